@@ -1,0 +1,36 @@
+package io.zero4j.runtime.comm;
+
+import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.Op;
+import java.util.List;
+
+/**
+ * Transfers that go out in one group call. Every member issues the same collectives in the same
+ * order.
+ *
+ * @param name says what is moved, such as "gather of h.3", and is the same on every member
+ */
+public record Collective(Communicator communicator, String name, List<Transfer> transfers)
+    implements Op {
+  public Collective(Communicator communicator, String name, Transfer transfer) {
+    this(communicator, name, List.of(transfer));
+  }
+
+  @Override
+  public void declare(Accesses accesses) {
+    transfers.forEach(transfer -> accesses.reads(transfer.send()).writes(transfer.receive()));
+  }
+
+  /** What every member must agree on: the name, and each transfer's kind, type and size. */
+  public String signature() {
+    StringBuilder text = new StringBuilder(name);
+    for (Transfer transfer : transfers) {
+      text.append(" (")
+          .append(transfer.kind())
+          .append(" of ")
+          .append(transfer.bytes() / transfer.send().type().bytes());
+      text.append(' ').append(transfer.send().type()).append(')');
+    }
+    return text.toString();
+  }
+}

@@ -1,0 +1,33 @@
+package io.zero4j.runtime.comm;
+
+/**
+ * The ledger of bytes sent.
+ *
+ * @param perRankBytes what one rank sends
+ * @param crossNodeBytes the least that must leave one node
+ */
+public record Traffic(long perRankBytes, long crossNodeBytes) {
+  public static final Traffic NONE = new Traffic(0, 0);
+
+  /** What a collective sends when consecutive world ranks fill nodes of {@code ranksPerNode}. */
+  public static Traffic of(Collective collective, int ranksPerNode) {
+    Group group = collective.communicator().group();
+    int lastRank = group.worldRank(group.size() - 1);
+    int nodes = Math.min(group.size(), lastRank / ranksPerNode - group.first() / ranksPerNode + 1);
+    // The node's other ranks are in sibling groups, which send as much at the same time.
+    int groupsPerNode = Math.max(1, ranksPerNode * nodes / group.size());
+    Traffic total = NONE;
+    for (Transfer transfer : collective.transfers()) {
+      total =
+          total.plus(
+              new Traffic(
+                  Math.round(transfer.bytes() * transfer.kind().busFactor(group.size())),
+                  Math.round(transfer.bytes() * transfer.kind().busFactor(nodes)) * groupsPerNode));
+    }
+    return total;
+  }
+
+  public Traffic plus(Traffic other) {
+    return new Traffic(perRankBytes + other.perRankBytes, crossNodeBytes + other.crossNodeBytes);
+  }
+}

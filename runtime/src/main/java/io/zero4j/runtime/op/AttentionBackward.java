@@ -1,0 +1,23 @@
+package io.zero4j.runtime.op;
+
+import io.zero4j.runtime.Buffer;
+
+/**
+ * Writes the gradient of an attention's packed input.
+ *
+ * @param scratch {@link AttentionShape#backwardScratchElements} of fp32
+ */
+public record AttentionBackward(
+    AttentionForward forward, Buffer outputGradient, Buffer packedGradient, Buffer scratch)
+    implements Op {
+  @Override
+  public void declare(Accesses accesses) {
+    accesses.reads(forward.packed(), forward.output(), forward.statistics(), outputGradient);
+    accesses.writes(packedGradient).scratch(scratch);
+  }
+
+  @Override
+  public long flops() {
+    return 4 * forward.shape().productFlops();
+  }
+}

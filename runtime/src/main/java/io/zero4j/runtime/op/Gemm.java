@@ -1,0 +1,35 @@
+package io.zero4j.runtime.op;
+
+import io.zero4j.runtime.Buffer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * {@code result = left * right + bias + addend}, summed in fp32. All operands have one type.
+ *
+ * @param result row-major, {@code left.rows()} by {@code right.columns()}
+ * @param bias one value for each column
+ * @param addend shaped like the result: the result itself, to accumulate, or a residual
+ */
+public record Gemm(
+    Matrix left, Matrix right, Buffer result, @Nullable Buffer bias, @Nullable Buffer addend)
+    implements Op {
+  public Gemm {
+    if (left.columns() != right.rows() || result.elements() != left.rows() * right.columns()) {
+      throw new IllegalArgumentException(left + " times " + right + " is not " + result);
+    }
+  }
+
+  public Gemm(Matrix left, Matrix right, Buffer result) {
+    this(left, right, result, null, null);
+  }
+
+  @Override
+  public void declare(Accesses accesses) {
+    accesses.reads(left.buffer(), right.buffer(), bias, addend).writes(result);
+  }
+
+  @Override
+  public long flops() {
+    return 2 * result.elements() * left.columns();
+  }
+}

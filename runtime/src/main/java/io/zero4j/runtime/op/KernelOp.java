@@ -1,0 +1,9 @@
+package io.zero4j.runtime.op;
+
+import java.util.List;
+
+/** An op that a GPU runs as kernels from a {@code .cu} file beside its class. */
+public interface KernelOp extends HostOp {
+  /** The kernels to launch, in order. They depend on shapes, types and alignment alone. */
+  List<Launch> launches();
+}

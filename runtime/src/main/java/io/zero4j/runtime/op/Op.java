@@ -1,0 +1,20 @@
+package io.zero4j.runtime.op;
+
+/**
+ * A piece of work for a stream. An op is an immutable value over fixed buffers, so launching it
+ * again repeats the work on whatever those buffers then hold.
+ */
+public interface Op {
+  /** The name in traces and errors. */
+  default String name() {
+    return getClass().getSimpleName();
+  }
+
+  /** Names all the memory that the op touches. Streams are ordered from this alone. */
+  void declare(Accesses accesses);
+
+  /** The floating-point operations of matrix work, from shapes alone. */
+  default long flops() {
+    return 0;
+  }
+}

@@ -1,0 +1,74 @@
+// What every kernel may use. It needs none of CUDA's headers, which users may not have.
+#pragma once
+
+struct bf16 { unsigned short bits; };
+struct fp16 { unsigned short bits; };
+
+#define INLINE __device__ __forceinline__
+#define KERNEL extern "C" __global__
+
+INLINE float widen(float x) { return x; }
+INLINE float widen(bf16 x) { return __uint_as_float((unsigned)x.bits << 16); }
+INLINE float widen(fp16 x) {
+  float y;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x.bits));
+  return y;
+}
+
+// Rounds to nearest even.
+template <class E> INLINE E narrow(float x);
+template <> INLINE float narrow<float>(float x) { return x; }
+template <> INLINE fp16 narrow<fp16>(float x) {
+  fp16 y;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y.bits) : "f"(x));
+  return y;
+}
+template <> INLINE bf16 narrow<bf16>(float x) {
+  bf16 y;
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(y.bits) : "f"(x));
+#else
+  unsigned bits = __float_as_uint(x);
+  y.bits = x != x ? 0x7fff : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+#endif
+  return y;
+}
+
+// N elements that move in accesses of up to 16 bytes. They must start on a multiple of N.
+template <class E, int N> struct alignas(sizeof(E) * N < 16 ? sizeof(E) * N : 16) Pack { E at[N]; };
+
+template <int N, class E> INLINE void load(float (&to)[N], const E* from) {
+  Pack<E, N> pack = *reinterpret_cast<const Pack<E, N>*>(from);
+#pragma unroll
+  for (int i = 0; i < N; i++) to[i] = widen(pack.at[i]);
+}
+
+template <int N, class E> INLINE void store(E* to, const float (&from)[N]) {
+  Pack<E, N> pack;
+#pragma unroll
+  for (int i = 0; i < N; i++) pack.at[i] = narrow<E>(from[i]);
+  *reinterpret_cast<Pack<E, N>*>(to) = pack;
+}
+
+INLINE long long thread_index() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
+INLINE float infinity() { return __int_as_float(0x7f800000); }
+
+struct Sum { template <class V> INLINE V operator()(V a, V b) const { return a + b; } };
+struct Max { INLINE float operator()(float a, float b) const { return fmaxf(a, b); } };
+
+// Every lane of a full warp calls this, and every lane gets the result.
+template <class V, class F> INLINE V warp_reduce(V x, F combine) {
+#pragma unroll
+  for (int distance = 16; distance > 0; distance /= 2) x = combine(x, __shfl_xor_sync(~0u, x, distance));
+  return x;
+}
+
+// The same for a one-dimensional block of whole warps, in a fixed order.
+template <class V, class F> INLINE V block_reduce(V x, F combine, V identity) {
+  __shared__ V of_warp[32];
+  x = warp_reduce(x, combine);
+  __syncthreads();  // an earlier call may still be reading
+  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = x;
+  __syncthreads();
+  return warp_reduce(threadIdx.x % 32 < blockDim.x / 32 ? of_warp[threadIdx.x % 32] : identity, combine);
+}

@@ -1,0 +1,102 @@
+package io.zero4j.sharding;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Internal;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A named tensor of a model. It is an immutable description and holds no values; the engine knows
+ * it by identity. To tie weights, use one parameter in both places.
+ */
+public final class Parameter {
+  private final String name;
+  private final List<Long> shape;
+  private final long elements;
+  private final long paddedElements;
+  private final Initializer initializer;
+  private final @Nullable ParameterGroup group;
+
+  private Parameter(
+      String name,
+      List<Long> shape,
+      long paddedElements,
+      Initializer initializer,
+      @Nullable ParameterGroup group) {
+    this.name = name;
+    this.shape = shape;
+    this.elements = shape.stream().reduce(1L, Math::multiplyExact);
+    this.paddedElements = Math.max(elements, paddedElements);
+    this.initializer = initializer;
+    this.group = group;
+  }
+
+  /** A trainable parameter in the default group. Its name is unique in the model. */
+  public static Parameter of(String name, Initializer initializer, long... shape) {
+    if (Arrays.stream(shape).anyMatch(size -> size < 0)) {
+      throw new BadInputException(
+          "the shape of " + name + " has a negative size: " + Arrays.toString(shape));
+    }
+    return new Parameter(
+        name, Arrays.stream(shape).boxed().toList(), 0, initializer, ParameterGroup.DEFAULT);
+  }
+
+  /** A parameter like this one that is trained in {@code group}. */
+  public Parameter inGroup(ParameterGroup group) {
+    return new Parameter(name, shape, paddedElements, initializer, group);
+  }
+
+  /** A parameter like this one that never changes, and has no gradient and no optimizer state. */
+  public Parameter frozen() {
+    return new Parameter(name, shape, paddedElements, initializer, null);
+  }
+
+  /**
+   * A parameter like this one whose leased buffers have {@code elements}, so that a matrix can have
+   * a size that suits the hardware. The extra weights are zero, and their gradients must be written
+   * as zero.
+   */
+  @Internal
+  public Parameter paddedTo(long elements) {
+    return new Parameter(name, shape, elements, initializer, group);
+  }
+
+  public String name() {
+    return name;
+  }
+
+  public List<Long> shape() {
+    return shape;
+  }
+
+  public long elements() {
+    return elements;
+  }
+
+  public boolean isFrozen() {
+    return group == null;
+  }
+
+  @Internal
+  public long paddedElements() {
+    return paddedElements;
+  }
+
+  @Internal
+  public Initializer initializer() {
+    return initializer;
+  }
+
+  /** Empty for a frozen parameter. */
+  @Internal
+  public Optional<ParameterGroup> group() {
+    return Optional.ofNullable(group);
+  }
+
+  @Override
+  public String toString() {
+    return name + shape;
+  }
+}

@@ -1,0 +1,65 @@
+package io.zero4j.sharding;
+
+import io.zero4j.runtime.BadInputException;
+import java.util.Objects;
+import java.util.OptionalDouble;
+import org.jspecify.annotations.Nullable;
+
+/** How the optimizer treats some parameters. Groups with equal settings are the same group. */
+public final class ParameterGroup {
+  /** The optimizer's own rate and weight decay. */
+  public static final ParameterGroup DEFAULT = new ParameterGroup(1, OptionalDouble.empty());
+
+  private final double rateFactor;
+  private final OptionalDouble weightDecay;
+
+  private ParameterGroup(double rateFactor, OptionalDouble weightDecay) {
+    this.rateFactor = rateFactor;
+    this.weightDecay = weightDecay;
+  }
+
+  /** A group whose rate is {@code factor} times the scheduled rate, at every step. */
+  public ParameterGroup withRateFactor(double factor) {
+    return new ParameterGroup(checked("rate factor", factor), weightDecay);
+  }
+
+  /** A group with this weight decay in place of the optimizer's. */
+  public ParameterGroup withWeightDecay(double decay) {
+    return new ParameterGroup(rateFactor, OptionalDouble.of(checked("weight decay", decay)));
+  }
+
+  public double rateFactor() {
+    return rateFactor;
+  }
+
+  /** Empty where the optimizer's applies. */
+  public OptionalDouble weightDecay() {
+    return weightDecay;
+  }
+
+  private static double checked(String what, double value) {
+    if (!Double.isFinite(value) || value < 0) {
+      throw new BadInputException("a group's " + what + " must be 0 or more, not " + value);
+    }
+    return value;
+  }
+
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof ParameterGroup that
+        && Double.compare(rateFactor, that.rateFactor) == 0
+        && weightDecay.equals(that.weightDecay);
+  }
+
+  @Override
+  public int hashCode() {
+    return Objects.hash(rateFactor, weightDecay);
+  }
+
+  @Override
+  public String toString() {
+    return "rate x"
+        + rateFactor
+        + (weightDecay.isPresent() ? ", decay " + weightDecay.getAsDouble() : "");
+  }
+}

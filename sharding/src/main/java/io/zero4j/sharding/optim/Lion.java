@@ -1,0 +1,33 @@
+package io.zero4j.sharding.optim;
+
+/** Lion, which steps by the sign of its momentum. Decay shrinks the weights. */
+public record Lion(double beta1, double beta2) implements UpdateRule {
+  @Override
+  public int moments() {
+    return 1;
+  }
+
+  @Override
+  public double[] coefficients(long update, double rate, double weightDecay) {
+    return new double[] {rate * weightDecay, 1 - beta1, 1 - beta2, rate};
+  }
+
+  @Override
+  public void apply(
+      float[] coefficients,
+      float[] gradients,
+      float[] weights,
+      float[] first,
+      float[] second,
+      int count) {
+    float shrink = coefficients[0];
+    float pull1 = coefficients[1];
+    float pull2 = coefficients[2];
+    float rate = coefficients[3];
+    for (int i = 0; i < count; i++) {
+      float gap = gradients[i] - first[i];
+      weights[i] -= shrink * weights[i] + rate * Math.signum(first[i] + pull1 * gap);
+      first[i] += pull2 * gap;
+    }
+  }
+}

@@ -1,0 +1,26 @@
+package io.zero4j.sharding.optim;
+
+/**
+ * The arithmetic of an optimizer on one element, with a twin of the same name in {@code update.cu}.
+ * Whatever changes from step to step reaches it as coefficients in device memory, so that a
+ * replayed update is right.
+ */
+public sealed interface UpdateRule permits Adam, Sgd, Lion, Adagrad {
+  /** The length of a rule's coefficients. */
+  int COEFFICIENTS = 8;
+
+  /** The number of fp32 values that it keeps for each weight: 0, 1 or 2. They start at zero. */
+  int moments();
+
+  /** The coefficients of applied update number {@code update}, from 1. */
+  double[] coefficients(long update, double rate, double weightDecay);
+
+  /** Updates {@code count} weights and their moments. */
+  void apply(
+      float[] coefficients,
+      float[] gradients,
+      float[] weights,
+      float[] first,
+      float[] second,
+      int count);
+}

@@ -1,0 +1,35 @@
+package io.zero4j.sharding.program;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.Lease;
+import io.zero4j.sharding.Unit;
+
+/** What a {@link Program} issues one micro-batch through. Nothing here blocks the host. */
+public interface MicroBatch {
+  Lease forward(Unit unit);
+
+  /**
+   * Borrows weights and gradients. It also serves a forward pass that is followed at once by
+   * backward.
+   */
+  Lease backward(Unit unit);
+
+  /** A backward lease with gradients alone, which needs no gather. */
+  Lease gradients(Unit unit);
+
+  /** Queues an op on the compute lane. */
+  void launch(Op op);
+
+  /**
+   * One fp32 on the device. Backward computes the gradient of this number times the <em>sum</em> of
+   * the losses of the micro-batch's tokens.
+   */
+  Buffer lossFactor();
+
+  /**
+   * Two fp64 on the device, to which every micro-batch adds the sum of its losses and the number of
+   * tokens in that sum. The engine divides by the total over all micro-batches and ranks.
+   */
+  Buffer tally();
+}

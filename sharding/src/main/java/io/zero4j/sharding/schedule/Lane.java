@@ -1,0 +1,20 @@
+package io.zero4j.sharding.schedule;
+
+import java.util.Locale;
+
+/** The kind of work that an op is. A schedule decides which lanes share a stream. */
+public enum Lane {
+  COMPUTE,
+  /** Updating weights and gathering them. */
+  GATHER,
+  REDUCE,
+  COPY_IN,
+  COPY_OUT,
+  /** Java bodies that run on the host even when the device is a GPU. */
+  HOST;
+
+  @Override
+  public String toString() {
+    return name().toLowerCase(Locale.ROOT).replace('_', ' ');
+  }
+}
