@@ -1,0 +1,64 @@
+package io.zero4j.trainer.launch;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+
+/** How much more memory this process can take, by Linux's own account. */
+public final class HostMemory {
+  private HostMemory() {}
+
+  /** The lesser of what the machine has available and what its containers' limits leave. */
+  public static long availableBytes() {
+    return availableBytes(Path.of("/"));
+  }
+
+  static long availableBytes(Path root) {
+    long available =
+        number(root.resolve("proc/meminfo"), "MemAvailable:")
+            .map(kib -> kib * 1024)
+            .orElse(Long.MAX_VALUE);
+    for (String line : lines(root.resolve("proc/self/cgroup"))) {
+      String[] fields = line.split(":", 3);
+      if (fields.length == 3 && (fields[1].isEmpty() || fields[1].equals("memory"))) {
+        Path top = root.resolve("sys/fs/cgroup").resolve(fields[1]);
+        // A limit on any enclosing group holds too.
+        for (Path group = top.resolve(fields[2].substring(1)).normalize();
+            group != null && group.startsWith(top);
+            group = group.getParent()) {
+          available = Math.min(available, leftIn(group));
+        }
+      }
+    }
+    return available;
+  }
+
+  /** Reads version 2 of control groups, then version 1. The page cache can be taken back. */
+  private static long leftIn(Path group) {
+    Path stat = group.resolve("memory.stat");
+    long used = number(stat, "anon ").or(() -> number(stat, "total_rss ")).orElse(0L);
+    return number(group.resolve("memory.max"), "")
+        .or(() -> number(group.resolve("memory.limit_in_bytes"), ""))
+        .map(limit -> Math.max(0, limit - used))
+        .orElse(Long.MAX_VALUE);
+  }
+
+  private static Optional<Long> number(Path file, String label) {
+    return lines(file).stream()
+        .filter(line -> line.startsWith(label))
+        .map(line -> line.substring(label.length()).replace("kB", "").strip())
+        .filter(text -> text.matches("\\d{1,18}"))
+        .map(Long::parseLong)
+        .findFirst();
+  }
+
+  private static List<String> lines(Path file) {
+    try {
+      return Files.readAllLines(file);
+    } catch (IOException absent) {
+      return List.of();
+    }
+  }
+}

@@ -1,0 +1,93 @@
+package io.zero4j.trainer.launch;
+
+import io.zero4j.runtime.RunFailedException;
+import java.io.File;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.Optional;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * A private temporary folder through which the processes of one job pass NCCL's id and their first
+ * failure. A file appears in it whole or not at all, and is never replaced.
+ */
+public record JobFolder(Path path) {
+  private static final String ID = "id";
+  private static final String FAILURE = "failure";
+  private static final Duration POLL = Duration.ofMillis(10);
+
+  /** Makes a folder that only this user can read. */
+  static JobFolder create() throws IOException {
+    return new JobFolder(Files.createTempDirectory("zero4j-job-"));
+  }
+
+  public void publishId(byte[] id) {
+    publish(ID, id);
+  }
+
+  /**
+   * Waits for rank 0's {@link #publishId}.
+   *
+   * @throws RunFailedException after {@code timeout}
+   */
+  public byte[] awaitId(Duration timeout) {
+    long start = System.nanoTime();
+    while (true) {
+      Optional<byte[]> id = read(ID);
+      if (id.isPresent()) {
+        return id.get();
+      }
+      if (Duration.ofNanos(System.nanoTime() - start).compareTo(timeout) > 0) {
+        throw new RunFailedException(
+            "rank 0 did not start within %d s: raise runtime.timeout_seconds if this machine is slow"
+                .formatted(timeout.toSeconds()));
+      }
+      LockSupport.parkNanos(POLL.toNanos());
+    }
+  }
+
+  /** Leaves a failure for the parent to tell, unless another rank has failed before. */
+  public void publishFailure(Failure failure) {
+    publish(FAILURE, (failure.status() + failure.message()).getBytes(StandardCharsets.UTF_8));
+  }
+
+  Optional<Failure> firstFailure() {
+    return read(FAILURE)
+        .map(bytes -> new String(bytes, StandardCharsets.UTF_8))
+        .map(text -> new Failure(Character.digit(text.charAt(0), 10), text.substring(1)));
+  }
+
+  /** Removes the folder, as far as it can: another process may be doing the same. */
+  void delete() {
+    File[] files = path.toFile().listFiles();
+    if (files != null) {
+      Arrays.stream(files).forEach(File::delete);
+    }
+    path.toFile().delete();
+  }
+
+  private void publish(String name, byte[] content) {
+    try {
+      Path draft = Files.write(Files.createTempFile(path, name, ".draft"), content);
+      Files.createLink(path.resolve(name), draft);
+    } catch (FileAlreadyExistsException e) {
+      // The first one stands.
+    } catch (IOException e) {
+      throw new RunFailedException("cannot write to " + path + ": " + e, e);
+    }
+  }
+
+  private Optional<byte[]> read(String name) {
+    Path file = path.resolve(name);
+    try {
+      return Files.exists(file) ? Optional.of(Files.readAllBytes(file)) : Optional.empty();
+    } catch (IOException e) {
+      throw new RunFailedException("cannot read " + file + ": " + e, e);
+    }
+  }
+}

@@ -1,0 +1,143 @@
+package io.zero4j.trainer.launch;
+
+import io.zero4j.runtime.RunFailedException;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.lang.ProcessBuilder.Redirect;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.LinkedBlockingQueue;
+
+/** Runs a job as one child JVM for each rank. The children never outlive their parent. */
+public final class RankProcesses {
+  private static final String RANK = "zero4j.rank";
+  private static final String FOLDER = "zero4j.job.folder";
+  private static final Duration EXIT_WAIT = Duration.ofSeconds(30);
+
+  private final JobFolder folder;
+  private final List<Process> children = new CopyOnWriteArrayList<>();
+  private final BlockingQueue<Process> ended = new LinkedBlockingQueue<>();
+
+  /** What a child knows of its job. */
+  public record Child(int rank, JobFolder folder) {
+    /** Ends this JVM when the parent's end of standard input closes, as it does however it dies. */
+    public void dieWithParent() {
+      Thread.ofPlatform()
+          .name("zero4j-parent-watch")
+          .daemon()
+          .start(
+              () -> {
+                try {
+                  System.in.transferTo(OutputStream.nullOutputStream());
+                } catch (IOException e) {
+                  // A broken pipe says the same as its end.
+                }
+                folder.delete();
+                Runtime.getRuntime().halt(Failure.RUN_FAILED);
+              });
+    }
+  }
+
+  private RankProcesses(JobFolder folder) {
+    this.folder = folder;
+  }
+
+  /** This JVM's place in a job, if {@link #run} started it. */
+  public static Optional<Child> child() {
+    return Optional.ofNullable(System.getProperty(FOLDER))
+        .map(path -> new Child(Integer.getInteger(RANK), new JobFolder(Path.of(path))));
+  }
+
+  /**
+   * Runs {@code main} in {@code ranks} JVMs like this one, and returns when all have succeeded. The
+   * first failure ends the others, and is thrown here as the child met it.
+   *
+   * @param environment variables for the children; the user's own win
+   */
+  public static void run(
+      Class<?> main, List<String> arguments, int ranks, Map<String, String> environment) {
+    try {
+      RankProcesses job = new RankProcesses(JobFolder.create());
+      Runtime.getRuntime().addShutdownHook(new Thread(job::stop));
+      try {
+        for (int rank = 0; rank < ranks; rank++) {
+          job.start(rank, main, arguments, environment);
+        }
+        job.awaitAll();
+      } finally {
+        job.stop();
+      }
+    } catch (IOException e) {
+      throw new RunFailedException("cannot start the ranks' processes: " + e, e);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new RunFailedException("interrupted while the ranks were running", e);
+    }
+  }
+
+  private void start(
+      int rank, Class<?> main, List<String> arguments, Map<String, String> environment)
+      throws IOException {
+    List<String> command = new ArrayList<>();
+    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+    command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+    command.add("-D" + RANK + "=" + rank);
+    command.add("-D" + FOLDER + "=" + folder.path());
+    if (rank > 0) {
+      // Rank 0 says all that the others would.
+      command.add("-Dorg.slf4j.simpleLogger.defaultLogLevel=error");
+    }
+    command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName()));
+    command.addAll(arguments);
+    ProcessBuilder builder =
+        new ProcessBuilder(command)
+            .redirectOutput(Redirect.INHERIT)
+            .redirectError(Redirect.INHERIT);
+    environment.forEach(builder.environment()::putIfAbsent);
+    Process child = builder.start();
+    children.add(child);
+    var _ = child.onExit().thenAccept(ended::add);
+  }
+
+  /** Has no deadline of its own: a rank that waits too long for a peer fails by itself. */
+  private void awaitAll() throws InterruptedException {
+    for (int i = 0; i < children.size(); i++) {
+      Process child = ended.take();
+      if (child.exitValue() != 0) {
+        throw failureOf(child).toException();
+      }
+    }
+  }
+
+  /** A rank that was killed or crashed is itself the cause, whatever its peers made of that. */
+  private Failure failureOf(Process child) {
+    int status = child.exitValue();
+    String hint = status == 128 + 9 ? ": it was killed, perhaps for lack of host memory" : "";
+    return folder
+        .firstFailure()
+        .filter(_ -> status <= Failure.BAD_INPUT)
+        .orElse(
+            new Failure(
+                Failure.RUN_FAILED,
+                "rank %d ended with status %d%s".formatted(children.indexOf(child), status, hint)));
+  }
+
+  private void stop() {
+    children.forEach(Process::destroyForcibly);
+    try {
+      for (Process child : children) {
+        child.waitFor(EXIT_WAIT);
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+    folder.delete();
+  }
+}

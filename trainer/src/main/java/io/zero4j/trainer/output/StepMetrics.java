@@ -1,0 +1,23 @@
+package io.zero4j.trainer.output;
+
+/**
+ * The figures of one optimizer step.
+ *
+ * @param step counted from 1
+ * @param loss the mean over the global batch, before the update
+ * @param gradientNorm before clipping
+ * @param millis the wall time since the step before ended
+ * @param tokens in the global batch
+ */
+public record StepMetrics(
+    long step,
+    double loss,
+    double gradientNorm,
+    double rate,
+    boolean skipped,
+    double millis,
+    long tokens) {
+  public double tokensPerSecond() {
+    return tokens * 1000.0 / millis;
+  }
+}

@@ -1,0 +1,121 @@
+package io.zero4j.trainer.launch;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class RankProcessesTest {
+  private static final Duration PATIENCE = Duration.ofSeconds(60);
+
+  @TempDir Path folder;
+
+  /** A rank that notes its process, meets the others, and then does as it is told. */
+  static final class Rank {
+    public static void main(String[] arguments) throws Exception {
+      RankProcesses.Child child = RankProcesses.child().orElseThrow();
+      child.dieWithParent();
+      if (child.rank() == 0) {
+        child
+            .folder()
+            .publishId((ProcessHandle.current().pid() + "").getBytes(StandardCharsets.UTF_8));
+      }
+      String id = new String(child.folder().awaitId(PATIENCE), StandardCharsets.UTF_8);
+      Files.write(
+          Path.of(arguments[1], "rank" + child.rank()),
+          List.of(
+              id,
+              child.folder().path().toString(),
+              System.getenv("ZERO4J_TEST"),
+              System.getenv("PATH")));
+      if (child.rank() == 1 && arguments[0].equals("refuse")) {
+        child.folder().publishFailure(Failure.of(new BadInputException("the first cause")));
+        child.folder().publishFailure(Failure.of(new RunFailedException("a later one")));
+        System.exit(Failure.RUN_FAILED);
+      } else if (child.rank() == 1 && arguments[0].equals("crash")) {
+        Runtime.getRuntime().halt(134);
+      } else if (!arguments[0].equals("succeed")) {
+        Thread.sleep(PATIENCE.multipliedBy(2));
+      }
+    }
+  }
+
+  /** A parent that dies without any cleaning up, once its rank is running. */
+  static final class DyingParent {
+    public static void main(String[] arguments) throws Exception {
+      Thread.startVirtualThread(() -> run("hang", Path.of(arguments[0]), 1));
+      while (Path.of(arguments[0], "rank0").toFile().length() == 0) {
+        Thread.sleep(20);
+      }
+      Runtime.getRuntime().halt(0);
+    }
+  }
+
+  @Test
+  void ranksShareTheIdAndKeepTheUsersVariables() throws IOException {
+    run("succeed", folder, 2);
+    assertThat(notes(1)).isEqualTo(notes(0)).endsWith("given", System.getenv("PATH"));
+    assertThat(Path.of(notes(0).get(1))).doesNotExist();
+  }
+
+  @Test
+  void theFirstFailureEndsTheOthersAndKeepsItsStatus() throws IOException {
+    assertThatThrownBy(() -> run("refuse", folder, 2))
+        .isInstanceOf(BadInputException.class)
+        .hasMessage("the first cause");
+    assertThat(ProcessHandle.of(Long.parseLong(notes(1).getFirst()))).isEmpty();
+  }
+
+  @Test
+  void aCrashNamesItsRank() {
+    assertThatThrownBy(() -> run("crash", folder, 2))
+        .isInstanceOf(RunFailedException.class)
+        .hasMessage("rank 1 ended with status 134");
+  }
+
+  @Test
+  void ranksDieWithTheirParent() throws Exception {
+    String java = Path.of(System.getProperty("java.home"), "bin", "java").toString();
+    ProcessBuilder parent =
+        new ProcessBuilder(
+            java,
+            "-cp",
+            System.getProperty("java.class.path"),
+            DyingParent.class.getName(),
+            folder.toString());
+    // The rank shares its parent's output, so cat ends only when both are gone.
+    Process cat =
+        ProcessBuilder.startPipeline(List.of(parent, new ProcessBuilder("cat"))).getLast();
+    assertThat(cat.waitFor(PATIENCE)).isTrue();
+    assertThat(Path.of(notes(0).get(1))).doesNotExist();
+  }
+
+  @Test
+  void theWaitForTheIdHasADeadline() {
+    assertThatThrownBy(() -> new JobFolder(folder).awaitId(Duration.ofMillis(20)))
+        .isInstanceOf(RunFailedException.class)
+        .hasMessageContaining("runtime.timeout_seconds");
+  }
+
+  private static void run(String behaviour, Path notes, int ranks) {
+    RankProcesses.run(
+        Rank.class,
+        List.of(behaviour, notes.toString()),
+        ranks,
+        Map.of("ZERO4J_TEST", "given", "PATH", "lost"));
+  }
+
+  private List<String> notes(int rank) throws IOException {
+    return Files.readAllLines(folder.resolve("rank" + rank));
+  }
+}
