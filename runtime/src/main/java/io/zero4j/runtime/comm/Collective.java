@@ -1,5 +1,6 @@
 package io.zero4j.runtime.comm;
 
+import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Op;
 import java.util.List;
@@ -14,6 +15,14 @@ public record Collective(Communicator communicator, String name, List<Transfer> 
     implements Op {
   public Collective(Communicator communicator, String name, Transfer transfer) {
     this(communicator, name, List.of(transfer));
+  }
+
+  /** The error for ranks whose collectives differ, given the first difference in words. */
+  public static RunFailedException outOfStep(String difference) {
+    return new RunFailedException(
+        "the ranks are out of step: "
+            + difference
+            + ". Every rank must make the same calls in the same order; mark a unit that only some ranks use as irregular()");
   }
 
   @Override

@@ -1,0 +1,80 @@
+package io.zero4j.runtime.check;
+
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.op.AccessHistory;
+import io.zero4j.runtime.op.Op;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Happens-before among streams and the host, as vector clocks. */
+final class Timelines {
+  /** One stream, or the host, with the last op of each stream that is known to precede its next. */
+  static final class Clock {
+    private final Map<Integer, Long> ticks = new HashMap<>();
+
+    void learn(Clock other) {
+      other.ticks.forEach((stream, tick) -> ticks.merge(stream, tick, Math::max));
+    }
+
+    Clock copy() {
+      Clock copy = new Clock();
+      copy.learn(this);
+      return copy;
+    }
+
+    long of(int stream) {
+      return ticks.getOrDefault(stream, 0L);
+    }
+  }
+
+  /** A sequence of ops. */
+  record Timeline(int id, Clock clock) {}
+
+  private final List<String> names = new ArrayList<>();
+  private final AccessHistory history = new AccessHistory();
+  private final Clock host = new Clock();
+
+  Timeline newTimeline(String name) {
+    names.add(name);
+    return new Timeline(names.size() - 1, new Clock());
+  }
+
+  Clock host() {
+    return host;
+  }
+
+  /** What an event recorded now stands for. */
+  Clock snapshot(Timeline timeline) {
+    timeline.clock().learn(host);
+    return timeline.clock().copy();
+  }
+
+  /**
+   * Adds an op, and throws if it touches memory that an op not known to precede it also touches.
+   */
+  void run(Timeline timeline, Op op) {
+    Clock clock = timeline.clock();
+    clock.learn(host);
+    history.conflicts(
+        op,
+        earlier -> {
+          if (clock.of(earlier.stream()) < earlier.tick()) {
+            throw new RunFailedException(
+                "race: nothing orders "
+                    + op.name()
+                    + " on "
+                    + names.get(timeline.id())
+                    + " after "
+                    + earlier.op()
+                    + " on "
+                    + names.get(earlier.stream()));
+          }
+        });
+    history.add(
+        op,
+        new AccessHistory.Use(
+            timeline.id(), clock.ticks.merge(timeline.id(), 1L, Long::sum), op.name()));
+  }
+}

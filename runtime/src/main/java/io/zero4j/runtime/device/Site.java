@@ -1,0 +1,103 @@
+package io.zero4j.runtime.device;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.op.Copy;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.IntStream;
+
+/**
+ * Where one rank runs.
+ *
+ * @param ranksPerNode how many consecutive ranks share a node
+ */
+public record Site(Device device, Communicator world, int ranksPerNode) implements AutoCloseable {
+  /**
+   * Gives every rank's text to all, in rank order. All ranks call this together. It allocates and
+   * blocks, so it is for starting, ending and explaining failures, not for steps.
+   */
+  public List<String> share(String text) {
+    if (world.size() == 1 || device.kind() == Device.Kind.DRY_RUN) {
+      return List.of(text);
+    }
+    byte[] mine = text.getBytes(StandardCharsets.UTF_8);
+    ByteBuffer lengths =
+        ByteBuffer.wrap(allGather(ByteBuffer.allocate(Integer.BYTES).putInt(mine.length).array()));
+    int[] sizes =
+        IntStream.range(0, world.size())
+            .map(rank -> lengths.getInt(rank * Integer.BYTES))
+            .toArray();
+    int longest = Arrays.stream(sizes).reduce(1, Math::max);
+    byte[] all = allGather(Arrays.copyOf(mine, longest));
+    return IntStream.range(0, world.size())
+        .mapToObj(rank -> new String(all, rank * longest, sizes[rank], StandardCharsets.UTF_8))
+        .toList();
+  }
+
+  /**
+   * Compares every rank's lines with rank 0's. All ranks call this together.
+   *
+   * @return the first difference, in words
+   */
+  public Optional<String> firstDifference(List<String> lines) {
+    String text = String.join("\n", lines);
+    if (Set.copyOf(share(Long.toString(Counted.key(0, text)))).size() == 1) {
+      return Optional.empty();
+    }
+    List<List<String>> all =
+        share(text).stream().map(each -> (each + "\nnothing more").lines().toList()).toList();
+    for (int line = 0; ; line++) {
+      for (int rank = 1; rank < all.size(); rank++) {
+        if (!all.get(rank).get(line).equals(all.getFirst().get(line))) {
+          return Optional.of(
+              "rank 0 has "
+                  + all.getFirst().get(line)
+                  + " where rank "
+                  + rank
+                  + " has "
+                  + all.get(rank).get(line));
+        }
+      }
+    }
+  }
+
+  private byte[] allGather(byte[] mine) {
+    try (MemoryArena arena = new MemoryArena();
+        Stream stream = device.newStream("share", false)) {
+      long total = (long) mine.length * world.size();
+      Buffer onHost = arena.reserve(Placement.STAGING, Category.BUFFERS, DataType.UINT8, total);
+      Buffer onDevice = arena.reserve(Category.BUFFERS, DataType.UINT8, total);
+      Buffer slice = onDevice.slice((long) mine.length * world.rank(), mine.length);
+      arena.commit(device);
+      onHost.segment().copyFrom(MemorySegment.ofArray(mine));
+      stream.launch(new Copy(onHost.slice(0, mine.length), slice));
+      stream.launch(
+          new Collective(
+              world, "comparison of the ranks' states", Transfer.allGather(slice, onDevice)));
+      stream.launch(new Copy(onDevice, onHost));
+      stream.synchronize();
+      return onHost.segment().asSlice(0, total).toArray(ValueLayout.JAVA_BYTE);
+    }
+  }
+
+  @Override
+  public void close() {
+    try (device) {
+      world.close();
+    }
+  }
+}

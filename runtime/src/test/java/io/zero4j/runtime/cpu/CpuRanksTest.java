@@ -1,0 +1,103 @@
+package io.zero4j.runtime.cpu;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.testing.Bench;
+import io.zero4j.runtime.testing.CommunicatorContract;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class CpuRanksTest {
+  private static final Duration LONG = Duration.ofMinutes(5);
+
+  private static boolean sum(Site site, String name) {
+    try (Bench bench = new Bench(site.device())) {
+      bench.run(
+          new Collective(site.world(), name, Transfer.allReduce(bench.zeros(DataType.FP32, 8))));
+    }
+    return true;
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {2, 3, 4})
+  void threadsKeepTheCommunicatorContract(int ranks) {
+    List<Integer> order =
+        CpuRanks.run(
+            ranks,
+            LONG,
+            site -> {
+              CommunicatorContract.check(site);
+              return site.world().rank();
+            });
+    assertThat(order).hasSize(ranks).isSorted();
+  }
+
+  @Test
+  void aRankThatThrowsEndsTheOthersWithItsCause() {
+    List<String> heard = new CopyOnWriteArrayList<>();
+    assertThatThrownBy(
+            () ->
+                CpuRanks.run(
+                    3,
+                    LONG,
+                    site -> {
+                      if (site.world().rank() == 1) {
+                        throw new IllegalStateException("out of coffee");
+                      }
+                      return heard.add(catchThrowable(() -> sum(site, "sum")).getMessage());
+                    }))
+        .hasMessage("out of coffee");
+    assertThat(heard).hasSize(2).containsOnly("rank 1 failed: out of coffee");
+  }
+
+  @Test
+  void nobodyWaitsForARankThatHasEnded() {
+    assertThatThrownBy(
+            () ->
+                CpuRanks.run(2, LONG, site -> site.world().rank() == 0 && sum(site, "lonely sum")))
+        .hasMessageContainingAll("lonely sum", "rank 1 has ended");
+  }
+
+  @Test
+  void aStalledRankIsNamedAtTheDeadline() {
+    CompletableFuture<Throwable> seen = new CompletableFuture<>();
+    CpuRanks.run(
+        2,
+        Duration.ofMillis(50),
+        site ->
+            site.world().rank() == 0
+                ? seen.complete(catchThrowable(() -> sum(site, "sum")))
+                : seen.join());
+    assertThat(seen.join())
+        .hasMessageContainingAll("rank 1 has not come", "runtime.timeout_seconds");
+  }
+
+  @Test
+  void collectivesOfEqualSizeAreNeverSwapped() {
+    assertThatThrownBy(
+            () ->
+                CpuRanks.run(
+                    2,
+                    LONG,
+                    site -> {
+                      try (Device unchecked = new CpuDevice(1)) {
+                        return sum(
+                            new Site(unchecked, site.world(), 2),
+                            "sum of layer " + site.world().rank());
+                      }
+                    }))
+        .hasMessageContainingAll("sum of layer 0", "sum of layer 1");
+  }
+}
