@@ -1,6 +1,7 @@
 package io.zero4j.runtime.op;
 
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Workers;
 
 /**
  * Writes the gradient of an attention's packed input.
@@ -9,11 +10,16 @@ import io.zero4j.runtime.Buffer;
  */
 public record AttentionBackward(
     AttentionForward forward, Buffer outputGradient, Buffer packedGradient, Buffer scratch)
-    implements Op {
+    implements HostOp {
   @Override
   public void declare(Accesses accesses) {
     accesses.reads(forward.packed(), forward.output(), forward.statistics(), outputGradient);
     accesses.writes(packedGradient).scratch(scratch);
+  }
+
+  @Override
+  public void run(Workers workers) {
+    HostAttention.run(this, workers);
   }
 
   @Override

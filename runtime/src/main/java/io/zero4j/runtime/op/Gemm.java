@@ -1,6 +1,7 @@
 package io.zero4j.runtime.op;
 
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Workers;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record Gemm(
     Matrix left, Matrix right, Buffer result, @Nullable Buffer bias, @Nullable Buffer addend)
-    implements Op {
+    implements HostOp {
   public Gemm {
     if (left.columns() != right.rows() || result.elements() != left.rows() * right.columns()) {
       throw new IllegalArgumentException(left + " times " + right + " is not " + result);
@@ -26,6 +27,11 @@ public record Gemm(
   @Override
   public void declare(Accesses accesses) {
     accesses.reads(left.buffer(), right.buffer(), bias, addend).writes(result);
+  }
+
+  @Override
+  public void run(Workers workers) {
+    HostGemm.run(this, workers);
   }
 
   @Override

@@ -1,0 +1,54 @@
+package io.zero4j.models;
+
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.Unit;
+import java.util.List;
+
+/**
+ * A causal language model: an immutable description that holds no weights, so ranks may share it.
+ * {@code Models} makes one, and {@code ModelWriter} saves one.
+ */
+public interface LanguageModel {
+  /** The units, in the order of their first use. */
+  List<Unit> units();
+
+  /** Every parameter once, under its name and shape in Transformers. */
+  default List<Parameter> parameters() {
+    return units().stream().flatMap(unit -> unit.parameters().stream()).toList();
+  }
+
+  /** The number of weights, without padding. */
+  default long parameterCount() {
+    return parameters().stream().mapToLong(Parameter::elements).sum();
+  }
+
+  /** The number of token ids. */
+  int vocabulary();
+
+  /** The most tokens in a sequence. */
+  int longestSequence();
+
+  int hiddenSize();
+
+  /**
+   * The matrix work of forward and backward for one token in sequences of {@code length}: the
+   * causal half of attention, and neither padding nor recomputation.
+   */
+  long flopsPerToken(int length);
+
+  /** The text of the {@code config.json} that describes this model to Transformers. */
+  String configJson();
+
+  /**
+   * Lays out one rank's forward and backward pass, and reserves its activations.
+   *
+   * @param type of weights and activations
+   * @param batch the sequences in a micro-batch
+   * @param length the tokens in a sequence
+   * @param recompute whether to keep only each block's input, and redo the block in backward
+   * @throws BadInputException if {@code length} is more than {@link #longestSequence}
+   */
+  TrainingPass pass(MemoryArena arena, DataType type, int batch, int length, boolean recompute);
+}
