@@ -1,0 +1,39 @@
+package io.zero4j.engine.config;
+
+import io.zero4j.runtime.BadInputException;
+import java.util.OptionalLong;
+
+/**
+ * What a config is resolved for.
+ *
+ * @param hiddenSize of the model, which sizes {@code "auto"} buckets
+ */
+public record Context(int ranks, boolean gpu, OptionalLong hiddenSize, Use use) {
+  /** Who reads the config. */
+  public enum Use {
+    /** The trainer, which needs a model, data, steps, batch sizes and an optimizer. */
+    JOB,
+    /** {@code check} of a file without a model: a job that another file will complete. */
+    PART_OF_JOB,
+    /** The Java API, whose caller brings the model and the batches, and maybe the optimizer. */
+    LIBRARY
+  }
+
+  public Context {
+    if (ranks < 1) {
+      throw new BadInputException("the number of ranks must be at least 1, not " + ranks);
+    }
+  }
+
+  public static Context job(int ranks, boolean gpu, long hiddenSize) {
+    return new Context(ranks, gpu, OptionalLong.of(hiddenSize), Use.JOB);
+  }
+
+  public static Context library(int ranks, boolean gpu) {
+    return new Context(ranks, gpu, OptionalLong.empty(), Use.LIBRARY);
+  }
+
+  boolean isLibrary() {
+    return use == Use.LIBRARY;
+  }
+}

@@ -1,0 +1,150 @@
+package io.zero4j.engine.config;
+
+import static io.zero4j.engine.config.Key.applied;
+import static io.zero4j.engine.config.Key.unsupported;
+import static io.zero4j.engine.config.Kind.ANY;
+import static io.zero4j.engine.config.Kind.COUNT;
+import static io.zero4j.engine.config.Kind.FLAG;
+import static io.zero4j.engine.config.Kind.PATH;
+import static io.zero4j.engine.config.Kind.TEXT;
+import static io.zero4j.engine.config.Kind.WHOLE;
+import static io.zero4j.engine.config.Kind.number;
+import static io.zero4j.engine.config.Kind.oneOf;
+import static io.zero4j.engine.config.Kind.whole;
+
+import io.zero4j.runtime.comm.Transfer;
+import java.util.ArrayList;
+import java.util.List;
+
+/** The keys of zero4j's own sections. */
+final class JobKeys {
+  private static final Need FILE =
+      new Need("with data from a file", values -> !values.word("data.format").equals("random"));
+  private static final Kind CHANNELS = whole(1, 64);
+  private static final Kind SMS = whole(1, 1024);
+
+  private JobKeys() {}
+
+  static List<Key> job() {
+    List<Key> keys =
+        List.of(
+            applied(
+                "model.path",
+                PATH,
+                "A Hugging Face folder to start from. Give one of path, config and preset"),
+            applied("model.config", PATH, "A Hugging Face config.json, for fresh weights"),
+            applied("model.config.*", ANY, "The same, written inline"),
+            applied("model.preset", TEXT, "A named size such as gpt2-124m, for fresh weights"),
+            applied("model.recompute", FLAG, "Recompute each block's activations in backward")
+                .orElse("false"),
+            applied(
+                "model.dropout",
+                number("0, since dropout is not supported", x -> x == 0),
+                "Train without the dropout that config.json asks for"),
+            applied("data.path", PATH, "The file to train on").only(FILE),
+            applied(
+                    "data.format",
+                    oneOf("text", "uint16", "uint32", "random"),
+                    "Bytes, little-endian token ids, or random ids for benchmarks")
+                .orElse("text"),
+            applied(
+                "data.sequence_length",
+                COUNT,
+                "T. Sample i is tokens iT to iT+T: T inputs and their successors"),
+            applied(
+                    "data.shuffle",
+                    FLAG,
+                    "When false, step s takes samples sB to sB+B-1 for global batch B")
+                .orElse("true")
+                .only(FILE),
+            unsupported("data.tokenizer", PATH, "tokenizing"),
+            unsupported("data.prompt", TEXT, "training on JSONL records"),
+            unsupported("data.completion", TEXT, "training on JSONL records"),
+            applied("train.steps", COUNT, "Optimizer steps in all"),
+            applied("train.seed", WHOLE, "The one seed for weights and shuffling").orElse("0"),
+            applied("train.export", FLAG, "Write model/ at the end").orElse("true"),
+            unsupported("train.save_every", COUNT, "saving checkpoints"),
+            unsupported(
+                "train.resume",
+                new Kind("true, false or a path", FLAG.accepts().or(PATH.accepts())),
+                "resuming from a checkpoint"));
+    return keys.stream().map(key -> key.only(Need.TRAINER)).toList();
+  }
+
+  static List<Key> runtime() {
+    List<Key> keys =
+        new ArrayList<>(
+            List.of(
+                applied("runtime.ranks", whole(1, 1 << 20), "The default for --ranks")
+                    .only(Need.TRAINER),
+                applied("runtime.device", oneOf("auto", "cpu", "cuda"), "The default for --device")
+                    .orElse("auto")
+                    .only(Need.TRAINER),
+                applied(
+                    "runtime.ranks_per_node",
+                    COUNT,
+                    "The node size by which traffic is counted; by default the real one"),
+                applied(
+                        "runtime.timeout_seconds",
+                        number("a number from 0.001 to 1e7", x -> x >= 1e-3 && x <= 1e7),
+                        "The longest wait for a peer")
+                    .orElse("600"),
+                applied(
+                        "runtime.graphs",
+                        FLAG,
+                        "Capture the step once and replay it; auto does where it can")
+                    .orElse("auto"),
+                applied("runtime.trace", FLAG, "Write trace.json, which Perfetto opens")
+                    .orElse("false")
+                    .only(Need.TRAINER),
+                applied(
+                        "runtime.allow_tf32",
+                        FLAG,
+                        "Let fp32 matrix products round their inputs to TF32")
+                    .orElse("false")
+                    .only(Need.GPU)
+                    .only(
+                        new Need(
+                            "in fp32",
+                            values ->
+                                !values.flag(Precisions.FP16) && !values.flag(Precisions.BF16)))));
+    collectives().forEach(key -> keys.add(key.only(Need.GPU)));
+    return keys;
+  }
+
+  private static List<Key> collectives() {
+    List<Key> keys =
+        new ArrayList<>(
+            List.of(
+                applied(
+                    Nccl.BUDGET,
+                    SMS,
+                    "The most SMs for NCCL; auto times a few budgets. By default unlimited"),
+                applied(Nccl.BUDGET + ".gather", SMS, "The same for gathers alone"),
+                applied(Nccl.BUDGET + ".reduce", SMS, "The same for reductions alone"),
+                applied(
+                    Nccl.ALGORITHM,
+                    oneOf(
+                        "Ring", "Tree", "CollnetChain", "CollnetDirect", "NVLS", "NVLSTree", "PAT"),
+                    "NCCL_ALGO, for each collective that has this algorithm")));
+    for (Transfer.Kind collective : Transfer.Kind.values()) {
+      keys.add(
+          applied(
+              Nccl.ALGORITHM + "." + collective,
+              Nccl.algorithms(collective),
+              "The same for this collective alone"));
+    }
+    keys.addAll(
+        List.of(
+            applied("runtime.nccl.protocol", oneOf("LL", "LL128", "Simple"), "NCCL_PROTO"),
+            applied(Nccl.MIN_CHANNELS, CHANNELS, "NCCL_MIN_NCHANNELS"),
+            applied(Nccl.MAX_CHANNELS, CHANNELS, "NCCL_MAX_NCHANNELS"),
+            applied(
+                "runtime.nccl.interface",
+                new Kind(
+                    "interface names such as eth0,ib or ^docker",
+                    value -> value.isTextual() && value.asText().matches("\\^?=?\\w[\\w.:,-]*")),
+                "NCCL_SOCKET_IFNAME")));
+    return keys;
+  }
+}

@@ -1,0 +1,60 @@
+package io.zero4j.engine.config;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.function.DoublePredicate;
+import java.util.function.Predicate;
+
+/**
+ * The values that a key takes.
+ *
+ * @param description ends the sentence "It must be"
+ */
+record Kind(String description, Predicate<JsonNode> accepts) {
+  static final Kind ANY = new Kind("anything", _ -> true);
+  static final Kind FLAG = new Kind("true or false", JsonNode::isBoolean);
+  static final Kind TEXT = new Kind("text", JsonNode::isTextual);
+  static final Kind PATH = new Kind("a path", Kind::isPath);
+  static final Kind SIZE = whole(0, Long.MAX_VALUE);
+  static final Kind COUNT = whole(1, Integer.MAX_VALUE);
+  static final Kind WHOLE = new Kind("a whole number", JsonNode::isIntegralNumber);
+  static final Kind NOT_NEGATIVE = number("a number from 0", x -> x >= 0 && x <= Float.MAX_VALUE);
+  static final Kind POSITIVE =
+      number("a number above 0", x -> (float) x > 0 && x <= Float.MAX_VALUE);
+  static final Kind FRACTION = number("a number from 0 to 1", x -> x >= 0 && x <= 1);
+  static final Kind NAMES =
+      new Kind(
+          "a list of names",
+          list -> list.isArray() && list.valueStream().allMatch(JsonNode::isTextual));
+
+  static Kind whole(long least, long most) {
+    String limit =
+        most == Long.MAX_VALUE ? "" : " to " + (most == Integer.MAX_VALUE ? "2^31-1" : most);
+    return new Kind(
+        "a whole number from " + least + limit,
+        value -> value.isIntegralNumber() && value.asLong() >= least && value.asLong() <= most);
+  }
+
+  static Kind number(String description, DoublePredicate inRange) {
+    return new Kind(description, value -> value.isNumber() && inRange.test(value.asDouble()));
+  }
+
+  /** One of {@code names}, in any letter case. */
+  static Kind oneOf(String... names) {
+    return new Kind(
+        (names.length == 1 ? "" : "one of ") + String.join(", ", names),
+        value ->
+            value.isTextual() && Arrays.stream(names).anyMatch(value.asText()::equalsIgnoreCase));
+  }
+
+  private static boolean isPath(JsonNode value) {
+    String text = value.asText();
+    try {
+      return value.isTextual() && !text.contains("${") && !Path.of(text).toString().isBlank();
+    } catch (InvalidPathException e) {
+      return false;
+    }
+  }
+}

@@ -1,0 +1,83 @@
+package io.zero4j.engine.config;
+
+import io.zero4j.engine.config.syntax.Hjson;
+import io.zero4j.engine.config.syntax.Node;
+import io.zero4j.engine.config.syntax.TextFile;
+import io.zero4j.runtime.BadInputException;
+import java.nio.file.Path;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+
+/** The leaves of one file, of one text, or of all assignments together. */
+public final class Layer {
+  private static final Path WORKING_FOLDER = Path.of("");
+
+  private final Map<String, Entry> entries = new LinkedHashMap<>();
+
+  private Layer() {}
+
+  /** Reads a file, whose paths are relative to its folder. */
+  public static Layer read(Path file) {
+    String name = file.toString();
+    if (name.endsWith(".yaml") || name.endsWith(".yml")) {
+      throw new BadInputException(name + ": YAML is not supported; convert it to JSON");
+    }
+    Path folder = Objects.requireNonNullElse(file.getParent(), WORKING_FOLDER);
+    return parse(TextFile.read(file), new Origin(name, 1, folder));
+  }
+
+  /** Parses a text, whose paths are relative to the working folder. */
+  public static Layer parse(String text) {
+    return parse(text, new Origin("config text", 1, WORKING_FOLDER));
+  }
+
+  /**
+   * Reads {@code KEY=VALUE} words, of which the last for a key wins.
+   *
+   * @param source what messages call them
+   */
+  public static Layer assign(String source, List<String> assignments) {
+    Layer layer = new Layer();
+    Origin origin = new Origin(source, 0, WORKING_FOLDER);
+    for (String assignment : assignments) {
+      String[] parts = assignment.split("=", 2);
+      if (parts.length < 2 || parts[0].isBlank()) {
+        throw new BadInputException(
+            source + " " + assignment + ": write KEY=VALUE, as in zero_optimization.stage=3");
+      }
+      layer.add(parts[0].strip(), Hjson.valueOrText(parts[1]), origin);
+    }
+    return layer;
+  }
+
+  Collection<Entry> entries() {
+    return entries.values();
+  }
+
+  private static Layer parse(String text, Origin origin) {
+    Layer layer = new Layer();
+    Hjson.parse(origin.source(), text)
+        .members()
+        .forEach((key, node) -> layer.add(key, node, origin));
+    return layer;
+  }
+
+  private void add(String key, Node node, Origin source) {
+    if (!node.members().isEmpty()) {
+      node.members().forEach((name, member) -> add(key + "." + name, member, source));
+      return;
+    }
+    boolean fromFile = source.line() > 0;
+    Origin origin = fromFile ? source.at(node.line()) : source;
+    Entry first = entries.remove(key);
+    if (first != null && fromFile) {
+      throw new BadInputException(
+          "%s: duplicate key %s, first on line %s; keep one"
+              .formatted(origin, key, first.origin().line()));
+    }
+    entries.put(key, new Entry(key, node.json(), origin));
+  }
+}

@@ -1,0 +1,104 @@
+package io.zero4j.engine.config;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import io.zero4j.prefetch.SmBudget;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.Transfer;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.IntPredicate;
+
+/** Resolves the SM budget, and {@code runtime.nccl} into NCCL's environment variables. */
+final class Nccl {
+  static final String BUDGET = "runtime.sm_budget";
+  static final String ALGORITHM = "runtime.nccl.algorithm";
+  static final String MIN_CHANNELS = "runtime.nccl.min_channels";
+  static final String MAX_CHANNELS = "runtime.nccl.max_channels";
+
+  private Nccl() {}
+
+  /** The algorithms that NCCL has for a collective. With another one, its first call fails. */
+  static Kind algorithms(Transfer.Kind collective) {
+    return switch (collective) {
+      case ALL_GATHER, REDUCE_SCATTER -> Kind.oneOf("Ring", "CollnetDirect", "NVLS", "PAT");
+      case ALL_REDUCE ->
+          Kind.oneOf("Ring", "Tree", "CollnetChain", "CollnetDirect", "NVLS", "NVLSTree");
+      case BROADCAST -> Kind.oneOf("Ring");
+    };
+  }
+
+  static SmBudget budget(Values values) {
+    String gather = BUDGET + ".gather";
+    String reduce = BUDGET + ".reduce";
+    boolean perRole = values.has(gather) || values.has(reduce);
+    if (values.isAuto(BUDGET) && !perRole) {
+      values.fill(BUDGET, "auto");
+      return new SmBudget.Auto();
+    }
+    if (values.isAuto(BUDGET) || (values.has(gather) && values.has(reduce))) {
+      values.ignore(BUDGET, "the budgets for each role take its place");
+    }
+    for (String role : List.of(gather, reduce)) {
+      if (values.isAuto(role)) {
+        values.refuse(role, "only the whole budget can be \"auto\"; give a number");
+      }
+    }
+    int both = values.countIfAny(BUDGET).orElse(Communicator.NO_BUDGET);
+    return new SmBudget.Fixed(
+        values.countIfAny(gather).orElse(both), values.countIfAny(reduce).orElse(both));
+  }
+
+  static Map<String, String> environment(Values values, SmBudget budget) {
+    checkChannels(values, budget);
+    Map<String, String> variables = new TreeMap<>();
+    variables.put("NCCL_ALGO", algorithm(values));
+    variables.put("NCCL_PROTO", values.get("runtime.nccl.protocol").asText());
+    variables.put("NCCL_MIN_NCHANNELS", values.get(MIN_CHANNELS).asText());
+    variables.put("NCCL_MAX_NCHANNELS", values.get(MAX_CHANNELS).asText());
+    variables.put("NCCL_SOCKET_IFNAME", values.get("runtime.nccl.interface").asText());
+    // The variable overrides every communicator of the process: not for two roles, nor for a guest.
+    if (!values.context().isLibrary()
+        && budget instanceof SmBudget.Fixed(int gather, int reduce)
+        && gather == reduce
+        && gather != Communicator.NO_BUDGET) {
+      variables.put("NCCL_MAX_CTAS", Integer.toString(gather));
+    }
+    variables.values().removeIf(String::isEmpty);
+    return Collections.unmodifiableMap(variables);
+  }
+
+  private static String algorithm(Values values) {
+    List<String> choices = new ArrayList<>();
+    for (Transfer.Kind collective : Transfer.Kind.values()) {
+      String own = ALGORITHM + "." + collective;
+      JsonNode choice = values.get(values.has(own) ? own : ALGORITHM);
+      if (algorithms(collective).accepts().test(choice)) {
+        choices.add(
+            collective.toString().replace("_", "")
+                + ":"
+                + choice.asText().toLowerCase(Locale.ROOT));
+      }
+    }
+    return String.join(";", choices);
+  }
+
+  /** NCCL raises the channels to the minimum last, over any limit. */
+  private static void checkChannels(Values values, SmBudget budget) {
+    int least = values.countIfAny(MIN_CHANNELS).orElse(1);
+    IntPredicate isBroken = limit -> limit != Communicator.NO_BUDGET && limit < least;
+    boolean breaksBudget =
+        budget instanceof SmBudget.Fixed(int gather, int reduce)
+            ? isBroken.test(gather) || isBroken.test(reduce)
+            : least > 1;
+    if (breaksBudget) {
+      values.refuse(
+          MIN_CHANNELS, "each channel takes an SM, so it would override " + BUDGET + "; lower it");
+    } else if (least > values.countIfAny(MAX_CHANNELS).orElse(least)) {
+      values.refuse(MIN_CHANNELS, "it is above " + MAX_CHANNELS + "; lower it");
+    }
+  }
+}

@@ -1,0 +1,120 @@
+package io.zero4j.engine.config;
+
+import static io.zero4j.engine.config.Key.applied;
+import static io.zero4j.engine.config.Key.ignored;
+import static io.zero4j.engine.config.Key.unsupported;
+import static io.zero4j.engine.config.Kind.ANY;
+import static io.zero4j.engine.config.Kind.COUNT;
+import static io.zero4j.engine.config.Kind.FLAG;
+import static io.zero4j.engine.config.Kind.NAMES;
+import static io.zero4j.engine.config.Kind.SIZE;
+import static io.zero4j.engine.config.Kind.TEXT;
+
+import java.util.ArrayList;
+import java.util.List;
+
+/** DeepSpeed's keys for logging, and for what lies outside ZeRO. */
+final class OtherKeys {
+  private static final String NO_MONITOR =
+      "monitors are not supported; metrics.jsonl has every step";
+
+  private OtherKeys() {}
+
+  static List<Key> logging() {
+    Need logger = Need.on("comms_logger.enabled");
+    List<Key> keys =
+        new ArrayList<>(
+            List.of(
+                applied("steps_per_print", COUNT, "Steps between lines of progress")
+                    .only(Need.TRAINER),
+                applied(
+                        "wall_clock_breakdown",
+                        FLAG,
+                        "Time forward, backward and the end of the step")
+                    .orElse("false"),
+                applied(
+                        "comms_logger.enabled",
+                        FLAG,
+                        "Report count, bytes, time and bandwidth for each collective")
+                    .orElse("false"),
+                applied("comms_logger.verbose", FLAG, "Also log each call")
+                    .orElse("false")
+                    .only(logger),
+                applied("comms_logger.prof_all", FLAG, "Report every kind of collective")
+                    .orElse("true")
+                    .only(logger),
+                applied(
+                        "comms_logger.prof_ops",
+                        NAMES,
+                        "The kinds to report: all_gather, reduce_scatter, all_reduce, broadcast")
+                    .orElse("[]")
+                    .only(logger)
+                    .only(
+                        new Need(
+                            "with prof_all false",
+                            values -> !values.flag("comms_logger.prof_all"))),
+                ignored("comms_logger.debug", FLAG, "it names Python callers"),
+                ignored("memory_breakdown", FLAG, "summary.json always has the memory by category"),
+                ignored("dump_state", FLAG, "the check command prints the settings")));
+    for (String monitor : List.of("tensorboard", "csv_monitor")) {
+      keys.add(ignored(monitor + ".enabled", FLAG, NO_MONITOR));
+      keys.add(ignored(monitor + ".output_path", TEXT, NO_MONITOR));
+      keys.add(ignored(monitor + ".job_name", TEXT, NO_MONITOR));
+    }
+    keys.add(ignored("wandb.*", ANY, NO_MONITOR));
+    keys.add(ignored("comet.*", ANY, NO_MONITOR));
+    keys.add(ignored("flops_profiler.*", ANY, "it profiles PyTorch modules; see runtime.trace"));
+    return keys;
+  }
+
+  static List<Key> rest() {
+    List<Key> keys =
+        new ArrayList<>(
+            List.of(
+                ignored(
+                    "activation_checkpointing.*",
+                    ANY,
+                    "it only tunes recomputation, which model.recompute switches on"),
+                ignored("checkpoint.*", ANY, "it tunes DeepSpeed's checkpoints"),
+                ignored("compile.*", ANY, "it tunes PyTorch's compiler; see runtime.graphs"),
+                ignored("graph_harvesting", FLAG, "runtime.graphs captures the whole step"),
+                ignored("dataloader_drop_last", FLAG, "every batch is full"),
+                ignored("sparse_gradients", FLAG, "gradients are always dense"),
+                unsupported("sparse_attention.*", ANY, "sparse attention"),
+                unsupported(
+                    "tensor_parallel.autotp_size",
+                    SIZE,
+                    "tensor parallelism",
+                    value -> value.asLong() > 1),
+                unsupported(
+                    "tensor_parallel.tp.tp_size",
+                    SIZE,
+                    "tensor parallelism",
+                    value -> value.asLong() > 1),
+                ignored(
+                    "tensor_parallel.*",
+                    ANY,
+                    "it tunes tensor parallelism, which is not supported"),
+                unsupported(
+                    "sequence_parallel_size",
+                    SIZE,
+                    "sequence parallelism",
+                    value -> value.asLong() > 1)));
+    keys.addAll(feature("amp", "Apex mixed precision"));
+    keys.addAll(feature("torch_autocast", "PyTorch's autocast"));
+    keys.addAll(feature("compression_training", "compression"));
+    keys.addAll(feature("quantize_training", "quantized training"));
+    keys.addAll(feature("curriculum_learning", "curriculum learning"));
+    keys.addAll(feature("data_efficiency", "data sampling and routing"));
+    keys.addAll(feature("progressive_layer_drop", "dropping layers"));
+    keys.addAll(feature("elasticity", "elastic batch sizing"));
+    return keys;
+  }
+
+  /** A section that an {@code enabled} at any depth switches on. */
+  private static List<Key> feature(String section, String feature) {
+    return List.of(
+        unsupported(section + ".*enabled", FLAG, feature),
+        ignored(section + ".*", ANY, "it tunes " + feature + ", which is not supported"));
+  }
+}

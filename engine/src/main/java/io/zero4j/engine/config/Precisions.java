@@ -1,0 +1,66 @@
+package io.zero4j.engine.config;
+
+import io.zero4j.runtime.DataType;
+import io.zero4j.sharding.settings.LossScaling;
+import io.zero4j.sharding.settings.Precision;
+
+/** Resolves the types of training and the loss scale. */
+final class Precisions {
+  static final String FP16 = "fp16.enabled";
+  static final String BF16 = "bf16.enabled";
+  static final String ACCUMULATION = "data_types.grad_accum_dtype";
+  static final String WIRE = "communication_data_type";
+
+  private Precisions() {}
+
+  static Precision resolve(Values values, int accumulation) {
+    if (values.isAuto(BF16)) {
+      values.fill(BF16, values.context().gpu() && !values.flag(FP16));
+    }
+    if (values.flag(FP16) && values.flag(BF16)) {
+      values.refuse(FP16, "fp16 and bf16 are both enabled; set one to false");
+    }
+    DataType compute =
+        values.flag(FP16) ? DataType.FP16 : values.flag(BF16) ? DataType.BF16 : DataType.FP32;
+    values.fill(ACCUMULATION, (accumulation > 1 ? DataType.FP32 : compute).toString());
+    values.fill(WIRE, compute.toString());
+    Precision precision =
+        new Precision(
+            compute,
+            type(values, ACCUMULATION),
+            type(values, WIRE),
+            compute == DataType.FP16 ? scaling(values) : LossScaling.NONE);
+    values.note(
+        "Precision: %s over fp32 masters; gradients are reduced in %s and summed in %s"
+            .formatted(compute, precision.wire(), precision.accumulation()));
+    return precision;
+  }
+
+  private static DataType type(Values values, String name) {
+    return switch (values.word(name)) {
+      case "fp16", "float16", "half" -> DataType.FP16;
+      case "bf16", "bfloat16" -> DataType.BF16;
+      default -> DataType.FP32;
+    };
+  }
+
+  private static LossScaling scaling(Values values) {
+    double fixed = values.number("fp16.loss_scale");
+    if (fixed > 0) {
+      return LossScaling.fixed(fixed);
+    }
+    double initial = Math.scalb(1.0, values.count("fp16.initial_scale_power"));
+    double minimum = values.number("fp16.min_loss_scale");
+    if (minimum > initial) {
+      values.refuse(
+          "fp16.min_loss_scale",
+          "it is above the initial scale, " + initial + "; lower it, or raise initial_scale_power");
+    }
+    return new LossScaling(
+        initial,
+        values.count("fp16.loss_scale_window"),
+        values.count("fp16.hysteresis"),
+        values.flag("fp16.consecutive_hysteresis"),
+        minimum);
+  }
+}

@@ -1,0 +1,76 @@
+package io.zero4j.engine.config;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An entry under its key's present name.
+ *
+ * @param value translated, if the entry has an old spelling
+ * @param layer the number of its file, from 0
+ * @param laterAuto a later {@code "auto"} that took this value
+ */
+record Setting(String name, JsonNode value, Entry entry, int layer, @Nullable Entry laterAuto) {
+  static Setting of(Entry entry, int layer) {
+    // A section may be an old spelling too: "zero_optimization": true.
+    boolean section = Keys.isSection(entry.key()) && !entry.value().isBoolean();
+    Key key = section ? null : Keys.find(entry.key()).orElse(null);
+    UnaryOperator<JsonNode> translation = key == null ? null : key.oldNames().get(entry.key());
+    return key == null || translation == null
+        ? new Setting(entry.key(), entry.value(), entry, layer, null)
+        : new Setting(key.name(), translation.apply(entry.value()), entry, layer, null);
+  }
+
+  boolean isAuto() {
+    return value.isTextual() && value.asText().equals("auto") && !name.startsWith(Job.INLINE);
+  }
+
+  /** Whether it takes back earlier values, so that the default applies. */
+  boolean isNull() {
+    return value.isNull() && !name.startsWith(Job.INLINE);
+  }
+
+  boolean isEmptySection() {
+    return value.isObject() && (Keys.isSection(name) || name.equals("model.config"));
+  }
+
+  boolean hasValue() {
+    return !isAuto() && !isNull() && !isEmptySection();
+  }
+
+  Setting takenBy(Entry auto) {
+    return new Setting(name, value, entry, layer, auto);
+  }
+
+  /** The key that it sets. */
+  Optional<Key> key() {
+    return Keys.find(name).filter(key -> key.isPattern() || key.name().equals(name));
+  }
+
+  /** Why it is refused wherever it runs. */
+  Optional<String> fault() {
+    Optional<Key> key = key();
+    if (key.isPresent()) {
+      Kind kind = key.get().kind();
+      return !hasValue() || kind.accepts().test(value)
+          ? Optional.empty()
+          : Optional.of(
+              Report.show(value)
+                  + (value.isTextual() ? " is not supported" : " is not allowed")
+                  + ": it must be "
+                  + kind.description());
+    }
+    if (isNull() || isEmptySection()) {
+      return Optional.empty();
+    }
+    if (Keys.isSection(name)) {
+      return Optional.of(
+          "this is a section, so it must be an object in { }, not " + Report.show(value));
+    }
+    return Keys.STRICT_SECTIONS.contains(name.split("\\.", 2)[0])
+        ? Optional.of("unknown key; the nearest known one is " + Spelling.nearest(name))
+        : Optional.empty();
+  }
+}

@@ -1,0 +1,202 @@
+package io.zero4j.engine.config;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.BooleanNode;
+import com.fasterxml.jackson.databind.node.DoubleNode;
+import com.fasterxml.jackson.databind.node.LongNode;
+import com.fasterxml.jackson.databind.node.MissingNode;
+import com.fasterxml.jackson.databind.node.NullNode;
+import com.fasterxml.jackson.databind.node.TextNode;
+import io.zero4j.engine.config.Report.Effect;
+import io.zero4j.engine.config.Report.Row;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.OptionalInt;
+
+/**
+ * A merged config while it is resolved: it answers for each key, and collects the verdicts. A key
+ * that is refused or means nothing reads as its default, so that resolving goes on and finds every
+ * refusal in one pass.
+ */
+final class Values {
+  private final Merged merged;
+  private final Context context;
+  private final Map<String, JsonNode> filled = new HashMap<>();
+  private final Map<String, Row> verdicts = new LinkedHashMap<>();
+  private final List<String> notes = new ArrayList<>();
+
+  Values(Merged merged, Context context) {
+    this.merged = merged;
+    this.context = context;
+    for (Setting setting : settings()) {
+      setting.fault().ifPresent(fault -> refuse(setting.name(), fault));
+    }
+    // The params of an unsupported type would only bury the refusal that matters.
+    for (String section : List.of("optimizer", "scheduler")) {
+      if (isRefused(section + ".type")) {
+        under(section + ".params.")
+            .forEach(
+                param ->
+                    decide(
+                        param.name(),
+                        Effect.IGNORED,
+                        "it belongs to the " + section + " that is refused"));
+      }
+    }
+  }
+
+  Context context() {
+    return context;
+  }
+
+  Merged merged() {
+    return merged;
+  }
+
+  Collection<Setting> settings() {
+    return merged.settings().values();
+  }
+
+  List<Setting> under(String prefix) {
+    return settings().stream().filter(setting -> setting.name().startsWith(prefix)).toList();
+  }
+
+  /**
+   * The valid value that the config holds, whether it has an effect or not; else a missing node.
+   */
+  JsonNode written(String name) {
+    Setting setting = merged.settings().get(name);
+    return setting != null && setting.hasValue() && !verdicts.containsKey(name)
+        ? setting.value()
+        : MissingNode.getInstance();
+  }
+
+  /** Whether the config holds a value that is in force. */
+  boolean has(String name) {
+    return !written(name).isMissingNode() && unmet(Keys.get(name)).isEmpty();
+  }
+
+  /** Whether the key is {@code "auto"} with no earlier value to take. */
+  boolean isAuto(String name) {
+    Setting setting = merged.settings().get(name);
+    return setting != null && setting.isAuto() && unmet(Keys.get(name)).isEmpty();
+  }
+
+  boolean isRefused(String name) {
+    Row verdict = verdicts.get(name);
+    return verdict != null && verdict.effect() == Effect.REFUSED;
+  }
+
+  /** The value in force, or what was filled in, or the default, or a missing node. */
+  JsonNode get(String name) {
+    return has(name) ? written(name) : filled.getOrDefault(name, Keys.get(name).fallback());
+  }
+
+  boolean flag(String name) {
+    return get(name).asBoolean();
+  }
+
+  long whole(String name) {
+    return get(name).asLong();
+  }
+
+  int count(String name) {
+    return get(name).asInt();
+  }
+
+  OptionalInt countIfAny(String name) {
+    return has(name) ? OptionalInt.of(count(name)) : OptionalInt.empty();
+  }
+
+  double number(String name) {
+    return get(name).asDouble();
+  }
+
+  /** A choice among names, in lower case; empty if there is none. */
+  String word(String name) {
+    return get(name).asText().toLowerCase(Locale.ROOT);
+  }
+
+  /** A path, resolved against the file that names it. */
+  Path path(String name) {
+    Origin origin = Objects.requireNonNull(merged.settings().get(name)).entry().origin();
+    return origin.folder().resolve(get(name).asText());
+  }
+
+  int stage() {
+    return count(ZeroKeys.ZERO + "stage");
+  }
+
+  /** Supplies what a key reads as if it is absent or {@code "auto"}. */
+  void fill(String name, long value) {
+    filled.put(name, LongNode.valueOf(value));
+  }
+
+  void fill(String name, double value) {
+    filled.put(name, DoubleNode.valueOf(value));
+  }
+
+  void fill(String name, boolean value) {
+    filled.put(name, BooleanNode.valueOf(value));
+  }
+
+  void fill(String name, String value) {
+    filled.put(name, TextNode.valueOf(value));
+  }
+
+  /** Refuses a key, which may be absent. The first reason stands. */
+  void refuse(String name, String reason) {
+    if (!isRefused(name)) {
+      decide(name, Effect.REFUSED, reason);
+    }
+  }
+
+  void ignore(String name, String reason) {
+    if (merged.settings().containsKey(name) && !verdicts.containsKey(name)) {
+      decide(name, Effect.IGNORED, reason);
+    }
+  }
+
+  /** Refuses a job that lacks a key; a part of a job may leave it to another file. */
+  void missing(String name, String cure) {
+    if (context.use() == Context.Use.JOB) {
+      refuse(name, (isAuto(name) ? "\"auto\" has no earlier value to take; " : "missing; ") + cure);
+    }
+  }
+
+  void note(String note) {
+    notes.add(note);
+  }
+
+  /** The refusals so far, alone. */
+  Report faults() {
+    List<Row> rows = new ArrayList<>(verdicts.values());
+    merged.losers().stream().filter(Merged.Loser::clash).map(Verdicts::of).forEach(rows::add);
+    return new Report(rows, List.of(), List.of());
+  }
+
+  Report report() {
+    return new Verdicts(this, verdicts).report(notes);
+  }
+
+  Optional<Need> unmet(Key key) {
+    return key.needs().stream().filter(need -> !need.isMet().test(this)).findFirst();
+  }
+
+  private void decide(String name, Effect effect, String reason) {
+    Setting setting = merged.settings().get(name);
+    verdicts.put(
+        name,
+        setting == null
+            ? new Row(name, NullNode.instance, effect, reason, Optional.empty())
+            : Verdicts.row(setting.entry(), effect, reason));
+  }
+}

@@ -1,0 +1,206 @@
+package io.zero4j.engine.config;
+
+import static io.zero4j.engine.config.Key.applied;
+import static io.zero4j.engine.config.Key.ignored;
+import static io.zero4j.engine.config.Key.unsupported;
+import static io.zero4j.engine.config.Kind.ANY;
+import static io.zero4j.engine.config.Kind.COUNT;
+import static io.zero4j.engine.config.Kind.FLAG;
+import static io.zero4j.engine.config.Kind.FRACTION;
+import static io.zero4j.engine.config.Kind.SIZE;
+import static io.zero4j.engine.config.Kind.TEXT;
+import static io.zero4j.engine.config.Kind.oneOf;
+import static io.zero4j.engine.config.Kind.whole;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.LongNode;
+import com.fasterxml.jackson.databind.node.TextNode;
+import java.util.List;
+import java.util.function.UnaryOperator;
+
+/** The keys of {@code zero_optimization}. Every size in it counts elements. */
+final class ZeroKeys {
+  static final String ZERO = "zero_optimization.";
+
+  private static final String FLAT =
+      "weights and gradients always move as flat buckets, by all-gather and reduce-scatter";
+  private static final String UNITS = "the model declares the units that are gathered together";
+  private static final String NO_OFFLOAD = "it tunes offloading, which is not supported";
+  private static final String INTERNAL = "it concerns DeepSpeed's internals";
+
+  private ZeroKeys() {}
+
+  static List<Key> sharding() {
+    return List.of(
+        applied(
+                ZERO + "stage",
+                whole(0, 3),
+                "0 shards nothing, 1 optimizer state, 2 also gradients, 3 also weights")
+            .orElse("0")
+            .formerly(
+                "zero_optimization",
+                value -> value.isBoolean() ? LongNode.valueOf(value.asBoolean() ? 1 : 0) : value),
+        applied(
+            ZERO + "overlap_comm",
+            FLAG,
+            "Reduce behind backward and, at stages 1 and 2, gather behind forward. By default only at stage 3"),
+        applied(
+                ZERO + "reduce_bucket_size",
+                SIZE,
+                "Small units are merged into buckets of at most this many elements; 0 merges none")
+            .orElse("5e8"),
+        applied(ZERO + "allgather_bucket_size", SIZE, "A second limit on the same buckets")
+            .orElse("5e8")
+            .only(Need.STAGE_1_OR_2)
+            .formerly("allgather_size"),
+        stage3(
+            applied(
+                    ZERO + "stage3_prefetch_bucket_size",
+                    SIZE,
+                    "Elements gathered ahead; any positive size is at least one bucket")
+                .orElse("5e7")
+                .only(Need.STAGE_3)),
+        stage3(
+            applied(
+                    ZERO + "stage3_max_live_parameters",
+                    SIZE,
+                    "The most elements held gathered by prefetch and reuse; raised to what a layer needs")
+                .orElse("1e9")
+                .only(Need.STAGE_3)),
+        stage3(
+            applied(
+                    ZERO + "stage3_max_reuse_distance",
+                    SIZE,
+                    "A bucket stays gathered if fewer elements are used between its forward and backward")
+                .orElse("1e9")
+                .only(Need.STAGE_3)),
+        stage3(
+            applied(
+                    ZERO + "stage3_param_persistence_threshold",
+                    SIZE,
+                    "A whole unit stays gathered if none of its tensors has more elements")
+                .orElse("1e5")
+                .only(Need.STAGE_3)),
+        stage3(
+            applied(
+                    ZERO + "stage3_model_persistence_threshold",
+                    SIZE,
+                    "The most elements that such units may add up to")
+                .orElse(Long.toString(Long.MAX_VALUE))
+                .only(Need.STAGE_3)),
+        stage3(
+                ignored(
+                    ZERO + "stage3_gather_16bit_weights_on_model_save",
+                    FLAG,
+                    "train.export decides whether whole weights are written"))
+            .formerly(ZERO + "stage3_gather_fp16_weights_on_model_save")
+            .formerly(ZERO + "gather_fp16_weights_on_model_save"),
+        stage3(ignored(ZERO + "stage3_module_granularity_threshold", SIZE, UNITS)),
+        ignored(ZERO + "leaf_module.*", ANY, UNITS),
+        stage3(ignored(ZERO + "stage3_use_all_reduce_for_fetch_params", FLAG, FLAT)),
+        stage3(ignored(ZERO + "stage3_allgather_sequential", FLAG, FLAT)),
+        ignored(ZERO + "contiguous_gradients", FLAG, FLAT),
+        ignored(ZERO + "reduce_scatter", FLAG, FLAT),
+        ignored(ZERO + "allgather_partitions", FLAG, FLAT),
+        ignored(ZERO + "use_multi_rank_bucket_allreduce", FLAG, FLAT),
+        ignored(
+            ZERO + "round_robin_gradients", FLAG, "every bucket is split evenly among the ranks"),
+        ignored(
+            ZERO + "ignore_unused_parameters",
+            FLAG,
+            "a gradient that was not written counts as zero"),
+        ignored(ZERO + "sub_group_size", SIZE, "the update works in place, and needs no tiles"),
+        ignored(ZERO + "load_from_fp32_weights", FLAG, INTERNAL),
+        ignored(ZERO + "elastic_checkpoint", FLAG, INTERNAL),
+        ignored(ZERO + "pipeline_loading_checkpoint", FLAG, INTERNAL),
+        ignored(ZERO + "log_trace_cache_warnings", FLAG, INTERNAL),
+        ignored(ZERO + "enable_sanity_checks", FLAG, INTERNAL),
+        ignored(ZERO + "save_muon_momentum_buffer_in_memory", FLAG, INTERNAL),
+        ignored(ZERO + "memory_efficient_linear", FLAG, INTERNAL),
+        ignored(ZERO + "override_module_apply", FLAG, INTERNAL),
+        unsupported(ZERO + "legacy_stage1", FLAG, "DeepSpeed's first implementation of stage 1"),
+        unsupported(ZERO + "zenflow.*", ANY, "ZenFlow"));
+  }
+
+  static List<Key> offload() {
+    String optimizer = ZERO + "offload_optimizer.";
+    String param = ZERO + "offload_param.";
+    return List.of(
+        device(optimizer, "offloading optimizer state", "cpu_offload").only(Need.SHARDING),
+        ignored(optimizer + "nvme_path", TEXT, NO_OFFLOAD),
+        ignored(optimizer + "pin_memory", FLAG, NO_OFFLOAD),
+        ignored(optimizer + "buffer_count", SIZE, NO_OFFLOAD),
+        ignored(optimizer + "pipeline_read", FLAG, NO_OFFLOAD),
+        ignored(optimizer + "pipeline_write", FLAG, NO_OFFLOAD),
+        ignored(optimizer + "fast_init", FLAG, NO_OFFLOAD),
+        ignored(optimizer + "ratio", FRACTION, NO_OFFLOAD),
+        ignored(optimizer + "super_offload", FLAG, NO_OFFLOAD),
+        ignored(optimizer + "cpuadam_cores_perc", FRACTION, NO_OFFLOAD),
+        device(param, "offloading parameters", "cpu_offload_param").only(Need.STAGE_3),
+        ignored(param + "nvme_path", TEXT, NO_OFFLOAD),
+        ignored(param + "pin_memory", FLAG, NO_OFFLOAD),
+        ignored(param + "buffer_count", SIZE, NO_OFFLOAD),
+        ignored(param + "buffer_size", SIZE, NO_OFFLOAD),
+        ignored(param + "max_in_cpu", SIZE, NO_OFFLOAD),
+        ignored(ZERO + "cpu_offload_use_pin_memory", FLAG, "it does nothing in DeepSpeed either"),
+        ignored("aio.block_size", COUNT, NO_OFFLOAD),
+        ignored("aio.queue_depth", COUNT, NO_OFFLOAD),
+        ignored("aio.intra_op_parallelism", COUNT, NO_OFFLOAD).formerly("aio.thread_count"),
+        ignored("aio.single_submit", FLAG, NO_OFFLOAD),
+        ignored("aio.overlap_events", FLAG, NO_OFFLOAD),
+        ignored("aio.use_gds", FLAG, NO_OFFLOAD));
+  }
+
+  static List<Key> zeroPlus() {
+    List<Key> keys =
+        List.of(
+            unsupported(ZERO + "zero_quantized_weights", FLAG, "quantizing weights (qwZ)"),
+            unsupported(
+                ZERO + "zero_quantized_nontrainable_weights",
+                FLAG,
+                "storing frozen weights as int8"),
+            unsupported(ZERO + "zero_quantized_gradients", FLAG, "quantizing gradients (qgZ)"),
+            ignored(
+                ZERO + "zeropp_loco_param.err_beta",
+                FRACTION,
+                "it tunes qgZ, which is not supported"),
+            ignored(
+                ZERO + "zeropp_loco_param.reset_T", COUNT, "it tunes qgZ, which is not supported"),
+            group(ZERO + "zero_hpz_partition_size", COUNT, "keeping secondary shards (hpZ)", 2),
+            group(
+                ZERO + "mics_shard_size",
+                whole(-1, Integer.MAX_VALUE),
+                "hybrid sharding (MiCS)",
+                1),
+            ignored(
+                ZERO + "mics_hierarchical_params_gather",
+                FLAG,
+                "it tunes MiCS, which is not supported"));
+    return keys.stream().map(key -> key.only(Need.STAGE_3)).toList();
+  }
+
+  /** Also without its prefix, as DeepSpeed takes it. */
+  private static Key stage3(Key key) {
+    return key.formerly(key.name().replace("stage3_", ""));
+  }
+
+  private static Key device(String section, String feature, String oldFlag) {
+    UnaryOperator<JsonNode> translation =
+        value -> value.isBoolean() ? TextNode.valueOf(value.asBoolean() ? "cpu" : "none") : value;
+    return unsupported(
+            section + "device",
+            oneOf("none", "cpu", "nvme"),
+            feature,
+            value -> !value.asText().equalsIgnoreCase("none"))
+        .formerly(ZERO + oldFlag, translation);
+  }
+
+  /** A group size, which switches its feature on from {@code least}. */
+  private static Key group(String name, Kind kind, String feature, int least) {
+    return unsupported(name, kind, feature, value -> value.asLong() >= least)
+        .only(
+            new Need(
+                "with more ranks than this: a larger group shrinks to the world, which is plain stage 3",
+                values -> values.written(name).asLong() < values.context().ranks()));
+  }
+}
