@@ -40,7 +40,7 @@ public record Gaussian(float mean, float deviation, long key) implements Initial
   }
 
   /** Writes the values from index {@code first} on. */
-  record Fill(Gaussian gaussian, long first, Buffer to) implements KernelOp {
+  public record Fill(Gaussian gaussian, long first, Buffer to) implements KernelOp {
     private static final int THREADS = 256;
 
     @Override

@@ -1,0 +1,354 @@
+package io.zero4j.sharding;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Internal;
+import io.zero4j.runtime.comm.Traffic;
+import io.zero4j.runtime.device.Closer;
+import io.zero4j.runtime.device.Event;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.Stream;
+import io.zero4j.runtime.memory.Footprint;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.control.StepControl;
+import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.layout.Layout;
+import io.zero4j.sharding.program.MicroBatch;
+import io.zero4j.sharding.program.Program;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.schedule.Lanes;
+import io.zero4j.sharding.schedule.Schedule;
+import io.zero4j.sharding.seam.Groups;
+import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.settings.ShardingSettings;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+
+/**
+ * One rank's share of sharded training. A model borrows each {@link Unit} for forward and for
+ * backward, and knows nothing of ranks:
+ *
+ * {@snippet :
+ * for (Layer layer : layers.reversed()) {
+ *   try (Lease lease = engine.backward(layer.unit())) {
+ *     layer.backward(lease);
+ *   }
+ * }
+ * engine.endMicroBatch(rows, lossSum);
+ * engine.step();
+ * }
+ *
+ * <p>Backward writes the gradient of {@link #lossScale} times the <em>sum</em> of the micro-batch's
+ * losses; the update uses the mean over all micro-batches and ranks.
+ *
+ * <p>An engine belongs to the thread that made it. Every rank makes the same calls in the same
+ * order. Below stage 3 they may differ in which units they lease; at stage 3 only in {@link
+ * Unit#irregular} ones. Ranks that are out of step fail with a {@link
+ * io.zero4j.runtime.RunFailedException}, and no update is made.
+ */
+public final class Engine implements AutoCloseable {
+  private final Site site;
+  private final Wiring wiring;
+  private final Schedule schedule;
+  private final Directory directory;
+  private final StepControl control;
+  private final WeightFlow weights;
+  private final WeightIo io;
+  private final Stepper stepper;
+  private final Closer resources;
+  private final Map<Long, Stream> callersStreams = new HashMap<>();
+  private final Event handOver;
+  private boolean closed;
+
+  private Engine(
+      Site site,
+      List<Unit> units,
+      ShardingSettings settings,
+      Seams seams,
+      MemoryArena arena,
+      double expectedWeight,
+      Closer resources) {
+    this.site = site;
+    this.resources = resources;
+    Fingerprint.check(site, settings, units, seams);
+    Layout layout = Layout.of(units, settings, site.world().size());
+    // Graphs go before the communicators that they use, and so the groups close after the
+    // schedule's graphs.
+    Closer groups = new Closer();
+    schedule = seams.schedule(site, layout, arena);
+    resources.add(groups::close);
+    resources.add(schedule::close);
+    Groups gather = Groups.of(schedule.communicator(Lane.GATHER), layout.shards());
+    groups.add(gather::close);
+    Groups reduce = Groups.of(schedule.communicator(Lane.REDUCE), layout.shards());
+    groups.add(reduce::close);
+    handOver = site.device().newEvent();
+    resources.add(handOver::close);
+
+    Accounts accounts = new Accounts(schedule, site.ranksPerNode());
+    wiring = new Wiring(site, settings, layout, arena, accounts, gather, reduce);
+    List<BucketMemory> memory =
+        BucketMemory.reserve(wiring, seams.store(wiring), schedule.lookahead().depth());
+    Exchange exchange = seams.exchange(wiring);
+    directory = new Directory(memory);
+    control = new StepControl(wiring, expectedWeight);
+    io = new WeightIo(wiring);
+    weights =
+        new WeightFlow(wiring, memory, exchange, schedule.lookahead(), control.updateInputs());
+    GradientFlow gradients = new GradientFlow(wiring, memory, exchange, weights, control);
+    stepper =
+        new Stepper(
+            schedule, accounts, directory, weights, gradients, control, settings.accumulation());
+
+    arena.commit(site.device());
+    schedule.start();
+    control.start();
+    memory.forEach(this::initialize);
+    schedule.synchronize();
+    accounts.takeTraffic();
+  }
+
+  /**
+   * Makes an engine and its first weights. All ranks call this together.
+   *
+   * @param units in the order of forward
+   * @param arena may hold the model's own reservations; the engine commits it and closes it
+   * @param expectedWeight about how much a step weighs, over all ranks; see {@link
+   *     MicroBatch#lossFactor}
+   */
+  @Internal
+  public static Engine open(
+      Site site,
+      List<Unit> units,
+      ShardingSettings settings,
+      Seams seams,
+      MemoryArena arena,
+      double expectedWeight) {
+    Closer resources = new Closer();
+    resources.add(arena::close);
+    try {
+      return new Engine(site, units, settings, seams, arena, expectedWeight, resources);
+    } catch (RuntimeException | Error failure) {
+      try (resources) {
+        throw failure;
+      }
+    }
+  }
+
+  private void initialize(BucketMemory memory) {
+    for (BucketMemory.Weights segment : memory.weights()) {
+      segment
+          .segment()
+          .entries()
+          .forEach(entry -> io.write(segment, entry, entry.parameter().initializer()));
+      io.publish(memory.bucket(), segment);
+    }
+    weights.rewritten(memory.bucket());
+  }
+
+  /**
+   * Borrows a unit's weights, and blocks until they are there. Forward leases alone make no
+   * micro-batch, so they also serve evaluation.
+   */
+  public Lease forward(Unit unit) {
+    return onHost(stepper().forward(unit));
+  }
+
+  /**
+   * Borrows a unit's weights and gradients, and blocks until they can be used. Finish with them
+   * before closing it.
+   */
+  public Lease backward(Unit unit) {
+    return onHost(stepper().backward(unit));
+  }
+
+  /**
+   * Borrows a unit's weights for work on a CUDA stream, without blocking. Work that is queued on
+   * that stream while the lease is open sees them, and the engine waits for it.
+   *
+   * @param cudaStream a {@code cudaStream_t} of the primary context
+   */
+  public Lease forward(Unit unit, long cudaStream) {
+    return onStream(callersStream(cudaStream), stepper().forward(unit));
+  }
+
+  /**
+   * Borrows a unit's weights and gradients for work on a CUDA stream; see {@link #forward(Unit,
+   * long)}.
+   */
+  public Lease backward(Unit unit, long cudaStream) {
+    return onStream(callersStream(cudaStream), stepper().backward(unit));
+  }
+
+  private Lease onHost(UnitLease lease) {
+    schedule.issue(Lane.COMPUTE, lease.asOp());
+    schedule.computeStream().synchronize();
+    return lease;
+  }
+
+  private Stream callersStream(long handle) {
+    requireOpen();
+    return callersStreams.computeIfAbsent(handle, site.device()::foreignStream);
+  }
+
+  private Lease onStream(Stream theirs, UnitLease lease) {
+    Op use = lease.asOp();
+    schedule.issue(Lane.COMPUTE, use);
+    schedule.computeStream().record(handOver);
+    theirs.await(handOver);
+    lease.onClose(
+        () -> {
+          theirs.record(handOver);
+          schedule.computeStream().await(handOver);
+          schedule.issue(Lane.COMPUTE, use);
+        });
+    return lease;
+  }
+
+  /**
+   * What backward must multiply the loss by in the coming step. It is 1 unless training is in fp16.
+   */
+  public double lossScale() {
+    requireOpen();
+    return control.lossFactorOnHost();
+  }
+
+  /**
+   * Ends a micro-batch. Its gradients add to those of the step's earlier ones. The config's number
+   * of micro-batches in a step overlaps best, but any number gives the right result.
+   *
+   * @param weight how many rows or tokens its loss is the sum over; 0 for a rank that has run out
+   *     of data
+   * @param lossSum that sum, unscaled, for {@link StepResult#loss}; NaN if it is not known
+   */
+  public void endMicroBatch(double weight, double lossSum) {
+    if (!Double.isFinite(weight) || weight < 0) {
+      throw new BadInputException(
+          "a micro-batch's weight counts its rows or tokens, so it cannot be " + weight);
+    }
+    stepper().endMicroBatch(lossSum, weight);
+  }
+
+  /**
+   * Ends an optimizer step: fixes the norm, the clipping and whether to skip, without waiting for
+   * them. A micro-batch that has not been ended counts with weight 1.
+   */
+  public StepResult step() {
+    return stepper().step();
+  }
+
+  /**
+   * Gives every rank a parameter's present values: the fp32 masters, or for a frozen parameter its
+   * weights in the training precision. All ranks call this together.
+   */
+  public void readWeights(Parameter parameter, WeightSink sink) {
+    Directory.Location location = settled(parameter, "read weights");
+    io.read(location.weights(), location.entry(), sink);
+  }
+
+  /**
+   * Replaces a parameter's values, masters included, and leaves its optimizer state. All ranks call
+   * this together.
+   */
+  public void writeWeights(Parameter parameter, Initializer values) {
+    Directory.Location location = settled(parameter, "write weights");
+    io.write(location.weights(), location.entry(), values);
+    io.publish(location.bucket(), location.weights());
+    weights.rewritten(location.bucket());
+  }
+
+  private Directory.Location settled(Parameter parameter, String what) {
+    stepper().requireNoLease(what);
+    control.awaitLast();
+    weights.settle();
+    return directory.of(parameter);
+  }
+
+  /** Runs one step of a program, without waiting for it. */
+  @Internal
+  public StepResult train(Program program) {
+    return stepper().train(program);
+  }
+
+  /** For ops outside a step, such as copying the next batch ahead. */
+  @Internal
+  public Lanes lanes() {
+    return wiring.lanes();
+  }
+
+  @Internal
+  public Footprint footprint() {
+    return wiring.arena().footprint();
+  }
+
+  /** What the latest step sent. */
+  @Internal
+  public Traffic traffic() {
+    return stepper.trafficOfStep();
+  }
+
+  /** What the engine decided at the start, in sentences for people. */
+  @Internal
+  public List<String> notes() {
+    List<Bucket> buckets = wiring.layout().buckets();
+    List<String> notes = new ArrayList<>(schedule.notes());
+    notes.addFirst(
+        buckets.stream().mapToInt(bucket -> bucket.units().size()).sum()
+            + " units lie in "
+            + buckets.size()
+            + " buckets, of which "
+            + buckets.stream().filter(bucket -> !bucket.isPooled()).count()
+            + " stay gathered");
+    return notes;
+  }
+
+  /** Waits for all work, and returns figures for a run's summary: JSON values by name. */
+  @Internal
+  public Map<String, Object> report() {
+    requireOpen();
+    schedule.synchronize();
+    return schedule.report();
+  }
+
+  /**
+   * The latest steps of all ranks as JSON that Perfetto opens, if tracing is on. All ranks call
+   * this together.
+   */
+  @Internal
+  public String trace() {
+    requireOpen();
+    schedule.synchronize();
+    return site.share(String.join(",\n", schedule.traceEvents())).stream()
+        .filter(events -> !events.isEmpty())
+        .collect(Collectors.joining(",\n", "{\"traceEvents\": [\n", "\n]}\n"));
+  }
+
+  private Stepper stepper() {
+    requireOpen();
+    return stepper;
+  }
+
+  private void requireOpen() {
+    if (closed) {
+      throw new BadInputException("the engine is closed: read its weights before closing it");
+    }
+  }
+
+  /**
+   * Waits for the work in flight, throws if the last step failed, and frees everything either way.
+   */
+  @Override
+  public void close() {
+    if (!closed) {
+      closed = true;
+      try (resources) {
+        control.awaitLast();
+      }
+    }
+  }
+}

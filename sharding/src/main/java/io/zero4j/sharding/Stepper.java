@@ -1,0 +1,212 @@
+package io.zero4j.sharding;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.comm.Traffic;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.control.StepControl;
+import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.program.MicroBatch;
+import io.zero4j.sharding.program.Program;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.schedule.Pass;
+import io.zero4j.sharding.schedule.Schedule;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+
+/**
+ * Walks through micro-batches and steps: hands out leases, and tells the two flows where the step
+ * stands.
+ */
+final class Stepper implements MicroBatch {
+  private final Schedule schedule;
+  private final Accounts accounts;
+  private final Directory directory;
+  private final WeightFlow weights;
+  private final GradientFlow gradients;
+  private final StepControl control;
+  private final int accumulation;
+  private final List<UnitLease> leases = new ArrayList<>();
+  private final Map<Schedule.Part, Traffic> trafficOfPart = new EnumMap<>(Schedule.Part.class);
+
+  private Traffic trafficOfStep = Traffic.NONE;
+  private int microBatchesEnded;
+  private boolean inMicroBatch;
+  private double lossSum;
+  private double weightSum;
+
+  Stepper(
+      Schedule schedule,
+      Accounts accounts,
+      Directory directory,
+      WeightFlow weights,
+      GradientFlow gradients,
+      StepControl control,
+      int accumulation) {
+    this.schedule = schedule;
+    this.accounts = accounts;
+    this.directory = directory;
+    this.weights = weights;
+    this.gradients = gradients;
+    this.control = control;
+    this.accumulation = accumulation;
+  }
+
+  @Override
+  public UnitLease forward(Unit unit) {
+    return lease(unit, Pass.FORWARD, true);
+  }
+
+  @Override
+  public UnitLease backward(Unit unit) {
+    return lease(unit, Pass.BACKWARD, true);
+  }
+
+  @Override
+  public UnitLease gradients(Unit unit) {
+    return lease(unit, Pass.BACKWARD, false);
+  }
+
+  @Override
+  public void launch(Op op) {
+    accounts.issue(Lane.COMPUTE, op);
+  }
+
+  @Override
+  public Buffer lossFactor() {
+    return control.lossFactor();
+  }
+
+  @Override
+  public Buffer tally() {
+    return control.tally();
+  }
+
+  private UnitLease lease(Unit unit, Pass pass, boolean withWeights) {
+    Bucket bucket = directory.of(unit).bucket();
+    schedule.enter(pass == Pass.FORWARD ? Schedule.Phase.FORWARD : Schedule.Phase.BACKWARD);
+    if (withWeights) {
+      weights.acquire(bucket, pass);
+    }
+    Runnable release = withWeights ? () -> weights.release(bucket) : () -> {};
+    Buffer draft = null;
+    if (pass == Pass.BACKWARD) {
+      try {
+        beginMicroBatch();
+        draft = gradients.open(bucket, unit).orElse(null);
+      } catch (BadInputException refused) {
+        release.run();
+        throw refused;
+      }
+    }
+    UnitLease lease = new UnitLease(unit, directory, withWeights, draft, gradients);
+    leases.add(lease);
+    if (draft != null) {
+      lease.onClose(() -> gradients.close(bucket));
+    }
+    lease.onClose(release);
+    lease.onClose(() -> leases.remove(lease));
+    return lease;
+  }
+
+  private void beginMicroBatch() {
+    if (!inMicroBatch) {
+      inMicroBatch = true;
+      gradients.begin(microBatchesEnded == 0, microBatchesEnded >= accumulation - 1);
+    }
+  }
+
+  /**
+   * Ends a micro-batch, whose loss and weight are these plus whatever its ops added to the tally.
+   */
+  void endMicroBatch(double loss, double weight) {
+    requireNoLease("end a micro-batch");
+    beginMicroBatch();
+    gradients.end();
+    schedule.lookahead().restart();
+    inMicroBatch = false;
+    microBatchesEnded++;
+    lossSum += loss;
+    weightSum += weight;
+  }
+
+  /** Ends a step of a caller's own loop. */
+  StepResult step() {
+    requireNoLease("step");
+    if (inMicroBatch) {
+      endMicroBatch(Double.NaN, 1);
+    } else if (microBatchesEnded == 0) {
+      endMicroBatch(0, 0);
+    }
+    StepResult result = control.prepare(lossSum, weightSum);
+    conclude();
+    trafficOfStep = accounts.takeTraffic();
+    schedule.stepIssued(false);
+    return result;
+  }
+
+  /**
+   * Runs a whole step of declared ops. Where the schedule replays a part, none of this class's
+   * state moves.
+   */
+  StepResult train(Program program) {
+    requireNoLease("run a program");
+    if (inMicroBatch || microBatchesEnded > 0) {
+      throw new BadInputException(
+          "cannot run a program in the middle of a step: call step() first");
+    }
+    StepResult result = control.prepare(0, 0);
+    weights.rewind();
+    accounts.takeTraffic();
+    accounts.takeOrder();
+    trafficOfStep = Traffic.NONE;
+    for (int index = 0; index < accumulation; index++) {
+      int ended = index;
+      Schedule.Part part =
+          index == accumulation - 1
+              ? Schedule.Part.LAST
+              : index == 0 ? Schedule.Part.FIRST : Schedule.Part.MIDDLE;
+      program.load(index, accounts);
+      schedule.run(
+          program,
+          part,
+          () -> {
+            microBatchesEnded = ended;
+            program.run(this);
+            endMicroBatch(0, 0);
+            if (part == Schedule.Part.LAST) {
+              conclude();
+            }
+            trafficOfPart.put(part, accounts.takeTraffic());
+          });
+      trafficOfStep = trafficOfStep.plus(Objects.requireNonNull(trafficOfPart.get(part)));
+    }
+    schedule.stepIssued(true);
+    return result;
+  }
+
+  private void conclude() {
+    schedule.enter(Schedule.Phase.STEP);
+    gradients.finish();
+    weights.settle();
+    control.conclude(accounts.takeOrder());
+    weights.expire();
+    microBatchesEnded = 0;
+    lossSum = 0;
+    weightSum = 0;
+  }
+
+  Traffic trafficOfStep() {
+    return trafficOfStep;
+  }
+
+  void requireNoLease(String what) {
+    if (!leases.isEmpty()) {
+      throw new BadInputException(
+          "cannot " + what + " while " + leases.getFirst() + " is leased: close the lease first");
+    }
+  }
+}

@@ -1,0 +1,212 @@
+package io.zero4j.sharding;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.op.Clear;
+import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.optim.UpdateInputs;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.schedule.Lookahead;
+import io.zero4j.sharding.schedule.Pass;
+import io.zero4j.sharding.seam.Wiring;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Has each bucket's weights updated and gathered by the time that they are leased. An update stays
+ * pending until then, so that it and its gather run behind the next forward.
+ */
+final class WeightFlow {
+  private static final class State {
+    final BucketMemory memory;
+    boolean updatePending;
+    boolean gathered;
+    long version;
+    int leases;
+
+    State(BucketMemory memory) {
+      this.memory = memory;
+    }
+
+    Bucket bucket() {
+      return memory.bucket();
+    }
+  }
+
+  private final Wiring wiring;
+  private final Exchange exchange;
+  private final Lookahead lookahead;
+  private final UpdateInputs inputs;
+  private final List<State> states;
+
+  /** The buckets with room of their own, in the order in which every rank gathers them. */
+  private final List<State> residents;
+
+  private final Map<Integer, State> slotHolders = new HashMap<>();
+  private int residentsFetched;
+
+  WeightFlow(
+      Wiring wiring,
+      List<BucketMemory> memory,
+      Exchange exchange,
+      Lookahead lookahead,
+      UpdateInputs inputs) {
+    this.wiring = wiring;
+    this.exchange = exchange;
+    this.lookahead = lookahead;
+    this.inputs = inputs;
+    this.states = memory.stream().map(State::new).toList();
+    this.residents =
+        states.stream()
+            .filter(state -> !state.bucket().isPooled())
+            .sorted(Comparator.comparingInt(WeightFlow::turn))
+            .toList();
+  }
+
+  /** Irregular buckets go first, since no rank knows when another needs them. */
+  private static int turn(State state) {
+    return state.bucket().isIrregular() ? -1 : state.bucket().index();
+  }
+
+  /** Fetches a bucket and those likely to follow it, and pins it until {@link #release}. */
+  void acquire(Bucket bucket, Pass pass) {
+    State state = states.get(bucket.index());
+    State holder = blocker(state);
+    if (holder != null) {
+      throw new BadInputException(
+          "cannot lease "
+              + bucket.name()
+              + " while "
+              + holder.bucket().name()
+              + " is leased, because they take turns in one slot: close that lease first, or declare one of the units irregular()");
+    }
+    fetch(state, pass);
+    state.leases++;
+    if (!bucket.isIrregular()) {
+      prefetch(lookahead.after(bucket.index(), pass));
+    }
+  }
+
+  void release(Bucket bucket) {
+    states.get(bucket.index()).leases--;
+  }
+
+  private void prefetch(List<Lookahead.Use> upcoming) {
+    Map<Integer, State> promised = new HashMap<>();
+    for (Lookahead.Use use : upcoming) {
+      State next = states.get(use.bucket());
+      if (blocker(next) != null
+          || (next.bucket().isPooled()
+              && promised.computeIfAbsent(next.memory.slot(), _ -> next) != next)) {
+        return;
+      }
+      fetch(next, use.pass());
+    }
+  }
+
+  /** The other bucket that is leased in this one's slot. */
+  private @Nullable State blocker(State state) {
+    State holder = slotHolders.get(state.memory.slot());
+    return holder != null && holder != state && holder.leases > 0 ? holder : null;
+  }
+
+  private void fetch(State state, Pass pass) {
+    fetchResidentsThrough(turn(state), pass);
+    if (state.bucket().isPooled() && !state.gathered) {
+      State evicted = slotHolders.put(state.memory.slot(), state);
+      if (evicted != null) {
+        evicted.gathered = false;
+      }
+      update(state);
+      gather(state, state.memory.weights(), pass);
+    }
+  }
+
+  /**
+   * Fetches residents in their fixed order, so that ranks which use them in different orders still
+   * agree.
+   */
+  private void fetchResidentsThrough(int turn, Pass pass) {
+    for (;
+        residentsFetched < residents.size() && turn(residents.get(residentsFetched)) <= turn;
+        residentsFetched++) {
+      State state = residents.get(residentsFetched);
+      if (!state.gathered) {
+        update(state);
+        // Frozen weights were gathered when they were written.
+        gather(
+            state,
+            state.memory.weights().subList(0, state.memory.gradients().isPresent() ? 1 : 0),
+            pass);
+      }
+    }
+  }
+
+  /** Issues all that must precede a write to a bucket's gradients, or their reduction. */
+  void clearWayForGradients(Bucket bucket) {
+    fetchResidentsThrough(Integer.MAX_VALUE, Pass.FORWARD);
+    update(states.get(bucket.index()));
+  }
+
+  private void update(State state) {
+    if (state.updatePending) {
+      state.updatePending = false;
+      state.memory.gradients().ifPresent(gradients -> gradients.shard().update(inputs));
+    }
+  }
+
+  private void gather(State state, List<BucketMemory.Weights> segments, Pass pass) {
+    if (wiring.layout().shards() > 1 && !segments.isEmpty()) {
+      List<Exchange.Weights> weights =
+          segments.stream()
+              .map(
+                  each ->
+                      new Exchange.Weights(each.segment(), each.shard().weights(), each.whole()))
+              .toList();
+      exchange.gather(state.bucket(), weights, pass, state.version);
+    }
+    state.gathered = true;
+  }
+
+  /** Issues every pending update. */
+  void settle() {
+    states.forEach(this::update);
+  }
+
+  /** Hears that a step has been decided: every bucket now waits for its update. */
+  void expire() {
+    for (State state : states) {
+      state.updatePending = true;
+      state.gathered = false;
+      state.version++;
+    }
+    slotHolders.clear();
+    residentsFetched = 0;
+  }
+
+  /**
+   * Returns to the state just after a step, from which a replay starts. If updates have been issued
+   * since, the verdict is withdrawn, so that issuing them again does nothing.
+   */
+  void rewind() {
+    if (!states.stream().allMatch(state -> state.updatePending)) {
+      settle();
+      wiring.lanes().issue(Lane.GATHER, new Clear(inputs.verdict()));
+    }
+    expire();
+  }
+
+  /** Hears that a bucket's shards were written. All ranks call this together. */
+  void rewritten(Bucket bucket) {
+    State state = states.get(bucket.index());
+    state.version++;
+    state.gathered = false;
+    if (!bucket.isPooled() && bucket.frozen().isPresent()) {
+      gather(state, state.memory.weights(), Pass.FORWARD);
+    }
+    residentsFetched = 0;
+  }
+}

@@ -1,0 +1,118 @@
+package io.zero4j.sharding;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.op.Convert;
+import io.zero4j.runtime.op.Copy;
+import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.schedule.Lanes;
+import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.store.Gaussian;
+
+/**
+ * Reads and writes whole parameters through a small buffer, so that no rank ever holds the model.
+ */
+final class WeightIo {
+  private static final long LARGEST_CHUNK_ELEMENTS = 1 << 20;
+
+  private final Wiring wiring;
+  private final Lanes lanes;
+  private final Buffer onHost;
+  private final Buffer onDevice;
+
+  WeightIo(Wiring wiring) {
+    this.wiring = wiring;
+    this.lanes = wiring.lanes();
+    long largestShard =
+        wiring.layout().buckets().stream()
+            .flatMap(bucket -> bucket.segments().stream())
+            .mapToLong(Segment::shardElements)
+            .max()
+            .orElseThrow();
+    long chunk =
+        Math.min(LARGEST_CHUNK_ELEMENTS, Math.max(largestShard / 8, Segment.ALIGNMENT_ELEMENTS));
+    onHost = wiring.arena().reserve(Placement.STAGING, Category.BUFFERS, DataType.FP32, chunk);
+    onDevice = wiring.reserveOnWire(Category.BUFFERS, DataType.FP32, chunk);
+  }
+
+  /** Writes this rank's piece of a parameter's exact weights. {@link #publish} must follow. */
+  void write(BucketMemory.Weights weights, Segment.Entry entry, Initializer values) {
+    Segment.Piece piece = weights.segment().piece(entry, wiring.shardIndex());
+    Buffer target = weights.shard().exact().slice(piece.inShard(), piece.count());
+    if (piece.count() == 0 || wiring.site().device().kind() == Device.Kind.DRY_RUN) {
+      return;
+    }
+    if (values instanceof Gaussian gaussian) {
+      lanes.issue(Lane.GATHER, new Gaussian.Fill(gaussian, piece.inParameter(), target));
+      return;
+    }
+    for (long at = 0; at < piece.count(); at += onHost.elements()) {
+      float[] chunk = new float[(int) Math.min(onHost.elements(), piece.count() - at)];
+      values.fill(piece.inParameter() + at, chunk);
+      lanes.awaitOnHost(onHost);
+      onHost.write(0, chunk, 0, chunk.length);
+      lanes.issue(
+          Lane.GATHER, new Copy(onHost.slice(0, chunk.length), onDevice.slice(0, chunk.length)));
+      lanes.issue(
+          Lane.GATHER,
+          new Convert(onDevice.slice(0, chunk.length), target.slice(at, chunk.length), false));
+    }
+  }
+
+  /**
+   * Makes written weights the same on all replicas, whatever each was given, and rounds them for
+   * training.
+   */
+  void publish(Bucket bucket, BucketMemory.Weights weights) {
+    Communicator replicas = wiring.gather().replica();
+    if (replicas.size() > 1) {
+      lanes.issue(
+          Lane.GATHER,
+          new Collective(
+              replicas,
+              "writing of " + bucket.name(),
+              Transfer.broadcast(weights.shard().exact(), 0)));
+    }
+    weights.shard().publish();
+  }
+
+  /** Gives every rank all of a parameter's exact weights. */
+  void read(BucketMemory.Weights weights, Segment.Entry entry, WeightSink sink) {
+    Communicator owners = wiring.gather().shard();
+    for (int owner = 0; owner < owners.size(); owner++) {
+      Segment.Piece piece = weights.segment().piece(entry, owner);
+      for (long at = 0; at < piece.count(); at += onHost.elements()) {
+        float[] chunk = new float[(int) Math.min(onHost.elements(), piece.count() - at)];
+        Buffer passing = onDevice.slice(0, chunk.length);
+        if (owner == owners.rank()) {
+          lanes.issue(
+              Lane.GATHER,
+              new Convert(
+                  weights.shard().exact().slice(piece.inShard() + at, chunk.length),
+                  passing,
+                  false));
+        }
+        if (owners.size() > 1) {
+          lanes.issue(
+              Lane.GATHER,
+              new Collective(
+                  owners,
+                  "reading of " + entry.parameter().name(),
+                  Transfer.broadcast(passing, owner)));
+        }
+        lanes.issue(Lane.GATHER, new Copy(passing, onHost.slice(0, chunk.length)));
+        lanes.awaitOnHost(onHost);
+        onHost.read(0, chunk, 0, chunk.length);
+        sink.accept(piece.inParameter() + at, chunk);
+      }
+    }
+  }
+}

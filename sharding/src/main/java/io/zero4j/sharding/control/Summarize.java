@@ -1,0 +1,40 @@
+package io.zero4j.sharding.control;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.Kernel;
+import io.zero4j.runtime.op.KernelOp;
+import io.zero4j.runtime.op.Launch;
+import java.lang.foreign.ValueLayout;
+import java.util.List;
+
+/**
+ * Adds the partial sums of squares and the tally to the {@link Figures} from the host, and resets
+ * the tally.
+ */
+record Summarize(Buffer fromHost, Buffer partials, Buffer tally, Buffer figures)
+    implements KernelOp {
+  @Override
+  public void declare(Accesses accesses) {
+    accesses.reads(fromHost, partials).writes(tally, figures);
+  }
+
+  @Override
+  public void run(Workers workers) {
+    double squares = 0;
+    for (double partial : partials.segment().toArray(ValueLayout.JAVA_DOUBLE)) {
+      squares += partial;
+    }
+    double[] counted = tally.segment().toArray(ValueLayout.JAVA_DOUBLE);
+    Figures.read(fromHost, 0).plus(squares, counted[0], counted[1]).write(figures);
+    tally.segment().fill((byte) 0);
+  }
+
+  @Override
+  public List<Launch> launches() {
+    return List.of(
+        Kernel.of(Summarize.class, "decide.cu", "summarize")
+            .launch(1, 1024, fromHost, partials, partials.elements(), tally, figures));
+  }
+}

@@ -1,0 +1,98 @@
+package io.zero4j.sharding.exchange;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.op.Convert;
+import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.schedule.Lanes;
+import io.zero4j.sharding.schedule.Pass;
+import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.settings.Precision;
+import java.util.List;
+
+/**
+ * The communicator's own all-gather, reduce-scatter and all-reduce, in place where the types allow.
+ */
+public final class PlainExchange implements Exchange {
+  private final Wiring wiring;
+  private final Lanes lanes;
+
+  /**
+   * Gradients in the wire's type, where theirs is another. One is enough, since reductions take
+   * turns.
+   */
+  private final Buffer staging;
+
+  public PlainExchange(Wiring wiring) {
+    this.wiring = wiring;
+    this.lanes = wiring.lanes();
+    Precision precision = wiring.precision();
+    DataType reduced = wiring.shardsGradients() ? precision.compute() : precision.accumulation();
+    boolean converts =
+        (wiring.reduce().shard().size() > 1 && reduced != precision.wire())
+            || (wiring.reduce().replica().size() > 1
+                && precision.accumulation() != precision.wire());
+    long largest =
+        wiring.layout().buckets().stream()
+            .flatMap(bucket -> bucket.trainable().stream())
+            .mapToLong(Segment::elements)
+            .max()
+            .orElse(0);
+    staging = wiring.reserveOnWire(Category.BUFFERS, precision.wire(), converts ? largest : 0);
+  }
+
+  @Override
+  public void gather(Bucket bucket, List<Weights> weights, Pass pass, long version) {
+    List<Transfer> transfers =
+        weights.stream().map(each -> Transfer.allGather(each.shard(), each.whole())).toList();
+    lanes.issue(
+        Lane.GATHER,
+        new Collective(wiring.gather().shard(), "gather of " + bucket.name(), transfers));
+  }
+
+  @Override
+  public void reduce(Bucket bucket, Buffer whole, Buffer shard, boolean add) {
+    Buffer sent = inWireType(whole);
+    Buffer landing =
+        add || shard.type() != sent.type()
+            ? sent.slice(wiring.shardIndex() * shard.elements(), shard.elements())
+            : shard;
+    lanes.issue(
+        Lane.REDUCE,
+        new Collective(
+            wiring.reduce().shard(),
+            "reduction of " + bucket.name(),
+            Transfer.reduceScatter(sent, landing)));
+    deliver(landing, shard, add);
+  }
+
+  @Override
+  public void combine(Bucket bucket, Buffer shard) {
+    Buffer sent = inWireType(shard);
+    lanes.issue(
+        Lane.REDUCE,
+        new Collective(
+            wiring.reduce().replica(), "sum of " + bucket.name(), Transfer.allReduce(sent)));
+    deliver(sent, shard, false);
+  }
+
+  private Buffer inWireType(Buffer gradients) {
+    if (gradients.type() == staging.type()) {
+      return gradients;
+    }
+    Buffer converted = staging.slice(0, gradients.elements());
+    deliver(gradients, converted, false);
+    return converted;
+  }
+
+  private void deliver(Buffer from, Buffer to, boolean add) {
+    if (!from.equals(to)) {
+      lanes.issue(Lane.REDUCE, new Convert(from, to, add));
+    }
+  }
+}

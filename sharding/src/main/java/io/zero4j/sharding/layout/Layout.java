@@ -1,0 +1,175 @@
+package io.zero4j.sharding.layout;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.ParameterGroup;
+import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.layout.Bucket.Residence;
+import io.zero4j.sharding.settings.BucketPolicy;
+import io.zero4j.sharding.settings.ShardingSettings;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+
+/**
+ * A model's buckets. It depends on the units, the settings and the number of ranks alone, so it is
+ * the same on every rank.
+ *
+ * @param shards into how many parts each segment is cut
+ */
+public record Layout(List<Bucket> buckets, int shards) {
+  /** Past this size a collective runs at full bandwidth, so merging more only costs memory. */
+  private static final long LARGEST_MERGE_ELEMENTS = 1 << 24;
+
+  /** Merging leaves about this many buckets, so that backward has reductions to overlap. */
+  private static final int FEWEST_BUCKETS = 8;
+
+  /**
+   * Lays out units, given in the order of forward.
+   *
+   * @throws BadInputException if a name or a parameter is there twice, or nothing is trainable
+   */
+  public static Layout of(List<Unit> units, ShardingSettings settings, int ranks) {
+    check(units);
+    int shards = settings.stage() == 0 ? 1 : ranks;
+    boolean shardsWeights = settings.stage() == 3 && shards > 1;
+    List<Bucket> buckets = merge(units, settings.buckets(), shards, shardsWeights);
+    keepSoonReused(buckets, settings.buckets());
+    return new Layout(List.copyOf(buckets), shards);
+  }
+
+  /** The size of the largest bucket that takes turns in a slot; 0 if none does. */
+  public long largestPooledElements() {
+    return largestPooled(buckets);
+  }
+
+  /** The size of all buckets that stay gathered only because they are soon used again. */
+  public long keptElements() {
+    return buckets.stream()
+        .filter(bucket -> bucket.residence() == Residence.KEPT)
+        .mapToLong(Bucket::elements)
+        .sum();
+  }
+
+  public List<Parameter> parameters() {
+    return buckets.stream()
+        .flatMap(bucket -> bucket.units().stream())
+        .flatMap(unit -> unit.parameters().stream())
+        .toList();
+  }
+
+  /** The distinct groups of trainable parameters, in the order of their first use. */
+  public List<ParameterGroup> groups() {
+    return parameters().stream()
+        .flatMap(parameter -> parameter.group().stream())
+        .distinct()
+        .toList();
+  }
+
+  private static long largestPooled(List<Bucket> buckets) {
+    return buckets.stream().filter(Bucket::isPooled).mapToLong(Bucket::elements).max().orElse(0);
+  }
+
+  private static void check(List<Unit> units) {
+    Set<String> unitNames = new HashSet<>();
+    Map<String, Unit> owners = new HashMap<>();
+    for (Unit unit : units) {
+      if (!unitNames.add(unit.name())) {
+        throw new BadInputException(
+            "two units are named " + unit.name() + ": give each a name of its own");
+      }
+      for (Parameter parameter : unit.parameters()) {
+        Unit other = owners.put(parameter.name(), unit);
+        if (other != null) {
+          throw new BadInputException(
+              "parameter "
+                  + parameter.name()
+                  + " is in unit "
+                  + other
+                  + " and again in unit "
+                  + unit
+                  + ": give each parameter a name of its own; to tie weights, keep them in one unit and declare withBackwardUses(2)");
+        }
+      }
+    }
+    if (units.stream().flatMap(unit -> unit.parameters().stream()).allMatch(Parameter::isFrozen)) {
+      throw new BadInputException(
+          "the model has no trainable parameter: leave at least one unfrozen");
+    }
+  }
+
+  private static long elements(Unit unit) {
+    return unit.parameters().stream().mapToLong(Parameter::paddedElements).sum();
+  }
+
+  private static List<Bucket> merge(
+      List<Unit> units, BucketPolicy policy, int shards, boolean shardsWeights) {
+    long total = units.stream().mapToLong(Layout::elements).sum();
+    long limit =
+        Math.min(policy.mergeLimit(), Math.min(LARGEST_MERGE_ELEMENTS, total / FEWEST_BUCKETS));
+    long persistentLeft = policy.modelPersistenceThreshold();
+    List<Bucket> buckets = new ArrayList<>();
+    List<Unit> run = new ArrayList<>();
+    long runElements = 0;
+    Residence runResidence = Residence.LASTING;
+    for (Unit unit : units) {
+      long size = elements(unit);
+      Residence residence = unit.backwardUses() > 1 ? Residence.KEPT : Residence.POOLED;
+      if (!shardsWeights || unit.isIrregular()) {
+        residence = Residence.LASTING;
+      } else if (size <= persistentLeft
+          && unit.parameters().stream()
+              .allMatch(each -> each.elements() <= policy.persistenceThreshold())) {
+        residence = Residence.LASTING;
+        persistentLeft -= size;
+      }
+      if (!run.isEmpty()
+          && (residence != runResidence
+              || runElements + size > limit
+              || Bucket.spansBackward(unit)
+              || Bucket.spansBackward(run.getLast()))) {
+        buckets.add(bucket(buckets.size(), run, shards, runResidence));
+        run.clear();
+        runElements = 0;
+      }
+      run.add(unit);
+      runElements += size;
+      runResidence = residence;
+    }
+    buckets.add(bucket(buckets.size(), run, shards, runResidence));
+    return buckets;
+  }
+
+  private static Bucket bucket(int index, List<Unit> units, int shards, Residence residence) {
+    Function<Boolean, Optional<Segment>> segment =
+        frozen ->
+            Optional.of(
+                    units.stream()
+                        .flatMap(unit -> unit.parameters().stream())
+                        .filter(each -> each.isFrozen() == frozen)
+                        .toList())
+                .filter(parameters -> !parameters.isEmpty())
+                .map(parameters -> Segment.of(parameters, shards));
+    return new Bucket(
+        index, List.copyOf(units), segment.apply(false), segment.apply(true), residence);
+  }
+
+  /** Between a bucket's forward and its backward, every later bucket is used twice. */
+  private static void keepSoonReused(List<Bucket> buckets, BucketPolicy policy) {
+    long room = policy.maxLive() - 2 * largestPooled(buckets);
+    long distance = 0;
+    for (int i = buckets.size() - 1; i >= 0 && distance < policy.reuseDistance(); i--) {
+      Bucket bucket = buckets.get(i);
+      if (bucket.isPooled() && bucket.elements() <= room) {
+        buckets.set(i, bucket.in(Residence.KEPT));
+        room -= bucket.elements();
+      }
+      distance += 2 * bucket.elements();
+    }
+  }
+}

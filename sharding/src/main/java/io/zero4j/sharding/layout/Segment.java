@@ -1,0 +1,97 @@
+package io.zero4j.sharding.layout;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.ParameterGroup;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+
+/**
+ * Parameters laid out flat, and padded so that they cut into equal shards. Every parameter and
+ * every shard starts on a multiple of 128 bytes. Padding is zero.
+ *
+ * @param entries in the order of their offsets
+ */
+public record Segment(List<Entry> entries, long elements, int shards) {
+  /** 128 bytes of the narrowest type. */
+  public static final int ALIGNMENT_ELEMENTS = 64;
+
+  /** A parameter and the element at which it starts. */
+  public record Entry(Parameter parameter, long offset) {
+    /** The parameter within a buffer that holds the whole segment. */
+    public Buffer in(Buffer whole) {
+      return whole.slice(offset, parameter.paddedElements());
+    }
+
+    public long end() {
+      return offset + parameter.paddedElements();
+    }
+  }
+
+  /** Elements of one shard, counted from its start, that the optimizer treats alike. */
+  public record Range(ParameterGroup group, long first, long count) {}
+
+  /** The part of a parameter that one shard holds: {@code count} elements, which may be none. */
+  public record Piece(long inParameter, long inShard, long count) {}
+
+  /** Lays parameters out with each group together, so that a shard is updated in few launches. */
+  static Segment of(List<Parameter> parameters, int shards) {
+    Map<Optional<ParameterGroup>, List<Parameter>> byGroup =
+        parameters.stream()
+            .collect(
+                Collectors.groupingBy(Parameter::group, LinkedHashMap::new, Collectors.toList()));
+    List<Entry> entries = new ArrayList<>();
+    long end = 0;
+    for (List<Parameter> group : byGroup.values()) {
+      for (Parameter parameter : group) {
+        entries.add(new Entry(parameter, end));
+        end = Sizes.roundUp(end + parameter.paddedElements(), ALIGNMENT_ELEMENTS);
+      }
+    }
+    return new Segment(
+        List.copyOf(entries),
+        Sizes.roundUp(Math.max(1, end), (long) ALIGNMENT_ELEMENTS * shards),
+        shards);
+  }
+
+  public long shardElements() {
+    return elements / shards;
+  }
+
+  /** One shard within a buffer that holds the whole segment. */
+  public Buffer shard(Buffer whole, int shard) {
+    return whole.slice(shard * shardElements(), shardElements());
+  }
+
+  public Piece piece(Entry entry, int shard) {
+    long start = shard * shardElements();
+    long first = Math.max(entry.offset(), start);
+    long end = Math.min(entry.offset() + entry.parameter().elements(), start + shardElements());
+    return end > first
+        ? new Piece(first - entry.offset(), first - start, end - first)
+        : new Piece(0, 0, 0);
+  }
+
+  /** The trainable parts of one shard. They start and end aligned, and so take in some padding. */
+  public List<Range> ranges(int shard) {
+    long start = shard * shardElements();
+    List<Range> ranges = new ArrayList<>();
+    for (Entry entry : entries) {
+      long first = Math.max(entry.offset() - start, 0);
+      long end = Math.min(Sizes.roundUp(entry.end(), ALIGNMENT_ELEMENTS) - start, shardElements());
+      ParameterGroup group = entry.parameter().group().orElse(null);
+      if (group != null && first < end) {
+        if (!ranges.isEmpty() && ranges.getLast().group().equals(group)) {
+          first = ranges.removeLast().first();
+        }
+        ranges.add(new Range(group, first, end - first));
+      }
+    }
+    return ranges;
+  }
+}

@@ -1,0 +1,114 @@
+package io.zero4j.sharding.optim;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.Kernel;
+import io.zero4j.runtime.op.KernelOp;
+import io.zero4j.runtime.op.Launch;
+import java.lang.foreign.ValueLayout;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Unscales, clips, updates and rounds in one pass over memory.
+ *
+ * @param verdict one fp32 that the gradients are multiplied by; at 0 the op does nothing at all
+ */
+public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State state)
+    implements KernelOp {
+  private static final int THREADS = 256;
+
+  /**
+   * Buffers of equal length.
+   *
+   * @param weights the masters in the training precision; in fp32, the masters themselves
+   */
+  public record State(Buffer gradients, Buffer masters, List<Buffer> moments, Buffer weights) {
+    public boolean isMixed() {
+      return !weights.equals(masters);
+    }
+
+    public State slice(long first, long count) {
+      return new State(
+          gradients.slice(first, count),
+          masters.slice(first, count),
+          moments.stream().map(moment -> moment.slice(first, count)).toList(),
+          weights.slice(first, count));
+    }
+
+    private @Nullable Buffer moment(int index) {
+      return index < moments.size() ? moments.get(index) : null;
+    }
+  }
+
+  @Override
+  public void declare(Accesses accesses) {
+    accesses.reads(verdict, coefficients, state.gradients);
+    accesses.writes(
+        state.masters, state.moment(0), state.moment(1), state.isMixed() ? state.weights : null);
+  }
+
+  @Override
+  public void run(Workers workers) {
+    float factor = verdict.segment().get(ValueLayout.JAVA_FLOAT, 0);
+    if (factor == 0) {
+      return;
+    }
+    float[] table = coefficients.segment().toArray(ValueLayout.JAVA_FLOAT);
+    workers.tiles(
+        state.masters.elements(),
+        (first, count, scratch) -> {
+          float[] gradients = scratch.floats(0, count);
+          float[] weights = scratch.floats(1, count);
+          float[][] moments = {scratch.floats(2, count), scratch.floats(3, count)};
+          state.gradients.read(first, gradients, 0, count);
+          state.masters.read(first, weights, 0, count);
+          for (int i = 0; i < rule.moments(); i++) {
+            state.moments.get(i).read(first, moments[i], 0, count);
+          }
+          if (rule.moments() == 0) {
+            Arrays.fill(moments[0], 0, count, 0);
+          }
+          for (int i = 0; i < count; i++) {
+            gradients[i] *= factor;
+          }
+          rule.apply(table, gradients, weights, moments[0], moments[1], count);
+          for (int i = 0; i < rule.moments(); i++) {
+            state.moments.get(i).write(first, moments[i], 0, count);
+          }
+          state.masters.write(first, weights, 0, count);
+          if (state.isMixed()) {
+            state.weights.write(first, weights, 0, count);
+          }
+        });
+  }
+
+  @Override
+  public List<Launch> launches() {
+    int width =
+        Launch.packWidth(
+            4, state.gradients, state.masters, state.moment(0), state.moment(1), state.weights);
+    long elements = state.masters.elements();
+    Kernel kernel =
+        Kernel.of(Update.class, "update.cu", "update")
+            .with("RULE", rule.getClass().getSimpleName())
+            .with("MOMENTS", rule.moments())
+            .with("GRADIENT", state.gradients.type())
+            .with("WEIGHT", state.weights.type())
+            .with("WIDTH", width);
+    return List.of(
+        kernel.launch(
+            Math.ceilDiv(elements, (long) width * THREADS),
+            THREADS,
+            verdict,
+            coefficients,
+            state.gradients,
+            state.masters,
+            state.moment(0),
+            state.moment(1),
+            state.isMixed() ? state.weights : null,
+            elements));
+  }
+}

@@ -1,0 +1,48 @@
+package io.zero4j.sharding.schedule;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.Stream;
+import io.zero4j.runtime.op.Op;
+
+/** The plain schedule: every op on one stream, in the order of issue. */
+public final class InlineSchedule implements Schedule {
+  private final Communicator world;
+  private final Stream stream;
+
+  public InlineSchedule(Site site) {
+    world = site.world();
+    stream = site.device().newStream(Lane.COMPUTE.toString(), false);
+  }
+
+  @Override
+  public void issue(Lane lane, Op op) {
+    stream.launch(op);
+  }
+
+  @Override
+  public void awaitOnHost(Buffer buffer) {
+    synchronize();
+  }
+
+  @Override
+  public Communicator communicator(Lane lane) {
+    return world;
+  }
+
+  @Override
+  public Stream computeStream() {
+    return stream;
+  }
+
+  @Override
+  public void synchronize() {
+    stream.synchronize();
+  }
+
+  @Override
+  public void close() {
+    stream.close();
+  }
+}

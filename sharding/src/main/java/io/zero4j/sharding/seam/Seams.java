@@ -1,0 +1,33 @@
+package io.zero4j.sharding.seam;
+
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.exchange.PlainExchange;
+import io.zero4j.sharding.layout.Layout;
+import io.zero4j.sharding.schedule.InlineSchedule;
+import io.zero4j.sharding.schedule.Schedule;
+import io.zero4j.sharding.store.DeviceStore;
+import io.zero4j.sharding.store.Store;
+
+/** Chooses an engine's schedule, exchange and store. Each reserves its memory when it is made. */
+public interface Seams {
+  Seams PLAIN = new Seams() {};
+
+  /** The settings behind these choices, which all ranks must share. */
+  default String describe() {
+    return "the plain seams";
+  }
+
+  default Schedule schedule(Site site, Layout layout, MemoryArena arena) {
+    return new InlineSchedule(site);
+  }
+
+  default Exchange exchange(Wiring wiring) {
+    return new PlainExchange(wiring);
+  }
+
+  default Store store(Wiring wiring) {
+    return new DeviceStore(wiring);
+  }
+}
