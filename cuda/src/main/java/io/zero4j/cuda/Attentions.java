@@ -1,0 +1,116 @@
+package io.zero4j.cuda;
+
+import static org.bytedeco.cuda.global.cudnn.cudnnGetVersion;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.op.AttentionBackward;
+import io.zero4j.runtime.op.AttentionForward;
+import io.zero4j.runtime.op.AttentionShape;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Runs attention on cuDNN where it can, and otherwise on the plain kernels, saying why. */
+final class Attentions implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Attentions.class);
+  private static final int ALIGNMENT_BYTES = 16;
+
+  /** Older versions expect the caller to clear the query gradient's accumulator. */
+  private static final long LEAST_CUDNN = 90_600;
+
+  private record Key(AttentionShape shape, DataType type, boolean backward) {}
+
+  private final Kernels kernels;
+  private final Map<Key, Optional<CudnnPlan>> plans = new HashMap<>();
+  private final Set<String> reasonsGiven = new HashSet<>();
+  private @Nullable Cudnn library;
+
+  Attentions(Kernels kernels) {
+    this.kernels = kernels;
+  }
+
+  Runnable prepare(AttentionForward op, CudaStream stream) {
+    return fused(
+            new Key(op.shape(), op.packed().type(), false), AttentionGraphs.buffers(op), stream)
+        .orElseGet(() -> kernels.prepare(PlainAttention.launches(op), stream));
+  }
+
+  Runnable prepare(AttentionBackward op, CudaStream stream) {
+    AttentionForward forward = op.forward();
+    return fused(
+            new Key(forward.shape(), forward.packed().type(), true),
+            AttentionGraphs.buffers(op),
+            stream)
+        .orElseGet(() -> kernels.prepare(PlainAttention.launches(op), stream));
+  }
+
+  private Optional<Runnable> fused(Key key, List<Buffer> buffers, CudaStream stream) {
+    if (key.type() == DataType.FP32) {
+      return plain("cuDNN's fused attention takes only bf16 and fp16");
+    }
+    if (key.shape().headSize() % 8 != 0) {
+      return plain("the head size, " + key.shape().headSize() + ", is not a multiple of 8");
+    }
+    if (key.shape().length() == 1) {
+      return plain("cuDNN has no engine for sequences of one token");
+    }
+    List<Long> addresses = buffers.stream().map(Buffer::address).toList();
+    if (addresses.stream().anyMatch(address -> address % ALIGNMENT_BYTES != 0)) {
+      return plain("its buffers are not aligned to " + ALIGNMENT_BYTES + " bytes");
+    }
+    return plans.computeIfAbsent(key, this::plan).map(plan -> plan.bind(addresses, stream));
+  }
+
+  private Optional<CudnnPlan> plan(Key key) {
+    if (library == null) {
+      Library.CUDNN.require();
+      library = new Cudnn();
+    }
+    if (cudnnGetVersion() < LEAST_CUDNN) {
+      return plain("cuDNN " + Library.CUDNN.version() + " is older than 9.6");
+    }
+    try {
+      AttentionGraphs graphs =
+          new AttentionGraphs(new CudnnGraph(library), key.shape(), key.type());
+      return Optional.of(key.backward() ? graphs.backward() : graphs.forward());
+    } catch (RunFailedException e) {
+      return plain(
+          "cuDNN has no engine for the "
+              + (key.backward() ? "backward" : "forward")
+              + " pass of "
+              + key.shape()
+              + " in "
+              + key.type()
+              + ": "
+              + e.getMessage());
+    }
+  }
+
+  private <T> Optional<T> plain(String reason) {
+    if (reasonsGiven.add(reason)) {
+      LOG.warn(
+          "Attention runs on a plain kernel, which is much slower than the fused one: {}", reason);
+    }
+    return Optional.empty();
+  }
+
+  /** Whether any attention has fallen to the plain kernels. */
+  boolean usedPlainKernels() {
+    return !reasonsGiven.isEmpty();
+  }
+
+  @Override
+  public void close() {
+    if (library != null) {
+      library.close();
+    }
+  }
+}

@@ -1,0 +1,39 @@
+package io.zero4j.cuda;
+
+import static org.bytedeco.cuda.global.cudart.cuDeviceGet;
+import static org.bytedeco.cuda.global.cudart.cuDeviceGetName;
+import static org.bytedeco.cuda.global.cudart.cudaDevAttrComputeCapabilityMajor;
+import static org.bytedeco.cuda.global.cudart.cudaDevAttrComputeCapabilityMinor;
+import static org.bytedeco.cuda.global.cudart.cudaDevAttrMultiProcessorCount;
+import static org.bytedeco.cuda.global.cudart.cudaDeviceGetAttribute;
+import static org.bytedeco.cuda.global.cudart.cudaSetDevice;
+
+/**
+ * A GPU.
+ *
+ * @param architecture as NVRTC spells it, such as "sm_90"
+ * @param shared whether other ranks may be running on it
+ */
+record Card(String name, String architecture, int multiprocessors, boolean shared) {
+  /** Makes a GPU's primary context current on this thread. */
+  static Card select(int ordinal, boolean shared) {
+    Status.cuda(cudaSetDevice(ordinal), "cudaSetDevice(" + ordinal + ")");
+    int[] device = {0};
+    byte[] name = new byte[256];
+    Status.driver(cuDeviceGet(device, ordinal), "cuDeviceGet");
+    Status.driver(cuDeviceGetName(name, name.length - 1, device[0]), "cuDeviceGetName");
+    return new Card(
+        Pointers.text(name),
+        "sm_"
+            + attribute(ordinal, cudaDevAttrComputeCapabilityMajor)
+            + attribute(ordinal, cudaDevAttrComputeCapabilityMinor),
+        attribute(ordinal, cudaDevAttrMultiProcessorCount),
+        shared);
+  }
+
+  private static int attribute(int ordinal, int attribute) {
+    int[] value = {0};
+    Status.cuda(cudaDeviceGetAttribute(value, attribute, ordinal), "cudaDeviceGetAttribute");
+    return value[0];
+  }
+}

@@ -1,0 +1,225 @@
+package io.zero4j.cuda;
+
+import static org.bytedeco.cuda.global.cudart.cudaEventDisableTiming;
+import static org.bytedeco.cuda.global.cudart.cudaStreamCaptureModeThreadLocal;
+
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.device.Command;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.device.Event;
+import io.zero4j.runtime.device.GpuBackend;
+import io.zero4j.runtime.device.Graph;
+import io.zero4j.runtime.device.Stream;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.op.AttentionBackward;
+import io.zero4j.runtime.op.AttentionForward;
+import io.zero4j.runtime.op.Clear;
+import io.zero4j.runtime.op.Copy;
+import io.zero4j.runtime.op.Gemm;
+import io.zero4j.runtime.op.KernelOp;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.runtime.op.Touch;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.OptionalInt;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.bytedeco.cuda.cudart.CUstream_st;
+import org.jspecify.annotations.Nullable;
+
+/** One GPU, in its primary context. It turns ops into calls, and owns whatever those need. */
+final class CudaDevice implements Device {
+  private final Card card;
+  private final GpuBackend.Options options;
+  private final Supervisor supervisor;
+  private final Set<CudaStream> streams = new LinkedHashSet<>();
+  private final Set<CudaGraph> graphs = new LinkedHashSet<>();
+  private final Set<NcclCommunicator> communicators = new LinkedHashSet<>();
+  private final CudaMemory memory;
+  private final Kernels kernels;
+  private final Gemms gemms;
+  private final Attentions attentions;
+  private final Nvtx ranges = new Nvtx();
+  private int leftMultiprocessors;
+  private boolean closed;
+
+  CudaDevice(Card card, GpuBackend.Options options) {
+    this.card = card;
+    this.options = options;
+    supervisor = new Supervisor(options.timeout());
+    memory = new CudaMemory(supervisor);
+    kernels = new Kernels(new KernelCompiler(card.architecture(), DiskCache.ofUser("kernels")));
+    gemms =
+        new Gemms(
+            kernels,
+            new GemmTuner(card, DiskCache.ofUser("gemms"), this::synchronize),
+            options.allowTf32());
+    attentions = new Attentions(kernels);
+  }
+
+  @Override
+  public Kind kind() {
+    return Kind.CUDA;
+  }
+
+  @Override
+  public String description() {
+    return card.name();
+  }
+
+  @Override
+  public OptionalInt multiprocessors() {
+    return OptionalInt.of(card.multiprocessors());
+  }
+
+  @Override
+  public Allocation allocate(Placement placement, long bytes) {
+    // With no communicator nothing can be registered, and NCCL need not even be installed.
+    boolean plain = placement == Placement.COLLECTIVE && communicators.isEmpty();
+    Allocation allocation = memory.allocate(plain ? Placement.DEVICE : placement, bytes);
+    AtomicBoolean freed = new AtomicBoolean();
+    return new Allocation(
+        allocation.memory(),
+        allocation.onHost(),
+        () -> {
+          if (!freed.getAndSet(true)) {
+            supervisor.quietly(this::synchronize); // Freeing would wait too, with no deadline.
+            communicators.forEach(each -> each.deregister(allocation.memory().address(), bytes));
+            allocation.free().run();
+          }
+        });
+  }
+
+  @Override
+  public long freeBytes() {
+    return memory.freeBytes();
+  }
+
+  @Override
+  public CudaStream newStream(String name, boolean urgent) {
+    CudaStream stream = new CudaStream(this, name, CudaStream.create(urgent), true);
+    streams.add(stream);
+    return stream;
+  }
+
+  @Override
+  public Stream foreignStream(long handle) {
+    return new CudaStream(this, "the caller's", new CUstream_st(Pointers.at(handle)), false);
+  }
+
+  @Override
+  public Event newEvent() {
+    return new CudaEvent(supervisor, cudaEventDisableTiming);
+  }
+
+  @Override
+  public Graph instantiate(Stream origin, List<Command> commands) {
+    supervisor.check();
+    List<Runnable> calls = new ArrayList<>();
+    for (Command command : commands) {
+      calls.add(
+          command instanceof Command.Run run
+              ? CudaStream.of(run.stream()).prepare(run.op())
+              : command::issue);
+    }
+    CudaGraph graph =
+        CudaGraph.instantiate(
+            CudaStream.of(origin),
+            cudaStreamCaptureModeThreadLocal,
+            () -> calls.forEach(Runnable::run));
+    graphs.add(graph);
+    return graph;
+  }
+
+  /**
+   * Compiles, plans and tunes what an op needs. The result only queues it, so it can be captured.
+   */
+  Runnable prepare(Op op, CudaStream stream) {
+    return switch (op) {
+      case Copy copy -> () -> CudaMemory.copy(copy.from(), copy.to(), stream.handle());
+      case Clear clear ->
+          () -> CudaMemory.clear(clear.buffer().address(), clear.buffer().bytes(), stream.handle());
+      case Touch _ -> () -> {};
+      case Collective collective ->
+          () -> collective.communicator().perform(collective, stream.handle().address());
+      case Gemm gemm ->
+          gemms.prepare(
+              gemm,
+              stream,
+              leftMultiprocessors == 0 ? 0 : card.multiprocessors() - leftMultiprocessors);
+      case AttentionForward forward -> attentions.prepare(forward, stream);
+      case AttentionBackward backward -> attentions.prepare(backward, stream);
+      case KernelOp kernelOp -> kernels.prepare(kernelOp.launches(), stream);
+      default ->
+          throw new IllegalArgumentException(op.name() + " has no kernel, so a GPU cannot run it");
+    };
+  }
+
+  @Override
+  public void leaveMultiprocessors(int count) {
+    // A budget of the whole card still leaves products somewhere to run.
+    leftMultiprocessors = Math.clamp(count, 0, card.multiprocessors() - 1);
+  }
+
+  @Override
+  public void annotate(@Nullable String name) {
+    ranges.annotate(name);
+  }
+
+  /** Loads NCCL, with its environment in place. */
+  void loadNccl() {
+    NcclEnvironment.apply(NcclEnvironment.wanted(options, card.shared()));
+    Library.NCCL.require();
+  }
+
+  Attentions attentions() {
+    return attentions;
+  }
+
+  Supervisor supervisor() {
+    return supervisor;
+  }
+
+  /** Waits for every stream of ours. */
+  void synchronize() {
+    streams.forEach(CudaStream::synchronize);
+  }
+
+  void adopt(NcclCommunicator communicator) {
+    communicators.add(communicator);
+  }
+
+  void forget(NcclCommunicator communicator) {
+    communicators.remove(communicator);
+  }
+
+  void forget(CudaStream stream) {
+    streams.remove(stream);
+  }
+
+  void forget(CudaGraph graph) {
+    graphs.remove(graph);
+  }
+
+  void closeGraphs() {
+    List.copyOf(graphs).forEach(CudaGraph::close);
+  }
+
+  @Override
+  public void close() {
+    if (closed) {
+      return;
+    }
+    closed = true;
+    annotate(null);
+    closeGraphs();
+    List.copyOf(streams).forEach(CudaStream::close);
+    List.copyOf(communicators).reversed().forEach(NcclCommunicator::close);
+    attentions.close();
+    gemms.close();
+    kernels.close();
+    memory.close();
+    supervisor.close();
+  }
+}

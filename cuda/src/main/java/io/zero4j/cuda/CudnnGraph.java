@@ -1,0 +1,286 @@
+package io.zero4j.cuda;
+
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_ENGINEHEUR_MODE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_ENGINEHEUR_RESULTS;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_EXECUTION_PLAN_HANDLE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_MATMUL_COMP_TYPE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATIONGRAPH_HANDLE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATIONGRAPH_OPS;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_MATMUL_ADESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_MATMUL_BDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_MATMUL_CDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_MATMUL_DESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_POINTWISE_BDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_POINTWISE_TDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_POINTWISE_XDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_POINTWISE_YDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_REDUCTION_DESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_REDUCTION_XDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_REDUCTION_YDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_RESHAPE_XDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_RESHAPE_YDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_POINTWISE_AXIS;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_POINTWISE_MATH_PREC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_POINTWISE_MODE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_REDUCTION_COMP_TYPE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_REDUCTION_OPERATOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_DATA_TYPE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_DIMENSIONS;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_IS_BY_VALUE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_IS_VIRTUAL;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_STRIDES;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_UNIQUE_ID;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_ENGINECFG_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_MATMUL_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_POINTWISE_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_REDUCTION_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_TENSOR_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_BOOLEAN;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_FLOAT;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_INT32;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_HEUR_MODE_A;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_BINARY_SELECT;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_CMP_GE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_GEN_INDEX;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_DATA_TYPE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_HEUR_MODE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_POINTWISE_MODE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_REDUCTION_OPERATOR_TYPE;
+
+import io.zero4j.cuda.Cudnn.Descriptor;
+import io.zero4j.cuda.CudnnPlan.Place;
+import io.zero4j.runtime.RunFailedException;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Builds one cuDNN operation graph over four-dimensional tensors. Each operation returns its
+ * output.
+ */
+final class CudnnGraph {
+  private static final int MOST_ENGINES = 16;
+  private static final int NO_AXIS = -1;
+
+  /** A tensor's four sizes, or its four strides in elements. */
+  record Axes(long batch, long head, long row, long column) {
+    /** The strides of a dense tensor of these sizes. */
+    Axes dense() {
+      return new Axes(head * row * column, row * column, column, 1);
+    }
+
+    Axes transposed() {
+      return new Axes(batch, head, column, row);
+    }
+
+    long[] toArray() {
+      return new long[] {batch, head, row, column};
+    }
+  }
+
+  record Tensor(Descriptor descriptor, Axes sizes) {}
+
+  private final Cudnn library;
+  private final List<Descriptor> operations = new ArrayList<>();
+  private final Map<Long, Place> placeOfTensor = new LinkedHashMap<>();
+  private long lastId;
+
+  CudnnGraph(Cudnn library) {
+    this.library = library;
+    library.leaveClosedStream();
+  }
+
+  /** A tensor in device memory. */
+  Tensor stored(int type, Axes sizes, Axes strides, Place place) {
+    return tensor(type, sizes, strides, place, false);
+  }
+
+  /** A tensor that exists only inside the fused kernel. */
+  Tensor virtual(int type, Axes sizes, Axes strides) {
+    return tensor(type, sizes, strides, null, false);
+  }
+
+  Tensor virtual(int type, Axes sizes) {
+    return virtual(type, sizes, sizes.dense());
+  }
+
+  Tensor scalar(float value) {
+    long address = library.constant(value);
+    Axes ones = new Axes(1, 1, 1, 1);
+    return tensor(CUDNN_DATA_FLOAT, ones, ones, _ -> address, true);
+  }
+
+  private Tensor tensor(
+      int type, Axes sizes, Axes strides, @Nullable Place place, boolean byValue) {
+    long id = ++lastId;
+    if (place != null) {
+      placeOfTensor.put(id, place);
+    }
+    Descriptor descriptor =
+        library
+            .describe(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
+            .code(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, type)
+            .longs(CUDNN_ATTR_TENSOR_DIMENSIONS, sizes.toArray())
+            .longs(CUDNN_ATTR_TENSOR_STRIDES, strides.toArray())
+            .longs(CUDNN_ATTR_TENSOR_UNIQUE_ID, id)
+            .longs(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, 16)
+            .flag(CUDNN_ATTR_TENSOR_IS_VIRTUAL, place == null)
+            .flag(CUDNN_ATTR_TENSOR_IS_BY_VALUE, byValue)
+            .finish();
+    return new Tensor(descriptor, sizes);
+  }
+
+  Tensor matmul(Tensor left, Tensor right, Tensor output) {
+    Descriptor how =
+        library
+            .describe(CUDNN_BACKEND_MATMUL_DESCRIPTOR)
+            .code(CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+            .finish();
+    operations.add(
+        library
+            .describe(CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR)
+            .refer(CUDNN_ATTR_OPERATION_MATMUL_ADESC, left.descriptor())
+            .refer(CUDNN_ATTR_OPERATION_MATMUL_BDESC, right.descriptor())
+            .refer(CUDNN_ATTR_OPERATION_MATMUL_CDESC, output.descriptor())
+            .refer(CUDNN_ATTR_OPERATION_MATMUL_DESC, how)
+            .finish());
+    return output;
+  }
+
+  /** A pointwise operation into a virtual fp32 tensor. */
+  Tensor map(int mode, Tensor... inputs) {
+    return mapInto(virtual(CUDNN_DATA_FLOAT, inputs[0].sizes()), mode, inputs);
+  }
+
+  Tensor mapInto(Tensor output, int mode, Tensor... inputs) {
+    return pointwise(mode, CUDNN_DATA_FLOAT, NO_AXIS, output, inputs);
+  }
+
+  /** Replaces what lies above the diagonal with minus infinity. */
+  Tensor causal(Tensor scores) {
+    Tensor row = index(scores, 2);
+    Tensor column = index(scores, 3);
+    Tensor seen =
+        pointwise(
+            CUDNN_POINTWISE_CMP_GE,
+            CUDNN_DATA_BOOLEAN,
+            NO_AXIS,
+            virtual(CUDNN_DATA_BOOLEAN, scores.sizes()),
+            row,
+            column);
+    return map(CUDNN_POINTWISE_BINARY_SELECT, scores, scalar(Float.NEGATIVE_INFINITY), seen);
+  }
+
+  private Tensor index(Tensor of, int axis) {
+    return pointwise(
+        CUDNN_POINTWISE_GEN_INDEX,
+        CUDNN_DATA_FLOAT,
+        axis,
+        virtual(CUDNN_DATA_INT32, of.sizes()),
+        of);
+  }
+
+  private Tensor pointwise(int mode, int mathType, int axis, Tensor output, Tensor... inputs) {
+    Descriptor how =
+        library
+            .describe(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
+            .code(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
+            .code(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, mathType);
+    if (axis != NO_AXIS) {
+      how.longs(CUDNN_ATTR_POINTWISE_AXIS, axis);
+    }
+    Descriptor operation =
+        library
+            .describe(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
+            .refer(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, how.finish());
+    int[] names = {
+      CUDNN_ATTR_OPERATION_POINTWISE_XDESC,
+      CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
+      CUDNN_ATTR_OPERATION_POINTWISE_TDESC
+    };
+    for (int i = 0; i < inputs.length; i++) {
+      operation.refer(names[i], inputs[i].descriptor());
+    }
+    operations.add(
+        operation.refer(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, output.descriptor()).finish());
+    return output;
+  }
+
+  /** Reduces along the axes on which the output is smaller. */
+  Tensor reduce(int operator, Tensor input, Tensor output) {
+    Descriptor how =
+        library
+            .describe(CUDNN_BACKEND_REDUCTION_DESCRIPTOR)
+            .code(CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+            .code(CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE, operator)
+            .finish();
+    operations.add(
+        library
+            .describe(CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR)
+            .refer(CUDNN_ATTR_OPERATION_REDUCTION_DESC, how)
+            .refer(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, input.descriptor())
+            .refer(CUDNN_ATTR_OPERATION_REDUCTION_YDESC, output.descriptor())
+            .finish());
+    return output;
+  }
+
+  Tensor reshape(Tensor input, Tensor output) {
+    operations.add(
+        library
+            .describe(CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR)
+            .refer(CUDNN_ATTR_OPERATION_RESHAPE_XDESC, input.descriptor())
+            .refer(CUDNN_ATTR_OPERATION_RESHAPE_YDESC, output.descriptor())
+            .finish());
+    return output;
+  }
+
+  /**
+   * Takes the first engine that the heuristics offer and that can be built.
+   *
+   * @throws RunFailedException if there is none
+   */
+  CudnnPlan plan() {
+    Descriptor graph =
+        library
+            .describe(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
+            .refer(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations.toArray(Descriptor[]::new))
+            .handle(CUDNN_ATTR_OPERATIONGRAPH_HANDLE)
+            .finish();
+    List<Descriptor> engines =
+        library
+            .describe(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
+            .refer(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+            .code(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, CUDNN_HEUR_MODE_A)
+            .finish()
+            .getDescriptors(
+                CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, MOST_ENGINES);
+    RunFailedException refusal = new RunFailedException("its heuristics offer none");
+    for (Descriptor engine : engines) {
+      try {
+        Descriptor plan =
+            library
+                .describe(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
+                .handle(CUDNN_ATTR_EXECUTION_PLAN_HANDLE)
+                .refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine)
+                .finish();
+        return new CudnnPlan(library, plan, placeOfTensor);
+      } catch (RunFailedException e) {
+        refusal = e;
+      }
+    }
+    throw refusal;
+  }
+}

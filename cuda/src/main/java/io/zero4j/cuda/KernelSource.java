@@ -1,0 +1,44 @@
+package io.zero4j.cuda;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.zero4j.runtime.op.Kernel;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.TreeMap;
+
+/** All that NVRTC is given for one kernel file. */
+record KernelSource(String file, String text, String prelude, List<String> options) {
+  static final String PRELUDE = "prelude.cuh";
+
+  static KernelSource of(Kernel kernel, String architecture) {
+    List<String> options =
+        new ArrayList<>(List.of("--gpu-architecture=" + architecture, "--std=c++17", "-lineinfo"));
+    new TreeMap<>(kernel.macros())
+        .forEach((macro, value) -> options.add("-D" + macro + "=" + value));
+    return new KernelSource(
+        kernel.file(), read(kernel.owner(), kernel.file()), read(Kernel.class, PRELUDE), options);
+  }
+
+  /** All that the compiled code depends on. */
+  List<String> cacheKey(String compilerVersion) {
+    List<String> key = new ArrayList<>(List.of(compilerVersion, file, text, prelude));
+    key.addAll(options);
+    return key;
+  }
+
+  private static String read(Class<?> owner, String file) {
+    try (InputStream in = owner.getResourceAsStream(file)) {
+      if (in == null) {
+        throw new IllegalArgumentException(
+            file + " is not on the class path beside " + owner.getName());
+      }
+      return new String(in.readAllBytes(), UTF_8);
+    } catch (IOException e) {
+      throw new UncheckedIOException("cannot read " + file, e);
+    }
+  }
+}

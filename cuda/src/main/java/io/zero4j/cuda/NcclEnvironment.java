@@ -1,0 +1,72 @@
+package io.zero4j.cuda;
+
+import static java.lang.foreign.ValueLayout.ADDRESS;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.device.GpuBackend;
+import java.lang.foreign.Arena;
+import java.lang.foreign.Linker;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.TreeMap;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The {@code NCCL_} variables of this process. NCCL reads each once, so the first value stays. */
+final class NcclEnvironment {
+  private static final Logger LOG = LoggerFactory.getLogger(NcclEnvironment.class);
+
+  /** What we have set, which {@link System#getenv} does not show. */
+  private static final Map<String, String> OURS = new HashMap<>();
+
+  private NcclEnvironment() {}
+
+  static Map<String, String> wanted(GpuBackend.Options options, boolean sharedCard) {
+    Map<String, String> wanted = new TreeMap<>();
+    // Kernels of different communicators could otherwise start in different orders, and deadlock.
+    wanted.put("NCCL_LAUNCH_ORDER_IMPLICIT", "1");
+    if (sharedCard) {
+      // NCCL refuses two ranks of one host on one card, so each rank poses as a host.
+      wanted.put(
+          "NCCL_HOSTID", "zero4j-" + options.localRank() + "-" + ProcessHandle.current().pid());
+      wanted.put("NCCL_SOCKET_IFNAME", "lo");
+      wanted.put("NCCL_IB_DISABLE", "1");
+    }
+    wanted.putAll(options.ncclEnvironment());
+    return wanted;
+  }
+
+  /** Sets each variable that has no value. */
+  static synchronized void apply(Map<String, String> wanted) {
+    CFunction setenv =
+        CFunction.of(Linker.nativeLinker().defaultLookup(), "setenv", ADDRESS, ADDRESS, JAVA_INT);
+    Map<String, String> present = inForce();
+    wanted.forEach(
+        (name, value) -> {
+          String earlier = present.get(name);
+          if (earlier == null) {
+            try (Arena arena = Arena.ofConfined()) {
+              if (setenv.call(arena.allocateFrom(name), arena.allocateFrom(value), 0) != 0) {
+                throw new BadInputException(
+                    "cannot set the environment variable \"" + name + "\": check its name");
+              }
+            }
+            OURS.put(name, value);
+          } else if (!earlier.equals(value)) {
+            LOG.warn(
+                "{} is already {} in this process, and stays so in place of {}",
+                name,
+                earlier,
+                value);
+          }
+        });
+  }
+
+  static synchronized Map<String, String> inForce() {
+    Map<String, String> variables = new TreeMap<>(System.getenv());
+    variables.keySet().removeIf(name -> !name.startsWith("NCCL_"));
+    variables.putAll(OURS);
+    return variables;
+  }
+}
