@@ -69,6 +69,11 @@ record Setting(String name, JsonNode value, Entry entry, int layer, @Nullable En
       return Optional.of(
           "this is a section, so it must be an object in { }, not " + Report.show(value));
     }
+    String parent = name.substring(0, Math.max(0, name.lastIndexOf('.')));
+    Optional<Key> leaf = Keys.find(parent).filter(_ -> !Keys.isSection(parent));
+    if (leaf.isPresent()) {
+      return Optional.of(parent + " is no section: it must be " + leaf.get().kind().description());
+    }
     return Keys.STRICT_SECTIONS.contains(name.split("\\.", 2)[0])
         ? Optional.of("unknown key; the nearest known one is " + Spelling.nearest(name))
         : Optional.empty();

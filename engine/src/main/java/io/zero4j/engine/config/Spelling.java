@@ -47,6 +47,9 @@ final class Spelling {
     String best = "";
     int least = Integer.MAX_VALUE;
     for (String known : KNOWN) {
+      if (Math.abs(written.length() - known.length()) >= least) {
+        continue;
+      }
       int distance = distance(written, known);
       if (distance < least) {
         least = distance;

@@ -1,0 +1,63 @@
+package io.zero4j.trainer;
+
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.engine.config.Context;
+import io.zero4j.engine.config.Job;
+import io.zero4j.engine.config.Report;
+import java.io.PrintWriter;
+import java.util.List;
+import java.util.Objects;
+import java.util.OptionalLong;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+/** {@code zero4j check}. It prints its report even when it then refuses the config. */
+@Command(name = "check", description = "Shows what each key of a config will do. Trains nothing.")
+final class CheckCommand implements Callable<Integer> {
+  @Mixin private JobArguments arguments = new JobArguments();
+
+  @Option(
+      names = "--device",
+      paramLabel = "auto|cpu|cuda",
+      description = "The device to check for, which this machine need not have.")
+  private Job.@Nullable DeviceChoice device;
+
+  @Option(names = "--json", description = "Prints the report as JSON.")
+  private boolean json;
+
+  @SuppressWarnings("NullAway.Init") // Set by picocli.
+  @Spec
+  private CommandSpec spec;
+
+  @Override
+  public Integer call() {
+    ZeroConfig config = arguments.read();
+    Job job = config.job();
+    Context context =
+        arguments.expectedContext(
+            config,
+            Objects.requireNonNullElse(device, job.device()),
+            OptionalLong.empty(),
+            job.hasModel() ? Context.Use.JOB : Context.Use.PART_OF_JOB);
+    Report report = config.review(context);
+    print(new CheckOutput(context, report, List.of()));
+    report.requireAccepted();
+    return 0;
+  }
+
+  private void print(CheckOutput output) {
+    PrintWriter out = spec.commandLine().getOut();
+    out.println(json ? output.json() : output.table());
+    out.flush();
+    if (json) {
+      PrintWriter err = spec.commandLine().getErr();
+      output.report().warnings().forEach(warning -> err.println("warning: " + warning));
+      err.flush();
+    }
+  }
+}
