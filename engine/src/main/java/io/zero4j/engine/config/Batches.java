@@ -87,7 +87,7 @@ final class Batches {
     values.fill(MICRO, batch.micro());
     values.fill(ACCUMULATION, batch.accumulation());
     values.note(
-        "Batch: %s samples a step = %s a micro-batch x %s accumulated x %s"
+        "Batch: global %s = micro-batch %s x accumulation %s x %s"
             .formatted(batch.global(), batch.micro(), batch.accumulation(), ranksInWords()));
     if (values.context().isLibrary() && !(given.containsKey(GLOBAL) && given.containsKey(MICRO))) {
       List.of(GLOBAL, MICRO)
