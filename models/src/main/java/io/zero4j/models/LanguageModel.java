@@ -8,7 +8,7 @@ import java.util.List;
 
 /**
  * A causal language model: an immutable description that holds no weights, so ranks may share it.
- * {@code Models} makes one, and {@code ModelWriter} saves one.
+ * {@link Models} makes one, and {@link ModelWriter} saves one.
  */
 public interface LanguageModel {
   /** The units, in the order of their first use. */

@@ -50,6 +50,20 @@ template <int N, class E> INLINE void store(E* to, const float (&from)[N]) {
   *reinterpret_cast<Pack<E, N>*>(to) = pack;
 }
 
+template <int BYTES> struct WordOf { typedef unsigned Type; };
+template <> struct WordOf<2> { typedef unsigned short Type; };
+
+INLINE float unpack(float, unsigned word, int) { return __uint_as_float(word); }
+INLINE float unpack(bf16, unsigned word, int high) { return __uint_as_float(high ? word & 0xffff0000u : word << 16); }
+INLINE float unpack(fp16, unsigned word, int high) { return widen(fp16{(unsigned short)(high ? word >> 16 : word)}); }
+
+// A pack as it was loaded. It takes the fewest registers, and nothing waits for the load until an element is used.
+template <class E, int N> struct Raw {
+  Pack<typename WordOf<sizeof(E) * N>::Type, (sizeof(E) * N + 3) / 4> words;
+  INLINE void fetch(const E* from) { words = *reinterpret_cast<const decltype(words)*>(from); }
+  INLINE float operator[](int i) const { return unpack(E(), words.at[i * sizeof(E) / 4], i % 2); }
+};
+
 INLINE long long thread_index() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
 INLINE float infinity() { return __int_as_float(0x7f800000); }
 

@@ -1,0 +1,145 @@
+package io.zero4j.models.file;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.zero4j.runtime.BadInputException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The settings of a {@code config.json}. Every refusal names the file, the key and its value. */
+public final class ConfigFile {
+  /** The file's name in a folder. */
+  public static final String NAME = "config.json";
+
+  private static final Logger LOG = LoggerFactory.getLogger(ConfigFile.class);
+  private static final int LONGEST_QUOTE = 80;
+
+  private final ObjectNode root;
+  private final String source;
+
+  private ConfigFile(ObjectNode root, String source) {
+    this.root = root;
+    this.source = source;
+  }
+
+  public static ConfigFile read(Path file) {
+    return new ConfigFile(Json.read(file), file.toString());
+  }
+
+  /** Parses text that messages call {@code source}. */
+  public static ConfigFile parse(String json, String source) {
+    return new ConfigFile(Json.parse(json.getBytes(StandardCharsets.UTF_8), source), source);
+  }
+
+  /** Whether the key is there, and not null. */
+  public boolean has(String key) {
+    return root.hasNonNull(key);
+  }
+
+  /** Which of a setting's two names the file uses. */
+  public String spelling(String key, String alias) {
+    if (has(key) && has(alias) && !root.path(key).equals(root.path(alias))) {
+      throw refuse(
+          alias,
+          "that is another name for "
+              + key
+              + ", which is "
+              + root.path(key)
+              + ". Keep one of them");
+    }
+    return has(alias) ? alias : key;
+  }
+
+  /** A whole number from 1 to {@code most}. Its absence is logged, since it may be misspelt. */
+  public int size(String key, int fallback, int most) {
+    JsonNode value = root.path(key);
+    if (value.isMissingNode()) {
+      LOG.warn("{} has no {}, so it is {}, as in Transformers", source, key, fallback);
+      return fallback;
+    }
+    if (!value.canConvertToExactIntegral()
+        || value.doubleValue() < 1
+        || value.doubleValue() > most) {
+      throw refuse(key, "use a whole number from 1 to " + most);
+    }
+    return value.intValue();
+  }
+
+  /** A finite number that is not negative. */
+  public double number(String key, double fallback) {
+    JsonNode value = root.path(key);
+    if (value.isMissingNode()) {
+      return fallback;
+    }
+    if (!value.isNumber() || !Float.isFinite(value.floatValue()) || value.doubleValue() < 0) {
+      throw refuse(key, "use a number that is 0 or more");
+    }
+    return value.doubleValue();
+  }
+
+  public boolean flag(String key, boolean fallback) {
+    JsonNode value = root.path(key);
+    if (!value.isMissingNode() && !value.isBoolean()) {
+      throw refuse(key, "use true or false");
+    }
+    return value.asBoolean(fallback);
+  }
+
+  public String text(String key, String fallback) {
+    JsonNode value = root.path(key);
+    if (!value.isMissingNode() && !value.isTextual()) {
+      throw refuse(key, "use a string");
+    }
+    return value.asText(fallback);
+  }
+
+  /** A list of strings, which is empty where the key is absent. */
+  public List<String> texts(String key) {
+    JsonNode value = root.path(key);
+    if (has(key) && !(value.isArray() && value.valueStream().allMatch(JsonNode::isTextual))) {
+      throw refuse(key, "use a list of strings");
+    }
+    return value.valueStream().map(JsonNode::asText).toList();
+  }
+
+  /** Refuses a switch that is not at its default, {@code supported}. */
+  public void require(String key, boolean supported) {
+    if (flag(key, supported) != supported) {
+      throw refuse(
+          key,
+          "that changes the model's mathematics and is not supported. Use a model in which it is "
+              + supported);
+    }
+  }
+
+  /** Refuses a key that holds anything. */
+  public void forbid(String key, String cure) {
+    JsonNode value = root.path(key);
+    if (has(key) && !(value.isContainerNode() && value.isEmpty())) {
+      throw refuse(key, cure);
+    }
+  }
+
+  /** The refusal of what a key holds. */
+  public BadInputException refuse(String key, String cure) {
+    String value = root.has(key) ? root.path(key).toString() : "absent";
+    String quote =
+        value.length() > LONGEST_QUOTE ? value.substring(0, LONGEST_QUOTE) + "..." : value;
+    return new BadInputException(source + ": " + key + " is " + quote + ": " + cure);
+  }
+
+  /** The file's text with {@code changes}, for a folder of fp32 weights. */
+  public String forExport(Map<String, Object> changes) {
+    ObjectNode copy = root.deepCopy();
+    changes.forEach((key, value) -> copy.set(key, Json.MAPPER.valueToTree(value)));
+    copy.put("dtype", "float32");
+    if (copy.has("torch_dtype")) {
+      copy.put("torch_dtype", "float32");
+    }
+    return copy.toPrettyString() + "\n";
+  }
+}

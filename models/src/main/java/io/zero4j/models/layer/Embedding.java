@@ -1,0 +1,45 @@
+package io.zero4j.models.layer;
+
+import io.zero4j.models.op.EmbeddingBackward;
+import io.zero4j.models.op.EmbeddingForward;
+import io.zero4j.models.op.PositionBackward;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.op.Clear;
+import io.zero4j.sharding.Lease;
+import io.zero4j.sharding.Parameter;
+import java.util.List;
+
+/** A table with a row for each token id, and one with a row for each position. */
+public record Embedding(Parameter tokens, Parameter positions) {
+  public List<Parameter> parameters() {
+    return List.of(tokens, positions);
+  }
+
+  /** The scratch that {@link #backward} needs for {@code count} tokens. */
+  public long scratchBytes(long count) {
+    return EmbeddingBackward.scratchBytes(count, tokens.paddedElements() / width(), width());
+  }
+
+  /** Embeds sequences of {@code length} ids. */
+  public void forward(Scope scope, Buffer ids, int length, Buffer output) {
+    Buffer reached = scope.weights(positions).slice(0, length * width());
+    scope.launch(new EmbeddingForward(ids, scope.weights(tokens), reached, output));
+  }
+
+  /** Needs no weights. */
+  public void backward(Scope scope, Buffer ids, int length, Buffer outputGradient, Buffer scratch) {
+    Lease.Gradient ofTokens = scope.gradient(tokens);
+    if (!ofTokens.add()) {
+      scope.launch(new Clear(ofTokens.buffer()));
+    }
+    scope.launch(new EmbeddingBackward(ids, outputGradient, ofTokens.buffer(), scratch));
+    Lease.Gradient ofPositions = scope.gradient(positions);
+    int sequences = Math.toIntExact(ids.elements() / length);
+    scope.launch(
+        new PositionBackward(outputGradient, sequences, ofPositions.buffer(), ofPositions.add()));
+  }
+
+  private long width() {
+    return tokens.shape().getLast();
+  }
+}
