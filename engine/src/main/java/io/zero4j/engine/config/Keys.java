@@ -25,6 +25,7 @@ final class Keys {
           new Chapter("Logging", OtherKeys.logging()),
           new Chapter("Offload", ZeroKeys.offload()),
           new Chapter("ZeRO++ and MiCS", ZeroKeys.zeroPlus()),
+          new Chapter("Other ZeRO keys", ZeroKeys.hints()),
           new Chapter("Other DeepSpeed keys", OtherKeys.rest()));
 
   /** The sections in which an unknown key is an error: ours, and those that DeepSpeed checks. */

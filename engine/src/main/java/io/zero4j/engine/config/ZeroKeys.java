@@ -87,7 +87,11 @@ final class ZeroKeys {
                     SIZE,
                     "The most elements that such units may add up to")
                 .orElse(Long.toString(Long.MAX_VALUE))
-                .only(Need.STAGE_3)),
+                .only(Need.STAGE_3)));
+  }
+
+  static List<Key> hints() {
+    return List.of(
         stage3(
                 ignored(
                     ZERO + "stage3_gather_16bit_weights_on_model_save",
