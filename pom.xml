@@ -190,6 +190,8 @@
           <systemPropertyVariables>
             <jqwik.database>${project.build.directory}/jqwik-database</jqwik.database>
             <jqwik.reporting.onlyfailures>true</jqwik.reporting.onlyfailures>
+            <!-- Puts every CPU device under the race checker. -->
+            <zero4j.check>true</zero4j.check>
           </systemPropertyVariables>
         </configuration>
       </plugin>
