@@ -102,11 +102,6 @@ final class Attentions implements AutoCloseable {
     return Optional.empty();
   }
 
-  /** Whether any attention has fallen to the plain kernels. */
-  boolean usedPlainKernels() {
-    return !reasonsGiven.isEmpty();
-  }
-
   @Override
   public void close() {
     if (library != null) {

@@ -173,10 +173,6 @@ final class CudaDevice implements Device {
     Library.NCCL.require();
   }
 
-  Attentions attentions() {
-    return attentions;
-  }
-
   Supervisor supervisor() {
     return supervisor;
   }
