@@ -16,7 +16,7 @@ final class Schedules {
 
   static RateSchedule resolve(Values values) {
     double rate = values.number(Optimizers.RATE);
-    switch (values.word(TYPE)) {
+    return switch (values.word(TYPE)) {
       case "warmuplr" -> {
         Optimizers.allowOnly(
             values,
@@ -25,7 +25,7 @@ final class Schedules {
             "warmup_type",
             "warmup_min_lr",
             "warmup_max_lr");
-        return new RateSchedule.Warmup(values.number(LOW), peak(values, rate), ramp(values));
+        yield new RateSchedule.Warmup(values.number(LOW), peak(values, rate), ramp(values));
       }
       case "warmupdecaylr" -> {
         Optimizers.allowOnly(
@@ -36,7 +36,7 @@ final class Schedules {
             "warmup_min_lr",
             "warmup_max_lr",
             "total_num_steps");
-        return new RateSchedule.WarmupDecay(
+        yield new RateSchedule.WarmupDecay(
             values.number(LOW),
             peak(values, values.isAuto(HIGH) ? rate : 1e-3),
             ramp(values),
@@ -51,7 +51,7 @@ final class Schedules {
             "warmup_min_ratio",
             "cos_min_ratio",
             "total_num_steps");
-        return new RateSchedule.WarmupCosine(
+        yield new RateSchedule.WarmupCosine(
             rate,
             values.number(PARAMS + "warmup_min_ratio"),
             values.number(PARAMS + "cos_min_ratio"),
@@ -62,9 +62,9 @@ final class Schedules {
         if (values.under(PARAMS).stream().anyMatch(param -> !param.isNull())) {
           values.refuse(TYPE, "missing, but scheduler.params needs it; name one, such as WarmupLR");
         }
-        return new RateSchedule.Constant(rate);
+        yield new RateSchedule.Constant(rate);
       }
-    }
+    };
   }
 
   private static double peak(Values values, double fallback) {
