@@ -1,6 +1,7 @@
 package io.zero4j.engine.config;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.zero4j.engine.config.syntax.Hjson;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -47,6 +48,15 @@ record Kind(String description, Predicate<JsonNode> accepts) {
         (names.length == 1 ? "" : "one of ") + String.join(", ", names),
         value ->
             value.isTextual() && Arrays.stream(names).anyMatch(value.asText()::equalsIgnoreCase));
+  }
+
+  /** What to tell the user about a value that is not accepted. */
+  String objection(JsonNode value) {
+    boolean quoted = value.isTextual() && accepts.test(Hjson.valueOrText(value.asText()).json());
+    return Report.show(value)
+        + (quoted
+            ? " is text; write it without quotes"
+            : " is not supported: it must be " + description);
   }
 
   private static boolean isPath(JsonNode value) {

@@ -56,11 +56,7 @@ record Setting(String name, JsonNode value, Entry entry, int layer, @Nullable En
       Kind kind = key.get().kind();
       return !hasValue() || kind.accepts().test(value)
           ? Optional.empty()
-          : Optional.of(
-              Report.show(value)
-                  + (value.isTextual() ? " is not supported" : " is not allowed")
-                  + ": it must be "
-                  + kind.description());
+          : Optional.of(kind.objection(value));
     }
     if (isNull() || isEmptySection()) {
       return Optional.empty();

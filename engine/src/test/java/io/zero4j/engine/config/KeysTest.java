@@ -84,6 +84,7 @@ class KeysTest {
       fp16: true                                             | this is a section
       gradient_clipping: {norm: 1}                           | gradient_clipping is no section
       gradient_clipping: -1                                  | a number from 0
+      gradient_clipping: "1.0"                               | without quotes
       zero_optimization: {reduce_bucket_size: 1.5}           | a whole number
       zero_optimization: {reduce_bucket_size: 1e20}          | a whole number
       optimizer: {params: {eps: 0}}                          | above 0
