@@ -33,7 +33,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Cudnn implements AutoCloseable {
   private final cudnnContext handle = new cudnnContext();
-  private final Arena memory = Arena.ofShared();
+  private final Arena memory = Arena.ofAuto();
   private final List<Descriptor> descriptors = new ArrayList<>();
   private @Nullable CudaStream current;
 
@@ -83,7 +83,6 @@ final class Cudnn implements AutoCloseable {
                 Status.freed(
                     cudnnBackendDestroyDescriptor(each.raw), "cudnnBackendDestroyDescriptor"));
     Status.freed(cudnnDestroy(handle), "cudnnDestroy");
-    memory.close();
   }
 
   /** A backend descriptor: its attributes are set, and then it is finished. */

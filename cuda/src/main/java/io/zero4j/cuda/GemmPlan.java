@@ -79,7 +79,7 @@ final class GemmPlan implements AutoCloseable {
 
   private final cublasLtContext library;
   private final GemmShape shape;
-  private final Arena memory = Arena.ofShared();
+  private final Arena memory = Arena.ofAuto();
   private final MemorySegment attribute = memory.allocate(JAVA_LONG);
   private final Pointer one = Pointers.at(memory.allocateFrom(JAVA_FLOAT, 1f));
   private final Pointer zero = Pointers.at(memory.allocateFrom(JAVA_FLOAT, 0f));
@@ -261,6 +261,5 @@ final class GemmPlan implements AutoCloseable {
     cublasLtMatrixLayoutDestroy(a);
     cublasLtMatrixLayoutDestroy(b);
     cublasLtMatrixLayoutDestroy(d);
-    memory.close();
   }
 }

@@ -129,7 +129,7 @@ final class GemmTuner {
           "{} times {}: {} ms", repeats, plan.shape(), trials.stream().map(Trial::millis).toList());
       return trials.stream()
           .filter(trial -> !trial.millis().isEmpty())
-          .min(Comparator.comparing(Trial::median))
+          .min(Comparator.comparingDouble(Trial::median))
           .map(Trial::index);
     } finally {
       trials.forEach(trial -> trial.graph().close());
