@@ -188,6 +188,7 @@
           <argLine>"@${root}/bin/jvm.options"</argLine>
           <forkedProcessTimeoutInSeconds>600</forkedProcessTimeoutInSeconds>
           <systemPropertyVariables>
+            <zero4j.check>true</zero4j.check>
             <jqwik.database>${project.build.directory}/jqwik-database</jqwik.database>
             <jqwik.reporting.onlyfailures>true</jqwik.reporting.onlyfailures>
             <!-- Puts every CPU device under the race checker. -->

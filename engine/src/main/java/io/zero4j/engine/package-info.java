@@ -1,4 +1,4 @@
-/** The public entry: a config, the ranks that train together, and the engine that they assemble. */
+/** Where a program starts: a config, ranks, and an engine for each rank. */
 @NullMarked
 package io.zero4j.engine;
 

@@ -27,6 +27,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Collectors;
 
 /**
@@ -326,6 +327,12 @@ public final class Engine implements AutoCloseable {
     return site.share(String.join(",\n", schedule.traceEvents())).stream()
         .filter(events -> !events.isEmpty())
         .collect(Collectors.joining(",\n", "{\"traceEvents\": [\n", "\n]}\n"));
+  }
+
+  /** The captured step in Graphviz's language, if there is one and the device can print it. */
+  @Internal
+  public Optional<String> describeGraph() {
+    return schedule.describeGraph();
   }
 
   private Stepper stepper() {

@@ -144,7 +144,7 @@ final class Stepper implements MicroBatch {
     StepResult result = control.prepare(lossSum, weightSum);
     conclude();
     trafficOfStep = accounts.takeTraffic();
-    schedule.stepIssued(false);
+    schedule.stepIssued();
     return result;
   }
 
@@ -184,7 +184,7 @@ final class Stepper implements MicroBatch {
           });
       trafficOfStep = trafficOfStep.plus(Objects.requireNonNull(trafficOfPart.get(part)));
     }
-    schedule.stepIssued(true);
+    schedule.stepIssued();
     return result;
   }
 

@@ -2,6 +2,7 @@ package io.zero4j.runtime.comm;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.memory.Placement;
+import java.time.Duration;
 import java.util.Map;
 
 /**
@@ -50,6 +51,11 @@ public interface Communicator extends AutoCloseable {
   default Map<String, String> settings() {
     return Map.of();
   }
+
+  /**
+   * Sets the deadline of waits for a peer, where the device was opened before the config was read.
+   */
+  default void limitWaitsTo(Duration timeout) {}
 
   /** Ends every wait on this communicator and its relatives, on all ranks that can be told. */
   void abort(Throwable cause);

@@ -134,6 +134,11 @@ final class ThreadCommunicator implements Communicator {
   }
 
   @Override
+  public void limitWaitsTo(Duration timeout) {
+    world.limitWaitsTo(timeout);
+  }
+
+  @Override
   public void abort(Throwable cause) {
     String reason = cause.getMessage() == null ? cause.toString() : cause.getMessage();
     world.fail(

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What the ranks of one JVM share: the places where groups meet, and the first failure. */
 final class ThreadWorld {
-  private final Duration timeout;
+  private volatile Duration timeout;
   private final ReentrantLock lock = new ReentrantLock();
   private final List<Condition> sleepers = new ArrayList<>();
   private final BitSet ended = new BitSet();
@@ -24,6 +24,10 @@ final class ThreadWorld {
 
   ThreadWorld(Duration timeout) {
     this.timeout = timeout;
+  }
+
+  void limitWaitsTo(Duration limit) {
+    timeout = limit;
   }
 
   /** Wakes every waiting rank with the first cause, and returns that. */

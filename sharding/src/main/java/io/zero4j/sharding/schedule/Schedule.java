@@ -4,6 +4,7 @@ import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Stream;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /** Owns the streams and events of one rank, and decides where and when the ops of each lane run. */
 public interface Schedule extends Lanes, AutoCloseable {
@@ -41,12 +42,8 @@ public interface Schedule extends Lanes, AutoCloseable {
 
   default void enter(Phase phase) {}
 
-  /**
-   * Hears, at the same point on all ranks, that a whole step has been issued.
-   *
-   * @param declared whether it went through {@link #run}
-   */
-  default void stepIssued(boolean declared) {}
+  /** Hears, at the same point on all ranks, that a whole step has been issued. */
+  default void stepIssued() {}
 
   /** The compute lane's stream, for ordering a caller's own stream against it. */
   Stream computeStream();
@@ -67,6 +64,11 @@ public interface Schedule extends Lanes, AutoCloseable {
   /** This rank's events for a trace in Chrome's format, as JSON objects. */
   default List<String> traceEvents() {
     return List.of();
+  }
+
+  /** The captured step in Graphviz's language, if there is one and the device can print it. */
+  default Optional<String> describeGraph() {
+    return Optional.empty();
   }
 
   @Override

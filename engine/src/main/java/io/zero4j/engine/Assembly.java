@@ -1,0 +1,53 @@
+package io.zero4j.engine;
+
+import io.zero4j.engine.config.Resolved;
+import io.zero4j.prefetch.PrefetchSettings;
+import io.zero4j.prefetch.StreamSchedule;
+import io.zero4j.runtime.Internal;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.sharding.Engine;
+import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.layout.Layout;
+import io.zero4j.sharding.schedule.Schedule;
+import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.settings.ShardingSettings;
+import java.util.List;
+
+/** Chooses the schedule, the exchange and the store that a config asks for. */
+@Internal
+public record Assembly(ShardingSettings sharding, PrefetchSettings prefetch) implements Seams {
+  /**
+   * Opens an engine with the config's optimizer; the other arguments are those of {@link
+   * Engine#open}.
+   */
+  public static Engine open(
+      Site site, List<Unit> units, Resolved config, MemoryArena arena, double expectedWeight) {
+    return open(site, units, config, config.sharding(), arena, expectedWeight);
+  }
+
+  /** The same with other sharding settings, such as a caller's own optimizer. */
+  public static Engine open(
+      Site site,
+      List<Unit> units,
+      Resolved config,
+      ShardingSettings sharding,
+      MemoryArena arena,
+      double expectedWeight) {
+    site.world().limitWaitsTo(config.timeout());
+    Site placed =
+        new Site(site.device(), site.world(), config.ranksPerNode().orElse(site.ranksPerNode()));
+    return Engine.open(
+        placed, units, sharding, new Assembly(sharding, config.prefetch()), arena, expectedWeight);
+  }
+
+  @Override
+  public String describe() {
+    return prefetch.toString();
+  }
+
+  @Override
+  public Schedule schedule(Site site, Layout layout, MemoryArena arena) {
+    return new StreamSchedule(site, layout, arena, sharding, prefetch);
+  }
+}

@@ -1,0 +1,252 @@
+package io.zero4j.prefetch;
+
+import io.zero4j.prefetch.timing.Timeline;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.device.Closer;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.Stream;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.layout.Layout;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.schedule.Lookahead;
+import io.zero4j.sharding.schedule.Schedule;
+import io.zero4j.sharding.settings.ShardingSettings;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs gathers, reductions and copies on streams of their own, behind compute, and replays whole
+ * steps as graphs. The two lanes that communicate are urgent, so that a collective starts as soon
+ * as an SM is free, and each has its own communicator, since NCCL runs one communicator's
+ * collectives in turn.
+ */
+public final class StreamSchedule implements Schedule {
+  private static final String USERS_BUDGET = "NCCL_MAX_CTAS";
+
+  private final Site site;
+  private final MemoryArena arena;
+  private final Closer resources = new Closer();
+  private final List<Stream> streams = new ArrayList<>();
+  private final Map<Lane, Integer> streamOfLane = new EnumMap<>(Lane.class);
+  private final Map<Lane, LaneCommunicator> communicators = new EnumMap<>(Lane.class);
+  private final Successors lookahead;
+  private final List<String> notes;
+  private final Timeline timeline;
+  private final Replays replays;
+  private final @Nullable BudgetTrials trials;
+
+  private SmBudget.Fixed budget;
+  private @Nullable Phase phase;
+  private boolean registered;
+
+  /**
+   * Makes the streams and communicators. All ranks call this together.
+   *
+   * @throws BadInputException if the budget is more than the card has
+   */
+  public StreamSchedule(
+      Site site,
+      Layout layout,
+      MemoryArena arena,
+      ShardingSettings sharding,
+      PrefetchSettings settings) {
+    this.site = site;
+    this.arena = arena;
+    budget =
+        settings.smBudget() instanceof SmBudget.Fixed fixed
+            ? checked(fixed, site.device())
+            : SmBudget.UNLIMITED;
+    lookahead = new Successors(Successors.depth(settings, sharding, layout));
+    notes = Successors.notes(lookahead.depth(), sharding, layout);
+    openStream(Lane.COMPUTE, false);
+    if (lookahead.depth() > 0 || settings.overlap()) {
+      openStream(Lane.GATHER, true);
+    }
+    if (settings.overlap()) {
+      openStream(Lane.REDUCE, true);
+    }
+    boolean hasPeers = site.world().size() > 1;
+    if (hasPeers && (streams.size() > 1 || !settings.smBudget().equals(SmBudget.UNLIMITED))) {
+      communicators.put(Lane.GATHER, LaneCommunicator.of(site.world(), budget.gather()));
+      communicators.put(Lane.REDUCE, LaneCommunicator.of(site.world(), budget.reduce()));
+    }
+    openStream(Lane.COPY_IN, false);
+    timeline =
+        new Timeline(
+            site,
+            streams,
+            arena,
+            settings,
+            (long) layout.buckets().size() * sharding.accumulation());
+    replays = new Replays(site.device(), streams, timeline, settings.graphs());
+    boolean tries =
+        hasPeers
+            && settings.smBudget() instanceof SmBudget.Auto
+            && System.getenv(USERS_BUDGET) == null;
+    trials = tries ? new BudgetTrials(site, replays::synchronize, this::limitTo) : null;
+    // Closed in reverse: streams end, then their graphs go, and only then may the communicators.
+    communicators.values().forEach(communicator -> resources.add(communicator::close));
+    resources.add(replays::close);
+    resources.add(timeline::logTotals);
+    streams.forEach(stream -> resources.add(stream::close));
+  }
+
+  private static SmBudget.Fixed checked(SmBudget.Fixed budget, Device device) {
+    int asked = Math.max(budget.gather(), budget.reduce());
+    int available = device.multiprocessors().orElse(asked);
+    if (asked > available) {
+      throw new BadInputException(
+          "runtime.sm_budget is "
+              + asked
+              + ", but "
+              + device.description()
+              + " has "
+              + available
+              + " SMs: choose from 1 to "
+              + available
+              + ", or \"auto\"");
+    }
+    return budget;
+  }
+
+  private void openStream(Lane lane, boolean urgent) {
+    streamOfLane.put(lane, streams.size());
+    streams.add(site.device().newStream(lane.toString(), urgent));
+  }
+
+  private void limitTo(int multiprocessors) {
+    replays.forget();
+    budget = new SmBudget.Fixed(multiprocessors, multiprocessors);
+    communicators.values().forEach(communicator -> communicator.limitTo(multiprocessors));
+  }
+
+  @Override
+  public Communicator communicator(Lane lane) {
+    Communicator own = communicators.get(lane);
+    return own == null ? site.world() : own;
+  }
+
+  @Override
+  public Lookahead lookahead() {
+    return lookahead;
+  }
+
+  @Override
+  public void start() {
+    arena
+        .whole(Placement.COLLECTIVE)
+        .ifPresent(
+            memory ->
+                communicators
+                    .values()
+                    .forEach(communicator -> registered = communicator.register(memory)));
+  }
+
+  @Override
+  public void issue(Lane lane, Op op) {
+    replays.issue(streamOfLane.getOrDefault(lane, Ordering.COMPUTE), op);
+  }
+
+  @Override
+  public void awaitOnHost(Buffer buffer) {
+    replays.awaitOnHost(buffer);
+  }
+
+  @Override
+  public void run(Object program, Part part, Runnable body) {
+    phase = null;
+    site.device().annotate("micro-batch");
+    replays.run(program, part, body);
+  }
+
+  @Override
+  public void enter(Phase next) {
+    if (next != phase) {
+      phase = next;
+      site.device().annotate(next.name().toLowerCase(Locale.ROOT));
+      replays.enter(next);
+    }
+  }
+
+  @Override
+  public void stepIssued() {
+    site.device().annotate(null);
+    timeline.stepIssued();
+    if (trials != null) {
+      trials.stepIssued();
+    }
+  }
+
+  @Override
+  public Stream computeStream() {
+    return streams.get(Ordering.COMPUTE);
+  }
+
+  @Override
+  public void synchronize() {
+    replays.synchronize();
+  }
+
+  @Override
+  public List<String> notes() {
+    return notes;
+  }
+
+  @Override
+  public Map<String, Object> report() {
+    Map<String, Object> report = new LinkedHashMap<>();
+    report.put("replayed", replays.replayed());
+    report.put("prefetch_depth", lookahead.depth());
+    report.putAll(timeline.report());
+    Map<String, String> library = communicator(Lane.GATHER).settings();
+    if (!library.isEmpty()) {
+      report.put("nccl", library);
+      report.put("registered_buffers", registered);
+    }
+    if (site.world().size() > 1) {
+      report.put(
+          "sm_budget",
+          new TreeMap<>(
+              Map.of("gather", inForce(budget.gather()), "reduce", inForce(budget.reduce()))));
+    }
+    if (trials != null) {
+      report.put("sm_budget_trials", trials.report());
+    }
+    return report;
+  }
+
+  /** NCCL lets its variable replace the budget of every communicator. */
+  private static Object inForce(int asked) {
+    String users = System.getenv(USERS_BUDGET);
+    return users == null || users.equals(Integer.toString(asked))
+        ? BudgetTrials.name(asked)
+        : users + ", from " + USERS_BUDGET;
+  }
+
+  @Override
+  public List<String> traceEvents() {
+    return timeline.traceEvents();
+  }
+
+  @Override
+  public Optional<String> describeGraph() {
+    return replays.describe();
+  }
+
+  @Override
+  public void close() {
+    resources.close();
+  }
+}

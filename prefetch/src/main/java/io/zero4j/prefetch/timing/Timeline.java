@@ -1,0 +1,258 @@
+package io.zero4j.prefetch.timing;
+
+import io.zero4j.prefetch.PrefetchSettings;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.device.Command;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.Stream;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.schedule.Schedule;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Slips stamps between a schedule's commands, and reads them back as they come, without waiting.
+ * With one rank and nothing asked for, it adds none.
+ */
+public final class Timeline {
+  private static final Logger LOG = LoggerFactory.getLogger(Timeline.class);
+  private static final int STAMPS_PER_BUCKET = 48;
+  private static final int TRACED_STAMPS_PER_BUCKET = 512;
+
+  private record Expected(Moment moment, long step) {}
+
+  /** The stamps of one stream, which come in the order of issue. */
+  private static final class Ring {
+    final Stream stream;
+    final Stamp stamp;
+    final Deque<Expected> expected = new ArrayDeque<>();
+    long taken;
+
+    Ring(Stream stream, Stamp stamp) {
+      this.stream = stream;
+      this.stamp = stamp;
+    }
+  }
+
+  /** A graph's commands, with the stamps that each replay makes. */
+  public static final class Stamped {
+    private final List<Command> commands = new ArrayList<>();
+    private final Map<Ring, List<Moment>> moments = new HashMap<>();
+
+    private Stamped() {}
+
+    public List<Command> commands() {
+      return commands;
+    }
+  }
+
+  private final List<Stream> streams;
+  private final boolean traces;
+  private final boolean enabled;
+  private final long capacity;
+  private final Map<Stream, Ring> eagerRings = new HashMap<>();
+
+  /** A graph's branches are not ordered against the streams that they were captured from. */
+  private final Map<Stream, Ring> graphRings = new HashMap<>();
+
+  private final List<Ring> rings = new ArrayList<>();
+  private final NavigableMap<Long, List<Moment.Timed>> unfinishedSteps = new TreeMap<>();
+  private final Timings timings;
+  private final Stamper eager;
+  private long step = 1;
+
+  /**
+   * Reserves room for the stamps.
+   *
+   * @param streams the compute stream first
+   * @param bucketsPerStep the buckets times the micro-batches
+   */
+  public Timeline(
+      Site site,
+      List<Stream> streams,
+      MemoryArena arena,
+      PrefetchSettings settings,
+      long bucketsPerStep) {
+    this.streams = streams;
+    traces = settings.trace();
+    boolean wanted = traces || settings.breakdown() || site.world().size() > 1;
+    enabled = wanted && site.device().kind() != Device.Kind.DRY_RUN;
+    capacity =
+        Math.clamp(
+            bucketsPerStep * (traces ? TRACED_STAMPS_PER_BUCKET : STAMPS_PER_BUCKET),
+            1 << 10,
+            1 << 20);
+    for (Stream stream : wanted ? streams : List.<Stream>of()) {
+      for (Map<Stream, Ring> kind : List.of(eagerRings, graphRings)) {
+        rings.add(
+            new Ring(
+                stream,
+                new Stamp(
+                    arena.reserve(Placement.STAGING, Category.BUFFERS, DataType.INT64, capacity),
+                    arena.reserve(Category.BUFFERS, DataType.INT64, 1))));
+        kind.put(stream, rings.getLast());
+      }
+    }
+    timings = new Timings(site.world().rank(), settings);
+    eager =
+        new Stamper(
+            Command::issue,
+            (stream, moment) -> {
+              Ring ring = Objects.requireNonNull(eagerRings.get(stream));
+              expect(ring, List.of(moment));
+              stream.launch(ring.stamp);
+            });
+  }
+
+  /** The command that tells the timeline of a phase, if it is listening. */
+  public Optional<Command> marker(Schedule.Phase phase) {
+    return enabled
+        ? Optional.of(new Command.Run(streams.getFirst(), new Moment.Entered(phase)))
+        : Optional.empty();
+  }
+
+  /** Issues a command now, between its stamps. */
+  public void issue(Command command) {
+    eager.pass(command);
+  }
+
+  /** Adds stamps to the commands of a graph. */
+  public Stamped stamp(List<Command> commands) {
+    Stamped stamped = new Stamped();
+    Stamper stamper =
+        new Stamper(
+            stamped.commands::add,
+            (stream, moment) -> {
+              Ring ring = Objects.requireNonNull(graphRings.get(stream));
+              stamped.moments.computeIfAbsent(ring, _ -> new ArrayList<>()).add(moment);
+              stamped.commands.add(new Command.Run(stream, ring.stamp));
+            });
+    commands.forEach(stamper::pass);
+    stamper.setBusy(false);
+    if (stamped.moments.values().stream().anyMatch(moments -> moments.size() > capacity)) {
+      LOG.warn(
+          "A micro-batch has too many ops to time, so replayed steps are missing from the timings");
+      stamped.commands.removeIf(
+          command -> command instanceof Command.Run run && run.op() instanceof Stamp);
+      stamped.moments.clear();
+    }
+    return stamped;
+  }
+
+  /** Hears that a graph is about to be launched. */
+  public void expect(Stamped stamped) {
+    eager.busy = false;
+    stamped.moments.forEach(this::expect);
+  }
+
+  private void expect(Ring ring, List<Moment> moments) {
+    if (ring.expected.size() + moments.size() > capacity) {
+      streams.forEach(Stream::synchronize);
+      collect();
+    }
+    moments.forEach(moment -> ring.expected.addLast(new Expected(moment, step)));
+  }
+
+  public void stepIssued() {
+    step++;
+    collect();
+  }
+
+  /** Takes the stamps that have come, and hands on each step that has all of its own. */
+  private void collect() {
+    long firstUnfinished = step;
+    for (Ring ring : rings) {
+      while (!ring.expected.isEmpty()) {
+        long nanos = ring.stamp.take(ring.taken);
+        if (nanos == 0) {
+          firstUnfinished = Math.min(firstUnfinished, ring.expected.getFirst().step());
+          break;
+        }
+        ring.taken++;
+        Expected come = ring.expected.removeFirst();
+        unfinishedSteps
+            .computeIfAbsent(come.step(), _ -> new ArrayList<>())
+            .add(new Moment.Timed(ring.stream.name(), come.moment(), nanos));
+      }
+    }
+    Map<Long, List<Moment.Timed>> finished = unfinishedSteps.headMap(firstUnfinished);
+    finished.forEach((number, moments) -> StepTimes.of(number, moments).ifPresent(timings::add));
+    finished.clear();
+  }
+
+  /** The figures of the steps that have ended: JSON values by name. */
+  public Map<String, Object> report() {
+    collect();
+    return timings.report();
+  }
+
+  /** The latest steps, as events in Chrome's trace format. */
+  public List<String> traceEvents() {
+    collect();
+    return timings.traceEvents();
+  }
+
+  /** Logs what {@code comms_logger} and {@code wall_clock_breakdown} ask for. */
+  public void logTotals() {
+    collect();
+    timings.log();
+  }
+
+  /** Decides where stamps go in one sequence of commands. */
+  private final class Stamper {
+    private final Consumer<Command> out;
+    private final BiConsumer<Stream, Moment> stamp;
+    private boolean busy;
+
+    Stamper(Consumer<Command> out, BiConsumer<Stream, Moment> stamp) {
+      this.out = out;
+      this.stamp = stamp;
+    }
+
+    void pass(Command command) {
+      Stream stream = command.stream();
+      Op op = command instanceof Command.Run run ? run.op() : null;
+      if (!enabled || command instanceof Command.Signal) {
+        out.accept(command);
+      } else if (op instanceof Moment.Entered entered) {
+        stamp.accept(stream, entered);
+        setBusy(busy && entered.phase() != Schedule.Phase.STEP);
+      } else {
+        if (stream.equals(streams.getFirst())) {
+          setBusy(op != null && !(op instanceof Collective));
+        }
+        if (op != null && (traces || op instanceof Collective)) {
+          stamp.accept(stream, new Moment.Begin(op));
+          out.accept(command);
+          stamp.accept(stream, new Moment.End());
+        } else {
+          out.accept(command);
+        }
+      }
+    }
+
+    void setBusy(boolean working) {
+      if (busy != working) {
+        busy = working;
+        stamp.accept(streams.getFirst(), new Moment.Busy(working));
+      }
+    }
+  }
+}
