@@ -51,9 +51,18 @@ public record JobFolder(Path path) {
     }
   }
 
-  /** Leaves a failure for the parent to tell, unless another rank has failed before. */
-  public void publishFailure(Failure failure) {
-    publish(FAILURE, (failure.status() + failure.message()).getBytes(StandardCharsets.UTF_8));
+  /**
+   * Leaves a failure for the parent to tell, unless another rank has failed before.
+   *
+   * @return false if the folder cannot be written, so that the caller must tell it
+   */
+  public boolean publishFailure(Failure failure) {
+    try {
+      publish(FAILURE, (failure.status() + failure.message()).getBytes(StandardCharsets.UTF_8));
+      return true;
+    } catch (RunFailedException unwritable) {
+      return false;
+    }
   }
 
   Optional<Failure> firstFailure() {

@@ -9,7 +9,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -19,14 +18,19 @@ import java.util.concurrent.LinkedBlockingQueue;
 public final class RankProcesses {
   private static final String RANK = "zero4j.rank";
   private static final String FOLDER = "zero4j.job.folder";
+  private static final String OUTPUT = "zero4j.output";
   private static final Duration EXIT_WAIT = Duration.ofSeconds(30);
 
   private final JobFolder folder;
   private final List<Process> children = new CopyOnWriteArrayList<>();
   private final BlockingQueue<Process> ended = new LinkedBlockingQueue<>();
 
-  /** What a child knows of its job. */
-  public record Child(int rank, JobFolder folder) {
+  /**
+   * What a child knows of its job.
+   *
+   * @param output the run's folder, which the parent has chosen
+   */
+  public record Child(int rank, JobFolder folder, Path output) {
     /** Ends this JVM when the parent's end of standard input closes, as it does however it dies. */
     public void dieWithParent() {
       Thread.ofPlatform()
@@ -52,23 +56,25 @@ public final class RankProcesses {
   /** This JVM's place in a job, if {@link #run} started it. */
   public static Optional<Child> child() {
     return Optional.ofNullable(System.getProperty(FOLDER))
-        .map(path -> new Child(Integer.getInteger(RANK), new JobFolder(Path.of(path))));
+        .map(
+            path ->
+                new Child(
+                    Integer.getInteger(RANK),
+                    new JobFolder(Path.of(path)),
+                    Path.of(System.getProperty(OUTPUT))));
   }
 
   /**
    * Runs {@code main} in {@code ranks} JVMs like this one, and returns when all have succeeded. The
    * first failure ends the others, and is thrown here as the child met it.
-   *
-   * @param environment variables for the children; the user's own win
    */
-  public static void run(
-      Class<?> main, List<String> arguments, int ranks, Map<String, String> environment) {
+  public static void run(Class<?> main, List<String> arguments, int ranks, Path output) {
     try {
       RankProcesses job = new RankProcesses(JobFolder.create());
       Runtime.getRuntime().addShutdownHook(new Thread(job::stop));
       try {
         for (int rank = 0; rank < ranks; rank++) {
-          job.start(rank, main, arguments, environment);
+          job.start(rank, main, arguments, output);
         }
         job.awaitAll();
       } finally {
@@ -82,14 +88,14 @@ public final class RankProcesses {
     }
   }
 
-  private void start(
-      int rank, Class<?> main, List<String> arguments, Map<String, String> environment)
+  private void start(int rank, Class<?> main, List<String> arguments, Path output)
       throws IOException {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
     command.add("-D" + RANK + "=" + rank);
     command.add("-D" + FOLDER + "=" + folder.path());
+    command.add("-D" + OUTPUT + "=" + output);
     if (rank > 0) {
       // Rank 0 says all that the others would.
       command.add("-Dorg.slf4j.simpleLogger.defaultLogLevel=error");
@@ -100,7 +106,6 @@ public final class RankProcesses {
         new ProcessBuilder(command)
             .redirectOutput(Redirect.INHERIT)
             .redirectError(Redirect.INHERIT);
-    environment.forEach(builder.environment()::putIfAbsent);
     Process child = builder.start();
     children.add(child);
     var _ = child.onExit().thenAccept(ended::add);

@@ -105,6 +105,11 @@ public record OutputFolder(Path path) {
     }
   }
 
+  /** Leaves no trace of a run that never began. */
+  public void removeIfEmpty() {
+    var _ = path.toFile().delete();
+  }
+
   /** The files here that a run writes. All others are the user's. */
   private List<Path> ownFiles() {
     return List.of(

@@ -11,7 +11,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -32,12 +31,8 @@ class RankProcessesTest {
       }
       String id = new String(child.folder().awaitId(PATIENCE), StandardCharsets.UTF_8);
       Files.write(
-          Path.of(arguments[1], "rank" + child.rank()),
-          List.of(
-              id,
-              child.folder().path().toString(),
-              System.getenv("ZERO4J_TEST"),
-              System.getenv("PATH")));
+          child.output().resolve("rank" + child.rank()),
+          List.of(id, child.folder().path().toString()));
       if (child.rank() == 1 && arguments[0].equals("refuse")) {
         child.folder().publishFailure(Failure.of(new BadInputException("the first cause")));
         child.folder().publishFailure(Failure.of(new RunFailedException("a later one")));
@@ -62,9 +57,9 @@ class RankProcessesTest {
   }
 
   @Test
-  void ranksShareTheIdAndKeepTheUsersVariables() throws IOException {
+  void ranksShareTheIdAndLeaveNothingBehind() throws IOException {
     run("succeed", folder, 2);
-    assertThat(notes(1)).isEqualTo(notes(0)).endsWith("given", System.getenv("PATH"));
+    assertThat(notes(1)).isEqualTo(notes(0));
     assertThat(Path.of(notes(0).get(1))).doesNotExist();
   }
 
@@ -108,11 +103,7 @@ class RankProcessesTest {
   }
 
   private static void run(String behaviour, Path notes, int ranks) {
-    RankProcesses.run(
-        Rank.class,
-        List.of(behaviour, notes.toString()),
-        ranks,
-        Map.of("ZERO4J_TEST", "given", "PATH", "lost"));
+    RankProcesses.run(Rank.class, List.of(behaviour), ranks, notes);
   }
 
   private List<String> notes(int rank) throws IOException {

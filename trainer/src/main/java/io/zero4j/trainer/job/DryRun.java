@@ -1,0 +1,29 @@
+package io.zero4j.trainer.job;
+
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.dry.DryRunDevice;
+import io.zero4j.runtime.memory.Footprint;
+import io.zero4j.sharding.Engine;
+import io.zero4j.trainer.data.RandomTokens;
+import io.zero4j.trainer.data.Samples;
+import java.util.List;
+
+/**
+ * What one rank of a job would take and decide, from the real engine on the dry-run device.
+ *
+ * @param notes see {@link Engine#notes}
+ */
+public record DryRun(Footprint footprint, List<String> notes) {
+  /**
+   * Lays the job out, without its data and without allocating its tensors.
+   *
+   * @throws BadInputException if the model or the engine refuses it
+   */
+  public static DryRun of(TrainingJob job) {
+    Samples unread = job.samples(new RandomTokens(0, job.model().vocabulary()));
+    try (Site site = DryRunDevice.site(job.ranks(), job.ranks());
+        RankTrainer trainer = new RankTrainer(job, site, unread)) {
+      return new DryRun(trainer.engine().footprint(), trainer.engine().notes());
+    }
+  }
+}

@@ -1,0 +1,154 @@
+package io.zero4j.trainer.job;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.memory.Footprint;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.memory.Sizes;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+
+/** Refuses a job that is too large, with settings under which a dry run shows that it fits. */
+public final class Fit {
+  private static final String ZERO = "zero_optimization.";
+  private static final int MOST_GPUS_SUGGESTED = 64;
+
+  private final TrainingJob job;
+  private final long freeBytes;
+  private final int sharers;
+
+  private Fit(TrainingJob job, long freeBytes, int sharers) {
+    this.job = job;
+    this.freeBytes = freeBytes;
+    this.sharers = sharers;
+  }
+
+  /**
+   * Returns if {@code sharers} ranks of the job fit together in {@code freeBytes}.
+   *
+   * @throws BadInputException if they do not, with the numbers and the cures
+   */
+  public static void require(TrainingJob job, long freeBytes, int sharers) {
+    Fit fit = new Fit(job, freeBytes, sharers);
+    Footprint footprint = DryRun.of(job).footprint();
+    if (!fit.fits(footprint)) {
+      throw new BadInputException(fit.shortfall(footprint) + "\n" + fit.advice());
+    }
+  }
+
+  private boolean fits(Footprint footprint) {
+    return bytes(footprint) <= freeBytes / sharers;
+  }
+
+  /** On the CPU, staging memory comes from the same place as the rest. */
+  private long bytes(Footprint footprint) {
+    return footprint.deviceBytes() + (job.context().gpu() ? 0 : footprint.bytes(Placement.STAGING));
+  }
+
+  private String shortfall(Footprint footprint) {
+    String place = job.context().gpu() ? "GPU" : "host";
+    String shared = sharers == 1 ? "" : ", for all " + sharers + " ranks";
+    return "the job does not fit: each rank needs %s, but only %s of the %s's memory is free%s."
+        .formatted(footprint, Sizes.format(freeBytes), place, shared);
+  }
+
+  private String advice() {
+    List<Map<String, Object>> remedies = remedies();
+    List<String> alone =
+        remedies.stream().flatMap(remedy -> tried(remedy, job.ranks()).stream()).toList();
+    if (!alone.isEmpty()) {
+      return "It fits with any one of these:\n  " + String.join("\n  ", alone);
+    }
+    Map<String, Object> together = new TreeMap<>();
+    for (Map<String, Object> remedy : remedies) {
+      together.putAll(remedy);
+      Optional<String> cure = tried(together, job.ranks());
+      if (cure.isPresent()) {
+        return "It fits with:\n  " + cure.get();
+      }
+    }
+    return onMoreGpus(together)
+        .map(cure -> "No setting makes it fit here. On more GPUs it fits with:\n  " + cure)
+        .orElse(
+            "No stage, precision, recomputation or batch size makes it fit here: use a smaller model, or a machine with more memory.");
+  }
+
+  /** Those that cost the least speed and change the result least come first. */
+  private List<Map<String, Object>> remedies() {
+    List<Map<String, Object>> remedies = new ArrayList<>();
+    if (job.ranks() > 1) {
+      IntStream.rangeClosed(job.stage() + 1, 3)
+          .forEach(stage -> remedies.add(Map.of(ZERO + "stage", stage)));
+      remedies.add(keepingLeast());
+    }
+    if (!job.config().job().model().recompute()) {
+      remedies.add(Map.of("model.recompute", true));
+    }
+    smallerMicroBatch().ifPresent(remedies::add);
+    if (job.type() == DataType.FP32) {
+      remedies.add(Map.of("bf16.enabled", true));
+    }
+    return remedies;
+  }
+
+  private static Map<String, Object> keepingLeast() {
+    return Map.of(
+        ZERO + "stage", 3,
+        ZERO + "stage3_max_reuse_distance", 0,
+        ZERO + "stage3_prefetch_bucket_size", 1,
+        ZERO + "reduce_bucket_size", 0);
+  }
+
+  /** The largest that fits by itself, or else the smallest. The global batch stays. */
+  private Optional<Map<String, Object>> smallerMicroBatch() {
+    int rows = job.batch().micro() * job.batch().accumulation();
+    Map<String, Object> remedy = null;
+    for (int micro = job.batch().micro() / 2; micro >= 1; micro /= 2) {
+      while (rows % micro != 0) {
+        micro--;
+      }
+      remedy =
+          Map.of(
+              "train_micro_batch_size_per_gpu", micro, "gradient_accumulation_steps", rows / micro);
+      if (tried(remedy, job.ranks()).isPresent()) {
+        break;
+      }
+    }
+    return Optional.ofNullable(remedy);
+  }
+
+  /** More CPU ranks would only divide the same memory. */
+  private Optional<String> onMoreGpus(Map<String, Object> remedies) {
+    Map<String, Object> settings = new TreeMap<>(remedies);
+    settings.putAll(keepingLeast());
+    settings.put("train_micro_batch_size_per_gpu", 1);
+    Optional<String> cure = Optional.empty();
+    for (int ranks = 2 * job.ranks();
+        job.context().gpu() && cure.isEmpty() && ranks <= MOST_GPUS_SUGGESTED;
+        ranks *= 2) {
+      cure = tried(settings, ranks);
+    }
+    return cure;
+  }
+
+  /** The options that make these changes, if the job then fits. */
+  private Optional<String> tried(Map<String, Object> settings, int ranks) {
+    Footprint footprint;
+    try {
+      footprint = DryRun.of(job.with(settings, ranks)).footprint();
+    } catch (BadInputException conflict) {
+      return Optional.empty();
+    }
+    if (!fits(footprint)) {
+      return Optional.empty();
+    }
+    StringBuilder options = new StringBuilder(ranks == job.ranks() ? "" : "--ranks " + ranks + " ");
+    new TreeMap<>(settings)
+        .forEach((key, value) -> options.append("--set " + key + "=" + value + " "));
+    return Optional.of(options + " (" + Sizes.format(bytes(footprint)) + " a rank)");
+  }
+}

@@ -1,0 +1,73 @@
+package io.zero4j.trainer.job;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.zero4j.runtime.comm.Traffic;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.Footprint;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.sharding.Engine;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.TreeMap;
+
+/** What rank 0 has to say at the end of a run. */
+final class Summary {
+  private Summary() {}
+
+  /** The text of {@code summary.json}, with the figures of {@link Engine#report}. */
+  static String json(TrainingJob job, Site site, Engine engine) {
+    Footprint footprint = engine.footprint();
+    Map<String, Object> root = new LinkedHashMap<>();
+    root.put("ranks", job.ranks());
+    root.put("device", job.context().gpu() ? "cuda" : "cpu");
+    root.put("device_name", site.device().description());
+    root.put("stage", job.stage());
+    root.put("precision", job.type().toString());
+    root.put("parameters", job.model().parameterCount());
+    root.put("steps", job.config().job().train().steps());
+    root.put("tokens_per_step", job.tokensPerStep());
+    root.put(
+        "memory_bytes",
+        new TreeMap<>(Map.of("device", byCategory(footprint), "host", Map.of(), "disk", Map.of())));
+    root.put("pinned_bytes", footprint.bytes(Placement.STAGING));
+    Traffic sent = engine.traffic();
+    root.put(
+        "sent_bytes_per_step",
+        new TreeMap<>(
+            Map.of("per_rank", sent.perRankBytes(), "cross_node", sent.crossNodeBytes())));
+    root.putAll(engine.report());
+    return new ObjectMapper().valueToTree(root).toPrettyString() + "\n";
+  }
+
+  private static Map<String, Long> byCategory(Footprint footprint) {
+    Map<String, Long> bytes = new LinkedHashMap<>();
+    for (Category category : Category.values()) {
+      bytes.put(category.toString(), footprint.deviceBytes(category));
+    }
+    return bytes;
+  }
+
+  /** A table of one rank's memory, beside what the same job takes at stage 0. */
+  static String memoryTable(TrainingJob job, Footprint used) {
+    Footprint unsharded =
+        DryRun.of(job.with(Map.of("zero_optimization.stage", 0), job.ranks())).footprint();
+    StringBuilder table =
+        new StringBuilder(row("Memory per rank", "stage " + job.stage(), "unsharded", ""));
+    for (Category category : Category.values()) {
+      table.append(
+          row("  " + category, used.deviceBytes(category), unsharded.deviceBytes(category)));
+    }
+    return table.append(row("  total", used.deviceBytes(), unsharded.deviceBytes())).toString();
+  }
+
+  private static String row(String name, long usedBytes, long unshardedBytes) {
+    String share = unshardedBytes == 0 ? "" : Math.round(100.0 * usedBytes / unshardedBytes) + "%";
+    return row(name, Sizes.format(usedBytes), Sizes.format(unshardedBytes), share);
+  }
+
+  private static String row(String name, String used, String unsharded, String share) {
+    return "%-16s %11s %11s %6s".formatted(name, used, unsharded, share).stripTrailing() + "\n";
+  }
+}
