@@ -16,11 +16,13 @@ record KernelSource(String file, String text, String prelude, List<String> optio
 
   static KernelSource of(Kernel kernel, String architecture) {
     List<String> options =
-        new ArrayList<>(List.of("--gpu-architecture=" + architecture, "--std=c++17", "-lineinfo"));
+        List.of("--gpu-architecture=" + architecture, "--std=c++17", "-lineinfo");
+    // As options, the macros would also reach NVRTC's built-in header, where T names other things.
+    StringBuilder text = new StringBuilder();
     new TreeMap<>(kernel.macros())
-        .forEach((macro, value) -> options.add("-D" + macro + "=" + value));
-    return new KernelSource(
-        kernel.file(), read(kernel.owner(), kernel.file()), read(Kernel.class, PRELUDE), options);
+        .forEach((macro, value) -> text.append("#define " + macro + " " + value + "\n"));
+    text.append("#line 1\n").append(read(kernel.owner(), kernel.file()));
+    return new KernelSource(kernel.file(), text.toString(), read(Kernel.class, PRELUDE), options);
   }
 
   /** All that the compiled code depends on. */

@@ -75,9 +75,9 @@ class DiskCacheTest {
   void aKernelsKeyHoldsAllThatChangesItsCode() {
     Kernel kernel = Kernel.of(Convert.class, "convert.cu", "convert").with("WIDTH", 4);
     KernelSource source = KernelSource.of(kernel, "sm_90");
-    assertThat(source.text()).contains("void convert(");
+    assertThat(source.text()).contains("#define WIDTH 4\n", "void convert(");
     assertThat(source.prelude()).contains("struct bf16");
     assertThat(source.cacheKey("13.1"))
-        .contains("13.1", source.text(), source.prelude(), "-DWIDTH=4", "--gpu-architecture=sm_90");
+        .contains("13.1", source.text(), source.prelude(), "--gpu-architecture=sm_90");
   }
 }
