@@ -54,6 +54,7 @@ cross_entropy(T* logits, const int* targets, const float* factor, float* losses,
   T* row = logits + (long long)blockIdx.x * width;
   int mine = threadIdx.x * PACK;
   // Padding becomes minus infinity first, so that no later pass has to look for it.
+#pragma unroll 1
   for (int column = vocabulary + threadIdx.x; column < width; column += THREADS) row[column] = narrow<T>(-infinity());
   __syncthreads();
 
@@ -66,6 +67,7 @@ cross_entropy(T* logits, const int* targets, const float* factor, float* losses,
   if (target >= vocabulary) __trap();
   if (target < 0) {
     float zeros[PACK] = {};
+#pragma unroll 1
     for (int column = mine; column < width; column += STEP) store(row + column, zeros);
     if (threadIdx.x == 0) losses[blockIdx.x] = 0;
     return;

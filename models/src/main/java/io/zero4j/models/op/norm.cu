@@ -12,6 +12,14 @@ constexpr int WARPS = THREADS / 32;
 
 INLINE int column_of(int item) { return (item * THREADS + threadIdx.x) * PACK; }
 
+// Packs beyond the width are left alone. They start as zero, and so add nothing to any sum.
+INLINE void fetch_row(Raw<T, PACK> (&packs)[ITEMS], const T* row, int width) {
+#pragma unroll
+  for (int k = 0; k < ITEMS; k++) {
+    if (column_of(k) < width) packs[k].fetch(row + column_of(k));
+  }
+}
+
 // Sums N values over the block. Calls alternate their `turn` between 0 and 1, which saves a barrier.
 template <int N> INLINE void sum_over_row(float (&values)[N], int turn) {
   __shared__ Pack<float, N> of_warp[2][WARPS];
@@ -38,10 +46,7 @@ norm_forward(const T* input, const T* gain, const T* bias, T* output, float* sta
 #pragma unroll 1
   for (long long row = blockIdx.x * height; row < end; row++) {
     Raw<T, PACK> raw[ITEMS] = {};
-#pragma unroll
-    for (int k = 0; k < ITEMS; k++) {
-      if (column_of(k) < width) raw[k].fetch(input + row * width + column_of(k));
-    }
+    fetch_row(raw, input + row * width, width);
     float sum[1] = {}, squares[1] = {}, x[ITEMS][PACK];
 #pragma unroll
     for (int k = 0; k < ITEMS; k++) {
@@ -79,14 +84,8 @@ norm_forward(const T* input, const T* gain, const T* bias, T* output, float* sta
 #endif
 
 #if !defined(BACKWARD) || BACKWARD
-// What backward reads of one row. Columns beyond the width stay zero, and so add nothing to any sum.
-struct Row {
-  Raw<T, PACK> input[ITEMS], incoming[ITEMS], earlier[ITEMS];
-  float mean, scale;
-};
-
-// As many blocks share an SM as leave 80 registers to a thread.
-KERNEL void __launch_bounds__(THREADS, THREADS > 768 ? 1 : THREADS < 96 ? 8 : 768 / THREADS)
+// As many blocks share an SM as leave about 80 registers to each pack of a thread.
+KERNEL void __launch_bounds__(THREADS, ITEMS > 1 ? 1 : THREADS < 96 ? 8 : 768 / THREADS)
 norm_backward(const T* input, const T* gain, const T* bias, T* output, const float* statistics,
               const T* output_gradient, T* input_gradient, float* gain_partial, float* bias_partial,
               float* residual_partial, long long rows, long long height, int width, int add) {
@@ -94,62 +93,55 @@ norm_backward(const T* input, const T* gain, const T* bias, T* output, const flo
   int count = max(0LL, min(height, rows - first));
   float share = 1.0f / width;
   float gain_sums[ITEMS][PACK] = {}, bias_sums[ITEMS][PACK] = {}, residual_sums[ITEMS][PACK] = {};
-  Row next = {};
-  auto fetch = [&](long long row) {
-    next.mean = statistics[2 * row];
-    next.scale = statistics[2 * row + 1];
-#pragma unroll
-    for (int k = 0; k < ITEMS; k++) {
-      if (column_of(k) >= width) continue;
-      long long at = row * width + column_of(k);
-      next.input[k].fetch(input + at);
-      next.incoming[k].fetch(output_gradient + at);
-      if (add) next.earlier[k].fetch(input_gradient + at);
-    }
+
+  // Each of these is fetched for the next row as soon as this row is done with it, so loads are always in flight.
+  Raw<T, PACK> x[ITEMS] = {}, incoming[ITEMS] = {}, earlier[ITEMS] = {};
+  float statistic = 0;
+  auto fetch_inputs = [&](long long row) {
+    // Were all lanes to load the same one, the compiler would wait for it here, to put it in a uniform register.
+    statistic = statistics[2 * row + threadIdx.x % 2];
+    fetch_row(x, input + row * width, width);
+    fetch_row(incoming, output_gradient + row * width, width);
   };
-  if (count > 0) fetch(first);
+  if (count > 0) fetch_inputs(first);
+  if (count > 0 && add) fetch_row(earlier, input_gradient + first * width, width);
+
 #pragma unroll 1
   for (int done = 0; done < count; done++) {
     long long row = first + done;
     Raw<T, PACK> gains[ITEMS] = {}, biases[ITEMS] = {};
-#pragma unroll
-    for (int k = 0; k < ITEMS; k++) {
-      if (column_of(k) >= width) continue;
-      gains[k].fetch(gain + column_of(k));
-      biases[k].fetch(bias + column_of(k));
-    }
-    Row now = next;
+    fetch_row(gains, gain, width);
+    fetch_row(biases, bias, width);
+    float row_mean = __shfl_sync(~0u, statistic, 0), row_scale = __shfl_sync(~0u, statistic, 1);
     float normal[ITEMS][PACK], slopes[ITEMS][PACK], totals[2] = {};
 #pragma unroll
     for (int k = 0; k < ITEMS; k++) {
       float y[PACK];
 #pragma unroll
       for (int i = 0; i < PACK; i++) {
-        float incoming = now.incoming[k][i];
-        normal[k][i] = (now.input[k][i] - now.mean) * now.scale;
+        normal[k][i] = (x[k][i] - row_mean) * row_scale;
         y[i] = normal[k][i] * gains[k][i] + biases[k][i];
-        slopes[k][i] = incoming * gains[k][i];
+        slopes[k][i] = incoming[k][i] * gains[k][i] * row_scale;
         totals[0] += slopes[k][i];
         totals[1] += slopes[k][i] * normal[k][i];
-        gain_sums[k][i] += incoming * normal[k][i];
-        bias_sums[k][i] += incoming;
+        gain_sums[k][i] += incoming[k][i] * normal[k][i];
+        bias_sums[k][i] += incoming[k][i];
       }
       if (column_of(k) < width) store(output + row * width + column_of(k), y);
     }
-    // The next row is on its way while this one is summed and written.
-    if (done + 1 < count) fetch(row + 1);
+    if (done + 1 < count) fetch_inputs(row + 1);
     sum_over_row(totals, done % 2);
     float mean = totals[0] * share, along = totals[1] * share;
 #pragma unroll
     for (int k = 0; k < ITEMS; k++) {
 #pragma unroll
       for (int i = 0; i < PACK; i++) {
-        float earlier = now.earlier[k][i];
-        residual_sums[k][i] += earlier;
-        slopes[k][i] = earlier + now.scale * (slopes[k][i] - mean - normal[k][i] * along);
+        residual_sums[k][i] += earlier[k][i];
+        slopes[k][i] = earlier[k][i] + (slopes[k][i] - mean - normal[k][i] * along);
       }
       if (column_of(k) < width) store(input_gradient + row * width + column_of(k), slopes[k]);
     }
+    if (done + 1 < count && add) fetch_row(earlier, input_gradient + (row + 1) * width, width);
   }
 #pragma unroll
   for (int k = 0; k < ITEMS; k++) {
