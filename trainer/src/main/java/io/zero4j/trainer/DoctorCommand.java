@@ -46,7 +46,7 @@ final class DoctorCommand implements Callable<Integer> {
     all.add(mpi());
     for (Component part : all) {
       out.printf(
-          "%-8s %-14s %s%n", part.usable() ? "found" : "missing", part.name(), part.detail());
+          "%-8s %-20s %s%n", part.usable() ? "found" : "missing", part.name(), part.detail());
     }
     out.println();
     out.printf(

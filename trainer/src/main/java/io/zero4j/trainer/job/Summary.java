@@ -63,7 +63,8 @@ final class Summary {
   }
 
   private static String row(String name, long usedBytes, long unshardedBytes) {
-    String share = unshardedBytes == 0 ? "" : Math.round(100.0 * usedBytes / unshardedBytes) + "%";
+    boolean saves = usedBytes < unshardedBytes;
+    String share = saves ? Math.round(100.0 * usedBytes / unshardedBytes) + "%" : "";
     return row(name, Sizes.format(usedBytes), Sizes.format(unshardedBytes), share);
   }
 

@@ -33,7 +33,7 @@ class FitTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"4, 8000, any one of these", "4, 1600, It fits with:", "1, 1500, --ranks"})
+  @CsvSource({"4, 4000, any one of these", "4, 1600, It fits with:", "1, 1500, --ranks"})
   void everyCureThatIsOfferedWorks(int ranks, long freeMebibytes, String expected) {
     long free = freeMebibytes << 20;
     String message = catchThrowable(() -> Fit.require(job(List.of(), ranks), free, 1)).getMessage();
