@@ -4,6 +4,8 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.Report;
+import io.zero4j.trainer.job.DryRun;
+import io.zero4j.trainer.job.TrainingJob;
 import java.io.PrintWriter;
 import java.util.List;
 import java.util.Objects;
@@ -45,8 +47,17 @@ final class CheckCommand implements Callable<Integer> {
             OptionalLong.empty(),
             job.hasModel() ? Context.Use.JOB : Context.Use.PART_OF_JOB);
     Report report = config.review(context);
-    print(new CheckOutput(context, report, List.of()));
-    report.requireAccepted();
+    CheckOutput output = new CheckOutput(context, report, List.of());
+    try {
+      report.requireAccepted();
+      if (job.hasModel()) {
+        TrainingJob whole = TrainingJob.of(config, context.ranks(), context.gpu());
+        output =
+            new CheckOutput(whole.context(), whole.resolved().report(), DryRun.of(whole).notes());
+      }
+    } finally {
+      print(output);
+    }
     return 0;
   }
 
