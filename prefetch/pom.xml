@@ -23,5 +23,10 @@
       <artifactId>zero4j-runtime</artifactId>
       <type>test-jar</type>
     </dependency>
+    <dependency>
+      <groupId>io.zero4j</groupId>
+      <artifactId>zero4j-sharding</artifactId>
+      <type>test-jar</type>
+    </dependency>
   </dependencies>
 </project>

@@ -1,0 +1,79 @@
+package io.zero4j.sharding.control;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.runtime.testing.KernelOracle;
+import io.zero4j.sharding.settings.LossScaling;
+import java.util.Arrays;
+import java.util.Random;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+@Tag("gpu")
+class ControlKernelsTest {
+  @ParameterizedTest
+  @CsvSource({"FP32, 1", "FP32, 100003", "BF16, 262144", "FP16, 50001"})
+  void sumSquares(DataType type, int elements) {
+    KernelOracle.check(
+        1e-5,
+        bench ->
+            new SumSquares(
+                bench.random(type, elements, 1),
+                bench.zeros(DataType.FP64, SumSquares.partialsFor(elements))));
+  }
+
+  @Test
+  void summarize() {
+    KernelOracle.check(
+        1e-12,
+        bench ->
+            new Summarize(
+                bench.doubles(0, 1, 2, 77),
+                bench.doubles(new Random(1).doubles(3001).toArray()),
+                bench.doubles(10, 20),
+                bench.zeros(DataType.FP64, Figures.LENGTH)));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void decideThroughEveryOutcome(boolean consecutive) {
+    double overflow = Double.POSITIVE_INFINITY;
+    double[][] secondRank = {
+      {9, 1, 3, 7},
+      {overflow, 1, 3, 7},
+      {1e6, 1, 3, 7},
+      {overflow, 1, 3, 7},
+      {4, 1, 3, 7},
+      {4, 1, 3, 7},
+      {4, 1, 3, 7},
+      {4, 1, 3, 8},
+      {Double.NaN, 1, 3, 7},
+      {overflow, 1, 3, 7},
+      {overflow, 1, 3, 7},
+      {overflow, 1, 3, 7},
+      {overflow, 1, 3, 7},
+      {4, 1, -2, 7}
+    };
+    Decide.Rules rules = new Decide.Rules(2, 0.5, 4, new LossScaling(8, 2, 2, consecutive, 2));
+    KernelOracle.checkAll(
+        1e-6,
+        bench -> {
+          Buffer outcome = bench.doubles(0, 0, 0, 8, 8, 2, 0);
+          Buffer lossFactor = bench.floats(DataType.FP32, 2);
+          return Arrays.stream(secondRank)
+              .<Op>map(
+                  other ->
+                      new Decide(
+                          rules,
+                          bench.doubles(16, 5, 2, 7, other[0], other[1], other[2], other[3]),
+                          outcome,
+                          bench.zeros(DataType.FP32, 1),
+                          lossFactor))
+              .toList();
+        });
+  }
+}
