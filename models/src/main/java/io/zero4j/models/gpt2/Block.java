@@ -99,12 +99,18 @@ final class Block {
 
   /** As much of forward as backward needs. */
   void forwardUpToGelu(Scope scope, Activations kept) {
+    Buffer normed = kept.input.output();
+    Buffer attended = kept.attention.output();
+    Buffer middle = kept.middle.input();
+    Buffer preActivation = kept.gelu.input();
+
     attentionNorm.forward(scope, kept.input);
-    qkv.forward(scope, kept.input.output(), kept.attention.packed());
+    qkv.forward(scope, normed, kept.attention.packed());
     scope.launch(kept.attention);
-    mix.forward(scope, kept.attention.output(), kept.middle.input(), kept.input.input());
+    mix.forward(scope, attended, middle, kept.input.input());
+
     mlpNorm.forward(scope, kept.middle);
-    up.forward(scope, kept.middle.output(), kept.gelu.input());
+    up.forward(scope, normed, preActivation);
   }
 
   /** Takes the residual stream's gradient from the block's output back to its input. */
@@ -114,10 +120,10 @@ final class Block {
 
     down.inputGradient(scope, residual, shared.hiddenGradient);
     scope.launch(new GeluBackward(kept.gelu, shared.hiddenGradient, shared.hiddenSums));
-    down.weightGradient(scope, kept.gelu.output(), residual);
+    down.weightGradient(scope, shared.hidden, residual);
     up.inputGradient(scope, shared.hiddenGradient, branch);
     mlpNorm.backwardIntoResidual(scope, kept.middle, branch, residual, shared.mlpNormSums);
-    up.weightGradient(scope, kept.middle.output(), shared.hiddenGradient);
+    up.weightGradient(scope, shared.normed, shared.hiddenGradient);
     up.biasGradient(scope, shared.hiddenSums);
     down.biasGradient(scope, shared.mlpNormSums.residual());
 
@@ -130,7 +136,7 @@ final class Block {
     qkv.inputGradient(scope, shared.packedGradient, branch);
     attentionNorm.backwardIntoResidual(
         scope, kept.input, branch, residual, shared.attentionNormSums);
-    qkv.weightGradient(scope, kept.input.output(), shared.packedGradient);
+    qkv.weightGradient(scope, shared.normed, shared.packedGradient);
     qkv.biasGradient(scope, shared.packedSums);
     mix.biasGradient(scope, shared.attentionNormSums.residual());
   }
