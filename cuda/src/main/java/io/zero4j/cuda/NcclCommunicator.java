@@ -2,6 +2,7 @@ package io.zero4j.cuda;
 
 import static org.bytedeco.cuda.global.nccl.ncclAllGather;
 import static org.bytedeco.cuda.global.nccl.ncclAllReduce;
+import static org.bytedeco.cuda.global.nccl.ncclAlltoAll;
 import static org.bytedeco.cuda.global.nccl.ncclBfloat16;
 import static org.bytedeco.cuda.global.nccl.ncclBroadcast;
 import static org.bytedeco.cuda.global.nccl.ncclCommDeregister;
@@ -34,6 +35,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.function.Function;
 import java.util.function.IntFunction;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.cuda.nccl.ncclComm;
@@ -57,6 +59,7 @@ final class NcclCommunicator implements Communicator {
   /** NCCL's handle for each registered address. */
   private final NavigableMap<Long, Pointer> registrations = new TreeMap<>();
 
+  private boolean pairsConnected;
   private boolean closed;
 
   private NcclCommunicator(CudaDevice device, NcclHandle handle, Group group, int budget) {
@@ -85,7 +88,7 @@ final class NcclCommunicator implements Communicator {
     device.adopt(this);
     try {
       handle.settle("all " + size() + " ranks to connect");
-      warmUp();
+      warmUp(this::ringTransfers);
     } catch (RuntimeException e) {
       abort(e);
       close();
@@ -94,8 +97,29 @@ final class NcclCommunicator implements Communicator {
     return this;
   }
 
-  /** Connects the peers and takes NCCL's memory now, outside any capture and before any arena. */
-  private void warmUp() {
+  @Override
+  public void connectPairs() {
+    if (!pairsConnected) {
+      pairsConnected = true;
+      warmUp(whole -> List.of(Transfer.allToAll(whole.apply(0), whole.apply(1))));
+    }
+  }
+
+  private List<Transfer> ringTransfers(IntFunction<Buffer> whole) {
+    long share = whole.apply(0).elements() / size();
+    return List.of(
+        Transfer.allGather(whole.apply(0).slice(rank() * share, share), whole.apply(0)),
+        Transfer.reduceScatter(whole.apply(1), whole.apply(1).slice(rank() * share, share)),
+        Transfer.allReduce(whole.apply(2)),
+        Transfer.broadcast(whole.apply(3), 0));
+  }
+
+  /**
+   * Connects the peers and takes NCCL's memory now, outside any capture and before any arena.
+   *
+   * @param transfers makes the transfers from up to four buffers of one size, given by number
+   */
+  private void warmUp(Function<IntFunction<Buffer>, List<Transfer>> transfers) {
     long most = Math.ceilDiv(WARM_UP_BYTES.getLast(), (long) Float.BYTES * size()) * size();
     Allocator.Allocation memory = device.allocate(Placement.DEVICE, 4 * most * Float.BYTES);
     Region region = new Region();
@@ -105,13 +129,7 @@ final class NcclCommunicator implements Communicator {
         long share = Math.ceilDiv(bytes, (long) Float.BYTES * size());
         IntFunction<Buffer> whole =
             i -> new Buffer(region, i * most * Float.BYTES, share * size(), DataType.FP32);
-        List<Transfer> transfers =
-            List.of(
-                Transfer.allGather(whole.apply(0).slice(rank() * share, share), whole.apply(0)),
-                Transfer.reduceScatter(whole.apply(1), whole.apply(1).slice(rank() * share, share)),
-                Transfer.allReduce(whole.apply(2)),
-                Transfer.broadcast(whole.apply(3), 0));
-        stream.launch(new Collective(this, "NCCL's warm-up", transfers));
+        stream.launch(new Collective(this, "NCCL's warm-up", transfers.apply(whole)));
       }
       stream.synchronize();
     } finally {
@@ -151,13 +169,14 @@ final class NcclCommunicator implements Communicator {
           case ALL_GATHER -> sent * size() == received;
           case REDUCE_SCATTER -> sent == received * size();
           case ALL_REDUCE, BROADCAST -> sent == received;
+          case ALL_TO_ALL -> sent == received && transfer.send().elements() % size() == 0;
         };
     if (!agree || transfer.send().type() != transfer.receive().type()) {
       throw new IllegalArgumentException(transfer + " does not fit " + size() + " ranks");
     }
   }
 
-  private static void queue(Transfer transfer, ncclComm communicator, CUstream_st stream) {
+  private void queue(Transfer transfer, ncclComm communicator, CUstream_st stream) {
     Pointer send = Pointers.at(transfer.send().address());
     Pointer receive = Pointers.at(transfer.receive().address());
     long count = Math.min(transfer.send().elements(), transfer.receive().elements());
@@ -174,6 +193,10 @@ final class NcclCommunicator implements Communicator {
           Status.nccl(
               ncclAllReduce(send, receive, count, type, ncclSum, communicator, stream),
               "ncclAllReduce");
+      case ALL_TO_ALL ->
+          Status.nccl(
+              ncclAlltoAll(send, receive, count / size(), type, communicator, stream),
+              "ncclAlltoAll");
       case BROADCAST ->
           Status.nccl(
               ncclBroadcast(send, receive, count, type, transfer.root(), communicator, stream),

@@ -20,6 +20,7 @@ final class LaneCommunicator implements Communicator {
   private volatile Communicator current;
   private int budget;
   private @Nullable Buffer registered;
+  private boolean pairsConnected;
   private boolean closed;
 
   private LaneCommunicator(IntFunction<Communicator> maker, int budget) {
@@ -41,6 +42,9 @@ final class LaneCommunicator implements Communicator {
     budget = newBudget;
     current.close();
     current = maker.apply(newBudget);
+    if (pairsConnected) {
+      current.connectPairs();
+    }
     if (registered != null) {
       current.register(registered);
     }
@@ -57,6 +61,12 @@ final class LaneCommunicator implements Communicator {
   public Communicator split(int partSize, int partStride, int maxMultiprocessors) {
     parts.add(new LaneCommunicator(limit -> current.split(partSize, partStride, limit), budget));
     return parts.getLast();
+  }
+
+  @Override
+  public void connectPairs() {
+    pairsConnected = true;
+    current.connectPairs();
   }
 
   @Override

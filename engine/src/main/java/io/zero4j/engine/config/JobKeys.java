@@ -127,7 +127,7 @@ final class JobKeys {
                     oneOf(
                         "Ring", "Tree", "CollnetChain", "CollnetDirect", "NVLS", "NVLSTree", "PAT"),
                     "NCCL_ALGO, for each collective that has this algorithm")));
-    for (Transfer.Kind collective : Transfer.Kind.values()) {
+    for (Transfer.Kind collective : Nccl.WITH_ALGORITHMS) {
       keys.add(
           applied(
               Nccl.ALGORITHM + "." + collective,

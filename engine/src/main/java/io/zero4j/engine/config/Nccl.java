@@ -5,6 +5,7 @@ import io.zero4j.prefetch.SmBudget;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
@@ -19,6 +20,12 @@ final class Nccl {
   static final String MIN_CHANNELS = "runtime.nccl.min_channels";
   static final String MAX_CHANNELS = "runtime.nccl.max_channels";
 
+  /** The collectives whose algorithm can be chosen. */
+  static final List<Transfer.Kind> WITH_ALGORITHMS =
+      Arrays.stream(Transfer.Kind.values())
+          .filter(kind -> kind != Transfer.Kind.ALL_TO_ALL)
+          .toList();
+
   private Nccl() {}
 
   /** The algorithms that NCCL has for a collective. With another one, its first call fails. */
@@ -28,6 +35,8 @@ final class Nccl {
       case ALL_REDUCE ->
           Kind.oneOf("Ring", "Tree", "CollnetChain", "CollnetDirect", "NVLS", "NVLSTree");
       case BROADCAST -> Kind.oneOf("Ring");
+      case ALL_TO_ALL ->
+          throw new IllegalArgumentException("NCCL sends an all-to-all pair by pair");
     };
   }
 
@@ -73,7 +82,7 @@ final class Nccl {
 
   private static String algorithm(Values values) {
     List<String> choices = new ArrayList<>();
-    for (Transfer.Kind collective : Transfer.Kind.values()) {
+    for (Transfer.Kind collective : WITH_ALGORITHMS) {
       String own = ALGORITHM + "." + collective;
       JsonNode choice = values.get(values.has(own) ? own : ALGORITHM);
       if (algorithms(collective).accepts().test(choice)) {

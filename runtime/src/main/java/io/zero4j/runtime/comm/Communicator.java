@@ -32,6 +32,13 @@ public interface Communicator extends AutoCloseable {
   Communicator split(int partSize, int partStride, int maxMultiprocessors);
 
   /**
+   * Connects every pair of members, so that an all-to-all takes no memory later and can be
+   * captured. That costs memory for each peer, so it is done only on request. All members call this
+   * together, while no collective of this communicator is running.
+   */
+  default void connectPairs() {}
+
+  /**
    * Called by a stream that has reached {@code collective}. A host communicator returns when it is
    * done; a GPU's queues it on the {@code cudaStream_t} given.
    */

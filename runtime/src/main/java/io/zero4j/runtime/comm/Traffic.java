@@ -18,11 +18,13 @@ public record Traffic(long perRankBytes, long crossNodeBytes) {
     int groupsPerNode = Math.max(1, ranksPerNode * nodes / group.size());
     Traffic total = NONE;
     for (Transfer transfer : collective.transfers()) {
+      // In an all-to-all every rank sends slices of its own; elsewhere a group sends each once.
+      int senders = transfer.kind() == Transfer.Kind.ALL_TO_ALL ? ranksPerNode : groupsPerNode;
       total =
           total.plus(
               new Traffic(
                   Math.round(transfer.bytes() * transfer.kind().busFactor(group.size())),
-                  Math.round(transfer.bytes() * transfer.kind().busFactor(nodes)) * groupsPerNode));
+                  Math.round(transfer.bytes() * transfer.kind().busFactor(nodes)) * senders));
     }
     return total;
   }

@@ -16,7 +16,8 @@ public record Transfer(Kind kind, Buffer send, Buffer receive, int root) {
     ALL_GATHER,
     REDUCE_SCATTER,
     ALL_REDUCE,
-    BROADCAST;
+    BROADCAST,
+    ALL_TO_ALL;
 
     @Override
     public String toString() {
@@ -28,7 +29,7 @@ public record Transfer(Kind kind, Buffer send, Buffer receive, int root) {
      */
     public double busFactor(int members) {
       return switch (this) {
-        case ALL_GATHER, REDUCE_SCATTER -> (members - 1.0) / members;
+        case ALL_GATHER, REDUCE_SCATTER, ALL_TO_ALL -> (members - 1.0) / members;
         case ALL_REDUCE -> 2 * (members - 1.0) / members;
         case BROADCAST -> members > 1 ? 1 : 0;
       };
@@ -49,6 +50,14 @@ public record Transfer(Kind kind, Buffer send, Buffer receive, int root) {
 
   public static Transfer broadcast(Buffer buffer, int root) {
     return new Transfer(Kind.BROADCAST, buffer, buffer, root);
+  }
+
+  /**
+   * Sends slice i of {@code send} to member i, and puts what member i sends in slice i of {@code
+   * receive}. The two must not overlap. See {@link Communicator#connectPairs}.
+   */
+  public static Transfer allToAll(Buffer send, Buffer receive) {
+    return new Transfer(Kind.ALL_TO_ALL, send, receive, 0);
   }
 
   /** The size of the whole array. */

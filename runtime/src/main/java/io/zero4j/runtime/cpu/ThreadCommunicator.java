@@ -99,6 +99,14 @@ final class ThreadCommunicator implements Communicator {
           copy(all.get(member).send(), mine.receive().slice(member * count, count));
         }
       }
+      case ALL_TO_ALL -> {
+        long count = mine.send().elements() / size();
+        for (int member = 0; member < all.size(); member++) {
+          copy(
+              all.get(member).send().slice(rank() * count, count),
+              mine.receive().slice(member * count, count));
+        }
+      }
       case BROADCAST -> copy(all.get(mine.root()).send(), mine.receive());
       case REDUCE_SCATTER -> sum(all, rank() * mine.receive().elements(), List.of(mine.receive()));
       case ALL_REDUCE -> {

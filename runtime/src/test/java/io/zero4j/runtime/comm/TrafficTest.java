@@ -27,6 +27,14 @@ class TrafficTest {
   }
 
   @Test
+  void anAllToAllCountsTheSlicesThatEachOfANodesRanksSendsAway() {
+    Transfer swap = Transfer.allToAll(whole, whole);
+    assertThat(sent(Group.world(5, 8), swap)).isEqualTo(new Traffic(700, 1600));
+    assertThat(sent(Group.world(5, 8).part(4, 1), swap)).isEqualTo(new Traffic(600, 0));
+    assertThat(sent(Group.world(5, 8).part(2, 4), swap)).isEqualTo(new Traffic(400, 1600));
+  }
+
+  @Test
   void groupsAcrossNodesAllLeaveTheNode() {
     Group replicas = Group.world(5, 8).part(2, 4);
     assertThat(replicas).isEqualTo(new Group(1, 4, 2, 1));

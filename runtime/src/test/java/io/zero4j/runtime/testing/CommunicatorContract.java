@@ -30,6 +30,7 @@ public final class CommunicatorContract {
       groupedAndOutOfPlace(bench, world);
       try (Communicator copy = world.split(world.size(), 1, 2)) {
         replayed(site.device(), bench, copy);
+        allToAll(site.device(), bench, copy);
       }
       if (world.size() == 4) {
         try (Communicator strided = world.split(2, 2, Communicator.NO_BUDGET)) {
@@ -91,6 +92,25 @@ public final class CommunicatorContract {
     assertThat(bench.read(ranks))
         .containsExactly(IntStream.range(0, world.size()).asDoubleStream().toArray());
     assertThat(bench.read(told)).containsExactly(1.1);
+  }
+
+  /** Captured at its first use, which needs the pairs to be connected beforehand. */
+  private static void allToAll(Device device, Bench bench, Communicator world) {
+    int elements = SLICE * world.size();
+    Buffer sent =
+        bench.ints(IntStream.range(0, elements).map(i -> 1000 * world.rank() + i).toArray());
+    Buffer received = bench.zeros(DataType.INT32, elements);
+    Transfer bytes = Transfer.allToAll(sent.as(DataType.UINT8), received.as(DataType.UINT8));
+    world.connectPairs();
+    Command swap = new Command.Run(bench.stream(), new Collective(world, "swap", bytes));
+    try (Graph graph = device.instantiate(bench.stream(), List.of(swap))) {
+      graph.launch();
+      assertThat(bench.read(received))
+          .containsExactly(
+              IntStream.range(0, elements)
+                  .mapToDouble(i -> 1000 * (i / SLICE) + SLICE * world.rank() + i % SLICE)
+                  .toArray());
+    }
   }
 
   private static void replayed(Device device, Bench bench, Communicator world) {
