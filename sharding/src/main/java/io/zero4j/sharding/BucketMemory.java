@@ -2,6 +2,7 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.memory.Category;
+import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.seam.Wiring;
@@ -50,7 +51,7 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
   /**
    * Reserves the memory of all buckets, with slots enough to gather {@code depth} of them ahead.
    */
-  static List<BucketMemory> reserve(Wiring wiring, Store store, int depth) {
+  static List<BucketMemory> reserve(Wiring wiring, Store store, Exchange exchange, int depth) {
     List<Bucket> buckets = wiring.layout().buckets();
     boolean drafts =
         wiring.shardsGradients()
@@ -73,7 +74,8 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
             bucket -> bucket.trainable().orElseThrow().elements());
     List<BucketMemory> all = new ArrayList<>();
     for (Bucket bucket : buckets) {
-      Buffer room = weightSlots.of(bucket).orElseGet(() -> reserveResident(wiring, bucket));
+      Buffer room =
+          weightSlots.of(bucket).orElseGet(() -> reserveResident(wiring, exchange, bucket));
       List<Weights> weights = new ArrayList<>();
       Optional<Gradients> gradients =
           bucket
@@ -99,7 +101,7 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
                     Store.TrainedShard shard =
                         store.trainable(
                             segment,
-                            home(wiring, bucket, segment, whole),
+                            home(wiring, exchange, bucket, segment, whole),
                             total == null ? null : segment.shard(total, wiring.shardIndex()));
                     weights.add(new Weights(segment, whole, shard));
                     return new Gradients(segment, draft, slot.isPresent(), total, shard);
@@ -113,7 +115,7 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
                     new Weights(
                         segment,
                         whole,
-                        store.frozen(segment, home(wiring, bucket, segment, whole))));
+                        store.frozen(segment, home(wiring, exchange, bucket, segment, whole))));
               });
       all.add(
           new BucketMemory(bucket, List.copyOf(weights), weightSlots.number(bucket), gradients));
@@ -121,11 +123,16 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
     return all;
   }
 
-  private static Buffer reserveResident(Wiring wiring, Bucket bucket) {
+  private static Buffer reserveResident(Wiring wiring, Exchange exchange, Bucket bucket) {
     Buffer room =
         wiring.reserveOnWire(Category.PARAMETERS, wiring.precision().compute(), bucket.elements());
     if (bucket.residence() == Bucket.Residence.KEPT) {
-      long othersBytes = room.bytes() - room.bytes() / wiring.layout().shards();
+      long homeElements =
+          bucket.segments().stream()
+              .filter(segment -> exchange.gathersExactly(bucket, segment))
+              .mapToLong(Segment::shardElements)
+              .sum();
+      long othersBytes = room.bytes() - homeElements * room.type().bytes();
       wiring
           .arena()
           .recount(wiring.wirePlacement(), Category.PARAMETERS, Category.BUFFERS, othersBytes);
@@ -134,8 +141,10 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
   }
 
   private static @Nullable Buffer home(
-      Wiring wiring, Bucket bucket, Segment segment, Buffer whole) {
-    return bucket.isPooled() ? null : segment.shard(whole, wiring.shardIndex());
+      Wiring wiring, Exchange exchange, Bucket bucket, Segment segment, Buffer whole) {
+    return bucket.isPooled() || !exchange.gathersExactly(bucket, segment)
+        ? null
+        : segment.shard(whole, wiring.shardIndex());
   }
 
   /** Buffers that buckets are dealt to in turn. Each is as large as the largest that it gets. */

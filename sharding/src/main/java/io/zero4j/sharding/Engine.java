@@ -56,6 +56,7 @@ public final class Engine implements AutoCloseable {
   private final Site site;
   private final Wiring wiring;
   private final Schedule schedule;
+  private final Exchange exchange;
   private final Directory directory;
   private final StepControl control;
   private final WeightFlow weights;
@@ -77,7 +78,7 @@ public final class Engine implements AutoCloseable {
     this.site = site;
     this.resources = resources;
     Fingerprint.check(site, settings, units, seams);
-    Layout layout = Layout.of(units, settings, site.world().size());
+    Layout layout = Layout.of(units, settings, seams.shardGroupSize(site.world().size()));
     // Graphs go before the communicators that they use, and so the groups close after the
     // schedule's graphs.
     Closer groups = new Closer();
@@ -93,9 +94,9 @@ public final class Engine implements AutoCloseable {
 
     Accounts accounts = new Accounts(schedule, site.ranksPerNode());
     wiring = new Wiring(site, settings, layout, arena, accounts, gather, reduce);
+    exchange = seams.exchange(wiring);
     List<BucketMemory> memory =
-        BucketMemory.reserve(wiring, seams.store(wiring), schedule.lookahead().depth());
-    Exchange exchange = seams.exchange(wiring);
+        BucketMemory.reserve(wiring, seams.store(wiring), exchange, schedule.lookahead().depth());
     directory = new Directory(memory);
     control = new StepControl(wiring, expectedWeight);
     io = new WeightIo(wiring);
@@ -104,7 +105,14 @@ public final class Engine implements AutoCloseable {
     GradientFlow gradients = new GradientFlow(wiring, memory, exchange, weights, control);
     stepper =
         new Stepper(
-            schedule, accounts, directory, weights, gradients, control, settings.accumulation());
+            schedule,
+            accounts,
+            directory,
+            weights,
+            gradients,
+            control,
+            exchange,
+            settings.accumulation());
 
     arena.commit(site.device());
     schedule.start();
@@ -305,6 +313,7 @@ public final class Engine implements AutoCloseable {
             + " buckets, of which "
             + buckets.stream().filter(bucket -> !bucket.isPooled()).count()
             + " stay gathered");
+    notes.addAll(exchange.notes());
     return notes;
   }
 

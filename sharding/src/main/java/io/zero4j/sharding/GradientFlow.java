@@ -261,7 +261,7 @@ final class GradientFlow {
 
   private void clear(Buffer buffer, long start, long end) {
     if (end > start) {
-      wiring.lanes().issue(Lane.REDUCE, new Clear(buffer.slice(start, end - start)));
+      wiring.lanes().issue(exchange.firstReduceLane(), new Clear(buffer.slice(start, end - start)));
     }
   }
 }

@@ -5,6 +5,7 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.control.StepControl;
+import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
@@ -22,12 +23,16 @@ import java.util.Objects;
  * stands.
  */
 final class Stepper implements MicroBatch {
+  /** What decides the ops of a step, so that a replay is valid while it stays equal. */
+  private record Plan(Program program, int exchangeMode) {}
+
   private final Schedule schedule;
   private final Accounts accounts;
   private final Directory directory;
   private final WeightFlow weights;
   private final GradientFlow gradients;
   private final StepControl control;
+  private final Exchange exchange;
   private final int accumulation;
   private final List<UnitLease> leases = new ArrayList<>();
   private final Map<Schedule.Part, Traffic> trafficOfPart = new EnumMap<>(Schedule.Part.class);
@@ -35,6 +40,7 @@ final class Stepper implements MicroBatch {
   private Traffic trafficOfStep = Traffic.NONE;
   private int microBatchesEnded;
   private boolean inMicroBatch;
+  private boolean inProgram;
   private double lossSum;
   private double weightSum;
 
@@ -45,6 +51,7 @@ final class Stepper implements MicroBatch {
       WeightFlow weights,
       GradientFlow gradients,
       StepControl control,
+      Exchange exchange,
       int accumulation) {
     this.schedule = schedule;
     this.accounts = accounts;
@@ -52,6 +59,7 @@ final class Stepper implements MicroBatch {
     this.weights = weights;
     this.gradients = gradients;
     this.control = control;
+    this.exchange = exchange;
     this.accumulation = accumulation;
   }
 
@@ -115,6 +123,9 @@ final class Stepper implements MicroBatch {
   private void beginMicroBatch() {
     if (!inMicroBatch) {
       inMicroBatch = true;
+      if (!inProgram) {
+        exchange.beginStep(control.steps() + 1);
+      }
       gradients.begin(microBatchesEnded == 0, microBatchesEnded >= accumulation - 1);
     }
   }
@@ -159,6 +170,7 @@ final class Stepper implements MicroBatch {
           "cannot run a program in the middle of a step: call step() first");
     }
     StepResult result = control.prepare(0, 0);
+    Plan plan = new Plan(program, exchange.beginStep(result.step()));
     weights.rewind();
     accounts.takeTraffic();
     accounts.takeOrder();
@@ -171,12 +183,11 @@ final class Stepper implements MicroBatch {
               : index == 0 ? Schedule.Part.FIRST : Schedule.Part.MIDDLE;
       program.load(index, accounts);
       schedule.run(
-          program,
+          plan,
           part,
           () -> {
             microBatchesEnded = ended;
-            program.run(this);
-            endMicroBatch(0, 0);
+            runMicroBatch(program);
             if (part == Schedule.Part.LAST) {
               conclude();
             }
@@ -188,11 +199,22 @@ final class Stepper implements MicroBatch {
     return result;
   }
 
+  private void runMicroBatch(Program program) {
+    inProgram = true;
+    try {
+      program.run(this);
+      endMicroBatch(0, 0);
+    } finally {
+      inProgram = false;
+    }
+  }
+
   private void conclude() {
     schedule.enter(Schedule.Phase.STEP);
     gradients.finish();
     weights.settle();
     control.conclude(accounts.takeOrder());
+    exchange.endStep(control.updateInputs().verdict(), control.lossFactor());
     weights.expire();
     microBatchesEnded = 0;
     lossSum = 0;

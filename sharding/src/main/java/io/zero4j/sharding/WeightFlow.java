@@ -160,15 +160,17 @@ final class WeightFlow {
 
   private void gather(State state, List<BucketMemory.Weights> segments, Pass pass) {
     if (wiring.layout().shards() > 1 && !segments.isEmpty()) {
-      List<Exchange.Weights> weights =
-          segments.stream()
-              .map(
-                  each ->
-                      new Exchange.Weights(each.segment(), each.shard().weights(), each.whole()))
-              .toList();
-      exchange.gather(state.bucket(), weights, pass, state.version);
+      exchange.gather(
+          state.bucket(),
+          segments.stream().map(WeightFlow::toGather).toList(),
+          pass,
+          state.version);
     }
     state.gathered = true;
+  }
+
+  private static Exchange.Weights toGather(BucketMemory.Weights weights) {
+    return new Exchange.Weights(weights.segment(), weights.shard()::weights, weights.whole());
   }
 
   /** Issues every pending update. */
@@ -206,6 +208,8 @@ final class WeightFlow {
     state.gathered = false;
     if (!bucket.isPooled() && bucket.frozen().isPresent()) {
       gather(state, state.memory.weights(), Pass.FORWARD);
+    } else if (bucket.frozen().isPresent()) {
+      exchange.frozenWritten(bucket, toGather(state.memory.weights().getLast()));
     }
     residentsFetched = 0;
   }

@@ -131,6 +131,11 @@ public final class StepControl {
             lossFactor()));
   }
 
+  /** The number of the latest step that was prepared, from 1. */
+  public long steps() {
+    return steps;
+  }
+
   public UpdateInputs updateInputs() {
     return inputs;
   }

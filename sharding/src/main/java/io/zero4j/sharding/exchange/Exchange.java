@@ -3,16 +3,22 @@ package io.zero4j.sharding.exchange;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Pass;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
 
-/**
- * Moves a bucket's weights and gradients between ranks. It is called only for groups of more than
- * one.
- */
+/** Moves a bucket's weights and gradients between ranks. Nothing is moved in a group of one. */
 public interface Exchange {
-  /** One segment's weights: this rank's shard, which may already be in place, and room for all. */
-  record Weights(Segment segment, Buffer shard, Buffer whole) {}
+  /**
+   * One segment's weights.
+   *
+   * @param shard gives this rank's shard, which may already be in place. It is asked only if the
+   *     shard is needed, since that may bring it from afar
+   * @param whole room for all shards
+   */
+  record Weights(Segment segment, Supplier<Buffer> shard, Buffer whole) {}
 
   /**
    * Fills whole weights from the shard group, on the gather lane.
@@ -22,15 +28,67 @@ public interface Exchange {
   void gather(Bucket bucket, List<Weights> weights, Pass pass, long version);
 
   /**
-   * Sums {@code whole} over the shard group, on the reduce lane, and writes or adds this rank's
-   * part to {@code shard}. That part of {@code whole} may be {@code shard} itself, and is spoilt if
-   * not.
+   * Whether a gather leaves a segment's weights as they are. If not, it changes this rank's part
+   * too, so that all ranks compute alike, and the shard must live outside the whole buffer.
+   */
+  default boolean gathersExactly(Bucket bucket, Segment segment) {
+    return true;
+  }
+
+  /**
+   * Hears that a pooled bucket's frozen weights may have been written, which is the only way that
+   * they change. All ranks call this together. The whole buffer may be in another bucket's use.
+   */
+  default void frozenWritten(Bucket bucket, Weights frozen) {}
+
+  /**
+   * Sums {@code whole} over the shard group, ending on the reduce lane, and writes or adds this
+   * rank's part to {@code shard}. That part of {@code whole} may be {@code shard} itself, and is
+   * spoilt if not.
+   *
+   * @param add false for the first reduction of the bucket in a step
    */
   void reduce(Bucket bucket, Buffer whole, Buffer shard, boolean add);
+
+  /** The lane on which a reduction starts, and so on which its input is best prepared. */
+  default Lane firstReduceLane() {
+    return Lane.REDUCE;
+  }
 
   /**
    * Sums a gradient shard over its replicas, in place, on the reduce lane. This happens once a
    * step.
    */
   void combine(Bucket bucket, Buffer shard);
+
+  /**
+   * Hears the number of the step, from 1, that the coming reductions belong to.
+   *
+   * @return a number that is the same for steps with the same ops; a change drops captured graphs
+   */
+  default int beginStep(long step) {
+    return 0;
+  }
+
+  /**
+   * Issues what must follow a step's decision. Both buffers are one fp32 on the device.
+   *
+   * @param verdict 0 if the step is skipped
+   * @param lossFactor what the next step's gradients are scaled by
+   */
+  default void endStep(Buffer verdict, Buffer lossFactor) {}
+
+  /**
+   * The device memory that carries over from step to step and cannot be made again from the
+   * weights, by name. It is this rank's own, and means something only under the same layout, nodes
+   * and settings. All zeros is a fresh start.
+   */
+  default Map<String, Buffer> state() {
+    return Map.of();
+  }
+
+  /** What it decided at the start, in sentences for people. */
+  default List<String> notes() {
+    return List.of();
+  }
 }

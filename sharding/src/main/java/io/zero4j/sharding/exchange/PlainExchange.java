@@ -33,23 +33,24 @@ public final class PlainExchange implements Exchange {
     this.lanes = wiring.lanes();
     Precision precision = wiring.precision();
     DataType reduced = wiring.shardsGradients() ? precision.compute() : precision.accumulation();
-    boolean converts =
-        (wiring.reduce().shard().size() > 1 && reduced != precision.wire())
-            || (wiring.reduce().replica().size() > 1
-                && precision.accumulation() != precision.wire());
+    boolean convertsWhole = wiring.reduce().shard().size() > 1 && reduced != precision.wire();
+    boolean convertsShard =
+        wiring.reduce().replica().size() > 1 && precision.accumulation() != precision.wire();
     long largest =
         wiring.layout().buckets().stream()
             .flatMap(bucket -> bucket.trainable().stream())
-            .mapToLong(Segment::elements)
+            .mapToLong(convertsWhole ? Segment::elements : Segment::shardElements)
             .max()
             .orElse(0);
-    staging = wiring.reserveOnWire(Category.BUFFERS, precision.wire(), converts ? largest : 0);
+    staging =
+        wiring.reserveOnWire(
+            Category.BUFFERS, precision.wire(), convertsWhole || convertsShard ? largest : 0);
   }
 
   @Override
   public void gather(Bucket bucket, List<Weights> weights, Pass pass, long version) {
     List<Transfer> transfers =
-        weights.stream().map(each -> Transfer.allGather(each.shard(), each.whole())).toList();
+        weights.stream().map(each -> Transfer.allGather(each.shard().get(), each.whole())).toList();
     lanes.issue(
         Lane.GATHER,
         new Collective(wiring.gather().shard(), "gather of " + bucket.name(), transfers));

@@ -32,6 +32,7 @@ public record Layout(List<Bucket> buckets, int shards) {
   /**
    * Lays out units, given in the order of forward.
    *
+   * @param ranks in one shard group
    * @throws BadInputException if a name or a parameter is there twice, or nothing is trainable
    */
   public static Layout of(List<Unit> units, ShardingSettings settings, int ranks) {

@@ -8,6 +8,8 @@ public enum Lane {
   /** Updating weights and gathering them. */
   GATHER,
   REDUCE,
+  /** The first hop of a reduction that has two, which overlaps the second hop of the one before. */
+  REDUCE_IN_NODE,
   COPY_IN,
   COPY_OUT,
   /** Java bodies that run on the host even when the device is a GPU. */

@@ -2,37 +2,75 @@ package io.zero4j.sharding.seam;
 
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.SilentCommunicator;
-import java.util.List;
+import io.zero4j.runtime.device.Closer;
+import java.util.HashMap;
+import java.util.Map;
 
-/**
- * The ranks that one lane talks to. Stage 0 is the case of shard groups of one.
- *
- * @param shard consecutive ranks that hold one copy of the state between them
- * @param replica the ranks that hold the same shard as this one
- */
-public record Groups(Communicator world, Communicator shard, Communicator replica)
-    implements AutoCloseable {
-  /** Cuts a world into shard groups. All ranks call this together. */
-  public static Groups of(Communicator world, int shards) {
-    return new Groups(world, part(world, shards, 1), part(world, world.size() / shards, shards));
+/** The ranks that one lane talks to. Stage 0 is the case of shard groups of one. */
+public final class Groups implements AutoCloseable {
+  /**
+   * A shard group as a grid, for collectives in two hops.
+   *
+   * @param within a run of consecutive ranks, such as a node's
+   * @param across the ranks that have this one's place in each run
+   */
+  public record Grid(Communicator within, Communicator across) {}
+
+  private final Closer splits = new Closer();
+  private final Map<Integer, Grid> grids = new HashMap<>();
+  private final Communicator world;
+  private final Grid ofWorld;
+
+  private Groups(Communicator world, int shards) {
+    this.world = world;
+    this.ofWorld = cut(world, shards);
   }
 
-  private static Communicator part(Communicator world, int size, int stride) {
-    if (size == world.size()) {
-      return world;
+  /** Cuts a world into shard groups. All ranks call this together. */
+  public static Groups of(Communicator world, int shards) {
+    return new Groups(world, shards);
+  }
+
+  public Communicator world() {
+    return world;
+  }
+
+  /** Consecutive ranks that hold one copy of the state between them. */
+  public Communicator shard() {
+    return ofWorld.within();
+  }
+
+  /** The ranks that hold the same shard as this one. */
+  public Communicator replica() {
+    return ofWorld.across();
+  }
+
+  /**
+   * Cuts the shard group into runs of {@code runSize}. All ranks call this together, at the start.
+   */
+  public Grid grid(int runSize) {
+    return grids.computeIfAbsent(runSize, _ -> cut(shard(), runSize));
+  }
+
+  private Grid cut(Communicator parent, int runSize) {
+    return new Grid(part(parent, runSize, 1), part(parent, parent.size() / runSize, runSize));
+  }
+
+  private Communicator part(Communicator parent, int size, int stride) {
+    if (size == parent.size()) {
+      return parent;
     }
-    return size == 1
-        ? new SilentCommunicator(world.group().part(size, stride))
-        : world.split(size, stride, Communicator.NO_BUDGET);
+    if (size == 1) {
+      return new SilentCommunicator(parent.group().part(size, stride));
+    }
+    Communicator part = parent.split(size, stride, Communicator.NO_BUDGET);
+    splits.add(part::close);
+    return part;
   }
 
   /** Closes the communicators that were split off. */
   @Override
   public void close() {
-    for (Communicator part : List.of(shard, replica)) {
-      if (part.size() < world.size()) {
-        part.close();
-      }
-    }
+    splits.close();
   }
 }

@@ -19,6 +19,11 @@ public interface Seams {
     return "the plain seams";
   }
 
+  /** How many consecutive ranks share one copy of the state. It divides {@code ranks}. */
+  default int shardGroupSize(int ranks) {
+    return ranks;
+  }
+
   default Schedule schedule(Site site, Layout layout, MemoryArena arena) {
     return new InlineSchedule(site);
   }
