@@ -51,6 +51,9 @@ final class Ordering implements AutoCloseable {
   private final List<Track> tracks;
   private final AccessHistory history = new AccessHistory();
 
+  /** For each stream, the last op that the host has seen done. */
+  private final long[] doneOnHost;
+
   /** The start of a graph, from which its other streams must fork. */
   private final @Nullable Mark start;
 
@@ -59,6 +62,7 @@ final class Ordering implements AutoCloseable {
     this.device = device;
     this.out = out;
     this.tracks = streams.stream().map(stream -> new Track(stream, streams.size())).toList();
+    this.doneOnHost = new long[streams.size()];
     if (forGraph) {
       start = new Mark(COMPUTE, new long[streams.size()], device.newEvent());
       out.accept(new Command.Signal(streams.get(COMPUTE), start.event()));
@@ -106,15 +110,20 @@ final class Ordering implements AutoCloseable {
   /** Blocks the host until all ops are done. */
   void synchronize() {
     tracks.forEach(track -> track.stream.synchronize());
-    long[] tails = tails();
-    tracks.forEach(track -> learn(track.done, tails));
+    learnOnHost(tails());
   }
 
   private void awaitOnHost(long[] needed) {
-    for (Mark mark : marksFor(needed, new long[tracks.size()])) {
+    for (Mark mark : marksFor(needed, doneOnHost)) {
       mark.event().synchronize();
-      tracks.forEach(track -> learn(track.done, mark.done()));
+      learnOnHost(mark.done());
     }
+  }
+
+  /** What the host has seen done precedes everything that it issues from now on. */
+  private void learnOnHost(long[] done) {
+    learn(doneOnHost, done);
+    tracks.forEach(track -> learn(track.done, done));
   }
 
   private long[] tails() {

@@ -25,6 +25,7 @@ public final class HostMemory {
   }
 
   /** Takes zeroed memory off the heap. */
+  @SuppressWarnings("MustBeClosedChecker") // The allocation's owner closes the arena.
   public static Allocator.Allocation allocate(long bytes) {
     Arena arena = Arena.ofShared();
     try {

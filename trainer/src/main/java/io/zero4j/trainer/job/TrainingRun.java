@@ -58,6 +58,7 @@ public record TrainingRun(
     String summary = Summary.json(job, site, engine);
     if (job.resolved().prefetch().trace()) {
       write(output.trace(), engine.trace());
+      engine.describeGraph().ifPresent(graph -> write(output.graph(), graph));
     }
     if (train.export()) {
       ModelWriter.write(job.model(), engine::readWeights, output.model());

@@ -53,6 +53,11 @@ public record OutputFolder(Path path) {
     return path.resolve("trace.json");
   }
 
+  /** The captured step, for Graphviz. */
+  public Path graph() {
+    return path.resolve("graph.dot");
+  }
+
   public Path model() {
     return path.resolve("model");
   }
@@ -116,6 +121,7 @@ public record OutputFolder(Path path) {
             metrics(),
             summary(),
             trace(),
+            graph(),
             model().resolve("config.json"),
             model().resolve("model.safetensors"))
         .stream()

@@ -1,0 +1,27 @@
+package io.zero4j.benchmarks;
+
+import io.zero4j.trainer.Subcommand;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Spec;
+
+/** {@code zero4j bench}, which only holds the benchmarks. */
+@Command(
+    name = "bench",
+    description = "Measures speed on this machine.",
+    subcommands = {
+      OptimizerBenchmark.class,
+      OverlapBenchmark.class,
+    })
+public final class BenchCommand implements Subcommand {
+  @SuppressWarnings("NullAway.Init") // Set by picocli.
+  @Spec
+  private CommandSpec spec;
+
+  @Override
+  public Integer call() {
+    throw new CommandLine.ParameterException(
+        spec.commandLine(), "name a benchmark: " + String.join(", ", spec.subcommands().keySet()));
+  }
+}

@@ -1,0 +1,29 @@
+package io.zero4j.benchmarks;
+
+import io.zero4j.engine.config.Job;
+import io.zero4j.runtime.cpu.CpuDevice;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.device.GpuBackend;
+import io.zero4j.trainer.launch.Hardware;
+import java.time.Duration;
+import java.util.Map;
+import java.util.OptionalInt;
+import picocli.CommandLine.Option;
+
+/** The {@code --device} of a benchmark that runs on one device. */
+final class DeviceOption {
+  @Option(
+      names = "--device",
+      paramLabel = "auto|cpu|cuda",
+      description = "auto takes CUDA where there is a GPU.")
+  private Job.DeviceChoice choice = Job.DeviceChoice.AUTO;
+
+  Device open() {
+    return Hardware.choose(choice, OptionalInt.of(1), GpuBackend.find(), false)
+        .backend()
+        .map(
+            backend ->
+                backend.open(new GpuBackend.Options(0, false, Duration.ofMinutes(10), Map.of())))
+        .orElseGet(() -> new CpuDevice(Runtime.getRuntime().availableProcessors()));
+  }
+}

@@ -1,0 +1,39 @@
+package io.zero4j.benchmarks;
+
+import io.zero4j.runtime.device.Stream;
+import io.zero4j.runtime.op.Op;
+import java.util.Arrays;
+
+/** Medians of timings, taken in turns so that a change in the machine's speed hits all alike. */
+final class Stopwatch {
+  private static final int WARM_UP_ROUNDS = 3;
+
+  private Stopwatch() {}
+
+  /** Runs each job once a round, and returns the median seconds of each. */
+  static double[] alternate(int rounds, Runnable... jobs) {
+    double[][] seconds = new double[jobs.length][rounds];
+    for (int round = -WARM_UP_ROUNDS; round < rounds; round++) {
+      for (int job = 0; job < jobs.length; job++) {
+        long start = System.nanoTime();
+        jobs[job].run();
+        seconds[job][Math.max(0, round)] = (System.nanoTime() - start) / 1e9;
+      }
+    }
+    return Arrays.stream(seconds).mapToDouble(Stopwatch::median).toArray();
+  }
+
+  static double median(double[] values) {
+    return Arrays.stream(values).sorted().skip(values.length / 2).findFirst().orElseThrow();
+  }
+
+  /** Queues an op several times and waits, so that the launch does not count. */
+  static Runnable repeating(Stream stream, Op op, int times) {
+    return () -> {
+      for (int i = 0; i < times; i++) {
+        stream.launch(op);
+      }
+      stream.synchronize();
+    };
+  }
+}

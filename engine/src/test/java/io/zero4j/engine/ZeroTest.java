@@ -1,0 +1,87 @@
+package io.zero4j.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.sharding.Engine;
+import io.zero4j.sharding.StepResult;
+import io.zero4j.sharding.testing.History;
+import io.zero4j.sharding.testing.Toy;
+import io.zero4j.sharding.testing.Trial;
+import java.io.IOException;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+
+/** The public entry, as a program uses it. */
+class ZeroTest {
+  private static final ZeroConfig CONFIG =
+      ZeroConfig.builder()
+          .stage(3)
+          .optimizer("SGD", 0.5)
+          .set("zero_optimization.stage3_param_persistence_threshold", 0)
+          .set("zero_optimization.stage3_max_reuse_distance", 0)
+          .build();
+
+  private final Toy toy = Toy.tied();
+
+  @Test
+  void spawnedRanksTrainAsOneUnshardedRankWould() {
+    Trial trial = new Trial(toy, 3, 3);
+    Zero.spawn(
+        3,
+        rank -> {
+          try (Engine engine = Zero.engine(toy.units(), CONFIG, rank)) {
+            List<StepResult> steps =
+                IntStream.range(0, 4)
+                    .mapToObj(step -> trial.step(engine, step, rank.index()))
+                    .toList();
+            History.of(engine, toy, steps).assertMatches(trial.reference(), 2e-5);
+          }
+        });
+  }
+
+  @Test
+  void aCheckedExceptionComesBackWithItsRank() {
+    assertThatThrownBy(
+            () ->
+                Zero.spawn(
+                    2,
+                    rank -> {
+                      if (rank.index() == 1) {
+                        throw new IOException("disk on fire");
+                      }
+                      Zero.engine(toy.units(), CONFIG, rank).close();
+                    }))
+        .isInstanceOf(RunFailedException.class)
+        .hasMessageContainingAll("rank 1", "disk on fire")
+        .hasCauseInstanceOf(IOException.class);
+  }
+
+  @Test
+  void graphsCannotBeDemandedOfACallersOwnLoop() {
+    ZeroConfig config = CONFIG.toBuilder().set("runtime.graphs", true).build();
+    assertThatThrownBy(() -> Zero.spawn(1, rank -> Zero.engine(toy.units(), config, rank)))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContaining("runtime.graphs");
+  }
+
+  @Test
+  void theConfigsTimeoutBoundsAWaitForAPeer() {
+    ZeroConfig config = CONFIG.toBuilder().set("runtime.timeout_seconds", 1).build();
+    CompletableFuture<Throwable> seen = new CompletableFuture<>();
+    Zero.spawn(
+        2,
+        rank -> {
+          if (rank.index() == 0) {
+            seen.complete(catchThrowable(() -> Zero.engine(toy.units(), config, rank)));
+          }
+          seen.join();
+        });
+    assertThat(seen.join()).hasMessageContaining("rank 1 has not come within 1 s");
+  }
+}

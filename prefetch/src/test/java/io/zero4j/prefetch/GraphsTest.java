@@ -1,0 +1,159 @@
+package io.zero4j.prefetch;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.zero4j.prefetch.PrefetchSettings.Graphs;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.cpu.CpuDevice;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.sharding.Engine;
+import io.zero4j.sharding.Initializer;
+import io.zero4j.sharding.Lease;
+import io.zero4j.sharding.StepResult;
+import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.program.Program;
+import io.zero4j.sharding.testing.EveryStage;
+import io.zero4j.sharding.testing.History;
+import io.zero4j.sharding.testing.Toy;
+import io.zero4j.sharding.testing.Trial;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Function;
+import java.util.function.IntFunction;
+import org.junit.jupiter.api.Test;
+
+/** A replayed step equals one that is issued op by op. */
+class GraphsTest {
+  private final List<String> calls = new CopyOnWriteArrayList<>();
+
+  private Trial watched(Trial trial) {
+    return trial
+        .seams(Schedules.of(Schedules.overlapped(Graphs.ON)))
+        .site(site -> site.world().rank() == 0 ? Meddler.around(site, List::of, calls) : site);
+  }
+
+  @EveryStage
+  void replayFollowsRateScaleInputAndOverflow(int stage) {
+    for (int accumulation : new int[] {1, 4}) {
+      calls.clear();
+      History plain = Schedules.changing(stage, 2, accumulation).loop();
+      assertThat(plain.norms().get(3)).isNaN();
+      assertThat(watched(Schedules.changing(stage, 2, accumulation)).program()).isEqualTo(plain);
+      assertThat(Collections.frequency(calls, "capture")).isEqualTo(Math.min(accumulation, 3));
+      assertThat(Collections.frequency(calls, "replay")).isEqualTo(6 * accumulation);
+    }
+  }
+
+  @Test
+  void aSteadyStepIsOneLaunchWithNoAllocationAndOneWaitAtItsEnd() {
+    Toy toy = Toy.tied();
+    Trial trial = watched(new Trial(toy, 3, 2));
+    trial.onSites(
+        site -> {
+          MemoryArena arena = new MemoryArena();
+          Program program = toy.program(arena, toy::sample);
+          try (Engine engine = trial.open(site, arena)) {
+            for (int step = 0; step < 4; step++) {
+              calls.removeIf(_ -> site.world().rank() == 0);
+              engine.train(program).loss();
+            }
+            if (site.world().rank() == 0) {
+              assertThat(calls)
+                  .filteredOn(call -> !call.equals("Stamp"))
+                  .containsExactly("Copy", "Copy", "replay", "host wait");
+            }
+            return engine.traffic();
+          }
+        });
+  }
+
+  @EveryStage
+  void writingWeightsAfterCaptureReachesTheReplay(int stage) {
+    Trial plain = Schedules.changing(stage, 2, 1);
+    Trial replayed = watched(Schedules.changing(stage, 2, 1));
+    Function<Trial, History> run =
+        trial ->
+            trial.program(
+                (engine, step) -> {
+                  if (step == 4) {
+                    trial
+                        .toy()
+                        .units()
+                        .get(3)
+                        .parameters()
+                        .forEach(
+                            parameter ->
+                                engine.writeWeights(parameter, Initializer.constant(0.5f)));
+                  }
+                });
+    assertThat(run.apply(replayed)).isEqualTo(run.apply(plain)).isNotEqualTo(plain.program());
+  }
+
+  @Test
+  void anotherProgramIsCapturedAnewAndAddressesStay() {
+    Toy whole = Toy.chain(100, 100, 100, 100, 100);
+    Toy shorter = new Toy(whole.units(), List.of(0, 1, 4));
+    Trial trial =
+        watched(new Trial(whole, 3, 2))
+            .steps(6)
+            .data((step, rank) -> List.of((step < 3 ? whole : shorter).sample(2 * step + rank)));
+    List<History> histories =
+        trial.onSites(
+            site -> {
+              MemoryArena arena = new MemoryArena();
+              List<StepResult> results = new ArrayList<>();
+              IntFunction<Toy.Sample> feed =
+                  _ -> whole.sample(2 * results.size() + site.world().rank());
+              List<Program> programs =
+                  List.of(whole.program(arena, feed), shorter.program(arena, feed));
+              try (Engine engine = trial.open(site, arena)) {
+                long before = address(engine, whole.units().get(1));
+                while (results.size() < 6) {
+                  results.add(engine.train(programs.get(results.size() / 3)));
+                }
+                assertThat(address(engine, whole.units().get(1))).isEqualTo(before);
+                return History.of(engine, whole, results);
+              }
+            });
+    histories.getFirst().assertMatches(trial.reference(), 2e-5);
+    assertThat(calls)
+        .filteredOn(call -> call.equals("capture") || call.equals("graph closed"))
+        .containsExactly("capture", "graph closed", "capture", "graph closed");
+  }
+
+  private static long address(Engine engine, Unit unit) {
+    try (Lease lease = engine.forward(unit)) {
+      return lease.weights(unit.parameters().getFirst()).address();
+    }
+  }
+
+  @Test
+  void aFailedCaptureIsRefusedWhenGraphsAreOnAndSurvivedWhenAuto() {
+    Function<Graphs, Trial> failing =
+        mode ->
+            new Trial(Toy.tied(), 3, 1)
+                .seams(Schedules.of(Schedules.overlapped(mode)))
+                .site(
+                    site -> {
+                      List<String> log = new ArrayList<>();
+                      return Meddler.around(
+                          new Site(new CpuDevice(1), site.world(), 1),
+                          command -> {
+                            if (log.remove("capture")) {
+                              throw new RunFailedException("no room for a graph");
+                            }
+                            return List.of(command);
+                          },
+                          log);
+                    });
+    assertThatThrownBy(() -> failing.apply(Graphs.ON).program())
+        .hasMessageContainingAll("runtime.graphs", "no room for a graph");
+    Trial auto = failing.apply(Graphs.AUTO);
+    auto.program((engine, _) -> assertThat(engine.report()).containsEntry("replayed", false))
+        .assertMatches(auto.reference(), 2e-5);
+  }
+}

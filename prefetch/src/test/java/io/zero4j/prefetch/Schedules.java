@@ -1,0 +1,60 @@
+package io.zero4j.prefetch;
+
+import io.zero4j.prefetch.PrefetchSettings.CommsLog;
+import io.zero4j.prefetch.PrefetchSettings.Graphs;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.sharding.layout.Layout;
+import io.zero4j.sharding.optim.Adam;
+import io.zero4j.sharding.optim.RateSchedule;
+import io.zero4j.sharding.schedule.Schedule;
+import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.settings.LossScaling;
+import io.zero4j.sharding.settings.ShardingSettings;
+import io.zero4j.sharding.testing.Toy;
+import io.zero4j.sharding.testing.Trial;
+import java.util.List;
+import java.util.function.Function;
+
+/** Settings and seams for the tests. */
+final class Schedules {
+  private Schedules() {}
+
+  static PrefetchSettings overlapped(Graphs graphs) {
+    return budgeted(graphs, SmBudget.UNLIMITED);
+  }
+
+  static PrefetchSettings budgeted(Graphs graphs, SmBudget budget) {
+    return new PrefetchSettings(true, Long.MAX_VALUE, graphs, budget, false, false, CommsLog.OFF);
+  }
+
+  static Function<ShardingSettings, Seams> of(PrefetchSettings settings) {
+    return sharding ->
+        new Seams() {
+          @Override
+          public Schedule schedule(Site site, Layout layout, MemoryArena arena) {
+            return new StreamSchedule(site, layout, arena, sharding, settings);
+          }
+        };
+  }
+
+  /**
+   * A trial in which everything that a replay must pick up changes from step to step, and step 4
+   * overflows.
+   */
+  static Trial changing(int stage, int ranks, int accumulation) {
+    return new Trial(Toy.tied(), stage, ranks)
+        .steps(7)
+        .accumulation(accumulation)
+        .clipNorm(0.05)
+        .precision(Trial.mixed(DataType.FP16, new LossScaling(64, 1, 1, false, 1)))
+        .optimizer(
+            new Adam(0.9, 0.95, 1e-8, true, true),
+            new RateSchedule.Warmup(0.001, 0.01, new RateSchedule.Ramp(4, true)),
+            0.1)
+        .altering(
+            (sample, at) ->
+                at.equals(List.of(3, 0)) ? new Toy.Sample(Double.NaN, 1, sample.path()) : sample);
+  }
+}
