@@ -53,9 +53,9 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
    */
   static List<BucketMemory> reserve(Wiring wiring, Store store, Exchange exchange, int depth) {
     List<Bucket> buckets = wiring.layout().buckets();
-    boolean drafts =
-        wiring.shardsGradients()
-            || wiring.precision().accumulation() != wiring.precision().compute();
+    boolean handsOver =
+        wiring.shardsGradients() || (wiring.settings().stage() >= 2 && store.movesGradients());
+    boolean drafts = handsOver || wiring.precision().accumulation() != wiring.precision().compute();
     Slots weightSlots =
         new Slots(
             wiring,
@@ -84,7 +84,7 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
                   segment -> {
                     Buffer whole = room.slice(0, segment.elements());
                     Buffer total =
-                        wiring.shardsGradients()
+                        handsOver
                             ? null
                             : wiring.reserveOnWire(
                                 Category.GRADIENTS,

@@ -23,6 +23,8 @@ import io.zero4j.sharding.seam.Groups;
 import io.zero4j.sharding.seam.Seams;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.ShardingSettings;
+import io.zero4j.sharding.store.Quantity;
+import io.zero4j.sharding.store.Store;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -57,6 +59,7 @@ public final class Engine implements AutoCloseable {
   private final Wiring wiring;
   private final Schedule schedule;
   private final Exchange exchange;
+  private final Store store;
   private final Directory directory;
   private final StepControl control;
   private final WeightFlow weights;
@@ -78,30 +81,34 @@ public final class Engine implements AutoCloseable {
     this.site = site;
     this.resources = resources;
     Fingerprint.check(site, settings, units, seams);
-    Layout layout = Layout.of(units, settings, seams.shardGroupSize(site.world().size()));
-    // Graphs go before the communicators that they use, and so the groups close after the
-    // schedule's graphs.
-    Closer groups = new Closer();
+    Layout layout =
+        Layout.of(units, settings, seams.shardGroupSize(site.world().size()), seams.movesWeights());
+    // Graphs and running ops use the communicators and the store, so those close after the
+    // schedule.
+    Closer used = new Closer();
     schedule = seams.schedule(site, layout, arena);
-    resources.add(groups::close);
+    resources.add(used::close);
     resources.add(schedule::close);
     Groups gather = Groups.of(schedule.communicator(Lane.GATHER), layout.shards());
-    groups.add(gather::close);
+    used.add(gather::close);
     Groups reduce = Groups.of(schedule.communicator(Lane.REDUCE), layout.shards());
-    groups.add(reduce::close);
+    used.add(reduce::close);
     handOver = site.device().newEvent();
     resources.add(handOver::close);
 
     Accounts accounts = new Accounts(schedule, site.ranksPerNode());
     wiring = new Wiring(site, settings, layout, arena, accounts, gather, reduce);
     exchange = seams.exchange(wiring);
+    store = seams.store(wiring);
+    used.add(store::close);
     List<BucketMemory> memory =
-        BucketMemory.reserve(wiring, seams.store(wiring), exchange, schedule.lookahead().depth());
+        BucketMemory.reserve(wiring, store, exchange, schedule.lookahead().depth());
     directory = new Directory(memory);
     control = new StepControl(wiring, expectedWeight);
     io = new WeightIo(wiring);
     weights =
-        new WeightFlow(wiring, memory, exchange, schedule.lookahead(), control.updateInputs());
+        new WeightFlow(
+            wiring, memory, store, exchange, schedule.lookahead(), control.updateInputs());
     GradientFlow gradients = new GradientFlow(wiring, memory, exchange, weights, control);
     stepper =
         new Stepper(
@@ -114,6 +121,7 @@ public final class Engine implements AutoCloseable {
             exchange,
             settings.accumulation());
 
+    store.open();
     arena.commit(site.device());
     schedule.start();
     control.start();
@@ -154,8 +162,8 @@ public final class Engine implements AutoCloseable {
       segment
           .segment()
           .entries()
-          .forEach(entry -> io.write(segment, entry, entry.parameter().initializer()));
-      io.publish(memory.bucket(), segment);
+          .forEach(
+              entry -> io.write(segment, entry, Quantity.WEIGHTS, entry.parameter().initializer()));
     }
     weights.rewritten(memory.bucket());
   }
@@ -257,7 +265,7 @@ public final class Engine implements AutoCloseable {
    */
   public void readWeights(Parameter parameter, WeightSink sink) {
     Directory.Location location = settled(parameter, "read weights");
-    io.read(location.weights(), location.entry(), sink);
+    io.read(location.weights(), location.entry(), Quantity.WEIGHTS, sink);
   }
 
   /**
@@ -266,8 +274,7 @@ public final class Engine implements AutoCloseable {
    */
   public void writeWeights(Parameter parameter, Initializer values) {
     Directory.Location location = settled(parameter, "write weights");
-    io.write(location.weights(), location.entry(), values);
-    io.publish(location.bucket(), location.weights());
+    io.write(location.weights(), location.entry(), Quantity.WEIGHTS, values);
     weights.rewritten(location.bucket());
   }
 
@@ -313,6 +320,7 @@ public final class Engine implements AutoCloseable {
             + " buckets, of which "
             + buckets.stream().filter(bucket -> !bucket.isPooled()).count()
             + " stay gathered");
+    notes.addAll(store.notes());
     notes.addAll(exchange.notes());
     return notes;
   }

@@ -197,8 +197,10 @@ final class GradientFlow {
     }
     Buffer total = memory.total();
     if (total == null) {
-      exchange.reduce(state.bucket, memory.draft(), memory.shard().gradients(), !first);
-    } else if (!state.draftIsTotal()) {
+      memory.shard().withGradients(!first, shard -> addDraft(state, shard));
+      return;
+    }
+    if (!state.draftIsTotal()) {
       wiring.lanes().issue(Lane.REDUCE, new Convert(memory.draft(), total, !first));
     }
     if (last) {
@@ -206,8 +208,22 @@ final class GradientFlow {
     }
   }
 
+  private void addDraft(State state, Buffer shard) {
+    if (wiring.layout().shards() > 1) {
+      exchange.reduce(state.bucket, state.memory.draft(), shard, !first);
+    } else {
+      wiring.lanes().issue(Lane.REDUCE, new Convert(state.memory.draft(), shard, !first));
+    }
+    if (last) {
+      finish(state, shard);
+    }
+  }
+
   private void finish(State state) {
-    Buffer shard = state.memory.shard().gradients();
+    state.memory.shard().withGradients(true, shard -> finish(state, shard));
+  }
+
+  private void finish(State state, Buffer shard) {
     Buffer total = state.memory.total();
     if (total != null && wiring.layout().shards() > 1) {
       exchange.reduce(state.bucket, total, shard, false);
@@ -223,15 +239,15 @@ final class GradientFlow {
    * rank.
    */
   private void reopen(State state) {
-    Buffer shard = state.memory.shard().gradients();
+    long shardElements = state.memory.segment().shardElements();
     Buffer total = state.memory.total();
     if (total != null) {
-      long start = wiring.shardIndex() * shard.elements();
+      long start = wiring.shardIndex() * shardElements;
       clear(total, 0, start);
-      clear(total, start + shard.elements(), total.elements());
+      clear(total, start + shardElements, total.elements());
     }
     if (wiring.reduce().replica().rank() > 0) {
-      clear(shard, 0, shard.elements());
+      state.memory.shard().withGradients(false, shard -> clear(shard, 0, shardElements));
     }
   }
 

@@ -1,7 +1,9 @@
 package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Clear;
+import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.optim.UpdateInputs;
@@ -9,6 +11,7 @@ import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lookahead;
 import io.zero4j.sharding.schedule.Pass;
 import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.store.Store;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -37,6 +40,7 @@ final class WeightFlow {
   }
 
   private final Wiring wiring;
+  private final Store store;
   private final Exchange exchange;
   private final Lookahead lookahead;
   private final UpdateInputs inputs;
@@ -51,10 +55,12 @@ final class WeightFlow {
   WeightFlow(
       Wiring wiring,
       List<BucketMemory> memory,
+      Store store,
       Exchange exchange,
       Lookahead lookahead,
       UpdateInputs inputs) {
     this.wiring = wiring;
+    this.store = store;
     this.exchange = exchange;
     this.lookahead = lookahead;
     this.inputs = inputs;
@@ -116,12 +122,16 @@ final class WeightFlow {
   private void fetch(State state, Pass pass) {
     fetchResidentsThrough(turn(state), pass);
     if (state.bucket().isPooled() && !state.gathered) {
-      State evicted = slotHolders.put(state.memory.slot(), state);
-      if (evicted != null) {
-        evicted.gathered = false;
-      }
-      update(state);
+      evict(state.memory.slot());
+      slotHolders.put(state.memory.slot(), state);
       gather(state, state.memory.weights(), pass);
+    }
+  }
+
+  private void evict(int slot) {
+    State evicted = slotHolders.remove(slot);
+    if (evicted != null) {
+      evicted.gathered = false;
     }
   }
 
@@ -135,7 +145,6 @@ final class WeightFlow {
         residentsFetched++) {
       State state = residents.get(residentsFetched);
       if (!state.gathered) {
-        update(state);
         // Frozen weights were gathered when they were written.
         gather(
             state,
@@ -158,19 +167,33 @@ final class WeightFlow {
     }
   }
 
+  /** Fills the whole weights of some segments, after the update if that is pending. */
   private void gather(State state, List<BucketMemory.Weights> segments, Pass pass) {
-    if (wiring.layout().shards() > 1 && !segments.isEmpty()) {
-      exchange.gather(
-          state.bucket(),
-          segments.stream().map(WeightFlow::toGather).toList(),
-          pass,
-          state.version);
+    List<Exchange.Weights> weights = segments.stream().map(each -> toGather(state, each)).toList();
+    if (wiring.layout().shards() == 1) {
+      weights.forEach(this::fillAlone);
+    } else if (!weights.isEmpty()) {
+      exchange.gather(state.bucket(), weights, pass, state.version);
     }
+    state.updatePending = false;
     state.gathered = true;
   }
 
-  private static Exchange.Weights toGather(BucketMemory.Weights weights) {
-    return new Exchange.Weights(weights.segment(), weights.shard()::weights, weights.whole());
+  private void fillAlone(Exchange.Weights weights) {
+    Buffer shard = weights.shard().get();
+    if (!shard.equals(weights.whole())) {
+      wiring.lanes().issue(Lane.GATHER, new Copy(shard, weights.whole()));
+    }
+  }
+
+  private Exchange.Weights toGather(State state, BucketMemory.Weights weights) {
+    Buffer room = weights.segment().shard(weights.whole(), wiring.shardIndex());
+    if (state.updatePending && weights.shard() instanceof Store.TrainedShard trained) {
+      Buffer updated = trained.updatedWeights(inputs, room);
+      return new Exchange.Weights(weights.segment(), () -> updated, weights.whole());
+    }
+    return new Exchange.Weights(
+        weights.segment(), () -> weights.shard().weights(room), weights.whole());
   }
 
   /** Issues every pending update. */
@@ -180,6 +203,7 @@ final class WeightFlow {
 
   /** Hears that a step has been decided: every bucket now waits for its update. */
   void expire() {
+    store.decided(inputs);
     for (State state : states) {
       state.updatePending = true;
       state.gathered = false;
@@ -209,7 +233,9 @@ final class WeightFlow {
     if (!bucket.isPooled() && bucket.frozen().isPresent()) {
       gather(state, state.memory.weights(), Pass.FORWARD);
     } else if (bucket.frozen().isPresent()) {
-      exchange.frozenWritten(bucket, toGather(state.memory.weights().getLast()));
+      // A shard that lives elsewhere passes through the slot.
+      evict(state.memory.slot());
+      exchange.frozenWritten(bucket, toGather(state, state.memory.weights().getLast()));
     }
     residentsFetched = 0;
   }

@@ -8,14 +8,13 @@ import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Placement;
-import io.zero4j.runtime.op.Convert;
 import io.zero4j.runtime.op.Copy;
-import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Gaussian;
+import io.zero4j.sharding.store.Quantity;
 
 /**
  * Reads and writes whole parameters through a small buffer, so that no rank ever holds the model.
@@ -43,49 +42,46 @@ final class WeightIo {
     onDevice = wiring.reserveOnWire(Category.BUFFERS, DataType.FP32, chunk);
   }
 
-  /** Writes this rank's piece of a parameter's exact weights. {@link #publish} must follow. */
-  void write(BucketMemory.Weights weights, Segment.Entry entry, Initializer values) {
-    Segment.Piece piece = weights.segment().piece(entry, wiring.shardIndex());
-    Buffer target = weights.shard().exact().slice(piece.inShard(), piece.count());
-    if (piece.count() == 0 || wiring.site().device().kind() == Device.Kind.DRY_RUN) {
-      return;
-    }
-    if (values instanceof Gaussian gaussian) {
-      lanes.issue(Lane.GATHER, new Gaussian.Fill(gaussian, piece.inParameter(), target));
-      return;
-    }
-    for (long at = 0; at < piece.count(); at += onHost.elements()) {
-      float[] chunk = new float[(int) Math.min(onHost.elements(), piece.count() - at)];
-      values.fill(piece.inParameter() + at, chunk);
-      lanes.awaitOnHost(onHost);
-      onHost.write(0, chunk, 0, chunk.length);
-      lanes.issue(
-          Lane.GATHER, new Copy(onHost.slice(0, chunk.length), onDevice.slice(0, chunk.length)));
-      lanes.issue(
-          Lane.GATHER,
-          new Convert(onDevice.slice(0, chunk.length), target.slice(at, chunk.length), false));
-    }
-  }
-
   /**
-   * Makes written weights the same on all replicas, whatever each was given, and rounds them for
-   * training.
+   * Writes this rank's piece of one quantity of a parameter. All replicas take the first one's
+   * values, whatever each was given.
    */
-  void publish(Bucket bucket, BucketMemory.Weights weights) {
-    Communicator replicas = wiring.gather().replica();
-    if (replicas.size() > 1) {
-      lanes.issue(
-          Lane.GATHER,
-          new Collective(
-              replicas,
-              "writing of " + bucket.name(),
-              Transfer.broadcast(weights.shard().exact(), 0)));
+  void write(
+      BucketMemory.Weights weights, Segment.Entry entry, Quantity quantity, Initializer values) {
+    if (wiring.site().device().kind() == Device.Kind.DRY_RUN) {
+      return;
     }
-    weights.shard().publish();
+    Segment.Piece piece = weights.segment().piece(entry, wiring.shardIndex());
+    Communicator replicas = wiring.gather().replica();
+    for (long at = 0; at < piece.count(); at += onDevice.elements()) {
+      Buffer passing = onDevice.slice(0, Math.min(onDevice.elements(), piece.count() - at));
+      fill(passing, values, piece.inParameter() + at);
+      if (replicas.size() > 1) {
+        lanes.issue(
+            Lane.GATHER,
+            new Collective(
+                replicas,
+                "writing of " + entry.parameter().name(),
+                Transfer.broadcast(passing, 0)));
+      }
+      weights.shard().write(quantity, piece.inShard() + at, passing);
+    }
   }
 
-  /** Gives every rank all of a parameter's exact weights. */
-  void read(BucketMemory.Weights weights, Segment.Entry entry, WeightSink sink) {
+  private void fill(Buffer passing, Initializer values, long first) {
+    if (values instanceof Gaussian gaussian) {
+      lanes.issue(Lane.GATHER, new Gaussian.Fill(gaussian, first, passing));
+      return;
+    }
+    float[] chunk = new float[(int) passing.elements()];
+    values.fill(first, chunk);
+    lanes.awaitOnHost(onHost);
+    onHost.write(0, chunk, 0, chunk.length);
+    lanes.issue(Lane.GATHER, new Copy(onHost.slice(0, chunk.length), passing));
+  }
+
+  /** Gives every rank one quantity of a whole parameter. */
+  void read(BucketMemory.Weights weights, Segment.Entry entry, Quantity quantity, WeightSink sink) {
     Communicator owners = wiring.gather().shard();
     for (int owner = 0; owner < owners.size(); owner++) {
       Segment.Piece piece = weights.segment().piece(entry, owner);
@@ -93,12 +89,7 @@ final class WeightIo {
         float[] chunk = new float[(int) Math.min(onHost.elements(), piece.count() - at)];
         Buffer passing = onDevice.slice(0, chunk.length);
         if (owner == owners.rank()) {
-          lanes.issue(
-              Lane.GATHER,
-              new Convert(
-                  weights.shard().exact().slice(piece.inShard() + at, chunk.length),
-                  passing,
-                  false));
+          weights.shard().read(quantity, piece.inShard() + at, passing);
         }
         if (owners.size() > 1) {
           lanes.issue(

@@ -36,9 +36,15 @@ public record Layout(List<Bucket> buckets, int shards) {
    * @throws BadInputException if a name or a parameter is there twice, or nothing is trainable
    */
   public static Layout of(List<Unit> units, ShardingSettings settings, int ranks) {
+    return of(units, settings, ranks, false);
+  }
+
+  /** The same for a store that may keep weights off the device. */
+  public static Layout of(
+      List<Unit> units, ShardingSettings settings, int ranks, boolean movesWeights) {
     check(units);
     int shards = settings.stage() == 0 ? 1 : ranks;
-    boolean shardsWeights = settings.stage() == 3 && shards > 1;
+    boolean shardsWeights = settings.stage() == 3 && (shards > 1 || movesWeights);
     List<Bucket> buckets = merge(units, settings.buckets(), shards, shardsWeights);
     keepSoonReused(buckets, settings.buckets());
     return new Layout(List.copyOf(buckets), shards);

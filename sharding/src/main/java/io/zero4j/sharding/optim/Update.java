@@ -7,6 +7,7 @@ import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
 import java.lang.foreign.ValueLayout;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -28,6 +29,13 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
   public record State(Buffer gradients, Buffer masters, List<Buffer> moments, Buffer weights) {
     public boolean isMixed() {
       return !weights.equals(masters);
+    }
+
+    /** The masters, then the moments. */
+    public List<Buffer> quantities() {
+      List<Buffer> all = new ArrayList<>(moments);
+      all.addFirst(masters);
+      return all;
     }
 
     public State slice(long first, long count) {

@@ -13,7 +13,10 @@ public enum Lane {
   COPY_IN,
   COPY_OUT,
   /** Java bodies that run on the host even when the device is a GPU. */
-  HOST;
+  HOST,
+  /** Host work too, apart so that reading, updating and writing overlap. */
+  DISK_READ,
+  DISK_WRITE;
 
   @Override
   public String toString() {

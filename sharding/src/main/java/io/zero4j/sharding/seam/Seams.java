@@ -24,6 +24,11 @@ public interface Seams {
     return ranks;
   }
 
+  /** Whether the store keeps weights off the device, so that even a lone rank holds few at once. */
+  default boolean movesWeights() {
+    return false;
+  }
+
   default Schedule schedule(Site site, Layout layout, MemoryArena arena) {
     return new InlineSchedule(site);
   }

@@ -4,6 +4,7 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.op.Convert;
+import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.optim.Update;
 import io.zero4j.sharding.optim.UpdateInputs;
@@ -11,6 +12,7 @@ import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.sharding.seam.Wiring;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -25,7 +27,8 @@ public final class DeviceStore implements Store {
 
   @Override
   public Shard frozen(Segment segment, @Nullable Buffer weightsHome) {
-    return new Frozen(weights(segment, weightsHome));
+    Buffer weights = weights(segment, weightsHome);
+    return new Resident(wiring.lanes(), weights, List.of(weights));
   }
 
   @Override
@@ -57,38 +60,56 @@ public final class DeviceStore implements Store {
             Category.PARAMETERS, wiring.precision().compute(), segment.shardElements());
   }
 
-  private record Frozen(Buffer weights) implements Shard {
+  private static class Resident implements Shard {
+    final Lanes lanes;
+    private final Buffer weights;
+    private final List<Buffer> quantities;
+
+    Resident(Lanes lanes, Buffer weights, List<Buffer> quantities) {
+      this.lanes = lanes;
+      this.weights = weights;
+      this.quantities = quantities;
+    }
+
     @Override
-    public Buffer exact() {
+    public Buffer weights(Buffer room) {
       return weights;
     }
 
     @Override
-    public void publish() {}
+    public void read(Quantity quantity, long first, Buffer to) {
+      move(quantities.get(quantity.index()).slice(first, to.elements()), to);
+    }
+
+    @Override
+    public void write(Quantity quantity, long first, Buffer from) {
+      Buffer kept = quantities.get(quantity.index());
+      move(from, kept.slice(first, from.elements()));
+      if (quantity.equals(Quantity.WEIGHTS) && !kept.equals(weights)) {
+        move(kept.slice(first, from.elements()), weights.slice(first, from.elements()));
+      }
+    }
+
+    private void move(Buffer from, Buffer to) {
+      lanes.issue(
+          Lane.GATHER,
+          from.type() == to.type() ? new Copy(from, to) : new Convert(from, to, false));
+    }
   }
 
-  private record Trained(Lanes lanes, List<Segment.Range> ranges, Update.State state)
-      implements TrainedShard {
-    @Override
-    public Buffer weights() {
-      return state.weights();
+  private static final class Trained extends Resident implements TrainedShard {
+    private final List<Segment.Range> ranges;
+    private final Update.State state;
+
+    Trained(Lanes lanes, List<Segment.Range> ranges, Update.State state) {
+      super(lanes, state.weights(), state.quantities());
+      this.ranges = ranges;
+      this.state = state;
     }
 
     @Override
-    public Buffer exact() {
-      return state.masters();
-    }
-
-    @Override
-    public Buffer gradients() {
-      return state.gradients();
-    }
-
-    @Override
-    public void publish() {
-      if (state.isMixed()) {
-        lanes.issue(Lane.GATHER, new Convert(state.masters(), state.weights(), false));
-      }
+    public void withGradients(boolean load, Consumer<Buffer> ops) {
+      ops.accept(state.gradients());
     }
 
     @Override
