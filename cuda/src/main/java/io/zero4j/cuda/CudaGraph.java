@@ -8,7 +8,6 @@ import static org.bytedeco.cuda.global.cudart.cudaGraphExecDestroy;
 import static org.bytedeco.cuda.global.cudart.cudaGraphInstantiateFlagUseNodePriority;
 import static org.bytedeco.cuda.global.cudart.cudaGraphInstantiateWithFlags;
 import static org.bytedeco.cuda.global.cudart.cudaGraphLaunch;
-import static org.bytedeco.cuda.global.cudart.cudaGraphUpload;
 import static org.bytedeco.cuda.global.cudart.cudaStreamBeginCapture;
 import static org.bytedeco.cuda.global.cudart.cudaStreamCaptureModeRelaxed;
 import static org.bytedeco.cuda.global.cudart.cudaStreamEndCapture;
@@ -44,7 +43,7 @@ final class CudaGraph implements Graph {
           cudaGraphInstantiateWithFlags(
               result.executable, result.graph, cudaGraphInstantiateFlagUseNodePriority),
           "cudaGraphInstantiateWithFlags");
-      Status.cuda(cudaGraphUpload(result.executable, origin.handle()), "cudaGraphUpload");
+      // No cudaGraphUpload: driver 580 crashes in it on the edges of NCCL's implicit launch order.
     } catch (RunFailedException e) {
       result.close();
       throw e;
