@@ -36,6 +36,7 @@ public final class TokenFile implements Tokens {
    *
    * @throws BadInputException if it is missing, empty, or ends in the middle of an id
    */
+  @SuppressWarnings("MustBeClosedChecker") // The result closes the arena.
   public static TokenFile open(Path file, int idBytes) {
     if (!Files.isRegularFile(file)) {
       String fault = Files.exists(file) ? "is not a regular file" : "does not exist";
