@@ -60,11 +60,12 @@ public final class Engine implements AutoCloseable {
   private final Schedule schedule;
   private final Exchange exchange;
   private final Store store;
-  private final Directory directory;
   private final StepControl control;
   private final WeightFlow weights;
   private final WeightIo io;
   private final Stepper stepper;
+  private final StateIo state;
+  private final HostLoop hostLoop;
   private final Closer resources;
   private final Map<Long, Stream> callersStreams = new HashMap<>();
   private final Event handOver;
@@ -103,7 +104,7 @@ public final class Engine implements AutoCloseable {
     used.add(store::close);
     List<BucketMemory> memory =
         BucketMemory.reserve(wiring, store, exchange, schedule.lookahead().depth());
-    directory = new Directory(memory);
+    Directory directory = new Directory(memory);
     control = new StepControl(wiring, expectedWeight);
     io = new WeightIo(wiring);
     weights =
@@ -120,6 +121,8 @@ public final class Engine implements AutoCloseable {
             control,
             exchange,
             settings.accumulation());
+    state = new StateIo(directory, stepper, control, weights, io);
+    hostLoop = new HostLoop(schedule, stepper, gradients, control);
 
     store.open();
     arena.commit(site.device());
@@ -173,7 +176,7 @@ public final class Engine implements AutoCloseable {
    * micro-batch, so they also serve evaluation.
    */
   public Lease forward(Unit unit) {
-    return onHost(stepper().forward(unit));
+    return hostLoop.ready(stepper().forward(unit));
   }
 
   /**
@@ -181,7 +184,7 @@ public final class Engine implements AutoCloseable {
    * before closing it.
    */
   public Lease backward(Unit unit) {
-    return onHost(stepper().backward(unit));
+    return hostLoop.ready(stepper().backward(unit));
   }
 
   /**
@@ -200,12 +203,6 @@ public final class Engine implements AutoCloseable {
    */
   public Lease backward(Unit unit, long cudaStream) {
     return onStream(callersStream(cudaStream), stepper().backward(unit));
-  }
-
-  private Lease onHost(UnitLease lease) {
-    schedule.issue(Lane.COMPUTE, lease.asOp());
-    schedule.computeStream().synchronize();
-    return lease;
   }
 
   private Stream callersStream(long handle) {
@@ -264,8 +261,7 @@ public final class Engine implements AutoCloseable {
    * weights in the training precision. All ranks call this together.
    */
   public void readWeights(Parameter parameter, WeightSink sink) {
-    Directory.Location location = settled(parameter, "read weights");
-    io.read(location.weights(), location.entry(), Quantity.WEIGHTS, sink);
+    state().read(parameter, Quantity.WEIGHTS, sink);
   }
 
   /**
@@ -273,16 +269,19 @@ public final class Engine implements AutoCloseable {
    * this together.
    */
   public void writeWeights(Parameter parameter, Initializer values) {
-    Directory.Location location = settled(parameter, "write weights");
-    io.write(location.weights(), location.entry(), Quantity.WEIGHTS, values);
-    weights.rewritten(location.bucket());
+    state().write(parameter, Quantity.WEIGHTS, values);
   }
 
-  private Directory.Location settled(Parameter parameter, String what) {
-    stepper().requireNoLease(what);
-    control.awaitLast();
-    weights.settle();
-    return directory.of(parameter);
+  @Internal
+  public StateIo state() {
+    requireOpen();
+    return state;
+  }
+
+  @Internal
+  public HostLoop hostLoop() {
+    requireOpen();
+    return hostLoop;
   }
 
   /** Runs one step of a program, without waiting for it. */

@@ -171,6 +171,7 @@ final class GradientFlow {
   void finish() {
     if (!last) {
       queue.forEach(this::finish);
+      last = true;
     }
   }
 

@@ -16,6 +16,7 @@ public final class Parameter {
   private final List<Long> shape;
   private final long elements;
   private final long paddedElements;
+  private final boolean packed;
   private final Initializer initializer;
   private final @Nullable ParameterGroup group;
 
@@ -23,12 +24,14 @@ public final class Parameter {
       String name,
       List<Long> shape,
       long paddedElements,
+      boolean packed,
       Initializer initializer,
       @Nullable ParameterGroup group) {
     this.name = name;
     this.shape = shape;
     this.elements = shape.stream().reduce(1L, Math::multiplyExact);
     this.paddedElements = Math.max(elements, paddedElements);
+    this.packed = packed;
     this.initializer = initializer;
     this.group = group;
   }
@@ -40,17 +43,17 @@ public final class Parameter {
           "the shape of " + name + " has a negative size: " + Arrays.toString(shape));
     }
     return new Parameter(
-        name, Arrays.stream(shape).boxed().toList(), 0, initializer, ParameterGroup.DEFAULT);
+        name, Arrays.stream(shape).boxed().toList(), 0, false, initializer, ParameterGroup.DEFAULT);
   }
 
   /** A parameter like this one that is trained in {@code group}. */
   public Parameter inGroup(ParameterGroup group) {
-    return new Parameter(name, shape, paddedElements, initializer, group);
+    return new Parameter(name, shape, paddedElements, packed, initializer, group);
   }
 
   /** A parameter like this one that never changes, and has no gradient and no optimizer state. */
   public Parameter frozen() {
-    return new Parameter(name, shape, paddedElements, initializer, null);
+    return new Parameter(name, shape, paddedElements, packed, initializer, null);
   }
 
   /**
@@ -60,7 +63,21 @@ public final class Parameter {
    */
   @Internal
   public Parameter paddedTo(long elements) {
-    return new Parameter(name, shape, elements, initializer, group);
+    return new Parameter(name, shape, elements, packed, initializer, group);
+  }
+
+  /**
+   * A parameter like this one that starts where the one before it in its unit ends, for a caller
+   * that views a layer as one array. The two are both frozen or both trainable.
+   */
+  @Internal
+  public Parameter packed() {
+    return new Parameter(name, shape, paddedElements, true, initializer, group);
+  }
+
+  @Internal
+  public boolean isPacked() {
+    return packed;
   }
 
   public String name() {

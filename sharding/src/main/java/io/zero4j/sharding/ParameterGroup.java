@@ -1,31 +1,48 @@
 package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Internal;
+import io.zero4j.sharding.optim.GroupRule;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.OptionalDouble;
 import org.jspecify.annotations.Nullable;
 
 /** How the optimizer treats some parameters. Groups with equal settings are the same group. */
 public final class ParameterGroup {
   /** The optimizer's own rate and weight decay. */
-  public static final ParameterGroup DEFAULT = new ParameterGroup(1, OptionalDouble.empty());
+  public static final ParameterGroup DEFAULT = new ParameterGroup(1, OptionalDouble.empty(), null);
 
   private final double rateFactor;
   private final OptionalDouble weightDecay;
+  private final @Nullable GroupRule rule;
 
-  private ParameterGroup(double rateFactor, OptionalDouble weightDecay) {
+  private ParameterGroup(double rateFactor, OptionalDouble weightDecay, @Nullable GroupRule rule) {
+    this.rule = rule;
     this.rateFactor = rateFactor;
     this.weightDecay = weightDecay;
   }
 
   /** A group whose rate is {@code factor} times the scheduled rate, at every step. */
   public ParameterGroup withRateFactor(double factor) {
-    return new ParameterGroup(checked("rate factor", factor), weightDecay);
+    return new ParameterGroup(checked("rate factor", factor), weightDecay, rule);
   }
 
   /** A group with this weight decay in place of the optimizer's. */
   public ParameterGroup withWeightDecay(double decay) {
-    return new ParameterGroup(rateFactor, OptionalDouble.of(checked("weight decay", decay)));
+    return new ParameterGroup(rateFactor, OptionalDouble.of(checked("weight decay", decay)), rule);
+  }
+
+  /** The group that {@code rule} updates in place of the optimizer. */
+  @Internal
+  public static ParameterGroup of(GroupRule rule) {
+    return new ParameterGroup(1, OptionalDouble.empty(), rule);
+  }
+
+  /** Empty where the optimizer's applies. */
+  @Internal
+  public Optional<GroupRule> rule() {
+    return Optional.ofNullable(rule);
   }
 
   public double rateFactor() {
@@ -48,16 +65,20 @@ public final class ParameterGroup {
   public boolean equals(@Nullable Object other) {
     return other instanceof ParameterGroup that
         && Double.compare(rateFactor, that.rateFactor) == 0
-        && weightDecay.equals(that.weightDecay);
+        && weightDecay.equals(that.weightDecay)
+        && Objects.equals(rule, that.rule);
   }
 
   @Override
   public int hashCode() {
-    return Objects.hash(rateFactor, weightDecay);
+    return Objects.hash(rateFactor, weightDecay, rule);
   }
 
   @Override
   public String toString() {
+    if (rule != null) {
+      return rule.toString();
+    }
     return "rate x"
         + rateFactor
         + (weightDecay.isPresent() ? ", decay " + weightDecay.getAsDouble() : "");

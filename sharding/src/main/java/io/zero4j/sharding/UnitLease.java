@@ -39,7 +39,8 @@ final class UnitLease implements Lease {
 
   /** Stands for whatever the borrower does with the lease outside our streams. */
   Touch asOp() {
-    List<Buffer> weights = unit.parameters().stream().map(this::weights).toList();
+    List<Buffer> weights =
+        hasWeights ? unit.parameters().stream().map(this::weights).toList() : List.of();
     Buffer written = draft;
     List<Buffer> writes =
         written == null

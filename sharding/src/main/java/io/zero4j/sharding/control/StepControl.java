@@ -13,6 +13,7 @@ import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.StepResult;
 import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.optim.GroupRule;
 import io.zero4j.sharding.optim.Optimizer;
 import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.optim.UpdateRule;
@@ -22,12 +23,9 @@ import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.store.Gaussian;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
-import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,7 +47,7 @@ public final class StepControl {
   private final Copy send;
 
   private final Copy receive;
-  private final Map<Integer, Buffer> partialsOfBucket = new HashMap<>();
+  private final Norms norms;
 
   private List<String> order = List.of();
   private @Nullable Pending last;
@@ -74,12 +72,10 @@ public final class StepControl {
     Buffer figures =
         wiring.reserveOnWire(Category.BUFFERS, DataType.FP64, (long) Figures.LENGTH * world.size());
     Buffer mine = figures.slice((long) Figures.LENGTH * world.rank(), Figures.LENGTH);
+    norms = new Norms(wiring);
     summarize =
         new Summarize(
-            send.to().slice(0, Figures.LENGTH),
-            reservePartials(),
-            onDevice(DataType.FP64, 2),
-            mine);
+            send.to().slice(0, Figures.LENGTH), norms.counted(), onDevice(DataType.FP64, 2), mine);
     Decide.Rules rules =
         new Decide.Rules(
             wiring.reduce().replica().size(),
@@ -100,22 +96,6 @@ public final class StepControl {
 
   private static Buffer coefficientsIn(Buffer table) {
     return table.slice(Figures.LENGTH, table.elements() - Figures.LENGTH).as(DataType.FP32);
-  }
-
-  private Buffer reservePartials() {
-    ToLongFunction<Bucket> count =
-        bucket ->
-            bucket
-                .trainable()
-                .map(segment -> SumSquares.partialsFor(segment.shardElements()))
-                .orElse(0L);
-    Buffer all = onDevice(DataType.FP64, wiring.layout().buckets().stream().mapToLong(count).sum());
-    long at = 0;
-    for (Bucket bucket : wiring.layout().buckets()) {
-      partialsOfBucket.put(bucket.index(), all.slice(at, count.applyAsLong(bucket)));
-      at += count.applyAsLong(bucket);
-    }
-    return all;
   }
 
   /** Sets the first loss scale, once the arena has its memory. */
@@ -162,9 +142,12 @@ public final class StepControl {
 
   /** Adds a bucket's finished gradient shard to the norm. */
   public void measure(Bucket bucket, Buffer gradients) {
-    lanes.issue(
-        Lane.REDUCE,
-        new SumSquares(gradients, Objects.requireNonNull(partialsOfBucket.get(bucket.index()))));
+    norms.measure(bucket, gradients);
+  }
+
+  /** See {@link io.zero4j.sharding.HostLoop#gradientSquares}. */
+  public Map<GroupRule, Double> squaresByRule() {
+    return norms.sharesByRule();
   }
 
   /** Waits for the last step, and throws if it failed. */

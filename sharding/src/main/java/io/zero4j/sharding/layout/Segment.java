@@ -12,8 +12,8 @@ import java.util.Optional;
 import java.util.stream.Collectors;
 
 /**
- * Parameters laid out flat, and padded so that they cut into equal shards. Every parameter and
- * every shard starts on a multiple of 128 bytes. Padding is zero.
+ * Parameters laid out flat, and padded so that they cut into equal shards. Every shard, and every
+ * parameter that is not packed, starts on a multiple of 128 bytes. Padding is zero.
  *
  * @param entries in the order of their offsets
  */
@@ -39,24 +39,30 @@ public record Segment(List<Entry> entries, long elements, int shards) {
   /** The part of a parameter that one shard holds: {@code count} elements, which may be none. */
   public record Piece(long inParameter, long inShard, long count) {}
 
-  /** Lays parameters out with each group together, so that a shard is updated in few launches. */
+  /** Lays parameters out in order if any is packed, and otherwise with each group together. */
   static Segment of(List<Parameter> parameters, int shards) {
-    Map<Optional<ParameterGroup>, List<Parameter>> byGroup =
-        parameters.stream()
-            .collect(
-                Collectors.groupingBy(Parameter::group, LinkedHashMap::new, Collectors.toList()));
     List<Entry> entries = new ArrayList<>();
     long end = 0;
-    for (List<Parameter> group : byGroup.values()) {
-      for (Parameter parameter : group) {
-        entries.add(new Entry(parameter, end));
-        end = Sizes.roundUp(end + parameter.paddedElements(), ALIGNMENT_ELEMENTS);
-      }
+    for (Parameter parameter :
+        parameters.stream().anyMatch(Parameter::isPacked) ? parameters : byGroup(parameters)) {
+      entries.add(
+          new Entry(
+              parameter, parameter.isPacked() ? end : Sizes.roundUp(end, ALIGNMENT_ELEMENTS)));
+      end = entries.getLast().end();
     }
     return new Segment(
         List.copyOf(entries),
         Sizes.roundUp(Math.max(1, end), (long) ALIGNMENT_ELEMENTS * shards),
         shards);
+  }
+
+  /** In this order a shard is updated in few launches. */
+  private static List<Parameter> byGroup(List<Parameter> parameters) {
+    Map<Optional<ParameterGroup>, List<Parameter>> groups =
+        parameters.stream()
+            .collect(
+                Collectors.groupingBy(Parameter::group, LinkedHashMap::new, Collectors.toList()));
+    return groups.values().stream().flatMap(List::stream).toList();
   }
 
   public long shardElements() {
@@ -77,13 +83,18 @@ public record Segment(List<Entry> entries, long elements, int shards) {
         : new Piece(0, 0, 0);
   }
 
-  /** The trainable parts of one shard. They start and end aligned, and so take in some padding. */
+  /** The trainable parts of one shard. Each takes in the padding up to the next aligned element. */
   public List<Range> ranges(int shard) {
     long start = shard * shardElements();
     List<Range> ranges = new ArrayList<>();
-    for (Entry entry : entries) {
+    for (int index = 0; index < entries.size(); index++) {
+      Entry entry = entries.get(index);
+      long next =
+          index + 1 < entries.size()
+              ? entries.get(index + 1).offset()
+              : Sizes.roundUp(entry.end(), ALIGNMENT_ELEMENTS);
       long first = Math.max(entry.offset() - start, 0);
-      long end = Math.min(Sizes.roundUp(entry.end(), ALIGNMENT_ELEMENTS) - start, shardElements());
+      long end = Math.min(next - start, shardElements());
       ParameterGroup group = entry.parameter().group().orElse(null);
       if (group != null && first < end) {
         if (!ranges.isEmpty() && ranges.getLast().group().equals(group)) {

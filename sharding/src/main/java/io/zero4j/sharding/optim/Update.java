@@ -1,6 +1,7 @@
 package io.zero4j.sharding.optim;
 
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Kernel;
@@ -54,8 +55,8 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
   @Override
   public void declare(Accesses accesses) {
     accesses.reads(verdict, coefficients, state.gradients);
-    accesses.writes(
-        state.masters, state.moment(0), state.moment(1), state.isMixed() ? state.weights : null);
+    accesses.writes(state.masters, state.isMixed() ? state.weights : null);
+    state.moments.forEach(accesses::writes);
   }
 
   @Override
@@ -64,7 +65,28 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
     if (factor == 0) {
       return;
     }
+    if (rule instanceof HostRule own) {
+      own.body().run(factor, state, workers);
+      return;
+    }
     float[] table = coefficients.segment().toArray(ValueLayout.JAVA_FLOAT);
+    fuse(
+        rule,
+        table,
+        (gradients, _, count) -> Simd.scale(gradients, 0, count, factor),
+        state,
+        workers);
+  }
+
+  /** Makes summed gradients into those that a rule sees, a tile at a time. */
+  @FunctionalInterface
+  public interface Preparation {
+    void apply(float[] gradients, float[] weights, int count);
+  }
+
+  /** The op's pass over host memory, for a {@link HostRule} that has coefficients of its own. */
+  public static void fuse(
+      UpdateRule rule, float[] table, Preparation preparation, State state, Workers workers) {
     workers.tiles(
         state.masters.elements(),
         (first, count, scratch) -> {
@@ -79,9 +101,7 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
           if (rule.moments() == 0) {
             Arrays.fill(moments[0], 0, count, 0);
           }
-          for (int i = 0; i < count; i++) {
-            gradients[i] *= factor;
-          }
+          preparation.apply(gradients, weights, count);
           rule.apply(table, gradients, weights, moments[0], moments[1], count);
           for (int i = 0; i < rule.moments(); i++) {
             state.moments.get(i).write(first, moments[i], 0, count);

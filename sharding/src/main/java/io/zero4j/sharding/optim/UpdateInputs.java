@@ -15,6 +15,7 @@ public record UpdateInputs(
   /** The op that updates state of one group. */
   public Update update(ParameterGroup group, Update.State state) {
     long first = (long) groups.indexOf(group) * UpdateRule.COEFFICIENTS;
-    return new Update(rule, verdict, coefficients.slice(first, UpdateRule.COEFFICIENTS), state);
+    UpdateRule chosen = group.rule().<UpdateRule>map(GroupRule::latest).orElse(rule);
+    return new Update(chosen, verdict, coefficients.slice(first, UpdateRule.COEFFICIENTS), state);
   }
 }

@@ -5,11 +5,11 @@ package io.zero4j.sharding.optim;
  * Whatever changes from step to step reaches it as coefficients in device memory, so that a
  * replayed update is right.
  */
-public sealed interface UpdateRule permits Adam, Sgd, Lion, Adagrad {
+public sealed interface UpdateRule permits Adam, Sgd, Lion, Adagrad, HostRule {
   /** The length of a rule's coefficients. */
   int COEFFICIENTS = 8;
 
-  /** The number of fp32 values that it keeps for each weight: 0, 1 or 2. They start at zero. */
+  /** The number of fp32 values that it keeps for each weight. They start at zero. */
   int moments();
 
   /** The coefficients of applied update number {@code update}, from 1. */

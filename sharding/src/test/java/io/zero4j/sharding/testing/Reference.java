@@ -4,6 +4,7 @@ import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.optim.Adagrad;
 import io.zero4j.sharding.optim.Adam;
+import io.zero4j.sharding.optim.HostRule;
 import io.zero4j.sharding.optim.Lion;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.settings.ShardingSettings;
@@ -116,6 +117,7 @@ public final class Reference {
     int t = losses.size();
     double decayed = gradient + decay;
     return switch (settings.optimizer().rule()) {
+      case HostRule own -> throw new IllegalArgumentException("there is no reference for " + own);
       case Adam adam -> {
         double g = adam.decoupled() ? gradient : decayed;
         state[0][i] = adam.beta1() * state[0][i] + (1 - adam.beta1()) * g;
