@@ -41,7 +41,6 @@ final class CudaDevice implements Device {
   private final Gemms gemms;
   private final Attentions attentions;
   private final Nvtx ranges = new Nvtx();
-  private int leftMultiprocessors;
   private boolean closed;
 
   CudaDevice(Card card, GpuBackend.Options options) {
@@ -143,23 +142,13 @@ final class CudaDevice implements Device {
       case Touch _ -> () -> {};
       case Collective collective ->
           () -> collective.communicator().perform(collective, stream.handle().address());
-      case Gemm gemm ->
-          gemms.prepare(
-              gemm,
-              stream,
-              leftMultiprocessors == 0 ? 0 : card.multiprocessors() - leftMultiprocessors);
+      case Gemm gemm -> gemms.prepare(gemm, stream);
       case AttentionForward forward -> attentions.prepare(forward, stream);
       case AttentionBackward backward -> attentions.prepare(backward, stream);
       case KernelOp kernelOp -> kernels.prepare(kernelOp.launches(), stream);
       default ->
           throw new IllegalArgumentException(op.name() + " has no kernel, so a GPU cannot run it");
     };
-  }
-
-  @Override
-  public void leaveMultiprocessors(int count) {
-    // A budget of the whole card still leaves products somewhere to run.
-    leftMultiprocessors = Math.clamp(count, 0, card.multiprocessors() - 1);
   }
 
   @Override

@@ -9,8 +9,6 @@ import io.zero4j.runtime.op.Matrix;
  * All that the choice of an algorithm depends on, in cuBLAS's column-major terms. A row-major
  * matrix is the column-major form of its transpose, so {@code left * right} is computed as {@code
  * right' * left'}: A is the right operand, B the left, C the addend and D the result.
- *
- * @param multiprocessors how many SMs to aim for, or 0 for all
  */
 record GemmShape(
     DataType type,
@@ -20,8 +18,7 @@ record GemmShape(
     Operand c,
     Operand d,
     boolean bias,
-    Addend addend,
-    int multiprocessors) {
+    Addend addend) {
   /** No algorithm asks for more, so operands that differ beyond it share a plan. */
   private static final int FULL_ALIGNMENT_BYTES = 16;
 
@@ -49,7 +46,7 @@ record GemmShape(
     }
   }
 
-  static GemmShape of(Gemm gemm, boolean allowTf32, int multiprocessors) {
+  static GemmShape of(Gemm gemm, boolean allowTf32) {
     Buffer result = gemm.result();
     gemm.declare(
         (buffer, _) -> {
@@ -71,7 +68,6 @@ record GemmShape(
         bias != null,
         addend == null
             ? Addend.NONE
-            : addend.address() == result.address() ? Addend.RESULT : Addend.OTHER,
-        multiprocessors);
+            : addend.address() == result.address() ? Addend.RESULT : Addend.OTHER);
   }
 }

@@ -41,8 +41,7 @@ final class Gemms implements AutoCloseable {
     Status.cublas(cublasLtCreate(library), "cublasLtCreate");
   }
 
-  /** Prepares a product for that many SMs, or for all if {@code multiprocessors} is 0. */
-  Runnable prepare(Gemm gemm, CudaStream stream, int multiprocessors) {
+  Runnable prepare(Gemm gemm, CudaStream stream) {
     if (gemm.result().elements() == 0) {
       return () -> {};
     }
@@ -52,17 +51,13 @@ final class Gemms implements AutoCloseable {
     GemmPlan.Operands operands = GemmPlan.Operands.of(gemm, stream);
     Optional<Choice> choice =
         choices.computeIfAbsent(
-            GemmShape.of(gemm, allowTf32, multiprocessors),
-            shape -> choose(shape, gemm, operands, stream));
+            GemmShape.of(gemm, allowTf32), shape -> choose(shape, gemm, operands, stream));
     if (choice.isPresent()) {
       return () -> choice.get().plan().multiply(choice.get().algorithm(), operands, stream);
     }
     Runnable start = addends(gemm, stream);
     Runnable accumulate =
-        prepare(
-            new Gemm(gemm.left(), gemm.right(), gemm.result(), null, gemm.result()),
-            stream,
-            multiprocessors);
+        prepare(new Gemm(gemm.left(), gemm.right(), gemm.result(), null, gemm.result()), stream);
     return () -> {
       start.run();
       accumulate.run();

@@ -123,7 +123,6 @@ class CudaOpsTest {
       Arrays.fill(ones, 1);
       Matrix square = Matrix.of(bench.floats(DataType.FP16, ones), 1024);
       Buffer sum = bench.zeros(DataType.FP16, ones.length);
-      device.leaveMultiprocessors(4);
       try (Graph graph =
           instantiate(device, bench, List.of(new Gemm(square, square, sum, null, sum)))) {
         assertThat(Arrays.stream(bench.read(sum)).distinct()).containsExactly(0.0);

@@ -53,9 +53,6 @@ public interface Device extends Allocator, AutoCloseable {
    */
   Graph instantiate(Stream origin, List<Command> commands);
 
-  /** Tells later matrix products to leave this many SMs to collectives. */
-  default void leaveMultiprocessors(int count) {}
-
   /** Opens a range that profilers show, on this thread; a null name just closes the open one. */
   default void annotate(@Nullable String name) {}
 
