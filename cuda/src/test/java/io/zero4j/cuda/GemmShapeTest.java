@@ -18,7 +18,7 @@ class GemmShapeTest {
     Matrix left = Matrix.of(memory.slice(4, 3 * 16), 16);
     Matrix right = Matrix.of(memory.slice(1024, 67 * 16), 16).transpose();
     Buffer result = memory.slice(4096, 3 * 67);
-    GemmShape shape = GemmShape.of(new Gemm(left, right, result, null, result), true, 0);
+    GemmShape shape = GemmShape.of(new Gemm(left, right, result, null, result), true);
     assertThat(shape.a()).isEqualTo(new Operand(16, 67, true, 16));
     assertThat(shape.b()).isEqualTo(new Operand(16, 3, false, 8));
     assertThat(shape.d()).isEqualTo(new Operand(67, 3, false, 2));
@@ -30,6 +30,6 @@ class GemmShapeTest {
   void aSkewedBiasLowersTheResultsAlignment() {
     Matrix square = Matrix.of(memory.slice(0, 64), 8);
     Gemm gemm = new Gemm(square, square, memory.slice(64, 64), memory.slice(130, 8), null);
-    assertThat(GemmShape.of(gemm, false, 0).d().alignmentBytes()).isEqualTo(4);
+    assertThat(GemmShape.of(gemm, false).d().alignmentBytes()).isEqualTo(4);
   }
 }
