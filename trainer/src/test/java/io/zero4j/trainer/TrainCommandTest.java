@@ -133,10 +133,11 @@ class TrainCommandTest {
     Invocation.of(
             "train",
             Path.of("../examples/quickstart.json"),
-            "--set train.steps=3 --set scheduler.params.warmup_num_steps=2 --output",
+            "--set train.steps=6 --set scheduler.params.warmup_num_steps=2 --output",
             folder)
         .succeeded();
-    assertThat(losses("")[2]).isLessThan(losses("")[0]);
+    // The schedule holds the rate at zero for the first steps.
+    assertThat(losses("")[5]).isLessThan(losses("")[0] - 0.3);
   }
 
   @Test
