@@ -8,15 +8,25 @@ import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.exchange.PlainExchange;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.ShardingSettings;
+import io.zero4j.sharding.store.DeviceStore;
+import io.zero4j.sharding.store.Store;
+import io.zero4j.zeroplus.QuantizedFrozenStore;
+import io.zero4j.zeroplus.ZeroPlusExchange;
+import io.zero4j.zeroplus.ZeroPlusSettings;
 import java.util.List;
 
 /** Chooses the schedule, the exchange and the store that a config asks for. */
 @Internal
-public record Assembly(ShardingSettings sharding, PrefetchSettings prefetch) implements Seams {
+public record Assembly(
+    ShardingSettings sharding, PrefetchSettings prefetch, ZeroPlusSettings zeroPlus)
+    implements Seams {
   /**
    * Opens an engine with the config's optimizer; the other arguments are those of {@link
    * Engine#open}.
@@ -38,12 +48,35 @@ public record Assembly(ShardingSettings sharding, PrefetchSettings prefetch) imp
     Site placed =
         new Site(site.device(), site.world(), config.ranksPerNode().orElse(site.ranksPerNode()));
     return Engine.open(
-        placed, units, sharding, new Assembly(sharding, config.prefetch()), arena, expectedWeight);
+        placed,
+        units,
+        sharding,
+        new Assembly(sharding, config.prefetch(), config.zeroPlus()),
+        arena,
+        expectedWeight);
   }
 
   @Override
   public String describe() {
-    return prefetch.toString();
+    return prefetch + "\n" + zeroPlus;
+  }
+
+  @Override
+  public int shardGroupSize(int ranks) {
+    return zeroPlus.shardGroup();
+  }
+
+  @Override
+  public Exchange exchange(Wiring wiring) {
+    return zeroPlus.isPlain() ? new PlainExchange(wiring) : new ZeroPlusExchange(wiring, zeroPlus);
+  }
+
+  @Override
+  public Store store(Wiring wiring) {
+    Store store = new DeviceStore(wiring);
+    return zeroPlus.weights().frozenQuantized()
+        ? new QuantizedFrozenStore(wiring, zeroPlus, store)
+        : store;
   }
 
   @Override

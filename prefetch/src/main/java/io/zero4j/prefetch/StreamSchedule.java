@@ -76,6 +76,9 @@ public final class StreamSchedule implements Schedule {
     }
     if (settings.overlap()) {
       openStream(Lane.REDUCE, true);
+      if (layout.shardsInNode(site) > 1 && layout.shardsInNode(site) < layout.shards()) {
+        openStream(Lane.REDUCE_IN_NODE, true);
+      }
     }
     boolean hasPeers = site.world().size() > 1;
     if (hasPeers && (streams.size() > 1 || !settings.smBudget().equals(SmBudget.UNLIMITED))) {

@@ -26,6 +26,7 @@ final class Fingerprint {
                 "clipping " + settings.clipNorm(),
                 settings.optimizer().toString(),
                 settings.buckets().toString(),
+                site.ranksPerNode() + " rank(s) in a node",
                 seams.describe()));
     for (Unit unit : units) {
       lines.add(

@@ -83,7 +83,7 @@ final class JobKeys {
                 applied(
                     "runtime.ranks_per_node",
                     COUNT,
-                    "The node size by which traffic is counted; by default the real one"),
+                    "The node size for qgZ, hierarchical gathers and the traffic ledger; by default the real one"),
                 applied(
                         "runtime.timeout_seconds",
                         number("a number from 0.001 to 1e7", x -> x >= 1e-3 && x <= 1e7),

@@ -24,7 +24,7 @@ final class Keys {
           new Chapter("Runtime", JobKeys.runtime()),
           new Chapter("Logging", OtherKeys.logging()),
           new Chapter("Offload", ZeroKeys.offload()),
-          new Chapter("ZeRO++ and MiCS", ZeroKeys.zeroPlus()),
+          new Chapter("ZeRO++ and MiCS", ZeroPlus.keys()),
           new Chapter("Other ZeRO keys", ZeroKeys.hints()),
           new Chapter("Other DeepSpeed keys", OtherKeys.rest()));
 

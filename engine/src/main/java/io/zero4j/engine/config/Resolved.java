@@ -12,6 +12,7 @@ import io.zero4j.sharding.optim.Optimizer;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.Precision;
 import io.zero4j.sharding.settings.ShardingSettings;
+import io.zero4j.zeroplus.ZeroPlusSettings;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.EnumSet;
@@ -34,6 +35,7 @@ public final class Resolved {
   private final Precision precision;
   private final Optional<Optimizer> optimizer;
   private final PrefetchSettings prefetch;
+  private final ZeroPlusSettings zeroPlus;
   private final Map<String, String> ncclEnvironment;
   private final Report report;
 
@@ -47,6 +49,7 @@ public final class Resolved {
     settleBuckets(values);
     settlePlacement(values);
     prefetch = prefetch(values);
+    zeroPlus = ZeroPlus.resolve(values);
     ncclEnvironment = Nccl.environment(values, prefetch.smBudget());
     report = values.report();
   }
@@ -116,7 +119,11 @@ public final class Resolved {
     return prefetch;
   }
 
-  /** The node size to count traffic by, which divides the ranks; empty for the real one. */
+  public ZeroPlusSettings zeroPlus() {
+    return zeroPlus;
+  }
+
+  /** The node size, which divides the ranks; empty for the real one. */
   public OptionalInt ranksPerNode() {
     return values.countIfAny("runtime.ranks_per_node").stream()
         .map(size -> Math.min(size, values.context().ranks()))

@@ -155,34 +155,6 @@ final class ZeroKeys {
         ignored("aio.use_gds", FLAG, NO_OFFLOAD));
   }
 
-  static List<Key> zeroPlus() {
-    List<Key> keys =
-        List.of(
-            unsupported(ZERO + "zero_quantized_weights", FLAG, "quantizing weights (qwZ)"),
-            unsupported(
-                ZERO + "zero_quantized_nontrainable_weights",
-                FLAG,
-                "storing frozen weights as int8"),
-            unsupported(ZERO + "zero_quantized_gradients", FLAG, "quantizing gradients (qgZ)"),
-            ignored(
-                ZERO + "zeropp_loco_param.err_beta",
-                FRACTION,
-                "it tunes qgZ, which is not supported"),
-            ignored(
-                ZERO + "zeropp_loco_param.reset_T", COUNT, "it tunes qgZ, which is not supported"),
-            group(ZERO + "zero_hpz_partition_size", COUNT, "keeping secondary shards (hpZ)", 2),
-            group(
-                ZERO + "mics_shard_size",
-                whole(-1, Integer.MAX_VALUE),
-                "hybrid sharding (MiCS)",
-                1),
-            ignored(
-                ZERO + "mics_hierarchical_params_gather",
-                FLAG,
-                "it tunes MiCS, which is not supported"));
-    return keys.stream().map(key -> key.only(Need.STAGE_3)).toList();
-  }
-
   /** Also without its prefix, as DeepSpeed takes it. */
   private static Key stage3(Key key) {
     return key.formerly(key.name().replace("stage3_", ""));
@@ -197,14 +169,5 @@ final class ZeroKeys {
             feature,
             value -> !value.asText().equalsIgnoreCase("none"))
         .formerly(ZERO + oldFlag, translation);
-  }
-
-  /** A group size, which switches its feature on from {@code least}. */
-  private static Key group(String name, Kind kind, String feature, int least) {
-    return unsupported(name, kind, feature, value -> value.asLong() >= least)
-        .only(
-            new Need(
-                "with more ranks than this: a larger group shrinks to the world, which is plain stage 3",
-                values -> values.written(name).asLong() < values.context().ranks()));
   }
 }

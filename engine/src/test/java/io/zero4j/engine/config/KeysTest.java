@@ -61,8 +61,6 @@ class KeysTest {
       zero_optimization: {stage: 2, offload_optimizer: {device: "cpu"}} | offload_optimizer.device
       zero_optimization: {stage: 2, cpu_offload: true}                  | cpu_offload
       zero_optimization: {stage: 3, offload_param: {device: "nvme"}}    | offload_param.device
-      zero_optimization: {stage: 3, zero_quantized_weights: true}       | qwZ
-      zero_optimization: {stage: 3, mics_shard_size: 1}                 | MiCS
       zero_optimization: {zenflow: {topk_ratio: 0.1}}                   | zenflow
       compression_training: {weights: {shared: {enabled: true}}}        | compression_training
       tensor_parallel: {autotp_size: 2}                                 | tensor_parallel

@@ -1,12 +1,14 @@
 package io.zero4j.sharding.layout;
 
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.device.Site;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.layout.Bucket.Residence;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.ShardingSettings;
+import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -48,6 +50,11 @@ public record Layout(List<Bucket> buckets, int shards) {
     List<Bucket> buckets = merge(units, settings.buckets(), shards, shardsWeights);
     keepSoonReused(buckets, settings.buckets());
     return new Layout(List.copyOf(buckets), shards);
+  }
+
+  /** The length of the runs into which every shard group can be cut so that none leaves a node. */
+  public int shardsInNode(Site site) {
+    return BigInteger.valueOf(shards).gcd(BigInteger.valueOf(site.ranksPerNode())).intValueExact();
   }
 
   /** The size of the largest bucket that takes turns in a slot; 0 if none does. */

@@ -65,6 +65,10 @@ public record Segment(List<Entry> entries, long elements, int shards) {
     return groups.values().stream().flatMap(List::stream).toList();
   }
 
+  public boolean isFrozen() {
+    return entries.getFirst().parameter().isFrozen();
+  }
+
   public long shardElements() {
     return elements / shards;
   }

@@ -27,7 +27,8 @@ public interface Store extends AutoCloseable {
      * Copies any range of a quantity, wherever it lives.
      *
      * @param first the first element, counted from the start of the shard
-     * @param to fp32 on the device or in pinned memory; its length is that of the range
+     * @param to fp32 on the device or in pinned memory; its length is that of the range. A frozen
+     *     shard also takes the training precision, and then moves the bits unchanged
      */
     void read(Quantity quantity, long first, Buffer to);
 

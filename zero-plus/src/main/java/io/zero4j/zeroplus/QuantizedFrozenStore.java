@@ -1,0 +1,165 @@
+package io.zero4j.zeroplus;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.runtime.op.Copy;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.optim.UpdateInputs;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.store.Quantity;
+import io.zero4j.sharding.store.Store;
+import io.zero4j.zeroplus.quantize.Codec;
+import io.zero4j.zeroplus.quantize.Dequantize;
+import io.zero4j.zeroplus.quantize.Messages;
+import io.zero4j.zeroplus.quantize.Quantize;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps frozen shards as int8 messages in another store, which takes them for shorter shards of
+ * weights. A gather sends them as they are.
+ */
+public final class QuantizedFrozenStore implements Store {
+  private final Wiring wiring;
+  private final Store inner;
+  private final Codec codec;
+
+  /** One shard at a time is read and written through these two. */
+  private final Buffer decodedRoom;
+
+  private final Buffer codedRoom;
+
+  /** Whose values {@link #decodedRoom} holds. */
+  private @Nullable Coded holder;
+
+  /**
+   * Whether they are as they were written, so that a block written in parts is rounded only once.
+   */
+  private boolean unrounded;
+
+  public QuantizedFrozenStore(Wiring wiring, ZeroPlusSettings settings, Store inner) {
+    this.wiring = wiring;
+    this.inner = inner;
+    this.codec = settings.codec(8);
+    long largest =
+        wiring.layout().buckets().stream()
+            .filter(Bucket::isPooled)
+            .flatMap(bucket -> bucket.frozen().stream())
+            .mapToLong(Segment::shardElements)
+            .max()
+            .orElse(0);
+    decodedRoom = wiring.arena().reserve(Category.BUFFERS, DataType.FP32, largest);
+    codedRoom =
+        wiring
+            .arena()
+            .reserve(Category.BUFFERS, wiring.precision().compute(), storedElements(largest));
+  }
+
+  /** The length of a shard of weights that has room for a message. */
+  private long storedElements(long elements) {
+    return Sizes.roundUp(
+        codec.bytes(elements) / wiring.precision().compute().bytes(), Segment.ALIGNMENT_ELEMENTS);
+  }
+
+  /** A shard with a home belongs to weights that stay gathered, where int8 would save nothing. */
+  @Override
+  public Shard frozen(Segment segment, @Nullable Buffer weightsHome) {
+    if (weightsHome != null) {
+      return inner.frozen(segment, weightsHome);
+    }
+    long stored = storedElements(segment.shardElements());
+    Segment shorter = new Segment(segment.entries(), stored * segment.shards(), segment.shards());
+    return new Coded(
+        inner.frozen(shorter, null),
+        decodedRoom.slice(0, segment.shardElements()),
+        codedRoom.slice(0, stored));
+  }
+
+  @Override
+  public TrainedShard trainable(
+      Segment segment, @Nullable Buffer weightsHome, @Nullable Buffer gradientsHome) {
+    return inner.trainable(segment, weightsHome, gradientsHome);
+  }
+
+  @Override
+  public boolean movesGradients() {
+    return inner.movesGradients();
+  }
+
+  @Override
+  public void open() {
+    inner.open();
+  }
+
+  @Override
+  public void decided(UpdateInputs inputs) {
+    inner.decided(inputs);
+  }
+
+  @Override
+  public List<String> notes() {
+    return inner.notes();
+  }
+
+  @Override
+  public void close() {
+    inner.close();
+  }
+
+  private final class Coded implements Shard {
+    private final Shard stored;
+    private final Buffer decoded;
+    private final Buffer coded;
+
+    Coded(Shard stored, Buffer decoded, Buffer coded) {
+      this.stored = stored;
+      this.decoded = decoded;
+      this.coded = coded;
+    }
+
+    /** The message, and not the weights that it stands for. */
+    @Override
+    public Buffer weights(Buffer room) {
+      return message(stored.weights(room.slice(0, coded.elements()))).bytes();
+    }
+
+    @Override
+    public void read(Quantity quantity, long first, Buffer to) {
+      if (holder != this || unrounded) {
+        decode();
+      }
+      issue(new Copy(decoded.slice(first, to.elements()), to));
+    }
+
+    @Override
+    public void write(Quantity quantity, long first, Buffer from) {
+      if (holder != this) {
+        decode();
+      }
+      unrounded = true;
+      issue(new Copy(from, decoded.slice(first, from.elements())));
+      issue(new Quantize(decoded, message(coded)));
+      stored.write(quantity, 0, coded);
+    }
+
+    private void decode() {
+      holder = this;
+      unrounded = false;
+      stored.read(Quantity.WEIGHTS, 0, coded);
+      issue(new Dequantize(message(coded), decoded));
+    }
+
+    private Messages message(Buffer room) {
+      return Messages.in(room.as(DataType.UINT8), codec, 1, decoded.elements());
+    }
+
+    private void issue(Op op) {
+      wiring.lanes().issue(Lane.GATHER, op);
+    }
+  }
+}

@@ -1,0 +1,191 @@
+package io.zero4j.zeroplus;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.seam.Groups;
+import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.zeroplus.quantize.Carry;
+import io.zero4j.zeroplus.quantize.Codec;
+import io.zero4j.zeroplus.quantize.Dequantize;
+import io.zero4j.zeroplus.quantize.Feedback;
+import io.zero4j.zeroplus.quantize.Messages;
+import io.zero4j.zeroplus.quantize.Outbox;
+import io.zero4j.zeroplus.quantize.Quantize;
+import io.zero4j.zeroplus.quantize.Requantize;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * qgZ: a reduce-scatter made of all-to-alls, so that a gradient is quantized at most twice however
+ * many ranks there are, and is summed only in fp32.
+ *
+ * <p>The first hop stays within a node. Its slices are reordered so that each rank receives those
+ * of the ranks that have its place in every node. It sums them, and the second hop takes each sum
+ * to its owner. With one node, or one rank in each, only one hop is left.
+ */
+final class QuantizedReduction {
+  /**
+   * One all-to-all.
+   *
+   * @param slices how many a rank sends, its own included
+   * @param outboxes taken in turns
+   */
+  private record Hop(
+      String name,
+      Lane lane,
+      Communicator group,
+      Codec codec,
+      int slices,
+      List<Buffer> outboxes,
+      Buffer inbox) {}
+
+  private final Wiring wiring;
+  private final ZeroPlusSettings settings;
+  private final ZeroPlusSettings.@Nullable Loco loco;
+  private final List<Hop> hops = new ArrayList<>();
+
+  /** The error feedback of every bucket and hop. */
+  private final Map<String, Buffer> errors = new LinkedHashMap<>();
+
+  private final Buffer carry;
+
+  QuantizedReduction(
+      Wiring wiring, ZeroPlusSettings settings, ZeroPlusSettings.Gradients gradients) {
+    this.wiring = wiring;
+    this.settings = settings;
+    this.loco = gradients.loco().orElse(null);
+    int shards = wiring.layout().shards();
+    int inNode = wiring.layout().shardsInNode(wiring.site());
+    if (inNode == 1 || inNode == shards) {
+      addHop("reduction", Lane.REDUCE, wiring.reduce().shard(), gradients.bits(), shards);
+    } else {
+      Groups.Grid grid = wiring.reduce().grid(inNode);
+      addHop(
+          "reduction in the node",
+          Lane.REDUCE_IN_NODE,
+          grid.within(),
+          gradients.bitsInNode(),
+          shards);
+      addHop(
+          "reduction across nodes", Lane.REDUCE, grid.across(), gradients.bits(), shards / inNode);
+    }
+    carry =
+        wiring.arena().reserve(Category.BUFFERS, DataType.FP64, loco == null ? 0 : Carry.LENGTH);
+  }
+
+  private void addHop(String name, Lane lane, Communicator group, int bits, int slices) {
+    group.connectPairs();
+    Codec codec = settings.codec(bits);
+    long largest = 0;
+    for (Bucket bucket : wiring.layout().buckets()) {
+      long elements = bucket.trainable().map(Segment::shardElements).orElse(0L);
+      largest = Math.max(largest, elements);
+      if (loco != null && elements > 0) {
+        errors.put(
+            errorName(name, bucket),
+            wiring
+                .arena()
+                .reserve(
+                    Category.GRADIENTS,
+                    DataType.UINT8,
+                    slices * settings.codec(8).bytes(elements)));
+      }
+    }
+    long bytes = slices * codec.bytes(largest);
+    Supplier<Buffer> box = () -> wiring.reserveOnWire(Category.BUFFERS, DataType.UINT8, bytes);
+    // The first hop fills one of the second's boxes while the other is still being sent.
+    List<Buffer> outboxes = hops.isEmpty() ? List.of(box.get()) : List.of(box.get(), box.get());
+    hops.add(new Hop(name, lane, group, codec, slices, outboxes, box.get()));
+  }
+
+  private static String errorName(String hopName, Bucket bucket) {
+    return "error of the " + hopName + " of " + bucket.name();
+  }
+
+  Lane firstLane() {
+    return hops.getFirst().lane;
+  }
+
+  void reduce(Bucket bucket, Buffer whole, Buffer shard, boolean add) {
+    Hop first = hops.getFirst();
+    Hop last = hops.getLast();
+    Outbox outbox = outbox(first, bucket, shard.elements(), add);
+    wiring.lanes().issue(first.lane, new Quantize(whole, first.group.size(), outbox));
+    Messages received = send(first, bucket, outbox.messages());
+    if (hops.size() > 1) {
+      outbox = outbox(last, bucket, shard.elements(), add);
+      wiring.lanes().issue(first.lane, new Requantize(received, outbox));
+      received = send(last, bucket, outbox.messages());
+    }
+    wiring.lanes().issue(last.lane, new Dequantize(received, received.count(), shard, add));
+  }
+
+  /** The errors pass from one step to the next at a step's first reduction, which does not add. */
+  private Outbox outbox(Hop hop, Bucket bucket, long elements, boolean add) {
+    Messages messages =
+        Messages.in(
+            hop.outboxes.get(bucket.index() % hop.outboxes.size()),
+            hop.codec,
+            hop.slices,
+            elements);
+    if (loco == null) {
+      return new Outbox(messages, null);
+    }
+    Buffer kept = Objects.requireNonNull(errors.get(errorName(hop.name, bucket)));
+    return new Outbox(
+        messages,
+        new Feedback(
+            new Messages(settings.codec(8), hop.slices, elements, kept),
+            add ? null : carry,
+            loco.beta()));
+  }
+
+  private Messages send(Hop hop, Bucket bucket, Messages sent) {
+    Messages received = Messages.in(hop.inbox, hop.codec, hop.slices, sent.elements());
+    wiring
+        .lanes()
+        .issue(
+            hop.lane,
+            new Collective(
+                hop.group,
+                hop.name + " of " + bucket.name(),
+                Transfer.allToAll(sent.bytes(), received.bytes())));
+    return received;
+  }
+
+  void endStep(Buffer verdict, Buffer lossFactor) {
+    if (loco != null) {
+      wiring.lanes().issue(Lane.REDUCE, new Carry(verdict, lossFactor, loco.resetSteps(), carry));
+    }
+  }
+
+  Map<String, Buffer> state() {
+    Map<String, Buffer> state = new LinkedHashMap<>(errors);
+    if (loco != null) {
+      state.put("carry of the errors", carry);
+    }
+    return state;
+  }
+
+  String describe() {
+    return hops.stream()
+            .map(hop -> "int" + hop.codec.bits() + " among " + hop.group.size() + " ranks")
+            .collect(
+                Collectors.joining(" within a node, then as ", "Gradients are reduced as ", ""))
+        + (hops.size() > 1 ? " across nodes" : "")
+        + (loco == null ? "" : ", with error feedback");
+  }
+}

@@ -1,0 +1,107 @@
+package io.zero4j.zeroplus.quantize;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.host.Scratch;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Kernel;
+import io.zero4j.runtime.op.Launch;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Quantized slices of one length, back to back.
+ *
+ * @param elements in each slice
+ * @param bytes starts on a multiple of 16 bytes
+ */
+public record Messages(Codec codec, int count, long elements, Buffer bytes) {
+  private static final int THREADS = 128;
+  private static final int TILES_PER_BLOCK = THREADS / 32;
+  private static final int TILES_PER_TASK = 32;
+
+  /** Work on the elements of one slice from {@code first} on, at most a tile of them. */
+  @FunctionalInterface
+  interface TileWork {
+    void run(int slice, long first, int count, Scratch scratch);
+  }
+
+  public Messages {
+    if (bytes.type() != DataType.UINT8
+        || bytes.bytes() != count * codec.bytes(elements)
+        || bytes.offsetBytes() % 16 != 0) {
+      throw new IllegalArgumentException(
+          bytes + " cannot hold " + count + " messages of " + elements + " by " + codec);
+    }
+  }
+
+  /** Messages at the start of {@code room}, which may be larger. */
+  public static Messages in(Buffer room, Codec codec, int count, long elements) {
+    return new Messages(codec, count, elements, room.slice(0, count * codec.bytes(elements)));
+  }
+
+  /** One of the messages. */
+  public Messages get(int index) {
+    long each = codec.bytes(elements);
+    return new Messages(codec, 1, elements, bytes.slice(index * each, each));
+  }
+
+  void encode(float[] tile, int index, long first) {
+    codec.encode(tile, message(index), elements, first);
+  }
+
+  /** Adds a tile of each message from number {@code index} on, {@code stride} apart, in order. */
+  void addUp(int index, int stride, long first, float[] sums) {
+    for (int term = index; term < count; term += stride) {
+      codec.decode(message(term), elements, first, sums);
+    }
+  }
+
+  private MemorySegment message(int index) {
+    long each = codec.bytes(elements);
+    return bytes.segment().asSlice(index * each, each);
+  }
+
+  /** One of a worker's tiles, set to zero. */
+  static float[] zeros(Scratch scratch, int slot) {
+    float[] tile = scratch.floats(slot, Codec.TILE);
+    Arrays.fill(tile, 0, Codec.TILE, 0);
+    return tile;
+  }
+
+  /** Covers that many slices of this length on the host. */
+  void forTiles(Workers workers, int slices, TileWork work) {
+    long tiles = Math.ceilDiv(elements, Codec.TILE);
+    workers.ranges(
+        slices * tiles,
+        TILES_PER_TASK,
+        (start, end, scratch) -> {
+          for (long tile = start; tile < end; tile++) {
+            long first = tile % tiles * Codec.TILE;
+            work.run(
+                (int) (tile / tiles), first, (int) Math.min(Codec.TILE, elements - first), scratch);
+          }
+        });
+  }
+
+  /** Covers that many slices of this length on a GPU. */
+  List<Launch> launch(Kernel kernel, int slices, @Nullable Object... arguments) {
+    return List.of(
+        kernel
+            .launch(Math.ceilDiv(elements, Codec.TILE * TILES_PER_BLOCK), THREADS, arguments)
+            .withBlocksY(slices));
+  }
+
+  Kernel kernel(String entry) {
+    return Kernel.of(Messages.class, "codes.cu", entry).with("BLOCK", codec.blockElements());
+  }
+
+  /** A kernel that also reads or writes slices of this length in {@code plain}. */
+  Kernel kernel(String entry, Buffer plain) {
+    boolean aligned =
+        elements % Codec.PACK == 0 && Launch.packWidth(Codec.PACK, plain) == Codec.PACK;
+    return kernel(entry).with("PLAIN", plain.type()).with("ALIGNED", aligned);
+  }
+}
