@@ -21,6 +21,7 @@
     <module>cuda</module>
     <module>sharding</module>
     <module>prefetch</module>
+    <module>offload</module>
     <module>zero-plus</module>
     <module>engine</module>
     <module>models</module>

@@ -20,6 +20,11 @@
     </dependency>
     <dependency>
       <groupId>io.zero4j</groupId>
+      <artifactId>zero4j-offload</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.zero4j</groupId>
       <artifactId>zero4j-zero-plus</artifactId>
       <version>${project.version}</version>
     </dependency>

@@ -16,6 +16,7 @@ import io.zero4j.runtime.op.AttentionForward;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Gemm;
+import io.zero4j.runtime.op.HostTask;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.runtime.op.Touch;
@@ -119,7 +120,7 @@ final class CudaDevice implements Device {
     for (Command command : commands) {
       calls.add(
           command instanceof Command.Run run
-              ? CudaStream.of(run.stream()).prepare(run.op())
+              ? CudaStream.of(run.stream()).prepare(run.op(), true)
               : command::issue);
     }
     CudaGraph graph =
@@ -134,7 +135,7 @@ final class CudaDevice implements Device {
   /**
    * Compiles, plans and tunes what an op needs. The result only queues it, so it can be captured.
    */
-  Runnable prepare(Op op, CudaStream stream) {
+  Runnable prepare(Op op, CudaStream stream, boolean replayed) {
     return switch (op) {
       case Copy copy -> () -> CudaMemory.copy(copy.from(), copy.to(), stream.handle());
       case Clear clear ->
@@ -145,6 +146,8 @@ final class CudaDevice implements Device {
       case Gemm gemm -> gemms.prepare(gemm, stream);
       case AttentionForward forward -> attentions.prepare(forward, stream);
       case AttentionBackward backward -> attentions.prepare(backward, stream);
+      case HostTask task ->
+          kernels.prepare(List.of(stream.hostCalls().enter(task, replayed)), stream);
       case KernelOp kernelOp -> kernels.prepare(kernelOp.launches(), stream);
       default ->
           throw new IllegalArgumentException(op.name() + " has no kernel, so a GPU cannot run it");

@@ -21,12 +21,14 @@ import static org.bytedeco.cuda.global.nccl.ncclMemFree;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.OptionalLong;
+import java.util.stream.LongStream;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.javacpp.SizeTPointer;
 import org.slf4j.Logger;
@@ -38,6 +40,8 @@ final class CudaMemory implements AutoCloseable {
 
   /** Kept back for what arrives after the arenas: workspaces, kernels' code and graphs. */
   private static final long LIBRARY_BYTES = 256L << 20;
+
+  private static final long ZEROING_BYTES = 64L << 20;
 
   private final Supervisor supervisor;
   private final CUstream_st zeroing = CudaStream.create(false);
@@ -51,7 +55,14 @@ final class CudaMemory implements AutoCloseable {
     return switch (placement) {
       case DEVICE -> plain(bytes);
       case COLLECTIVE -> registrable(bytes);
-      case STAGING -> pinned(bytes);
+      case STAGING -> pinned(bytes, 1, "free some, or run fewer ranks on this node");
+      case PINNED ->
+          pinned(
+              bytes,
+              Allocator.PAGE_BYTES,
+              "lower offload_optimizer.ratio, offload to nvme, or set pin_memory to false in offload_optimizer and offload_param");
+      case PAGEABLE -> HostMemory.allocate(bytes);
+      case DISK -> throw new IllegalArgumentException("a device has no disk");
     };
   }
 
@@ -149,20 +160,25 @@ final class CudaMemory implements AutoCloseable {
   }
 
   /** Under unified addressing, which all 64-bit Linux has, kernels use the host's own address. */
-  private static Allocator.Allocation pinned(long bytes) {
+  private static Allocator.Allocation pinned(long bytes, long alignment, String cure) {
     Slot memory = new Slot();
     int status =
-        cudaHostAlloc(memory.pointer(), bytes, cudaHostAllocMapped | cudaHostAllocPortable);
+        cudaHostAlloc(
+            memory.pointer(), bytes + alignment - 1, cudaHostAllocMapped | cudaHostAllocPortable);
     if (status == cudaErrorMemoryAllocation) {
       cudaGetLastError();
       throw new BadInputException(
-          "cannot pin "
-              + Sizes.format(bytes)
-              + " of host memory: free some, or run fewer ranks on this node");
+          "cannot pin %s of host memory, with %s free: %s"
+              .formatted(Sizes.exact(bytes), Sizes.exact(HostMemory.freeBytes()), cure));
     }
     Status.cuda(status, "cudaHostAlloc");
-    MemorySegment segment = MemorySegment.ofAddress(memory.address()).reinterpret(bytes);
-    segment.fill((byte) 0);
+    MemorySegment segment =
+        MemorySegment.ofAddress(Sizes.roundUp(memory.address(), alignment)).reinterpret(bytes);
+    // One thread would take seconds over offloaded state.
+    LongStream.range(0, Math.ceilDiv(bytes, ZEROING_BYTES))
+        .parallel()
+        .map(part -> part * ZEROING_BYTES)
+        .forEach(at -> segment.asSlice(at, Math.min(ZEROING_BYTES, bytes - at)).fill((byte) 0));
     return new Allocator.Allocation(
         segment, true, () -> Status.freed(cudaFreeHost(memory.value()), "cudaFreeHost"));
   }

@@ -8,13 +8,19 @@ import static org.bytedeco.cuda.global.cudart.cudaStreamNonBlocking;
 import static org.bytedeco.cuda.global.cudart.cudaStreamQuery;
 import static org.bytedeco.cuda.global.cudart.cudaStreamWaitEvent;
 
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.device.Event;
 import io.zero4j.runtime.device.Stream;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Op;
 import java.util.ArrayList;
 import java.util.List;
 import org.bytedeco.cuda.cudart.CUstream_st;
+import org.jspecify.annotations.Nullable;
 
 /** A {@code cudaStream_t}, with the workspace that libraries share while they run on it. */
 final class CudaStream implements Stream {
@@ -26,6 +32,8 @@ final class CudaStream implements Stream {
   private final CUstream_st handle;
   private final boolean owned;
   private final List<Long> workspaces = new ArrayList<>();
+  private final MemoryArena mailboxes = new MemoryArena();
+  private @Nullable HostCalls hostCalls;
   private long workspaceBytes;
   private boolean closed;
 
@@ -88,20 +96,31 @@ final class CudaStream implements Stream {
     return workspaces.getLast();
   }
 
+  /** What runs this stream's host tasks. It starts with the first of them. */
+  HostCalls hostCalls() {
+    if (hostCalls == null) {
+      Buffer words =
+          mailboxes.reserve(Placement.STAGING, Category.BUFFERS, DataType.INT64, HostCalls.WORDS);
+      mailboxes.commit(device);
+      hostCalls = new HostCalls(name, words, device.supervisor());
+    }
+    return hostCalls;
+  }
+
   @Override
   public void launch(Op op) {
     try {
-      prepare(op).run();
+      prepare(op, false).run();
     } catch (RunFailedException e) {
       throw device.supervisor().fail(e);
     }
   }
 
   /** Does all that cannot be captured, and returns the call that queues {@code op} here. */
-  Runnable prepare(Op op) {
+  Runnable prepare(Op op, boolean replayed) {
     Runnable call;
     try {
-      call = device.prepare(op, this);
+      call = device.prepare(op, this, replayed);
     } catch (RunFailedException e) {
       throw named(op, e);
     }
@@ -152,6 +171,12 @@ final class CudaStream implements Stream {
   public void close() {
     if (closed) {
       return;
+    }
+    if (hostCalls != null) {
+      // A graph on another stream may still hold some of this one's tasks.
+      device.supervisor().quietly(device::synchronize);
+      hostCalls.close();
+      device.supervisor().guard("cudaFreeHost", mailboxes::close);
     }
     if (owned) {
       device.supervisor().quietly(this::synchronize);

@@ -1,6 +1,8 @@
 package io.zero4j.engine;
 
 import io.zero4j.engine.config.Resolved;
+import io.zero4j.offload.OffloadSettings;
+import io.zero4j.offload.OffloadStore;
 import io.zero4j.prefetch.PrefetchSettings;
 import io.zero4j.prefetch.StreamSchedule;
 import io.zero4j.runtime.Internal;
@@ -22,10 +24,18 @@ import io.zero4j.zeroplus.ZeroPlusExchange;
 import io.zero4j.zeroplus.ZeroPlusSettings;
 import java.util.List;
 
-/** Chooses the schedule, the exchange and the store that a config asks for. */
+/**
+ * Chooses the schedule, the exchange and the store that a config asks for.
+ *
+ * @param ranksOnHost how many ranks really share this one's cores, memory and disk
+ */
 @Internal
 public record Assembly(
-    ShardingSettings sharding, PrefetchSettings prefetch, ZeroPlusSettings zeroPlus)
+    ShardingSettings sharding,
+    PrefetchSettings prefetch,
+    ZeroPlusSettings zeroPlus,
+    OffloadSettings offload,
+    int ranksOnHost)
     implements Seams {
   /**
    * Opens an engine with the config's optimizer; the other arguments are those of {@link
@@ -51,14 +61,15 @@ public record Assembly(
         placed,
         units,
         sharding,
-        new Assembly(sharding, config.prefetch(), config.zeroPlus()),
+        new Assembly(
+            sharding, config.prefetch(), config.zeroPlus(), config.offload(), site.ranksPerNode()),
         arena,
         expectedWeight);
   }
 
   @Override
   public String describe() {
-    return prefetch + "\n" + zeroPlus;
+    return prefetch + "\n" + zeroPlus + "\n" + offload;
   }
 
   @Override
@@ -72,8 +83,14 @@ public record Assembly(
   }
 
   @Override
+  public boolean movesWeights() {
+    return offload.weights().offloaded();
+  }
+
+  @Override
   public Store store(Wiring wiring) {
-    Store store = new DeviceStore(wiring);
+    Store store =
+        offload.isOn() ? new OffloadStore(wiring, offload, ranksOnHost) : new DeviceStore(wiring);
     return zeroPlus.weights().frozenQuantized()
         ? new QuantizedFrozenStore(wiring, zeroPlus, store)
         : store;
@@ -81,6 +98,6 @@ public record Assembly(
 
   @Override
   public Schedule schedule(Site site, Layout layout, MemoryArena arena) {
-    return new StreamSchedule(site, layout, arena, sharding, prefetch);
+    return new StreamSchedule(site, layout, arena, sharding, prefetch, offload.lanes());
   }
 }

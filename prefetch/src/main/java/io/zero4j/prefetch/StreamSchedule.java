@@ -23,6 +23,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -51,9 +52,20 @@ public final class StreamSchedule implements Schedule {
   private @Nullable Phase phase;
   private boolean registered;
 
+  /** A schedule for a store that keeps everything on the device. */
+  public StreamSchedule(
+      Site site,
+      Layout layout,
+      MemoryArena arena,
+      ShardingSettings sharding,
+      PrefetchSettings settings) {
+    this(site, layout, arena, sharding, settings, Set.of());
+  }
+
   /**
    * Makes the streams and communicators. All ranks call this together.
    *
+   * @param storeLanes further lanes, each of which gets a stream
    * @throws BadInputException if the budget is more than the card has
    */
   public StreamSchedule(
@@ -61,7 +73,8 @@ public final class StreamSchedule implements Schedule {
       Layout layout,
       MemoryArena arena,
       ShardingSettings sharding,
-      PrefetchSettings settings) {
+      PrefetchSettings settings,
+      Set<Lane> storeLanes) {
     this.site = site;
     this.arena = arena;
     budget =
@@ -86,6 +99,7 @@ public final class StreamSchedule implements Schedule {
       communicators.put(Lane.REDUCE, LaneCommunicator.of(site.world(), budget.reduce()));
     }
     openStream(Lane.COPY_IN, false);
+    storeLanes.forEach(lane -> openStream(lane, false));
     timeline =
         new Timeline(
             site,

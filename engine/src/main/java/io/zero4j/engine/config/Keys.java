@@ -23,7 +23,7 @@ final class Keys {
           new Chapter("Sharding", ZeroKeys.sharding()),
           new Chapter("Runtime", JobKeys.runtime()),
           new Chapter("Logging", OtherKeys.logging()),
-          new Chapter("Offload", ZeroKeys.offload()),
+          new Chapter("Offload", Offloads.keys()),
           new Chapter("ZeRO++ and MiCS", ZeroPlus.keys()),
           new Chapter("Other ZeRO keys", ZeroKeys.hints()),
           new Chapter("Other DeepSpeed keys", OtherKeys.rest()));

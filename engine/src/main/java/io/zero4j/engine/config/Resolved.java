@@ -3,6 +3,7 @@ package io.zero4j.engine.config;
 import static io.zero4j.engine.config.ZeroKeys.ZERO;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.zero4j.offload.OffloadSettings;
 import io.zero4j.prefetch.PrefetchSettings;
 import io.zero4j.prefetch.PrefetchSettings.CommsLog;
 import io.zero4j.prefetch.PrefetchSettings.Graphs;
@@ -34,6 +35,7 @@ public final class Resolved {
   private final Optional<Batch> batch;
   private final Precision precision;
   private final Optional<Optimizer> optimizer;
+  private final OffloadSettings offload;
   private final PrefetchSettings prefetch;
   private final ZeroPlusSettings zeroPlus;
   private final Map<String, String> ncclEnvironment;
@@ -48,7 +50,8 @@ public final class Resolved {
     settleClipping(values);
     settleBuckets(values);
     settlePlacement(values);
-    prefetch = prefetch(values);
+    offload = Offloads.resolve(values, timeout(values));
+    prefetch = prefetch(values, offload);
     zeroPlus = ZeroPlus.resolve(values);
     ncclEnvironment = Nccl.environment(values, prefetch.smBudget());
     report = values.report();
@@ -115,6 +118,10 @@ public final class Resolved {
     return batch;
   }
 
+  public OffloadSettings offload() {
+    return offload;
+  }
+
   public PrefetchSettings prefetch() {
     return prefetch;
   }
@@ -132,6 +139,10 @@ public final class Resolved {
 
   /** The longest wait for a peer. */
   public Duration timeout() {
+    return timeout(values);
+  }
+
+  private static Duration timeout(Values values) {
     return Duration.ofMillis(Math.round(1000 * values.number("runtime.timeout_seconds")));
   }
 
@@ -204,8 +215,8 @@ public final class Resolved {
     }
   }
 
-  private static PrefetchSettings prefetch(Values values) {
-    values.fill(ZERO + "overlap_comm", values.stage() == 3);
+  private static PrefetchSettings prefetch(Values values, OffloadSettings offload) {
+    values.fill(ZERO + "overlap_comm", values.stage() == 3 || offload.isOn());
     Graphs graphs =
         !values.has("runtime.graphs")
             ? Graphs.AUTO

@@ -4,19 +4,12 @@ import static io.zero4j.engine.config.Key.applied;
 import static io.zero4j.engine.config.Key.ignored;
 import static io.zero4j.engine.config.Key.unsupported;
 import static io.zero4j.engine.config.Kind.ANY;
-import static io.zero4j.engine.config.Kind.COUNT;
 import static io.zero4j.engine.config.Kind.FLAG;
-import static io.zero4j.engine.config.Kind.FRACTION;
 import static io.zero4j.engine.config.Kind.SIZE;
-import static io.zero4j.engine.config.Kind.TEXT;
-import static io.zero4j.engine.config.Kind.oneOf;
 import static io.zero4j.engine.config.Kind.whole;
 
-import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.LongNode;
-import com.fasterxml.jackson.databind.node.TextNode;
 import java.util.List;
-import java.util.function.UnaryOperator;
 
 /** The keys of {@code zero_optimization}. Every size in it counts elements. */
 final class ZeroKeys {
@@ -25,7 +18,7 @@ final class ZeroKeys {
   private static final String FLAT =
       "weights and gradients always move as flat buckets, by all-gather and reduce-scatter";
   private static final String UNITS = "the model declares the units that are gathered together";
-  private static final String NO_OFFLOAD = "it tunes offloading, which is not supported";
+
   private static final String INTERNAL = "it concerns DeepSpeed's internals";
 
   private ZeroKeys() {}
@@ -43,7 +36,7 @@ final class ZeroKeys {
         applied(
             ZERO + "overlap_comm",
             FLAG,
-            "Reduce behind backward and, at stages 1 and 2, gather behind forward. By default only at stage 3"),
+            "Reduce behind backward and, at stages 1 and 2, gather behind forward. By default only at stage 3 or with offloading"),
         applied(
                 ZERO + "reduce_bucket_size",
                 SIZE,
@@ -71,7 +64,7 @@ final class ZeroKeys {
             applied(
                     ZERO + "stage3_max_reuse_distance",
                     SIZE,
-                    "A bucket stays gathered if fewer elements are used between its forward and backward")
+                    "A bucket stays gathered if fewer elements are used between its forward and backward. By default 0 with offload_param")
                 .orElse("1e9")
                 .only(Need.STAGE_3)),
         stage3(
@@ -113,7 +106,6 @@ final class ZeroKeys {
             ZERO + "ignore_unused_parameters",
             FLAG,
             "a gradient that was not written counts as zero"),
-        ignored(ZERO + "sub_group_size", SIZE, "the update works in place, and needs no tiles"),
         ignored(ZERO + "load_from_fp32_weights", FLAG, INTERNAL),
         ignored(ZERO + "elastic_checkpoint", FLAG, INTERNAL),
         ignored(ZERO + "pipeline_loading_checkpoint", FLAG, INTERNAL),
@@ -126,48 +118,8 @@ final class ZeroKeys {
         unsupported(ZERO + "zenflow.*", ANY, "ZenFlow"));
   }
 
-  static List<Key> offload() {
-    String optimizer = ZERO + "offload_optimizer.";
-    String param = ZERO + "offload_param.";
-    return List.of(
-        device(optimizer, "offloading optimizer state", "cpu_offload").only(Need.SHARDING),
-        ignored(optimizer + "nvme_path", TEXT, NO_OFFLOAD),
-        ignored(optimizer + "pin_memory", FLAG, NO_OFFLOAD),
-        ignored(optimizer + "buffer_count", SIZE, NO_OFFLOAD),
-        ignored(optimizer + "pipeline_read", FLAG, NO_OFFLOAD),
-        ignored(optimizer + "pipeline_write", FLAG, NO_OFFLOAD),
-        ignored(optimizer + "fast_init", FLAG, NO_OFFLOAD),
-        ignored(optimizer + "ratio", FRACTION, NO_OFFLOAD),
-        ignored(optimizer + "super_offload", FLAG, NO_OFFLOAD),
-        ignored(optimizer + "cpuadam_cores_perc", FRACTION, NO_OFFLOAD),
-        device(param, "offloading parameters", "cpu_offload_param").only(Need.STAGE_3),
-        ignored(param + "nvme_path", TEXT, NO_OFFLOAD),
-        ignored(param + "pin_memory", FLAG, NO_OFFLOAD),
-        ignored(param + "buffer_count", SIZE, NO_OFFLOAD),
-        ignored(param + "buffer_size", SIZE, NO_OFFLOAD),
-        ignored(param + "max_in_cpu", SIZE, NO_OFFLOAD),
-        ignored(ZERO + "cpu_offload_use_pin_memory", FLAG, "it does nothing in DeepSpeed either"),
-        ignored("aio.block_size", COUNT, NO_OFFLOAD),
-        ignored("aio.queue_depth", COUNT, NO_OFFLOAD),
-        ignored("aio.intra_op_parallelism", COUNT, NO_OFFLOAD).formerly("aio.thread_count"),
-        ignored("aio.single_submit", FLAG, NO_OFFLOAD),
-        ignored("aio.overlap_events", FLAG, NO_OFFLOAD),
-        ignored("aio.use_gds", FLAG, NO_OFFLOAD));
-  }
-
   /** Also without its prefix, as DeepSpeed takes it. */
   private static Key stage3(Key key) {
     return key.formerly(key.name().replace("stage3_", ""));
-  }
-
-  private static Key device(String section, String feature, String oldFlag) {
-    UnaryOperator<JsonNode> translation =
-        value -> value.isBoolean() ? TextNode.valueOf(value.asBoolean() ? "cpu" : "none") : value;
-    return unsupported(
-            section + "device",
-            oneOf("none", "cpu", "nvme"),
-            feature,
-            value -> !value.asText().equalsIgnoreCase("none"))
-        .formerly(ZERO + oldFlag, translation);
   }
 }

@@ -58,9 +58,6 @@ class KeysTest {
       delimiter = '|',
       textBlock =
           """
-      zero_optimization: {stage: 2, offload_optimizer: {device: "cpu"}} | offload_optimizer.device
-      zero_optimization: {stage: 2, cpu_offload: true}                  | cpu_offload
-      zero_optimization: {stage: 3, offload_param: {device: "nvme"}}    | offload_param.device
       zero_optimization: {zenflow: {topk_ratio: 0.1}}                   | zenflow
       compression_training: {weights: {shared: {enabled: true}}}        | compression_training
       tensor_parallel: {autotp_size: 2}                                 | tensor_parallel
@@ -79,6 +76,7 @@ class KeysTest {
       delimiter = '|',
       textBlock =
           """
+      zero_optimization: {stage: 3, offload_param: {device: "nvme"}} | nvme_path
       fp16: true                                             | this is a section
       gradient_clipping: {norm: 1}                           | gradient_clipping is no section
       gradient_clipping: -1                                  | a number from 0
@@ -119,11 +117,11 @@ class KeysTest {
 
   @Test
   void anOffloadBlockWithDeviceNoneIsOff() {
-    Row row =
-        row(
-            "zero_optimization.offload_optimizer.device",
-            "zero_optimization: {stage: 3, offload_optimizer: {device: \"none\", pin_memory: true}}");
-    assertThat(row.effect()).isEqualTo(Effect.IGNORED);
+    String file =
+        "zero_optimization: {stage: 3, offload_optimizer: {device: \"none\", pin_memory: true}}";
+    assertThat(job(file).resolve(CPU).offload().isOn()).isFalse();
+    assertThat(row("zero_optimization.offload_optimizer.pin_memory", file).effect())
+        .isEqualTo(Effect.IGNORED);
   }
 
   @Test

@@ -30,7 +30,7 @@ public final class HostMemory {
     Arena arena = Arena.ofShared();
     try {
       return new Allocator.Allocation(
-          arena.allocate(bytes, Allocator.ALIGNMENT_BYTES), true, arena::close);
+          arena.allocate(bytes, Allocator.PAGE_BYTES), true, arena::close);
     } catch (OutOfMemoryError refused) {
       arena.close();
       throw new BadInputException(

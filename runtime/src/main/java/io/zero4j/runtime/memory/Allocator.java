@@ -7,6 +7,9 @@ public interface Allocator {
   /** The alignment of every allocation, and of every buffer that an arena hands out. */
   int ALIGNMENT_BYTES = 256;
 
+  /** The alignment of a {@link Placement#PINNED} allocation, as direct I/O needs it. */
+  int PAGE_BYTES = 4096;
+
   /**
    * Zeroed memory, and the action that frees it.
    *

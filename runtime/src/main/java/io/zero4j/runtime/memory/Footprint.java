@@ -1,6 +1,7 @@
 package io.zero4j.runtime.memory;
 
 import java.util.Arrays;
+import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 
 /** The ledger of one rank's memory: the bytes of its arena by place and purpose. */
@@ -29,12 +30,40 @@ public final class Footprint {
     return bytes(Placement.DEVICE) + bytes(Placement.COLLECTIVE);
   }
 
+  /** What is offloaded to the host's memory. */
+  public long hostBytes(Category category) {
+    return bytes(Placement.PINNED, category) + bytes(Placement.PAGEABLE, category);
+  }
+
+  public long hostBytes() {
+    return bytes(Placement.PINNED) + bytes(Placement.PAGEABLE);
+  }
+
+  public long diskBytes(Category category) {
+    return bytes(Placement.DISK, category);
+  }
+
+  public long diskBytes() {
+    return bytes(Placement.DISK);
+  }
+
+  /** All that the rank takes of the host's memory, which without a GPU includes the device's. */
+  public long takenFromHost(boolean gpu) {
+    return hostBytes() + bytes(Placement.STAGING) + (gpu ? 0 : deviceBytes());
+  }
+
+  /** A total and its parts, for people. */
+  public static String describe(ToLongFunction<Category> bytes) {
+    long total = Arrays.stream(Category.values()).mapToLong(bytes).sum();
+    return Arrays.stream(Category.values())
+        .filter(category -> bytes.applyAsLong(category) > 0)
+        .map(category -> category + " " + Sizes.format(bytes.applyAsLong(category)))
+        .collect(Collectors.joining(", ", Sizes.format(total) + " (", ")"));
+  }
+
   /** The device's total and its parts, for people. */
   @Override
   public String toString() {
-    return Arrays.stream(Category.values())
-        .filter(category -> deviceBytes(category) > 0)
-        .map(category -> category + " " + Sizes.format(deviceBytes(category)))
-        .collect(Collectors.joining(", ", Sizes.format(deviceBytes()) + " (", ")"));
+    return describe(this::deviceBytes);
   }
 }

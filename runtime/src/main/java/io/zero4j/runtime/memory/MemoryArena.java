@@ -43,6 +43,18 @@ public final class MemoryArena implements AutoCloseable {
         regions.computeIfAbsent(placement, _ -> new Region()), offset, elements, type);
   }
 
+  /** Reserves bytes that start a whole number of pages into their placement. */
+  public Buffer reservePages(Placement placement, Category category, long bytes) {
+    long used = footprint.bytes(placement);
+    footprint.add(placement, category, Sizes.roundUp(used, Allocator.PAGE_BYTES) - used);
+    return reserve(placement, category, DataType.UINT8, bytes);
+  }
+
+  /** Enters in the ledger what someone else keeps on disk. */
+  public void bookOnDisk(Category category, long bytes) {
+    footprint.add(Placement.DISK, category, bytes);
+  }
+
   /** Books part of a reservation under another category, where one buffer serves two purposes. */
   public void recount(Placement placement, Category from, Category to, long bytes) {
     footprint.add(placement, from, -bytes);
@@ -73,7 +85,7 @@ public final class MemoryArena implements AutoCloseable {
               + footprint
               + " on each rank, but only "
               + Sizes.format(free)
-              + " is free: raise zero_optimization.stage, add ranks, or use smaller micro-batches");
+              + " is free: raise zero_optimization.stage, add ranks, use smaller micro-batches, or set zero_optimization.offload_optimizer.device to cpu");
     }
     regions.forEach(
         (placement, region) -> {

@@ -13,6 +13,11 @@ public final class Sizes {
     return Math.multiplyExact(Math.ceilDiv(size, multiple), multiple);
   }
 
+  /** Spells bytes in full and for people, as "1610612736 bytes (1.5 GiB)". */
+  public static String exact(long bytes) {
+    return bytes + " bytes (" + format(bytes) + ")";
+  }
+
   /** Spells bytes as "512 B" or "1.5 GiB". */
   public static String format(long bytes) {
     if (bytes < 1024) {

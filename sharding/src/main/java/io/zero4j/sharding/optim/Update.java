@@ -70,12 +70,26 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
       return;
     }
     float[] table = coefficients.segment().toArray(ValueLayout.JAVA_FLOAT);
-    fuse(
-        rule,
-        table,
-        (gradients, _, count) -> Simd.scale(gradients, 0, count, factor),
-        state,
-        workers);
+    Workers.Tile copying =
+        throughArrays(
+            rule, table, (gradients, _, count) -> Simd.scale(gradients, 0, count, factor), state);
+    workers.tiles(
+        state.masters.elements(), Simd.isVectorized() ? inPlace(table, factor, copying) : copying);
+  }
+
+  /** Only gradients and rounded weights, whose types vary, pass through an array. */
+  private Workers.Tile inPlace(float[] table, float factor, Workers.Tile otherwise) {
+    VectorRules vectors = new VectorRules(rule, table, state);
+    return (first, count, scratch) -> {
+      float[] values = scratch.floats(0, count);
+      state.gradients.read(first, values, 0, count);
+      Simd.scale(values, 0, count, factor);
+      if (!vectors.apply(values, first, count)) {
+        otherwise.run(first, count, scratch);
+      } else if (state.isMixed()) {
+        state.weights.write(first, values, 0, count);
+      }
+    };
   }
 
   /** Makes summed gradients into those that a rule sees, a tile at a time. */
@@ -87,30 +101,33 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
   /** The op's pass over host memory, for a {@link HostRule} that has coefficients of its own. */
   public static void fuse(
       UpdateRule rule, float[] table, Preparation preparation, State state, Workers workers) {
-    workers.tiles(
-        state.masters.elements(),
-        (first, count, scratch) -> {
-          float[] gradients = scratch.floats(0, count);
-          float[] weights = scratch.floats(1, count);
-          float[][] moments = {scratch.floats(2, count), scratch.floats(3, count)};
-          state.gradients.read(first, gradients, 0, count);
-          state.masters.read(first, weights, 0, count);
-          for (int i = 0; i < rule.moments(); i++) {
-            state.moments.get(i).read(first, moments[i], 0, count);
-          }
-          if (rule.moments() == 0) {
-            Arrays.fill(moments[0], 0, count, 0);
-          }
-          preparation.apply(gradients, weights, count);
-          rule.apply(table, gradients, weights, moments[0], moments[1], count);
-          for (int i = 0; i < rule.moments(); i++) {
-            state.moments.get(i).write(first, moments[i], 0, count);
-          }
-          state.masters.write(first, weights, 0, count);
-          if (state.isMixed()) {
-            state.weights.write(first, weights, 0, count);
-          }
-        });
+    workers.tiles(state.masters.elements(), throughArrays(rule, table, preparation, state));
+  }
+
+  private static Workers.Tile throughArrays(
+      UpdateRule rule, float[] table, Preparation preparation, State state) {
+    return (first, count, scratch) -> {
+      float[] gradients = scratch.floats(0, count);
+      float[] weights = scratch.floats(1, count);
+      float[][] moments = {scratch.floats(2, count), scratch.floats(3, count)};
+      state.gradients.read(first, gradients, 0, count);
+      state.masters.read(first, weights, 0, count);
+      for (int i = 0; i < rule.moments(); i++) {
+        state.moments.get(i).read(first, moments[i], 0, count);
+      }
+      if (rule.moments() == 0) {
+        Arrays.fill(moments[0], 0, count, 0);
+      }
+      preparation.apply(gradients, weights, count);
+      rule.apply(table, gradients, weights, moments[0], moments[1], count);
+      for (int i = 0; i < rule.moments(); i++) {
+        state.moments.get(i).write(first, moments[i], 0, count);
+      }
+      state.masters.write(first, weights, 0, count);
+      if (state.isMixed()) {
+        state.weights.write(first, weights, 0, count);
+      }
+    };
   }
 
   @Override

@@ -12,6 +12,11 @@ import java.util.List;
  */
 public record UpdateInputs(
     UpdateRule rule, Buffer verdict, Buffer coefficients, List<ParameterGroup> groups) {
+  /** The same inputs in other memory. */
+  public UpdateInputs in(Buffer otherVerdict, Buffer otherCoefficients) {
+    return new UpdateInputs(rule, otherVerdict, otherCoefficients, groups);
+  }
+
   /** The op that updates state of one group. */
   public Update update(ParameterGroup group, Update.State state) {
     long first = (long) groups.indexOf(group) * UpdateRule.COEFFICIENTS;

@@ -2,8 +2,8 @@ package io.zero4j.trainer.job;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.memory.Footprint;
-import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import java.util.ArrayList;
 import java.util.List;
@@ -19,11 +19,13 @@ public final class Fit {
 
   private final TrainingJob job;
   private final long freeBytes;
+  private final long freeHostBytes;
   private final int sharers;
 
-  private Fit(TrainingJob job, long freeBytes, int sharers) {
+  private Fit(TrainingJob job, long freeBytes, long freeHostBytes, int sharers) {
     this.job = job;
     this.freeBytes = freeBytes;
+    this.freeHostBytes = freeHostBytes;
     this.sharers = sharers;
   }
 
@@ -33,27 +35,47 @@ public final class Fit {
    * @throws BadInputException if they do not, with the numbers and the cures
    */
   public static void require(TrainingJob job, long freeBytes, int sharers) {
-    Fit fit = new Fit(job, freeBytes, sharers);
+    require(job, freeBytes, HostMemory.freeBytes(), sharers);
+  }
+
+  /** The same where GPUs have {@code freeHostBytes} beside them to offload to. */
+  static void require(TrainingJob job, long freeBytes, long freeHostBytes, int sharers) {
+    Fit fit = new Fit(job, freeBytes, freeHostBytes, sharers);
     Footprint footprint = DryRun.of(job).footprint();
-    if (!fit.fits(footprint)) {
+    if (!fit.fits(footprint, job.ranks())) {
       throw new BadInputException(fit.shortfall(footprint) + "\n" + fit.advice());
     }
   }
 
-  private boolean fits(Footprint footprint) {
-    return bytes(footprint) <= freeBytes / sharers;
+  private boolean fits(Footprint footprint, int ranks) {
+    return bytes(footprint) <= freeBytes / sharers && fitsHost(footprint, ranks);
   }
 
-  /** On the CPU, staging memory comes from the same place as the rest. */
+  private boolean fitsHost(Footprint footprint, int ranks) {
+    return !job.context().gpu() || footprint.hostBytes() <= freeHostBytes / ranks;
+  }
+
+  /** On the CPU, staging and offloaded memory come from the same place as the rest. */
   private long bytes(Footprint footprint) {
-    return footprint.deviceBytes() + (job.context().gpu() ? 0 : footprint.bytes(Placement.STAGING));
+    return job.context().gpu() ? footprint.deviceBytes() : footprint.takenFromHost(false);
   }
 
   private String shortfall(Footprint footprint) {
+    if (!fitsHost(footprint, job.ranks())) {
+      return "the job does not fit: its %d rank(s) offload %s to the host's memory, of which only %s is free."
+          .formatted(
+              job.ranks(),
+              Sizes.exact(footprint.hostBytes() * job.ranks()),
+              Sizes.exact(freeHostBytes));
+    }
+    String offloaded =
+        job.context().gpu() || footprint.hostBytes() == 0
+            ? ""
+            : " and offloads " + Sizes.format(footprint.hostBytes());
     String place = job.context().gpu() ? "GPU" : "host";
     String shared = sharers == 1 ? "" : ", for all " + sharers + " ranks";
     return "the job does not fit: each rank needs %s, but only %s of the %s's memory is free%s."
-        .formatted(footprint, Sizes.format(freeBytes), place, shared);
+        .formatted(footprint + offloaded, Sizes.format(freeBytes), place, shared);
   }
 
   private String advice() {
@@ -65,7 +87,9 @@ public final class Fit {
     }
     Map<String, Object> together = new TreeMap<>();
     for (Map<String, Object> remedy : remedies) {
-      together.putAll(remedy);
+      remedy.forEach(
+          (key, value) ->
+              together.merge(key, value, (old, _) -> isStageThree(key, old) ? old : value));
       Optional<String> cure = tried(together, job.ranks());
       if (cure.isPresent()) {
         return "It fits with:\n  " + cure.get();
@@ -74,7 +98,11 @@ public final class Fit {
     return onMoreGpus(together)
         .map(cure -> "No setting makes it fit here. On more GPUs it fits with:\n  " + cure)
         .orElse(
-            "No stage, precision, recomputation or batch size makes it fit here: use a smaller model, or a machine with more memory.");
+            "No stage, precision, recomputation, offloading or batch size makes it fit here: use a smaller model, or a machine with more memory.");
+  }
+
+  private static boolean isStageThree(String key, Object value) {
+    return key.equals(ZERO + "stage") && value.equals(3);
   }
 
   /** Those that cost the least speed and change the result least come first. */
@@ -92,7 +120,52 @@ public final class Fit {
     if (job.type() == DataType.FP32) {
       remedies.add(Map.of("bf16.enabled", true));
     }
+    remedies.addAll(offloading());
     return remedies;
+  }
+
+  /** To the host's memory where that is apart from the device's and large enough, else to disk. */
+  private List<Map<String, Object>> offloading() {
+    for (int tenths = 1; job.context().gpu() && tenths <= 10; tenths++) {
+      Map<String, Object> part = offloaded("cpu", tenths / 10.0, false);
+      if (tried(part, job.ranks()).isPresent()) {
+        return List.of(part);
+      }
+    }
+    Map<String, Object> all = offloaded("cpu", 1, true);
+    String device =
+        job.context().gpu()
+                && footprint(all, job.ranks())
+                    .filter(each -> fitsHost(each, job.ranks()))
+                    .isPresent()
+            ? "cpu"
+            : "nvme";
+    Map<String, Object> optimizer = offloaded(device, 1, false);
+    return tried(optimizer, job.ranks()).isPresent()
+        ? List.of(optimizer)
+        : List.of(optimizer, offloaded(device, 1, true));
+  }
+
+  private Map<String, Object> offloaded(String device, double ratio, boolean weightsToo) {
+    Map<String, Object> settings = new TreeMap<>();
+    // Gradients leave the device only from stage 2.
+    int stage = weightsToo ? 3 : 2;
+    if (job.stage() < stage) {
+      settings.put(ZERO + "stage", stage);
+    }
+    if (ratio != job.resolved().offload().ratio()) {
+      settings.put(ZERO + "offload_optimizer.ratio", ratio);
+    }
+    for (String section : weightsToo ? List.of("optimizer", "param") : List.of("optimizer")) {
+      settings.put(ZERO + "offload_" + section + ".device", device);
+      if (device.equals("nvme")) {
+        settings.put(ZERO + "offload_" + section + ".nvme_path", "FOLDER");
+      }
+    }
+    if (weightsToo && device.equals("nvme")) {
+      settings.put(ZERO + "offload_param.max_in_cpu", 0);
+    }
+    return settings;
   }
 
   private static Map<String, Object> keepingLeast() {
@@ -135,15 +208,18 @@ public final class Fit {
     return cure;
   }
 
-  /** The options that make these changes, if the job then fits. */
-  private Optional<String> tried(Map<String, Object> settings, int ranks) {
-    Footprint footprint;
+  private Optional<Footprint> footprint(Map<String, Object> settings, int ranks) {
     try {
-      footprint = DryRun.of(job.with(settings, ranks)).footprint();
+      return Optional.of(DryRun.of(job.with(settings, ranks)).footprint());
     } catch (BadInputException conflict) {
       return Optional.empty();
     }
-    if (!fits(footprint)) {
+  }
+
+  /** The options that make these changes, if the job then fits. */
+  private Optional<String> tried(Map<String, Object> settings, int ranks) {
+    Footprint footprint = footprint(settings, ranks).orElse(null);
+    if (footprint == null || !fits(footprint, ranks)) {
       return Optional.empty();
     }
     StringBuilder options = new StringBuilder(ranks == job.ranks() ? "" : "--ranks " + ranks + " ");

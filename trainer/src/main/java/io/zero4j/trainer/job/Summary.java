@@ -11,6 +11,7 @@ import io.zero4j.sharding.Engine;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.ToLongFunction;
 
 /** What rank 0 has to say at the end of a run. */
 final class Summary {
@@ -30,8 +31,16 @@ final class Summary {
     root.put("tokens_per_step", job.tokensPerStep());
     root.put(
         "memory_bytes",
-        new TreeMap<>(Map.of("device", byCategory(footprint), "host", Map.of(), "disk", Map.of())));
-    root.put("pinned_bytes", footprint.bytes(Placement.STAGING));
+        new TreeMap<>(
+            Map.of(
+                "device",
+                byCategory(footprint::deviceBytes),
+                "host",
+                byCategory(footprint::hostBytes),
+                "disk",
+                byCategory(footprint::diskBytes))));
+    root.put(
+        "pinned_bytes", footprint.bytes(Placement.STAGING) + footprint.bytes(Placement.PINNED));
     Traffic sent = engine.traffic();
     root.put(
         "sent_bytes_per_step",
@@ -41,10 +50,10 @@ final class Summary {
     return new ObjectMapper().valueToTree(root).toPrettyString() + "\n";
   }
 
-  private static Map<String, Long> byCategory(Footprint footprint) {
+  private static Map<String, Long> byCategory(ToLongFunction<Category> tier) {
     Map<String, Long> bytes = new LinkedHashMap<>();
     for (Category category : Category.values()) {
-      bytes.put(category.toString(), footprint.deviceBytes(category));
+      bytes.put(category.toString(), tier.applyAsLong(category));
     }
     return bytes;
   }
@@ -59,7 +68,14 @@ final class Summary {
       table.append(
           row("  " + category, used.deviceBytes(category), unsharded.deviceBytes(category)));
     }
-    return table.append(row("  total", used.deviceBytes(), unsharded.deviceBytes())).toString();
+    table.append(row("  total", used.deviceBytes(), unsharded.deviceBytes()));
+    if (used.hostBytes() > 0) {
+      table.append(row("  on the host", Sizes.format(used.hostBytes()), "", ""));
+    }
+    if (used.diskBytes() > 0) {
+      table.append(row("  on disk", Sizes.format(used.diskBytes()), "", ""));
+    }
+    return table.toString();
   }
 
   private static String row(String name, long usedBytes, long unshardedBytes) {

@@ -1,0 +1,235 @@
+package io.zero4j.offload;
+
+import io.zero4j.offload.OffloadSettings.Target;
+import io.zero4j.offload.disk.SwapFiles;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.cpu.HostMemory;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.Footprint;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.optim.UpdateInputs;
+import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.store.DeviceStore;
+import io.zero4j.sharding.store.Store;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.LongSummaryStatistics;
+import org.jspecify.annotations.Nullable;
+
+/** Decides where each part of each shard lives. A shard that stays on the device is a plain one. */
+public final class OffloadStore implements Store {
+  /** Large enough to copy at full speed, and small enough that the pipeline fills at once. */
+  private static final long LARGEST_TILE_ELEMENTS = 1 << 23;
+
+  /** So that the buffers are a small part of the state that passes through them. */
+  private static final int FEWEST_TILES = 32;
+
+  private final Wiring wiring;
+  private final OffloadSettings settings;
+  private final int ranksOnNode;
+  private final Store plain;
+  private final SwapFiles files;
+  private final Workers workers;
+  private final TiledShard.Shared shared;
+  private final long tileElements;
+  private long trainedElements;
+  private long offloadedElements;
+  private long weightsInHost;
+
+  /** A store for one of the {@code ranksOnNode} that really share a host. */
+  public OffloadStore(Wiring wiring, OffloadSettings settings, int ranksOnNode) {
+    this.wiring = wiring;
+    this.settings = settings;
+    this.ranksOnNode = ranksOnNode;
+    plain = new DeviceStore(wiring);
+    files = new SwapFiles(wiring.arena(), settings.disk());
+    double cores = settings.coreShare() * Runtime.getRuntime().availableProcessors();
+    workers = new Workers(Math.max(1, (int) (cores / ranksOnNode)));
+    tileElements = tileElements(wiring, settings.tileElements());
+    shared =
+        new TiledShard.Shared(
+            wiring.lanes(),
+            new Mover(wiring.lanes(), files, workers, tileElements, settings.tilesInFlight()),
+            new Ring(wiring.wirePlacement()),
+            new HostUpdates(wiring, workers));
+  }
+
+  private static long tileElements(Wiring wiring, long usersLimit) {
+    LongSummaryStatistics shards =
+        wiring.layout().buckets().stream()
+            .flatMap(bucket -> bucket.segments().stream())
+            .mapToLong(Segment::shardElements)
+            .summaryStatistics();
+    long limit =
+        usersLimit == 0 ? LARGEST_TILE_ELEMENTS : Math.min(usersLimit, LARGEST_TILE_ELEMENTS);
+    return Sizes.roundUp(
+        Math.clamp(shards.getSum() / FEWEST_TILES, 1, Math.min(limit, shards.getMax())),
+        Mover.TILE_GRAIN);
+  }
+
+  @Override
+  public Shard frozen(Segment segment, @Nullable Buffer weightsHome) {
+    if (!movesWeights(weightsHome)) {
+      return plain.frozen(segment, weightsHome);
+    }
+    Stored weights = weights(segment, weightsHome);
+    return new OffloadedShard(wiring.lanes(), shared.mover(), weights, List.of(weights));
+  }
+
+  @Override
+  public TrainedShard trainable(
+      Segment segment, @Nullable Buffer weightsHome, @Nullable Buffer gradientsHome) {
+    Target target = nextOptimizerTarget(segment.shardElements());
+    if (!target.offloaded() && !movesWeights(weightsHome)) {
+      return plain.trainable(segment, weightsHome, gradientsHome);
+    }
+    Stored weights = weights(segment, weightsHome);
+    Stored gradients =
+        gradientsHome != null
+            ? Stored.onDevice(gradientsHome)
+            : reserve(target, Category.GRADIENTS, wiring.precision().accumulation(), segment);
+    // Weights in fp32 are their own masters, unless every update would have to fetch them.
+    boolean ownMasters = weights.type() == DataType.FP32 && weights.tier() != Tier.DEVICE;
+    List<Stored> quantities = new ArrayList<>(ownMasters ? List.of(weights) : List.of());
+    while (quantities.size() < 1 + wiring.settings().optimizer().rule().moments()) {
+      quantities.add(reserve(target, Category.OPTIMIZER, DataType.FP32, segment));
+    }
+    return new TiledShard(
+        shared,
+        weights,
+        List.copyOf(quantities),
+        gradients,
+        segment.ranges(wiring.shardIndex()),
+        target.offloaded() ? settings.hostShare() : 0);
+  }
+
+  /** Spreads the offloaded shards among the others, whose compute then hides their transfers. */
+  private Target nextOptimizerTarget(long elements) {
+    trainedElements += elements;
+    if (!settings.movesOptimizer()
+        || (double) offloadedElements >= settings.ratio() * (double) trainedElements) {
+      return Target.NONE;
+    }
+    offloadedElements += elements;
+    return settings.optimizer();
+  }
+
+  /** Weights that stay gathered take their room on the device anyway. */
+  private boolean movesWeights(@Nullable Buffer home) {
+    return home == null && settings.weights().offloaded();
+  }
+
+  private Stored weights(Segment segment, @Nullable Buffer home) {
+    if (home != null) {
+      return Stored.onDevice(home);
+    }
+    Target target = settings.weights();
+    if (segment.shardElements() <= settings.weightsInHost() - weightsInHost) {
+      weightsInHost += segment.shardElements();
+      target = target.inMemory();
+    }
+    return reserve(target, Category.PARAMETERS, wiring.precision().compute(), segment);
+  }
+
+  private Stored reserve(Target target, Category category, DataType type, Segment segment) {
+    long elements = segment.shardElements();
+    MemoryArena arena = wiring.arena();
+    return new Stored(
+        target.tier(),
+        switch (target.tier()) {
+          case DEVICE -> wiring.reserveOnWire(category, type, elements);
+          case PINNED -> arena.reserve(Placement.PINNED, category, type, elements);
+          case PAGEABLE -> arena.reserve(Placement.PAGEABLE, category, type, elements);
+          case DISK -> files.reserve(target.folder().orElseThrow(), category, type, elements);
+        });
+  }
+
+  @Override
+  public boolean movesGradients() {
+    return settings.movesOptimizer();
+  }
+
+  @Override
+  public void open() {
+    shared.mover().reserve(wiring.arena());
+    shared.gradientRing().reserve(wiring.arena());
+    if (wiring.site().device().kind() != Device.Kind.DRY_RUN) {
+      together(
+          () -> {
+            requireHostMemory();
+            files.requireRoom(ranksOnNode);
+          });
+      together(files::open);
+    }
+  }
+
+  /**
+   * No rank goes on to take memory or disk while another measures it, and all are refused alike.
+   */
+  private void together(Runnable check) {
+    String refusal = "";
+    try {
+      check.run();
+    } catch (BadInputException refused) {
+      refusal = String.valueOf(refused.getMessage());
+    }
+    for (String any : wiring.site().share(refusal)) {
+      if (!any.isEmpty()) {
+        throw new BadInputException(any);
+      }
+    }
+  }
+
+  private void requireHostMemory() {
+    boolean gpu = wiring.site().device().kind() == Device.Kind.CUDA;
+    long needed = wiring.arena().footprint().takenFromHost(gpu) * ranksOnNode;
+    long free = HostMemory.freeBytes();
+    if (needed > free) {
+      throw new BadInputException(
+          "offloading needs %s of host memory for this node's %d rank(s), but only %s is free: offload to nvme, or lower zero_optimization.offload_optimizer.ratio"
+              .formatted(Sizes.exact(needed), ranksOnNode, Sizes.exact(free)));
+    }
+  }
+
+  @Override
+  public void decided(UpdateInputs inputs) {
+    shared.host().follow(inputs);
+  }
+
+  @Override
+  public List<String> notes() {
+    Footprint footprint = wiring.arena().footprint();
+    List<String> notes = new ArrayList<>();
+    if (footprint.hostBytes() > 0) {
+      notes.add("Offloaded to the host: " + Footprint.describe(footprint::hostBytes));
+    }
+    if (footprint.diskBytes() > 0) {
+      notes.add("Offloaded to disk: " + Footprint.describe(footprint::diskBytes));
+    }
+    if (offloadedElements > 0) {
+      notes.add(
+          "The host updates %d%% of the offloaded state on %d thread(s), and the device the rest, in tiles of up to %d elements"
+              .formatted(Math.round(100 * settings.hostShare()), workers.threads(), tileElements));
+    }
+    if (settings.weights().offloaded() && footprint.deviceBytes(Category.PARAMETERS) > 0) {
+      notes.add(
+          Sizes.format(footprint.deviceBytes(Category.PARAMETERS))
+              + " of weights stay on the device, because their buckets stay gathered");
+    }
+    return notes;
+  }
+
+  @Override
+  public void close() {
+    try (workers) {
+      files.close();
+    }
+  }
+}

@@ -1,0 +1,163 @@
+package io.zero4j.offload;
+
+import io.zero4j.offload.Mover.Loan;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.optim.Update;
+import io.zero4j.sharding.optim.UpdateInputs;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.schedule.Lanes;
+import io.zero4j.sharding.store.Store;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A trained shard that is updated tile by tile. The first tiles pass through the device while the
+ * host updates the others, and either way the new weights go straight on to where forward needs
+ * them.
+ */
+final class TiledShard extends OffloadedShard implements Store.TrainedShard {
+  private final Stored gradients;
+  private final Ring gradientRing;
+  private final HostUpdates host;
+  private final List<Segment.Range> ranges;
+
+  /** The first element that the host updates. */
+  private final long split;
+
+  /**
+   * What the shards of one store share.
+   *
+   * @param gradientRing where gradients are summed and measured before they leave
+   */
+  record Shared(Lanes lanes, Mover mover, Ring gradientRing, HostUpdates host) {}
+
+  TiledShard(
+      Shared shared,
+      Stored weights,
+      List<Stored> quantities,
+      Stored gradients,
+      List<Segment.Range> ranges,
+      double hostShare) {
+    super(shared.lanes(), shared.mover(), weights, quantities);
+    this.gradients = gradients;
+    this.gradientRing = shared.gradientRing();
+    this.host = shared.host();
+    this.ranges = ranges;
+    long grains = Math.ceilDiv(weights.elements(), Mover.TILE_GRAIN);
+    split =
+        Math.min(
+            weights.elements(), Math.round((1 - hostShare) * (double) grains) * Mover.TILE_GRAIN);
+    expectLoans();
+  }
+
+  private void expectLoans() {
+    List<Stored> all = new ArrayList<>(quantities);
+    all.add(gradients);
+    if (isMixed()) {
+      all.add(weights);
+    }
+    if (split > 0) {
+      mover.expectOnDevice(all);
+    }
+    if (split < weights.elements()) {
+      mover.expectOnHost(all);
+    }
+    if (gradients.tier() != Tier.DEVICE) {
+      // One is reduced while the other leaves.
+      gradientRing.require(2 * gradients.buffer().bytes());
+    }
+  }
+
+  @Override
+  public void withGradients(boolean load, Consumer<Buffer> ops) {
+    if (gradients.tier() == Tier.DEVICE) {
+      ops.accept(gradients.buffer());
+      return;
+    }
+    Buffer sum = gradientRing.take(gradients.type(), gradients.elements());
+    if (load) {
+      mover.fetch(gradients, sum);
+    }
+    ops.accept(sum);
+    mover.put(sum, gradients);
+  }
+
+  @Override
+  public void update(UpdateInputs inputs) {
+    updateTiles(inputs, null);
+  }
+
+  @Override
+  public Buffer updatedWeights(UpdateInputs inputs, Buffer room) {
+    boolean stays = weights.tier() == Tier.DEVICE;
+    updateTiles(inputs, stays ? null : room);
+    return stays ? weights.buffer() : room;
+  }
+
+  private void updateTiles(UpdateInputs inputs, @Nullable Buffer room) {
+    mover.inTiles(0, split, (first, count) -> new Tile(first, count, false).update(inputs, room));
+    mover.inTiles(
+        split,
+        weights.elements(),
+        (first, count) -> new Tile(first, count, true).update(host.inputs(), room));
+  }
+
+  private final class Tile {
+    private final long first;
+    private final long count;
+    private final boolean onHost;
+
+    Tile(long first, long count, boolean onHost) {
+      this.first = first;
+      this.count = count;
+      this.onHost = onHost;
+    }
+
+    void update(UpdateInputs inputs, @Nullable Buffer room) {
+      Buffer sum = borrow(gradients, true).buffer();
+      List<Loan> exact = quantities.stream().map(quantity -> borrow(quantity, true)).toList();
+      Loan rounded = isMixed() ? borrow(weights, false) : exact.getFirst();
+      Buffer masters = exact.getFirst().buffer();
+      List<Buffer> moments = exact.stream().skip(1).map(Loan::buffer).toList();
+      if (onHost) {
+        Update.State state = new Update.State(sum, masters, moments, rounded.buffer());
+        lanes.issue(Lane.HOST, host.task(state, updates(inputs, state)));
+      } else {
+        // Rounding is apart, because a skipped update would leave the borrowed weights unwritten.
+        updates(inputs, new Update.State(sum, masters, moments, masters))
+            .forEach(update -> lanes.issue(Lane.GATHER, update));
+        if (isMixed()) {
+          convert(masters, rounded.buffer());
+        }
+      }
+      if (isMixed()) {
+        rounded.back().run();
+      }
+      exact.forEach(loan -> loan.back().run());
+      if (room != null) {
+        mover.fetch(rounded.here(), room.slice(first, count));
+      }
+    }
+
+    private Loan borrow(Stored state, boolean load) {
+      Stored part = state.slice(first, count);
+      return onHost ? mover.toHost(part, load) : mover.toDevice(part, load);
+    }
+
+    /** An update for each parameter group that has elements in this tile. */
+    private List<Update> updates(UpdateInputs inputs, Update.State state) {
+      List<Update> updates = new ArrayList<>();
+      for (Segment.Range range : ranges) {
+        long start = Math.max(range.first(), first);
+        long end = Math.min(range.first() + range.count(), first + count);
+        if (start < end) {
+          updates.add(inputs.update(range.group(), state.slice(start - first, end - start)));
+        }
+      }
+      return updates;
+    }
+  }
+}
