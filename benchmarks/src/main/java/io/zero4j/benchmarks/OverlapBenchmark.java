@@ -87,7 +87,7 @@ final class OverlapBenchmark implements Callable<Integer> {
             1e3 * times.inLine,
             1e3 * times.overlapped,
             100 * (1 - (times.overlapped - times.compute) / times.link),
-            times.report.get("exposed_communication_ms"));
+            (Double) times.report.get("exposed_communication_ms"));
     return 0;
   }
 
