@@ -36,6 +36,21 @@
     </dependency>
   </dependencies>
 
+  <build>
+    <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+      </resource>
+      <resource>
+        <directory>peers</directory>
+        <targetPath>io/zero4j/benchmarks/peers</targetPath>
+        <includes>
+          <include>*.py</include>
+        </includes>
+      </resource>
+    </resources>
+  </build>
+
   <profiles>
     <profile>
       <!-- This module tops the tree, so its class path is that of the launcher and the bundle. -->
