@@ -1,5 +1,6 @@
 package io.zero4j.benchmarks;
 
+import io.zero4j.benchmarks.peers.PeersBenchmark;
 import io.zero4j.trainer.Subcommand;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -13,6 +14,8 @@ import picocli.CommandLine.Spec;
     subcommands = {
       OptimizerBenchmark.class,
       OverlapBenchmark.class,
+      PeersBenchmark.class,
+      ProfileBenchmark.class,
     })
 public final class BenchCommand implements Subcommand {
   @SuppressWarnings("NullAway.Init") // Set by picocli.

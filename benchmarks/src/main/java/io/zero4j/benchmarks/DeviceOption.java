@@ -11,7 +11,7 @@ import java.util.OptionalInt;
 import picocli.CommandLine.Option;
 
 /** The {@code --device} of a benchmark that runs on one device. */
-final class DeviceOption {
+public final class DeviceOption {
   @Option(
       names = "--device",
       paramLabel = "auto|cpu|cuda",
@@ -19,6 +19,10 @@ final class DeviceOption {
   private Job.DeviceChoice choice = Job.DeviceChoice.AUTO;
 
   Device open() {
+    return open(choice);
+  }
+
+  public static Device open(Job.DeviceChoice choice) {
     return Hardware.choose(choice, OptionalInt.of(1), GpuBackend.find(), false)
         .backend()
         .map(

@@ -5,7 +5,7 @@ import io.zero4j.runtime.op.Op;
 import java.util.Arrays;
 
 /** Medians of timings, taken in turns so that a change in the machine's speed hits all alike. */
-final class Stopwatch {
+public final class Stopwatch {
   private static final int WARM_UP_ROUNDS = 3;
 
   private Stopwatch() {}
@@ -23,7 +23,7 @@ final class Stopwatch {
     return Arrays.stream(seconds).mapToDouble(Stopwatch::median).toArray();
   }
 
-  static double median(double[] values) {
+  public static double median(double[] values) {
     return Arrays.stream(values).sorted().skip(values.length / 2).findFirst().orElseThrow();
   }
 

@@ -1,0 +1,156 @@
+package io.zero4j.benchmarks;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.engine.config.Layer;
+import io.zero4j.runtime.comm.Group;
+import io.zero4j.runtime.comm.SilentCommunicator;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.trainer.data.RandomTokens;
+import io.zero4j.trainer.job.RankTrainer;
+import io.zero4j.trainer.job.TrainingJob;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+/** Where a step's time goes. Ops run one at a time here, so that each has the device to itself. */
+@Command(
+    name = "profile",
+    description = "One step of a job on one rank by op, each beside the device's limit for it.")
+final class ProfileBenchmark implements Callable<Integer> {
+  private static final int STEPS = 8;
+  private static final Map<String, Object> ONE_BY_ONE =
+      Map.of(
+          "runtime.trace",
+          true,
+          "zero_optimization.overlap_comm",
+          false,
+          "zero_optimization.stage3_prefetch_bucket_size",
+          0);
+
+  @Parameters(paramLabel = "FILE", arity = "1..*", description = "Job and DeepSpeed config files.")
+  private List<Path> files = new ArrayList<>();
+
+  @Option(
+      names = "--set",
+      paramLabel = "KEY=VALUE",
+      description = "Sets a dotted key, over the files.")
+  private List<String> assignments = new ArrayList<>();
+
+  @Mixin private DeviceOption where = new DeviceOption();
+
+  @SuppressWarnings("NullAway.Init") // Set by picocli.
+  @Spec
+  private CommandSpec spec;
+
+  /** All calls of one op in a step; times are microseconds. */
+  private record Row(
+      String op,
+      int calls,
+      double taken,
+      double leastForFlops,
+      double leastForBytes,
+      double least) {
+    Row plus(Row other) {
+      return new Row(
+          op,
+          calls + other.calls,
+          taken + other.taken,
+          leastForFlops + other.leastForFlops,
+          leastForBytes + other.leastForBytes,
+          least + other.least);
+    }
+
+    @Override
+    public String toString() {
+      return String.format(
+          Locale.ROOT,
+          "%-20s %6d %10.2f %10.2f %7.0f%%  %s",
+          op,
+          calls,
+          taken / 1e3,
+          least / 1e3,
+          100 * least / taken,
+          leastForFlops > leastForBytes ? "arithmetic" : "memory");
+    }
+  }
+
+  @Override
+  public Integer call() throws IOException {
+    List<Layer> layers = new ArrayList<>(files.stream().map(Layer::read).toList());
+    layers.add(Layer.assign("--set", assignments));
+    PrintWriter out = spec.commandLine().getOut();
+    try (Site site = new Site(where.open(), new SilentCommunicator(Group.world(0, 1)), 1)) {
+      TrainingJob job =
+          TrainingJob.of(ZeroConfig.unchecked(layers), 1, site.device().kind() == Device.Kind.CUDA)
+              .with(ONE_BY_ONE, 1);
+      Limits limits = Limits.measure(site.device(), job.type());
+      List<Row> rows = rows(new ObjectMapper().readTree(trace(job, site)), limits);
+      out.printf(
+          Locale.ROOT,
+          "On %s, which copies at %.0f GB/s and multiplies at %.2f TFLOP/s:%n%-20s %6s %10s %10s %8s  %s%n",
+          site.device().description(),
+          limits.bytesPerSecond() / 1e9,
+          limits.flopsPerSecond() / 1e12,
+          "op",
+          "calls",
+          "ms",
+          "limit ms",
+          "reached",
+          "bound by");
+      rows.forEach(out::println);
+      out.println(rows.stream().reduce(new Row("all", 0, 0, 0, 0, 0), Row::plus));
+      out.flush();
+    }
+    return 0;
+  }
+
+  private static String trace(TrainingJob job, Site site) {
+    try (RankTrainer trainer =
+        new RankTrainer(job, site, job.samples(new RandomTokens(0, job.model().vocabulary())))) {
+      for (int step = 0; step < STEPS; step++) {
+        trainer.step();
+      }
+      return trainer.engine().trace();
+    }
+  }
+
+  private static List<Row> rows(JsonNode trace, Limits limits) {
+    Map<String, Row> rows = new HashMap<>();
+    for (JsonNode event : trace.path("traceEvents")) {
+      if (event.at("/args/step").asInt() == STEPS) {
+        double forFlops = 1e6 * event.at("/args/flops").asDouble() / limits.flopsPerSecond();
+        double forBytes = 1e6 * event.at("/args/bytes").asDouble() / limits.bytesPerSecond();
+        String op = event.path("name").asText();
+        rows.merge(
+            op,
+            new Row(
+                op,
+                1,
+                event.path("dur").asDouble(),
+                forFlops,
+                forBytes,
+                Math.max(forFlops, forBytes)),
+            Row::plus);
+      }
+    }
+    return rows.values().stream()
+        .sorted(Comparator.comparingDouble(Row::taken).reversed())
+        .toList();
+  }
+}

@@ -1,0 +1,108 @@
+package io.zero4j.benchmarks.peers;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * One row of the comparison.
+ *
+ * @param model the job's {@code model} section
+ * @param batch on each rank
+ */
+record Contest(String name, Map<String, ?> model, int batch, int length, Kind kind) {
+  /** How the model is trained. */
+  enum Kind {
+    PLAIN,
+    /** Optimizer state and weights are in host memory. */
+    OFFLOADED,
+    /**
+     * Two NCCL ranks on one card. Both sides keep weights gathered from forward to backward, so
+     * they send the same bytes.
+     */
+    TWO_RANKS,
+    /** fp32, against unsharded eager PyTorch. */
+    CPU
+  }
+
+  static final List<Contest> ALL =
+      List.of(
+          ofPreset("1.5b", "gpt2-1.5b", 8, Kind.PLAIN),
+          ofPreset("124m-b32", "gpt2-124m", 32, Kind.PLAIN),
+          ofPreset("124m-b1", "gpt2-124m", 1, Kind.PLAIN),
+          ofPreset("llama", "llama-1b", 8, Kind.PLAIN),
+          ofPreset("offloaded", "gpt2-1.5b", 8, Kind.OFFLOADED),
+          ofPreset("two-ranks", "gpt2-124m", 8, Kind.TWO_RANKS),
+          new Contest(
+              "cpu",
+              Map.of(
+                  "dropout",
+                  0,
+                  "config",
+                  Map.of(
+                      "model_type",
+                      "gpt2",
+                      "vocab_size",
+                      256,
+                      "n_positions",
+                      256,
+                      "n_embd",
+                      384,
+                      "n_layer",
+                      6,
+                      "n_head",
+                      6)),
+              4,
+              256,
+              Kind.CPU));
+
+  private static Contest ofPreset(String name, String preset, int batch, Kind kind) {
+    return new Contest(name, Map.of("preset", preset), batch, 1024, kind);
+  }
+
+  boolean onGpu() {
+    return kind != Kind.CPU;
+  }
+
+  int ranks() {
+    return kind == Kind.TWO_RANKS ? 2 : 1;
+  }
+
+  /** The steps that are timed. An offloaded step is long and even. */
+  int timedSteps() {
+    return kind == Kind.OFFLOADED ? 4 : 15;
+  }
+
+  /** Our side, as the contents of a job file. */
+  Map<String, Object> job(int warmUpSteps) {
+    Map<String, String> onHost = Map.of("device", "cpu");
+    return Map.of(
+        "model", model,
+        "data", Map.of("format", "random", "sequence_length", length),
+        "train", Map.of("steps", warmUpSteps + timedSteps(), "export", false),
+        "runtime", Map.of("ranks", ranks(), "device", onGpu() ? "cuda" : "cpu"),
+        "train_micro_batch_size_per_gpu", batch,
+        "bf16", Map.of("enabled", onGpu()),
+        "zero_optimization",
+            kind == Kind.OFFLOADED
+                ? Map.of("stage", 3, "offload_optimizer", onHost, "offload_param", onHost)
+                : Map.of("stage", 3),
+        "optimizer", Map.of("type", "AdamW", "params", Map.of("lr", 1e-4, "weight_decay", 0.1)),
+        "gradient_clipping", 1.0);
+  }
+
+  /** The arguments of {@code peer.py} that say the same. */
+  List<String> peerArguments() {
+    List<String> words =
+        new ArrayList<>(
+            List.of("--batch", "" + batch, "--length", "" + length, "--steps", "" + timedSteps()));
+    words.addAll(
+        switch (kind) {
+          case PLAIN -> List.of();
+          case OFFLOADED -> List.of("--offload");
+          case TWO_RANKS -> List.of("--keep-gathered");
+          case CPU -> List.of("--device", "cpu");
+        });
+    return words;
+  }
+}
