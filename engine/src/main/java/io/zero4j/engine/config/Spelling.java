@@ -1,12 +1,13 @@
 package io.zero4j.engine.config;
 
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 
 /** Finds the known key that an unknown one was meant to be. */
-final class Spelling {
+public final class Spelling {
   private static final Set<String> KNOWN = Keys.spellings();
 
   private Spelling() {}
@@ -44,9 +45,14 @@ final class Spelling {
   }
 
   private static String closest(String written) {
+    return closest(written, KNOWN);
+  }
+
+  /** The one of {@code keys} that takes the fewest edits to reach. */
+  public static String closest(String written, Collection<String> keys) {
     String best = "";
     int least = Integer.MAX_VALUE;
-    for (String known : KNOWN) {
+    for (String known : keys) {
       if (Math.abs(written.length() - known.length()) >= least) {
         continue;
       }

@@ -2,10 +2,9 @@ package io.zero4j.prefetch.timing;
 
 import io.zero4j.prefetch.PrefetchSettings;
 import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Sizes;
-import io.zero4j.runtime.op.Accesses;
-import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.schedule.Schedule;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -15,7 +14,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.slf4j.Logger;
@@ -83,9 +81,9 @@ final class Timings {
   }
 
   private void count(long step, Collective collective, long nanos) {
-    Transfer.Kind kind = collective.transfers().getFirst().kind();
+    Transfer.Kind kind = collective.kind();
     if (settings.commsLog().kinds().contains(kind)) {
-      long bytes = collective.transfers().stream().mapToLong(Transfer::bytes).sum();
+      long bytes = collective.bytes();
       Calls call =
           new Calls(1, bytes, bytes * kind.busFactor(collective.communicator().size()), nanos);
       calls.merge(kind, call, Calls::plus);
@@ -158,25 +156,30 @@ final class Timings {
                 events.add(
                     String.format(
                         Locale.ROOT,
-                        "{\"ph\": \"X\", \"pid\": %d, \"tid\": %d, \"name\": %s, \"ts\": %.3f, \"dur\": %.3f, \"args\": {\"step\": %d, \"bytes\": %d, \"flops\": %d}}",
+                        "{\"ph\": \"X\", \"pid\": %d, \"tid\": %d, \"name\": %s, \"ts\": %.3f, \"dur\": %.3f, \"args\": {\"step\": %d, \"bytes\": %d, \"flops\": %d%s}}",
                         rank + 1,
                         lanes.indexOf(span.stream()) + 1,
                         quoted(span.op().name()),
                         Math.floorMod(span.start(), 1L << 50) / 1e3,
                         (span.end() - span.start()) / 1e3,
                         step.step(),
-                        bytesTouched(span.op()),
-                        span.op().flops()));
+                        span.op().bytesTouched(),
+                        span.op().flops(),
+                        span.op() instanceof Collective collective ? shape(collective) : ""));
               }
             });
     return events;
   }
 
-  private static long bytesTouched(Op op) {
-    AtomicLong bytes = new AtomicLong();
-    op.declare(
-        (buffer, mode) -> bytes.addAndGet(mode == Accesses.Mode.SCRATCH ? 0 : buffer.bytes()));
-    return bytes.get();
+  private static String shape(Collective collective) {
+    Group group = collective.communicator().group();
+    return String.format(
+        Locale.ROOT,
+        ", \"kind\": \"%s\", \"size\": %d, \"members\": %d, \"stride\": %d",
+        collective.kind(),
+        collective.bytes(),
+        group.size(),
+        group.stride());
   }
 
   private String naming(String what, int lane, String name) {

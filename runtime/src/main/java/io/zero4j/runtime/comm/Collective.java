@@ -30,6 +30,16 @@ public record Collective(Communicator communicator, String name, List<Transfer> 
     transfers.forEach(transfer -> accesses.reads(transfer.send()).writes(transfer.receive()));
   }
 
+  /** The kind of its first transfer, which stands for all in timings. */
+  public Transfer.Kind kind() {
+    return transfers.getFirst().kind();
+  }
+
+  /** The sizes of the whole arrays, added up. */
+  public long bytes() {
+    return transfers.stream().mapToLong(Transfer::bytes).sum();
+  }
+
   /** What every member must agree on: the name, and each transfer's kind, type and size. */
   public String signature() {
     StringBuilder text = new StringBuilder(name);

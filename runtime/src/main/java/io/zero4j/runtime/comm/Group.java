@@ -16,6 +16,11 @@ public record Group(int first, int stride, int size, int index) {
     return first + member * stride;
   }
 
+  /** How many nodes the group lies on, when consecutive world ranks fill each. */
+  public int nodes(int ranksPerNode) {
+    return Math.min(size, worldRank(size - 1) / ranksPerNode - first / ranksPerNode + 1);
+  }
+
   /**
    * This rank's part when the group is cut into parts of {@code partSize} members that lie {@code
    * partStride} members apart. Six members give 012 and 345 for size 3 and stride 1, and 03, 14 and

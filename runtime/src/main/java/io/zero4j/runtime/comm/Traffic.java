@@ -12,8 +12,7 @@ public record Traffic(long perRankBytes, long crossNodeBytes) {
   /** What a collective sends when consecutive world ranks fill nodes of {@code ranksPerNode}. */
   public static Traffic of(Collective collective, int ranksPerNode) {
     Group group = collective.communicator().group();
-    int lastRank = group.worldRank(group.size() - 1);
-    int nodes = Math.min(group.size(), lastRank / ranksPerNode - group.first() / ranksPerNode + 1);
+    int nodes = group.nodes(ranksPerNode);
     // The node's other ranks are in sibling groups, which send as much at the same time.
     int groupsPerNode = Math.max(1, ranksPerNode * nodes / group.size());
     Traffic total = NONE;

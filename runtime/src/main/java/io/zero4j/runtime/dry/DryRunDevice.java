@@ -7,7 +7,6 @@ import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Event;
 import io.zero4j.runtime.device.Graph;
-import io.zero4j.runtime.device.ListedGraph;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Placement;
@@ -20,10 +19,38 @@ import java.util.List;
  * host itself writes.
  */
 public final class DryRunDevice implements Device {
+  /** Hears what the host asks of the device, in order. */
+  public interface Listener {
+    Listener DEAF = new Listener() {};
+
+    default void queued(Command command) {}
+
+    /** The host blocks until the event is reached. */
+    default void awaited(Event event) {}
+
+    /** A graph is launched; see {@link Device#instantiate}. */
+    default void replayed(Stream origin, List<Command> commands) {}
+  }
+
+  private final Listener listener;
+
+  public DryRunDevice() {
+    this(Listener.DEAF);
+  }
+
+  private DryRunDevice(Listener listener) {
+    this.listener = listener;
+  }
+
   /** One rank, the first, of a world of any size. */
   public static Site site(int ranks, int ranksPerNode) {
+    return site(ranks, ranksPerNode, Listener.DEAF);
+  }
+
+  /** The same, with someone listening. */
+  public static Site site(int ranks, int ranksPerNode, Listener listener) {
     return new Site(
-        new DryRunDevice(), new SilentCommunicator(Group.world(0, ranks)), ranksPerNode);
+        new DryRunDevice(listener), new SilentCommunicator(Group.world(0, ranks)), ranksPerNode);
   }
 
   @Override
@@ -50,34 +77,73 @@ public final class DryRunDevice implements Device {
 
   @Override
   public Stream newStream(String name, boolean urgent) {
-    return new Idle(name);
+    return new IdleStream(name);
   }
 
   @Override
   public Event newEvent() {
-    return new Idle("event");
+    return new IdleEvent();
   }
 
   @Override
   public Graph instantiate(Stream origin, List<Command> commands) {
-    return new ListedGraph(List.of());
+    return new Graph() {
+      @Override
+      public void launch() {
+        listener.replayed(origin, commands);
+      }
+
+      @Override
+      public void close() {}
+    };
   }
 
   @Override
   public void close() {}
 
-  private record Idle(String name) implements Stream, Event {
-    @Override
-    public void launch(Op op) {}
+  private final class IdleStream implements Stream {
+    private final String name;
+
+    IdleStream(String name) {
+      this.name = name;
+    }
 
     @Override
-    public void record(Event event) {}
+    public String name() {
+      return name;
+    }
 
     @Override
-    public void await(Event event) {}
+    public void launch(Op op) {
+      listener.queued(new Command.Run(this, op));
+    }
 
     @Override
-    public void synchronize() {}
+    public void record(Event event) {
+      listener.queued(new Command.Signal(this, event));
+    }
+
+    @Override
+    public void await(Event event) {
+      listener.queued(new Command.Await(this, event));
+    }
+
+    @Override
+    public void synchronize() {
+      Event tail = new IdleEvent();
+      record(tail);
+      tail.synchronize();
+    }
+
+    @Override
+    public void close() {}
+  }
+
+  private final class IdleEvent implements Event {
+    @Override
+    public void synchronize() {
+      listener.awaited(this);
+    }
 
     @Override
     public void close() {}

@@ -17,4 +17,11 @@ public interface Op {
   default long flops() {
     return 0;
   }
+
+  /** The bytes that it reads or writes, each buffer counted once and scratch left out. */
+  default long bytesTouched() {
+    long[] bytes = {0};
+    declare((buffer, mode) -> bytes[0] += mode == Accesses.Mode.SCRATCH ? 0 : buffer.bytes());
+    return bytes[0];
+  }
 }
