@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.zero4j.prefetch.PrefetchSettings.Graphs;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Site;
+import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.testing.EveryStage;
 import io.zero4j.sharding.testing.History;
 import io.zero4j.sharding.testing.Toy;
@@ -103,6 +104,21 @@ class OverlapTest {
             })
         .program();
     assertThat(overlapped).hasValue(2);
+  }
+
+  @Test
+  void smallPersistentUnitsAreGatheredInOneGroupCall() {
+    List<String> calls = new ArrayList<>();
+    Trial trial =
+        new Trial(Toy.chain(9, 999, 9, 999, 9), 3, 2)
+            .steps(2)
+            .buckets(new BucketPolicy(0, 10, Long.MAX_VALUE, 0, Long.MAX_VALUE))
+            .seams(Schedules.of(Schedules.overlapped(Graphs.OFF)))
+            .site(site -> site.world().rank() == 0 ? Meddler.around(site, List::of, calls) : site);
+    trial.assertMatches();
+    assertThat(calls)
+        .filteredOn(call -> call.startsWith("gather"))
+        .containsOnly("gather of u0 and 2 more", "gather of u1", "gather of u3");
   }
 
   @Test

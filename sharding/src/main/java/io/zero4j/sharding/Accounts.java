@@ -9,6 +9,7 @@ import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** Passes ops on, and keeps the ledger of the collectives among them. */
 final class Accounts implements Lanes {
@@ -18,6 +19,7 @@ final class Accounts implements Lanes {
   private final Lanes lanes;
   private final int ranksPerNode;
   private final List<String> order = new ArrayList<>();
+  private @Nullable GroupCall group;
   private Traffic traffic = Traffic.NONE;
 
   Accounts(Lanes lanes, int ranksPerNode) {
@@ -27,6 +29,26 @@ final class Accounts implements Lanes {
 
   @Override
   public void issue(Lane lane, Op op) {
+    if (group == null) {
+      book(lane, op);
+    } else {
+      group.issue(lane, op);
+    }
+  }
+
+  /** Sends the collectives that {@code body} issues in as few group calls as their order allows. */
+  void together(Runnable body) {
+    GroupCall call = new GroupCall(this::book);
+    group = call;
+    try {
+      body.run();
+      call.send();
+    } finally {
+      group = null;
+    }
+  }
+
+  private void book(Lane lane, Op op) {
     if (op instanceof Collective collective) {
       traffic = traffic.plus(Traffic.of(collective, ranksPerNode));
       if (order.size() == MOST_REMEMBERED) {
@@ -41,6 +63,9 @@ final class Accounts implements Lanes {
 
   @Override
   public void awaitOnHost(Buffer buffer) {
+    if (group != null) {
+      group.send();
+    }
     lanes.awaitOnHost(buffer);
   }
 

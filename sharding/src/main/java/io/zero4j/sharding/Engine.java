@@ -109,7 +109,13 @@ public final class Engine implements AutoCloseable {
     io = new WeightIo(wiring);
     weights =
         new WeightFlow(
-            wiring, memory, store, exchange, schedule.lookahead(), control.updateInputs());
+            wiring,
+            accounts,
+            memory,
+            store,
+            exchange,
+            schedule.lookahead(),
+            control.updateInputs());
     GradientFlow gradients = new GradientFlow(wiring, memory, exchange, weights, control);
     stepper =
         new Stepper(

@@ -23,6 +23,12 @@ import org.jspecify.annotations.Nullable;
  * pending until then, so that it and its gather run behind the next forward.
  */
 final class WeightFlow {
+  /** A gather of less than this takes about as long as an empty one. */
+  private static final long SMALL_ELEMENTS = 1 << 17;
+
+  private static final int SMALL_TURN = -2;
+  private static final int IRREGULAR_TURN = -1;
+
   private static final class State {
     final BucketMemory memory;
     boolean updatePending;
@@ -40,6 +46,7 @@ final class WeightFlow {
   }
 
   private final Wiring wiring;
+  private final Accounts accounts;
   private final Store store;
   private final Exchange exchange;
   private final Lookahead lookahead;
@@ -54,12 +61,14 @@ final class WeightFlow {
 
   WeightFlow(
       Wiring wiring,
+      Accounts accounts,
       List<BucketMemory> memory,
       Store store,
       Exchange exchange,
       Lookahead lookahead,
       UpdateInputs inputs) {
     this.wiring = wiring;
+    this.accounts = accounts;
     this.store = store;
     this.exchange = exchange;
     this.lookahead = lookahead;
@@ -68,13 +77,24 @@ final class WeightFlow {
     this.residents =
         states.stream()
             .filter(state -> !state.bucket().isPooled())
-            .sorted(Comparator.comparingInt(WeightFlow::turn))
+            .sorted(Comparator.comparingInt(this::turn))
             .toList();
   }
 
-  /** Irregular buckets go first, since no rank knows when another needs them. */
-  private static int turn(State state) {
-    return state.bucket().isIrregular() ? -1 : state.bucket().index();
+  /**
+   * Stage 3's small persistent buckets go first, in one group call. Irregular ones follow, since no
+   * rank knows when another needs them.
+   */
+  private int turn(State state) {
+    Bucket bucket = state.bucket();
+    boolean persistent =
+        wiring.settings().stage() == 3
+            && wiring.layout().shards() > 1
+            && bucket.residence() == Bucket.Residence.LASTING;
+    if (persistent && bucket.elements() <= SMALL_ELEMENTS) {
+      return SMALL_TURN;
+    }
+    return bucket.isIrregular() ? IRREGULAR_TURN : bucket.index();
   }
 
   /** Fetches a bucket and those likely to follow it, and pins it until {@link #release}. */
@@ -140,6 +160,13 @@ final class WeightFlow {
    * agree.
    */
   private void fetchResidentsThrough(int turn, Pass pass) {
+    if (residentsFetched == 0) {
+      accounts.together(() -> gatherResidentsThrough(SMALL_TURN, pass));
+    }
+    gatherResidentsThrough(turn, pass);
+  }
+
+  private void gatherResidentsThrough(int turn, Pass pass) {
     for (;
         residentsFetched < residents.size() && turn(residents.get(residentsFetched)) <= turn;
         residentsFetched++) {
