@@ -4,6 +4,7 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
+import io.zero4j.runtime.device.Lifeline;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -58,6 +59,11 @@ public final class CudaBackend implements GpuBackend {
               .formatted(localRank, gpus, SHARE_GPU));
     }
     return localRank % gpus;
+  }
+
+  @Override
+  public void tie(Device device, Lifeline lifeline) {
+    ours(device).supervisor().tie(lifeline);
   }
 
   @Override

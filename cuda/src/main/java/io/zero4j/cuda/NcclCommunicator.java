@@ -289,7 +289,7 @@ final class NcclCommunicator implements Communicator {
         + ")";
   }
 
-  /** Peers learn of it when NCCL closes its connections, or else from their own deadline. */
+  /** Peers learn of it through the device's lifeline. */
   @Override
   public void abort(Throwable cause) {
     LOG.debug("Aborting every communicator", device.supervisor().fail(cause));

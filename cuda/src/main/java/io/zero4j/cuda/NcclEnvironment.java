@@ -1,12 +1,7 @@
 package io.zero4j.cuda;
 
-import static java.lang.foreign.ValueLayout.ADDRESS;
-import static java.lang.foreign.ValueLayout.JAVA_INT;
-
-import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.GpuBackend;
-import java.lang.foreign.Arena;
-import java.lang.foreign.Linker;
+import io.zero4j.runtime.host.CFunction;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.TreeMap;
@@ -39,19 +34,13 @@ final class NcclEnvironment {
 
   /** Sets each variable that has no value. */
   static synchronized void apply(Map<String, String> wanted) {
-    CFunction setenv =
-        CFunction.of(Linker.nativeLinker().defaultLookup(), "setenv", ADDRESS, ADDRESS, JAVA_INT);
+
     Map<String, String> present = inForce();
     wanted.forEach(
         (name, value) -> {
           String earlier = present.get(name);
           if (earlier == null) {
-            try (Arena arena = Arena.ofConfined()) {
-              if (setenv.call(arena.allocateFrom(name), arena.allocateFrom(value), 0) != 0) {
-                throw new BadInputException(
-                    "cannot set the environment variable \"" + name + "\": check its name");
-              }
-            }
+            CFunction.setVariableIfAbsent(name, value);
             OURS.put(name, value);
           } else if (!earlier.equals(value)) {
             LOG.warn(

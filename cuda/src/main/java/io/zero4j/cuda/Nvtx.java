@@ -3,6 +3,7 @@ package io.zero4j.cuda;
 import static java.lang.foreign.ValueLayout.ADDRESS;
 
 import io.zero4j.runtime.device.GpuBackend;
+import io.zero4j.runtime.host.CFunction;
 import java.lang.foreign.Arena;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;

@@ -1,6 +1,7 @@
 package io.zero4j.cuda;
 
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.device.Lifeline;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -36,21 +37,52 @@ final class Supervisor implements AutoCloseable {
   private static final long POLL_NANOS = 1_000_000;
   private static final long WATCHDOG_NANOS = 200_000_000;
 
-  private record Call(String what, long start) {}
+  /** The deadline of a process that has no connection to its peers but NCCL's. */
+  private record Untied(Duration timeout) implements Lifeline {
+    @Override
+    public Wait begin(String what) {
+      long start = System.nanoTime();
+      return new Wait() {
+        @Override
+        public void check() {
+          if (System.nanoTime() - start > timeout.toNanos()) {
+            throw new RunFailedException(
+                "timed out after %s s in %s: another rank has stopped, is stuck, or issued different collectives"
+                    .formatted(timeout.toMillis() / 1000.0, what));
+          }
+        }
 
-  private final Duration timeout;
+        @Override
+        public void close() {}
+      };
+    }
+
+    @Override
+    public void check() {}
+
+    @Override
+    public RunFailedException fail(Throwable cause) {
+      return report(cause);
+    }
+  }
+
+  private volatile Lifeline lifeline;
   private final List<Peer> peers = new ArrayList<>();
   private volatile @Nullable Throwable failure;
-  private volatile @Nullable Call running;
+  private volatile Lifeline.@Nullable Wait running;
   private volatile boolean closed;
   private boolean watched;
 
   Supervisor(Duration timeout) {
-    this.timeout = timeout;
+    lifeline = new Untied(timeout);
+  }
+
+  void tie(Lifeline job) {
+    lifeline = job;
   }
 
   Duration timeout() {
-    return timeout;
+    return lifeline.timeout();
   }
 
   synchronized void add(Peer peer) {
@@ -71,13 +103,13 @@ final class Supervisor implements AutoCloseable {
   void await(String what, BooleanSupplier done) {
     long start = System.nanoTime();
     long polled = start;
-    try {
+    try (Lifeline.Wait wait = lifeline.begin(what)) {
       check();
       while (!done.getAsBoolean()) {
         long now = System.nanoTime();
         if (now - polled > POLL_NANOS) {
           polled = now;
-          poll(new Call(what, start));
+          poll(wait);
         }
         if (now - start < SPIN_NANOS) {
           Thread.onSpinWait();
@@ -106,8 +138,8 @@ final class Supervisor implements AutoCloseable {
 
   /** Makes a call that may block behind a collective, under the watchdog's deadline. */
   void guard(String what, Runnable call) {
-    running = new Call(what, System.nanoTime());
-    try {
+    try (Lifeline.Wait wait = lifeline.begin(what)) {
+      running = wait;
       call.run();
     } finally {
       running = null;
@@ -130,8 +162,9 @@ final class Supervisor implements AutoCloseable {
   synchronized RunFailedException fail(Throwable cause) {
     Throwable first = failure;
     if (first == null) {
-      first = cause;
-      failure = cause;
+      // The peers hear of it before the abort, which would make them fail for a lesser reason.
+      first = lifeline.fail(cause);
+      failure = first;
       peers.forEach(Peer::startAbort);
     }
     return report(first);
@@ -143,20 +176,14 @@ final class Supervisor implements AutoCloseable {
         Objects.requireNonNullElse(first.getMessage(), first.toString()), first);
   }
 
-  private synchronized void poll(@Nullable Call call) {
+  private synchronized void poll(Lifeline.@Nullable Wait wait) {
     check();
+    lifeline.check();
     for (Peer peer : peers) {
       peer.poll();
     }
-    if (call != null
-        && !peers.isEmpty()
-        && Duration.ofNanos(System.nanoTime() - call.start()).compareTo(timeout) > 0) {
-      throw new RunFailedException(
-          "timed out after "
-              + timeout.toMillis() / 1000.0
-              + " s in "
-              + call.what()
-              + ": another rank has stopped, is stuck, or issued different collectives");
+    if (wait != null && !peers.isEmpty()) {
+      wait.check();
     }
   }
 

@@ -5,50 +5,101 @@ import io.zero4j.engine.config.Resolved;
 import io.zero4j.prefetch.PrefetchSettings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
+import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.function.Supplier;
 import org.slf4j.LoggerFactory;
 
 /** One of the ranks of a job, with its device. It belongs to the thread that it was given to. */
-public final class Rank {
-  private final Site site;
+public final class Rank implements AutoCloseable {
+  private final int index;
+  private final int count;
+  private final Supplier<Site> site;
+
+  /** Empty for a thread. */
+  private final Optional<Member> process;
 
   @Internal
   public Rank(Site site) {
-    this.site = site;
+    this.index = site.world().rank();
+    this.count = site.world().size();
+    this.site = () -> site;
+    this.process = Optional.empty();
+  }
+
+  Rank(Member process) {
+    this.index = process.rank();
+    this.count = process.size();
+    this.site = process::site;
+    this.process = Optional.of(process);
   }
 
   /** This rank's number, from 0. */
   public int index() {
-    return site.world().rank();
+    return index;
   }
 
   /** How many ranks the job has. */
   public int count() {
-    return site.world().size();
+    return count;
   }
 
   /**
-   * Resolves a config for this rank and a caller that brings its own model and batches, and logs
-   * its warnings once.
+   * The CUDA device that this rank's engines use, for the caller's own kernels; empty on the CPU.
+   */
+  public OptionalInt gpu() {
+    return process.map(Member::card).orElse(OptionalInt.empty());
+  }
+
+  /**
+   * Ends the job: every rank's present or next wait throws {@code cause}'s words, with this rank's
+   * number. Call it where a loop under {@link Zero#join} fails, before closing its engine.
+   */
+  public void abort(Throwable cause) {
+    process.ifPresentOrElse(member -> member.fail(cause), () -> site().world().abort(cause));
+  }
+
+  /**
+   * Resolves a config for this rank and a caller that brings its own model and batches, logs its
+   * warnings once, and opens the device with its settings. All ranks call this together.
    */
   @Internal
   public Resolved resolve(ZeroConfig config) {
-    Resolved resolved =
-        config.resolve(Context.library(count(), site.device().kind() == Device.Kind.CUDA));
+    boolean onGpu =
+        process.isPresent() ? gpu().isPresent() : site().device().kind() == Device.Kind.CUDA;
+    Resolved resolved = config.resolve(Context.library(count(), onGpu));
     if (resolved.prefetch().graphs() == PrefetchSettings.Graphs.ON) {
       throw new BadInputException(
           "runtime.graphs is true, but leases in a loop of your own cannot be captured: set it to \"auto\" or false");
     }
     if (index() == 0) {
       resolved.report().warnings().forEach(LoggerFactory.getLogger(Rank.class)::warn);
+      if (resolved.ranksPerNode().isEmpty()) {
+        process
+            .flatMap(Member::irregularNodes)
+            .ifPresent(LoggerFactory.getLogger(Rank.class)::warn);
+      }
     }
+    process.ifPresent(member -> member.site(resolved.gpuSettings(), resolved.timeout()));
     return resolved;
   }
 
+  /** Call {@link #resolve} first, or a process's device is opened with the default settings. */
   @Internal
   public Site site() {
-    return site;
+    return site.get();
+  }
+
+  /**
+   * Leaves the job that {@link Zero#join} joined, once its engines are closed: waits for the other
+   * ranks to do the same, and frees the device. It does nothing to a rank of {@link Zero#spawn}.
+   */
+  @Override
+  public void close() {
+    process.ifPresent(Member::close);
   }
 
   @Override

@@ -3,12 +3,16 @@ package io.zero4j.engine;
 import io.zero4j.engine.config.Resolved;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.cpu.CpuRanks;
+import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Unit;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 
 /**
  * Starts ranks, and gives each an engine.
@@ -56,6 +60,37 @@ public final class Zero {
             throw new RunFailedException(rank + " failed: " + checked, checked);
           }
         });
+  }
+
+  /**
+   * Makes this process one rank of the job that started it, and waits for the others. The rank and
+   * their number come from {@code mpirun}, {@code srun}, {@code torchrun}, or the variables {@code
+   * RANK}, {@code WORLD_SIZE}, {@code MASTER_ADDR} and {@code MASTER_PORT}; without any, it is the
+   * only rank. It runs on a GPU if this machine has one and zero4j-cuda is on the class path, else
+   * on the CPU. Close it when done: the others take a process that just ends for dead.
+   *
+   * {@snippet :
+   * try (Rank rank = Zero.join();
+   *     Engine engine = Zero.engine(units, config, rank)) {
+   *   // lease units, end micro-batches, step
+   * }
+   * }
+   *
+   * @throws BadInputException if the launcher's variables are wrong, or rank 0 turns this one away
+   * @throws RunFailedException if a rank has not come within 10 minutes
+   */
+  public static Rank join() {
+    return join(GpuBackend.find().filter(backend -> backend.gpuCount() > 0));
+  }
+
+  /** As {@link #join}, but on the CPU even where there is a GPU. */
+  public static Rank joinOnCpu() {
+    return join(Optional.empty());
+  }
+
+  private static Rank join(Optional<GpuBackend> backend) {
+    return new Rank(
+        Member.join(Launch.detect(System.getenv()).orElseGet(Launch::alone), backend, TIMEOUT));
   }
 
   /**

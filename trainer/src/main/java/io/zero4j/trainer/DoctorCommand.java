@@ -1,5 +1,6 @@
 package io.zero4j.trainer;
 
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.device.GpuBackend;
@@ -8,12 +9,9 @@ import io.zero4j.runtime.host.Blas;
 import io.zero4j.runtime.host.Panel;
 import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.memory.Sizes;
-import java.io.File;
+import io.zero4j.runtime.mpi.Mpi;
 import java.io.PrintWriter;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
@@ -96,12 +94,10 @@ final class DoctorCommand implements Callable<Integer> {
   }
 
   private static Component mpi() {
-    String use = "not needed: running under mpirun is not supported, use --ranks";
-    return Arrays.stream(System.getenv().getOrDefault("PATH", "").split(File.pathSeparator))
-        .map(folder -> Path.of(folder, "mpirun"))
-        .filter(Files::isExecutable)
-        .findFirst()
-        .map(path -> new Component("MPI", true, path + "; " + use))
-        .orElse(new Component("MPI", false, use));
+    try {
+      return new Component("MPI", true, Mpi.version());
+    } catch (BadInputException e) {
+      return new Component("MPI", false, String.valueOf(e.getMessage()));
+    }
   }
 }

@@ -3,12 +3,13 @@ package io.zero4j.trainer;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.data.Tokens;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.job.TrainingRun;
-import io.zero4j.trainer.launch.ForeignLaunchers;
 import io.zero4j.trainer.launch.Hardware;
 import io.zero4j.trainer.launch.Launcher;
 import io.zero4j.trainer.launch.RankProcesses;
@@ -21,7 +22,9 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.concurrent.Callable;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -58,43 +61,80 @@ final class TrainCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    ForeignLaunchers.refuse(System.getenv());
+    Optional<Launch> launch = Launch.detect(System.getenv());
     ZeroConfig config = arguments.load();
-    Hardware hardware =
-        Hardware.choose(
-            Objects.requireNonNullElse(device, config.job().device()),
-            arguments.ranks(config),
-            GpuBackend.find(),
-            "1".equals(System.getenv(GpuBackend.SHARE_GPU)));
+    Hardware hardware = hardware(config, launch);
     TrainingJob job = TrainingJob.of(config, hardware.ranks(), hardware.isGpu());
     try (Tokens tokens = job.openTokens()) {
       Samples samples = job.samples(tokens);
-      Optional<RankProcesses.Child> child = RankProcesses.child();
-      if (child.isPresent()) {
-        TrainingRun run = runOf(job, samples, new OutputFolder(child.get().output()));
-        Launcher.onGpu(job, hardware.backend().orElseThrow(), child, run::on);
-      } else {
+      Optional<OutputFolder> parents =
+          RankProcesses.child().map(child -> new OutputFolder(child.output()));
+      if (parents.isEmpty() && launch.map(Launch::rank).orElse(0) == 0) {
         tokens.requireBelow(job.model().vocabulary());
-        start(job, hardware, samples);
+      }
+      Launch place = launch.orElseGet(Launch::alone);
+      if (place.size() > 1 || (hardware.isGpu() && job.ranks() == 1)) {
+        Launcher.asMember(
+            job, place, hardware, member -> asMember(job, hardware, samples, member, parents));
+      } else {
+        inFolder(job, hardware, samples, folder -> start(job, hardware, samples, folder));
       }
     }
     return 0;
   }
 
-  private void start(TrainingJob job, Hardware hardware, Samples samples) {
+  /** A launcher's only process may still start ranks of its own. */
+  private Hardware hardware(ZeroConfig config, Optional<Launch> launch) {
+    Job.DeviceChoice choice = Objects.requireNonNullElse(device, config.job().device());
+    OptionalInt ranks = arguments.ranks(config);
+    if (launch.isPresent() && (launch.get().size() > 1 || ranks.isEmpty())) {
+      return Hardware.under(launch.get(), choice, ranks, GpuBackend.find());
+    }
+    return Hardware.choose(
+        choice, ranks, GpuBackend.find(), "1".equals(System.getenv(GpuBackend.SHARE_GPU)));
+  }
+
+  private void start(TrainingJob job, Hardware hardware, Samples samples, OutputFolder folder) {
+    if (hardware.isGpu()) {
+      RankProcesses.run(Main.class, wordsForChildren(), job.ranks(), folder.path());
+    } else {
+      Launcher.onCpu(job, runOf(job, samples, folder)::on);
+    }
+  }
+
+  /** Rank 0 chooses the folder, unless a parent has, and tells the others. */
+  private void asMember(
+      TrainingJob job,
+      Hardware hardware,
+      Samples samples,
+      Member member,
+      Optional<OutputFolder> parents) {
+    Consumer<OutputFolder> run =
+        folder -> {
+          Path chosen =
+              Path.of(member.share("the output folder", folder.path().toString()).getFirst());
+          runOf(job, samples, new OutputFolder(chosen)).on(Launcher.open(job, hardware, member));
+        };
+    if (member.rank() == 0 && job.resolved().ranksPerNode().isEmpty()) {
+      member
+          .irregularNodes()
+          .ifPresent(warning -> spec.commandLine().getErr().println("warning: " + warning));
+    }
+    if (parents.isEmpty() && member.rank() == 0) {
+      inFolder(job, hardware, samples, run);
+    } else {
+      run.accept(parents.orElse(new OutputFolder(Path.of(""))));
+    }
+  }
+
+  private void inFolder(
+      TrainingJob job, Hardware hardware, Samples samples, Consumer<OutputFolder> body) {
     OutputFolder folder =
         output == null ? OutputFolder.newUnder(Path.of("runs")) : new OutputFolder(output);
     try {
       folder.requireUsable(overwrite, job.startingFolder());
       announce(job, hardware, samples);
-      TrainingRun run = runOf(job, samples, folder);
-      if (!hardware.isGpu()) {
-        Launcher.onCpu(job, run::on);
-      } else if (job.ranks() == 1) {
-        Launcher.onGpu(job, hardware.backend().orElseThrow(), Optional.empty(), run::on);
-      } else {
-        RankProcesses.run(Main.class, wordsForChildren(), job.ranks(), folder.path());
-      }
+      body.accept(folder);
     } finally {
       if (output == null) {
         folder.removeIfEmpty();

@@ -8,6 +8,7 @@ import io.zero4j.prefetch.PrefetchSettings;
 import io.zero4j.prefetch.PrefetchSettings.CommsLog;
 import io.zero4j.prefetch.PrefetchSettings.Graphs;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.sharding.optim.Optimizer;
 import io.zero4j.sharding.settings.BucketPolicy;
@@ -153,6 +154,11 @@ public final class Resolved {
   /** The {@code NCCL_} variables that the config asks for. */
   public Map<String, String> ncclEnvironment() {
     return ncclEnvironment;
+  }
+
+  /** What a process's GPU is opened with. */
+  public Member.GpuSettings gpuSettings() {
+    return new Member.GpuSettings(allowTf32(), ncclEnvironment);
   }
 
   public OptionalInt stepsPerPrint() {

@@ -6,6 +6,7 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.host.OrderedSum;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -14,14 +15,12 @@ import java.util.stream.IntStream;
  * Collectives among threads, which read each other's buffers. Sums are in fp32 and in rank order.
  */
 final class ThreadCommunicator implements Communicator {
-  private static final int TILE = 2048;
 
   private final ThreadWorld world;
   private final ThreadWorld.Meeting meeting;
   private final Group group;
   private final boolean root;
-  private final float[] sum = new float[TILE];
-  private final float[] term = new float[TILE];
+  private final OrderedSum sum = new OrderedSum();
   private int splits;
 
   private ThreadCommunicator(
@@ -126,19 +125,7 @@ final class ThreadCommunicator implements Communicator {
 
   private void sum(List<Transfer> all, long first, List<Buffer> results) {
     long elements = results.getFirst().elements();
-    for (long at = 0; at < elements; at += TILE) {
-      int count = (int) Math.min(TILE, elements - at);
-      all.getFirst().send().read(first + at, sum, 0, count);
-      for (int member = 1; member < all.size(); member++) {
-        all.get(member).send().read(first + at, term, 0, count);
-        for (int i = 0; i < count; i++) {
-          sum[i] += term[i];
-        }
-      }
-      for (Buffer result : results) {
-        result.write(at, sum, 0, count);
-      }
-    }
+    sum.add(all.stream().map(each -> each.send().slice(first, elements)).toList(), results);
   }
 
   @Override

@@ -52,6 +52,9 @@ public interface GpuBackend {
    */
   Device open(Options options);
 
+  /** Lets {@code lifeline} set the device's deadlines and carry its failures, from now on. */
+  void tie(Device device, Lifeline lifeline);
+
   /** Makes the secret that one rank hands to the others so that they can {@link #connect}. */
   byte[] newJobId(Device device);
 

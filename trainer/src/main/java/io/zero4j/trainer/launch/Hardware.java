@@ -2,6 +2,7 @@ package io.zero4j.trainer.launch;
 
 import io.zero4j.engine.config.Job.DeviceChoice;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.device.GpuBackend;
 import java.util.Optional;
 import java.util.OptionalInt;
@@ -38,6 +39,22 @@ public record Hardware(int ranks, Optional<GpuBackend> backend, String reason) {
               .formatted(ranks.orElse(gpus), gpus, gpus, GpuBackend.SHARE_GPU));
     }
     return new Hardware(ranks.orElse(gpus), backend, "");
+  }
+
+  /**
+   * The same, under a launcher that has decided the number of ranks.
+   *
+   * @throws BadInputException if {@code ranks} says otherwise
+   */
+  public static Hardware under(
+      Launch launch, DeviceChoice choice, OptionalInt ranks, Optional<GpuBackend> backend) {
+    if (ranks.orElse(launch.size()) != launch.size()) {
+      throw new BadInputException(
+          "--ranks or runtime.ranks is %d, but there are %d processes from %s: leave it out, or make the two equal"
+              .formatted(ranks.getAsInt(), launch.size(), launch.launcher()));
+    }
+    Hardware one = choose(choice, OptionalInt.of(1), backend, false);
+    return new Hardware(launch.size(), one.backend(), one.reason());
   }
 
   public boolean isGpu() {

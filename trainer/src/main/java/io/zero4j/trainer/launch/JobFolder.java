@@ -7,48 +7,20 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.Arrays;
 import java.util.Optional;
-import java.util.concurrent.locks.LockSupport;
 
 /**
- * A private temporary folder through which the processes of one job pass NCCL's id and their first
- * failure. A file appears in it whole or not at all, and is never replaced.
+ * A private temporary folder through which the processes of one job pass their first failure. A
+ * file appears in it whole or not at all, and is never replaced.
  */
 public record JobFolder(Path path) {
-  private static final String ID = "id";
+
   private static final String FAILURE = "failure";
-  private static final Duration POLL = Duration.ofMillis(10);
 
   /** Makes a folder that only this user can read. */
   static JobFolder create() throws IOException {
     return new JobFolder(Files.createTempDirectory("zero4j-job-"));
-  }
-
-  public void publishId(byte[] id) {
-    publish(ID, id);
-  }
-
-  /**
-   * Waits for rank 0's {@link #publishId}.
-   *
-   * @throws RunFailedException after {@code timeout}
-   */
-  public byte[] awaitId(Duration timeout) {
-    long start = System.nanoTime();
-    while (true) {
-      Optional<byte[]> id = read(ID);
-      if (id.isPresent()) {
-        return id.get();
-      }
-      if (Duration.ofNanos(System.nanoTime() - start).compareTo(timeout) > 0) {
-        throw new RunFailedException(
-            "rank 0 did not start within %d s: raise runtime.timeout_seconds if this machine is slow"
-                .formatted(timeout.toSeconds()));
-      }
-      LockSupport.parkNanos(POLL.toNanos());
-    }
   }
 
   /**

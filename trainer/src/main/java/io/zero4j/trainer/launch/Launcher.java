@@ -1,17 +1,12 @@
 package io.zero4j.trainer.launch;
 
-import io.zero4j.engine.config.Resolved;
-import io.zero4j.runtime.comm.Communicator;
-import io.zero4j.runtime.comm.Group;
-import io.zero4j.runtime.comm.SilentCommunicator;
+import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.cpu.HostMemory;
-import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.trainer.job.Fit;
 import io.zero4j.trainer.job.TrainingJob;
-import java.util.Optional;
 import java.util.function.Consumer;
 
 /** Puts the ranks of a job that this JVM runs on their devices, once the job is known to fit. */
@@ -23,7 +18,7 @@ public final class Launcher {
 
   /** Runs all ranks, as threads. */
   public static void onCpu(TrainingJob job, Consumer<Site> body) {
-    Fit.require(job, Math.max(0, HostMemory.freeBytes() - JVM_BYTES), job.ranks());
+    requireHostMemory(job, job.ranks());
     CpuRanks.run(
         job.ranks(),
         job.resolved().timeout(),
@@ -33,45 +28,38 @@ public final class Launcher {
         });
   }
 
-  /**
-   * Runs this process's one rank.
-   *
-   * @param child empty only for a job of one rank
-   */
-  public static void onGpu(
-      TrainingJob job,
-      GpuBackend backend,
-      Optional<RankProcesses.Child> child,
-      Consumer<Site> body) {
-    int rank = child.map(RankProcesses.Child::rank).orElse(0);
-    Resolved config = job.resolved();
-    GpuBackend.Options options =
-        new GpuBackend.Options(
-            rank, config.allowTf32(), config.timeout(), config.ncclEnvironment());
-    try (Device device = backend.open(options);
-        Communicator world =
-            child.isPresent()
-                ? connect(job, backend, device, child.get())
-                : new SilentCommunicator(Group.world(0, 1))) {
+  private static void requireHostMemory(TrainingJob job, int ranks) {
+    Fit.require(job, Math.max(0, HostMemory.freeBytes() - JVM_BYTES), ranks);
+  }
+
+  /** Runs this process's one rank. A failure on any rank is thrown on all. */
+  public static void asMember(
+      TrainingJob job, Launch launch, Hardware hardware, Consumer<Member> body) {
+    try (Member member = Member.join(launch, hardware.backend(), job.resolved().timeout())) {
       try {
-        // Only now, since NCCL takes memory when it connects.
-        Fit.require(job, device.freeBytes(), Math.ceilDiv(job.ranks(), backend.gpuCount()));
-        body.accept(new Site(device, world, job.ranks()));
+        body.accept(member);
       } catch (RuntimeException | Error cause) {
-        // Before the abort, which makes the peers fail for a lesser reason.
-        child.ifPresent(self -> self.folder().publishFailure(Failure.of(cause)));
-        world.abort(cause);
-        throw cause;
+        throw member.fail(cause);
       }
     }
   }
 
-  private static Communicator connect(
-      TrainingJob job, GpuBackend backend, Device device, RankProcesses.Child child) {
-    if (child.rank() == 0) {
-      child.folder().publishId(backend.newJobId(device));
+  /** Opens a process's device. All ranks call this together. */
+  public static Site open(TrainingJob job, Hardware hardware, Member member) {
+    if (!hardware.isGpu()) {
+      // Before the ranks connect, and so before any of them takes its memory.
+      requireHostMemory(job, member.ranksOnNode());
     }
-    byte[] id = child.folder().awaitId(job.resolved().timeout());
-    return backend.connect(device, id, child.rank(), job.ranks());
+    Site site = member.site(job.resolved().gpuSettings(), job.resolved().timeout());
+    // Only now, since NCCL takes memory when it connects.
+    hardware
+        .backend()
+        .ifPresent(
+            gpus ->
+                Fit.require(
+                    job,
+                    site.device().freeBytes(),
+                    Math.ceilDiv(member.sharers(), gpus.gpuCount())));
+    return site;
   }
 }

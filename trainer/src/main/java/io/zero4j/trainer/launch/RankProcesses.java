@@ -1,6 +1,7 @@
 package io.zero4j.trainer.launch;
 
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.cluster.Launch;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.lang.ProcessBuilder.Redirect;
@@ -16,7 +17,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 
 /** Runs a job as one child JVM for each rank. The children never outlive their parent. */
 public final class RankProcesses {
-  private static final String RANK = "zero4j.rank";
+
   private static final String FOLDER = "zero4j.job.folder";
   private static final String OUTPUT = "zero4j.output";
   private static final Duration EXIT_WAIT = Duration.ofSeconds(30);
@@ -30,7 +31,7 @@ public final class RankProcesses {
    *
    * @param output the run's folder, which the parent has chosen
    */
-  public record Child(int rank, JobFolder folder, Path output) {
+  public record Child(JobFolder folder, Path output) {
     /** Ends this JVM when the parent's end of standard input closes, as it does however it dies. */
     public void dieWithParent() {
       Thread.ofPlatform()
@@ -56,12 +57,7 @@ public final class RankProcesses {
   /** This JVM's place in a job, if {@link #run} started it. */
   public static Optional<Child> child() {
     return Optional.ofNullable(System.getProperty(FOLDER))
-        .map(
-            path ->
-                new Child(
-                    Integer.getInteger(RANK),
-                    new JobFolder(Path.of(path)),
-                    Path.of(System.getProperty(OUTPUT))));
+        .map(path -> new Child(new JobFolder(Path.of(path)), Path.of(System.getProperty(OUTPUT))));
   }
 
   /**
@@ -74,7 +70,7 @@ public final class RankProcesses {
       Runtime.getRuntime().addShutdownHook(new Thread(job::stop));
       try {
         for (int rank = 0; rank < ranks; rank++) {
-          job.start(rank, main, arguments, output);
+          job.start(rank, ranks, main, arguments, output);
         }
         job.awaitAll();
       } finally {
@@ -88,12 +84,12 @@ public final class RankProcesses {
     }
   }
 
-  private void start(int rank, Class<?> main, List<String> arguments, Path output)
+  private void start(int rank, int ranks, Class<?> main, List<String> arguments, Path output)
       throws IOException {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
-    command.add("-D" + RANK + "=" + rank);
+
     command.add("-D" + FOLDER + "=" + folder.path());
     command.add("-D" + OUTPUT + "=" + output);
     if (rank > 0) {
@@ -106,6 +102,7 @@ public final class RankProcesses {
         new ProcessBuilder(command)
             .redirectOutput(Redirect.INHERIT)
             .redirectError(Redirect.INHERIT);
+    builder.environment().putAll(Launch.environmentOf(folder.path().toString(), rank, ranks));
     Process child = builder.start();
     children.add(child);
     var _ = child.onExit().thenAccept(ended::add);

@@ -5,14 +5,13 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.engine.config.Job.DeviceChoice;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.device.GpuBackend;
 import java.lang.reflect.Proxy;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 
 class HardwareTest {
   private static final OptionalInt UNSET = OptionalInt.empty();
@@ -42,17 +41,20 @@ class HardwareTest {
     assertThat(Hardware.choose(DeviceChoice.AUTO, two, machineWith(1), true).ranks()).isEqualTo(2);
   }
 
-  @ParameterizedTest
-  @CsvSource({"OMPI_COMM_WORLD_SIZE,mpirun", "SLURM_STEP_NUM_TASKS,srun", "WORLD_SIZE,torchrun"})
-  void otherLaunchersAreRefusedByName(String variable, String launcher) {
-    ForeignLaunchers.refuse(Map.of(variable, "1", "SLURM_NTASKS", "8"));
-    assertThatThrownBy(() -> ForeignLaunchers.refuse(Map.of(variable, "2")))
+  @Test
+  void aLauncherDecidesTheRanks() {
+    Launch launch = Launch.detect(Map.of("RANK", "3", "WORLD_SIZE", "16")).orElseThrow();
+    assertThat(
+            Hardware.under(launch, DeviceChoice.AUTO, OptionalInt.empty(), machineWith(8)).ranks())
+        .isEqualTo(16);
+    assertThatThrownBy(
+            () -> Hardware.under(launch, DeviceChoice.AUTO, OptionalInt.of(8), machineWith(8)))
         .isInstanceOf(BadInputException.class)
-        .hasMessageContainingAll(launcher, "not supported", "--ranks 2");
+        .hasMessageContainingAll("is 8", "16 processes");
   }
 
   /** A back end that answers {@link GpuBackend#gpuCount} alone. */
-  private static Optional<GpuBackend> machineWith(int gpus) {
+  static Optional<GpuBackend> machineWith(int gpus) {
     Class<?>[] type = {GpuBackend.class};
     return Optional.of(
         (GpuBackend)

@@ -5,8 +5,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.Member;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -24,24 +25,22 @@ class RankProcessesTest {
     public static void main(String[] arguments) throws Exception {
       RankProcesses.Child child = RankProcesses.child().orElseThrow();
       child.dieWithParent();
-      if (child.rank() == 0) {
-        child
-            .folder()
-            .publishId((ProcessHandle.current().pid() + "").getBytes(StandardCharsets.UTF_8));
-      }
-      String id = new String(child.folder().awaitId(PATIENCE), StandardCharsets.UTF_8);
+      Launch launch = Launch.detect(System.getenv()).orElseThrow();
+      Member member = Member.join(launch, HardwareTest.machineWith(2), PATIENCE);
+      String id = member.share("an id", ProcessHandle.current().pid() + "").getFirst();
       Files.write(
-          child.output().resolve("rank" + child.rank()),
+          child.output().resolve("rank" + launch.rank()),
           List.of(id, child.folder().path().toString()));
-      if (child.rank() == 1 && arguments[0].equals("refuse")) {
+      if (launch.rank() == 1 && arguments[0].equals("refuse")) {
         child.folder().publishFailure(Failure.of(new BadInputException("the first cause")));
         child.folder().publishFailure(Failure.of(new RunFailedException("a later one")));
         System.exit(Failure.RUN_FAILED);
-      } else if (child.rank() == 1 && arguments[0].equals("crash")) {
+      } else if (launch.rank() == 1 && arguments[0].equals("crash")) {
         Runtime.getRuntime().halt(134);
       } else if (!arguments[0].equals("succeed")) {
         Thread.sleep(PATIENCE.multipliedBy(2));
       }
+      member.close();
     }
   }
 
@@ -93,13 +92,6 @@ class RankProcessesTest {
         ProcessBuilder.startPipeline(List.of(parent, new ProcessBuilder("cat"))).getLast();
     assertThat(cat.waitFor(PATIENCE)).isTrue();
     assertThat(Path.of(notes(0).get(1))).doesNotExist();
-  }
-
-  @Test
-  void theWaitForTheIdHasADeadline() {
-    assertThatThrownBy(() -> new JobFolder(folder).awaitId(Duration.ofMillis(20)))
-        .isInstanceOf(RunFailedException.class)
-        .hasMessageContaining("runtime.timeout_seconds");
   }
 
   private static void run(String behaviour, Path notes, int ranks) {

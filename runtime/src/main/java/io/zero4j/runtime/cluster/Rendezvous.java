@@ -1,0 +1,211 @@
+package io.zero4j.runtime.cluster;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
+import java.io.IOException;
+import java.net.Inet4Address;
+import java.net.InetSocketAddress;
+import java.net.Proxy;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.net.StandardProtocolFamily;
+import java.nio.channels.ServerSocketChannel;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.locks.LockSupport;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Rank 0's listening socket, which admits each rank once and closes when all have come. */
+final class Rendezvous implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Rendezvous.class);
+  private static final Duration RETRY = Duration.ofMillis(50);
+  private static final int CONNECT_MILLIS = 5000;
+
+  /** The most connections that are not ranks and may be open at once. */
+  private static final int MOST_STRAYS = 256;
+
+  private final Venue venue;
+  private final ServerSocket server;
+  private final String secret;
+  private final int size;
+  private final Hub hub;
+  private final Set<Integer> admitted = new HashSet<>();
+
+  /** Oldest first. */
+  private final Set<Socket> greeting = new LinkedHashSet<>();
+
+  private Rendezvous(Venue venue, ServerSocket server, String secret, int size, Hub hub) {
+    this.venue = venue;
+    this.server = server;
+    this.secret = secret;
+    this.size = size;
+    this.hub = hub;
+  }
+
+  /** Starts to listen, and hands each admitted rank to {@code hub}. */
+  static Rendezvous open(Venue venue, int size, Hub hub) {
+    Venue.Invitation proposed = venue.propose();
+    try {
+      ServerSocket server = bind(proposed.address(), size + MOST_STRAYS);
+      Rendezvous rendezvous = new Rendezvous(venue, server, proposed.secret(), size, hub);
+      try {
+        venue.announce(
+            new Venue.Invitation(
+                (InetSocketAddress) server.getLocalSocketAddress(), proposed.secret()));
+      } catch (IOException | RuntimeException e) {
+        server.close();
+        throw e;
+      }
+      Thread.ofVirtual().name("zero4j-rendezvous").start(rendezvous::accept);
+      return rendezvous;
+    } catch (IOException e) {
+      throw new BadInputException(
+          "rank 0 cannot listen on %s (%s): set MASTER_ADDR to an address of rank 0's node, and MASTER_PORT to a free port"
+              .formatted(venue, e.getMessage()),
+          e);
+    }
+  }
+
+  private static ServerSocket bind(InetSocketAddress address, int backlog) throws IOException {
+    boolean four = address.getAddress() instanceof Inet4Address;
+    ServerSocket server =
+        ServerSocketChannel.open(four ? StandardProtocolFamily.INET : StandardProtocolFamily.INET6)
+            .socket();
+    try {
+      server.setReuseAddress(true);
+      server.bind(address, backlog);
+      return server;
+    } catch (IOException e) {
+      server.close();
+      throw e;
+    }
+  }
+
+  private void accept() {
+    while (!server.isClosed()) {
+      try {
+        Socket socket = server.accept();
+        makeRoomFor(socket);
+        Thread.ofVirtual().start(() -> greet(socket));
+      } catch (IOException e) {
+        LockSupport.parkNanos(RETRY.toNanos());
+      }
+    }
+  }
+
+  /** A rank that is pushed out by strays comes again. */
+  private synchronized void makeRoomFor(Socket socket) {
+    greeting.add(socket);
+    if (server.isClosed()) {
+      drop(socket);
+    } else if (greeting.size() > size + MOST_STRAYS) {
+      drop(greeting.iterator().next());
+    }
+  }
+
+  private void greet(Socket socket) {
+    try {
+      Handshake handshake = new Handshake(socket, secret);
+      settle(socket, handshake, handshake.challenge());
+    } catch (IOException e) {
+      LOG.debug("Dropped a connection from {}", socket.getRemoteSocketAddress(), e);
+      drop(socket);
+    }
+  }
+
+  private synchronized void settle(Socket socket, Handshake handshake, Handshake.Claim claim)
+      throws IOException {
+    Handshake.Answer answer = judge(claim);
+    handshake.answer(answer);
+    if (answer != Handshake.Answer.ADMITTED) {
+      LOG.warn("Turned away a connection from {}: {}", socket.getRemoteSocketAddress(), answer);
+      drop(socket);
+      return;
+    }
+    Link link = new Link(socket);
+    greeting.remove(socket);
+    admitted.add(claim.rank());
+    if (admitted.size() == size) {
+      close();
+    }
+    hub.add(claim.rank(), link);
+  }
+
+  private Handshake.Answer judge(Handshake.Claim claim) {
+    if (!claim.proven()) {
+      return Handshake.Answer.WRONG_SECRET;
+    }
+    if (claim.size() != size || claim.rank() < 0 || claim.rank() >= size) {
+      return Handshake.Answer.WRONG_SIZE;
+    }
+    return admitted.contains(claim.rank())
+        ? Handshake.Answer.RANK_TAKEN
+        : Handshake.Answer.ADMITTED;
+  }
+
+  private synchronized void drop(Socket socket) {
+    greeting.remove(socket);
+    Link.closeQuietly(socket);
+  }
+
+  @Override
+  public synchronized void close() {
+    if (!server.isClosed()) {
+      venue.withdraw();
+      Link.closeQuietly(server);
+      List.copyOf(greeting).forEach(this::drop);
+    }
+  }
+
+  /** Connects a rank, and tries again until rank 0 is there or {@code timeout} has passed. */
+  static Link join(Venue venue, int rank, int size, Duration timeout) {
+    long start = System.nanoTime();
+    String obstacle = "it has not started";
+    do {
+      try {
+        Optional<Venue.Invitation> invitation = venue.find();
+        if (invitation.isPresent()) {
+          return knock(invitation.get(), rank, size);
+        }
+      } catch (IOException e) {
+        obstacle = String.valueOf(e.getMessage());
+      }
+      LockSupport.parkNanos(RETRY.toNanos());
+    } while (System.nanoTime() - start < timeout.toNanos()
+        && !Thread.currentThread().isInterrupted());
+    throw new RunFailedException(
+        "rank %d did not reach rank 0 on %s within %s (%s): see that rank 0 runs, and that MASTER_ADDR means the same address on every node"
+            .formatted(rank, venue, Line.seconds(timeout), obstacle));
+  }
+
+  private static Link knock(Venue.Invitation invitation, int rank, int size) throws IOException {
+    Socket socket = new Socket(Proxy.NO_PROXY);
+    try {
+      socket.connect(invitation.address(), CONNECT_MILLIS);
+      String cure =
+          switch (new Handshake(socket, invitation.secret()).ask(rank, size)) {
+            case ADMITTED -> "";
+            case WRONG_SECRET -> "their secrets differ; give every rank the same " + Launch.SECRET;
+            case WRONG_SIZE ->
+                "its job does not have "
+                    + size
+                    + " ranks; give each job its own MASTER_PORT, and its ranks one WORLD_SIZE";
+            case RANK_TAKEN ->
+                "another process is that rank; give each job its own MASTER_PORT, and each process its own RANK";
+          };
+      if (!cure.isEmpty()) {
+        throw new BadInputException(
+            "rank 0 on %s turned rank %d away: %s".formatted(invitation, rank, cure));
+      }
+      return new Link(socket);
+    } catch (IOException | RuntimeException e) {
+      socket.close();
+      throw e;
+    }
+  }
+}

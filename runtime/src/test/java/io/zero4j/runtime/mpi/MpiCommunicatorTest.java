@@ -1,0 +1,83 @@
+package io.zero4j.runtime.mpi;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.cpu.CpuRanks;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.testing.Bench;
+import io.zero4j.runtime.testing.CommunicatorContract;
+import io.zero4j.runtime.testing.Mpirun;
+import java.lang.foreign.Arena;
+import java.lang.foreign.ValueLayout;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.Optional;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+
+class MpiCommunicatorTest {
+  /** Several rounds, and a last one that does not divide among the ranks. */
+  private static final int LONG = 2_500_003;
+
+  /** One process of the job. */
+  static final class Rank {
+    public static void main(String[] arguments) {
+      Launch launch = Launch.detect(System.getenv()).orElseThrow();
+      try (Member member = Member.join(launch, Optional.empty(), Duration.ofMinutes(2))) {
+        Site site = member.site();
+        if (arguments[0].equals("contract")) {
+          CommunicatorContract.check(site);
+          assertThat(site.ranksPerNode()).isEqualTo(launch.size());
+          System.out.println("sum " + digestOfSums(site));
+        } else {
+          try (Bench bench = new Bench(site.device())) {
+            Buffer value = bench.floats(DataType.FP32, 1);
+            bench.run(
+                new Collective(
+                    site.world(), "gather of h." + launch.rank(), Transfer.allReduce(value)));
+            bench.read(value);
+          }
+        }
+      }
+    }
+  }
+
+  private static int digestOfSums(Site site) {
+    Random random = new Random(site.world().rank());
+    float[] values = new float[LONG];
+    for (int i = 0; i < LONG; i++) {
+      values[i] = random.nextFloat();
+    }
+    Buffer sums =
+        Buffer.wrap(Arena.ofAuto().allocateFrom(ValueLayout.JAVA_FLOAT, values), DataType.FP32);
+    site.world().perform(new Collective(site.world(), "sum", Transfer.allReduce(sums)), 0);
+    return Arrays.hashCode(sums.segment().toArray(ValueLayout.JAVA_FLOAT));
+  }
+
+  @Test
+  void keepsTheContractAndGivesTheBitsOfThreads() throws Exception {
+    int threads =
+        CpuRanks.run(4, Duration.ofMinutes(1), MpiCommunicatorTest::digestOfSums).getFirst();
+    assertThat(
+            Mpirun.of(4, Rank.class, "contract")
+                .succeeded()
+                .output()
+                .lines()
+                .filter(line -> line.startsWith("sum ")))
+        .hasSize(4)
+        .containsOnly("sum " + threads);
+  }
+
+  @Test
+  void ranksThatDifferInTheirNextCollectiveAreToldWhich() throws Exception {
+    Mpirun run = Mpirun.of(2, Rank.class, "differ");
+    assertThat(run.status()).isNotZero();
+    assertThat(run.output()).contains("rank 0 has gather of h.0", "where rank 1 has gather of h.1");
+  }
+}
