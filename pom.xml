@@ -34,6 +34,8 @@
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <maven.compiler.release>25</maven.compiler.release>
     <root>${maven.multiModuleProjectDirectory}</root>
+    <!-- Maven may run on Java 17, so all that reads our source or classes is forked on this JDK. -->
+    <jdk.home>${root}/target/jdk</jdk.home>
     <build.folder>target</build.folder>
     <native.platform>linux-x86_64</native.platform>
     <excludedGroups>gpu</excludedGroups>
@@ -147,9 +149,9 @@
 
     <plugins>
       <plugin>
-        <!-- Maven may run on Java 17, so all that reads our source or classes is forked on jdk.home. -->
         <artifactId>maven-antrun-plugin</artifactId>
         <version>3.1.0</version>
+        <inherited>false</inherited>
         <executions>
           <execution>
             <id>find-jdk</id>
@@ -158,15 +160,8 @@
               <goal>run</goal>
             </goals>
             <configuration>
-              <exportAntProperties>true</exportAntProperties>
               <target>
-                <exec executable="${root}/bin/find-jdk" outputproperty="jdk.home"
-                    errorproperty="jdk.advice" resultproperty="jdk.status"/>
-                <fail message="${jdk.advice}">
-                  <condition>
-                    <isfailure code="${jdk.status}"/>
-                  </condition>
-                </fail>
+                <ant antfile="${root}/.mvn/find-jdk.xml"/>
               </target>
             </configuration>
           </execution>
@@ -257,6 +252,7 @@
         <plugins>
           <plugin>
             <artifactId>maven-antrun-plugin</artifactId>
+            <inherited>false</inherited>
             <dependencies>
               <dependency>
                 <groupId>com.google.googlejavaformat</groupId>
@@ -272,7 +268,6 @@
             <executions>
               <execution>
                 <id>lint</id>
-                <inherited>false</inherited>
                 <phase>verify</phase>
                 <goals>
                   <goal>run</goal>
@@ -286,7 +281,6 @@
               </execution>
               <execution>
                 <id>format</id>
-                <inherited>false</inherited>
                 <configuration>
                   <target>
                     <pathconvert property="tools" refid="maven.plugin.classpath"/>

@@ -6,14 +6,14 @@
 <project name="lint">
   <!-- -Dlint.module=NAME looks at one module alone. -->
   <property name="lint.module" value="*"/>
-  <exec executable="${root}/bin/find-jdk" outputproperty="jdk.home" failonerror="true"/>
+  <exec executable="${root}/bin/find-jdk" outputproperty="jdk" logError="true" failonerror="true"/>
 
   <macrodef name="on-all-sources">
     <attribute name="command"/>
     <attribute name="advice"/>
     <sequential>
       <local name="status"/>
-      <apply executable="${jdk.home}/bin/java" parallel="true" resultproperty="status">
+      <apply executable="${jdk}/bin/java" parallel="true" resultproperty="status">
         <arg line="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp"/>
         <arg value="${tools}"/>
         <arg line="@{command}"/>
