@@ -14,6 +14,7 @@ import picocli.CommandLine.Spec;
     subcommands = {
       OptimizerBenchmark.class,
       OverlapBenchmark.class,
+      QuantizeBenchmark.class,
       PeersBenchmark.class,
       ProfileBenchmark.class,
     })

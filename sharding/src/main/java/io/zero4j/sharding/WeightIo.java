@@ -53,9 +53,17 @@ final class WeightIo {
     }
     Segment.Piece piece = weights.segment().piece(entry, wiring.shardIndex());
     Communicator replicas = wiring.gather().replica();
-    for (long at = 0; at < piece.count(); at += onDevice.elements()) {
-      Buffer passing = onDevice.slice(0, Math.min(onDevice.elements(), piece.count() - at));
-      fill(passing, values, piece.inParameter() + at);
+    // The collectives of all ranks must match, so each sends as much as the longest piece can be.
+    long span =
+        replicas.size() > 1
+            ? Math.min(entry.parameter().elements(), weights.segment().shardElements())
+            : piece.count();
+    for (long at = 0; at < span; at += onDevice.elements()) {
+      Buffer passing = onDevice.slice(0, Math.min(onDevice.elements(), span - at));
+      Buffer own = passing.slice(0, Math.clamp(piece.count() - at, 0, passing.elements()));
+      if (own.elements() > 0) {
+        fill(own, values, piece.inParameter() + at);
+      }
       if (replicas.size() > 1) {
         lanes.issue(
             Lane.GATHER,
@@ -64,7 +72,9 @@ final class WeightIo {
                 "writing of " + entry.parameter().name(),
                 Transfer.broadcast(passing, 0)));
       }
-      weights.shard().write(quantity, piece.inShard() + at, passing);
+      if (own.elements() > 0) {
+        weights.shard().write(quantity, piece.inShard() + at, own);
+      }
     }
   }
 

@@ -50,12 +50,16 @@ public final class Trial {
   private BucketPolicy buckets = new BucketPolicy(0, 0, 0, 0, Long.MAX_VALUE);
   private Function<ShardingSettings, Seams> seams = _ -> Seams.PLAIN;
   private UnaryOperator<Site> site = UnaryOperator.identity();
+  private BiFunction<Site, MemoryArena, Engine> opener;
   private Data data;
 
   public Trial(Toy toy, int stage, int ranks) {
     this.toy = toy;
     this.stage = stage;
     this.ranks = ranks;
+    this.opener =
+        (where, arena) ->
+            Engine.open(where, toy.units(), settings(), seams.apply(settings()), arena, 1);
     this.data =
         (step, rank) ->
             IntStream.range(0, accumulation)
@@ -109,6 +113,12 @@ public final class Trial {
     return this;
   }
 
+  /** Opens engines in another way than from the seams. */
+  public Trial opener(BiFunction<Site, MemoryArena, Engine> value) {
+    opener = value;
+    return this;
+  }
+
   public Trial data(Data value) {
     data = value;
     return this;
@@ -138,7 +148,7 @@ public final class Trial {
   }
 
   public Engine open(Site where, MemoryArena arena) {
-    return Engine.open(where, toy.units(), settings(), seams.apply(settings()), arena, 1);
+    return opener.apply(where, arena);
   }
 
   /** Runs {@code body} with every rank's engine and number. */

@@ -8,6 +8,7 @@ import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.Engine;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.TreeMap;
@@ -60,8 +61,10 @@ final class Summary {
 
   /** A table of one rank's memory, beside what the same job takes at stage 0. */
   static String memoryTable(TrainingJob job, Footprint used) {
+    // The whole section goes, since some of its keys are refused at stage 0.
     Footprint unsharded =
-        DryRun.of(job.with(Map.of("zero_optimization.stage", 0), job.ranks())).footprint();
+        DryRun.of(job.with(Collections.singletonMap("zero_optimization", null), job.ranks()))
+            .footprint();
     StringBuilder table =
         new StringBuilder(row("Memory per rank", "stage " + job.stage(), "unsharded", ""));
     for (Category category : Category.values()) {

@@ -15,6 +15,7 @@ import io.zero4j.trainer.data.Tokens;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** A config settled for a model, a number of ranks and a kind of device. Ranks may share it. */
 public record TrainingJob(
@@ -46,7 +47,7 @@ public record TrainingJob(
   }
 
   /** The same model on {@code ranks} ranks, with some keys set as {@code --set} would. */
-  public TrainingJob with(Map<String, ?> settings, int ranks) {
+  public TrainingJob with(Map<String, ? extends @Nullable Object> settings, int ranks) {
     ZeroConfig.Builder changed = config.toBuilder();
     settings.forEach(changed::set);
     return of(changed.build(), model, ranks, context.gpu());
