@@ -3,6 +3,7 @@ package io.zero4j.cuda;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_BFLOAT16;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_FLOAT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_HALF;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_INT64;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_ADD;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_DIV;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_EXP;
@@ -21,7 +22,11 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.AttentionBackward;
 import io.zero4j.runtime.op.AttentionForward;
 import io.zero4j.runtime.op.AttentionShape;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One pass of attention, spelt in cuDNN's operations straight over the packed buffer. cuDNN knows
@@ -33,13 +38,15 @@ final class AttentionGraphs {
   private static final int PACKED = 0;
   private static final int OUTPUT = 1;
   private static final int STATISTICS = 2;
-  private static final int OUTPUT_GRADIENT = 3;
-  private static final int PACKED_GRADIENT = 4;
-  private static final int SCRATCH = 5;
+  private static final int DROPOUT_KEYS = 3;
+  private static final int OUTPUT_GRADIENT = 4;
+  private static final int PACKED_GRADIENT = 5;
+  private static final int SCRATCH = 6;
 
   private final CudnnGraph graph;
   private final AttentionShape shape;
   private final int half;
+  private final float dropoutRate;
   private final Axes queries;
   private final Axes keys;
   private final Axes scores;
@@ -49,7 +56,8 @@ final class AttentionGraphs {
   private final long keyOffsetBytes;
   private final long valueOffsetBytes;
 
-  AttentionGraphs(CudnnGraph graph, AttentionShape shape, DataType type) {
+  AttentionGraphs(CudnnGraph graph, AttentionShape shape, DataType type, float dropoutRate) {
+    this.dropoutRate = dropoutRate;
     this.graph = graph;
     this.shape = shape;
     half = type == DataType.BF16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_HALF;
@@ -66,18 +74,18 @@ final class AttentionGraphs {
   }
 
   static List<Buffer> buffers(AttentionForward op) {
-    return List.of(op.packed(), op.output(), op.statistics());
+    // Without dropout, no tensor refers to the keys' place.
+    return List.of(
+        op.packed(),
+        op.output(),
+        op.statistics(),
+        Objects.requireNonNullElse(op.dropoutKeys(), op.packed()));
   }
 
   static List<Buffer> buffers(AttentionBackward op) {
-    AttentionForward forward = op.forward();
-    return List.of(
-        forward.packed(),
-        forward.output(),
-        forward.statistics(),
-        op.outputGradient(),
-        op.packedGradient(),
-        op.scratch());
+    List<Buffer> all = new ArrayList<>(buffers(op.forward()));
+    Collections.addAll(all, op.outputGradient(), op.packedGradient(), op.scratch());
+    return all;
   }
 
   CudnnPlan forward() {
@@ -95,7 +103,14 @@ final class AttentionGraphs {
         CUDNN_POINTWISE_ADD,
         largest,
         graph.map(CUDNN_POINTWISE_LOG, total));
-    Tensor weight = graph.mapInto(graph.virtual(half, scores), CUDNN_POINTWISE_DIV, power, total);
+    Tensor weight = graph.virtual(half, scores);
+    if (dropoutRate == 0) {
+      graph.mapInto(weight, CUDNN_POINTWISE_DIV, power, total);
+    } else {
+      Tensor kept =
+          graph.map(CUDNN_POINTWISE_MUL, graph.map(CUDNN_POINTWISE_DIV, power, total), mask());
+      graph.mapInto(weight, CUDNN_POINTWISE_MUL, kept, graph.scalar(1 / (1 - dropoutRate)));
+    }
     graph.matmul(weight, value, outputs(OUTPUT));
     return graph.plan();
   }
@@ -107,6 +122,8 @@ final class AttentionGraphs {
     Tensor output = outputs(OUTPUT);
     Tensor upstream = outputs(OUTPUT_GRADIENT);
     Tensor scale = graph.scalar(shape.scale());
+    Tensor mask = dropoutRate == 0 ? null : mask();
+    Tensor keptScale = dropoutRate == 0 ? null : graph.scalar(1 / (1 - dropoutRate));
 
     Tensor dot =
         graph.reduce(
@@ -114,18 +131,23 @@ final class AttentionGraphs {
     long sumsOffsetBytes = shape.queries() * shape.headSize() * Float.BYTES;
     Tensor sum =
         graph.mapInto(
-            dense(rows, SCRATCH, sumsOffsetBytes), CUDNN_POINTWISE_MUL, dot, graph.scalar(1));
+            dense(rows, SCRATCH, sumsOffsetBytes),
+            CUDNN_POINTWISE_MUL,
+            dot,
+            graph.scalar(1 - dropoutRate));
 
     Tensor score =
         graph.map(CUDNN_POINTWISE_MUL, graph.matmul(query, keyTransposed, fp32(scores)), scale);
     Tensor shifted = graph.map(CUDNN_POINTWISE_SUB, score, dense(rows, STATISTICS, 0));
     Tensor weight = graph.map(CUDNN_POINTWISE_EXP, graph.causal(shifted));
-    sumOverGroups(transposed(weight), upstream, valueOffsetBytes);
+    sumOverGroups(transposed(times(times(weight, mask), keptScale)), upstream, valueOffsetBytes);
 
     Tensor ofWeight =
-        graph.map(CUDNN_POINTWISE_SUB, graph.matmul(upstream, valueTransposed, fp32(scores)), sum);
-    Tensor ofScore =
-        graph.map(CUDNN_POINTWISE_MUL, graph.map(CUDNN_POINTWISE_MUL, ofWeight, weight), scale);
+        graph.map(
+            CUDNN_POINTWISE_SUB,
+            times(graph.matmul(upstream, valueTransposed, fp32(scores)), mask),
+            sum);
+    Tensor ofScore = times(times(times(ofWeight, weight), keptScale), scale);
     sumOverGroups(transposed(ofScore), query, keyOffsetBytes);
 
     Tensor key = graph.reshape(keyTransposed, graph.virtual(CUDNN_DATA_FLOAT, keys, packedStrides));
@@ -148,6 +170,21 @@ final class AttentionGraphs {
           graph.matmul(left, right, graph.virtual(half, queries)),
           gradient);
     }
+  }
+
+  /** cuDNN counts a mask of its own for the whole micro-batch, from the first sequence's key. */
+  private Tensor mask() {
+    Axes one = new Axes(1, 1, 1, 1);
+    Place key = Place.in(DROPOUT_KEYS, 0);
+    return graph.bernoulli(
+        1 - dropoutRate,
+        scores,
+        graph.stored(CUDNN_DATA_INT64, one, one, key),
+        graph.stored(CUDNN_DATA_INT64, one, one, key));
+  }
+
+  private Tensor times(Tensor tensor, @Nullable Tensor factor) {
+    return factor == null ? tensor : graph.map(CUDNN_POINTWISE_MUL, tensor, factor);
   }
 
   private Tensor packedQueries(int buffer) {

@@ -8,6 +8,7 @@ import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.op.AttentionBackward;
 import io.zero4j.runtime.op.AttentionForward;
 import io.zero4j.runtime.op.AttentionShape;
+import io.zero4j.runtime.op.DropoutMask;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -26,7 +27,16 @@ final class Attentions implements AutoCloseable {
   /** Older versions expect the caller to clear the query gradient's accumulator. */
   private static final long LEAST_CUDNN = 90_600;
 
-  private record Key(AttentionShape shape, DataType type, boolean backward) {}
+  private record Key(AttentionShape shape, DataType type, float dropoutRate, boolean backward) {
+    static Key of(AttentionForward op, boolean backward) {
+      DropoutMask mask = op.dropout();
+      return new Key(op.shape(), op.packed().type(), mask == null ? 0 : mask.rate(), backward);
+    }
+
+    Key otherPass() {
+      return new Key(shape, type, dropoutRate, !backward);
+    }
+  }
 
   private final Kernels kernels;
   private final Map<Key, Optional<CudnnPlan>> plans = new HashMap<>();
@@ -38,17 +48,13 @@ final class Attentions implements AutoCloseable {
   }
 
   Runnable prepare(AttentionForward op, CudaStream stream) {
-    return fused(
-            new Key(op.shape(), op.packed().type(), false), AttentionGraphs.buffers(op), stream)
+    return fused(Key.of(op, false), AttentionGraphs.buffers(op), stream)
         .orElseGet(() -> kernels.prepare(PlainAttention.launches(op), stream));
   }
 
   Runnable prepare(AttentionBackward op, CudaStream stream) {
-    AttentionForward forward = op.forward();
-    return fused(
-            new Key(forward.shape(), forward.packed().type(), true),
-            AttentionGraphs.buffers(op),
-            stream)
+
+    return fused(Key.of(op.forward(), true), AttentionGraphs.buffers(op), stream)
         .orElseGet(() -> kernels.prepare(PlainAttention.launches(op), stream));
   }
 
@@ -63,7 +69,16 @@ final class Attentions implements AutoCloseable {
       return plain("cuDNN has no engine for sequences of one token");
     }
     List<Long> addresses = buffers.stream().map(Buffer::address).toList();
+    // cuDNN's masks are not the plain kernels', so under dropout both passes must go one way.
+    boolean masked = key.dropoutRate() > 0;
+    if (masked && plans.computeIfAbsent(key.otherPass(), this::plan).isEmpty()) {
+      return Optional.empty();
+    }
     if (addresses.stream().anyMatch(address -> address % ALIGNMENT_BYTES != 0)) {
+      if (masked) {
+        throw new IllegalArgumentException(
+            "attention with dropout needs aligned buffers: " + buffers);
+      }
       return plain("its buffers are not aligned to " + ALIGNMENT_BYTES + " bytes");
     }
     return plans.computeIfAbsent(key, this::plan).map(plan -> plan.bind(addresses, stream));
@@ -79,7 +94,7 @@ final class Attentions implements AutoCloseable {
     }
     try {
       AttentionGraphs graphs =
-          new AttentionGraphs(new CudnnGraph(library), key.shape(), key.type());
+          new AttentionGraphs(new CudnnGraph(library), key.shape(), key.type(), key.dropoutRate());
       return Optional.of(key.backward() ? graphs.backward() : graphs.forward());
     } catch (RunFailedException e) {
       return plain(

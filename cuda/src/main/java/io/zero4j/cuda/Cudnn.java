@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_BACKEND_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_BOOLEAN;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_DOUBLE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_HANDLE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_INT64;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_VOID_PTR;
@@ -106,6 +107,10 @@ final class Cudnn implements AutoCloseable {
 
     Descriptor longs(int name, long... values) {
       return words(name, CUDNN_TYPE_INT64, values);
+    }
+
+    Descriptor number(int name, double value) {
+      return words(name, CUDNN_TYPE_DOUBLE, Double.doubleToRawLongBits(value));
     }
 
     Descriptor pointers(int name, long... addresses) {

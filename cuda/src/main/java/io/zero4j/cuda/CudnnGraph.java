@@ -22,11 +22,17 @@ import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_REDUCTION_XDES
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_REDUCTION_YDESC;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_RESHAPE_XDESC;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_RESHAPE_YDESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_RNG_DESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_RNG_SEED;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATION_RNG_YDESC;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_POINTWISE_AXIS;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_POINTWISE_MATH_PREC;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_POINTWISE_MODE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_REDUCTION_COMP_TYPE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_REDUCTION_OPERATOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_RNG_BERNOULLI_DIST_PROBABILITY;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_RNG_DISTRIBUTION;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_DATA_TYPE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_DIMENSIONS;
@@ -43,8 +49,10 @@ import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATION_MATMUL_DESC
 import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_POINTWISE_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_REDUCTION_DESCRIPTOR;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_RNG_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_TENSOR_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_BOOLEAN;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_FLOAT;
@@ -53,10 +61,12 @@ import static org.bytedeco.cuda.global.cudnn.CUDNN_HEUR_MODE_A;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_BINARY_SELECT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_CMP_GE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_GEN_INDEX;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_RNG_DISTRIBUTION_BERNOULLI;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_DATA_TYPE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_HEUR_MODE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_POINTWISE_MODE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_REDUCTION_OPERATOR_TYPE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_RNG_DISTRIBUTION;
 
 import io.zero4j.cuda.Cudnn.Descriptor;
 import io.zero4j.cuda.CudnnPlan.Place;
@@ -233,6 +243,29 @@ final class CudnnGraph {
             .refer(CUDNN_ATTR_OPERATION_REDUCTION_DESC, how)
             .refer(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, input.descriptor())
             .refer(CUDNN_ATTR_OPERATION_REDUCTION_YDESC, output.descriptor())
+            .finish());
+    return output;
+  }
+
+  /** Ones with the given chance and otherwise zeros, as a function of two INT64 on the device. */
+  Tensor bernoulli(double chance, Axes sizes, Tensor seed, Tensor offset) {
+    Descriptor how =
+        library
+            .describe(CUDNN_BACKEND_RNG_DESCRIPTOR)
+            .code(
+                CUDNN_ATTR_RNG_DISTRIBUTION,
+                CUDNN_TYPE_RNG_DISTRIBUTION,
+                CUDNN_RNG_DISTRIBUTION_BERNOULLI)
+            .number(CUDNN_ATTR_RNG_BERNOULLI_DIST_PROBABILITY, chance)
+            .finish();
+    Tensor output = virtual(CUDNN_DATA_FLOAT, sizes);
+    operations.add(
+        library
+            .describe(CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR)
+            .refer(CUDNN_ATTR_OPERATION_RNG_YDESC, output.descriptor())
+            .refer(CUDNN_ATTR_OPERATION_RNG_DESC, how)
+            .refer(CUDNN_ATTR_OPERATION_RNG_SEED, seed.descriptor())
+            .refer(CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC, offset.descriptor())
             .finish());
     return output;
   }

@@ -5,11 +5,14 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.AttentionBackward;
 import io.zero4j.runtime.op.AttentionForward;
 import io.zero4j.runtime.op.AttentionShape;
+import io.zero4j.runtime.op.DropoutMask;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.Launch;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** The launches of {@code attention.cu}, which gives a warp to each query or key. */
 final class PlainAttention {
@@ -57,14 +60,18 @@ final class PlainAttention {
               + LARGEST_HEAD
               + " elements");
     }
-    List<Object> arguments =
+    DropoutMask mask = op.dropout();
+    List<@Nullable Object> arguments =
         new ArrayList<>(
-            List.of(
+            Arrays.<@Nullable Object>asList(
                 warps,
                 shape.length(),
                 shape.heads(),
                 shape.keyHeads(),
                 shape.scale(),
+                op.dropoutKeys(),
+                mask == null ? 0 : mask.threshold(),
+                mask == null ? 1f : mask.scale(),
                 op.packed()));
     Collections.addAll(arguments, buffers);
     return Kernel.of(PlainAttention.class, "attention.cu", entry)

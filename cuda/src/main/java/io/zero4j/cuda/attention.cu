@@ -70,7 +70,15 @@ struct Layout {
   }
 };
 
-KERNEL void attend(long long warps, int length, int heads, int key_heads, float scale,
+// The dropout of the softmax's weights. There is none where `keys` is null.
+#define MASK const unsigned long long* keys, int threshold, float kept_scale
+INLINE float masked(MASK, const Layout& layout, int head, int query, int key) {
+  if (!keys) return 1.0f;
+  return dropout_factor(keys[layout.sequence], ((long long)head * layout.length + query) * layout.length + key,
+                        threshold, kept_scale);
+}
+
+KERNEL void attend(long long warps, int length, int heads, int key_heads, float scale, MASK,
                    const ELEMENT* packed, ELEMENT* output, float* statistics) {
   long long warp = thread_index() / 32;
   if (warp >= warps) return;
@@ -88,7 +96,8 @@ KERNEL void attend(long long warps, int length, int heads, int key_heads, float 
       largest = score;
     }
     float weight = expf(score - largest);
-    result.add(weight, read(packed + layout.value(seen, key_head)));
+    float factor = masked(keys, threshold, kept_scale, layout, head, position, seen);
+    result.add(weight * factor, read(packed + layout.value(seen, key_head)));
     total += weight;
   }
   result.multiply(1.0f / total);
@@ -97,7 +106,7 @@ KERNEL void attend(long long warps, int length, int heads, int key_heads, float 
 }
 
 // Also leaves each query's sum of output times output gradient, for key_gradients.
-KERNEL void query_gradients(long long warps, int length, int heads, int key_heads, float scale,
+KERNEL void query_gradients(long long warps, int length, int heads, int key_heads, float scale, MASK,
                             const ELEMENT* packed, const ELEMENT* output, const float* statistics,
                             const ELEMENT* output_gradient, ELEMENT* packed_gradient, float* sums) {
   long long warp = thread_index() / 32;
@@ -112,7 +121,8 @@ KERNEL void query_gradients(long long warps, int length, int heads, int key_head
   for (int seen = 0; seen <= position; seen++) {
     Head key = read(packed + layout.key(seen, key_head));
     float weight = expf(scale * dot(query, key) - statistic);
-    result.add(weight * (dot(upstream, read(packed + layout.value(seen, key_head))) - sum), key);
+    float factor = masked(keys, threshold, kept_scale, layout, head, position, seen);
+    result.add(weight * (factor * dot(upstream, read(packed + layout.value(seen, key_head))) - sum), key);
   }
   result.multiply(scale);
   write(packed_gradient + layout.query(position, head), result);
@@ -120,7 +130,7 @@ KERNEL void query_gradients(long long warps, int length, int heads, int key_head
 }
 
 // The gradients of a key and its value, over every query head that shares them.
-KERNEL void key_gradients(long long warps, int length, int heads, int key_heads, float scale,
+KERNEL void key_gradients(long long warps, int length, int heads, int key_heads, float scale, MASK,
                           const ELEMENT* packed, const float* statistics,
                           const ELEMENT* output_gradient, ELEMENT* packed_gradient, const float* sums) {
   long long warp = thread_index() / 32;
@@ -136,8 +146,9 @@ KERNEL void key_gradients(long long warps, int length, int heads, int key_heads,
       Head upstream = read(output_gradient + layout.output(later, head));
       long long row = layout.statistic(later, head);
       float weight = expf(scale * dot(query, key) - statistics[row]);
-      of_value.add(weight, upstream);
-      of_key.add(weight * (dot(upstream, value) - sums[row]), query);
+      float factor = masked(keys, threshold, kept_scale, layout, head, later, position);
+      of_value.add(weight * factor, upstream);
+      of_key.add(weight * (factor * dot(upstream, value) - sums[row]), query);
     }
   }
   of_key.multiply(scale);

@@ -56,7 +56,10 @@ public final class ModelWriter {
     try (Closeable _ = () -> discard(draft)) {
       Files.createDirectories(draft);
       try (FileChannel out = create(draft.resolve(ConfigFile.NAME))) {
-        writeFully(out, StandardCharsets.UTF_8.encode(model.configJson()));
+        writeFully(
+            out,
+            StandardCharsets.UTF_8.encode(
+                ConfigFile.parse(model.configJson(), ConfigFile.NAME).withType("float32")));
         out.force(true);
       }
       try (FileChannel out = create(draft.resolve(Safetensors.NAME))) {

@@ -2,24 +2,39 @@ package io.zero4j.models;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.program.MicroBatch;
+import java.util.List;
 
-/** A model's forward and backward pass over one micro-batch, in fixed memory. */
+/** A model's passes over one micro-batch, in fixed memory. */
 public interface TrainingPass {
   /**
-   * INT32 on the device: the {@link #inputs}, then the {@link #targets}, so one copy fills both.
+   * One sequence. The caller sees to it that all ids are in the vocabulary.
+   *
+   * @param targets the id that should follow each input, or a negative number where no loss is
+   *     counted
    */
-  Buffer tokens();
+  @SuppressWarnings("ArrayRecordComponent") // Made for every step, and never compared.
+  record Sample(int[] inputs, int[] targets) {}
 
-  /** The ids of each sequence in turn. The caller sees to it that all are in the vocabulary. */
-  default Buffer inputs() {
-    return tokens().slice(0, tokens().elements() / 2);
-  }
+  /** INT32 on the device: all that differs between micro-batches, so that one copy fills it. */
+  Buffer input();
 
-  /** The id that should follow each input, or a negative number where no loss is counted. */
-  default Buffer targets() {
-    return tokens().slice(tokens().elements() / 2, tokens().elements() / 2);
-  }
+  /**
+   * Writes what {@link #input} must hold for a micro-batch into host memory of its size.
+   *
+   * @param firstSample how many samples of the run come before these; with the seed, it decides
+   *     their dropout masks
+   */
+  void describe(Buffer onHost, List<Sample> samples, long seed, long firstSample);
 
   /** Issues forward and backward: the same leases and ops every time. */
   void run(MicroBatch batch);
+
+  /** Adds the losses to the tally, without dropout and through forward leases alone. */
+  void evaluate(MicroBatch batch);
+
+  /**
+   * Runs the first {@code length} tokens of the first sequence as {@link #evaluate} would, and
+   * returns the logits of the token that follows {@code position}, on the device.
+   */
+  Buffer predict(MicroBatch batch, int length, int position);
 }

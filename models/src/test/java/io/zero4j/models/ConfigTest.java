@@ -3,6 +3,7 @@ package io.zero4j.models;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.runtime.BadInputException;
@@ -10,6 +11,8 @@ import java.io.IOException;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.OptionalDouble;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -45,27 +48,56 @@ class ConfigTest {
       throws IOException {
     ObjectNode config = (ObjectNode) JSON.readTree(Gpt2Test.config(true));
     config.set(key, JSON.readTree(value));
-    assertThatThrownBy(() -> Models.fromConfig(config.toString(), "my.json", 1, true))
+    assertThatThrownBy(() -> Models.fromConfig(config.toString(), "my.json", ModelOptions.of(1)))
         .isInstanceOf(BadInputException.class)
         .hasMessageContainingAll("my.json: " + key + " is", cure);
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"", "\"resid_pdrop\": 0.2,"})
-  void dropoutIsRefusedUnlessTheJobDoesWithoutIt(String setting) {
-    String config =
-        Gpt2Test.config(true).replace("{", "{\"attn_pdrop\": 0, \"embd_pdrop\": 0.0," + setting);
-    assertThatThrownBy(() -> Models.fromConfig(config, "my.json", 1, false))
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+      {"model_type": "mistral"} | model_type is | qwen2
+      {"architectures": ["LlamaForSequenceClassification"]} | architectures is | LlamaForCausalLM
+      {"hidden_act": "gelu"} | hidden_act is | silu
+      {"num_key_value_heads": 3} | num_key_value_heads is | divides
+      {"head_dim": 5} | head_dim is | even
+      {"attention_dropout": 1} | attention_dropout is | below 1
+      {"pad_token_id": 13} | pad_token_id is | below 13
+      {"partial_rotary_factor": 0.5} | partial_rotary_factor is | part of each head
+      {"rope_scaling": {"type": "dynamic", "factor": 2}} | in rope_scaling: type is | llama3
+      {"rope_parameters": {"rope_type": "yarn"}} | in rope_parameters: rope_type is | linear
+      {"rope_scaling": {"type": "linear"}} | factor is absent | above 0
+      {"rope_scaling": 2} | rope_scaling is | object
+      {"rope_theta": 5, "rope_parameters": {"rope_theta": 6}} | rope_theta is | Keep one
+      {"model_type": "qwen2", "use_sliding_window": true} | use_sliding_window is | mathematics
+      {"model_type": "qwen2", "layer_types": ["sliding_attention"]} | layer_types is | full_attention
+      """)
+  void soIsOneOfALlama(String changes, String fault, String cure) {
+    assertThatThrownBy(() -> DecoderTest.model(DecoderTest.LLAMA, changes, ModelOptions.of(1)))
         .isInstanceOf(BadInputException.class)
-        .hasMessageContainingAll("resid_pdrop", "model.dropout: 0");
-    String saved = Models.fromConfig(config, "my.json", 1, true).configJson();
-    assertThat(Models.fromConfig(saved, "the export", 1, false).configJson()).isEqualTo(saved);
+        .hasMessageContainingAll(fault, cure);
+  }
+
+  @Test
+  void theJobsDropoutReplacesTheConfigsAlsoInTheExport() throws IOException {
+    String config = "{\"model_type\": \"gpt2\", \"resid_pdrop\": 0.2}";
+    ModelOptions without =
+        new ModelOptions(1, OptionalDouble.of(0), NamePatterns.NONE, NamePatterns.NONE);
+    JsonNode own =
+        JSON.readTree(Models.fromConfig(config, "my.json", ModelOptions.of(1)).configJson());
+    JsonNode replaced = JSON.readTree(Models.fromConfig(config, "my.json", without).configJson());
+    assertThat(own.path("resid_pdrop").asDouble()).isEqualTo(0.2);
+    assertThat(own.path("attn_pdrop").asDouble()).isEqualTo(0.1);
+    assertThat(List.of("resid_pdrop", "attn_pdrop", "embd_pdrop"))
+        .allMatch(key -> replaced.path(key).asDouble(1) == 0);
   }
 
   @ParameterizedTest
   @ValueSource(strings = {"{\n\"n_layer\": 1,,}", "{\"n_layer\": 1,\n\"n_layer\": 2}", "{}\n{}"})
   void brokenJsonIsRefusedWithItsLine(String text) {
-    assertThatThrownBy(() -> Models.fromConfig(text, "my.json", 1, true))
+    assertThatThrownBy(() -> Models.fromConfig(text, "my.json", ModelOptions.of(1)))
         .isInstanceOf(BadInputException.class)
         .hasMessageContaining("my.json, line 2");
   }
@@ -78,13 +110,13 @@ class ConfigTest {
             folder.resolve("config.json"),
             "\ufeff" + Gpt2Test.config(true),
             Charset.forName(charset));
-    assertThat(Models.fromConfig(file, 1, true).configJson())
+    assertThat(Models.fromConfig(file, ModelOptions.of(1)).configJson())
         .isEqualTo(Gpt2Test.small(true).configJson());
   }
 
   @Test
   void anUnknownPresetIsRefusedWithTheKnownOnes() {
-    assertThatThrownBy(() -> Models.fromPreset("gpt2", 1))
+    assertThatThrownBy(() -> Models.fromPreset("gpt2", ModelOptions.of(1)))
         .isInstanceOf(BadInputException.class)
         .hasMessageContaining("gpt2-124m");
   }

@@ -221,7 +221,7 @@ class FolderTest {
   }
 
   private void assertHolds(LanguageModel expected, float error) {
-    List<Parameter> loaded = Models.fromFolder(folder, false).parameters();
+    List<Parameter> loaded = Models.fromFolder(folder, ModelOptions.of(1)).parameters();
     assertThat(loaded).hasToString(expected.parameters().toString());
     for (int i = 0; i < loaded.size(); i++) {
       float[] values = PlainRun.firstValues(expected.parameters().get(i));
@@ -238,7 +238,7 @@ class FolderTest {
   }
 
   private void assertRefused(String... words) {
-    assertThatThrownBy(() -> Models.fromFolder(folder, false))
+    assertThatThrownBy(() -> Models.fromFolder(folder, ModelOptions.of(1)))
         .isInstanceOf(BadInputException.class)
         .hasMessageContainingAll(words);
   }

@@ -18,8 +18,6 @@ import java.util.Random;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.EnumSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 class Gpt2Test {
   private static final int VOCABULARY = 13;
@@ -30,67 +28,14 @@ class Gpt2Test {
   static String config(boolean tied) {
     return """
         {"model_type": "gpt2", "vocab_size": 13, "n_positions": 9, "n_layer": 3, "n_head": 2,
-         "n_embd": 10, "n_inner": 17, "initializer_range": 0.3, "tie_word_embeddings": %s}
+         "n_embd": 10, "n_inner": 17, "initializer_range": 0.3, "tie_word_embeddings": %s,
+         "attn_pdrop": 0, "embd_pdrop": 0, "resid_pdrop": 0}
         """
         .formatted(tied);
   }
 
   static LanguageModel small(boolean tied) {
-    return Models.fromConfig(config(tied), "the test's config", 1, true);
-  }
-
-  @ParameterizedTest
-  @ValueSource(booleans = {true, false})
-  void everyGradientIsTheSlopeOfTheLoss(boolean tied) {
-    LanguageModel model = small(tied);
-    int[] inputs = ids(3 * LENGTH);
-    int[] targets = ids(3 * LENGTH);
-    targets[4] = -1;
-    try (PlainRun exact = new PlainRun(model, DataType.FP32, 3, LENGTH, false);
-        PlainRun probe = new PlainRun(model, DataType.FP32, 3, LENGTH, false)) {
-      exact.run(inputs, targets);
-      assertThat(exact.countedTokens()).isEqualTo(3 * LENGTH - 1);
-      for (Parameter parameter : model.parameters()) {
-        float[] weights = PlainRun.firstValues(parameter);
-        float[] gradient = exact.gradientOf(parameter);
-        float[] above = weights.clone();
-        float[] below = weights.clone();
-        double predicted = 0;
-        for (int i = 0; i < weights.length; i++) {
-          float nudge = random.nextFloat(-5e-4f, 5e-4f);
-          above[i] += nudge;
-          below[i] -= nudge;
-          predicted += (above[i] - below[i]) * gradient[i];
-        }
-        probe.setWeights(parameter, above);
-        double rise = probe.run(inputs, targets);
-        probe.setWeights(parameter, below);
-        rise -= probe.run(inputs, targets);
-        probe.setWeights(parameter, weights);
-        assertThat(predicted)
-            .as(parameter.name())
-            .isCloseTo(rise, within(1e-5 + 2e-3 * Math.abs(rise)));
-        assertThat(Arrays.copyOfRange(gradient, weights.length, gradient.length))
-            .containsExactly(new float[gradient.length - weights.length], within(0f));
-      }
-    }
-  }
-
-  @ParameterizedTest
-  @EnumSource(names = {"FP32", "BF16", "FP16"})
-  void recomputationChangesNoBit(DataType type) {
-    LanguageModel model = small(true);
-    int[] inputs = ids(2 * LENGTH);
-    int[] targets = ids(2 * LENGTH);
-    try (PlainRun keeping = new PlainRun(model, type, 2, LENGTH, false);
-        PlainRun redoing = new PlainRun(model, type, 2, LENGTH, true)) {
-      assertThat(redoing.run(inputs, targets)).isFinite().isEqualTo(keeping.run(inputs, targets));
-      for (Parameter parameter : model.parameters()) {
-        assertThat(redoing.gradientOf(parameter))
-            .doesNotContain(Float.NaN)
-            .isEqualTo(keeping.gradientOf(parameter));
-      }
-    }
+    return Models.fromConfig(config(tied), "the test's config", ModelOptions.of(1));
   }
 
   @Test
@@ -126,7 +71,7 @@ class Gpt2Test {
     "gpt2-6.7b, 6654210048"
   })
   void presetsCountNoPadding(String name, long parameters) {
-    LanguageModel model = Models.fromPreset(name, 1);
+    LanguageModel model = Models.fromPreset(name, ModelOptions.of(1));
     assertThat(model.parameterCount()).isEqualTo(parameters);
     assertThat(model.parameters().getFirst().paddedElements())
         .isEqualTo(50304L * model.hiddenSize());
@@ -145,7 +90,7 @@ class Gpt2Test {
   @Test
   void freshWeightsAreDistributedAsInTransformers() {
     Map<String, Double> deviations = new HashMap<>();
-    for (Parameter parameter : Models.fromPreset("gpt2-124m", 1).parameters()) {
+    for (Parameter parameter : Models.fromPreset("gpt2-124m", ModelOptions.of(1)).parameters()) {
       float[] values = new float[768];
       parameter.initializer().fill(0, values);
       deviations.put(parameter.name(), Math.sqrt(Simd.dot(values, 0, values, 0, 768) / 768));
@@ -168,11 +113,11 @@ class Gpt2Test {
 
   private static long activationBytes(int layers, boolean recompute) {
     String config =
-        Models.fromPreset("gpt2-124m", 1)
+        Models.fromPreset("gpt2-124m", ModelOptions.of(1))
             .configJson()
             .replaceAll("(\"n_layer\" *:) *12", "$1" + layers);
     MemoryArena arena = new MemoryArena();
-    Models.fromConfig(config, "the preset", 1, false)
+    Models.fromConfig(config, "the preset", ModelOptions.of(1))
         .pass(arena, DataType.BF16, 8, 1024, recompute);
     return arena.footprint().deviceBytes(Category.ACTIVATIONS);
   }

@@ -9,19 +9,25 @@ import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.op.HostOp;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.program.MicroBatch;
-import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
 
 /** Runs a model's pass on the host without an engine, and holds it to the rules of leases. */
 final class PlainRun implements MicroBatch, AutoCloseable {
@@ -33,13 +39,15 @@ final class PlainRun implements MicroBatch, AutoCloseable {
   private final Buffer factor = arena.reserve(Category.BUFFERS, DataType.FP32, 1);
   private final Buffer tally = arena.reserve(Category.BUFFERS, DataType.FP64, 2);
   private final TrainingPass pass;
+  private final int length;
   private boolean leased;
 
   PlainRun(LanguageModel model, DataType type, int batch, int length, boolean recompute) {
     pass = model.pass(arena, type, batch, length, recompute);
-    for (Parameter parameter : model.parameters()) {
-      weights.put(parameter, arena.reserve(Category.PARAMETERS, type, parameter.paddedElements()));
-      gradients.put(parameter, arena.reserve(Category.GRADIENTS, type, parameter.paddedElements()));
+    this.length = length;
+    for (Unit unit : model.units()) {
+      layOut(unit, type, weights);
+      layOut(unit, type, gradients);
     }
     try (CpuDevice device = new CpuDevice(1)) {
       arena.commit(device);
@@ -49,6 +57,21 @@ final class PlainRun implements MicroBatch, AutoCloseable {
     tally.segment().fill((byte) 0);
     factor.write(0, new float[] {1}, 0, 1);
     model.parameters().forEach(parameter -> setWeights(parameter, firstValues(parameter)));
+  }
+
+  /** As the engine does: each group's parameters in turn, each aligned. */
+  private void layOut(Unit unit, DataType type, Map<Parameter, Buffer> places) {
+    ToLongFunction<Parameter> room =
+        each -> Sizes.roundUp(each.paddedElements(), Segment.ALIGNMENT_ELEMENTS);
+    for (List<Parameter> group :
+        unit.parameters().stream().collect(Collectors.groupingBy(Parameter::group)).values()) {
+      Buffer whole = arena.reserve(Category.PARAMETERS, type, group.stream().mapToLong(room).sum());
+      long at = 0;
+      for (Parameter parameter : group) {
+        places.put(parameter, whole.slice(at, parameter.paddedElements()));
+        at += room.applyAsLong(parameter);
+      }
+    }
   }
 
   static float[] firstValues(Parameter parameter) {
@@ -64,10 +87,37 @@ final class PlainRun implements MicroBatch, AutoCloseable {
 
   /** Runs a micro-batch whose gradients add to the earlier ones, and returns its sum of losses. */
   double run(int[] inputs, int[] targets) {
-    pass.inputs().segment().copyFrom(MemorySegment.ofArray(inputs));
-    pass.targets().segment().copyFrom(MemorySegment.ofArray(targets));
+    return run(inputs, targets, 0);
+  }
+
+  /** The same for the run's samples from {@code firstSample} on. */
+  double run(int[] inputs, int[] targets, long firstSample) {
+    return lossOf(inputs, targets, firstSample, pass::run);
+  }
+
+  double evaluate(int[] inputs, int[] targets) {
+    return lossOf(inputs, targets, 0, pass::evaluate);
+  }
+
+  /** The logits after a position of the latest micro-batch's first sequence. */
+  float[] predict(int tokens, int position) {
+    Buffer logits = pass.predict(this, tokens, position);
+    float[] values = new float[(int) logits.elements()];
+    logits.read(0, values, 0, values.length);
+    return values;
+  }
+
+  private double lossOf(int[] inputs, int[] targets, long firstSample, Consumer<MicroBatch> body) {
+    List<TrainingPass.Sample> samples = new ArrayList<>();
+    for (int at = 0; at < inputs.length; at += length) {
+      samples.add(
+          new TrainingPass.Sample(
+              Arrays.copyOfRange(inputs, at, at + length),
+              Arrays.copyOfRange(targets, at, at + length)));
+    }
+    pass.describe(pass.input(), samples, 1, firstSample);
     double before = tally.segment().getAtIndex(ValueLayout.JAVA_DOUBLE, 0);
-    pass.run(this);
+    body.accept(this);
     return tally.segment().getAtIndex(ValueLayout.JAVA_DOUBLE, 0) - before;
   }
 
@@ -109,7 +159,8 @@ final class PlainRun implements MicroBatch, AutoCloseable {
 
       @Override
       public Gradient gradient(Parameter parameter) {
-        assertThat(hasGradients && unit.parameters().contains(parameter)).isTrue();
+        assertThat(hasGradients && !parameter.isFrozen() && unit.parameters().contains(parameter))
+            .isTrue();
         return new Gradient(gradients.get(parameter), !claimed.add(parameter));
       }
 

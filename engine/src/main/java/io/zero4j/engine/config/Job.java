@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalDouble;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
 
@@ -40,9 +41,16 @@ public final class Job {
   /**
    * The {@code model} section.
    *
-   * @param withoutDropout whether to train without the dropout that its config asks for
+   * @param dropout replaces every dropout rate of its config
+   * @param frozen patterns of the parameters that are not trained
+   * @param undecayed patterns of those without weight decay
    */
-  public record Model(Source source, boolean recompute, boolean withoutDropout) {}
+  public record Model(
+      Source source,
+      boolean recompute,
+      OptionalDouble dropout,
+      List<String> frozen,
+      List<String> undecayed) {}
 
   /** How data is stored. */
   public enum Format {
@@ -96,7 +104,22 @@ public final class Job {
           case "model.preset" -> new Preset(values.get("model.preset").asText());
           default -> new InlineConfig(inline());
         };
-    return new Model(source, values.flag("model.recompute"), values.has("model.dropout"));
+    return new Model(
+        source,
+        values.flag("model.recompute"),
+        values.has("model.dropout")
+            ? OptionalDouble.of(values.get("model.dropout").asDouble())
+            : OptionalDouble.empty(),
+        texts("model.freeze"),
+        texts("model.no_decay"));
+  }
+
+  /** A string or a list of them; none where the key is absent. */
+  private List<String> texts(String key) {
+    JsonNode value = values.get(key);
+    return value.isTextual()
+        ? List.of(value.asText())
+        : value.valueStream().map(JsonNode::asText).toList();
   }
 
   public Data data() {

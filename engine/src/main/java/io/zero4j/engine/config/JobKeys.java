@@ -12,6 +12,7 @@ import static io.zero4j.engine.config.Kind.number;
 import static io.zero4j.engine.config.Kind.oneOf;
 import static io.zero4j.engine.config.Kind.whole;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import io.zero4j.runtime.comm.Transfer;
 import java.util.ArrayList;
 import java.util.List;
@@ -20,6 +21,12 @@ import java.util.List;
 final class JobKeys {
   private static final Need FILE =
       new Need("with data from a file", values -> !values.word("data.format").equals("random"));
+  private static final Kind PATTERNS =
+      new Kind(
+          "a name pattern or a list of them",
+          value ->
+              value.isTextual()
+                  || (value.isArray() && value.valueStream().allMatch(JsonNode::isTextual)));
   private static final Kind CHANNELS = whole(1, 64);
   private static final Kind SMS = whole(1, 1024);
 
@@ -34,13 +41,24 @@ final class JobKeys {
                 "A Hugging Face folder to start from. Give one of path, config and preset"),
             applied("model.config", PATH, "A Hugging Face config.json, for fresh weights"),
             applied("model.config.*", ANY, "The same, written inline"),
-            applied("model.preset", TEXT, "A named size such as gpt2-124m, for fresh weights"),
+            applied(
+                "model.preset",
+                TEXT,
+                "A named size such as gpt2-124m or llama-1b, for fresh weights"),
             applied("model.recompute", FLAG, "Recompute each block's activations in backward")
                 .orElse("false"),
             applied(
                 "model.dropout",
-                number("0, since dropout is not supported", x -> x == 0),
-                "Train without the dropout that config.json asks for"),
+                number("a number from 0 to 0.99", x -> x >= 0 && x <= 0.99),
+                "Replaces every dropout rate of config.json"),
+            applied(
+                "model.freeze",
+                PATTERNS,
+                "The parameters that are not trained, such as [\"embed_tokens\", \"layers.{0..7}\"]"),
+            applied(
+                "model.no_decay",
+                PATTERNS,
+                "The parameters without weight decay, such as [\"bias\", \"*norm\"]"),
             applied("data.path", PATH, "The file to train on").only(FILE),
             applied(
                     "data.format",
@@ -61,7 +79,8 @@ final class JobKeys {
             unsupported("data.prompt", TEXT, "training on JSONL records"),
             unsupported("data.completion", TEXT, "training on JSONL records"),
             applied("train.steps", COUNT, "Optimizer steps in all"),
-            applied("train.seed", WHOLE, "The one seed for weights and shuffling").orElse("0"),
+            applied("train.seed", WHOLE, "The one seed for weights, shuffling and dropout")
+                .orElse("0"),
             applied("train.export", FLAG, "Write model/ at the end").orElse("true"),
             unsupported("train.save_every", COUNT, "saving checkpoints"),
             unsupported(

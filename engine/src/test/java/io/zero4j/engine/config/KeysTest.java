@@ -64,7 +64,7 @@ class KeysTest {
       optimizer: {type: "OneBitAdam", params: {freeze_step: 2}}         | OneBitAdam
       scheduler: {type: "OneCycle"}                                     | OneCycle
       train: {save_every: 5}                                            | save_every
-      model: {dropout: 0.1}                                             | dropout
+      model: {dropout: 1.5}                                             | dropout
       """)
   void anUnsupportedFeatureIsRefusedByName(String file, String name) {
     assertRefused(job(file), CPU, name, "not supported", "line 1");

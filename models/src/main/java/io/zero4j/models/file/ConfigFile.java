@@ -7,6 +7,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalInt;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -132,14 +133,39 @@ public final class ConfigFile {
     return new BadInputException(source + ": " + key + " is " + quote + ": " + cure);
   }
 
-  /** The file's text with {@code changes}, for a folder of fp32 weights. */
-  public String forExport(Map<String, Object> changes) {
+  /** The settings within a key: none where it is absent. */
+  public ConfigFile section(String key) {
+    if (has(key) && !root.path(key).isObject()) {
+      throw refuse(key, "use an object");
+    }
+    return new ConfigFile(
+        has(key) ? (ObjectNode) root.path(key) : root.objectNode(), source + ", in " + key);
+  }
+
+  /** An index into {@code size} things, which may be counted from the end as in Python. */
+  public OptionalInt index(String key, int size) {
+    JsonNode value = root.path(key);
+    if (!has(key)) {
+      return OptionalInt.empty();
+    }
+    if (!value.isInt() || value.intValue() < -size || value.intValue() >= size) {
+      throw refuse(key, "use null, or a whole number below " + size);
+    }
+    return OptionalInt.of(Math.floorMod(value.intValue(), size));
+  }
+
+  /** The file's text with {@code changes}. */
+  public String with(Map<String, Object> changes) {
     ObjectNode copy = root.deepCopy();
     changes.forEach((key, value) -> copy.set(key, Json.MAPPER.valueToTree(value)));
-    copy.put("dtype", "float32");
-    if (copy.has("torch_dtype")) {
-      copy.put("torch_dtype", "float32");
-    }
     return copy.toPrettyString() + "\n";
+  }
+
+  /** The file's text for a folder whose weights have the type that PyTorch calls {@code dtype}. */
+  public String withType(String dtype) {
+    return with(
+        root.has("torch_dtype")
+            ? Map.of("dtype", dtype, "torch_dtype", dtype)
+            : Map.of("dtype", dtype));
   }
 }

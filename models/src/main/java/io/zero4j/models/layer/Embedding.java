@@ -8,11 +8,16 @@ import io.zero4j.runtime.op.Clear;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
-/** A table with a row for each token id, and one with a row for each position. */
-public record Embedding(Parameter tokens, Parameter positions) {
+/**
+ * A table with a row for each token id, and perhaps one with a row for each position.
+ *
+ * @param paddingId the id whose row learns nothing from being looked up; negative for none
+ */
+public record Embedding(Parameter tokens, @Nullable Parameter positions, int paddingId) {
   public List<Parameter> parameters() {
-    return List.of(tokens, positions);
+    return positions == null ? List.of(tokens) : List.of(tokens, positions);
   }
 
   /** The scratch that {@link #backward} needs for {@code count} tokens. */
@@ -22,21 +27,26 @@ public record Embedding(Parameter tokens, Parameter positions) {
 
   /** Embeds sequences of {@code length} ids. */
   public void forward(Scope scope, Buffer ids, int length, Buffer output) {
-    Buffer reached = scope.weights(positions).slice(0, length * width());
+    Buffer reached = positions == null ? null : scope.weights(positions).slice(0, length * width());
     scope.launch(new EmbeddingForward(ids, scope.weights(tokens), reached, output));
   }
 
   /** Needs no weights. */
   public void backward(Scope scope, Buffer ids, int length, Buffer outputGradient, Buffer scratch) {
-    Lease.Gradient ofTokens = scope.gradient(tokens);
-    if (!ofTokens.add()) {
-      scope.launch(new Clear(ofTokens.buffer()));
+    if (!tokens.isFrozen()) {
+      Lease.Gradient ofTokens = scope.gradient(tokens);
+      if (!ofTokens.add()) {
+        scope.launch(new Clear(ofTokens.buffer()));
+      }
+      scope.launch(
+          new EmbeddingBackward(ids, paddingId, outputGradient, ofTokens.buffer(), scratch));
     }
-    scope.launch(new EmbeddingBackward(ids, outputGradient, ofTokens.buffer(), scratch));
-    Lease.Gradient ofPositions = scope.gradient(positions);
-    int sequences = Math.toIntExact(ids.elements() / length);
-    scope.launch(
-        new PositionBackward(outputGradient, sequences, ofPositions.buffer(), ofPositions.add()));
+    if (positions != null && !positions.isFrozen()) {
+      Lease.Gradient ofPositions = scope.gradient(positions);
+      int sequences = Math.toIntExact(ids.elements() / length);
+      scope.launch(
+          new PositionBackward(outputGradient, sequences, ofPositions.buffer(), ofPositions.add()));
+    }
   }
 
   private long width() {

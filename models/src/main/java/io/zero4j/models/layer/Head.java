@@ -6,6 +6,8 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.Parameter;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The logits and their loss, forward and backward at once. It takes the tokens in chunks, so that
@@ -24,7 +26,7 @@ public final class Head {
 
   /** A head over a {@link #padded} table, which an {@link Embedding} may share. */
   public Head(Parameter table) {
-    this.projection = Linear.outputsByInputs(table, null);
+    this.projection = Linear.outputsByInputs(List.of(table), List.of());
     this.vocabulary = Math.toIntExact(table.shape().getFirst());
   }
 
@@ -44,21 +46,21 @@ public final class Head {
    * Adds the losses to the micro-batch's tally, and makes the gradients of the table and the input.
    *
    * @param losses fp32, one for each token
+   * @param inputGradient null to make no gradients
    */
   public void run(
       Scope scope,
       Buffer input,
       Buffer targets,
       Buffer losses,
-      Buffer inputGradient,
+      @Nullable Buffer inputGradient,
       Buffer scratch) {
     long tokens = targets.elements();
     long width = projection.inputs();
     for (long first = 0; first < tokens; first += chunkRows(tokens)) {
       long rows = Math.min(chunkRows(tokens), tokens - first);
       Buffer chunk = input.slice(first * width, rows * width);
-      Buffer logits = scratch.as(input.type()).slice(0, rows * projection.outputs());
-      projection.forward(scope, chunk, logits);
+      Buffer logits = logits(scope, chunk, scratch);
       scope.launch(
           new CrossEntropy(
               logits,
@@ -66,10 +68,20 @@ public final class Head {
               targets.slice(first, rows),
               scope.batch().lossFactor(),
               losses.slice(first, rows)));
-      projection.inputGradient(scope, logits, inputGradient.slice(first * width, rows * width));
-      projection.weightGradient(scope, chunk, logits);
+      if (inputGradient != null) {
+        projection.inputGradient(scope, logits, inputGradient.slice(first * width, rows * width));
+        projection.weightGradient(scope, chunk, logits);
+      }
     }
     scope.launch(new TallyLosses(losses, targets, scope.batch().tally()));
+  }
+
+  /** Writes the padded logits of at most a chunk of tokens into the scratch, and returns them. */
+  public Buffer logits(Scope scope, Buffer input, Buffer scratch) {
+    long rows = input.elements() / projection.inputs();
+    Buffer logits = scratch.as(input.type()).slice(0, rows * projection.outputs());
+    projection.forward(scope, input, logits);
+    return logits;
   }
 
   private static long chunkRows(long tokens) {

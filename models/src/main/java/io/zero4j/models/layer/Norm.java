@@ -9,11 +9,12 @@ import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
-/** Layer normalization, whose backward pass writes its output again. */
+/** Layer or RMS normalization, whose backward pass writes its output again. */
 public final class Norm {
   private final Parameter gain;
-  private final Parameter bias;
+  private final @Nullable Parameter bias;
   private final float epsilon;
 
   /**
@@ -30,14 +31,22 @@ public final class Norm {
     }
   }
 
-  public Norm(ParameterSource source, String name, int width, float epsilon) {
+  private Norm(ParameterSource source, String name, int width, float epsilon, boolean biased) {
     this.gain = source.make(name + ".weight", Initializer.constant(1), width);
-    this.bias = source.make(name + ".bias", Initializer.constant(0), width);
+    this.bias = biased ? source.make(name + ".bias", Initializer.constant(0), width) : null;
     this.epsilon = epsilon;
   }
 
+  public static Norm layer(ParameterSource source, String name, int width, float epsilon) {
+    return new Norm(source, name, width, epsilon, true);
+  }
+
+  public static Norm rms(ParameterSource source, String name, int width, float epsilon) {
+    return new Norm(source, name, width, epsilon, false);
+  }
+
   public List<Parameter> parameters() {
-    return List.of(gain, bias);
+    return bias == null ? List.of(gain) : List.of(gain, bias);
   }
 
   public void forward(Scope scope, Site site) {
@@ -63,14 +72,16 @@ public final class Norm {
   private void launch(Scope scope, NormBackward backward) {
     scope.launch(backward);
     scope.gradientFrom(backward.sums().gain(), gain);
-    scope.gradientFrom(backward.sums().bias(), bias);
+    if (bias != null) {
+      scope.gradientFrom(backward.sums().bias(), bias);
+    }
   }
 
   private NormForward op(Scope scope, Site site) {
     return new NormForward(
         site.input,
         scope.weights(gain),
-        scope.weights(bias),
+        bias == null ? null : scope.weights(bias),
         epsilon,
         site.output,
         site.statistics);

@@ -15,4 +15,9 @@ public interface ParameterSource {
    * @param fresh the weights to start from where none are stored
    */
   Parameter make(String name, Initializer fresh, long... shape);
+
+  /** Makes a parameter whose fresh weights are normally distributed. */
+  default Parameter normal(String name, float deviation, long seed, long... shape) {
+    return make(name, Initializer.normal(deviation, seed, name), shape);
+  }
 }

@@ -6,7 +6,6 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
-import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.program.MicroBatch;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,26 +17,18 @@ import java.util.List;
 public final class Scope implements AutoCloseable {
   private final MicroBatch batch;
   private final Lease lease;
+  private final Buffer staging;
   private final List<FinishSums.Sum> unfinished = new ArrayList<>();
 
-  private Scope(MicroBatch batch, Lease lease) {
+  /**
+   * Takes over a lease.
+   *
+   * @param staging at least the {@link Linear#stagingElements} of each product that uses the scope
+   */
+  public Scope(MicroBatch batch, Lease lease, Buffer staging) {
     this.batch = batch;
     this.lease = lease;
-  }
-
-  /** See {@link MicroBatch#forward}. */
-  public static Scope forward(MicroBatch batch, Unit unit) {
-    return new Scope(batch, batch.forward(unit));
-  }
-
-  /** See {@link MicroBatch#backward}. */
-  public static Scope backward(MicroBatch batch, Unit unit) {
-    return new Scope(batch, batch.backward(unit));
-  }
-
-  /** See {@link MicroBatch#gradients}. */
-  public static Scope gradients(MicroBatch batch, Unit unit) {
-    return new Scope(batch, batch.gradients(unit));
+    this.staging = staging;
   }
 
   public void launch(Op op) {
@@ -46,6 +37,10 @@ public final class Scope implements AutoCloseable {
 
   MicroBatch batch() {
     return batch;
+  }
+
+  Buffer staging() {
+    return staging;
   }
 
   Buffer weights(Parameter parameter) {
@@ -58,8 +53,14 @@ public final class Scope implements AutoCloseable {
 
   /** Makes {@code sums}, which must stay as they are until closing, the gradient of a vector. */
   void gradientFrom(PartialSums sums, Parameter vector) {
-    Lease.Gradient gradient = lease.gradient(vector);
-    unfinished.add(new FinishSums.Sum(sums, gradient.buffer(), gradient.add()));
+    if (!vector.isFrozen()) {
+      Lease.Gradient gradient = lease.gradient(vector);
+      finishOnClose(new FinishSums.Sum(sums, gradient.buffer(), gradient.add()));
+    }
+  }
+
+  void finishOnClose(FinishSums.Sum sum) {
+    unfinished.add(sum);
   }
 
   @Override

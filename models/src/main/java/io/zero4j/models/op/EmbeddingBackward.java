@@ -18,10 +18,12 @@ import java.util.List;
  * first, in a fixed order.
  *
  * @param ids INT32, each a row of {@code tableGradient}
+ * @param paddingId the id whose row is left alone; negative for none
  * @param scratch at least {@link #scratchBytes}, of any type
  */
 public record EmbeddingBackward(
-    Buffer ids, Buffer outputGradient, Buffer tableGradient, Buffer scratch) implements KernelOp {
+    Buffer ids, int paddingId, Buffer outputGradient, Buffer tableGradient, Buffer scratch)
+    implements KernelOp {
   /** The kernels sum within tiles of this many tokens, then across tiles, so no chain is long. */
   private static final int TILE = 256;
 
@@ -72,6 +74,9 @@ public record EmbeddingBackward(
   private void addTokensOfOneId(long[] order, int first, Scratch arrays) {
     int width = width();
     long id = order[first] >> 32;
+    if (id == paddingId) {
+      return;
+    }
     float[] sums = arrays.floats(0, width);
     float[] values = arrays.floats(1, width);
     tableGradient.read(id * width, sums, 0, width);
@@ -109,7 +114,7 @@ public record EmbeddingBackward(
                 width)
             .withBlocksY(columnBlocks),
         Kernels.of("embedding.cu", "sum_across_tiles", type, pack)
-            .launch(blocks, threads, ids, sums, leaders, tableGradient, tokens, width)
+            .launch(blocks, threads, ids, sums, leaders, tableGradient, tokens, width, paddingId)
             .withBlocksY(columnBlocks));
   }
 }

@@ -9,14 +9,15 @@ import io.zero4j.runtime.op.Launch;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Looks up each token's row of a table, and adds the row of its position.
  *
  * @param ids INT32: whole sequences, each id a row of {@code table}
- * @param positions a row for each position of one sequence
+ * @param positions a row for each position of one sequence; null adds nothing
  */
-public record EmbeddingForward(Buffer ids, Buffer table, Buffer positions, Buffer output)
+public record EmbeddingForward(Buffer ids, Buffer table, @Nullable Buffer positions, Buffer output)
     implements KernelOp {
   private static final int TOKENS_PER_BLOCK = 4;
   private static final int TOKENS_PER_TASK = 64;
@@ -43,8 +44,10 @@ public record EmbeddingForward(Buffer ids, Buffer table, Buffer positions, Buffe
           for (long token = first; token < end; token++) {
             long id = tokens.getAtIndex(ValueLayout.JAVA_INT, token);
             table.read(id * width, values, 0, width);
-            positions.read(token * width % positions.elements(), position, 0, width);
-            Simd.add(position, 0, values, 0, width);
+            if (positions != null) {
+              positions.read(token * width % positions.elements(), position, 0, width);
+              Simd.add(position, 0, values, 0, width);
+            }
             output.write(token * width, values, 0, width);
           }
         });
@@ -65,7 +68,7 @@ public record EmbeddingForward(Buffer ids, Buffer table, Buffer positions, Buffe
                 output,
                 Math.toIntExact(ids.elements()),
                 Math.toIntExact(table.elements() / width),
-                Math.toIntExact(positions.elements() / width),
+                positions == null ? 1 : Math.toIntExact(positions.elements() / width),
                 width));
   }
 }

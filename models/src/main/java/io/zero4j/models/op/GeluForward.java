@@ -45,6 +45,11 @@ public record GeluForward(Buffer input, Buffer output) implements KernelOp {
     for (int i = 0; i < count; i++) {
       gates[i] = -x[i] * (LINEAR + CUBIC * x[i] * x[i]);
     }
+    logisticOfNegated(gates, count);
+  }
+
+  /** Replaces each {@code -x} by the logistic function of {@code x}. */
+  static void logisticOfNegated(float[] gates, int count) {
     Simd.exp(gates, 0, count, 0);
     for (int i = 0; i < count; i++) {
       gates[i] = 1 / (1 + gates[i]);

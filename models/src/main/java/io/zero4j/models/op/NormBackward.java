@@ -23,7 +23,7 @@ public record NormBackward(
    * The partial column sums that the pass makes, all in the same slabs.
    *
    * @param gain of the gain's gradient
-   * @param bias of the bias's gradient
+   * @param bias of the bias's gradient; left alone where there is no bias
    * @param residual of what the input's gradient held before it was added to, which is the gradient
    *     of the bias that ends this norm's branch; zero if it is not added to
    */
@@ -85,7 +85,7 @@ public record NormBackward(
     float[] earlier = scratch.floats(7, width);
     float[] moments = scratch.floats(8, 2);
     forward.gain().read(0, gains, 0, width);
-    forward.bias().read(0, biases, 0, width);
+    forward.readBiases(biases);
     for (long row = firstRow; row < endRow; row++) {
       long at = row * width;
       forward.statistics().read(2 * row, moments, 0, 2);
@@ -106,7 +106,9 @@ public record NormBackward(
       forward.output().write(at, normal, 0, width);
     }
     sums.gain.write(slab, gainSums);
-    sums.bias.write(slab, biasSums);
+    if (forward.bias() != null) {
+      sums.bias.write(slab, biasSums);
+    }
     sums.residual.write(slab, residualSums);
   }
 
@@ -119,8 +121,8 @@ public record NormBackward(
     }
   }
 
-  private static void throughNormalization(float[] slopes, float[] normal, float scale, int width) {
-    float mean = Simd.sum(slopes, 0, width) / width;
+  private void throughNormalization(float[] slopes, float[] normal, float scale, int width) {
+    float mean = forward.mean(slopes);
     float along = Simd.dot(slopes, 0, normal, 0, width) / width;
     for (int i = 0; i < width; i++) {
       slopes[i] = scale * (slopes[i] - mean - normal[i] * along);

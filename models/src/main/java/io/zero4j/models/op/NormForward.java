@@ -8,15 +8,23 @@ import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
+import java.util.Arrays;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Layer normalization of each row.
+ * Layer normalization of each row, or without a bias RMS normalization, which takes the mean as
+ * zero.
  *
  * @param statistics fp32: for each row its mean, then one over its deviation
  */
 public record NormForward(
-    Buffer input, Buffer gain, Buffer bias, float epsilon, Buffer output, Buffer statistics)
+    Buffer input,
+    Buffer gain,
+    @Nullable Buffer bias,
+    float epsilon,
+    Buffer output,
+    Buffer statistics)
     implements KernelOp {
   private static final int PACKS_PER_THREAD = 4;
   private static final int MOST_THREADS = 512;
@@ -27,7 +35,7 @@ public record NormForward(
   private static final int ROWS_PER_TASK = 32;
 
   public NormForward {
-    Kernels.checkSize(gain.elements(), bias);
+    Kernels.checkSize(gain.elements(), bias == null ? gain : bias);
     Kernels.checkSize(statistics.elements() / 2 * gain.elements(), input, output);
   }
 
@@ -56,10 +64,10 @@ public record NormForward(
     float[] x = scratch.floats(2, width);
     float[] moments = scratch.floats(3, 2);
     gain.read(0, gains, 0, width);
-    bias.read(0, biases, 0, width);
+    readBiases(biases);
     for (long row = firstRow; row < endRow; row++) {
       input.read(row * width, x, 0, width);
-      moments[0] = Simd.sum(x, 0, width) / width;
+      moments[0] = mean(x);
       center(x, moments[0], width);
       moments[1] = (float) (1 / Math.sqrt(Simd.dot(x, 0, x, 0, width) / width + epsilon));
       Simd.scale(x, 0, width, moments[1]);
@@ -67,6 +75,19 @@ public record NormForward(
       output.write(row * width, x, 0, width);
       statistics.write(2 * row, moments, 0, 2);
     }
+  }
+
+  void readBiases(float[] biases) {
+    if (bias == null) {
+      Arrays.fill(biases, 0, width(), 0);
+    } else {
+      bias.read(0, biases, 0, width());
+    }
+  }
+
+  /** The mean of a row, as this kind of norm takes it. */
+  float mean(float[] row) {
+    return bias == null ? 0 : Simd.sum(row, 0, width()) / width();
   }
 
   static void center(float[] x, float mean, int width) {
@@ -111,6 +132,7 @@ public record NormForward(
 
   Kernel kernel(String entry, int pack, int threads) {
     return Kernels.of("norm.cu", entry, input.type(), pack)
+        .with("CENTERED", bias != null)
         .with("THREADS", threads)
         .with("ITEMS", Math.ceilDiv(width(), pack * threads));
   }

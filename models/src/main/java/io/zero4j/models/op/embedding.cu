@@ -23,9 +23,9 @@ KERNEL void embedding_forward(const int* ids, const T* __restrict__ table, const
 #pragma unroll 4
   for (int column = threadIdx.x % 32 * PACK; column < width; column += 32 * PACK) {
     float sums[PACK];
-    Raw<T, PACK> more;
+    Raw<T, PACK> more = {};
     load(sums, table + id * width + column);
-    more.fetch(positions + position * width + column);
+    if (positions) more.fetch(positions + position * width + column);
     accumulate(sums, more);
     store(output + (long long)token * width + column, sums);
   }
@@ -77,10 +77,11 @@ KERNEL void sum_within_tiles(const int* ids, const T* gradient, float* partial, 
 // An id's first leader sums the rows of all its leaders. `leaders` is never cleared: an entry counts only if it
 // names a token of the right tile and id, and where there is such a token, the entry has just been written.
 KERNEL void sum_across_tiles(const int* ids, const float* partial, const int* leaders, T* table_gradient,
-                             int tokens, int width) {
+                             int tokens, int width, int padding_id) {
   int token = thread_index() / 32, lane = threadIdx.x % 32;
   if (token >= tokens) return;
   int id = ids[token], tiles = (tokens + TILE - 1) / TILE, column = (blockIdx.y * 32 + lane) * PACK;
+  if (id == padding_id) return;
   float sums[PACK] = {};
   for (int first_tile = 0; first_tile < tiles; first_tile += 32) {
     int tile = first_tile + lane;

@@ -1,4 +1,5 @@
 // A block walks down a slab of rows, and holds one row at a time in its registers: ITEMS packs in each thread.
+// Unless CENTERED, it is an RMS norm: the mean counts as zero, and there is no bias.
 #include "prelude.cuh"
 
 #ifndef T
@@ -6,6 +7,7 @@
 #define PACK 8
 #define THREADS 224
 #define ITEMS 1
+#define CENTERED 1
 #endif
 
 constexpr int WARPS = THREADS / 32;
@@ -53,8 +55,8 @@ norm_forward(const T* input, const T* gain, const T* bias, T* output, float* sta
 #pragma unroll
       for (int i = 0; i < PACK; i++) sum[0] += x[k][i] = raw[k][i];
     }
-    sum_over_row(sum, 0);
-    float mean = sum[0] * share;
+    if (CENTERED) sum_over_row(sum, 0);
+    float mean = CENTERED ? sum[0] * share : 0;
 #pragma unroll
     for (int k = 0; k < ITEMS; k++) {
 #pragma unroll
@@ -63,7 +65,7 @@ norm_forward(const T* input, const T* gain, const T* bias, T* output, float* sta
         if (column_of(k) < width) squares[0] += x[k][i] * x[k][i];
       }
     }
-    sum_over_row(squares, 1);
+    sum_over_row(squares, CENTERED ? 1 : row % 2);
     float scale = rsqrtf(squares[0] * share + epsilon);
     if (threadIdx.x == 0) {
       statistics[2 * row] = mean;
@@ -72,9 +74,9 @@ norm_forward(const T* input, const T* gain, const T* bias, T* output, float* sta
 #pragma unroll
     for (int k = 0; k < ITEMS; k++) {
       if (column_of(k) >= width) continue;
-      float gains[PACK], biases[PACK];
+      float gains[PACK], biases[PACK] = {};
       load(gains, gain + column_of(k));
-      load(biases, bias + column_of(k));
+      if (CENTERED) load(biases, bias + column_of(k));
 #pragma unroll
       for (int i = 0; i < PACK; i++) x[k][i] = x[k][i] * scale * gains[i] + biases[i];
       store(output + row * width + column_of(k), x[k]);
@@ -111,7 +113,7 @@ norm_backward(const T* input, const T* gain, const T* bias, T* output, const flo
     long long row = first + done;
     Raw<T, PACK> gains[ITEMS] = {}, biases[ITEMS] = {};
     fetch_row(gains, gain, width);
-    fetch_row(biases, bias, width);
+    if (CENTERED) fetch_row(biases, bias, width);
     float row_mean = __shfl_sync(~0u, statistic, 0), row_scale = __shfl_sync(~0u, statistic, 1);
     float normal[ITEMS][PACK], slopes[ITEMS][PACK], totals[2] = {};
 #pragma unroll
@@ -131,7 +133,7 @@ norm_backward(const T* input, const T* gain, const T* bias, T* output, const flo
     }
     if (done + 1 < count) fetch_inputs(row + 1);
     sum_over_row(totals, done % 2);
-    float mean = totals[0] * share, along = totals[1] * share;
+    float mean = CENTERED ? totals[0] * share : 0, along = totals[1] * share;
 #pragma unroll
     for (int k = 0; k < ITEMS; k++) {
 #pragma unroll
@@ -148,7 +150,7 @@ norm_backward(const T* input, const T* gain, const T* bias, T* output, const flo
     if (column_of(k) >= width) continue;
     long long at = (long long)blockIdx.x * width + column_of(k);
     store(gain_partial + at, gain_sums[k]);
-    store(bias_partial + at, bias_sums[k]);
+    if (CENTERED) store(bias_partial + at, bias_sums[k]);
     store(residual_partial + at, residual_sums[k]);
   }
 }

@@ -163,7 +163,7 @@ class JavaBodiesTest {
     Buffer scratch =
         bench.zeros(DataType.UINT8, EmbeddingBackward.scratchBytes(ids.length, 5, WIDTH));
     bench.run(
-        new EmbeddingBackward(bench.ints(ids), gradient, table, scratch),
+        new EmbeddingBackward(bench.ints(ids), -1, gradient, table, scratch),
         new PositionBackward(gradient, 3, positions, true));
     assertClose(table, i -> rows[i]);
     assertClose(positions, i -> places[i] + ofPositions[i]);

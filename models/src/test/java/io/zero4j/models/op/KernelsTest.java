@@ -2,8 +2,10 @@ package io.zero4j.models.op;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.AttentionShape;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Copy;
+import io.zero4j.runtime.op.DropoutMask;
 import io.zero4j.runtime.testing.KernelOracle;
 import java.util.Arrays;
 import java.util.List;
@@ -149,11 +151,89 @@ class KernelsTest {
                   table,
                   positions.slice(0, (long) length * width),
                   operands.matrix()),
-              new EmbeddingBackward(bench.ints(ids), gradient, table, scratch),
+              new EmbeddingBackward(bench.ints(ids), -1, gradient, table, scratch),
               // This one finds the first one's entries in the scratch.
-              new EmbeddingBackward(shifted, gradient, operands.rows(vocabulary), scratch),
+              new EmbeddingForward(shifted, table, null, operands.matrix()),
+              new EmbeddingBackward(shifted, 1, gradient, operands.rows(vocabulary), scratch),
               new PositionBackward(gradient, sequences, positions, true),
               new PositionBackward(gradient, sequences, positions, false));
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "FP32, 37, 131",
+    "FP16, 5, 26",
+    "BF16, 8300, 2048",
+    "BF16, 300, 576",
+    "BF16, 9, 4096"
+  })
+  void rmsNorms(DataType type, int rows, int width) {
+    KernelOracle.checkAll(
+        KernelOracle.tolerance(type),
+        bench -> {
+          Operands operands = new Operands(bench, type, rows, width);
+          NormForward forward =
+              new NormForward(
+                  operands.matrix(),
+                  operands.rows(1),
+                  null,
+                  Operands.EPSILON,
+                  operands.matrix(),
+                  bench.zeros(DataType.FP32, 2L * rows));
+          NormBackward.Sums sums = operands.normSums(Math.ceilDiv(rows, 4) + 1);
+          return List.of(
+              forward,
+              new Copy(forward.output(), operands.matrix()),
+              new Clear(forward.output()),
+              new NormBackward(forward, operands.matrix(), operands.matrix(), true, sums));
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({"FP32, 37, 131", "FP16, 6, 26", "BF16, 74, 8192", "FP32, 74, 88"})
+  void swigluAndDropout(DataType type, int rows, int width) {
+    int sequences = rows % 2 == 0 ? 2 : rows;
+    KernelOracle.checkAll(
+        KernelOracle.tolerance(type),
+        bench -> {
+          Operands operands = new Operands(bench, type, rows, width);
+          SwigluForward forward =
+              new SwigluForward(operands.rows(2L * rows), width, operands.matrix());
+          DropoutMask mask =
+              new DropoutMask(
+                  0.3f,
+                  bench.ints(new Random(1).ints(2L * sequences).toArray()).as(DataType.INT64));
+          Buffer inPlace = operands.matrix();
+          return List.of(
+              forward,
+              new Copy(forward.output(), operands.matrix()),
+              new Clear(forward.output()),
+              new SwigluBackward(forward, operands.matrix()),
+              new Dropout(mask, operands.matrix(), null, operands.matrix()),
+              new Dropout(mask, inPlace, operands.matrix(), inPlace));
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "FP32, 37, 3, 1, 6",
+    "FP16, 9, 4, 2, 8",
+    "BF16, 1024, 32, 8, 64",
+    "BF16, 50, 14, 2, 128"
+  })
+  void rotary(DataType type, int length, int heads, int keyHeads, int headSize) {
+    AttentionShape shape = new AttentionShape(2, length, heads, keyHeads, headSize);
+    KernelOracle.checkAll(
+        KernelOracle.tolerance(type),
+        bench -> {
+          Operands operands = new Operands(bench, type, 2 * length, shape.packedWidth());
+          Buffer angles = bench.zeros(DataType.FP32, (long) length * headSize);
+          return List.of(
+              new RotaryAngles(Frequencies.llama3(5e5, 32, 1, 4, 8192), headSize, angles),
+              new Rotary(shape, angles, operands.matrix(), false),
+              new RotaryAngles(Frequencies.linear(1e4, 2), headSize, angles),
+              new Rotary(shape, angles, operands.matrix(), true));
         });
   }
 }

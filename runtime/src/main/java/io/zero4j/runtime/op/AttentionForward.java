@@ -2,17 +2,38 @@ package io.zero4j.runtime.op;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.host.Workers;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Causal self-attention that never stores its scores.
  *
  * @param statistics fp32: the log of each softmax's denominator, which backward needs
+ * @param dropout of the softmax's weights, which a sequence indexes by head, query and key
  */
 public record AttentionForward(
-    AttentionShape shape, Buffer packed, Buffer output, Buffer statistics) implements HostOp {
+    AttentionShape shape,
+    Buffer packed,
+    Buffer output,
+    Buffer statistics,
+    @Nullable DropoutMask dropout)
+    implements HostOp {
+  public AttentionForward(AttentionShape shape, Buffer packed, Buffer output, Buffer statistics) {
+    this(shape, packed, output, statistics, null);
+  }
+
+  /** The same attention under another mask. */
+  public AttentionForward with(@Nullable DropoutMask mask) {
+    return new AttentionForward(shape, packed, output, statistics, mask);
+  }
+
+  /** The keys of the mask, if there is one. */
+  public @Nullable Buffer dropoutKeys() {
+    return dropout == null ? null : dropout.keys();
+  }
+
   @Override
   public void declare(Accesses accesses) {
-    accesses.reads(packed).writes(output, statistics);
+    accesses.reads(packed, dropoutKeys()).writes(output, statistics);
   }
 
   @Override

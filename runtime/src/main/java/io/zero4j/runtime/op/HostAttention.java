@@ -88,6 +88,7 @@ final class HostAttention {
           float sum = Simd.sum(scores, row, end);
           Simd.scale(scores, row, end, 1 / sum);
           statistics[query] = max + (float) Math.log(sum);
+          drop(scores, row, head, query);
         }
         Blas.multiply(1, weights, rows(values, 0, end), rows(output, first, end), false);
       }
@@ -119,7 +120,9 @@ final class HostAttention {
           int at = query * shape.headSize();
           exponentiate(row, query, end, statistics[query]);
           float mean = Simd.dot(output, at, outputGradient, at, shape.headSize());
+          drop(scoreGradient, row, head, query);
           throughSoftmax(scores, scoreGradient, row, row + end, mean);
+          drop(scores, row, head, query);
         }
         float scale = shape.scale();
         Blas.multiply(1, weights.transpose(), incoming, rows(valueGradient, 0, end), true);
@@ -131,6 +134,15 @@ final class HostAttention {
     }
     write(keyGradient, backward.packedGradient(), keyHead);
     write(valueGradient, backward.packedGradient(), keyHead + shape.keyHeads());
+  }
+
+  /** Applies the dropout mask, if there is one, to the keys that a query sees. */
+  private void drop(float[] block, int row, int head, int query) {
+    DropoutMask mask = op.dropout();
+    if (mask != null) {
+      mask.apply(
+          sequence, ((long) head * shape.length() + query) * shape.length(), block, row, query + 1);
+    }
   }
 
   private static void throughSoftmax(

@@ -86,3 +86,16 @@ template <class V, class F> INLINE V block_reduce(V x, F combine, V identity) {
   __syncthreads();
   return warp_reduce(threadIdx.x % 32 < blockDim.x / 32 ? of_warp[threadIdx.x % 32] : identity, combine);
 }
+
+// Counted.bits: value number `index` of the SplitMix64 generator seeded with `key`.
+INLINE unsigned long long counted_bits(unsigned long long key, unsigned long long index) {
+  unsigned long long z = key + (index + 1) * 0x9e3779b97f4a7c15ULL;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9ULL;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111ebULL;
+  return z ^ (z >> 31);
+}
+
+// What a DropoutMask multiplies a sequence's element by.
+INLINE float dropout_factor(unsigned long long key, unsigned long long index, int threshold, float scale) {
+  return (int)(counted_bits(key, index / 4) >> (16 * (index % 4)) & 0xffff) < threshold ? 0.0f : scale;
+}

@@ -12,9 +12,9 @@ import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.trainer.data.Samples;
-import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
+import java.util.Arrays;
 import java.util.List;
+import java.util.stream.LongStream;
 
 /**
  * One rank's program: its share of the samples, and the model's pass over them. A micro-batch goes
@@ -29,6 +29,7 @@ final class Feed implements Program {
   private final int rank;
   private final int ranks;
   private final int rows;
+  private final long seed;
   private final List<Slot> slots;
 
   /** Micro-batches since the start of the run. */
@@ -39,11 +40,12 @@ final class Feed implements Program {
   Feed(TrainingJob job, int rank, Samples samples, MemoryArena arena) {
     this.samples = samples;
     this.rank = rank;
+    this.seed = job.config().job().train().seed();
     this.ranks = job.ranks();
     this.rows = job.batch().micro();
     boolean recompute = job.config().job().model().recompute();
     this.pass = job.model().pass(arena, job.type(), rows, job.sequenceLength(), recompute);
-    long ids = pass.tokens().elements();
+    long ids = pass.input().elements();
     this.slots = List.of(reserveSlot(arena, ids), reserveSlot(arena, ids));
   }
 
@@ -67,7 +69,7 @@ final class Feed implements Program {
   @Override
   public void load(int index, Lanes lanes) {
     readAhead(lanes);
-    lanes.issue(Lane.COMPUTE, new Copy(slotOf(loaded++).onDevice(), pass.tokens()));
+    lanes.issue(Lane.COMPUTE, new Copy(slotOf(loaded++).onDevice(), pass.input()));
   }
 
   @Override
@@ -79,16 +81,14 @@ final class Feed implements Program {
     return slots.get((int) (microBatch % slots.size()));
   }
 
-  /** Writes all rows' inputs, then all rows' targets. */
   private void fill(Buffer pinned, long firstSample) {
-    MemorySegment memory = pinned.segment();
-    for (int row = 0; row < rows; row++) {
-      int[] ids = samples.read(firstSample + row);
-      int length = ids.length - 1;
-      long rowBytes = (long) length * Integer.BYTES;
-      MemorySegment.copy(ids, 0, memory, ValueLayout.JAVA_INT, row * rowBytes, length);
-      MemorySegment.copy(
-          ids, 1, memory, ValueLayout.JAVA_INT, rows * rowBytes + row * rowBytes, length);
-    }
+    pass.describe(
+        pinned,
+        LongStream.range(firstSample, firstSample + rows)
+            .mapToObj(samples::read)
+            .map(ids -> new TrainingPass.Sample(ids, Arrays.copyOfRange(ids, 1, ids.length)))
+            .toList(),
+        seed,
+        firstSample);
   }
 }

@@ -6,7 +6,9 @@ import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.Resolved;
 import io.zero4j.models.LanguageModel;
+import io.zero4j.models.ModelOptions;
 import io.zero4j.models.Models;
+import io.zero4j.models.NamePatterns;
 import io.zero4j.runtime.DataType;
 import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.data.Samples;
@@ -35,14 +37,18 @@ public record TrainingJob(
   }
 
   private static LanguageModel modelOf(Job job) {
-    long seed = job.train().seed();
-    boolean withoutDropout = job.model().withoutDropout();
+    ModelOptions options =
+        new ModelOptions(
+            job.train().seed(),
+            job.model().dropout(),
+            new NamePatterns("model.freeze", job.model().frozen()),
+            new NamePatterns("model.no_decay", job.model().undecayed()));
     return switch (job.model().source()) {
-      case Job.Folder(Path path) -> Models.fromFolder(path, withoutDropout);
-      case Job.ConfigFile(Path path) -> Models.fromConfig(path, seed, withoutDropout);
+      case Job.Folder(Path path) -> Models.fromFolder(path, options);
+      case Job.ConfigFile(Path path) -> Models.fromConfig(path, options);
       case Job.InlineConfig(var json) ->
-          Models.fromConfig(json.toString(), "model.config", seed, withoutDropout);
-      case Job.Preset(String name) -> Models.fromPreset(name, seed);
+          Models.fromConfig(json.toString(), "model.config", options);
+      case Job.Preset(String name) -> Models.fromPreset(name, options);
     };
   }
 

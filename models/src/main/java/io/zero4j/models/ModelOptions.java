@@ -1,0 +1,30 @@
+package io.zero4j.models;
+
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.ParameterGroup;
+import java.util.OptionalDouble;
+
+/**
+ * What a job decides about a model, beside its {@code config.json}.
+ *
+ * @param seed of fresh weights
+ * @param dropout replaces every dropout rate of the config
+ * @param frozen the parameters that are not trained
+ * @param undecayed the parameters that have no weight decay
+ */
+public record ModelOptions(
+    long seed, OptionalDouble dropout, NamePatterns frozen, NamePatterns undecayed) {
+  /** The model as its config has it, with everything trained alike. */
+  public static ModelOptions of(long seed) {
+    return new ModelOptions(seed, OptionalDouble.empty(), NamePatterns.NONE, NamePatterns.NONE);
+  }
+
+  Parameter treat(Parameter parameter) {
+    if (frozen.match(parameter.name())) {
+      return parameter.frozen();
+    }
+    return undecayed.match(parameter.name())
+        ? parameter.inGroup(ParameterGroup.DEFAULT.withWeightDecay(0))
+        : parameter;
+  }
+}

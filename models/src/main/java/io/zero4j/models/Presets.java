@@ -1,0 +1,58 @@
+package io.zero4j.models;
+
+import java.util.Map;
+
+/** The configs of well-known sizes. None has dropout. */
+final class Presets {
+  private static final String LLAMA_3 =
+      """
+      "model_type": "llama", "vocab_size": 128256, "max_position_embeddings": 131072,
+      "rms_norm_eps": 1e-5, "rope_theta": 500000.0, "bos_token_id": 128000, "eos_token_id": 128001,
+      "rope_scaling": {"rope_type": "llama3", "factor": %s, "low_freq_factor": 1.0,
+                       "high_freq_factor": 4.0, "original_max_position_embeddings": 8192}
+      """;
+  private static final String SMALL_LLAMA =
+      """
+      "model_type": "llama", "vocab_size": 49152, "max_position_embeddings": 8192,
+      "rms_norm_eps": 1e-5, "rope_theta": 100000.0, "bos_token_id": 0, "eos_token_id": 0
+      """;
+  private static final String QWEN_2 =
+      """
+      "model_type": "qwen2", "vocab_size": %s, "max_position_embeddings": 32768,
+      "rms_norm_eps": 1e-6, "rope_theta": 1000000.0, "bos_token_id": 151643, "eos_token_id": 151643
+      """;
+
+  static final Map<String, String> BY_NAME =
+      Map.ofEntries(
+          Map.entry("gpt2-124m", gpt2(12, 12, 768)),
+          Map.entry("gpt2-774m", gpt2(36, 20, 1280)),
+          Map.entry("gpt2-1.5b", gpt2(48, 25, 1600)),
+          Map.entry("gpt2-6.7b", gpt2(32, 32, 4096)),
+          Map.entry("llama-135m", llama(SMALL_LLAMA, 30, 9, 3, 576, 1536, true)),
+          Map.entry("llama-1b", llama(LLAMA_3.formatted(32.0), 16, 32, 8, 2048, 8192, true)),
+          Map.entry("llama-3b", llama(LLAMA_3.formatted(32.0), 28, 24, 8, 3072, 8192, true)),
+          Map.entry("llama-8b", llama(LLAMA_3.formatted(8.0), 32, 32, 8, 4096, 14_336, false)),
+          Map.entry("qwen2-0.5b", llama(QWEN_2.formatted(151_936), 24, 14, 2, 896, 4864, true)),
+          Map.entry("qwen2-1.5b", llama(QWEN_2.formatted(151_936), 28, 12, 2, 1536, 8960, true)),
+          Map.entry("qwen2-7b", llama(QWEN_2.formatted(152_064), 28, 28, 4, 3584, 18_944, false)));
+
+  private Presets() {}
+
+  private static String gpt2(int layers, int heads, int width) {
+    return """
+        {"model_type": "gpt2", "vocab_size": 50257, "n_positions": 1024,
+         "attn_pdrop": 0, "embd_pdrop": 0, "resid_pdrop": 0,
+         "n_layer": %s, "n_head": %s, "n_embd": %s}
+        """
+        .formatted(layers, heads, width);
+  }
+
+  private static String llama(
+      String common, int layers, int heads, int keyHeads, int width, int inner, boolean tied) {
+    return """
+        {%s, "num_hidden_layers": %s, "num_attention_heads": %s, "num_key_value_heads": %s,
+         "hidden_size": %s, "intermediate_size": %s, "tie_word_embeddings": %s}
+        """
+        .formatted(common, layers, heads, keyHeads, width, inner, tied);
+  }
+}

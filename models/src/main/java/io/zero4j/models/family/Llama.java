@@ -1,0 +1,183 @@
+package io.zero4j.models.family;
+
+import io.zero4j.models.decoder.Architecture;
+import io.zero4j.models.decoder.Block;
+import io.zero4j.models.decoder.Decoder;
+import io.zero4j.models.decoder.Dimensions;
+import io.zero4j.models.file.ConfigFile;
+import io.zero4j.models.file.StoredWeights;
+import io.zero4j.models.layer.Embedding;
+import io.zero4j.models.layer.Head;
+import io.zero4j.models.layer.Linear;
+import io.zero4j.models.layer.Norm;
+import io.zero4j.models.layer.ParameterSource;
+import io.zero4j.sharding.Initializer;
+import io.zero4j.sharding.Parameter;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+
+/**
+ * Llama: rotary positions, RMS norms, grouped queries and SwiGLU. Qwen2 differs only in its
+ * defaults and in where it has biases.
+ */
+final class Llama implements Family {
+  private static final String PREFIX = "model.";
+  private static final String TOKENS = PREFIX + "embed_tokens.weight";
+  private static final Pattern FREQUENCIES = Pattern.compile(".*\\.rotary_emb\\.inv_freq");
+
+  /** Which products have biases. */
+  private record Biases(boolean qkv, boolean mix, boolean mlp) {}
+
+  /** What Transformers takes where a config is silent. */
+  private record Defaults(int vocabulary, int positions, int innerWidth) {}
+
+  private final Architecture architecture;
+  private final Biases biases;
+  private final float epsilon;
+  private final float deviation;
+  private final boolean tied;
+  private final int paddingId;
+
+  private Llama(Settings settings, Defaults defaults, Biases biases) {
+    ConfigFile file = settings.file;
+    if (!List.of("silu", "swish").contains(file.text("hidden_act", "silu"))) {
+      throw file.refuse("hidden_act", "only silu is supported, so use such a model");
+    }
+    Dimensions sizes = sizes(file, defaults);
+    Architecture.Dropouts dropouts =
+        new Architecture.Dropouts(0, settings.rate("attention_dropout", 0), 0);
+    architecture =
+        new Architecture(
+            sizes,
+            Architecture.Activation.SWIGLU,
+            Rope.read(file, sizes.positions()),
+            dropouts,
+            settings.json());
+    this.biases = biases;
+    epsilon = (float) file.number("rms_norm_eps", 1e-6);
+    deviation = settings.deviation();
+    tied = file.flag("tie_word_embeddings", false);
+    paddingId = file.index("pad_token_id", sizes.vocabulary()).orElse(-1);
+  }
+
+  static Llama llama(Settings settings) {
+    boolean attention = settings.file.flag("attention_bias", false);
+    return new Llama(
+        settings,
+        new Defaults(32_000, 2048, 11_008),
+        new Biases(attention, attention, settings.file.flag("mlp_bias", false)));
+  }
+
+  static Llama qwen2(Settings settings) {
+    ConfigFile file = settings.file;
+    file.require("use_sliding_window", false);
+    if (!file.texts("layer_types").stream().allMatch("full_attention"::equals)) {
+      throw file.refuse("layer_types", "only full_attention is supported, so use such a model");
+    }
+    return new Llama(
+        settings, new Defaults(151_936, 32_768, 22_016), new Biases(true, false, false));
+  }
+
+  private static Dimensions sizes(ConfigFile file, Defaults defaults) {
+    int width = file.size("hidden_size", 4096, Settings.MOST_COLUMNS);
+    int heads = file.size("num_attention_heads", 32, Settings.MOST_COLUMNS);
+    int keyHeads =
+        file.has("num_key_value_heads") ? file.size("num_key_value_heads", 0, heads) : heads;
+    if (heads % keyHeads != 0) {
+      throw file.refuse(
+          "num_key_value_heads", "use a number that divides num_attention_heads, " + heads);
+    }
+    if (!file.has("head_dim") && width % heads != 0) {
+      throw file.refuse(
+          "num_attention_heads", "use a number of heads that divides the width, " + width);
+    }
+    int headSize =
+        file.has("head_dim")
+            ? file.size("head_dim", 0, Settings.MOST_COLUMNS / heads)
+            : width / heads;
+    if (headSize % 2 != 0) {
+      throw file.refuse(
+          file.has("head_dim") ? "head_dim" : "num_attention_heads",
+          "rotary positions need heads of an even size, not " + headSize);
+    }
+    return new Dimensions(
+        file.size("vocab_size", defaults.vocabulary, Settings.MOST_ROWS),
+        file.size("max_position_embeddings", defaults.positions, Settings.MOST_ROWS),
+        file.size("num_hidden_layers", 32, Settings.MOST_LAYERS),
+        heads,
+        keyHeads,
+        headSize,
+        width,
+        file.size("intermediate_size", defaults.innerWidth, 4 * Settings.MOST_COLUMNS));
+  }
+
+  @Override
+  public void respell(StoredWeights stored) {
+    stored.rename(
+        name -> name.startsWith(PREFIX) || name.equals(Settings.HEAD) ? name : PREFIX + name);
+    stored.passOver(FREQUENCIES);
+    if (tied) {
+      stored.tie(TOKENS, Settings.HEAD);
+    }
+  }
+
+  @Override
+  public Decoder build(ParameterSource source, long seed) {
+    Dimensions sizes = architecture.sizes();
+    int width = sizes.width();
+    Parameter tokens =
+        Head.padded(source.normal(TOKENS, deviation, seed, sizes.vocabulary(), width));
+    return new Decoder(
+        architecture,
+        new Embedding(tokens, null, paddingId),
+        IntStream.range(0, sizes.layers())
+            .mapToObj(index -> block(source, seed, "layers." + index))
+            .toList(),
+        Norm.rms(source, PREFIX + "norm", width, epsilon),
+        tied
+            ? tokens
+            : Head.padded(
+                source.normal(Settings.HEAD, deviation, seed, sizes.vocabulary(), width)));
+  }
+
+  private Block block(ParameterSource source, long seed, String unit) {
+    String name = PREFIX + unit;
+    Dimensions sizes = architecture.sizes();
+    int width = sizes.width();
+    int queries = sizes.heads() * sizes.headSize();
+    int keys = sizes.keyHeads() * sizes.headSize();
+    int inner = sizes.innerWidth();
+    Products attention = new Products(source, seed, name + ".self_attn.", deviation);
+    Products mlp = new Products(source, seed, name + ".mlp.", deviation);
+    return new Block(
+        architecture,
+        unit,
+        new Block.Branch(
+            Norm.rms(source, name + ".input_layernorm", width, epsilon),
+            attention.of(width, biases.qkv, List.of("q", "k", "v"), queries, keys, keys),
+            attention.of(queries, biases.mix, List.of("o"), width)),
+        new Block.Branch(
+            Norm.rms(source, name + ".post_attention_layernorm", width, epsilon),
+            mlp.of(width, biases.mlp, List.of("gate", "up"), inner, inner),
+            mlp.of(inner, biases.mlp, List.of("down"), width)));
+  }
+
+  /** Makes the products of one module. */
+  private record Products(ParameterSource source, long seed, String module, float deviation) {
+    /** One product for the projections {@code names}, which have these numbers of outputs. */
+    Linear of(int inputs, boolean biased, List<String> names, int... outputs) {
+      List<Parameter> weights = new ArrayList<>();
+      List<Parameter> biases = new ArrayList<>();
+      for (int i = 0; i < outputs.length; i++) {
+        String name = module + names.get(i) + "_proj";
+        weights.add(source.normal(name + ".weight", deviation, seed, outputs[i], inputs));
+        if (biased) {
+          biases.add(source.make(name + ".bias", Initializer.constant(0), outputs[i]));
+        }
+      }
+      return Linear.outputsByInputs(weights, biases);
+    }
+  }
+}

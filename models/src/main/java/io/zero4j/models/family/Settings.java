@@ -1,0 +1,64 @@
+package io.zero4j.models.family;
+
+import io.zero4j.models.file.ConfigFile;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalDouble;
+import java.util.Set;
+import java.util.TreeMap;
+
+/** What all families read alike from a config, and what they change in it for the export. */
+final class Settings {
+  static final String HEAD = "lm_head.weight";
+  static final int MOST_LAYERS = 10_000;
+  static final int MOST_COLUMNS = 1 << 20;
+  static final int MOST_ROWS = 1 << 24;
+
+  final ConfigFile file;
+  private final OptionalDouble dropout;
+  private final Map<String, Object> changes = new TreeMap<>();
+
+  /** For a family whose language model is the class {@code stem + ending} in Transformers. */
+  Settings(ConfigFile file, String type, String stem, String ending, OptionalDouble dropout) {
+    this.file = file;
+    this.dropout = dropout;
+    if (!Set.of(stem + ending, stem + "Model")
+        .containsAll(
+            file.texts("architectures").stream()
+                .map(name -> name.replace("LLaMA", "Llama"))
+                .toList())) {
+      throw file.refuse(
+          "architectures", "only the language model is supported, so use a " + stem + ending);
+    }
+    file.require("is_causal", true);
+    file.require("add_cross_attention", false);
+    file.forbid("pruned_heads", "pruning is not supported, so use a model with all its heads");
+    file.forbid(
+        "quantization_config", "quantized weights are not supported, so use the original model");
+    file.forbid(
+        "auto_map",
+        "models with code of their own are not supported. Remove the key if this is a plain "
+            + stem);
+    changes.put("model_type", type);
+    changes.put("architectures", List.of(stem + ending));
+  }
+
+  /** A dropout rate, which the job may have replaced. */
+  float rate(String key, double fallback) {
+    double rate = dropout.orElse(file.number(key, fallback));
+    if ((float) rate >= 1) {
+      throw file.refuse(key, "use a dropout rate below 1");
+    }
+    changes.put(key, rate);
+    return (float) rate;
+  }
+
+  float deviation() {
+    return (float) file.number("initializer_range", 0.02);
+  }
+
+  /** The text to export, once all rates have been read. */
+  String json() {
+    return file.with(changes);
+  }
+}

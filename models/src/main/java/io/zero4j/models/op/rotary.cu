@@ -1,0 +1,61 @@
+// Rotary positions: the table of angles, and the turn itself.
+#include "prelude.cuh"
+
+#ifndef T
+#define T bf16
+#define PACK 8
+#define PAIRS 32
+#define HEADS 40
+#endif
+
+KERNEL void rotary_angles(float* table, long long angles, int pairs, double base, double factor, double slow,
+                          double fast) {
+  if (thread_index() >= angles) return;
+  long long position = thread_index() / pairs;
+  int pair = thread_index() % pairs;
+  double plain = pow(base, -(double)pair / pairs), kept = fmin(fmax((plain - slow) / (fast - slow), 0.0), 1.0);
+  double angle = (float)(plain * (kept + (1 - kept) / factor)) * (float)position;
+  table[2 * position * pairs + pair] = cos(angle);
+  table[(2 * position + 1) * pairs + pair] = sin(angle);
+}
+
+// A thread turns the same pairs of several heads of one token, so that it reads their angles once.
+constexpr int HEADS_PER_THREAD = 4;
+constexpr int GROUPS = (HEADS + HEADS_PER_THREAD - 1) / HEADS_PER_THREAD;
+constexpr int PACKS = PAIRS / PACK;
+
+KERNEL void __launch_bounds__(256)
+rotary(const float* table, T* packed, long long tokens, int length, int width, float direction) {
+  long long token = thread_index() / (GROUPS * PACKS);
+  if (token >= tokens) return;
+  int place = thread_index() - token * (GROUPS * PACKS), group = place / PACKS, pair = place % PACKS * PACK;
+  T* row = packed + token * width + pair;
+  Raw<T, PACK> x[HEADS_PER_THREAD] = {}, y[HEADS_PER_THREAD] = {};
+#pragma unroll
+  for (int k = 0; k < HEADS_PER_THREAD; k++) {
+    int head = group + k * GROUPS;
+    if (head < HEADS) {
+      x[k].fetch(row + 2 * head * PAIRS);
+      y[k].fetch(row + (2 * head + 1) * PAIRS);
+    }
+  }
+  float cosines[PACK], sines[PACK];
+  const float* angles = table + 2LL * ((int)token % length) * PAIRS + pair;
+  load(cosines, angles);
+  load(sines, angles + PAIRS);
+#pragma unroll
+  for (int k = 0; k < HEADS_PER_THREAD; k++) {
+    int head = group + k * GROUPS;
+    float first[PACK], second[PACK];
+#pragma unroll
+    for (int i = 0; i < PACK; i++) {
+      float sine = direction * sines[i];
+      first[i] = x[k][i] * cosines[i] - y[k][i] * sine;
+      second[i] = y[k][i] * cosines[i] + x[k][i] * sine;
+    }
+    if (head < HEADS) {
+      store(row + 2 * head * PAIRS, first);
+      store(row + (2 * head + 1) * PAIRS, second);
+    }
+  }
+}
