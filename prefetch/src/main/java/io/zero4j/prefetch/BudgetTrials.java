@@ -18,8 +18,7 @@ import org.slf4j.LoggerFactory;
 final class BudgetTrials {
   private static final Logger LOG = LoggerFactory.getLogger(BudgetTrials.class);
 
-  /** Powers of two, since NCCL rounds some channel counts up to one. */
-  private static final List<Integer> CANDIDATES = List.of(Communicator.NO_BUDGET, 16, 8, 4, 2);
+  private static final List<Integer> CANDIDATES = SmBudget.Auto.CANDIDATES;
 
   /** One step connects and one captures. */
   private static final int WARM_UP_STEPS = 2;

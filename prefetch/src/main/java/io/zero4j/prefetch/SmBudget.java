@@ -1,6 +1,7 @@
 package io.zero4j.prefetch;
 
 import io.zero4j.runtime.comm.Communicator;
+import java.util.List;
 
 /** The most SMs that collectives may take. */
 public sealed interface SmBudget {
@@ -11,5 +12,8 @@ public sealed interface SmBudget {
   record Fixed(int gather, int reduce) implements SmBudget {}
 
   /** The fastest of a few budgets, found by timing the first steps. */
-  record Auto() implements SmBudget {}
+  record Auto() implements SmBudget {
+    /** Powers of two, since NCCL rounds some channel counts up to one. */
+    public static final List<Integer> CANDIDATES = List.of(Communicator.NO_BUDGET, 16, 8, 4, 2);
+  }
 }

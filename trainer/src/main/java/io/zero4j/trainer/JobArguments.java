@@ -57,6 +57,17 @@ final class JobArguments {
     return ZeroConfig.unchecked(layers);
   }
 
+  List<Path> files() {
+    return files;
+  }
+
+  /** The files and assignments, as words for another command. */
+  public List<String> words() {
+    List<String> words = new ArrayList<>(files.stream().map(Path::toString).toList());
+    assignments.forEach(assignment -> words.addAll(List.of("--set", assignment)));
+    return words;
+  }
+
   /** {@code --ranks} alone. */
   OptionalInt ranks() {
     if (ranks != null && ranks < 1) {

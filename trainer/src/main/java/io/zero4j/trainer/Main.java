@@ -20,13 +20,14 @@ import picocli.CommandLine.UnmatchedArgumentException;
     versionProvider = Main.Version.class,
     scope = ScopeType.INHERIT,
     usageHelpWidth = 100,
-    subcommands = {TrainCommand.class, CheckCommand.class, DoctorCommand.class})
+    subcommands = {TrainCommand.class, CheckCommand.class, PlanCommand.class, DoctorCommand.class})
 public final class Main {
   private static final String[] FOOTER = {
     "%nExamples:",
     "  zero4j train examples/quickstart.json",
     "  zero4j train job.json ds_config.json --ranks 4 --set zero_optimization.stage=3",
     "  zero4j check job.json ds_config.json",
+    "  zero4j plan examples/gpt2-1.5b.json --ranks 64 --compare",
     "%nExit status: 0 done, 2 bad input, 1 a failed run."
   };
 

@@ -5,7 +5,6 @@ import io.zero4j.runtime.dry.DryRunDevice;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.sharding.Engine;
 import io.zero4j.trainer.data.RandomTokens;
-import io.zero4j.trainer.data.Samples;
 import java.util.List;
 
 /**
@@ -20,10 +19,19 @@ public record DryRun(Footprint footprint, List<String> notes) {
    * @throws BadInputException if the model or the engine refuses it
    */
   public static DryRun of(TrainingJob job) {
-    Samples unread = job.samples(new RandomTokens(0, job.model().vocabulary()));
-    try (Site site = DryRunDevice.site(job.ranks(), job.ranks());
-        RankTrainer trainer = new RankTrainer(job, site, unread)) {
+    return of(job, job.ranks());
+  }
+
+  /** The same on nodes of {@code ranksPerNode}, unless the job names a size of its own. */
+  public static DryRun of(TrainingJob job, int ranksPerNode) {
+    try (Site site = DryRunDevice.site(job.ranks(), ranksPerNode);
+        RankTrainer trainer = trainer(job, site)) {
       return new DryRun(trainer.engine().footprint(), trainer.engine().notes());
     }
+  }
+
+  /** A trainer for a dry-run site, which leaves the job's data unread. */
+  public static RankTrainer trainer(TrainingJob job, Site site) {
+    return new RankTrainer(job, site, job.samples(new RandomTokens(0, job.model().vocabulary())));
   }
 }

@@ -1,6 +1,5 @@
 package io.zero4j.trainer.job;
 
-import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.Category;
@@ -8,6 +7,7 @@ import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.Engine;
+import io.zero4j.trainer.output.JsonText;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -15,16 +15,22 @@ import java.util.TreeMap;
 import java.util.function.ToLongFunction;
 
 /** What rank 0 has to say at the end of a run. */
-final class Summary {
+public final class Summary {
   private Summary() {}
 
   /** The text of {@code summary.json}, with the figures of {@link Engine#report}. */
   static String json(TrainingJob job, Site site, Engine engine) {
-    Footprint footprint = engine.footprint();
+    Map<String, Object> root = figures(job, engine.footprint(), engine.traffic());
+    root.put("device_name", site.device().description());
+    root.putAll(engine.report());
+    return JsonText.of(root);
+  }
+
+  /** The part of a summary that a plan knows too: JSON values by name. */
+  public static Map<String, Object> figures(TrainingJob job, Footprint footprint, Traffic sent) {
     Map<String, Object> root = new LinkedHashMap<>();
     root.put("ranks", job.ranks());
     root.put("device", job.context().gpu() ? "cuda" : "cpu");
-    root.put("device_name", site.device().description());
     root.put("stage", job.stage());
     root.put("precision", job.type().toString());
     root.put("parameters", job.model().parameterCount());
@@ -42,13 +48,12 @@ final class Summary {
                 byCategory(footprint::diskBytes))));
     root.put(
         "pinned_bytes", footprint.bytes(Placement.STAGING) + footprint.bytes(Placement.PINNED));
-    Traffic sent = engine.traffic();
+
     root.put(
         "sent_bytes_per_step",
         new TreeMap<>(
             Map.of("per_rank", sent.perRankBytes(), "cross_node", sent.crossNodeBytes())));
-    root.putAll(engine.report());
-    return new ObjectMapper().valueToTree(root).toPrettyString() + "\n";
+    return root;
   }
 
   private static Map<String, Long> byCategory(ToLongFunction<Category> tier) {

@@ -1,0 +1,212 @@
+package io.zero4j.trainer;
+
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.engine.config.Context;
+import io.zero4j.engine.config.Job;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.output.JsonText;
+import io.zero4j.trainer.output.Table;
+import io.zero4j.trainer.plan.Comparison;
+import io.zero4j.trainer.plan.Plan;
+import io.zero4j.trainer.plan.PlanText;
+import io.zero4j.trainer.plan.Recommendation;
+import io.zero4j.trainer.plan.Suggestion;
+import io.zero4j.trainer.plan.Workload;
+import io.zero4j.trainer.plan.cluster.Cluster;
+import io.zero4j.trainer.plan.cluster.Figure;
+import io.zero4j.trainer.plan.cluster.Measure;
+import io.zero4j.trainer.plan.time.StepProfile;
+import io.zero4j.trainer.plan.time.Trace;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+/** {@code zero4j plan}. A job that does not fit is a finding, and no error. */
+@Command(
+    name = "plan",
+    description = "Shows a job's memory and traffic, and predicts its speed. Needs no GPU.")
+final class PlanCommand implements Callable<Integer> {
+  @Mixin private JobArguments arguments = new JobArguments();
+
+  @Option(
+      names = "--device",
+      paramLabel = "auto|cpu|cuda",
+      description = "The device to plan for, which this machine need not have.")
+  private Job.@Nullable DeviceChoice device;
+
+  @Option(
+      names = "--cluster",
+      paramLabel = "NAME|FILE",
+      description =
+          "a100, h100, h100-ethernet, h200, cpu or a cluster file; by default h100 or cpu.")
+  private @Nullable String clusterName;
+
+  @Option(names = "--compare", description = "Sets stages, offloading and ZeRO++ side by side.")
+  private boolean compare;
+
+  @Option(names = "--recommend", description = "Looks for the fastest settings that fit.")
+  private boolean recommend;
+
+  @Option(
+      names = "--gpu-memory",
+      paramLabel = "SIZE",
+      description = "Recommends settings for a GPU of this size, such as 24GiB.")
+  private @Nullable String gpuMemory;
+
+  @Option(
+      names = "--write",
+      paramLabel = "FILE",
+      description = "Writes the recommended settings as a config, to name after the job's files.")
+  private @Nullable Path write;
+
+  @Option(
+      names = "--fingerprint",
+      description = "Describes the collectives, and suggests settings for them.")
+  private boolean fingerprint;
+
+  @Option(
+      names = "--trace",
+      paramLabel = "RUN",
+      description = "Takes the fingerprint from this job's run with runtime.trace.")
+  private @Nullable Path trace;
+
+  @Option(names = "--json", description = "Prints the plan as JSON.")
+  private boolean json;
+
+  @SuppressWarnings("NullAway.Init") // Set by picocli.
+  @Spec
+  private CommandSpec spec;
+
+  private final Map<String, Object> report = new LinkedHashMap<>();
+  private final List<String> sections = new ArrayList<>();
+
+  @Override
+  public Integer call() {
+    ZeroConfig config = arguments.load();
+    Optional<Cluster> named = Optional.ofNullable(clusterName).map(Cluster::named);
+    Context context =
+        arguments.expectedContext(
+            config, device(config, named), OptionalLong.empty(), Context.Use.JOB);
+    Cluster cluster = sized(named.orElseGet(() -> Cluster.standard(context.gpu())));
+    TrainingJob job = TrainingJob.of(config, context.ranks(), context.gpu());
+    PrintWriter err = spec.commandLine().getErr();
+    job.resolved().report().warnings().forEach(warning -> err.println("warning: " + warning));
+    err.flush();
+
+    Plan plan = Plan.of(job, cluster);
+    report.putAll(plan.report());
+    sections.add(compare ? PlanText.heading(plan) : PlanText.of(plan));
+    if (compare) {
+      Comparison comparison = Comparison.of(job, cluster);
+      report.put("comparison", comparison.report());
+      sections.add(comparison.text());
+    }
+    if (fingerprint || trace != null) {
+      addFingerprint(plan);
+    }
+    try {
+      if (recommend || gpuMemory != null || write != null) {
+        addRecommendation(Recommendation.of(job, cluster));
+      }
+    } finally {
+      // Even if nothing fits, since the plan shows by how much.
+      PrintWriter out = spec.commandLine().getOut();
+      out.print(json ? JsonText.of(report) : String.join("\n", sections));
+      out.flush();
+    }
+    return 0;
+  }
+
+  /** A cluster or a GPU's size says which device is meant. */
+  private Job.DeviceChoice device(ZeroConfig config, Optional<Cluster> cluster) {
+    if (cluster.isEmpty() && gpuMemory == null) {
+      return Objects.requireNonNullElse(device, config.job().device());
+    }
+    boolean gpu = cluster.map(Cluster::isGpu).orElse(true);
+    if (!gpu && gpuMemory != null) {
+      throw new BadInputException(
+          "--gpu-memory is for GPUs, and the cluster " + clusterName + " has none: leave one out");
+    }
+    if (device == (gpu ? Job.DeviceChoice.CPU : Job.DeviceChoice.CUDA)) {
+      throw new BadInputException(
+          (cluster.isPresent() ? "the cluster " + clusterName : "--gpu-memory")
+              + " is for another device than --device names: leave one out");
+    }
+    return gpu ? Job.DeviceChoice.CUDA : Job.DeviceChoice.CPU;
+  }
+
+  private Cluster sized(Cluster cluster) {
+    return gpuMemory == null
+        ? cluster
+        : cluster.with(Figure.MEMORY, Measure.SIZE.parse("--gpu-memory", gpuMemory));
+  }
+
+  private void addRecommendation(Recommendation best) {
+    report.put("recommended", best.report());
+    if (write == null) {
+      sections.add(best.text() + best.config());
+      return;
+    }
+    Path file = write.toAbsolutePath().normalize();
+    if (arguments.files().stream().anyMatch(own -> own.toAbsolutePath().normalize().equals(file))) {
+      throw new BadInputException(
+          "--write would replace " + write + ", which is one of the job's files: name another");
+    }
+    JsonText.save(write, best.config());
+    sections.add(
+        best.text() + "The settings are in " + write + ": name it after the job's files.\n");
+  }
+
+  private void addFingerprint(Plan plan) {
+    StepProfile step = trace == null ? plan.prediction().step() : new Trace(trace).medianStep();
+    Workload workload = new Workload(step, plan.prediction().network(), trace != null);
+    List<Suggestion> suggestions = Suggestion.of(workload, plan);
+    Map<String, Object> figures = workload.report();
+    figures.put("suggestions", suggestions);
+    StringBuilder text = new StringBuilder(workload.text());
+    if (suggestions.isEmpty()) {
+      text.append("No other unit size, NCCL setting or SM budget is suggested.\n");
+    } else {
+      double seconds = plan.with(Suggestion.settings(suggestions)).seconds();
+      String command = confirmation(plan.job(), suggestions);
+      figures.put("predicted_step_ms", 1e3 * seconds);
+      figures.put("confirm", command);
+      text.append("Suggested, for a predicted step of " + Table.millis(seconds) + ":\n");
+      suggestions.forEach(
+          each -> text.append("  %s=%s: %s\n".formatted(each.key(), each.value(), each.reason())));
+      text.append("Confirm it with:\n  ").append(command).append('\n');
+    }
+    report.put("fingerprint", figures);
+    sections.add(text.toString());
+  }
+
+  private String confirmation(TrainingJob job, List<Suggestion> suggestions) {
+    List<String> words = new ArrayList<>(List.of("zero4j", "bench", "confirm"));
+    words.addAll(arguments.words());
+    words.addAll(
+        List.of(
+            "--ranks",
+            Integer.toString(job.ranks()),
+            "--device",
+            job.context().gpu() ? "cuda" : "cpu"));
+    suggestions.forEach(each -> words.addAll(List.of("--try", each.key() + "=" + each.value())));
+    return words.stream()
+        .map(word -> word.matches("[\\w./=:,+-]+") ? word : "'" + word.replace("'", "'\\''") + "'")
+        .collect(Collectors.joining(" "));
+  }
+}

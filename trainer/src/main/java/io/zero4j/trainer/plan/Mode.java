@@ -1,0 +1,123 @@
+package io.zero4j.trainer.plan;
+
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+
+/**
+ * A way to shard a job. It replaces the job's own stage, offloading and ZeRO++ switches, and leaves
+ * the rest.
+ *
+ * @param settings as {@code --set} would give them
+ */
+public record Mode(String name, Map<String, Object> settings) {
+  private static final String ZERO = "zero_optimization.";
+  private static final String WEIGHTS = "zero_quantized_weights";
+  private static final String GRADIENTS = "zero_quantized_gradients";
+  private static final String SECONDARY = "zero_hpz_partition_size";
+  private static final String SHARD_GROUP = "mics_shard_size";
+  private static final String REUSE = "stage3_max_reuse_distance";
+  private static final String LIVE = "stage3_max_live_parameters";
+
+  /** A stage with nothing else switched on. */
+  public static Mode stage(int stage) {
+    return new Mode("stage " + stage, Map.of())
+        .set("stage", stage)
+        .set("offload_optimizer.device", "none")
+        .set("offload_param.device", "none")
+        .set(WEIGHTS, false)
+        .set("zero_quantized_nontrainable_weights", false)
+        .set(GRADIENTS, false)
+        .set(SECONDARY, 1)
+        .set(SHARD_GROUP, -1)
+        .set("mics_hierarchical_params_gather", false);
+  }
+
+  /**
+   * The stages, offloading, and on several nodes hybrid sharding, hpZ and all of ZeRO++.
+   *
+   * @param swapFolder for the modes that offload to disk
+   */
+  public static List<Mode> all(int ranks, int ranksPerNode, Path swapFolder) {
+    List<Mode> modes = new ArrayList<>();
+    IntStream.rangeClosed(0, 3).mapToObj(Mode::stage).forEach(modes::add);
+    modes.add(stage(2).optimizerOnHost());
+    modes.add(stage(3).optimizerOnHost());
+    modes.add(stage(3).allOnHost());
+    modes.add(stage(3).allOnDisk(swapFolder.toString()));
+    if (ranks > 1) {
+      modes.add(stage(3).named("qwZ").set(WEIGHTS, true));
+      modes.add(stage(3).named("qgZ").set(GRADIENTS, true));
+    }
+    if (ranksPerNode > 1 && ranksPerNode < ranks) {
+      modes.add(stage(3).secondary(ranksPerNode));
+      modes.add(
+          stage(3)
+              .named("ZeRO++")
+              .set(WEIGHTS, true)
+              .set(GRADIENTS, true)
+              .set(SECONDARY, ranksPerNode));
+      modes.add(stage(3).hybrid(ranksPerNode));
+    }
+    return modes;
+  }
+
+  Mode optimizerOnHost() {
+    return named("optimizer on host").set("offload_optimizer.device", "cpu");
+  }
+
+  Mode allOnHost() {
+    return named("all on host")
+        .set("offload_optimizer.device", "cpu")
+        .set("offload_param.device", "cpu");
+  }
+
+  Mode allOnDisk(String folder) {
+    return named("all on disk")
+        .set("offload_optimizer.device", "nvme")
+        .set("offload_optimizer.nvme_path", folder)
+        .set("offload_param.device", "nvme")
+        .set("offload_param.nvme_path", folder)
+        .set("offload_param.max_in_cpu", 0);
+  }
+
+  Mode secondary(int ranksPerNode) {
+    return named("hpZ").set(SECONDARY, ranksPerNode);
+  }
+
+  Mode hybrid(int ranksPerNode) {
+    return named("hybrid").set(SHARD_GROUP, ranksPerNode);
+  }
+
+  /** No weights stay gathered from forward to backward. */
+  Mode keepingLeast() {
+    return named("keeping least").set(REUSE, 0);
+  }
+
+  /** Up to this many weights stay gathered from forward to backward. */
+  Mode keeping(long elements) {
+    return named("keeping weights").set(REUSE, Long.MAX_VALUE).set(LIVE, elements);
+  }
+
+  /** One gather slot in place of two, for a model whose single units are huge. */
+  Mode withoutPrefetch() {
+    return named("no prefetch").set("stage3_prefetch_bucket_size", 0);
+  }
+
+  Mode overlapped() {
+    return set("overlap_comm", true);
+  }
+
+  private Mode named(String more) {
+    return new Mode(name + ", " + more, settings);
+  }
+
+  private Mode set(String zeroKey, Object value) {
+    Map<String, Object> more = new LinkedHashMap<>(settings);
+    more.put(ZERO + zeroKey, value);
+    return new Mode(name, more);
+  }
+}

@@ -1,0 +1,94 @@
+package io.zero4j.trainer.plan;
+
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.Footprint;
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.output.Table;
+import io.zero4j.trainer.plan.cluster.Figure;
+import io.zero4j.trainer.plan.time.Prediction;
+import io.zero4j.trainer.plan.time.StepProfile;
+import java.util.Locale;
+
+/** A plan for people. */
+public final class PlanText {
+  private PlanText() {}
+
+  public static String of(Plan plan) {
+    return String.join("\n", heading(plan), memory(plan), traffic(plan), time(plan));
+  }
+
+  /** Says what was planned, and for where. */
+  public static String heading(Plan plan) {
+    TrainingJob job = plan.job();
+    return String.format(
+        Locale.ROOT,
+        "%,d parameters in %s, %,d tokens a step, on %,d rank(s) in %,d node(s) of %s%n",
+        job.model().parameterCount(),
+        job.type(),
+        job.tokensPerStep(),
+        job.ranks(),
+        job.ranks() / plan.ranksPerNode(),
+        plan.cluster().name());
+  }
+
+  private static String memory(Plan plan) {
+    Footprint used = plan.footprint();
+    Table table =
+        new Table("Memory per rank, stage " + plan.job().stage(), "device", "host", "disk");
+    for (Category category : Category.values()) {
+      table.row(
+          "  " + category,
+          size(used.deviceBytes(category)),
+          size(used.hostBytes(category)),
+          size(used.diskBytes(category)));
+    }
+    table.row("  total", size(used.deviceBytes()), size(used.hostBytes()), size(used.diskBytes()));
+    if (plan.cluster().isGpu()) {
+      table.row("  with context and libraries", size(plan.deviceBytesInAll()), "", "");
+    }
+    String verdict =
+        plan.shortfall()
+            .map(why -> "It does not fit: " + why + ". --recommend looks for settings that do.")
+            .orElse("It fits in " + size((long) plan.cluster().get(Figure.MEMORY)) + " a rank.");
+    return table + verdict + "\n" + String.join("\n", plan.notes()) + "\n";
+  }
+
+  private static String size(long bytes) {
+    return bytes == 0 ? "-" : Sizes.format(bytes);
+  }
+
+  private static String traffic(Plan plan) {
+    return "Sent in a step: %s by each rank, and %s from each node to the others\n"
+        .formatted(
+            Sizes.format(plan.traffic().perRankBytes()),
+            Sizes.format(plan.traffic().crossNodeBytes()));
+  }
+
+  private static String time(Plan plan) {
+    Prediction prediction = plan.prediction();
+    StepProfile step = prediction.step();
+    Table table = new Table("Predicted step", Table.millis(step.seconds()), "");
+    for (StepProfile.Part part : StepProfile.Part.values()) {
+      if (step.seconds(part) > 0) {
+        table.row(
+            part == StepProfile.Part.COMMUNICATION ? "  exposed communication" : "  " + part,
+            Table.millis(step.seconds(part)),
+            Table.percent(step.seconds(part) / step.seconds()));
+      }
+    }
+    String text =
+        table
+            + String.format(
+                Locale.ROOT,
+                "Predicted: %,.0f tokens a second, at a scaling efficiency of %s%n",
+                plan.job().tokensPerStep() / step.seconds(),
+                Table.percent(prediction.scalingEfficiency()));
+    return prediction.isBoundByCommunication()
+        ? text
+            + "warning: over "
+            + Table.percent(StepProfile.MOST_EXPOSED)
+            + " of the step is predicted to wait for collectives; see --compare and --fingerprint\n"
+        : text;
+  }
+}

@@ -1,0 +1,148 @@
+package io.zero4j.trainer.plan;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.output.JsonText;
+import io.zero4j.trainer.output.Table;
+import io.zero4j.trainer.plan.cluster.Cluster;
+import io.zero4j.trainer.plan.cluster.Figure;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.IntStream;
+
+/**
+ * The settings with the shortest predicted step among those that fit. The global batch and the
+ * precision stay, and nothing is quantized, so the run computes what the job would.
+ *
+ * @param settings as {@code --set} would give them
+ */
+public record Recommendation(String name, Map<String, Object> settings, Plan plan) {
+  /** Predictions this close count as equal, and the plainer settings win. */
+  private static final double TIE = 1.005;
+
+  /**
+   * Searches the modes, each with the largest micro-batch that fits, with and without recomputing.
+   *
+   * @throws BadInputException if nothing fits
+   */
+  public static Recommendation of(TrainingJob job, Cluster cluster) {
+    List<Recommendation> fitting =
+        modes(job, Plan.ranksPerNode(job, cluster)).parallelStream()
+            .flatMap(mode -> candidates(mode.overlapped(), job, cluster).stream())
+            .toList();
+    double least =
+        fitting.stream()
+            .mapToDouble(each -> each.plan().seconds())
+            .min()
+            .orElseThrow(
+                () ->
+                    new BadInputException(
+                        "no settings fit the job in %s a rank on %d rank(s): add ranks, shorten data.sequence_length, or set zero_optimization.offload_optimizer.nvme_path so that the disk is tried too"
+                            .formatted(
+                                Sizes.format((long) cluster.get(Figure.MEMORY)), job.ranks())));
+    return fitting.stream()
+        .filter(each -> each.plan().seconds() <= TIE * least)
+        .findFirst()
+        .orElseThrow();
+  }
+
+  private static List<Mode> modes(TrainingJob job, int ranksPerNode) {
+    Mode least = Mode.stage(3).keepingLeast();
+    List<Mode> modes = new ArrayList<>(List.of(Mode.stage(0)));
+    if (job.ranks() > 1) {
+      modes.addAll(List.of(Mode.stage(1), Mode.stage(2), Mode.stage(3), least));
+      modes.add(least.withoutPrefetch());
+      modes.add(Mode.stage(3).keeping(job.model().parameterCount() / 2));
+    }
+    if (ranksPerNode > 1 && ranksPerNode < job.ranks()) {
+      modes.add(least.secondary(ranksPerNode));
+      modes.add(Mode.stage(2).hybrid(ranksPerNode));
+      modes.add(least.hybrid(ranksPerNode));
+    }
+    if (job.context().gpu()) {
+      modes.addAll(
+          List.of(Mode.stage(2).optimizerOnHost(), least.optimizerOnHost(), least.allOnHost()));
+    }
+    swapFolder(job).map(least::allOnDisk).ifPresent(modes::add);
+    return modes;
+  }
+
+  private static Optional<String> swapFolder(TrainingJob job) {
+    return job.resolved().report().rows().stream()
+        .filter(row -> row.key().endsWith(".nvme_path") && row.value().isTextual())
+        .map(row -> row.origin().orElseThrow().folder().resolve(row.value().asText()))
+        .map(folder -> folder.toAbsolutePath().toString())
+        .findFirst();
+  }
+
+  /** Recomputing is worth its time only where it lets a larger micro-batch fit. */
+  private static List<Recommendation> candidates(Mode mode, TrainingJob job, Cluster cluster) {
+    int rows = job.batch().micro() * job.batch().accumulation();
+    List<Integer> sizes =
+        IntStream.rangeClosed(1, rows).filter(size -> rows % size == 0).boxed().toList();
+    List<Recommendation> found = new ArrayList<>();
+    int fitting = 0;
+    for (boolean recompute : List.of(false, true)) {
+      int before = fitting;
+      for (int tooMany = sizes.size() + 1; fitting + 1 < tooMany; ) {
+        int middle = fitting == before ? fitting + 1 : (fitting + tooMany) / 2;
+        if (fits(settings(mode, rows, sizes.get(middle - 1), recompute), job, cluster)) {
+          fitting = middle;
+        } else {
+          tooMany = middle;
+        }
+      }
+      if (fitting > before) {
+        int micro = sizes.get(fitting - 1);
+        Map<String, Object> settings = settings(mode, rows, micro, recompute);
+        String name =
+            mode.name() + ", micro-batches of " + micro + (recompute ? ", recomputed" : "");
+        found.add(
+            new Recommendation(name, settings, Plan.of(job.with(settings, job.ranks()), cluster)));
+      }
+    }
+    return found;
+  }
+
+  private static Map<String, Object> settings(Mode mode, int rows, int micro, boolean recompute) {
+    Map<String, Object> settings = new LinkedHashMap<>(mode.settings());
+    settings.put("train_micro_batch_size_per_gpu", micro);
+    settings.put("gradient_accumulation_steps", rows / micro);
+    settings.put("model.recompute", recompute);
+    return settings;
+  }
+
+  private static boolean fits(Map<String, Object> settings, TrainingJob job, Cluster cluster) {
+    try {
+      return Plan.fits(job.with(settings, job.ranks()), cluster);
+    } catch (BadInputException conflict) {
+      return false;
+    }
+  }
+
+  /** A config to name after the job's own files. */
+  public String config() {
+    return JsonText.nested(settings);
+  }
+
+  /** JSON values by name. */
+  public Map<String, Object> report() {
+    Map<String, Object> report = new LinkedHashMap<>(Map.of("mode", name));
+    report.put("settings", settings);
+    report.putAll(plan.report());
+    return report;
+  }
+
+  public String text() {
+    return "Recommended: %s.\nIt takes %s of %s, and a step is predicted to take %s.\n"
+        .formatted(
+            name,
+            Sizes.format(plan.deviceBytesInAll()),
+            Sizes.format((long) plan.cluster().get(Figure.MEMORY)),
+            Table.millis(plan.seconds()));
+  }
+}

@@ -1,0 +1,96 @@
+package io.zero4j.trainer.plan;
+
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.trainer.output.Table;
+import io.zero4j.trainer.plan.time.Call;
+import io.zero4j.trainer.plan.time.Network;
+import io.zero4j.trainer.plan.time.StepProfile;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.function.ToDoubleFunction;
+
+/**
+ * The fingerprint of a step's communication.
+ *
+ * @param measured whether the step is a run's, and not a prediction
+ */
+public record Workload(StepProfile step, Network network, boolean measured) {
+  /** The calls of one kind, or of one class of sizes. */
+  private record Tally(long calls, long bytes) {
+    Tally plus(Tally other) {
+      return new Tally(calls + other.calls, bytes + other.bytes);
+    }
+  }
+
+  private long calls() {
+    return step.calls().values().stream().mapToLong(Long::longValue).sum();
+  }
+
+  /** The share of the time in collectives that other work hides. */
+  double overlap() {
+    double all = step.communication();
+    return all == 0 ? 0 : Math.max(0, 1 - step.seconds(StepProfile.Part.COMMUNICATION) / all);
+  }
+
+  /** The share of the step for which the collectives' bytes would fill their slowest links. */
+  double linkUse() {
+    return sum(network::wireSeconds) / step.seconds();
+  }
+
+  /** A figure of each call, added up over the step. */
+  double sum(ToDoubleFunction<Call> figure) {
+    return step.calls().entrySet().stream()
+        .mapToDouble(each -> each.getValue() * figure.applyAsDouble(each.getKey()))
+        .sum();
+  }
+
+  private <K extends Comparable<K>> Map<K, Tally> tally(Function<Call, K> key) {
+    Map<K, Tally> tallies = new TreeMap<>();
+    step.calls()
+        .forEach(
+            (call, count) ->
+                tallies.merge(
+                    key.apply(call), new Tally(count, count * call.bytes()), Tally::plus));
+    return tallies;
+  }
+
+  /** The power of two at or below the call's size. */
+  private static long sizeClass(Call call) {
+    return Long.highestOneBit(call.bytes());
+  }
+
+  /** JSON values by name. */
+  public Map<String, Object> report() {
+    Map<String, Object> report = new LinkedHashMap<>();
+    report.put("source", measured ? "measured" : "predicted");
+    report.put("collectives", tally(call -> call.kind().toString()));
+    report.put("sizes_from_bytes", tally(Workload::sizeClass));
+    report.put("calls_per_second", calls() / step.seconds());
+    report.put("overlap", overlap());
+    report.put("link_use", linkUse());
+    return report;
+  }
+
+  public String text() {
+    if (calls() == 0) {
+      return "A step has no collectives.\n";
+    }
+    Table table = new Table(measured ? "Measured step" : "Predicted step", "calls", "bytes");
+    tally(Call::kind)
+        .forEach((kind, all) -> table.row("  " + kind, all.calls(), Sizes.format(all.bytes())));
+    tally(Workload::sizeClass)
+        .forEach(
+            (size, all) ->
+                table.row("  from " + Sizes.format(size), all.calls(), Sizes.format(all.bytes())));
+    return table
+        + String.format(
+            Locale.ROOT,
+            "%,.0f calls a second; %s of their time is hidden; the links are used %s of the step%n",
+            calls() / step.seconds(),
+            Table.percent(overlap()),
+            Table.percent(linkUse()));
+  }
+}

@@ -1,0 +1,77 @@
+package io.zero4j.trainer.plan.time;
+
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.op.AttentionBackward;
+import io.zero4j.runtime.op.AttentionForward;
+import io.zero4j.runtime.op.Gemm;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.optim.Update;
+import io.zero4j.sharding.schedule.Lane;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * An op as the time model sees it, whether it comes from a dry run or from a trace.
+ *
+ * @param bytes see {@link Op#bytesTouched}
+ * @param call present for a collective
+ */
+record Work(Kind kind, long bytes, long flops, Optional<Call> call) {
+  /** Ops of one kind share one rate. */
+  enum Kind {
+    MATRIX(StepProfile.Part.COMPUTE),
+    ATTENTION(StepProfile.Part.COMPUTE),
+    ELEMENTWISE(StepProfile.Part.COMPUTE),
+    UPDATE(StepProfile.Part.UPDATE),
+    COLLECTIVE(StepProfile.Part.COMMUNICATION),
+    COPY_IN(StepProfile.Part.OFFLOAD),
+    COPY_OUT(StepProfile.Part.OFFLOAD),
+    HOST(StepProfile.Part.OFFLOAD),
+    DISK_READ(StepProfile.Part.OFFLOAD),
+    DISK_WRITE(StepProfile.Part.OFFLOAD);
+
+    final StepProfile.Part part;
+
+    Kind(StepProfile.Part part) {
+      this.part = part;
+    }
+  }
+
+  private static final Map<String, Kind> BY_STREAM =
+      Map.of(
+          Lane.COPY_IN.toString(), Kind.COPY_IN,
+          Lane.COPY_OUT.toString(), Kind.COPY_OUT,
+          Lane.HOST.toString(), Kind.HOST,
+          Lane.DISK_READ.toString(), Kind.DISK_READ,
+          Lane.DISK_WRITE.toString(), Kind.DISK_WRITE);
+  private static final Map<String, Kind> BY_NAME =
+      Map.of(
+          Gemm.class.getSimpleName(), Kind.MATRIX,
+          AttentionForward.class.getSimpleName(), Kind.ATTENTION,
+          AttentionBackward.class.getSimpleName(), Kind.ATTENTION,
+          Update.class.getSimpleName(), Kind.UPDATE);
+
+  static Work of(String stream, Op op) {
+    return op instanceof Collective collective
+        ? of(Call.of(collective))
+        : of(stream, op.name(), op.bytesTouched(), op.flops());
+  }
+
+  static Work of(String stream, String name, long bytes, long flops) {
+    Kind kind = BY_STREAM.getOrDefault(stream, BY_NAME.getOrDefault(name, Kind.ELEMENTWISE));
+    return new Work(kind, bytes, flops, Optional.empty());
+  }
+
+  static Work of(Call call) {
+    return new Work(Kind.COLLECTIVE, call.bytes(), 0, Optional.of(call));
+  }
+
+  /** What its rate counts. A transfer touches each byte twice, and moves it once. */
+  double amount() {
+    return switch (kind) {
+      case MATRIX, ATTENTION -> flops;
+      case COPY_IN, COPY_OUT, DISK_READ, DISK_WRITE -> bytes / 2.0;
+      case ELEMENTWISE, UPDATE, HOST, COLLECTIVE -> bytes;
+    };
+  }
+}
