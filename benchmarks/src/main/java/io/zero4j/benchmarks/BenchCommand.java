@@ -12,6 +12,8 @@ import picocli.CommandLine.Spec;
     name = "bench",
     description = "Measures speed on this machine.",
     subcommands = {
+      NvmeBenchmark.class,
+      OffloadBenchmark.class,
       OptimizerBenchmark.class,
       OverlapBenchmark.class,
       QuantizeBenchmark.class,

@@ -163,8 +163,8 @@ public final class OffloadStore implements Store {
     if (wiring.site().device().kind() != Device.Kind.DRY_RUN) {
       together(
           () -> {
-            requireHostMemory();
             files.requireRoom(ranksOnNode);
+            requireHostMemory();
           });
       together(files::open);
     }

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Event;
@@ -15,10 +16,15 @@ import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Convert;
 import io.zero4j.runtime.op.Copy;
+import io.zero4j.runtime.op.HostTask;
+import io.zero4j.runtime.op.Op;
+import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
+import java.util.EnumSet;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -48,7 +54,7 @@ public abstract class DeviceContract {
 
   @Test
   void memoryStartsZeroAndAligned() {
-    for (Placement placement : Placement.values()) {
+    for (Placement placement : EnumSet.complementOf(EnumSet.of(Placement.DISK))) {
       Buffer buffer = bench.allocate(placement, DataType.FP32, 1001);
       assertThat(buffer.address() % Allocator.ALIGNMENT_BYTES).isZero();
       assertThat(bench.read(buffer)).containsOnly(0);
@@ -107,6 +113,55 @@ public abstract class DeviceContract {
       graph.launch();
       assertThat(bench.read(sum)).containsExactly(3);
     }
+  }
+
+  /** Adds one to the first value of pinned memory, and fails on passing {@code limit}. */
+  private record Count(Buffer counter, float limit) implements HostTask {
+    @Override
+    public void declare(Accesses accesses) {
+      accesses.writes(counter);
+    }
+
+    @Override
+    public void run() {
+      float value = counter.segment().get(ValueLayout.JAVA_FLOAT, 0) + 1;
+      if (value > limit) {
+        throw new RunFailedException("counted too far");
+      }
+      counter.segment().set(ValueLayout.JAVA_FLOAT, 0, value);
+    }
+  }
+
+  @Test
+  void aHostTaskTakesItsTurnInAStreamAndInAGraph() {
+    Buffer pinned = bench.allocate(Placement.PINNED, DataType.FP32, 1);
+    Buffer value = bench.zeros(DataType.FP32, 1);
+    Stream stream = bench.stream();
+    List<Command> countAndDouble =
+        List.<Op>of(
+                new Copy(value, pinned),
+                new Count(pinned, Float.MAX_VALUE),
+                new Copy(pinned, value),
+                new Convert(value, value, true))
+            .stream()
+            .<Command>map(op -> new Command.Run(stream, op))
+            .toList();
+    try (Graph graph = device.instantiate(stream, countAndDouble)) {
+      for (int round = 0; round < 5; round++) {
+        countAndDouble.forEach(Command::issue);
+        graph.launch();
+      }
+      assertThat(bench.read(value)).containsExactly(2046);
+    }
+  }
+
+  @Test
+  void aHostTaskThatFailsLeavesNothingWaiting() {
+    Op[] counts = new Op[100];
+    Arrays.fill(counts, new Count(bench.allocate(Placement.PINNED, DataType.FP32, 1), 3));
+    assertThatThrownBy(() -> bench.run(counts))
+        .isInstanceOf(RunFailedException.class)
+        .hasMessageContaining("counted too far");
   }
 
   @Test

@@ -1,0 +1,118 @@
+package io.zero4j.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.sharding.Engine;
+import io.zero4j.sharding.testing.History;
+import io.zero4j.sharding.testing.Toy;
+import io.zero4j.sharding.testing.Trial;
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.io.UncheckedIOException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class OffloadFailuresTest {
+  private static final String NVME = "device: \"nvme\"";
+
+  @TempDir Path folder;
+
+  private Trial onDisk(Trial trial, int ranks, Path where) {
+    return Offloaded.to(trial, ranks, NVME, NVME + ", max_in_cpu: 0", where);
+  }
+
+  @Test
+  void aMissingFolderIsRefused() {
+    assertThatThrownBy(() -> onDisk(Offloaded.plain(3, 2), 2, folder.resolve("absent")).loop())
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContainingAll("nvme_path", "absent", "not a folder");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"cpu, host memory", "nvme, nvme_path"})
+  void moreThanThereIsIsRefusedWithTheNumbers(String device, String place) {
+    long[] sizes = new long[256];
+    Arrays.fill(sizes, 1L << 36);
+    Trial huge = new Trial(Toy.chain(sizes), 3, 2);
+    String block = "device: \"" + device + "\"";
+    assertThatThrownBy(() -> Offloaded.to(huge, 2, block, block, folder).loop())
+        .isInstanceOf(BadInputException.class)
+        .hasMessageMatching("offloading needs \\d+ bytes .* but only \\d+ bytes .* is free: .*")
+        .hasMessageContaining(place);
+  }
+
+  @Test
+  void aFileThatIsCutShortStopsEveryRankWithTheCause() {
+    Trial trial = onDisk(Offloaded.plain(3, 2).steps(6), 2, folder);
+    assertThatThrownBy(
+            () -> trial.program((engine, step) -> cutOneFileAfterStepThree(engine, step)))
+        .isInstanceOf(RunFailedException.class)
+        .hasMessageContainingAll("cannot read the swap file in " + folder, "it ends before byte");
+    assertThat(openSwapFiles()).isEmpty();
+  }
+
+  private void cutOneFileAfterStepThree(Engine engine, int step) {
+    engine.report();
+    if (step == 2) {
+      try (RandomAccessFile file =
+          new RandomAccessFile(openSwapFiles().getFirst().toFile(), "rw")) {
+        file.setLength(0);
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+  }
+
+  @Test
+  void twoJobsShareAFolderAndLeaveNothingBehind() {
+    Trial trial = Offloaded.plain(3, 1);
+    History expected = trial.program();
+    onDisk(trial, 1, folder);
+    History outer =
+        trial.program(
+            (_, step) -> {
+              if (step == 1) {
+                assertThat(trial.program()).isEqualTo(expected);
+                assertThat(openSwapFiles()).hasSize(1);
+                assertThat(folder).isEmptyDirectory();
+              }
+            });
+    assertThat(outer).isEqualTo(expected);
+    assertThat(openSwapFiles()).isEmpty();
+  }
+
+  /** Swap files have no names, so they are found among this process's descriptors. */
+  private List<Path> openSwapFiles() {
+    List<Path> found = new ArrayList<>();
+    try (DirectoryStream<Path> descriptors = Files.newDirectoryStream(Path.of("/proc/self/fd"))) {
+      descriptors.forEach(
+          descriptor -> {
+            if (pointsIntoFolder(descriptor)) {
+              found.add(descriptor);
+            }
+          });
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return found;
+  }
+
+  private boolean pointsIntoFolder(Path descriptor) {
+    try {
+      return Files.readSymbolicLink(descriptor).startsWith(folder.toRealPath());
+    } catch (IOException closedMeanwhile) {
+      return false;
+    }
+  }
+}
