@@ -289,6 +289,11 @@ final class NcclCommunicator implements Communicator {
         + ")";
   }
 
+  @Override
+  public void check() {
+    device.supervisor().check();
+  }
+
   /** Peers learn of it through the device's lifeline. */
   @Override
   public void abort(Throwable cause) {

@@ -22,6 +22,7 @@ import io.zero4j.sharding.store.Store;
 import io.zero4j.zeroplus.QuantizedFrozenStore;
 import io.zero4j.zeroplus.ZeroPlusExchange;
 import io.zero4j.zeroplus.ZeroPlusSettings;
+import java.time.Duration;
 import java.util.List;
 
 /**
@@ -35,7 +36,8 @@ public record Assembly(
     PrefetchSettings prefetch,
     ZeroPlusSettings zeroPlus,
     OffloadSettings offload,
-    int ranksOnHost)
+    int ranksOnHost,
+    Duration timeout)
     implements Seams {
   /**
    * Opens an engine with the config's optimizer; the other arguments are those of {@link
@@ -62,7 +64,12 @@ public record Assembly(
         units,
         sharding,
         new Assembly(
-            sharding, config.prefetch(), config.zeroPlus(), config.offload(), site.ranksPerNode()),
+            sharding,
+            config.prefetch(),
+            config.zeroPlus(),
+            config.offload(),
+            site.ranksPerNode(),
+            config.timeout()),
         arena,
         expectedWeight);
   }

@@ -4,15 +4,12 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.device.Closer;
-import io.zero4j.runtime.device.Event;
 import io.zero4j.runtime.device.Site;
-import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.MemoryArena;
-import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.checkpoint.Checkpoints;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.exchange.Exchange;
-import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
@@ -25,8 +22,8 @@ import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
+import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -66,9 +63,9 @@ public final class Engine implements AutoCloseable {
   private final Stepper stepper;
   private final StateIo state;
   private final HostLoop hostLoop;
+  private final Checkpoints checkpoints;
   private final Closer resources;
-  private final Map<Long, Stream> callersStreams = new HashMap<>();
-  private final Event handOver;
+  private final CallersStreams callersStreams;
   private boolean closed;
 
   private Engine(
@@ -94,8 +91,8 @@ public final class Engine implements AutoCloseable {
     used.add(gather::close);
     Groups reduce = Groups.of(schedule.communicator(Lane.REDUCE), layout.shards());
     used.add(reduce::close);
-    handOver = site.device().newEvent();
-    resources.add(handOver::close);
+    callersStreams = new CallersStreams(site.device(), schedule);
+    resources.add(callersStreams::close);
 
     Accounts accounts = new Accounts(schedule, site.ranksPerNode());
     wiring = new Wiring(site, settings, layout, arena, accounts, gather, reduce);
@@ -130,6 +127,11 @@ public final class Engine implements AutoCloseable {
     state = new StateIo(directory, stepper, control, weights, io);
     hostLoop = new HostLoop(schedule, stepper, gradients, control);
 
+    checkpoints =
+        new Checkpoints(
+            new EngineState(wiring, schedule, memory, exchange, stepper, control, weights),
+            seams.timeout());
+    resources.add(checkpoints::close);
     store.open();
     arena.commit(site.device());
     schedule.start();
@@ -200,7 +202,7 @@ public final class Engine implements AutoCloseable {
    * @param cudaStream a {@code cudaStream_t} of the primary context
    */
   public Lease forward(Unit unit, long cudaStream) {
-    return onStream(callersStream(cudaStream), stepper().forward(unit));
+    return callersStreams.lease(cudaStream, () -> stepper().forward(unit));
   }
 
   /**
@@ -208,26 +210,7 @@ public final class Engine implements AutoCloseable {
    * long)}.
    */
   public Lease backward(Unit unit, long cudaStream) {
-    return onStream(callersStream(cudaStream), stepper().backward(unit));
-  }
-
-  private Stream callersStream(long handle) {
-    requireOpen();
-    return callersStreams.computeIfAbsent(handle, site.device()::foreignStream);
-  }
-
-  private Lease onStream(Stream theirs, UnitLease lease) {
-    Op use = lease.asOp();
-    schedule.issue(Lane.COMPUTE, use);
-    schedule.computeStream().record(handOver);
-    theirs.await(handOver);
-    lease.onClose(
-        () -> {
-          theirs.record(handOver);
-          schedule.computeStream().await(handOver);
-          schedule.issue(Lane.COMPUTE, use);
-        });
-    return lease;
+    return callersStreams.lease(cudaStream, () -> stepper().backward(unit));
   }
 
   /**
@@ -278,6 +261,48 @@ public final class Engine implements AutoCloseable {
     state().write(parameter, Quantity.WEIGHTS, values);
   }
 
+  /**
+   * Saves all that training needs to go on, as a checkpoint that any number of ranks can load at
+   * any stage. It returns once the state is copied; the files are written in the background, and
+   * the folder appears when it is whole. All ranks call this together, between steps.
+   *
+   * @param folder new or empty, on a file system that all ranks share
+   * @param own the caller's own state, such as its place in the data; rank 0's is kept
+   */
+  public void save(Path folder, Map<String, String> own) {
+    checkpoints().save(folder, own, () -> {});
+  }
+
+  /**
+   * Waits until the last checkpoint is on the disk, and throws if it could not be written. All
+   * ranks call this together, between steps. Saving, loading and closing wait for it too.
+   */
+  public void awaitSave() {
+    checkpoints().awaitSave();
+  }
+
+  /**
+   * Goes on from a checkpoint. All ranks call this together, between steps.
+   *
+   * @return the caller's own state, as it was saved
+   * @throws BadInputException on all ranks, with nothing changed, if it is damaged, of a newer
+   *     format, or of another model or optimizer
+   */
+  public Map<String, String> load(Path folder) {
+    return checkpoints().load(folder, _ -> {}).state();
+  }
+
+  /** As {@link #load}, but takes the weights alone, and leaves the optimizer and the step count. */
+  public void loadWeights(Path folder) {
+    checkpoints().loadWeights(folder);
+  }
+
+  @Internal
+  public Checkpoints checkpoints() {
+    requireOpen();
+    return checkpoints;
+  }
+
   @Internal
   public StateIo state() {
     requireOpen();
@@ -316,15 +341,8 @@ public final class Engine implements AutoCloseable {
   /** What the engine decided at the start, in sentences for people. */
   @Internal
   public List<String> notes() {
-    List<Bucket> buckets = wiring.layout().buckets();
     List<String> notes = new ArrayList<>(schedule.notes());
-    notes.addFirst(
-        buckets.stream().mapToInt(bucket -> bucket.units().size()).sum()
-            + " units lie in "
-            + buckets.size()
-            + " buckets, of which "
-            + buckets.stream().filter(bucket -> !bucket.isPooled()).count()
-            + " stay gathered");
+    notes.addFirst(wiring.layout().note());
     notes.addAll(store.notes());
     notes.addAll(exchange.notes());
     return notes;

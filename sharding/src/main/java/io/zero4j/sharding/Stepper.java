@@ -164,11 +164,7 @@ final class Stepper implements MicroBatch {
    * state moves.
    */
   StepResult train(Program program) {
-    requireNoLease("run a program");
-    if (inMicroBatch || microBatchesEnded > 0) {
-      throw new BadInputException(
-          "cannot run a program in the middle of a step: call step() first");
-    }
+    requireBetweenSteps("run a program");
     StepResult result = control.prepare(0, 0);
     Plan plan = new Plan(program, exchange.beginStep(result.step()));
     weights.rewind();
@@ -223,6 +219,13 @@ final class Stepper implements MicroBatch {
 
   Traffic trafficOfStep() {
     return trafficOfStep;
+  }
+
+  void requireBetweenSteps(String what) {
+    requireNoLease(what);
+    if (inMicroBatch || microBatchesEnded > 0) {
+      throw new BadInputException("cannot " + what + " in the middle of a step: call step() first");
+    }
   }
 
   void requireNoLease(String what) {

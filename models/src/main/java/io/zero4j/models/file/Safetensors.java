@@ -3,8 +3,10 @@ package io.zero4j.models.file;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.checkpoint.SafetensorsHeader;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -12,13 +14,9 @@ import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.channels.FileChannel;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.Comparator;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.TreeMap;
 
 /** The safetensors format: the length of a JSON header, that header, and the tensors' bytes. */
 public final class Safetensors {
@@ -37,32 +35,9 @@ public final class Safetensors {
 
   /** All that comes before the values in a file that holds {@code parameters} in order, in fp32. */
   public static ByteBuffer header(List<Parameter> parameters) {
-    Map<String, Object> entries = new LinkedHashMap<>();
-    entries.put(METADATA, Map.of("format", "pt"));
-    long start = 0;
-    for (Parameter parameter : parameters) {
-      long end = start + parameter.elements() * Float.BYTES;
-      entries.put(
-          parameter.name(),
-          new TreeMap<>(
-              Map.of(
-                  "dtype",
-                  "F32",
-                  "shape",
-                  parameter.shape(),
-                  "data_offsets",
-                  List.of(start, end))));
-      start = end;
-    }
-    byte[] json = Json.MAPPER.valueToTree(entries).toString().getBytes(StandardCharsets.UTF_8);
-    // Spaces align the values, for readers that map them.
-    int length = Math.toIntExact(Sizes.roundUp(json.length, Long.BYTES));
-    ByteBuffer header = ByteBuffer.allocate(Long.BYTES + length).order(ByteOrder.LITTLE_ENDIAN);
-    header.putLong(length).put(json);
-    while (header.hasRemaining()) {
-      header.put((byte) ' ');
-    }
-    return header.flip();
+    SafetensorsHeader header = new SafetensorsHeader();
+    parameters.forEach(parameter -> header.add(parameter.name(), DataType.FP32, parameter.shape()));
+    return header.bytes(Long.BYTES);
   }
 
   /** Maps a file for as long as any of its tensors is reachable. */

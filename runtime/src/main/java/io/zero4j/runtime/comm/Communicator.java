@@ -64,6 +64,9 @@ public interface Communicator extends AutoCloseable {
    */
   default void limitWaitsTo(Duration timeout) {}
 
+  /** Throws if another process is known to have failed, for a wait that is no collective. */
+  default void check() {}
+
   /** Ends every wait on this communicator and its relatives, on all ranks that can be told. */
   void abort(Throwable cause);
 

@@ -31,18 +31,24 @@ public record Site(Device device, Communicator world, int ranksPerNode) implemen
    * blocks, so it is for starting, ending and explaining failures, not for steps.
    */
   public List<String> share(String text) {
+    return share("comparison of the ranks' states", text);
+  }
+
+  /** The same under a name, such as "saving of a checkpoint", for ranks that are elsewhere. */
+  public List<String> share(String what, String text) {
     if (world.size() == 1 || device.kind() == Device.Kind.DRY_RUN) {
       return List.of(text);
     }
     byte[] mine = text.getBytes(StandardCharsets.UTF_8);
     ByteBuffer lengths =
-        ByteBuffer.wrap(allGather(ByteBuffer.allocate(Integer.BYTES).putInt(mine.length).array()));
+        ByteBuffer.wrap(
+            allGather(what, ByteBuffer.allocate(Integer.BYTES).putInt(mine.length).array()));
     int[] sizes =
         IntStream.range(0, world.size())
             .map(rank -> lengths.getInt(rank * Integer.BYTES))
             .toArray();
     int longest = Arrays.stream(sizes).reduce(1, Math::max);
-    byte[] all = allGather(Arrays.copyOf(mine, longest));
+    byte[] all = allGather(what, Arrays.copyOf(mine, longest));
     return IntStream.range(0, world.size())
         .mapToObj(rank -> new String(all, rank * longest, sizes[rank], StandardCharsets.UTF_8))
         .toList();
@@ -75,7 +81,7 @@ public record Site(Device device, Communicator world, int ranksPerNode) implemen
     }
   }
 
-  private byte[] allGather(byte[] mine) {
+  private byte[] allGather(String what, byte[] mine) {
     try (MemoryArena arena = new MemoryArena();
         Stream stream = device.newStream("share", false)) {
       long total = (long) mine.length * world.size();
@@ -85,9 +91,7 @@ public record Site(Device device, Communicator world, int ranksPerNode) implemen
       arena.commit(device);
       onHost.segment().copyFrom(MemorySegment.ofArray(mine));
       stream.launch(new Copy(onHost.slice(0, mine.length), slice));
-      stream.launch(
-          new Collective(
-              world, "comparison of the ranks' states", Transfer.allGather(slice, onDevice)));
+      stream.launch(new Collective(world, what, Transfer.allGather(slice, onDevice)));
       stream.launch(new Copy(onDevice, onHost));
       stream.synchronize();
       return onHost.segment().asSlice(0, total).toArray(ValueLayout.JAVA_BYTE);

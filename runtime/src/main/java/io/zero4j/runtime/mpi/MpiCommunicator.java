@@ -203,6 +203,11 @@ public final class MpiCommunicator implements Communicator {
   }
 
   @Override
+  public void check() {
+    lifeline.check();
+  }
+
+  @Override
   public void abort(Throwable cause) {
     lifeline.fail(cause);
   }

@@ -12,6 +12,7 @@ import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.StepResult;
+import io.zero4j.sharding.checkpoint.Progress;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.optim.GroupRule;
 import io.zero4j.sharding.optim.Optimizer;
@@ -51,6 +52,10 @@ public final class StepControl {
 
   private List<String> order = List.of();
   private @Nullable Pending last;
+
+  /** What the first step, or the first after a checkpoint was loaded, starts from. */
+  private Outcome origin;
+
   private long steps;
   private long updates;
   private int skipsInARow;
@@ -84,6 +89,7 @@ public final class StepControl {
             wiring.precision().lossScaling());
     decide =
         new Decide(rules, figures, receive.from(), inputs.verdict(), onDevice(DataType.FP32, 1));
+    origin = Outcome.initial(rules.scaling());
   }
 
   private Buffer onDevice(DataType type, long elements) {
@@ -100,15 +106,37 @@ public final class StepControl {
 
   /** Sets the first loss scale, once the arena has its memory. */
   public void start() {
-    LossScaling scaling = decide.rules().scaling();
-    Outcome.initial(scaling).write(receive.to());
+    origin.write(receive.to());
     lanes.issue(Lane.COMPUTE, new Copy(receive.to(), receive.from()));
     lanes.issue(
         Lane.COMPUTE,
         new Gaussian.Fill(
-            new Gaussian((float) (scaling.initial() / decide.rules().expectedWeight()), 0, 0),
+            new Gaussian((float) (origin.scale() / decide.rules().expectedWeight()), 0, 0),
             0,
             lossFactor()));
+  }
+
+  /** Waits for the last step, and says what the next starts from. */
+  public Progress progress() {
+    Outcome now = last == null ? origin : last.outcome();
+    double scale = decide.rules().scaling().isDynamic() ? now.scale() : 0;
+    return new Progress(steps, updates, skipsInARow, scale, now.patience(), now.calm());
+  }
+
+  /** The reverse of {@link #progress}. The loss scale is kept only if it was and is dynamic. */
+  public void resume(Progress from) {
+    LossScaling scaling = decide.rules().scaling();
+    double scale = from.lossScale();
+    origin =
+        scaling.isDynamic() && scale > 0
+            ? new Outcome(Outcome.Status.APPLIED, 0, 0, scale, scale, from.patience(), from.calm())
+            : Outcome.initial(scaling);
+    last = null;
+    steps = from.steps();
+    updates = from.updates();
+    skipsInARow = from.skipsInRow();
+    lanes.awaitOnHost(receive.to());
+    start();
   }
 
   /** The number of the latest step that was prepared, from 1. */
@@ -136,7 +164,7 @@ public final class StepControl {
    */
   public double lossFactorOnHost() {
     LossScaling scaling = decide.rules().scaling();
-    return (last != null && scaling.isDynamic() ? last.outcome().scale() : scaling.initial())
+    return (last != null && scaling.isDynamic() ? last.outcome().scale() : origin.scale())
         / decide.rules().expectedWeight();
   }
 

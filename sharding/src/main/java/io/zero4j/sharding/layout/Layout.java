@@ -186,4 +186,14 @@ public record Layout(List<Bucket> buckets, int shards) {
       distance += 2 * bucket.elements();
     }
   }
+
+  /** How the units fell into buckets, in a sentence for people. */
+  public String note() {
+    return buckets().stream().mapToInt(bucket -> bucket.units().size()).sum()
+        + " units lie in "
+        + buckets().size()
+        + " buckets, of which "
+        + buckets().stream().filter(bucket -> !bucket.isPooled()).count()
+        + " stay gathered";
+  }
 }

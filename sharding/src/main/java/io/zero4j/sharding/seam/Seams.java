@@ -9,6 +9,7 @@ import io.zero4j.sharding.schedule.InlineSchedule;
 import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.store.DeviceStore;
 import io.zero4j.sharding.store.Store;
+import java.time.Duration;
 
 /** Chooses an engine's schedule, exchange and store. Each reserves its memory when it is made. */
 public interface Seams {
@@ -39,5 +40,10 @@ public interface Seams {
 
   default Store store(Wiring wiring) {
     return new DeviceStore(wiring);
+  }
+
+  /** The longest wait for a peer outside a collective. */
+  default Duration timeout() {
+    return Duration.ofMinutes(10);
   }
 }

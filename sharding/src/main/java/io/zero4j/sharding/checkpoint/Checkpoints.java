@@ -1,0 +1,74 @@
+package io.zero4j.sharding.checkpoint;
+
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+
+/** An engine's saving and loading. All ranks make each call together, except {@link #check}. */
+public final class Checkpoints implements AutoCloseable {
+  private final LiveState state;
+  private final Saver saver;
+
+  /** The {@code timeout} is for other ranks' files. */
+  public Checkpoints(LiveState state, Duration timeout) {
+    this.state = state;
+    this.saver = new Saver(state, timeout);
+  }
+
+  /** See {@link Saver#reserve()}. */
+  public long reserve() {
+    return saver.reserve();
+  }
+
+  /** See {@link Saver#reserve(long)}. */
+  public long reserve(long mostBytes) {
+    return saver.reserve(mostBytes);
+  }
+
+  /**
+   * See {@link io.zero4j.sharding.Engine#save}.
+   *
+   * @param afterwards runs on rank 0, in the background, once the checkpoint is whole
+   */
+  public void save(Path folder, Map<String, String> own, Runnable afterwards) {
+    Progress progress = settle("save");
+    saver.save(folder, progress, new TreeMap<>(Map.copyOf(own)), afterwards);
+  }
+
+  public void awaitSave() {
+    settle("wait for a save");
+  }
+
+  /** Throws if this rank's part of the last save has failed. It never waits. */
+  public void check() {
+    saver.check();
+  }
+
+  /**
+   * See {@link io.zero4j.sharding.Engine#load}.
+   *
+   * @param inspection may refuse the checkpoint, before anything has changed
+   */
+  public Checkpoint load(Path folder, Consumer<Checkpoint> inspection) {
+    settle("load a checkpoint");
+    return new Loader(state, folder, false).load(inspection);
+  }
+
+  public void loadWeights(Path folder) {
+    settle("load weights");
+    new Loader(state, folder, true).load(_ -> {});
+  }
+
+  private Progress settle(String what) {
+    Progress progress = state.settle(what);
+    saver.await();
+    return progress;
+  }
+
+  @Override
+  public void close() {
+    saver.close();
+  }
+}

@@ -1,0 +1,36 @@
+package io.zero4j.sharding.checkpoint;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.store.Store;
+import java.util.List;
+import java.util.Map;
+
+/** An engine, as saving and loading see it. */
+public interface LiveState {
+  /** This rank's shard of a segment. */
+  record Holding(Segment segment, Store.Shard shard) {}
+
+  Wiring wiring();
+
+  List<Holding> holdings();
+
+  /** See {@link Exchange#state}. */
+  Map<String, Buffer> carried();
+
+  /**
+   * Applies pending updates, and waits for all work.
+   *
+   * @param what completes "cannot"
+   * @throws BadInputException in the middle of a step
+   */
+  Progress settle(String what);
+
+  /** Hears that the weights in all shards have been replaced. All ranks call this together. */
+  void weightsReplaced();
+
+  /** Makes the next step follow on from {@code progress}. */
+  void resume(Progress progress);
+}

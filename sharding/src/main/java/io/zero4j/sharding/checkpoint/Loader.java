@@ -1,0 +1,199 @@
+package io.zero4j.sharding.checkpoint;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.op.Clear;
+import io.zero4j.runtime.op.Copy;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.checkpoint.Checkpoint.Stored;
+import io.zero4j.sharding.checkpoint.Manifest.Piece;
+import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.store.Quantity;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Puts a checkpoint into an engine. Each rank reads the pieces that overlap its own shards: once to
+ * check them, so that a refusal changes nothing, and once to load them.
+ */
+final class Loader {
+  private static final String WHAT = "loading of a checkpoint";
+
+  /** A piece, and what to do with its values in pinned memory. */
+  private record Read(Stored stored, Consumer<Buffer> place) {}
+
+  private final LiveState state;
+  private final Wiring wiring;
+  private final Path folder;
+  private final boolean weightsOnly;
+  private final List<Read> reads = new ArrayList<>();
+  private @Nullable Checkpoint checkpoint;
+
+  Loader(LiveState state, Path folder, boolean weightsOnly) {
+    this.state = state;
+    this.wiring = state.wiring();
+    this.folder = folder;
+    this.weightsOnly = weightsOnly;
+  }
+
+  static List<Parameter> parametersOf(LiveState state) {
+    return state.holdings().stream()
+        .flatMap(holding -> holding.segment().entries().stream())
+        .map(Segment.Entry::parameter)
+        .toList();
+  }
+
+  /** All ranks call this together on a settled engine, and all return or all throw. */
+  Checkpoint load(Consumer<Checkpoint> inspection) {
+    Together.agree(
+        wiring.site(),
+        WHAT,
+        () -> {
+          checkpoint = Checkpoint.open(folder);
+          plan(checkpoint);
+          inspection.accept(checkpoint);
+          return "step "
+              + checkpoint.steps()
+              + " with the checksum "
+              + checkpoint.manifest().files().hashCode();
+        });
+    Checkpoint opened = Objects.requireNonNull(checkpoint);
+    long largest = reads.stream().mapToLong(read -> read.stored.piece().bytes()).max().orElse(0);
+    try (Window window = Window.open(wiring, largest)) {
+      Together.run(wiring.site(), WHAT, () -> verify(opened, window.bytes()));
+      place(opened, window.bytes());
+    }
+    state.weightsReplaced();
+    if (!weightsOnly) {
+      state.resume(opened.manifest().progress());
+    }
+    return opened;
+  }
+
+  private void plan(Checkpoint from) {
+    from.requireModel(parametersOf(state));
+    int moments = weightsOnly ? 0 : requireOptimizer(from);
+    for (LiveState.Holding holding : state.holdings()) {
+      for (Quantity quantity : Manifest.quantities(holding.segment().isFrozen(), moments)) {
+        holding.segment().entries().forEach(entry -> plan(from, holding, quantity, entry));
+      }
+    }
+    if (!weightsOnly && keepsCarried(from)) {
+      planCarried(from.manifest().files().get(wiring.site().world().rank()));
+    }
+  }
+
+  private int requireOptimizer(Checkpoint from) {
+    String cure =
+        "keep that as it was, or start afresh from the weights alone (zero4j export, or loadWeights)";
+    Manifest.Rule ours = Manifest.Rule.of(wiring.settings().optimizer().rule());
+    if (!ours.equals(from.manifest().optimizer())) {
+      throw new BadInputException(
+          "the checkpoint %s holds the state of %s, but the optimizer is %s: %s"
+              .formatted(from, from.manifest().optimizer(), ours, cure));
+    }
+    Set<Manifest.Tensor> saved = Set.copyOf(from.manifest().parameters());
+    for (Parameter parameter : parametersOf(state)) {
+      if (ours.moments() > 0
+          && !parameter.isFrozen()
+          && !saved.contains(Manifest.Tensor.of(parameter))) {
+        throw new BadInputException(
+            "the checkpoint %s has no optimizer state for %s, which was frozen: %s"
+                .formatted(from, parameter.name(), cure));
+      }
+    }
+    return ours.moments();
+  }
+
+  private void plan(
+      Checkpoint from, LiveState.Holding holding, Quantity quantity, Segment.Entry entry) {
+    Segment.Piece held = holding.segment().piece(entry, wiring.shardIndex());
+    for (Stored stored :
+        from.covering(quantity, entry.parameter(), held.inParameter(), held.count())) {
+      Piece piece = stored.piece();
+      long first = Math.max(piece.first(), held.inParameter());
+      long count =
+          Math.min(piece.first() + piece.count(), held.inParameter() + held.count()) - first;
+      long inShard = held.inShard() + first - held.inParameter();
+      reads.add(
+          new Read(
+              stored,
+              values ->
+                  holding
+                      .shard()
+                      .write(quantity, inShard, values.slice(first - piece.first(), count))));
+    }
+  }
+
+  private boolean keepsCarried(Checkpoint from) {
+    return from.manifest().layout().equals(Contents.layoutOf(state))
+        && from.manifest().files().size() == wiring.site().world().size();
+  }
+
+  private void planCarried(Manifest.Part own) {
+    Map<String, Buffer> carried = state.carried();
+    for (Piece piece : own.pieces()) {
+      Buffer buffer = carried.get(piece.name());
+      if (piece.quantity().equals(Piece.CARRIED)) {
+        if (buffer == null || piece.first() < 0 || piece.first() > buffer.bytes() - piece.count()) {
+          throw new DamagedCheckpointException(
+              "the checkpoint %s is damaged: %s gives an impossible range for %s"
+                  .formatted(folder, Manifest.NAME, piece.key()));
+        }
+        Buffer range = buffer.as(DataType.UINT8).slice(piece.first(), piece.count());
+        reads.add(
+            new Read(
+                new Stored(own, piece),
+                values -> wiring.lanes().issue(Lane.GATHER, new Copy(values, range))));
+      }
+    }
+  }
+
+  private void verify(Checkpoint from, Buffer window) {
+    List<Manifest.Part> files = from.manifest().files();
+    Communicator world = wiring.site().world();
+    for (int index = world.rank(); index < files.size(); index += world.size()) {
+      from.checkHeader(files.get(index));
+    }
+    reads.forEach(read -> from.read(read.stored, window.segment()));
+  }
+
+  private void place(Checkpoint from, Buffer window) {
+    if (!weightsOnly) {
+      state.carried().values().stream()
+          .filter(buffer -> buffer.bytes() > 0)
+          .forEach(buffer -> wiring.lanes().issue(Lane.GATHER, new Clear(buffer)));
+      if (!from.manifest().layout().isEmpty()
+          && !keepsCarried(from)
+          && wiring.site().world().rank() == 0) {
+        LoggerFactory.getLogger(Loader.class)
+            .warn(
+                "The error feedback in {} belongs to other ranks, buckets or ZeRO++ settings, so it starts from zero",
+                from);
+      }
+    }
+    for (Read read : reads) {
+      Piece piece = read.stored.piece();
+      try {
+        from.read(read.stored, window.segment());
+      } catch (DamagedCheckpointException e) {
+        throw new RunFailedException(
+            "a checkpoint changed while it was being loaded: " + e.getMessage(), e);
+      }
+      read.place.accept(window.slice(0, piece.bytes()).as(piece.type()));
+      wiring.lanes().awaitOnHost(window);
+    }
+  }
+}

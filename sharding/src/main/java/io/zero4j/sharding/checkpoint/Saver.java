@@ -1,0 +1,314 @@
+package io.zero4j.sharding.checkpoint;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.cpu.HostMemory;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.memory.Allocator;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.memory.Sizes;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Saves an engine's checkpoints. Training stalls while this rank's share is copied to host memory,
+ * and a thread then writes it. Where the host cannot spare room for all of it, it passes through a
+ * smaller window, and only the last windowful is written in the background.
+ */
+final class Saver implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Saver.class);
+  private static final long SMALL_WINDOW_BYTES = 128 << 20;
+  private static final long POLL_MILLIS = 50;
+
+  /** The memory that {@link #reserve} took, and what passes through it. */
+  private record Room(Contents contents, Window window, ExecutorService thread) {}
+
+  /** A part of a save that touches files. */
+  private interface Task {
+    void run() throws IOException;
+  }
+
+  private final LiveState state;
+  private final Site site;
+  private final Duration timeout;
+  private @Nullable Room room;
+  private @Nullable Save last;
+  private volatile boolean cancelled;
+
+  Saver(LiveState state, Duration timeout) {
+    this.state = state;
+    this.site = state.wiring().site();
+    this.timeout = timeout;
+  }
+
+  /**
+   * Takes the snapshot's host memory, which the first save would otherwise stall for. It is all
+   * that the rank saves, unless that is over its share of half the free memory or the state is on
+   * disk.
+   *
+   * @return its size in bytes
+   */
+  long reserve() {
+    long spare = HostMemory.freeBytes() / 2 / site.ranksPerNode();
+    boolean onDisk = state.wiring().arena().footprint().bytes(Placement.DISK) > 0;
+    return reserve(onDisk ? Math.min(spare, SMALL_WINDOW_BYTES) : spare);
+  }
+
+  /** The same with a given limit. Only the first call takes memory. */
+  long reserve(long mostBytes) {
+    if (room == null) {
+      Contents contents = new Contents(state);
+      room =
+          new Room(
+              contents,
+              openWindow(Math.min(mostBytes, contents.dataBytes())),
+              Executors.newSingleThreadExecutor(
+                  Thread.ofPlatform().name("zero4j-save").daemon().factory()));
+    }
+    return room.window.bytes().bytes();
+  }
+
+  private Window openWindow(long bytes) {
+    try {
+      return Window.open(state.wiring(), bytes);
+    } catch (BadInputException refused) {
+      LOG.warn(
+          "The host would not pin {} for a snapshot, so training waits for each save",
+          Sizes.format(bytes));
+      return Window.open(state.wiring(), Math.min(bytes, SMALL_WINDOW_BYTES));
+    }
+  }
+
+  /** Starts to save a settled engine, whose last save has been awaited. */
+  void save(Path folder, Progress progress, Map<String, String> own, Runnable afterwards) {
+    if (room == null) {
+      reserve();
+    }
+    Save save = new Save(Objects.requireNonNull(room), begin(folder.toAbsolutePath().normalize()));
+    last = save;
+    save.write();
+    if (site.world().rank() == 0) {
+      Function<List<Manifest.Part>, Manifest> manifest = manifest(progress, own);
+      save.then(() -> save.commit(manifest, afterwards));
+    }
+    save.end();
+  }
+
+  private Draft begin(Path target) {
+    String what = "saving of a checkpoint";
+    Together.agree(site, what, target::toString);
+    boolean leads = site.world().rank() == 0;
+    Path path =
+        Path.of(
+            Together.share(site, what, () -> leads ? Draft.create(target).path().toString() : "")
+                .getFirst());
+    Draft draft = new Draft(path, target);
+    try {
+      Together.run(
+          site,
+          what,
+          () -> {
+            if (!Files.isDirectory(path)) {
+              throw new BadInputException(
+                  "rank %d does not see the folder that rank 0 made for %s: save to a file system that all nodes share"
+                      .formatted(site.world().rank(), target));
+            }
+          });
+    } catch (BadInputException e) {
+      draft.discard();
+      throw e;
+    }
+    return draft;
+  }
+
+  private Function<List<Manifest.Part>, Manifest> manifest(
+      Progress progress, Map<String, String> own) {
+    Manifest.Rule rule = Manifest.Rule.of(state.wiring().settings().optimizer().rule());
+    List<Manifest.Tensor> tensors =
+        Loader.parametersOf(state).stream().map(Manifest.Tensor::of).toList();
+    String layout = Contents.layoutOf(state);
+    return parts ->
+        new Manifest(
+            Manifest.FORMAT, Manifest.VERSION, progress, rule, own, tensors, layout, parts);
+  }
+
+  /** See {@link io.zero4j.sharding.Engine#awaitSave}. */
+  void await() {
+    if (last != null) {
+      Together.run(site, "end of a checkpoint's saving", this::finishOwnPart);
+    }
+  }
+
+  /** Throws if this rank's part of the last save has failed. It never waits. */
+  void check() {
+    if (last != null && last.tasks.isCompletedExceptionally()) {
+      finishOwnPart();
+    }
+  }
+
+  private void finishOwnPart() {
+    Save save = last;
+    last = null;
+    if (save != null) {
+      save.join();
+    }
+  }
+
+  /** Lets the last save finish, throws if it failed, and frees the memory. */
+  @Override
+  public void close() {
+    try {
+      finishOwnPart();
+    } finally {
+      if (room != null) {
+        cancelled = true;
+        room.thread.close();
+        room.window.close();
+      }
+    }
+  }
+
+  /** One save's work on this rank. Its tasks run in order, and a failure skips the rest. */
+  private final class Save {
+    private final Room room;
+    private final Draft draft;
+    private final int rank = site.world().rank();
+    private CompletableFuture<Void> tasks = CompletableFuture.completedFuture(null);
+    private @Nullable DirectFile file;
+
+    Save(Room room, Draft draft) {
+      this.room = room;
+      this.draft = draft;
+    }
+
+    void write() {
+      Contents contents = room.contents;
+      Contents.Checksums sums = contents.new Checksums();
+      long headerBytes = contents.header().remaining();
+      long size = room.window.bytes().bytes();
+      then(
+          () ->
+              file =
+                  new DirectFile(draft.path().resolve(contents.fileName()), contents.fileBytes()));
+      then(() -> file().write(contents.header(), 0));
+      for (long at = 0;
+          at < contents.dataBytes() && !tasks.isCompletedExceptionally();
+          at += size) {
+        long start = at;
+        Buffer window =
+            room.window
+                .bytes()
+                .slice(
+                    0,
+                    Math.min(size, Sizes.roundUp(contents.dataBytes() - at, Allocator.PAGE_BYTES)));
+        if (at > 0) {
+          awaitTasks();
+        }
+        contents.snapshot(start, window);
+        state.wiring().lanes().awaitOnHost(window);
+        then(
+            () ->
+                file()
+                    .write(
+                        window.segment(), headerBytes + start, () -> sums.update(start, window)));
+      }
+      then(
+          () -> {
+            try (DirectFile written = file()) {
+              written.finish();
+            }
+            draft.leaveReceipt(rank, sums.part());
+          });
+    }
+
+    private DirectFile file() {
+      return Objects.requireNonNull(file);
+    }
+
+    void commit(Function<List<Manifest.Part>, Manifest> manifest, Runnable afterwards)
+        throws IOException {
+      Optional<List<Manifest.Part>> parts =
+          draft.collect(site.world().size(), timeout, () -> cancelled);
+      if (parts.isPresent()) {
+        draft.publish(manifest.apply(parts.get()));
+        afterwards.run();
+      }
+    }
+
+    void then(Task task) {
+      tasks =
+          tasks.thenRunAsync(
+              () -> {
+                try {
+                  task.run();
+                } catch (IOException e) {
+                  throw Draft.failure(draft.target(), e);
+                }
+              },
+              room.thread);
+    }
+
+    /** Queues the cleaning up. */
+    void end() {
+      tasks = tasks.whenCompleteAsync((_, failure) -> cleanUp(failure != null), room.thread);
+    }
+
+    private void cleanUp(boolean failed) {
+      try (DirectFile _ = file) {
+        if (failed) {
+          draft.giveUp(rank, room.contents.fileName());
+        }
+      } catch (IOException e) {
+        LOG.debug("Cannot close a file of {}", draft.target(), e);
+      }
+      if (rank == 0) {
+        draft.discard();
+      }
+    }
+
+    /** Returns when the tasks so far have ended, well or not, and throws if the job fails first. */
+    private void awaitTasks() {
+      while (!tasks.isDone()) {
+        site.world().check();
+        try {
+          tasks.get(POLL_MILLIS, TimeUnit.MILLISECONDS);
+        } catch (ExecutionException | TimeoutException e) {
+          // The loop's condition tells which.
+        } catch (InterruptedException e) {
+          Thread.currentThread().interrupt();
+          throw new RunFailedException(
+              "interrupted while " + draft.target() + " was being written", e);
+        }
+      }
+    }
+
+    void join() {
+      awaitTasks();
+      if (tasks.isCompletedExceptionally()) {
+        Throwable cause = tasks.exceptionNow();
+        throw new RunFailedException(
+            cause instanceof RunFailedException
+                ? String.valueOf(cause.getMessage())
+                : "saving " + draft.target() + " failed: " + cause,
+            cause);
+      }
+    }
+  }
+}
