@@ -3,6 +3,7 @@ package io.zero4j.zeroplus.quantize;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
 import java.util.List;
@@ -49,13 +50,7 @@ public record Dequantize(Messages from, int terms, Buffer to, boolean add) imple
 
   @Override
   public List<Launch> launches() {
-    return from.launch(
-        from.kernel("dequantize", to).with("FROM_BITS", from.codec().bits()),
-        from.count() / terms,
-        from.bytes(),
-        terms,
-        from.elements(),
-        to,
-        add ? 1 : 0);
+    Kernel kernel = from.summing(from.kernel("dequantize", to), terms).with("ADD", add);
+    return from.launch(kernel, from.count() / terms, from.bytes(), from.elements(), to);
   }
 }

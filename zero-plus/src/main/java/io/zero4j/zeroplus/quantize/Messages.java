@@ -98,6 +98,11 @@ public record Messages(Codec codec, int count, long elements, Buffer bytes) {
     return Kernel.of(Messages.class, "codes.cu", entry).with("BLOCK", codec.blockElements());
   }
 
+  /** Sets a kernel to read these messages as that many terms of a sum. */
+  Kernel summing(Kernel kernel, int terms) {
+    return kernel.with("FROM_BITS", codec.bits()).with("TERMS", terms);
+  }
+
   /** A kernel that also reads or writes slices of this length in {@code plain}. */
   Kernel kernel(String entry, Buffer plain) {
     boolean aligned =

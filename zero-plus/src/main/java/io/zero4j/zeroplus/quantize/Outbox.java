@@ -42,13 +42,12 @@ public record Outbox(Messages messages, @Nullable Feedback feedback) {
     }
   }
 
-  /** Launches a kernel that fills this box. It takes a source, one number, and then the box. */
-  List<Launch> launch(Kernel kernel, Buffer from, int number) {
+  /** Launches a kernel that fills this box. It takes a source and then the box. */
+  List<Launch> launch(Kernel kernel, Buffer from) {
     return messages.launch(
         kernel.with("TO_BITS", messages.codec().bits()).with("FEEDBACK", feedback != null),
         messages.count(),
         from,
-        number,
         messages.elements(),
         messages.bytes(),
         feedback == null ? null : feedback.errors().bytes(),

@@ -49,6 +49,6 @@ public record Quantize(Buffer from, int columns, Outbox to) implements KernelOp 
 
   @Override
   public List<Launch> launches() {
-    return to.launch(to.messages().kernel("quantize", from), from, columns);
+    return to.launch(to.messages().kernel("quantize", from).with("COLUMNS", columns), from);
   }
 }

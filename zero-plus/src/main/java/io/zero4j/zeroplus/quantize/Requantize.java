@@ -42,8 +42,7 @@ public record Requantize(Messages from, Outbox to) implements KernelOp {
   @Override
   public List<Launch> launches() {
     return to.launch(
-        from.kernel("requantize").with("FROM_BITS", from.codec().bits()),
-        from.bytes(),
-        from.count() / to.messages().count());
+        from.summing(from.kernel("requantize"), from.count() / to.messages().count()),
+        from.bytes());
   }
 }

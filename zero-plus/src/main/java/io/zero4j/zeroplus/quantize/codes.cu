@@ -11,6 +11,13 @@
 #endif
 #ifndef FROM_BITS
 #define FROM_BITS 8
+#define TERMS 1
+#endif
+#ifndef ADD
+#define ADD 0
+#endif
+#ifndef COLUMNS
+#define COLUMNS 1
 #endif
 #ifndef TO_BITS
 #define TO_BITS 4
@@ -101,7 +108,6 @@ template <int BITS> INLINE void decode(Tile& sums, const unsigned char* message,
 
 // The bits of the largest magnitude in each round's block. As bits, NaN is larger than infinity.
 INLINE void find_peaks(unsigned (&peaks)[ROUNDS], const Tile& values) {
-  constexpr int LANES = BLOCK < ROUND ? BLOCK / WIDTH : 32;
 #pragma unroll
   for (int r = 0; r < ROUNDS; r++) {
     unsigned peak = 0;
@@ -110,6 +116,7 @@ INLINE void find_peaks(unsigned (&peaks)[ROUNDS], const Tile& values) {
 #if __CUDA_ARCH__ >= 800 && BLOCK >= 256
     peak = __reduce_max_sync(~0u, peak);
 #else
+    constexpr int LANES = BLOCK < ROUND ? BLOCK / WIDTH : 32;
 #pragma unroll
     for (int distance = LANES / 2; distance > 0; distance /= 2) peak = max(peak, __shfl_xor_sync(~0u, peak, distance));
 #endif
@@ -183,34 +190,36 @@ INLINE void send(Tile& values, long long elements, unsigned char* messages, long
 }
 
 // Adds the terms of slice blockIdx.y, which lie gridDim.y messages apart.
-INLINE void receive(Tile& sums, const unsigned char* messages, int terms, long long elements) {
-  for (int term = 0; term < terms; term++) {
+INLINE void receive(Tile& sums, const unsigned char* messages, long long elements) {
+#pragma unroll 2
+  for (int term = 0; term < TERMS; term++) {
     long long index = (long long)term * gridDim.y + blockIdx.y;
     decode<FROM_BITS>(sums, messages + index * message_bytes<FROM_BITS>(elements), elements);
   }
 }
 
-KERNEL void quantize(const PLAIN* from, int columns, long long elements, unsigned char* to,
+KERNEL void quantize(const PLAIN* from, long long elements, unsigned char* to,
                      unsigned char* errors, const double* carry, float beta) {
   if (tile_start() >= elements) return;
   Tile values;
   load_plain(values, from + blockIdx.y * elements, elements);
-  send(values, elements, to, blockIdx.y % columns * (gridDim.y / columns) + blockIdx.y / columns, errors, carry, beta);
+  int index = blockIdx.y % COLUMNS * (gridDim.y / COLUMNS) + blockIdx.y / COLUMNS;
+  send(values, elements, to, index, errors, carry, beta);
 }
 
-KERNEL void requantize(const unsigned char* from, int terms, long long elements, unsigned char* to,
+KERNEL void requantize(const unsigned char* from, long long elements, unsigned char* to,
                        unsigned char* errors, const double* carry, float beta) {
   if (tile_start() >= elements) return;
   Tile sums = {};
-  receive(sums, from, terms, elements);
+  receive(sums, from, elements);
   send(sums, elements, to, blockIdx.y, errors, carry, beta);
 }
 
-KERNEL void dequantize(const unsigned char* from, int terms, long long elements, PLAIN* to, int add) {
+KERNEL void dequantize(const unsigned char* from, long long elements, PLAIN* to) {
   if (tile_start() >= elements) return;
   to += blockIdx.y * elements;
   Tile sums = {};
-  if (add) load_plain(sums, to, elements);
-  receive(sums, from, terms, elements);
+  if (ADD) load_plain(sums, to, elements);
+  receive(sums, from, elements);
   store_plain(to, sums, elements);
 }

@@ -1,0 +1,32 @@
+package io.zero4j.engine;
+
+import io.zero4j.engine.config.Context;
+import io.zero4j.engine.config.Layer;
+import io.zero4j.engine.config.Resolved;
+import io.zero4j.sharding.testing.Trial;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/** Trials whose seams come from a config. */
+final class Configured {
+  private Configured() {}
+
+  /**
+   * The trial keeps its own optimizer, precision and buckets.
+   *
+   * @param zero members of {@code zero_optimization}, in Hjson like the further {@code sections}
+   */
+  static Trial by(Trial trial, String zero, String... sections) {
+    List<Layer> layers = new ArrayList<>();
+    layers.add(
+        Layer.parse("zero_optimization: {stage: " + trial.settings().stage() + ", " + zero + "}"));
+    Arrays.stream(sections).map(Layer::parse).forEach(layers::add);
+    return trial.opener(
+        (site, arena) -> {
+          Resolved config =
+              ZeroConfig.unchecked(layers).resolve(Context.library(site.world().size(), false));
+          return Assembly.open(site, trial.toy().units(), config, trial.settings(), arena, 1);
+        });
+  }
+}
