@@ -64,6 +64,12 @@ final class Offloaded {
             .formatted(trial.settings().stage(), String.join(" ", more), folder, optimizer, param);
     Resolved config = ZeroConfig.parse(text).resolve(Context.library(ranks, false));
     return sharding ->
-        new Assembly(sharding, config.prefetch(), config.zeroPlus(), config.offload(), ranks);
+        new Assembly(
+            sharding,
+            config.prefetch(),
+            config.zeroPlus(),
+            config.offload(),
+            ranks,
+            config.timeout());
   }
 }
