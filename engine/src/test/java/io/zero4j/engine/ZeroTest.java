@@ -46,6 +46,25 @@ class ZeroTest {
   }
 
   @Test
+  void twoEnginesOfOneRankDoNotMixTheirCollectives() {
+    ZeroConfig config = ZeroConfig.builder().stage(1).optimizer("SGD", 0.5).build();
+    Zero.spawn(
+        2,
+        rank -> {
+          try (Engine one = Zero.engine(toy.units(), config, rank);
+              Engine other = Zero.engine(toy.units(), config, rank)) {
+            for (int step = 0; step < 30; step++) {
+              one.endMicroBatch(1, 10);
+              other.endMicroBatch(1, 20);
+              assertThat(List.of(one.step(), other.step()))
+                  .extracting(StepResult::loss)
+                  .containsExactly(10.0, 20.0);
+            }
+          }
+        });
+  }
+
+  @Test
   void aCheckedExceptionComesBackWithItsRank() {
     assertThatThrownBy(
             () ->

@@ -30,6 +30,7 @@ final class Ordering implements AutoCloseable {
   private static final int EVENTS_PER_STREAM = 32;
 
   /** A recorded event, and for each stream the last op that is done when it is. */
+  @SuppressWarnings("ArrayRecordComponent") // Marks are compared by identity of their event.
   private record Mark(int stream, long[] done, Event event) {}
 
   private static final class Track {

@@ -8,6 +8,7 @@ import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Graph;
 import io.zero4j.runtime.device.ListedGraph;
+import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.schedule.Schedule;
@@ -29,6 +30,7 @@ final class Replays implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Replays.class);
 
   private final Device device;
+  private final boolean hasPeers;
   private final List<Stream> streams;
   private final Timeline timeline;
   private final PrefetchSettings.Graphs mode;
@@ -42,8 +44,9 @@ final class Replays implements AutoCloseable {
   private boolean replayed;
   private boolean refused;
 
-  Replays(Device device, List<Stream> streams, Timeline timeline, PrefetchSettings.Graphs mode) {
-    this.device = device;
+  Replays(Site site, List<Stream> streams, Timeline timeline, PrefetchSettings.Graphs mode) {
+    this.device = site.device();
+    this.hasPeers = site.world().size() > 1;
     this.streams = streams;
     this.timeline = timeline;
     this.mode = mode;
@@ -114,9 +117,12 @@ final class Replays implements AutoCloseable {
     try {
       return device.instantiate(streams.get(Ordering.COMPUTE), commands);
     } catch (RunFailedException failure) {
-      if (mode == PrefetchSettings.Graphs.ON) {
+      // NCCL forbids that one rank launches a collective which its peers replay.
+      if (mode == PrefetchSettings.Graphs.ON || hasPeers) {
         throw new RunFailedException(
-            "runtime.graphs is true, but the step cannot be captured: " + failure.getMessage(),
+            "the step cannot be captured ("
+                + failure.getMessage()
+                + "): set runtime.graphs to false",
             failure);
       }
       LOG.warn(

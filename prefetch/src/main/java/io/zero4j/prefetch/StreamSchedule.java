@@ -94,9 +94,13 @@ public final class StreamSchedule implements Schedule {
       }
     }
     boolean hasPeers = site.world().size() > 1;
-    if (hasPeers && (streams.size() > 1 || !settings.smBudget().equals(SmBudget.UNLIMITED))) {
-      communicators.put(Lane.GATHER, LaneCommunicator.of(site.world(), budget.gather()));
-      communicators.put(Lane.REDUCE, LaneCommunicator.of(site.world(), budget.reduce()));
+    if (hasPeers) {
+      // Never the world's own, which another engine of this rank may be using at the same time.
+      LaneCommunicator gather = LaneCommunicator.of(site.world(), budget.gather());
+      boolean oneIsEnough = streams.size() == 1 && budget.gather() == budget.reduce();
+      communicators.put(Lane.GATHER, gather);
+      communicators.put(
+          Lane.REDUCE, oneIsEnough ? gather : LaneCommunicator.of(site.world(), budget.reduce()));
     }
     openStream(Lane.COPY_IN, false);
     storeLanes.forEach(lane -> openStream(lane, false));
@@ -107,7 +111,7 @@ public final class StreamSchedule implements Schedule {
             arena,
             settings,
             (long) layout.buckets().size() * sharding.accumulation());
-    replays = new Replays(site.device(), streams, timeline, settings.graphs());
+    replays = new Replays(site, streams, timeline, settings.graphs());
     boolean tries =
         hasPeers
             && settings.smBudget() instanceof SmBudget.Auto
@@ -146,7 +150,9 @@ public final class StreamSchedule implements Schedule {
   private void limitTo(int multiprocessors) {
     replays.forget();
     budget = new SmBudget.Fixed(multiprocessors, multiprocessors);
-    communicators.values().forEach(communicator -> communicator.limitTo(multiprocessors));
+    communicators.values().stream()
+        .distinct()
+        .forEach(communicator -> communicator.limitTo(multiprocessors));
   }
 
   @Override

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.prefetch.PrefetchSettings.Graphs;
+import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Site;
@@ -11,9 +12,12 @@ import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Lease;
+import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.StepResult;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
+import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.sharding.testing.EveryStage;
 import io.zero4j.sharding.testing.History;
 import io.zero4j.sharding.testing.Toy;
@@ -24,6 +28,7 @@ import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
 import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 /** A replayed step equals one that is issued op by op. */
@@ -123,6 +128,50 @@ class GraphsTest {
     assertThat(calls)
         .filteredOn(call -> call.equals("capture") || call.equals("graph closed"))
         .containsExactly("capture", "graph closed", "capture", "graph closed");
+  }
+
+  @Test
+  void aReplayedMicroBatchCountsOnNothingThatEvaluationOrAnotherLeftInTheSlots() {
+    List<Unit> units =
+        IntStream.range(0, 6)
+            .mapToObj(
+                i -> {
+                  Parameter weight = Parameter.of("w" + i, Initializer.constant(i), 128);
+                  return Toy.unit("u" + i, i < 5 ? weight.frozen() : weight);
+                })
+            .toList();
+    List<Float> strays = new CopyOnWriteArrayList<>();
+    Program topOnly =
+        new Program() {
+          @Override
+          public void load(int index, Lanes lanes) {}
+
+          @Override
+          public void run(MicroBatch batch) {
+            for (Unit unit : units) {
+              try (Lease lease = batch.forward(unit)) {
+                Buffer weights = lease.weights(unit.parameters().getFirst());
+                batch.launch(
+                    new Toy.Work(
+                        "look",
+                        List.of(weights),
+                        List.of(),
+                        () -> strays.add(Toy.values(weights)[0] - units.indexOf(unit))));
+              }
+            }
+            batch.backward(units.getLast()).close();
+          }
+        };
+    watched(new Trial(new Toy(units), 3, 2).accumulation(4))
+        .onEngines(
+            (engine, rank) -> {
+              for (int step = 0; step < 3; step++) {
+                engine.train(topOnly);
+                units.forEach(unit -> engine.forward(unit).close());
+              }
+              return rank;
+            });
+    assertThat(strays).hasSize(2 * 3 * 4 * 6).containsOnly(0f);
   }
 
   private static long address(Engine engine, Unit unit) {

@@ -15,6 +15,7 @@ import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.StepResult;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.testing.EveryStage;
@@ -149,6 +150,40 @@ class OrderTest {
             failure ->
                 assertThat(failure)
                     .hasMessageContainingAll("rank 0 has gather of u2", "rank 1 has gather of u3"));
+  }
+
+  @Test
+  void atStage3ARankThatTakesNoLeasesFailsAtOnceNamingTheUnit() {
+    assertThatThrownBy(
+            () ->
+                prefetched(TOY, 3)
+                    .data(
+                        (step, rank) ->
+                            step == 1 && rank == 1 ? List.of() : List.of(TOY.sample(rank)))
+                    .loop())
+        .hasMessageContainingAll("out of step", "gather of u0");
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1, 2})
+  void oneRankMayEvaluateAloneOnceAllHaveSynchronized(int stage) {
+    Trial trial = prefetched(TOY, stage);
+    trial
+        .onEngines(
+            (engine, rank) -> {
+              List<StepResult> steps = new ArrayList<>();
+              for (int step = 0; step < 4; step++) {
+                steps.add(trial.step(engine, step, rank));
+                engine.synchronize();
+                TOY.units().stream()
+                    .filter(_ -> rank == 0)
+                    .forEach(unit -> engine.forward(unit).close());
+              }
+              engine.readWeights(TOY.parameters().getFirst(), (_, _) -> {});
+              return History.of(engine, TOY, steps);
+            })
+        .getFirst()
+        .assertMatches(trial.reference(), 2e-5);
   }
 
   @Test

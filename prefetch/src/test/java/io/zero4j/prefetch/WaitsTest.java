@@ -48,7 +48,7 @@ class WaitsTest {
     Site dry = DryRunDevice.site(2, 2);
     Site site =
         Meddler.around(
-            new Site(new RaceChecker(dry.device(), _ -> {}), dry.world(), 2),
+            new Site(new RaceChecker(dry.device()), dry.world(), 2),
             command -> {
               if (command instanceof Command.Signal signal) {
                 recorders.put(signal.event(), signal.stream().name());

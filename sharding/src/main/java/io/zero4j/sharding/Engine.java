@@ -2,6 +2,7 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
+import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.device.Site;
@@ -47,8 +48,8 @@ import java.util.stream.Collectors;
  * losses; the update uses the mean over all micro-batches and ranks.
  *
  * <p>An engine belongs to the thread that made it. Every rank makes the same calls in the same
- * order. Below stage 3 they may differ in which units they lease; at stage 3 only in {@link
- * Unit#irregular} ones. Ranks that are out of step fail with a {@link
+ * order. Within a step, below stage 3 they may differ in which units they lease; at stage 3 only in
+ * {@link Unit#irregular} ones. Ranks that are out of step fail with a {@link
  * io.zero4j.runtime.RunFailedException}, and no update is made.
  */
 public final class Engine implements AutoCloseable {
@@ -226,7 +227,7 @@ public final class Engine implements AutoCloseable {
    * of micro-batches in a step overlaps best, but any number gives the right result.
    *
    * @param weight how many rows or tokens its loss is the sum over; 0 for a rank that has run out
-   *     of data
+   *     of data, which at stage 3 must still take its leases
    * @param lossSum that sum, unscaled, for {@link StepResult#loss}; NaN if it is not known
    */
   public void endMicroBatch(double weight, double lossSum) {
@@ -243,6 +244,22 @@ public final class Engine implements AutoCloseable {
    */
   public StepResult step() {
     return stepper().step();
+  }
+
+  /**
+   * Finishes the last step, whose update and gathers otherwise wait for the next leases, and checks
+   * that the ranks are still in step. Below stage 3, one rank may then take forward leases alone,
+   * as to evaluate. All ranks call this together, between steps.
+   */
+  public void synchronize() {
+    List<String> collectives = stepper().catchUp();
+    schedule.synchronize();
+    control.awaitLast();
+    site.firstDifference(collectives)
+        .ifPresent(
+            difference -> {
+              throw Collective.outOfStep(difference);
+            });
   }
 
   /**
@@ -377,6 +394,7 @@ public final class Engine implements AutoCloseable {
 
   private Stepper stepper() {
     requireOpen();
+    stepper.requireIntact();
     return stepper;
   }
 
@@ -393,6 +411,7 @@ public final class Engine implements AutoCloseable {
   public void close() {
     if (!closed) {
       closed = true;
+      stepper.revokeLeases();
       try (resources) {
         control.awaitLast();
       }

@@ -2,6 +2,7 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.control.StepControl;
@@ -41,6 +42,7 @@ final class Stepper implements MicroBatch {
   private int microBatchesEnded;
   private boolean inMicroBatch;
   private boolean inProgram;
+  private boolean inUnfinishedProgram;
   private double lossSum;
   private double weightSum;
 
@@ -152,7 +154,7 @@ final class Stepper implements MicroBatch {
     } else if (microBatchesEnded == 0) {
       endMicroBatch(0, 0);
     }
-    StepResult result = control.prepare(lossSum, weightSum);
+    StepResult result = control.prepare(lossSum, weightSum, List.of());
     conclude();
     trafficOfStep = accounts.takeTraffic();
     schedule.stepIssued();
@@ -165,11 +167,12 @@ final class Stepper implements MicroBatch {
    */
   StepResult train(Program program) {
     requireBetweenSteps("run a program");
-    StepResult result = control.prepare(0, 0);
+    StepResult result = control.prepare(0, 0, accounts.takeOrder());
+    inUnfinishedProgram = true;
+    schedule.lookahead().restart();
     Plan plan = new Plan(program, exchange.beginStep(result.step()));
     weights.rewind();
     accounts.takeTraffic();
-    accounts.takeOrder();
     trafficOfStep = Traffic.NONE;
     for (int index = 0; index < accumulation; index++) {
       int ended = index;
@@ -191,6 +194,7 @@ final class Stepper implements MicroBatch {
           });
       trafficOfStep = trafficOfStep.plus(Objects.requireNonNull(trafficOfPart.get(part)));
     }
+    inUnfinishedProgram = false;
     schedule.stepIssued();
     return result;
   }
@@ -200,6 +204,7 @@ final class Stepper implements MicroBatch {
     try {
       program.run(this);
       endMicroBatch(0, 0);
+      weights.vacateSlots();
     } finally {
       inProgram = false;
     }
@@ -217,11 +222,35 @@ final class Stepper implements MicroBatch {
     weightSum = 0;
   }
 
+  /**
+   * Refuses to go on from a step that broke off, whose updates may be lost in a graph that never
+   * ran.
+   */
+  void requireIntact() {
+    if (inUnfinishedProgram) {
+      throw new RunFailedException(
+          "an earlier step broke off with an error, so the weights are not whole: close the engine");
+    }
+  }
+
+  /** Issues what the last step left pending, and returns the collectives since that step. */
+  List<String> catchUp() {
+    requireBetweenSteps("synchronize");
+    weights.catchUp();
+    return accounts.takeOrder();
+  }
+
+  /** Ends all leases, as the engine closes. */
+  void revokeLeases() {
+    leases.forEach(UnitLease::revoke);
+  }
+
   Traffic trafficOfStep() {
     return trafficOfStep;
   }
 
   void requireBetweenSteps(String what) {
+    requireIntact();
     requireNoLease(what);
     if (inMicroBatch || microBatchesEnded > 0) {
       throw new BadInputException("cannot " + what + " in the middle of a step: call step() first");

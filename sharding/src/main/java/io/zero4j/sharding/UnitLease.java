@@ -89,6 +89,12 @@ final class UnitLease implements Lease {
     return location;
   }
 
+  /** Closes it without a word to the engine, which is closing too. */
+  void revoke() {
+    onClose.clear();
+    closed = true;
+  }
+
   @Override
   public void close() {
     closed = true;

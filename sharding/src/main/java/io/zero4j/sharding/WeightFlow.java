@@ -148,6 +148,14 @@ final class WeightFlow {
     }
   }
 
+  /**
+   * Forgets what the slots hold. A replayed micro-batch must not count on what the one before left
+   * there.
+   */
+  void vacateSlots() {
+    List.copyOf(slotHolders.keySet()).forEach(this::evict);
+  }
+
   private void evict(int slot) {
     State evicted = slotHolders.remove(slot);
     if (evicted != null) {
@@ -221,6 +229,12 @@ final class WeightFlow {
     }
     return new Exchange.Weights(
         weights.segment(), () -> weights.shard().weights(room), weights.whole());
+  }
+
+  /** Issues every pending update, and the gathers of all buckets that have room of their own. */
+  void catchUp() {
+    fetchResidentsThrough(Integer.MAX_VALUE, Pass.FORWARD);
+    settle();
   }
 
   /** Issues every pending update. */

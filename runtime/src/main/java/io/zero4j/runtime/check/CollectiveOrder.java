@@ -7,7 +7,10 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 
-/** Compares the order in which the ranks of one JVM issue collectives, across all communicators. */
+/**
+ * Compares the order in which the ranks of one JVM issue collectives, across all communicators.
+ * Ranks that diverge would otherwise wait for each other on different ones, until the deadline.
+ */
 public final class CollectiveOrder {
   private record Call(int firstRank, String signature, AtomicInteger ranksLeft) {}
 

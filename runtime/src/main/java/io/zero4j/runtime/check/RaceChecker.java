@@ -3,7 +3,6 @@ package io.zero4j.runtime.check;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.check.Timelines.Clock;
 import io.zero4j.runtime.check.Timelines.Timeline;
-import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Event;
@@ -16,7 +15,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.function.Consumer;
 
 /**
  * Wraps a device and fails, as soon as it is issued, any op that conflicts with one on another
@@ -25,13 +23,10 @@ import java.util.function.Consumer;
  */
 public final class RaceChecker implements Device {
   private final Device device;
-  private final Consumer<Collective> order;
   private final Timelines timelines = new Timelines();
 
-  /** Checks {@code device}, and shows each collective to {@code order}. */
-  public RaceChecker(Device device, Consumer<Collective> order) {
+  public RaceChecker(Device device) {
     this.device = device;
-    this.order = order;
   }
 
   @Override
@@ -87,13 +82,6 @@ public final class RaceChecker implements Device {
     device.close();
   }
 
-  private void check(Timeline timeline, Op op) {
-    timelines.run(timeline, op);
-    if (op instanceof Collective collective) {
-      order.accept(collective);
-    }
-  }
-
   private final class CheckedEvent implements Event {
     private final Event inner;
     private Clock clock = new Clock();
@@ -134,7 +122,7 @@ public final class RaceChecker implements Device {
 
     @Override
     public void launch(Op op) {
-      check(eager, op);
+      timelines.run(eager, op);
       inner.launch(op);
     }
 
@@ -187,7 +175,7 @@ public final class RaceChecker implements Device {
             "does not begin with a wait");
         Timeline timeline = forked.computeIfAbsent(stream, _ -> stream.branch);
         switch (command) {
-          case Command.Run run -> check(timeline, run.op());
+          case Command.Run run -> timelines.run(timeline, run.op());
           case Command.Signal signal -> recorded.put(signal.event(), timelines.snapshot(timeline));
           case Command.Await await -> {
             require(recorded.containsKey(await.event()), stream, "awaits an event from outside");

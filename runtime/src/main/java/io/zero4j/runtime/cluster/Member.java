@@ -249,7 +249,7 @@ public final class Member implements AutoCloseable {
   private Device openCpu() {
     Device device =
         new CpuDevice(Math.max(1, Runtime.getRuntime().availableProcessors() / sharers()));
-    return Boolean.getBoolean(CpuRanks.CHECK_PROPERTY) ? new RaceChecker(device, _ -> {}) : device;
+    return Boolean.getBoolean(CpuRanks.CHECK_PROPERTY) ? new RaceChecker(device) : device;
   }
 
   private Device openGpu(GpuBackend gpus, Duration timeout) {

@@ -22,7 +22,7 @@ public record Collective(Communicator communicator, String name, List<Transfer> 
     return new RunFailedException(
         "the ranks are out of step: "
             + difference
-            + ". Every rank must make the same calls in the same order; mark a unit that only some ranks use as irregular()");
+            + ". Every rank must make the same calls in the same order; mark a unit that only some ranks use as irregular(), and call synchronize() on all ranks before one evaluates alone");
   }
 
   @Override

@@ -18,6 +18,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Runs each op's Java body. Each stream is a thread, and all of them share a pool of workers. */
@@ -25,10 +26,17 @@ public final class CpuDevice implements Device {
   private static final long FAILURE_POLL_MILLIS = 20;
 
   private final Workers workers;
+  private final Consumer<Collective> order;
   private final AtomicReference<@Nullable RunFailedException> failure = new AtomicReference<>();
 
   /** A device whose ops each use up to {@code threads} threads. */
   public CpuDevice(int threads) {
+    this(threads, _ -> {});
+  }
+
+  /** The same, showing each collective to {@code order} as it is issued. */
+  CpuDevice(int threads, Consumer<Collective> order) {
+    this.order = order;
     workers = new Workers(threads);
   }
 
@@ -139,6 +147,9 @@ public final class CpuDevice implements Device {
 
     @Override
     public void launch(Op op) {
+      if (op instanceof Collective collective) {
+        order.accept(collective);
+      }
       thread.execute(() -> run(op));
     }
 

@@ -42,9 +42,9 @@ public final class CpuRanks {
       for (Communicator communicator : world) {
         pool.execute(
             () -> {
-              Device device = new CpuDevice(threads);
+              Device device = new CpuDevice(threads, order.of(communicator.rank()));
               if (Boolean.getBoolean(CHECK_PROPERTY)) {
-                device = new RaceChecker(device, order.of(communicator.rank()));
+                device = new RaceChecker(device);
               }
               try (Site site = new Site(device, communicator, ranks)) {
                 try {

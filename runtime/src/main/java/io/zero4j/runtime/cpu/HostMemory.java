@@ -7,22 +7,12 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Optional;
 
 /** The host's memory, as far as this process may use it. */
 public final class HostMemory {
   private HostMemory() {}
-
-  /** What can be allocated without swapping or passing a container's limit. */
-  public static long freeBytes() {
-    long free =
-        field("/proc/meminfo", "MemAvailable:")
-            .map(kibibytes -> kibibytes * 1024)
-            .orElse(Long.MAX_VALUE);
-    free = Math.min(free, leftInContainer("/sys/fs/cgroup/", "memory.max", "anon "));
-    return Math.min(
-        free, leftInContainer("/sys/fs/cgroup/memory/", "memory.limit_in_bytes", "total_rss "));
-  }
 
   /** Takes zeroed memory off the heap. */
   @SuppressWarnings("MustBeClosedChecker") // The allocation's owner closes the arena.
@@ -41,26 +31,55 @@ public final class HostMemory {
     }
   }
 
-  /** Cached files are not counted as used, since the kernel gives them up. */
-  private static long leftInContainer(String folder, String limitFile, String usedKey) {
-    return field(folder + limitFile, "")
-        .map(limit -> limit - field(folder + "memory.stat", usedKey).orElse(0L))
+  /** The lesser of what the machine has available and what its containers' limits leave. */
+  public static long freeBytes() {
+    return freeBytes(Path.of("/"));
+  }
+
+  static long freeBytes(Path root) {
+    long available =
+        number(root.resolve("proc/meminfo"), "MemAvailable:")
+            .map(kib -> kib * 1024)
+            .orElse(Long.MAX_VALUE);
+    for (String line : lines(root.resolve("proc/self/cgroup"))) {
+      String[] fields = line.split(":", 3);
+      if (fields.length == 3 && (fields[1].isEmpty() || fields[1].equals("memory"))) {
+        Path top = root.resolve("sys/fs/cgroup").resolve(fields[1]);
+        // A limit on any enclosing group holds too.
+        for (Path group = top.resolve(fields[2].substring(1)).normalize();
+            group != null && group.startsWith(top);
+            group = group.getParent()) {
+          available = Math.min(available, leftIn(group));
+        }
+      }
+    }
+    return available;
+  }
+
+  /** Reads version 2 of control groups, then version 1. The page cache can be taken back. */
+  private static long leftIn(Path group) {
+    Path stat = group.resolve("memory.stat");
+    long used = number(stat, "anon ").or(() -> number(stat, "total_rss ")).orElse(0L);
+    return number(group.resolve("memory.max"), "")
+        .or(() -> number(group.resolve("memory.limit_in_bytes"), ""))
+        .map(limit -> Math.max(0, limit - used))
         .orElse(Long.MAX_VALUE);
   }
 
-  /**
-   * The number after {@code key} in one of the kernel's files; empty where it keeps no such limit.
-   */
-  private static Optional<Long> field(String file, String key) {
+  private static Optional<Long> number(Path file, String label) {
+    return lines(file).stream()
+        .filter(line -> line.startsWith(label))
+        .map(line -> line.substring(label.length()).replace("kB", "").strip())
+        .filter(text -> text.matches("\\d{1,18}"))
+        .map(Long::parseLong)
+        .findFirst();
+  }
+
+  private static List<String> lines(Path file) {
     try {
-      return Files.readAllLines(Path.of(file)).stream()
-          .filter(line -> line.startsWith(key))
-          .map(line -> line.substring(key.length()).replaceAll("\\D", ""))
-          .filter(digits -> !digits.isEmpty())
-          .map(Long::valueOf)
-          .findFirst();
+      return Files.readAllLines(file);
     } catch (IOException absent) {
-      return Optional.empty();
+      return List.of();
     }
   }
 }

@@ -2,7 +2,6 @@ package io.zero4j.runtime.dry;
 
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.SilentCommunicator;
-import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Event;
@@ -66,7 +65,7 @@ public final class DryRunDevice implements Device {
   @Override
   public Allocation allocate(Placement placement, long bytes) {
     return placement == Placement.STAGING
-        ? HostMemory.allocate(bytes)
+        ? LazyMemory.allocate(bytes)
         : new Allocation(MemorySegment.NULL, false, () -> {});
   }
 

@@ -3,7 +3,7 @@ package io.zero4j.runtime.op;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.Region;
 import java.util.ArrayList;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
@@ -35,7 +35,7 @@ public final class AccessHistory {
     }
   }
 
-  private final Map<Region, NavigableMap<Long, Span>> regions = new IdentityHashMap<>();
+  private final Map<Region, NavigableMap<Long, Span>> regions = new HashMap<>();
 
   /** Reports the earlier uses that must end before {@code buffer} is read or written. */
   public void conflicts(Buffer buffer, boolean write, Consumer<Use> conflict) {

@@ -28,7 +28,7 @@ import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
 
 class RaceCheckerTest {
-  private final Device device = new RaceChecker(new DryRunDevice(), _ -> {});
+  private final Device device = new RaceChecker(new DryRunDevice());
   private final Stream one = device.newStream("one", false);
   private final Stream two = device.newStream("two", false);
   private final Event event = device.newEvent();

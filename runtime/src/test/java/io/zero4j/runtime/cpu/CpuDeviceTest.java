@@ -15,7 +15,7 @@ import org.junit.jupiter.api.Test;
 class CpuDeviceTest extends DeviceContract {
   @Override
   protected Device open() {
-    return new RaceChecker(new CpuDevice(2), _ -> {});
+    return new RaceChecker(new CpuDevice(2));
   }
 
   @Test

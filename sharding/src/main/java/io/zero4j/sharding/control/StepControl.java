@@ -50,7 +50,9 @@ public final class StepControl {
   private final Copy receive;
   private final Norms norms;
 
+  private List<String> earlierOrder = List.of();
   private List<String> order = List.of();
+  private long hashOfOrder;
   private @Nullable Pending last;
 
   /** What the first step, or the first after a checkpoint was loaded, starts from. */
@@ -188,8 +190,10 @@ public final class StepControl {
   /**
    * Writes what the host knows of the step that is about to end. That needs the outcome of the one
    * before, since the schedule moves only on applied updates.
+   *
+   * @param earlier the collectives between the last step and those that {@link #conclude} hears of
    */
-  public StepResult prepare(double lossSum, double weight) {
+  public StepResult prepare(double lossSum, double weight, List<String> earlier) {
     awaitLast();
     double rate = optimizer.rate().at(updates + 1);
     float[] table = new float[(int) inputs.coefficients().elements()];
@@ -207,7 +211,8 @@ public final class StepControl {
       }
     }
     coefficientsIn(send.from()).write(0, table, 0, table.length);
-    new Figures(0, lossSum, weight, Figures.read(send.from(), 0).order()).write(send.from());
+    earlierOrder = earlier;
+    new Figures(0, lossSum, weight, orderHash()).write(send.from());
     last = new Pending(++steps, rate);
     return last;
   }
@@ -219,9 +224,9 @@ public final class StepControl {
    */
   public void conclude(List<String> collectives) {
     order = collectives;
+    hashOfOrder = Counted.key(0, String.join(System.lineSeparator(), collectives));
     Figures prepared = Figures.read(send.from(), 0);
-    double hash = (double) (Counted.key(0, String.join("\n", collectives)) >>> 12);
-    new Figures(0, prepared.loss(), prepared.weight(), hash).write(send.from());
+    new Figures(0, prepared.loss(), prepared.weight(), orderHash()).write(send.from());
     lanes.issue(Lane.REDUCE, send);
     lanes.issue(Lane.REDUCE, summarize);
     Communicator world = wiring.reduce().world();
@@ -235,13 +240,24 @@ public final class StepControl {
     lanes.issue(Lane.REDUCE, receive);
   }
 
+  /** 52 bits, which an fp64 holds exactly. */
+  private double orderHash() {
+    return (double)
+        (Counted.key(hashOfOrder, String.join(System.lineSeparator(), earlierOrder)) >>> 12);
+  }
+
   private void book(Outcome outcome) {
     skipsInARow = outcome.status() == Outcome.Status.APPLIED ? 0 : skipsInARow + 1;
     switch (outcome.status()) {
       case APPLIED -> updates++;
       case OUT_OF_STEP ->
           throw Collective.outOfStep(
-              wiring.site().firstDifference(order).orElse("their collectives differ"));
+              wiring
+                  .site()
+                  .firstDifference(
+                      java.util.stream.Stream.concat(earlierOrder.stream(), order.stream())
+                          .toList())
+                  .orElse("their collectives differ"));
       case OVERFLOW_AT_LOWEST_SCALE ->
           throw new RunFailedException(
               "step "

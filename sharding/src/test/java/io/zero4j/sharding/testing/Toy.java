@@ -49,7 +49,7 @@ public final class Toy {
   }
 
   /** An op whose body is a lambda. */
-  record Work(String name, List<Buffer> reads, List<Buffer> writes, Runnable body)
+  public record Work(String name, List<Buffer> reads, List<Buffer> writes, Runnable body)
       implements HostOp {
     @Override
     public void declare(Accesses accesses) {
