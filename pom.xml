@@ -24,6 +24,7 @@
     <module>offload</module>
     <module>zero-plus</module>
     <module>engine</module>
+    <module>nd4j</module>
     <module>models</module>
     <module>trainer</module>
     <module>benchmarks</module>

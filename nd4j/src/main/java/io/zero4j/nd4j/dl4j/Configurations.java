@@ -1,0 +1,159 @@
+package io.zero4j.nd4j.dl4j;
+
+import io.zero4j.engine.Rank;
+import io.zero4j.nd4j.shard.Supported;
+import io.zero4j.runtime.BadInputException;
+import java.io.*;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.Set;
+import org.deeplearning4j.nn.api.OptimizationAlgorithm;
+import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
+import org.deeplearning4j.nn.conf.stepfunctions.NegativeDefaultStepFunction;
+import org.deeplearning4j.nn.conf.stepfunctions.NegativeGradientStepFunction;
+import org.nd4j.linalg.api.buffer.DataType;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.schedule.ISchedule;
+import org.nd4j.shade.jackson.databind.JsonNode;
+
+/** Copies, checks and compares DL4J's configurations. */
+public final class Configurations {
+  /** Ranks may differ in these: rank 0's seed makes the weights, and DL4J fills in the rest. */
+  private static final Set<String> UNCOMPARED =
+      Set.of("seed", "variables", "topologicalOrder", "topologicalOrderStr");
+
+  private Configurations() {}
+
+  /**
+   * A copy that shares no updater, dropout or activation with the original. DL4J's own {@code
+   * clone} does share them, and ranks that are threads would change each other's.
+   */
+  @SuppressWarnings("unchecked")
+  public static <T extends Serializable> T copy(T configuration) {
+    List<Object> shared = new ArrayList<>();
+    Deque<Class<?>> classes = new ArrayDeque<>();
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try {
+      try (ObjectOutputStream out = new Writer(bytes, shared, classes)) {
+        out.writeObject(configuration);
+      }
+      try (ObjectInputStream in = new Reader(bytes.toByteArray(), shared, classes)) {
+        return (T) in.readObject();
+      }
+    } catch (IOException | ClassNotFoundException failure) {
+      throw new BadInputException(
+          "the network's configuration cannot be copied: " + failure, failure);
+    }
+  }
+
+  private record Shared(int index) implements Serializable {}
+
+  private static final class Writer extends ObjectOutputStream {
+    private final List<Object> shared;
+    private final Deque<Class<?>> classes;
+
+    Writer(ByteArrayOutputStream bytes, List<Object> shared, Deque<Class<?>> classes)
+        throws IOException {
+      super(bytes);
+      this.shared = shared;
+      this.classes = classes;
+      enableReplaceObject(true);
+    }
+
+    @Override
+    protected void annotateClass(Class<?> type) {
+      classes.add(type);
+    }
+
+    @Override
+    protected Object replaceObject(Object object) {
+      if (object instanceof Serializable
+          && !(object instanceof INDArray || object instanceof ISchedule)) {
+        return object;
+      }
+      shared.add(object);
+      return new Shared(shared.size() - 1);
+    }
+  }
+
+  private static final class Reader extends ObjectInputStream {
+    private final List<Object> shared;
+    private final Deque<Class<?>> classes;
+
+    Reader(byte[] bytes, List<Object> shared, Deque<Class<?>> classes) throws IOException {
+      super(new ByteArrayInputStream(bytes));
+      this.shared = shared;
+      this.classes = classes;
+      enableResolveObject(true);
+    }
+
+    @Override
+    protected Class<?> resolveClass(ObjectStreamClass description) {
+      return classes.remove();
+    }
+
+    @Override
+    protected Object resolveObject(Object object) {
+      return object instanceof Shared handle ? shared.get(handle.index) : object;
+    }
+  }
+
+  /** Refuses what no sharded network can do. */
+  static void requireSupported(NeuralNetConfiguration defaults, DataType type) {
+    if (type != DataType.FLOAT) {
+      throw Supported.dataType("the network", type);
+    }
+    if (defaults.getOptimizationAlgo() != OptimizationAlgorithm.STOCHASTIC_GRADIENT_DESCENT) {
+      throw Supported.call(
+          "the optimization algorithm " + defaults.getOptimizationAlgo(),
+          "use STOCHASTIC_GRADIENT_DESCENT");
+    }
+    Object step = defaults.getStepFunction();
+    if (step != null
+        && !(step instanceof NegativeGradientStepFunction
+            || step instanceof NegativeDefaultStepFunction)) {
+      throw Supported.call(
+          "the step function " + step.getClass().getSimpleName(), "leave it unset");
+    }
+  }
+
+  /** Fails on every rank, with the first difference, unless all have the same network. */
+  static void requireSame(Object configuration, boolean hasUpdaterState, Rank rank) {
+    if (rank.count() == 1) {
+      return;
+    }
+    List<String> lines = new ArrayList<>();
+    try {
+      flatten("", NeuralNetConfiguration.mapper().valueToTree(configuration), lines);
+    } catch (IllegalArgumentException notJson) {
+      // The engine still compares every tensor's name, shape and updater.
+      lines.add("a configuration that has no JSON form");
+    }
+    lines.add(hasUpdaterState ? "updater state" : "no updater state");
+    Supported.requireSame("networks", lines, rank);
+  }
+
+  private static void flatten(String path, JsonNode node, List<String> lines) {
+    if (node.isObject()) {
+      node.fields()
+          .forEachRemaining(
+              field -> {
+                if (!UNCOMPARED.contains(field.getKey())) {
+                  flatten(
+                      path.isEmpty() ? field.getKey() : path + "." + field.getKey(),
+                      field.getValue(),
+                      lines);
+                }
+              });
+    } else if (node.isArray()) {
+      for (int index = 0; index < node.size(); index++) {
+        flatten(path + "[" + index + "]", node.get(index), lines);
+      }
+    } else {
+      lines.add(path + " = " + node);
+    }
+  }
+}

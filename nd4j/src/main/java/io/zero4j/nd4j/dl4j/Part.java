@@ -1,0 +1,187 @@
+package io.zero4j.nd4j.dl4j;
+
+import io.zero4j.engine.Rank;
+import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.TemporaryArray;
+import io.zero4j.nd4j.shard.Block;
+import io.zero4j.nd4j.shard.Supported;
+import io.zero4j.nd4j.shard.Tensor;
+import io.zero4j.nd4j.update.Recipe;
+import io.zero4j.nd4j.update.TensorRule;
+import io.zero4j.runtime.BadInputException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.deeplearning4j.nn.api.Layer;
+import org.deeplearning4j.nn.api.Trainable;
+import org.deeplearning4j.nn.api.TrainingConfig;
+import org.deeplearning4j.nn.conf.GradientNormalization;
+import org.deeplearning4j.nn.conf.layers.BaseOutputLayer;
+import org.deeplearning4j.nn.conf.layers.CenterLossOutputLayer;
+import org.deeplearning4j.nn.conf.layers.recurrent.Bidirectional;
+import org.deeplearning4j.nn.conf.ocnn.OCNNOutputLayer;
+import org.deeplearning4j.nn.graph.vertex.GraphVertex;
+import org.deeplearning4j.nn.graph.vertex.impl.FrozenVertex;
+import org.deeplearning4j.nn.layers.FrozenLayer;
+import org.deeplearning4j.nn.layers.FrozenLayerWithBackprop;
+import org.deeplearning4j.nn.layers.wrapper.BaseWrapperLayer;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.learning.config.NoOp;
+import org.nd4j.linalg.lossfunctions.impl.LossFMeasure;
+
+/** A layer or a vertex that has parameters, and how they lie in its vector. */
+public final class Part {
+  /** Makes the layer or vertex as DL4J does. */
+  @FunctionalInterface
+  public interface Maker {
+    Trainable make(INDArray weights, boolean initialize);
+  }
+
+  private final Maker maker;
+  private final Map<String, Tensor> tensors = new LinkedHashMap<>();
+  private final Block block;
+  private final boolean constrained;
+
+  /** That of the latest instance, which is the one that {@code setLearningRate} changes. */
+  private TrainingConfig config;
+
+  /**
+   * Learns the layout from an instance over memory that is never touched.
+   *
+   * @param name what DL4J puts before its parameters' keys
+   * @param reached false if backpropagation stops above it
+   */
+  public Part(String name, long elements, Maker maker, boolean reached) {
+    this.maker = maker;
+    try (TemporaryArray room = new TemporaryArray(elements)) {
+      Trainable sample = maker.make(room.array(), false);
+      config = sample.getConfig();
+      List<Layer> layers = layers(sample);
+      boolean frozen =
+          !reached
+              || sample instanceof FrozenVertex
+              || layers.stream()
+                  .anyMatch(
+                      each ->
+                          each instanceof FrozenLayer || each instanceof FrozenLayerWithBackprop);
+      constrained =
+          !frozen && layers.stream().anyMatch(each -> hasConstraints(each.conf().getLayer()));
+      if (sample instanceof FrozenVertex && !layers.isEmpty()) {
+        throw Supported.call("a FrozenVertex around layer " + name, "use a FrozenLayer");
+      }
+      lay(name, sample, room.array(), frozen);
+      block = new Block("layer " + name, List.copyOf(tensors.values()));
+    }
+  }
+
+  private void lay(String name, Trainable sample, INDArray room, boolean frozen) {
+    List<Map.Entry<String, INDArray>> table = new ArrayList<>(sample.paramTable(false).entrySet());
+    table.sort(Comparator.comparingLong(entry -> Flat.address(entry.getValue())));
+    long end = 0;
+    boolean dense = true;
+    for (Map.Entry<String, INDArray> entry : table) {
+      String key = entry.getKey();
+      String whole = name + "_" + key;
+      dense &= Flat.address(entry.getValue()) == Flat.address(room) + end * Float.BYTES;
+      TensorRule rule =
+          frozen
+              ? null
+              : new TensorRule(whole, () -> recipe(key), !sample.updaterDivideByMinibatch(key));
+      tensors.put(key, new Tensor(whole, entry.getValue(), end, rule));
+      end += entry.getValue().length();
+    }
+    if (!dense || end != room.length()) {
+      throw Supported.call(
+          "layer " + name + " (" + config.getClass().getSimpleName() + ")",
+          "its parameters must be views that together fill the array that it is given");
+    }
+  }
+
+  private Recipe recipe(String key) {
+    if (config.isPretrainParam(key)) {
+      // Only pretraining changes it, and its gradient here is zero.
+      return Recipe.of(new NoOp());
+    }
+    return new Recipe(
+        config.getUpdaterByParam(key),
+        Objects.requireNonNullElse(config.getRegularizationByParam(key), List.of()),
+        Objects.requireNonNullElse(config.getGradientNormalization(), GradientNormalization.None),
+        config.getGradientNormalizationThreshold(),
+        false);
+  }
+
+  /** Refuses a layer, with or without parameters, that sharded training would get wrong. */
+  public static void requireSupported(
+      String name, org.deeplearning4j.nn.conf.layers.Layer layer, Rank rank) {
+    String what = "layer " + name + " (" + layer.getClass().getSimpleName() + ")";
+    if (layer instanceof OCNNOutputLayer) {
+      throw Supported.call(what, "it changes its own weights during backpropagation");
+    }
+    Object loss =
+        switch (layer) {
+          case BaseOutputLayer output -> output.getLossFn();
+          case org.deeplearning4j.nn.conf.layers.LossLayer output -> output.getLossFn();
+          default -> layer;
+        };
+    if (rank.count() > 1
+        && (layer instanceof CenterLossOutputLayer || loss instanceof LossFMeasure)) {
+      throw Supported.call(
+          what + " with " + loss.getClass().getSimpleName(),
+          "its gradient is not a sum over rows, so use one rank");
+    }
+  }
+
+  /** The layer, then those that it wraps. */
+  private static List<Layer> layers(Trainable part) {
+    List<Layer> layers = new ArrayList<>();
+    Object next =
+        part instanceof GraphVertex vertex && vertex.hasLayer() ? vertex.getLayer() : part;
+    while (next instanceof Layer layer) {
+      layers.add(layer);
+      next = layer instanceof BaseWrapperLayer wrapper ? wrapper.getUnderlying() : null;
+    }
+    return layers;
+  }
+
+  private static boolean hasConstraints(org.deeplearning4j.nn.conf.layers.Layer layer) {
+    return (layer.getConstraints() != null && !layer.getConstraints().isEmpty())
+        || (layer instanceof Bidirectional both && hasConstraints(both.getFwd()));
+  }
+
+  /** Writes DL4J's first weights, drawing from this thread's random numbers. */
+  void initialize(INDArray weights) {
+    maker.make(weights, true);
+  }
+
+  /** The instance that will do the work. */
+  Trainable instantiate(INDArray weights) {
+    Trainable instance = maker.make(weights, false);
+    config = instance.getConfig();
+    return instance;
+  }
+
+  Block block() {
+    return block;
+  }
+
+  boolean isConstrained() {
+    return constrained;
+  }
+
+  /** By the layer's own keys, such as W. */
+  Map<String, Tensor> tensors() {
+    return tensors;
+  }
+
+  Tensor tensor(String key) {
+    Tensor tensor = tensors.get(key);
+    if (tensor == null) {
+      throw new BadInputException(
+          block.name() + " has no parameter " + key + ": it has " + tensors.keySet());
+    }
+    return tensor;
+  }
+}

@@ -1,0 +1,138 @@
+package io.zero4j.nd4j.samediff;
+
+import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.Proxies;
+import io.zero4j.nd4j.shard.Block;
+import io.zero4j.nd4j.shard.Shards;
+import io.zero4j.nd4j.shard.Tensor;
+import java.util.Set;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+import org.nd4j.linalg.api.ndarray.INDArray;
+
+/**
+ * What a graph holds in place of a variable's array. It knows its shape, and fetches its values
+ * when somebody needs them: an op for as long as it runs, the user as a loan.
+ */
+final class LeasedVariable {
+  private static final Set<String> SHAPE_ALONE =
+      Set.of(
+          "shape",
+          "rank",
+          "length",
+          "size",
+          "rows",
+          "columns",
+          "dataType",
+          "ordering",
+          "stride",
+          "elementWiseStride",
+          "getId",
+          "isEmpty",
+          "isScalar",
+          "isVector",
+          "isVectorOrScalar",
+          "isMatrix",
+          "isRowVector",
+          "isColumnVector",
+          "isAttached",
+          "isView",
+          "isCompressed",
+          "isSparse",
+          "isR",
+          "isZ",
+          "isB",
+          "isS",
+          "wasClosed",
+          "shapeInfoDataBuffer",
+          "shapeInfoJava",
+          "shapeDescriptor");
+
+  private final Shards shards;
+  private final Block block;
+  private final BooleanSupplier inSession;
+
+  /** Over the engine's memory, which at stage 3 holds other values outside a lease. */
+  private final INDArray view;
+
+  private final INDArray standIn;
+  private @Nullable INDArray gathered;
+  private boolean skipsUpdate;
+
+  LeasedVariable(Shards shards, Block block, BooleanSupplier inSession) {
+    this.shards = shards;
+    this.block = block;
+    this.inSession = inSession;
+    try (Shards.Leased leased = shards.forward(block)) {
+      view = tensor().over(leased.weights());
+    }
+    view.setCloseable(false);
+    standIn = Proxies.of(INDArray.class, view, this::handle);
+  }
+
+  INDArray standIn() {
+    return standIn;
+  }
+
+  Block block() {
+    return block;
+  }
+
+  Tensor tensor() {
+    return block.tensors().getFirst();
+  }
+
+  /** SameDiff is about to apply its own update, which is the engine's to make. */
+  void skipUpdate() {
+    skipsUpdate = true;
+  }
+
+  private @Nullable Object handle(Proxies.Call call) {
+    if (SHAPE_ALONE.contains(call.name())) {
+      return call.passTo(view);
+    }
+    if (skipsUpdate && (call.name().equals("subi") || call.name().equals("addi"))) {
+      skipsUpdate = false;
+      return standIn;
+    }
+    return switch (call.name()) {
+      case "closeable" -> false;
+      case "close", "setCloseable" -> null;
+      default -> call.passTo(values());
+    };
+  }
+
+  private INDArray values() {
+    shards.requireOpen();
+    if (!inSession.getAsBoolean()) {
+      return tensor().over(shards.loans().of(block));
+    }
+    if (!shards.releasesWeights()) {
+      return view;
+    }
+    if (gathered == null) {
+      // A copy, since an op may take more variables than the engine has slots.
+      INDArray copy = tensor().over(Flat.allocate(block.elements()));
+      try (Shards.Leased _ = shards.forward(block)) {
+        Flat.copy(view, copy);
+      }
+      gathered = copy;
+    }
+    return gathered;
+  }
+
+  /** Drops the gathered values. They are freed at once unless something may still view them. */
+  void release(boolean mayBeViewed) {
+    if (gathered != null && !mayBeViewed) {
+      gathered.close();
+    }
+    gathered = null;
+  }
+
+  void set(INDArray values) {
+    if (values != standIn) {
+      INDArray shaped = tensor().shaped(values).dup();
+      shards.loans().edit(block, weights -> tensor().over(weights).assign(shaped));
+    }
+  }
+}

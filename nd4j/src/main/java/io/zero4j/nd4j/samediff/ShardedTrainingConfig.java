@@ -1,0 +1,102 @@
+package io.zero4j.nd4j.samediff;
+
+import io.zero4j.nd4j.update.Recipe;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.deeplearning4j.nn.conf.GradientNormalization;
+import org.nd4j.autodiff.samediff.TrainingConfig;
+import org.nd4j.evaluation.IEvaluation;
+import org.nd4j.linalg.learning.config.IUpdater;
+import org.nd4j.linalg.learning.config.NoOp;
+import org.nd4j.linalg.learning.regularization.Regularization;
+import org.nd4j.linalg.schedule.ISchedule;
+
+/**
+ * The training config of a sharded graph. SameDiff finds no updater and no regularization in it, so
+ * its listeners see plain gradients; the user's are kept for the engine.
+ */
+final class ShardedTrainingConfig extends TrainingConfig {
+  private final Runnable beforeFit;
+  private IUpdater ownUpdater;
+  private List<Regularization> ownRegularization;
+
+  ShardedTrainingConfig(TrainingConfig original, Runnable beforeFit) {
+    this.beforeFit = beforeFit;
+    ownUpdater = original.getUpdater().clone();
+    ownRegularization =
+        List.copyOf(Objects.requireNonNullElse(original.getRegularization(), List.of()));
+    copy(original, this);
+    super.setUpdater(new PassThrough());
+  }
+
+  private static void copy(TrainingConfig from, TrainingConfig to) {
+    to.setMinimize(from.isMinimize());
+    to.setDataSetFeatureMapping(from.getDataSetFeatureMapping());
+    to.setDataSetLabelMapping(from.getDataSetLabelMapping());
+    to.setDataSetFeatureMaskMapping(from.getDataSetFeatureMaskMapping());
+    to.setDataSetLabelMaskMapping(from.getDataSetLabelMaskMapping());
+    to.setLossVariables(from.getLossVariables());
+    to.setIterationCount(from.getIterationCount());
+    to.setEpochCount(from.getEpochCount());
+    to.setInitialLossDataType(from.getInitialLossDataType());
+    to.setTrainEvaluations(from.getTrainEvaluations());
+    to.setTrainEvaluationLabels(from.getTrainEvaluationLabels());
+    to.setValidationEvaluations(from.getValidationEvaluations());
+    to.setValidationEvaluationLabels(from.getValidationEvaluationLabels());
+  }
+
+  Recipe recipe() {
+    return new Recipe(ownUpdater, ownRegularization, GradientNormalization.None, 0, !isMinimize());
+  }
+
+  /** What the user would have now. */
+  TrainingConfig plain() {
+    TrainingConfig plain = new TrainingConfig();
+    copy(this, plain);
+    plain.setUpdater(ownUpdater.clone());
+    plain.setRegularization(new ArrayList<>(ownRegularization));
+    return plain;
+  }
+
+  @Override
+  public void setUpdater(IUpdater updater) {
+    ownUpdater = updater;
+  }
+
+  @Override
+  public void setRegularization(List<Regularization> regularization) {
+    ownRegularization = List.copyOf(regularization);
+  }
+
+  /**
+   * The first thing that {@code fit} asks for, and so the last moment before it reads its
+   * listeners.
+   */
+  @Override
+  public Map<String, List<IEvaluation>> getTrainEvaluations() {
+    beforeFit.run();
+    return super.getTrainEvaluations();
+  }
+
+  /** Changes no gradient, and passes on whatever concerns the rate. */
+  private final class PassThrough extends NoOp {
+    private static final long serialVersionUID = 1;
+
+    @Override
+    public boolean hasLearningRate() {
+      return ownUpdater.hasLearningRate();
+    }
+
+    @Override
+    public double getLearningRate(int iteration, int epoch) {
+      return ownUpdater.getLearningRate(iteration, epoch);
+    }
+
+    @Override
+    public void setLrAndSchedule(double rate, ISchedule schedule) {
+      ownUpdater.setLrAndSchedule(rate, schedule);
+    }
+  }
+}

@@ -1,0 +1,303 @@
+package io.zero4j.nd4j.samediff;
+
+import io.zero4j.engine.Rank;
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.nd4j.Averaging;
+import io.zero4j.nd4j.shard.Gaps;
+import io.zero4j.nd4j.shard.Handover;
+import io.zero4j.nd4j.shard.Shards;
+import io.zero4j.nd4j.shard.Steps;
+import io.zero4j.nd4j.shard.Supported;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.sharding.StepResult;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.nd4j.autodiff.listeners.At;
+import org.nd4j.autodiff.listeners.BaseListener;
+import org.nd4j.autodiff.listeners.ListenerResponse;
+import org.nd4j.autodiff.listeners.Loss;
+import org.nd4j.autodiff.listeners.Operation;
+import org.nd4j.autodiff.listeners.records.LossCurve;
+import org.nd4j.autodiff.samediff.SameDiff;
+import org.nd4j.autodiff.samediff.TrainingConfig;
+import org.nd4j.autodiff.samediff.internal.SameDiffOp;
+import org.nd4j.autodiff.samediff.internal.Variable;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.api.ops.OpContext;
+import org.nd4j.linalg.dataset.api.MultiDataSet;
+import org.nd4j.linalg.factory.Nd4j;
+import org.nd4j.linalg.learning.GradientUpdater;
+import org.nd4j.linalg.learning.config.NoOp;
+
+/** The listener through which the engine trains a graph while SameDiff's own {@code fit} runs. */
+public final class Takeover extends BaseListener
+    implements Steps.Client, Gaps.Listener, AutoCloseable {
+  private static final String GRADIENTS = "grad";
+
+  private final SameDiff graph;
+  private final SameDiff gradients;
+  private final ShardedTrainingConfig training;
+  private final Variables variables;
+  private final Shards shards;
+  private final Averaging averaging;
+  private final Handover handover;
+  private final Steps steps;
+
+  /** SameDiff counts batches, and with accumulation not each is an update. */
+  private int updates;
+
+  private boolean inSession;
+  private double count;
+  private double @Nullable [] losses;
+
+  /** Moves a graph's variables and updater state into an engine. All ranks call this together. */
+  public Takeover(SameDiff graph, @Nullable Averaging stated, ZeroConfig config, Rank rank) {
+    Supported.requireCpu(rank);
+    this.graph = graph;
+    gradients = prepare(graph, rank);
+    training = new ShardedTrainingConfig(graph.getTrainingConfig(), this::listen);
+    updates = training.getIterationCount();
+    variables = new Variables(graph, training::recipe, () -> inSession, config, rank);
+    shards = variables.shards();
+    Optional<Averaging> found = Optional.ofNullable(stated).or(() -> LossForm.of(graph));
+    averaging = found.orElse(Averaging.NONE);
+    handover = new Handover(shards);
+    steps = new Steps(shards, this, averages(), graph.getLossVariables().size());
+    shards.closingOnFailure(
+        () -> {
+          if (found.isEmpty() && (rank.count() > 1 || shards.accumulation() > 1)) {
+            throw new BadInputException(
+                "the graph does not show whether its loss "
+                    + graph.getLossVariables()
+                    + " is a mean or a sum over rows:"
+                    + " pass ShardedSameDiff.of an Averaging, such as Averaging.ROWS");
+          }
+          install();
+        });
+  }
+
+  /** Checks the graph, and returns its gradient function. */
+  private static SameDiff prepare(SameDiff graph, Rank rank) {
+    if (graph.getTrainingConfig() == null
+        || graph.getTrainingConfig() instanceof ShardedTrainingConfig) {
+      throw new BadInputException(
+          graph.getTrainingConfig() == null
+              ? "the graph has no training config: call setTrainingConfig before wrapping it"
+              : "the graph is wrapped already: wrap the result of consolidate()");
+    }
+    String identity = ProcessHandle.current().pid() + " " + System.identityHashCode(graph);
+    if (Set.copyOf(rank.site().share(identity)).size() < rank.count()) {
+      throw new BadInputException(
+          "two ranks were given the same SameDiff: build one inside each rank");
+    }
+    List<String> lines = new ArrayList<>();
+    graph
+        .getOps()
+        .values()
+        .forEach(op -> lines.add("the op " + op.getOp().opName() + " of " + op.getInputsToOp()));
+    lines.add(graph.isInitializedTraining() ? "updater state" : "no updater state");
+    Supported.requireSame("graphs", lines, rank);
+    if (graph.getFunction(GRADIENTS) == null) {
+      graph.createGradFunction();
+    }
+    return graph.getFunction(GRADIENTS);
+  }
+
+  private void install() {
+    if (graph.isInitializedTraining()) {
+      variables.importState(training.recipe().updater());
+      graph.getUpdaterMap().replaceAll((_, _) -> new NoOp().instantiate((INDArray) null, false));
+    }
+    variables.install(graph);
+    variables.install(gradients);
+    graph.setTrainingConfig(training);
+    listen();
+    if (shards.rank().index() > 0) {
+      shards.seed(Nd4j.getRandom().getSeed());
+    }
+  }
+
+  /** Comes back if {@code setListeners} has put this listener out. */
+  private void listen() {
+    if (!graph.getListeners().contains(this)) {
+      graph.getListeners().addFirst(this);
+    }
+  }
+
+  private boolean averages() {
+    return !averaging.equals(Averaging.NONE);
+  }
+
+  @Override
+  public boolean isActive(Operation operation) {
+    return true;
+  }
+
+  @Override
+  public void operationStart(SameDiff running, Operation operation) {
+    shards.requireOpen();
+    if (graph.getTrainingConfig() != training || graph.getFunction(GRADIENTS) != gradients) {
+      throw Supported.call(
+          "replacing the training config or the gradient function",
+          "change getTrainingConfig(), or consolidate and wrap again");
+    }
+    shards.loans().writeBack();
+    inSession = operation != Operation.TRAINING;
+  }
+
+  @Override
+  public void operationEnd(SameDiff running, Operation operation) {
+    endSession();
+    if (operation == Operation.TRAINING) {
+      Gaps.tell(null);
+    }
+  }
+
+  @Override
+  public void epochStart(SameDiff running, At at) {
+    Gaps.tell(this);
+  }
+
+  @Override
+  public void iterationStart(SameDiff running, At at, MultiDataSet batch, long etlMillis) {
+    if (batch.getFeatures() == null) {
+      throw new BadInputException(
+          "SameDiff cannot fit an empty batch: deal batches with Batches, and pass fit the iterator");
+    }
+    count = averaging.count(batch);
+    steps.begin();
+    inSession = true;
+  }
+
+  @Override
+  public void opExecution(
+      SameDiff running,
+      At at,
+      MultiDataSet batch,
+      SameDiffOp op,
+      OpContext context,
+      INDArray[] outputs) {
+    boolean views = op.getOp() instanceof org.nd4j.linalg.api.ops.impl.shape.CreateView;
+    Objects.requireNonNullElse(op.getInputsToOp(), List.<String>of())
+        .forEach(input -> variables.find(input).ifPresent(variable -> variable.release(views)));
+  }
+
+  @Override
+  public void preUpdate(SameDiff running, At at, Variable variable, INDArray gradient) {
+    LeasedVariable leased = variables.find(variable.getName()).orElseThrow();
+    // A mean over nothing has no gradient, whatever SameDiff made of it.
+    if (count > 0) {
+      handover.add(leased.tensor(), gradient, count);
+    }
+    leased.skipUpdate();
+    List<String> readers =
+        gradients.getVariables().get(variable.getVariable().getGradient().name()).getInputsForOp();
+    if (readers == null || readers.isEmpty()) {
+      // SameDiff would keep every gradient until the end of the pass.
+      gradient.close();
+    }
+  }
+
+  @Override
+  public void iterationDone(SameDiff running, At at, MultiDataSet batch, Loss loss) {
+    endSession();
+    handover.end();
+    losses = loss.getLosses();
+    steps.end(
+        count, Arrays.stream(loss.getLosses()).map(each -> count > 0 ? each * count : 0).toArray());
+    losses = null;
+  }
+
+  private void endSession() {
+    inSession = false;
+    variables.all().forEach(variable -> variable.release(true));
+  }
+
+  @Override
+  public ListenerResponse epochEnd(SameDiff running, At at, LossCurve curve, long millis) {
+    // Until the next epoch there may be validation, whose gaps are no steps.
+    Gaps.tell(() -> {});
+    steps.endData();
+    return ListenerResponse.CONTINUE;
+  }
+
+  @Override
+  public void gap() {
+    steps.sitOut();
+  }
+
+  @Override
+  public void nothingButGaps() {
+    Gaps.tell(null);
+    throw new BadInputException(
+        shards.rank()
+            + " got no rows in a whole epoch, which SameDiff cannot fit: use larger batches or fewer ranks");
+  }
+
+  @Override
+  public int iteration() {
+    return updates;
+  }
+
+  @Override
+  public int epoch() {
+    return training.getEpochCount();
+  }
+
+  @Override
+  public void stepped(StepResult result, double total, double[] figures) {
+    updates++;
+    // SameDiff counts a batch of its own after this.
+    training.setIterationCount(losses == null ? updates : updates - 1);
+    for (int i = 0; losses != null && i < figures.length; i++) {
+      losses[i] = figures[i] / (averages() ? total : 1);
+    }
+  }
+
+  /** A plain copy of the graph. */
+  @SuppressWarnings("rawtypes")
+  public SameDiff consolidate(boolean withUpdaterState) {
+    shards.requireOpen();
+    if (withUpdaterState && shards.usesConfigOptimizer()) {
+      throw Supported.call(
+          "exporting the state of the config's optimizer",
+          "SameDiff has no updater to take it, so leave the updater state out");
+    }
+    endSession();
+    TrainingConfig plain = training.plain();
+    plain.setIterationCount(updates);
+    Map<String, GradientUpdater> updaters =
+        Objects.requireNonNullElseGet(graph.getUpdaterMap(), HashMap::new);
+    Map<String, GradientUpdater> passThrough = Map.copyOf(updaters);
+    graph.setTrainingConfig(plain);
+    try {
+      updaters.clear();
+      if (withUpdaterState) {
+        updaters.putAll(variables.exportState(plain.getUpdater()));
+      }
+      return SameDiff.fromFlatBuffers(graph.asFlatBuffers(withUpdaterState));
+    } catch (IOException failure) {
+      throw new RunFailedException("SameDiff cannot copy the graph: " + failure, failure);
+    } finally {
+      updaters.clear();
+      updaters.putAll(passThrough);
+      graph.setTrainingConfig(training);
+    }
+  }
+
+  @Override
+  public void close() {
+    Gaps.tell(null);
+    endSession();
+    shards.close();
+  }
+}

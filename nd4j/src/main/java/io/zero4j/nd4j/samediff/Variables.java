@@ -1,0 +1,188 @@
+package io.zero4j.nd4j.samediff;
+
+import io.zero4j.engine.Rank;
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.shard.Block;
+import io.zero4j.nd4j.shard.Shards;
+import io.zero4j.nd4j.shard.Supported;
+import io.zero4j.nd4j.shard.Tensor;
+import io.zero4j.nd4j.update.Recipe;
+import io.zero4j.nd4j.update.TensorRule;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+import org.nd4j.autodiff.samediff.SDVariable;
+import org.nd4j.autodiff.samediff.SameDiff;
+import org.nd4j.autodiff.samediff.VariableType;
+import org.nd4j.autodiff.samediff.array.SingleThreadArrayHolder;
+import org.nd4j.autodiff.samediff.internal.SameDiffOp;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.api.ops.impl.transforms.custom.Assign;
+import org.nd4j.linalg.learning.GradientUpdater;
+import org.nd4j.linalg.learning.config.IUpdater;
+
+/** A graph's trainable variables in an engine, one block each. */
+final class Variables {
+  private final SameDiff graph;
+  private final Shards shards;
+  private final Map<String, LeasedVariable> byName = new LinkedHashMap<>();
+
+  Variables(
+      SameDiff graph,
+      Supplier<Recipe> recipe,
+      BooleanSupplier inSession,
+      ZeroConfig config,
+      Rank rank) {
+    this.graph = graph;
+    List<Block> blocks = new ArrayList<>();
+    for (SDVariable variable : inOrderOfUse(graph)) {
+      String name = variable.name();
+      TensorRule rule = variable.getGradient() == null ? null : new TensorRule(name, recipe, false);
+      blocks.add(new Block(name, List.of(Tensor.denseLike(name, variable.getArr(), 0, rule))));
+    }
+    shards = new Shards(blocks, config, rank);
+    shards.closingOnFailure(
+        () -> {
+          for (Block block : blocks) {
+            shards.start(
+                block,
+                weights ->
+                    block
+                        .tensors()
+                        .getFirst()
+                        .over(weights)
+                        .assign(graph.getArrForVarName(block.name())));
+            byName.put(block.name(), new LeasedVariable(shards, block, inSession));
+          }
+        });
+  }
+
+  private static Set<SDVariable> inOrderOfUse(SameDiff graph) {
+    Set<String> names = new LinkedHashSet<>();
+    for (SameDiffOp op : graph.getOps().values()) {
+      List<String> inputs = Objects.requireNonNullElse(op.getInputsToOp(), List.of());
+      if (op.getOp() instanceof Assign && isTrainable(graph.getVariable(inputs.getFirst()))) {
+        throw Supported.call(
+            "the op " + op.getName() + ", which assigns to " + inputs.getFirst(),
+            "set the variable between steps");
+      }
+      names.addAll(inputs);
+    }
+    Set<SDVariable> variables = new LinkedHashSet<>();
+    names.stream().map(graph::getVariable).filter(Variables::isTrainable).forEach(variables::add);
+    return variables;
+  }
+
+  private static boolean isTrainable(@Nullable SDVariable variable) {
+    return variable != null
+        && variable.getVariableType() == VariableType.VARIABLE
+        && variable.dataType().isFPType();
+  }
+
+  /** Makes a graph, or its gradient function, hold the stand-ins. */
+  void install(SameDiff holder) {
+    Holder arrays = new Holder();
+    holder.setArrayHolders(arrays, new SingleThreadArrayHolder(), true);
+    byName.forEach((name, variable) -> arrays.replace(name, variable.standIn()));
+    holder.getSessions().clear();
+  }
+
+  /** Turns the setting of a sharded variable into a write to the engine. */
+  private final class Holder extends SingleThreadArrayHolder {
+    void replace(String name, INDArray array) {
+      super.setArray(name, array);
+    }
+
+    @Override
+    public void setArray(String name, INDArray array) {
+      LeasedVariable variable = byName.get(name);
+      if (variable == null) {
+        replace(name, array);
+      } else {
+        variable.set(array);
+      }
+    }
+
+    @Override
+    public INDArray removeArray(String name) {
+      if (byName.containsKey(name)) {
+        throw Supported.call("converting or removing " + name, "do that before wrapping");
+      }
+      return super.removeArray(name);
+    }
+  }
+
+  Shards shards() {
+    return shards;
+  }
+
+  Collection<LeasedVariable> all() {
+    return byName.values();
+  }
+
+  Optional<LeasedVariable> find(String name) {
+    return Optional.ofNullable(byName.get(name));
+  }
+
+  /** Takes the state of the updaters that the graph has trained with so far. */
+  void importState(IUpdater updater) {
+    for (LeasedVariable variable : all()) {
+      GradientUpdater<?> trained = graph.getUpdaterMap().get(variable.tensor().name());
+      if (trained != null && moments(variable) > 0) {
+        INDArray state = Flat.allocate(moments(variable) * variable.tensor().elements());
+        over(state, variable, updater)
+            .getState()
+            .forEach((key, view) -> view.assign(trained.getState().get(key)));
+        for (int moment = 0; moment < moments(variable); moment++) {
+          shards.writeMoment(
+              variable.block(), variable.tensor(), moment, moment(state, variable, moment));
+        }
+        state.close();
+      }
+    }
+  }
+
+  /** Plain updaters with the present state. All ranks call this together. */
+  Map<String, GradientUpdater<?>> exportState(IUpdater updater) {
+    Map<String, GradientUpdater<?>> updaters = new LinkedHashMap<>();
+    for (LeasedVariable variable : all()) {
+      if (moments(variable) > 0) {
+        INDArray state = Flat.allocate(moments(variable) * variable.tensor().elements());
+        for (int moment = 0; moment < moments(variable); moment++) {
+          shards.readMoment(
+              variable.block(), variable.tensor(), moment, moment(state, variable, moment));
+        }
+        updaters.put(variable.tensor().name(), over(state, variable, updater));
+      }
+    }
+    return updaters;
+  }
+
+  private static int moments(LeasedVariable variable) {
+    return variable.tensor().rule().map(TensorRule::moments).orElse(0);
+  }
+
+  private static INDArray moment(INDArray state, LeasedVariable variable, int moment) {
+    return Flat.slice(state, moment * variable.tensor().elements(), variable.tensor().elements());
+  }
+
+  /** An updater whose state is laid out as SameDiff does it. */
+  private static GradientUpdater<?> over(
+      INDArray state, LeasedVariable variable, IUpdater updater) {
+    INDArray row = state.reshape(1, state.length());
+    GradientUpdater<?> instance = updater.instantiate(row, false);
+    instance.setStateViewArray(
+        row, variable.standIn().shape(), variable.standIn().ordering(), false);
+    return instance;
+  }
+}

@@ -1,0 +1,23 @@
+package io.zero4j.nd4j.shard;
+
+import io.zero4j.nd4j.update.TensorRule;
+import java.util.List;
+
+/**
+ * Tensors that are leased together, as one vector: a layer, usually.
+ *
+ * @param tensors in the order of their offsets, without gaps; all frozen or none
+ */
+public record Block(String name, List<Tensor> tensors) {
+  public long elements() {
+    return tensors.getLast().offset() + tensors.getLast().elements();
+  }
+
+  public boolean isFrozen() {
+    return tensors.getFirst().rule().isEmpty();
+  }
+
+  List<TensorRule> rules() {
+    return tensors.stream().flatMap(tensor -> tensor.rule().stream()).toList();
+  }
+}

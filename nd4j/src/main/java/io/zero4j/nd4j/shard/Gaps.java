@@ -1,0 +1,43 @@
+package io.zero4j.nd4j.shard;
+
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The turns in which a rank's share of a batch has no rows. A dealt iterator yields an empty batch
+ * for each, unless the loop on this thread cannot take one and has asked to be told instead.
+ */
+public final class Gaps {
+  /** Hears of gaps in place of a loop. */
+  public interface Listener {
+    void gap();
+
+    /** Hears that an iterator has ended without giving this rank a row. */
+    default void nothingButGaps() {}
+  }
+
+  private static final ThreadLocal<@Nullable Listener> LISTENER = new ThreadLocal<>();
+
+  private Gaps() {}
+
+  public static Optional<Listener> listener() {
+    return Optional.ofNullable(LISTENER.get());
+  }
+
+  /** Sets this thread's listener; null for none. */
+  public static void tell(@Nullable Listener listener) {
+    LISTENER.set(listener);
+  }
+
+  /** Runs a loop that sees no gaps. */
+  public static <T> T skippedIn(Supplier<T> loop) {
+    Listener before = LISTENER.get();
+    tell(() -> {});
+    try {
+      return loop.get();
+    } finally {
+      tell(before);
+    }
+  }
+}

@@ -1,0 +1,110 @@
+package io.zero4j.nd4j.shard;
+
+import io.zero4j.engine.Rank;
+import io.zero4j.engine.config.Resolved;
+import io.zero4j.nd4j.update.TensorRule;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.DataType;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.ParameterGroup;
+import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.optim.HostRule;
+import io.zero4j.sharding.optim.Optimizer;
+import io.zero4j.sharding.optim.RateSchedule;
+import io.zero4j.sharding.settings.BucketPolicy;
+import io.zero4j.sharding.settings.ShardingSettings;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Turns a wrapper's blocks and a config into an engine's units and settings. */
+final class Setup {
+  private static final Logger LOG = LoggerFactory.getLogger(Setup.class);
+
+  private final Resolved config;
+  private final List<TensorRule> weightRules;
+  private final boolean usesConfigOptimizer;
+
+  Setup(List<Block> blocks, Resolved config, Rank rank) {
+    this.config = config;
+    weightRules =
+        blocks.stream()
+            .flatMap(block -> block.rules().stream())
+            .filter(rule -> !rule.isStatistic())
+            .toList();
+    if (weightRules.isEmpty()) {
+      throw new BadInputException(
+          "the model has no trainable parameter: leave at least one unfrozen");
+    }
+    boolean named = config.optimizer().isPresent();
+    usesConfigOptimizer = named && weightRules.stream().allMatch(rule -> rule.recipe().isBlank());
+    if (named && !usesConfigOptimizer && rank.index() == 0) {
+      LOG.warn(
+          "The config's optimizer and scheduler are ignored, because the model has its own updater, {}."
+              + " To use them, give the model the updater NoOp, and no regularization or gradient normalization",
+          weightRules.getFirst());
+    }
+  }
+
+  boolean usesConfigOptimizer() {
+    return usesConfigOptimizer;
+  }
+
+  Unit unit(Block block) {
+    return Unit.of(block.name(), block.tensors().stream().map(this::parameter).toList());
+  }
+
+  private Parameter parameter(Tensor tensor) {
+    Parameter parameter = tensor.asParameter();
+    return tensor
+        .rule()
+        .map(
+            rule ->
+                usesConfigOptimizer && !rule.isStatistic()
+                    ? parameter
+                    : parameter.inGroup(ParameterGroup.of(rule)))
+        .orElseGet(parameter::frozen);
+  }
+
+  ShardingSettings settings() {
+    int moments = weightRules.stream().mapToInt(TensorRule::moments).max().orElseThrow();
+    ShardingSettings asked =
+        usesConfigOptimizer
+            ? config.sharding()
+            : config.sharding(
+                new Optimizer(HostRule.perGroup(moments), new OwnRate(weightRules.getFirst()), 0));
+    if (asked.precision().compute() != DataType.FP32) {
+      throw Supported.dataType("the config", asked.precision().compute());
+    }
+    return new ShardingSettings(
+        asked.stage(),
+        asked.precision(),
+        asked.accumulation(),
+        asked.clipNorm(),
+        asked.optimizer(),
+        buckets(asked.buckets()));
+  }
+
+  /**
+   * DeepSpeed's default reuse distance keeps a billion weights gathered, which would leave stage 3
+   * nothing to free in any network that a CPU can train.
+   */
+  private BucketPolicy buckets(BucketPolicy asked) {
+    boolean set =
+        config.report().rows().stream().anyMatch(row -> row.key().endsWith("max_reuse_distance"));
+    return new BucketPolicy(
+        asked.mergeLimit(),
+        asked.persistenceThreshold(),
+        asked.modelPersistenceThreshold(),
+        set ? asked.reuseDistance() : 0,
+        asked.maxLive());
+  }
+
+  /** Lets a step's result report the rate of the model's first tensor. */
+  private record OwnRate(TensorRule first) implements RateSchedule {
+    @Override
+    public double at(long update) {
+      return first.latestRate();
+    }
+  }
+}

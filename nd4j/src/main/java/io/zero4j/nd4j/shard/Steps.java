@@ -1,0 +1,177 @@
+package io.zero4j.nd4j.shard;
+
+import io.zero4j.nd4j.update.TensorRule;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.sharding.StepResult;
+import io.zero4j.sharding.optim.GroupRule;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Counts a wrapper's micro-batches into optimizer steps, on ranks with data and without. */
+public final class Steps {
+  private static final Logger LOG = LoggerFactory.getLogger(Steps.class);
+
+  /** The wrapper's side of a step. All ranks are called alike. */
+  public interface Client {
+    int iteration();
+
+    int epoch();
+
+    /**
+     * Hears of a step.
+     *
+     * @param rows summed over the step's micro-batches and all ranks, like {@code figures}
+     */
+    void stepped(StepResult result, double rows, double[] figures);
+  }
+
+  private final Shards shards;
+  private final Client client;
+  private final boolean averages;
+
+  /** The rows of the step so far, then the client's figures. */
+  private final double[] sums;
+
+  private int microBatches;
+  private boolean inPass;
+
+  /**
+   * Starts before a step.
+   *
+   * @param averages whether the summed gradients are divided by the rows
+   * @param figures how many numbers the client has summed over each step
+   */
+  public Steps(Shards shards, Client client, boolean averages, int figures) {
+    this.shards = shards;
+    this.client = client;
+    this.averages = averages;
+    this.sums = new double[1 + figures];
+  }
+
+  /** Whether a micro-batch has begun and not ended. */
+  public boolean inPass() {
+    return inPass;
+  }
+
+  /** Begins a micro-batch. */
+  public void begin() {
+    requireBetweenPasses();
+    shards.lockstep().beginPass();
+    inPass = true;
+  }
+
+  /** Forgets a micro-batch that failed before its first gradient, if no other rank is in it. */
+  public void abandon() {
+    if (shards.rank().count() == 1) {
+      shards.lockstep().endPass();
+      inPass = false;
+    }
+  }
+
+  /** Ends the micro-batch, and with the last of a step, the step. */
+  public void end(double rows, double... figures) {
+    shards.loans().writeBack();
+    shards.lockstep().endPass();
+    inPass = false;
+    count(rows, figures);
+  }
+
+  /** Takes part in one micro-batch of the other ranks, if they have one. */
+  public void sitOut() {
+    follow(Lockstep.Act.END_OF_BATCH, 0);
+  }
+
+  /** Takes part in the other ranks' passes over this batch, in which these rows count as masked. */
+  public void endBatch(double rows) {
+    boolean more = true;
+    while (more) {
+      more = follow(Lockstep.Act.END_OF_BATCH, rows);
+    }
+  }
+
+  /** Takes part in the other ranks' steps until none has data, and ends a step that is short. */
+  public void endData() {
+    boolean more = true;
+    while (more) {
+      more = follow(Lockstep.Act.END_OF_DATA, 0);
+    }
+    if (microBatches > 0) {
+      step();
+    }
+  }
+
+  private boolean follow(Lockstep.Act idle, double rows) {
+    requireBetweenPasses();
+    boolean passed = shards.lockstep().follow(idle);
+    if (passed) {
+      count(rows);
+    }
+    return passed;
+  }
+
+  private void requireBetweenPasses() {
+    shards.requireOpen();
+    if (inPass) {
+      throw new BadInputException(
+          "an earlier batch failed halfway, so training cannot go on: consolidate(), and wrap the result again");
+    }
+    shards.loans().writeBack();
+  }
+
+  private void count(double rows, double... figures) {
+    // The engine always divides, so a sum is a step that weighs 1 in all.
+    double once = microBatches == 0 && shards.rank().index() == 0 ? 1 : 0;
+    shards.engine().endMicroBatch(averages ? rows : once, Double.NaN);
+    sums[0] += rows;
+    for (int i = 0; i < figures.length; i++) {
+      sums[1 + i] += figures[i];
+    }
+    if (++microBatches == shards.accumulation()) {
+      step();
+    }
+  }
+
+  private void step() {
+    Map<TensorRule, Double> squares = squares();
+    double[] totals = shards.link().sum("rows and loss of the step", sums);
+    Arrays.fill(sums, 0);
+    microBatches = 0;
+    for (Block block : shards.blocks()) {
+      TensorRule.decide(block.rules(), squares, totals[0], client.iteration(), client.epoch());
+    }
+    StepResult result = shards.engine().step();
+    if (result.skipped() && totals[0] > 0 && shards.rank().index() == 0) {
+      LOG.warn("Step {} is skipped, because its gradients are not finite", result.step());
+    }
+    shards.loans().forget();
+    shards.keepGathered(shards.blocks());
+    client.stepped(result, totals[0], Arrays.copyOfRange(totals, 1, totals.length));
+    shards.loans().writeBack();
+  }
+
+  private Map<TensorRule, Double> squares() {
+    List<TensorRule> normed =
+        shards.blocks().stream()
+            .flatMap(block -> block.rules().stream())
+            .filter(TensorRule::needsNorm)
+            .toList();
+    Map<TensorRule, Double> squares = new HashMap<>();
+    if (!normed.isEmpty()) {
+      Map<GroupRule, Double> mine = shards.engine().hostLoop().gradientSquares();
+      double[] all =
+          shards
+              .link()
+              .sum(
+                  "norms of the layers",
+                  normed.stream().mapToDouble(rule -> mine.getOrDefault(rule, 0.0)).toArray());
+      for (int i = 0; i < all.length; i++) {
+        squares.put(normed.get(i), all[i]);
+      }
+    }
+    return squares;
+  }
+}

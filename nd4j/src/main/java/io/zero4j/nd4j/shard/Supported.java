@@ -1,0 +1,75 @@
+package io.zero4j.nd4j.shard;
+
+import io.zero4j.engine.Rank;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.host.Simd;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.nd4j.linalg.factory.Nd4j;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** What the wrappers can run on, and the words in which they refuse the rest. */
+public final class Supported {
+  private static final Logger LOG = LoggerFactory.getLogger(Supported.class);
+  private static final String CUDA_BACKEND = "org/nd4j/linalg/jcublas/JCublasBackend.class";
+  private static final AtomicBoolean FLAGS_MENTIONED = new AtomicBoolean();
+
+  private Supported() {}
+
+  /** Comes before the first use of ND4J, whose CUDA back end would fail in native code. */
+  public static void requireCpu(Rank rank) {
+    requireCpuBackend(Objects.requireNonNull(Nd4j.class.getClassLoader()));
+    if (rank.site().device().kind() != Device.Kind.CPU) {
+      throw new BadInputException(
+          "the ND4J wrappers compute on the CPU, but "
+              + rank
+              + " is on "
+              + rank.site().device().description()
+              + ": start the ranks with Zero.spawn or Zero.joinOnCpu");
+    }
+    if (!Simd.isVectorized() && !FLAGS_MENTIONED.getAndSet(true)) {
+      LOG.info("The JVM flag --add-modules jdk.incubator.vector makes updates faster");
+    }
+  }
+
+  static void requireCpuBackend(ClassLoader classPath) {
+    if (classPath.getResource(CUDA_BACKEND) != null) {
+      throw new BadInputException(
+          "ND4J's CUDA back end is not supported: it needs CUDA 11.6, and cannot share a class path with zero4j's CUDA presets."
+              + " Remove nd4j-cuda, and use nd4j-native");
+    }
+  }
+
+  /** Fails on every rank, with the first difference, unless all describe their models alike. */
+  public static void requireSame(String models, List<String> lines, Rank rank) {
+    rank.site()
+        .firstDifference(lines)
+        .ifPresent(
+            difference -> {
+              throw new BadInputException(
+                  "the ranks were given different "
+                      + models
+                      + ": "
+                      + difference
+                      + ". Give every rank the same one");
+            });
+  }
+
+  /** The refusal of anything but fp32. */
+  public static BadInputException dataType(String what, Object type) {
+    return new BadInputException(
+        what
+            + " has the data type "
+            + type
+            + ", but the ND4J wrappers support only FLOAT (fp32):"
+            + " the engine's masters are fp32, and ND4J's CPU back end sums 16-bit types in 16 bits");
+  }
+
+  /** The refusal of a method. */
+  public static BadInputException call(String method, String cure) {
+    return new BadInputException(method + " is not supported on a sharded model: " + cure);
+  }
+}

@@ -1,0 +1,136 @@
+package io.zero4j.nd4j;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.zero4j.engine.Zero;
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.runtime.BadInputException;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.deeplearning4j.nn.api.OptimizationAlgorithm;
+import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
+import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
+import org.deeplearning4j.nn.conf.ocnn.OCNNOutputLayer;
+import org.junit.jupiter.api.Test;
+import org.nd4j.linalg.activations.Activation;
+import org.nd4j.linalg.api.buffer.DataType;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.DataSet;
+import org.nd4j.linalg.factory.Nd4j;
+import org.nd4j.linalg.learning.GradientUpdater;
+import org.nd4j.linalg.learning.SgdUpdater;
+import org.nd4j.linalg.learning.config.Sgd;
+
+class RefusalsTest {
+  private static void assertRefused(ThrowingCallable call, String... words) {
+    assertThatThrownBy(call).isInstanceOf(BadInputException.class).hasMessageContainingAll(words);
+  }
+
+  private static void assertRefused(
+      MultiLayerConfiguration conf, ZeroConfig config, String... words) {
+    assertRefused(() -> Zero.spawn(1, rank -> ShardedNetwork.of(conf, config, rank)), words);
+  }
+
+  private static MultiLayerConfiguration small(NeuralNetConfiguration.Builder defaults) {
+    return Nets.flat(defaults, Nets.dense(4).build(), Nets.output());
+  }
+
+  /** Steps by the direction of the whole tensor's gradient. */
+  private static final class LayerWise extends Sgd {
+    @Override
+    public Sgd clone() {
+      return new LayerWise();
+    }
+
+    @Override
+    public GradientUpdater<Sgd> instantiate(INDArray state, boolean initialize) {
+      return new SgdUpdater(this) {
+        @Override
+        public void applyUpdater(INDArray gradient, int iteration, int epoch) {
+          gradient.divi(gradient.norm2Number());
+        }
+      };
+    }
+  }
+
+  @Test
+  void whatCannotBeShardedIsRefusedByName() {
+    ZeroConfig config = Nets.stage(3);
+    assertRefused(small(Nets.defaults().dataType(DataType.DOUBLE)), config, "DOUBLE");
+    assertRefused(
+        small(Nets.defaults()),
+        Nets.config(3).set("bf16.enabled", true).build(),
+        "the config",
+        "FLOAT");
+    assertRefused(
+        small(Nets.defaults().optimizationAlgo(OptimizationAlgorithm.LBFGS)), config, "LBFGS");
+    assertRefused(
+        small(Nets.defaults().updater(new LayerWise())), config, "LayerWise", "cannot be sharded");
+    assertRefused(
+        Nets.flat(Nets.defaults(), new OCNNOutputLayer.Builder().hiddenLayerSize(3).build()),
+        config,
+        "OCNNOutputLayer");
+  }
+
+  @Test
+  void differentNetworksFailAtTheStartWithTheFirstDifference() {
+    assertRefused(
+        () ->
+            Zero.spawn(
+                2,
+                rank -> {
+                  Activation activation = rank.index() == 0 ? Activation.TANH : Activation.RELU;
+                  ShardedNetwork.of(
+                      small(Nets.defaults().activation(activation)), Nets.stage(1), rank);
+                }),
+        "different networks",
+        "confs[0].layer.activationFn",
+        "ActivationReLU");
+  }
+
+  @Test
+  void callsThatNeedWholeGradientsAreRefusedAndSoIsUseAfterClose() {
+    DataSet batch = Nets.vectors().getFirst();
+    Zero.spawn(
+        1,
+        rank -> {
+          ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank);
+          net.fit(batch);
+          assertRefused(net::gradient, "gradient");
+          assertRefused(net::clone, "clone", "consolidate()");
+          assertRefused(net::getUpdater, "updater");
+          assertRefused(net::computeGradientAndScore, "computeGradientAndScore");
+          assertRefused(net.getLayer(0)::getGradientsViewArray, "layer 0");
+          assertRefused(() -> net.getParam("0_V"), "no parameter V");
+          assertRefused(() -> net.setParam("0_W", Nd4j.ones(2, 2)), "0_W", "[5, 31]");
+          assertThatThrownBy(
+                  () -> java.util.concurrent.CompletableFuture.supplyAsync(net::params).join())
+              .hasMessageContaining("its rank's thread");
+          net.close();
+          net.close();
+          assertRefused(() -> net.fit(batch), "closed");
+          assertRefused(() -> net.output(batch.getFeatures()), "closed");
+          assertRefused(() -> net.getLayer(0).getParam("W"), "closed");
+          assertRefused(net::params, "closed");
+          assertRefused(net::consolidate, "closed");
+        });
+  }
+
+  @Test
+  void oneRankSurvivesBadFeaturesButNotABatchThatFailedHalfway() {
+    DataSet batch = Nets.vectors().getFirst();
+    Zero.spawn(
+        1,
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(2), rank)) {
+            assertThatThrownBy(() -> net.fit(Nd4j.ones(9, 2), batch.getLabels()))
+                .hasMessageContaining("Input size");
+            net.fit(batch);
+            assertThatThrownBy(() -> net.fit(batch.getFeatures(), Nd4j.ones(9, 7)))
+                .isInstanceOf(IllegalArgumentException.class);
+            assertRefused(() -> net.fit(batch), "failed halfway");
+            assertThat(net.consolidate().getIterationCount()).isEqualTo(1);
+          }
+        });
+  }
+}
