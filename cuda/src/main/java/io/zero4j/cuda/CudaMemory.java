@@ -8,6 +8,10 @@ import static org.bytedeco.cuda.global.cudart.cudaGetLastError;
 import static org.bytedeco.cuda.global.cudart.cudaHostAlloc;
 import static org.bytedeco.cuda.global.cudart.cudaHostAllocMapped;
 import static org.bytedeco.cuda.global.cudart.cudaHostAllocPortable;
+import static org.bytedeco.cuda.global.cudart.cudaHostRegister;
+import static org.bytedeco.cuda.global.cudart.cudaHostRegisterMapped;
+import static org.bytedeco.cuda.global.cudart.cudaHostRegisterPortable;
+import static org.bytedeco.cuda.global.cudart.cudaHostUnregister;
 import static org.bytedeco.cuda.global.cudart.cudaMalloc;
 import static org.bytedeco.cuda.global.cudart.cudaMemGetInfo;
 import static org.bytedeco.cuda.global.cudart.cudaMemcpyAsync;
@@ -28,7 +32,6 @@ import io.zero4j.runtime.memory.Sizes;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.OptionalLong;
-import java.util.stream.LongStream;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.javacpp.SizeTPointer;
 import org.slf4j.Logger;
@@ -40,8 +43,6 @@ final class CudaMemory implements AutoCloseable {
 
   /** Kept back for what arrives after the arenas: workspaces, kernels' code and graphs. */
   private static final long LIBRARY_BYTES = 256L << 20;
-
-  private static final long ZEROING_BYTES = 64L << 20;
 
   private final Supervisor supervisor;
   private final CUstream_st zeroing = CudaStream.create(false);
@@ -55,12 +56,8 @@ final class CudaMemory implements AutoCloseable {
     return switch (placement) {
       case DEVICE -> plain(bytes);
       case COLLECTIVE -> registrable(bytes);
-      case STAGING -> pinned(bytes, 1, "free some, or run fewer ranks on this node");
-      case PINNED ->
-          pinned(
-              bytes,
-              Allocator.PAGE_BYTES,
-              "lower offload_optimizer.ratio, offload to nvme, or set pin_memory to false in offload_optimizer and offload_param");
+      case STAGING -> pinned(bytes);
+      case PINNED -> registered(bytes);
       case PAGEABLE -> HostMemory.allocate(bytes);
       case DISK -> throw new IllegalArgumentException("a device has no disk");
     };
@@ -160,27 +157,53 @@ final class CudaMemory implements AutoCloseable {
   }
 
   /** Under unified addressing, which all 64-bit Linux has, kernels use the host's own address. */
-  private static Allocator.Allocation pinned(long bytes, long alignment, String cure) {
+  private static Allocator.Allocation pinned(long bytes) {
     Slot memory = new Slot();
     int status =
-        cudaHostAlloc(
-            memory.pointer(), bytes + alignment - 1, cudaHostAllocMapped | cudaHostAllocPortable);
+        cudaHostAlloc(memory.pointer(), bytes, cudaHostAllocMapped | cudaHostAllocPortable);
     if (status == cudaErrorMemoryAllocation) {
       cudaGetLastError();
-      throw new BadInputException(
-          "cannot pin %s of host memory, with %s free: %s"
-              .formatted(Sizes.exact(bytes), Sizes.exact(HostMemory.freeBytes()), cure));
+      throw cannotPin(bytes, "free some, or run fewer ranks on this node");
     }
     Status.cuda(status, "cudaHostAlloc");
-    MemorySegment segment =
-        MemorySegment.ofAddress(Sizes.roundUp(memory.address(), alignment)).reinterpret(bytes);
-    // One thread would take seconds over offloaded state.
-    LongStream.range(0, Math.ceilDiv(bytes, ZEROING_BYTES))
-        .parallel()
-        .map(part -> part * ZEROING_BYTES)
-        .forEach(at -> segment.asSlice(at, Math.min(ZEROING_BYTES, bytes - at)).fill((byte) 0));
+    MemorySegment segment = MemorySegment.ofAddress(memory.address()).reinterpret(bytes);
+    segment.fill((byte) 0);
     return new Allocator.Allocation(
         segment, true, () -> Status.freed(cudaFreeHost(memory.value()), "cudaFreeHost"));
+  }
+
+  private static Allocator.Allocation registered(long bytes) {
+    MemorySegment memory =
+        HugePages.allocate(bytes)
+            .orElseThrow(
+                () -> cannotPin(bytes, "lower offload_optimizer.ratio, or offload to nvme"));
+    try {
+      Status.cuda(
+          cudaHostRegister(
+              Pointers.at(memory),
+              memory.byteSize(),
+              cudaHostRegisterMapped | cudaHostRegisterPortable),
+          "cudaHostRegister");
+    } catch (RunFailedException refused) {
+      HugePages.free(memory);
+      throw cannotPin(
+          bytes,
+          refused.getMessage()
+              + ". Set pin_memory to false in offload_optimizer and offload_param");
+    }
+    return new Allocator.Allocation(
+        memory.asSlice(0, bytes),
+        true,
+        () -> {
+          Status.freed(cudaHostUnregister(Pointers.at(memory)), "cudaHostUnregister");
+          HugePages.free(memory);
+        });
+  }
+
+  private static BadInputException cannotPin(long bytes, String cure) {
+    return new BadInputException(
+        "cannot pin %s of host memory, with %s free: %s"
+            .formatted(Sizes.exact(bytes), Sizes.exact(HostMemory.freeBytes()), cure));
   }
 
   @Override

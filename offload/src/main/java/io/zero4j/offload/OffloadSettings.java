@@ -6,6 +6,7 @@ import java.nio.file.Path;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalDouble;
 import java.util.Set;
 
 /**
@@ -15,7 +16,7 @@ import java.util.Set;
  * @param optimizer for masters, moments and, from stage 2, gradients
  * @param ratio the share of the trainable elements that {@code optimizer} applies to
  * @param hostShare the share of each offloaded shard that the host updates; the rest passes through
- *     the device
+ *     the device. Empty to go by the rank's cores
  * @param weights for the weights of stage 3
  * @param weightsInHost how many elements of weights that are bound for disk stay in host memory
  * @param tileElements the most that move at a time; 0 for no limit of the user's
@@ -25,7 +26,7 @@ import java.util.Set;
 public record OffloadSettings(
     Target optimizer,
     double ratio,
-    double hostShare,
+    OptionalDouble hostShare,
     Target weights,
     long weightsInHost,
     long tileElements,

@@ -31,6 +31,9 @@ public final class OffloadStore implements Store {
   /** So that the buffers are a small part of the state that passes through them. */
   private static final int FEWEST_TILES = 32;
 
+  /** This many threads update as fast as a GPU's link streams. More only wait for memory. */
+  private static final double THREADS_PER_LINK = 16;
+
   private final Wiring wiring;
   private final OffloadSettings settings;
   private final int ranksOnNode;
@@ -39,6 +42,7 @@ public final class OffloadStore implements Store {
   private final Workers workers;
   private final TiledShard.Shared shared;
   private final long tileElements;
+  private final double hostShare;
   private long trainedElements;
   private long offloadedElements;
   private long weightsInHost;
@@ -52,6 +56,10 @@ public final class OffloadStore implements Store {
     files = new SwapFiles(wiring.arena(), settings.disk());
     double cores = settings.coreShare() * Runtime.getRuntime().availableProcessors();
     workers = new Workers(Math.max(1, (int) (cores / ranksOnNode)));
+    hostShare =
+        settings
+            .hostShare()
+            .orElse(Math.min(0.5, workers.threads() / (workers.threads() + THREADS_PER_LINK)));
     tileElements = tileElements(wiring, settings.tileElements());
     shared =
         new TiledShard.Shared(
@@ -107,7 +115,7 @@ public final class OffloadStore implements Store {
         List.copyOf(quantities),
         gradients,
         segment.ranges(wiring.shardIndex()),
-        target.offloaded() ? settings.hostShare() : 0);
+        target.offloaded() ? hostShare : 0);
   }
 
   /** Spreads the offloaded shards among the others, whose compute then hides their transfers. */
@@ -216,7 +224,7 @@ public final class OffloadStore implements Store {
     if (offloadedElements > 0) {
       notes.add(
           "The host updates %d%% of the offloaded state on %d thread(s), and the device the rest, in tiles of up to %d elements"
-              .formatted(Math.round(100 * settings.hostShare()), workers.threads(), tileElements));
+              .formatted(Math.round(100 * hostShare), workers.threads(), tileElements));
     }
     if (settings.weights().offloaded() && footprint.deviceBytes(Category.PARAMETERS) > 0) {
       notes.add(

@@ -50,19 +50,20 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
     split =
         Math.min(
             weights.elements(), Math.round((1 - hostShare) * (double) grains) * Mover.TILE_GRAIN);
-    expectLoans();
+    expectLoans(hostShare);
   }
 
-  private void expectLoans() {
+  /** Goes by the share and not the split, so that memory does not depend on the number of cores. */
+  private void expectLoans(double hostShare) {
     List<Stored> all = new ArrayList<>(quantities);
     all.add(gradients);
     if (isMixed()) {
       all.add(weights);
     }
-    if (split > 0) {
+    if (hostShare < 1) {
       mover.expectOnDevice(all);
     }
-    if (split < weights.elements()) {
+    if (hostShare > 0) {
       mover.expectOnHost(all);
     }
     if (gradients.tier() != Tier.DEVICE) {

@@ -17,6 +17,7 @@ import io.zero4j.offload.disk.DiskSettings;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalDouble;
 import java.util.stream.Stream;
 
 /** The keys of offloading, and the settings that they make. */
@@ -27,9 +28,6 @@ final class Offloads {
   private static final String SELF_SIZING = "buffers size themselves";
   private static final String PIPELINED = "reads, updates and writes always overlap";
   private static final int MOST_IN_FLIGHT = 1024;
-
-  /** On a GPU; docs/offload.md has the measurement. */
-  private static final double HOST_SHARE = 0;
 
   private static final Need ANY_OFFLOAD =
       new Need("with offloading", values -> isOn(values, OPTIMIZER) || isOn(values, PARAM));
@@ -60,9 +58,7 @@ final class Offloads {
         applied(
                 OPTIMIZER + "host_share",
                 FRACTION,
-                "The share of the offloaded state that the host updates; the rest passes through the device. By default "
-                    + HOST_SHARE
-                    + " for pinned memory beside a GPU, else 1")
+                "The share of the offloaded state that the host updates; the rest passes through the device. For pinned memory beside a GPU the default goes by the cores, up to 0.5; otherwise it is 1")
             .only(on),
         applied(
                 OPTIMIZER + "cpuadam_cores_perc",
@@ -177,14 +173,16 @@ final class Offloads {
       // A bucket that is kept for reuse never leaves the device.
       values.fill(ZERO + "stage3_max_reuse_distance", 0L);
     }
-    values.fill(
-        OPTIMIZER + "host_share",
-        values.context().gpu() && optimizer.equals(Target.HOST) ? HOST_SHARE : 1);
+    String share = OPTIMIZER + "host_share";
+    boolean byCores = !values.has(share) && values.context().gpu() && optimizer.equals(Target.HOST);
+    if (!byCores) {
+      values.fill(share, 1.0);
+    }
     int requests = values.count("aio.queue_depth") * values.count("aio.intra_op_parallelism");
     return new OffloadSettings(
         optimizer,
         values.number(OPTIMIZER + "ratio"),
-        values.number(OPTIMIZER + "host_share"),
+        byCores ? OptionalDouble.empty() : OptionalDouble.of(values.number(share)),
         weights,
         values.whole(PARAM + "max_in_cpu"),
         values.whole(TILE),
