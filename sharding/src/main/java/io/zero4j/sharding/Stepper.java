@@ -139,6 +139,7 @@ final class Stepper implements MicroBatch {
     requireNoLease("end a micro-batch");
     beginMicroBatch();
     gradients.end();
+    weights.endMicroBatch();
     schedule.lookahead().restart();
     inMicroBatch = false;
     microBatchesEnded++;

@@ -156,6 +156,16 @@ final class WeightFlow {
     List.copyOf(slotHolders.keySet()).forEach(this::evict);
   }
 
+  /**
+   * With a reuse distance of 0 no pooled bucket serves a second micro-batch, even if its slot is
+   * untouched.
+   */
+  void endMicroBatch() {
+    if (wiring.settings().buckets().reuseDistance() == 0) {
+      List.copyOf(slotHolders.keySet()).forEach(this::evict);
+    }
+  }
+
   private void evict(int slot) {
     State evicted = slotHolders.remove(slot);
     if (evicted != null) {

@@ -67,11 +67,42 @@ INLINE void load_plain(Tile& values, const PLAIN* from, long long elements) {
   }
 }
 
+// Spelt out, because the compiler breaks some stores of a Pack into one for each element.
+INLINE void store_words(void* to, const unsigned (&words)[4]) {
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+               :: "l"(__cvta_generic_to_global(to)), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+               : "memory");
+}
+
+// Stores a lane's 16-bit elements, which start at `at`.
+template <class E> INLINE void store_round(E* to, long long at, const float (&values)[WIDTH], long long elements) {
+  unsigned words[4];
+#pragma unroll
+  for (int i = 0; i < 4; i++) words[i] = narrow<E>(values[2 * i]).bits | (unsigned)narrow<E>(values[2 * i + 1]).bits << 16;
+  if (at < elements) store_words(to + at, words);
+}
+
+// In fp32 they take two stores. Neighbouring lanes swap halves, so that each store fills whole
+// sectors of 32 bytes: first the even lane's elements, then the odd one's. Whole warps call this.
+INLINE void store_round(float* to, long long at, const float (&values)[WIDTH], long long elements) {
+  int odd = threadIdx.x % 2;
+  unsigned of_even[4], of_odd[4];
+#pragma unroll
+  for (int i = 0; i < 4; i++) {
+    float swapped = __shfl_xor_sync(~0u, odd ? values[i] : values[i + 4], 1);
+    of_even[i] = __float_as_uint(odd ? swapped : values[i]);
+    of_odd[i] = __float_as_uint(odd ? values[i + 4] : swapped);
+  }
+  long long pair = at - odd * WIDTH;
+  if (pair < elements) store_words(to + pair + 4 * odd, of_even);
+  if (pair + WIDTH < elements) store_words(to + pair + WIDTH + 4 * odd, of_odd);
+}
+
 INLINE void store_plain(PLAIN* to, const Tile& values, long long elements) {
 #pragma unroll
   for (int r = 0; r < ROUNDS; r++) {
 #if ALIGNED
-    if (position(r) < elements) store(to + position(r), values[r]);
+    store_round(to, position(r), values[r], elements);
 #else
 #pragma unroll
     for (int i = 0; i < WIDTH; i++)
@@ -83,7 +114,7 @@ INLINE void store_plain(PLAIN* to, const Tile& values, long long elements) {
 // Adds the values of a message.
 template <int BITS> INLINE void decode(Tile& sums, const unsigned char* message, long long elements) {
   constexpr int PER_WORD = 32 / BITS;
-  constexpr unsigned MASK = (1u << BITS) - 1, SIGNS = BITS == 8 ? 0x80808080u : 0x88888888u;
+  constexpr unsigned SIGNS = BITS == 8 ? 0x80808080u : 0x88888888u;
   const float* all_scales = reinterpret_cast<const float*>(message + code_bytes<BITS>(elements));
   Codes<BITS> codes[ROUNDS] = {};
   float scales[ROUNDS] = {};
@@ -99,8 +130,9 @@ template <int BITS> INLINE void decode(Tile& sums, const unsigned char* message,
   for (int r = 0; r < ROUNDS; r++) {
 #pragma unroll
     for (int i = 0; i < WIDTH; i++) {
-      unsigned raised = (codes[r].at[i / PER_WORD] ^ SIGNS) >> (i % PER_WORD * BITS) & MASK;
-      float code = __fadd_rn(__uint_as_float(MAGIC_BITS | raised), -(MAGIC + (1 << (BITS - 1))));
+      unsigned raised = codes[r].at[i / PER_WORD] ^ SIGNS;
+      unsigned bits = BITS == 8 ? __byte_perm(raised, MAGIC_BITS, 0x7650 + i % 4) : MAGIC_BITS | (raised >> (4 * i) & 15);
+      float code = __fadd_rn(__uint_as_float(bits), -(MAGIC + (1 << (BITS - 1))));
       sums[r][i] = __fadd_rn(sums[r][i], __fmul_rn(code, scales[r]));
     }
   }
