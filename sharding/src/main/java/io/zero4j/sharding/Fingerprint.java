@@ -44,13 +44,6 @@ final class Fingerprint {
                 + ")");
       }
     }
-    site.firstDifference(lines)
-        .ifPresent(
-            difference -> {
-              throw new BadInputException(
-                  "the ranks were given different jobs: "
-                      + difference
-                      + ". Give every rank the same config and model");
-            });
+    site.requireSameJob(lines);
   }
 }

@@ -2,6 +2,7 @@ package io.zero4j.trainer;
 
 import io.zero4j.trainer.launch.Failure;
 import io.zero4j.trainer.launch.RankProcesses;
+import io.zero4j.trainer.launch.Termination;
 import java.io.PrintWriter;
 import java.util.Objects;
 import java.util.ServiceLoader;
@@ -20,7 +21,13 @@ import picocli.CommandLine.UnmatchedArgumentException;
     versionProvider = Main.Version.class,
     scope = ScopeType.INHERIT,
     usageHelpWidth = 100,
-    subcommands = {TrainCommand.class, CheckCommand.class, PlanCommand.class, DoctorCommand.class})
+    subcommands = {
+      TrainCommand.class,
+      CheckCommand.class,
+      PlanCommand.class,
+      ExportCommand.class,
+      DoctorCommand.class
+    })
 public final class Main {
   private static final String[] FOOTER = {
     "%nExamples:",
@@ -35,7 +42,7 @@ public final class Main {
 
   public static void main(String[] arguments) {
     RankProcesses.child().ifPresent(RankProcesses.Child::dieWithParent);
-    System.exit(run(commandLine(), arguments));
+    Termination.exitAfter(() -> run(commandLine(), arguments));
   }
 
   /** All commands, with those that other modules offer. */

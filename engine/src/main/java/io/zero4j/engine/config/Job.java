@@ -70,6 +70,15 @@ public final class Job {
   /** The {@code train} section. */
   public record Train(int steps, long seed, boolean export) {}
 
+  /**
+   * The keys of the {@code train} section that concern checkpoints.
+   *
+   * @param resumeNewest whether {@code train.resume} is true
+   * @param resumeFrom its path, if it is one
+   */
+  public record Saving(
+      OptionalInt every, OptionalInt keep, boolean resumeNewest, Optional<Path> resumeFrom) {}
+
   /** Where to train. */
   public enum DeviceChoice {
     AUTO,
@@ -135,6 +144,16 @@ public final class Job {
     faults("train").requireAccepted();
     return new Train(
         values.count("train.steps"), values.whole("train.seed"), values.flag("train.export"));
+  }
+
+  public Saving saving() {
+    faults("train").requireAccepted();
+    boolean named = values.get("train.resume").isTextual();
+    return new Saving(
+        values.countIfAny("train.save_every"),
+        values.countIfAny("train.keep"),
+        !named && values.flag("train.resume"),
+        named ? Optional.of(values.path("train.resume")) : Optional.empty());
   }
 
   /** {@code runtime.ranks}. */

@@ -82,11 +82,14 @@ final class JobKeys {
             applied("train.seed", WHOLE, "The one seed for weights, shuffling and dropout")
                 .orElse("0"),
             applied("train.export", FLAG, "Write model/ at the end").orElse("true"),
-            unsupported("train.save_every", COUNT, "saving checkpoints"),
-            unsupported(
-                "train.resume",
-                new Kind("true, false or a path", FLAG.accepts().or(PATH.accepts())),
-                "resuming from a checkpoint"));
+            applied(
+                "train.save_every", COUNT, "Steps between checkpoints. The last step is saved too"),
+            applied("train.keep", COUNT, "The newest checkpoints to keep; by default all"),
+            applied(
+                    "train.resume",
+                    new Kind("true, false or a path", FLAG.accepts().or(PATH.accepts())),
+                    "true goes on from the newest whole checkpoint in --output, if any; a path, from that one")
+                .orElse("false"));
     return keys.stream().map(key -> key.only(Need.TRAINER)).toList();
   }
 

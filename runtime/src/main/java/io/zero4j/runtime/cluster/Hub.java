@@ -5,6 +5,8 @@ import io.zero4j.runtime.cluster.Link.Message;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -31,8 +33,10 @@ final class Hub implements AutoCloseable {
   private final NavigableMap<Integer, Link> links = new TreeMap<>();
   private final Map<Integer, String> shared = new TreeMap<>();
   private final Map<Integer, String> answers = new TreeMap<>();
+  private final Map<Integer, Long> pledges = new HashMap<>();
   private final Set<Integer> leaving = new HashSet<>();
   private final List<Integer> dead = new ArrayList<>();
+  private boolean stopping;
   private boolean inquiring;
   private boolean ended;
   private @Nullable Message verdict;
@@ -54,7 +58,7 @@ final class Hub implements AutoCloseable {
       while (true) {
         hear(rank, link.receive());
       }
-    } catch (IOException e) {
+    } catch (IOException | NumberFormatException e) {
       lost(rank);
     }
   }
@@ -72,6 +76,18 @@ final class Hub implements AutoCloseable {
       case ROLL_CALL -> {
         answers.put(rank, message.text());
         notifyAll();
+      }
+      case STOP -> {
+        if (!stopping) {
+          stopping = true;
+          tellAll(Kind.PLEDGE, List.of(""));
+        }
+      }
+      case PLEDGE, LAST_STEP -> {
+        pledges.putIfAbsent(rank, Long.valueOf(message.text()));
+        if (pledges.size() == size) {
+          tellAll(Kind.LAST_STEP, List.of("" + Collections.max(pledges.values())));
+        }
       }
       case LEAVING, END -> {
         leaving.add(rank);

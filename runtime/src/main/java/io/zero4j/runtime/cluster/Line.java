@@ -38,6 +38,7 @@ final class Line implements Lifeline, AutoCloseable {
   private final BlockingQueue<Message> inbox = new LinkedBlockingQueue<>();
   private final Queue<Waiting> waits = new ConcurrentLinkedQueue<>();
   private final CompletableFuture<Message> verdict = new CompletableFuture<>();
+  private final StopPoint stopPoint = new StopPoint(this);
   private volatile Duration timeout;
   private volatile @Nullable Leaver leaver;
 
@@ -83,6 +84,8 @@ final class Line implements Lifeline, AutoCloseable {
           case ROLL_CALL ->
               link.send(
                   Kind.ROLL_CALL, waits.stream().findFirst().map(wait -> wait.what).orElse(""));
+          case STOP, PLEDGE -> link.send(Kind.PLEDGE, "" + stopPoint.pledge());
+          case LAST_STEP -> stopPoint.settle(Long.parseLong(message.text()));
           case LEAVING -> leaver = new Leaver(message.text(), System.nanoTime());
         }
       }
@@ -124,6 +127,14 @@ final class Line implements Lifeline, AutoCloseable {
       Thread.currentThread().interrupt();
       throw first;
     }
+  }
+
+  StopPoint stopPoint() {
+    return stopPoint;
+  }
+
+  void requestStop() {
+    link.send(Kind.STOP, "");
   }
 
   void limitWaitsTo(Duration limit) {

@@ -30,6 +30,12 @@ final class Link implements AutoCloseable {
     TIMED_OUT,
     /** The hub asks what a rank waits for; the answer is empty if for nothing. */
     ROLL_CALL,
+    /** A rank asks all to stop. */
+    STOP,
+    /** The hub asks for the furthest step that a rank has begun, and the rank answers. */
+    PLEDGE,
+    /** The furthest step that any rank has begun. */
+    LAST_STEP,
     /** A rank is done; from the hub, the number of the first that is. */
     LEAVING,
     /** All ranks are done. */

@@ -66,6 +66,7 @@ public final class Member implements AutoCloseable {
   private final Optional<Line> line;
   private final List<Seat> seats;
   private final Duration firstTimeout;
+  private final StopPoint stopPoint;
   private @Nullable Site site;
   private GpuSettings settings = GpuSettings.DEFAULT;
   private boolean closed;
@@ -76,6 +77,7 @@ public final class Member implements AutoCloseable {
     this.backend = backend;
     this.line = line;
     this.firstTimeout = timeout;
+    this.stopPoint = line.map(Line::stopPoint).orElseGet(StopPoint::new);
     this.seats =
         share("all " + size() + " ranks to join", ownSeat().text()).stream()
             .map(Seat::parse)
@@ -141,6 +143,10 @@ public final class Member implements AutoCloseable {
     return launch.size();
   }
 
+  public StopPoint stopPoint() {
+    return stopPoint;
+  }
+
   /** How many ranks run on this node. */
   public int ranksOnNode() {
     return (int)
@@ -184,15 +190,6 @@ public final class Member implements AutoCloseable {
    */
   public List<String> share(String what, String text) {
     return line.map(open -> open.share(what, text)).orElse(List.of(text));
-  }
-
-  /**
-   * Compares a setting across the ranks. All ranks call this together.
-   *
-   * @throws BadInputException with the first difference
-   */
-  public void agreeOn(String name, String value) {
-    requireSame(name, share("the ranks to compare their " + name, value));
   }
 
   private static void requireSame(String name, List<String> values) {
@@ -253,7 +250,7 @@ public final class Member implements AutoCloseable {
   }
 
   private Device openGpu(GpuBackend gpus, Duration timeout) {
-    agreeOn("GPU settings", settings.toString());
+    requireSame("GPU settings", share("the ranks' GPU settings", settings.toString()));
     return gpus.open(
         new GpuBackend.Options(turn(), settings.allowTf32(), timeout, settings.ncclEnvironment()));
   }

@@ -1,5 +1,6 @@
 package io.zero4j.runtime.device;
 
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
@@ -78,6 +79,21 @@ public record Site(Device device, Communicator world, int ranksPerNode) implemen
                   + all.get(rank).get(line));
         }
       }
+    }
+  }
+
+  /**
+   * Compares the ranks' descriptions of their job. All ranks call this together.
+   *
+   * @throws BadInputException with the first difference
+   */
+  public void requireSameJob(List<String> lines) {
+    Optional<String> difference = firstDifference(lines);
+    if (difference.isPresent()) {
+      throw new BadInputException(
+          "the ranks were given different jobs: "
+              + difference.get()
+              + ". Give every rank the same config and model");
     }
   }
 

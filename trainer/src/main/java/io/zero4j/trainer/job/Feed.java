@@ -32,7 +32,10 @@ final class Feed implements Program {
   private final long seed;
   private final List<Slot> slots;
 
-  /** Micro-batches since the start of the run. */
+  /** The samples that a checkpoint had behind it. */
+  private long origin;
+
+  /** Micro-batches since the origin. */
   private long staged;
 
   private long loaded;
@@ -55,12 +58,22 @@ final class Feed implements Program {
         arena.reserve(Category.BUFFERS, DataType.INT32, ids));
   }
 
+  /** Skips the samples before {@code position}. No micro-batch has been read so far. */
+  void startAt(long position) {
+    origin = position;
+  }
+
+  /** The samples that all ranks have taken. */
+  long position() {
+    return origin + loaded * ranks * rows;
+  }
+
   /** Reads the next micro-batch and starts its copy to the device, unless that is done. */
   void readAhead(Lanes lanes) {
     if (staged == loaded) {
       Slot slot = slotOf(staged);
       lanes.awaitOnHost(slot.pinned());
-      fill(slot.pinned(), (staged * ranks + rank) * rows);
+      fill(slot.pinned(), origin + (staged * ranks + rank) * rows);
       lanes.issue(Lane.COPY_IN, new Copy(slot.pinned(), slot.onDevice()));
       staged++;
     }

@@ -43,6 +43,17 @@ public final class RankTrainer implements AutoCloseable {
         tokensPerStep);
   }
 
+  /** Before the first step: goes on after {@code position} samples. */
+  void startAt(long position) {
+    feed.startAt(position);
+    lastEndNanos = System.nanoTime();
+  }
+
+  /** The samples that all ranks have trained on. */
+  long position() {
+    return feed.position();
+  }
+
   public Engine engine() {
     return engine;
   }

@@ -1,87 +1,154 @@
 package io.zero4j.trainer.job;
 
-import io.zero4j.engine.config.Job;
+import io.zero4j.engine.config.Report;
 import io.zero4j.models.ModelWriter;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.sharding.Engine;
 import io.zero4j.trainer.data.Samples;
+import io.zero4j.trainer.launch.Termination;
 import io.zero4j.trainer.output.MetricsLog;
 import io.zero4j.trainer.output.OutputFolder;
 import io.zero4j.trainer.output.Progress;
+import io.zero4j.trainer.output.Start;
 import io.zero4j.trainer.output.StepMetrics;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
 
 /**
- * A job from its first weights to its last file. Every rank runs it; rank 0 alone writes and
- * speaks.
+ * A job from its first weights, or a checkpoint, to its last file. Every rank runs it and saves its
+ * own state; rank 0 alone writes the other files and speaks.
  *
- * @param overwrite whether an earlier run in {@code output} is replaced
  * @param terminal whether {@code console} can show a progress bar
  */
 public record TrainingRun(
     TrainingJob job,
     Samples samples,
     OutputFolder output,
-    boolean overwrite,
+    Start start,
     PrintWriter console,
     boolean terminal) {
   private static final int DEFAULT_STEPS_PER_LINE = 10;
 
-  public void on(Site site) {
+  /** Keys whose values may rightly differ from node to node. */
+  private static final String LOCAL_KEYS = ".*path|model\\.config|data\\.tokenizer|train\\.resume";
+
+  /**
+   * Runs one rank.
+   *
+   * @return false if {@code stop} ended the run early, with a checkpoint
+   */
+  public boolean on(Site site, StopPoint stop) {
+    requireSameJob(site);
+    boolean leads = site.world().rank() == 0;
+    Consumer<String> voice = leads ? this::say : _ -> {};
     try (RankTrainer trainer = new RankTrainer(job, site, samples)) {
-      if (site.world().rank() == 0) {
-        lead(site, trainer);
-      } else {
-        follow(trainer);
+      Engine engine = trainer.engine();
+      engine.notes().forEach(voice);
+      RunCheckpoints checkpoints =
+          new RunCheckpoints(job, samples, trainer, output.checkpoints(), voice);
+      long done = checkpoints.begin(start, site);
+      try (Journal journal = leads ? new Journal(this, done) : null) {
+        done = steps(trainer, checkpoints, stop, done, Optional.ofNullable(journal));
       }
+      engine.awaitSave();
+      if (done < steps()) {
+        voice.accept(
+            "Stopped after step %d. To go on, run the job again with --output %s --set train.resume=true"
+                .formatted(done, output.path()));
+        return false;
+      }
+      if (leads) {
+        lead(site, engine);
+      } else {
+        follow(engine);
+      }
+      return true;
     }
   }
 
-  private void lead(Site site, RankTrainer trainer) {
-    Engine engine = trainer.engine();
-    Job.Train train = job.config().job().train();
-    engine.notes().forEach(console::println);
-    console.flush();
-    int stepsPerLine = job.resolved().stepsPerPrint().orElse(DEFAULT_STEPS_PER_LINE);
-    try (MetricsLog log = output.begin(overwrite);
-        Progress progress = new Progress(console, terminal, train.steps(), stepsPerLine)) {
-      for (int step = 0; step < train.steps(); step++) {
-        StepMetrics metrics = trainer.step();
-        log.append(metrics);
-        progress.show(metrics);
+  /** The engine compares what it uses itself. This adds the data, the steps and the saves. */
+  private void requireSameJob(Site site) {
+    List<String> lines = new ArrayList<>();
+    RunState.order(job, samples).forEach((key, value) -> lines.add(key + " " + value));
+    lines.add(
+        "train.resume " + start.newest() + start.checkpoint().map(_ -> " with a path").orElse(""));
+    job.resolved().report().rows().stream()
+        .filter(row -> row.effect() != Report.Effect.IGNORED && !row.key().matches(LOCAL_KEYS))
+        .map(row -> row.key() + " " + row.value())
+        .sorted()
+        .forEach(lines::add);
+    site.requireSameJob(lines);
+  }
+
+  private long steps(
+      RankTrainer trainer,
+      RunCheckpoints checkpoints,
+      StopPoint stop,
+      long before,
+      Optional<Journal> journal) {
+    Termination.onSignal(
+        () -> {
+          journal.ifPresent(
+              _ -> say("Stopping: this step ends, and is saved. SIGKILL ends the job at once."));
+          stop.request();
+        });
+    long done = before;
+    while (done < steps() && stop.mayBegin(done + 1)) {
+      StepMetrics metrics = trainer.step();
+      done = metrics.step();
+      journal.ifPresent(open -> open.add(metrics));
+      if (checkpoints.isDue(done)) {
+        journal.ifPresent(Journal::sync);
+        checkpoints.save(done);
       }
     }
+    if (done < steps()) {
+      journal.ifPresent(Journal::sync);
+      checkpoints.save(done);
+    }
+    return done;
+  }
+
+  private int steps() {
+    return job.config().job().train().steps();
+  }
+
+  private void lead(Site site, Engine engine) {
     String summary = Summary.json(job, site, engine);
     if (job.resolved().prefetch().trace()) {
       write(output.trace(), engine.trace());
       engine.describeGraph().ifPresent(graph -> write(output.graph(), graph));
     }
-    if (train.export()) {
+    if (job.config().job().train().export()) {
       ModelWriter.write(job.model(), engine::readWeights, output.model());
     }
     // Last, so that a summary stands for a whole run.
     write(output.summary(), summary);
     console.print("\n" + Summary.memoryTable(job, engine.footprint()));
-    console.println("\nThe run is in " + output.path());
-    console.flush();
+    say("\nThe run is in " + output.path());
   }
 
   /** Makes the collective calls of {@link #lead}. */
-  private void follow(RankTrainer trainer) {
-    Job.Train train = job.config().job().train();
-    for (int step = 0; step < train.steps(); step++) {
-      trainer.step();
-    }
+  private void follow(Engine engine) {
     if (job.resolved().prefetch().trace()) {
-      trainer.engine().trace();
+      engine.trace();
     }
-    if (train.export()) {
-      ModelWriter.assist(job.model(), trainer.engine()::readWeights);
+    if (job.config().job().train().export()) {
+      ModelWriter.assist(job.model(), engine::readWeights);
     }
+  }
+
+  private void say(String line) {
+    console.println(line);
+    console.flush();
   }
 
   private static void write(Path file, String text) {
@@ -89,6 +156,39 @@ public record TrainingRun(
       Files.writeString(file, text);
     } catch (IOException e) {
       throw new RunFailedException("cannot write " + file + ": " + e.getMessage(), e);
+    }
+  }
+
+  /** Where rank 0 tells of each step. */
+  private static final class Journal implements AutoCloseable {
+    private final MetricsLog log;
+    private final Progress progress;
+
+    Journal(TrainingRun run, long stepsDone) {
+      log = run.output.begin(run.start, stepsDone, run::say);
+      progress =
+          new Progress(
+              run.console,
+              run.terminal,
+              run.steps(),
+              run.job.resolved().stepsPerPrint().orElse(DEFAULT_STEPS_PER_LINE));
+    }
+
+    void add(StepMetrics metrics) {
+      log.append(metrics);
+      progress.show(metrics);
+    }
+
+    /** A checkpoint must not outlast the lines of its steps. */
+    void sync() {
+      log.sync();
+    }
+
+    @Override
+    public void close() {
+      try (log) {
+        progress.close();
+      }
     }
   }
 }

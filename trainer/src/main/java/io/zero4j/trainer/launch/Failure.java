@@ -10,6 +10,16 @@ public record Failure(int status, String message) {
   public static final int RUN_FAILED = 1;
   public static final int BAD_INPUT = 2;
 
+  /** As a shell reports SIGTERM, for a job that saved and stopped before its last step. */
+  public static final int TERMINATED = 128 + 15;
+
+  private static final int HUNG_UP = 128 + 1;
+  private static final int INTERRUPTED = 128 + 2;
+
+  static boolean isStop(int status) {
+    return status == TERMINATED || status == INTERRUPTED || status == HUNG_UP;
+  }
+
   /** Only a fault of ours, which no user can mend, comes with its stack trace. */
   public static Failure of(Throwable thrown) {
     String message = String.valueOf(thrown.getMessage());

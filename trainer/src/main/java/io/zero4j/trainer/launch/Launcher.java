@@ -2,12 +2,14 @@ package io.zero4j.trainer.launch;
 
 import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.trainer.job.Fit;
 import io.zero4j.trainer.job.TrainingJob;
-import java.util.function.Consumer;
+import java.util.function.BiPredicate;
+import java.util.function.Predicate;
 
 /** Puts the ranks of a job that this JVM runs on their devices, once the job is known to fit. */
 public final class Launcher {
@@ -16,16 +18,12 @@ public final class Launcher {
 
   private Launcher() {}
 
-  /** Runs all ranks, as threads. */
-  public static void onCpu(TrainingJob job, Consumer<Site> body) {
+  /** Runs all ranks, as threads, and returns what {@code body} does. */
+  public static boolean onCpu(TrainingJob job, BiPredicate<Site, StopPoint> body) {
     requireHostMemory(job, job.ranks());
-    CpuRanks.run(
-        job.ranks(),
-        job.resolved().timeout(),
-        site -> {
-          body.accept(site);
-          return site.world().rank();
-        });
+    StopPoint stop = new StopPoint();
+    return CpuRanks.run(job.ranks(), job.resolved().timeout(), site -> body.test(site, stop))
+        .getFirst();
   }
 
   private static void requireHostMemory(TrainingJob job, int ranks) {
@@ -33,11 +31,11 @@ public final class Launcher {
   }
 
   /** Runs this process's one rank. A failure on any rank is thrown on all. */
-  public static void asMember(
-      TrainingJob job, Launch launch, Hardware hardware, Consumer<Member> body) {
+  public static boolean asMember(
+      TrainingJob job, Launch launch, Hardware hardware, Predicate<Member> body) {
     try (Member member = Member.join(launch, hardware.backend(), job.resolved().timeout())) {
       try {
-        body.accept(member);
+        return body.test(member);
       } catch (RuntimeException | Error cause) {
         throw member.fail(cause);
       }

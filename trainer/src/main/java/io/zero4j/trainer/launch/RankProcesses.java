@@ -20,6 +20,7 @@ public final class RankProcesses {
 
   private static final String FOLDER = "zero4j.job.folder";
   private static final String OUTPUT = "zero4j.output";
+  private static final String RESTARTED = "zero4j.restarted";
   private static final Duration EXIT_WAIT = Duration.ofSeconds(30);
 
   private final JobFolder folder;
@@ -30,8 +31,9 @@ public final class RankProcesses {
    * What a child knows of its job.
    *
    * @param output the run's folder, which the parent has chosen
+   * @param restarted whether an earlier attempt at the job has failed
    */
-  public record Child(JobFolder folder, Path output) {
+  public record Child(JobFolder folder, Path output, boolean restarted) {
     /** Ends this JVM when the parent's end of standard input closes, as it does however it dies. */
     public void dieWithParent() {
       Thread.ofPlatform()
@@ -57,22 +59,34 @@ public final class RankProcesses {
   /** This JVM's place in a job, if {@link #run} started it. */
   public static Optional<Child> child() {
     return Optional.ofNullable(System.getProperty(FOLDER))
-        .map(path -> new Child(new JobFolder(Path.of(path)), Path.of(System.getProperty(OUTPUT))));
+        .map(
+            path ->
+                new Child(
+                    new JobFolder(Path.of(path)),
+                    Path.of(System.getProperty(OUTPUT)),
+                    Boolean.getBoolean(RESTARTED)));
   }
 
   /**
    * Runs {@code main} in {@code ranks} JVMs like this one, and returns when all have succeeded. The
-   * first failure ends the others, and is thrown here as the child met it.
+   * first failure ends the others, and is thrown here as the child met it. A signal is passed on to
+   * them.
+   *
+   * @return false if they stopped for a signal
    */
-  public static void run(Class<?> main, List<String> arguments, int ranks, Path output) {
+  public static boolean run(
+      Class<?> main, List<String> arguments, int ranks, Path output, boolean restarted) {
     try {
       RankProcesses job = new RankProcesses(JobFolder.create());
-      Runtime.getRuntime().addShutdownHook(new Thread(job::stop));
+      // Not Process.destroy, which would close the pipe that keeps a child alive.
+      Termination.onSignal(() -> job.children.forEach(child -> child.toHandle().destroy()));
+      List<String> properties =
+          List.of("-D" + OUTPUT + "=" + output, "-D" + RESTARTED + "=" + restarted);
       try {
         for (int rank = 0; rank < ranks; rank++) {
-          job.start(rank, ranks, main, arguments, output);
+          job.start(rank, ranks, main, arguments, properties);
         }
-        job.awaitAll();
+        return !Termination.isRequested() && job.awaitAll();
       } finally {
         job.stop();
       }
@@ -84,14 +98,15 @@ public final class RankProcesses {
     }
   }
 
-  private void start(int rank, int ranks, Class<?> main, List<String> arguments, Path output)
+  private void start(
+      int rank, int ranks, Class<?> main, List<String> arguments, List<String> properties)
       throws IOException {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
 
     command.add("-D" + FOLDER + "=" + folder.path());
-    command.add("-D" + OUTPUT + "=" + output);
+    command.addAll(properties);
     if (rank > 0) {
       // Rank 0 says all that the others would.
       command.add("-Dorg.slf4j.simpleLogger.defaultLogLevel=error");
@@ -109,13 +124,17 @@ public final class RankProcesses {
   }
 
   /** Has no deadline of its own: a rank that waits too long for a peer fails by itself. */
-  private void awaitAll() throws InterruptedException {
+  private boolean awaitAll() throws InterruptedException {
     for (int i = 0; i < children.size(); i++) {
       Process child = ended.take();
+      if (Failure.isStop(child.exitValue())) {
+        return false; // It leaves only when all have saved, or when no step has begun.
+      }
       if (child.exitValue() != 0) {
         throw failureOf(child).toException();
       }
     }
+    return true;
   }
 
   /** A rank that was killed or crashed is itself the cause, whatever its peers made of that. */

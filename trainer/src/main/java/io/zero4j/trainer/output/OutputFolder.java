@@ -11,6 +11,8 @@ import java.time.ZoneId;
 import java.time.format.DateTimeFormatter;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
 
 /** The folder of one run. Nothing in it is touched until training can really begin. */
 public record OutputFolder(Path path) {
@@ -62,49 +64,79 @@ public record OutputFolder(Path path) {
     return path.resolve("model");
   }
 
+  public CheckpointFolder checkpoints() {
+    return new CheckpointFolder(path.resolve("checkpoints"));
+  }
+
   /**
-   * Makes the folder if it is missing, and checks that a run may write there.
+   * Makes the folder if it is missing, and takes it for one job.
    *
    * @param startingModel the folder that the job reads its weights from, if any
-   * @throws BadInputException if it holds another run and {@code overwrite} is off, or the starting
-   *     weights would be lost
+   * @throws BadInputException if another job has it, it holds a run that this one neither replaces
+   *     nor goes on with, or what the job starts from would be lost
    */
-  public void requireUsable(boolean overwrite, Optional<Path> startingModel) {
+  public FolderLock claim(Start start, Optional<Path> startingModel) {
     if (Files.exists(path) && !Files.isDirectory(path)) {
       throw unwritable(path, "it is not a folder");
     }
     try {
       Files.createDirectories(path);
+      if (!Files.isWritable(path)) {
+        throw unwritable(path, "permission is denied");
+      }
       if (startingModel.isPresent()
           && Files.exists(model())
           && Files.isSameFile(model(), startingModel.get())) {
-        throw new BadInputException(
-            "--output %s would overwrite %s, which this job starts from: name another folder"
-                .formatted(path, model()));
+        throw wouldLose(model());
+      }
+      boolean ownCheckpoint =
+          start.checkpoint().isPresent() && checkpoints().holds(start.checkpoint().get());
+      if (ownCheckpoint && start.overwrite()) {
+        throw wouldLose(start.checkpoint().get());
+      }
+      FolderLock lock = FolderLock.take(path);
+      Optional<Path> evidence =
+          Stream.concat(ownFiles().stream(), checkpoints().steps().stream().map(checkpoints()::of))
+              .findFirst();
+      if (evidence.isPresent() && !start.overwrite() && !start.newest() && !ownCheckpoint) {
+        lock.close();
+        throw holdsAnotherRun(path.relativize(evidence.get()));
+      }
+      return lock;
+    } catch (IOException e) {
+      throw unwritable(path, e.toString());
+    }
+  }
+
+  private BadInputException wouldLose(Path source) {
+    return new BadInputException(
+        "--output %s would overwrite %s, which this job starts from: name another folder"
+            .formatted(path, source));
+  }
+
+  /** Removes an earlier run's files and checkpoints. */
+  public void clear() {
+    try {
+      for (Path file : ownFiles()) {
+        Files.delete(file);
       }
     } catch (IOException e) {
       throw unwritable(path, e.toString());
     }
-    if (!Files.isWritable(path)) {
-      throw unwritable(path, "permission is denied");
-    }
-    List<Path> found = ownFiles();
-    if (!found.isEmpty() && !overwrite) {
-      throw holdsAnotherRun(path.relativize(found.getFirst()));
-    }
+    checkpoints().keep(0);
   }
 
-  /** Takes the folder for this run. With {@code overwrite}, an earlier run's files go first. */
-  public MetricsLog begin(boolean overwrite) {
+  /** Makes a claimed folder look as it did after step {@code stepsDone}, and opens its log. */
+  public MetricsLog begin(Start start, long stepsDone, Consumer<String> console) {
+    if (start.overwrite()) {
+      clear();
+    }
     try {
-      if (overwrite) {
-        for (Path file : ownFiles()) {
-          Files.delete(file);
-        }
-      }
-      return new MetricsLog(metrics());
-    } catch (FileAlreadyExistsException e) {
-      throw holdsAnotherRun(metrics().getFileName());
+      Files.deleteIfExists(summary());
+      checkpoints()
+          .rewindTo(stepsDone)
+          .forEach(aside -> console.accept("A later checkpoint is set aside as " + aside));
+      return new MetricsLog(metrics(), stepsDone);
     } catch (IOException e) {
       throw unwritable(path, e.toString());
     }
@@ -131,7 +163,7 @@ public record OutputFolder(Path path) {
 
   private BadInputException holdsAnotherRun(Path evidence) {
     return new BadInputException(
-        "--output %s holds another run (%s): name another folder, or add --overwrite to replace that run"
+        "--output %s holds another run (%s): name another folder, add --overwrite to replace that run, or set train.resume to true to go on with it"
             .formatted(path, evidence));
   }
 

@@ -95,7 +95,7 @@ class RankProcessesTest {
   }
 
   private static void run(String behaviour, Path notes, int ranks) {
-    RankProcesses.run(Rank.class, List.of(behaviour), ranks, notes);
+    RankProcesses.run(Rank.class, List.of(behaviour), ranks, notes, false);
   }
 
   private List<String> notes(int rank) throws IOException {

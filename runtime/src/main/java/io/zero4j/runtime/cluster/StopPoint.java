@@ -1,0 +1,70 @@
+package io.zero4j.runtime.cluster;
+
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.device.Lifeline;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The step after which a job stops early. Ranks hear of a signal at different times, or only one
+ * does, so the point is the furthest step that any has begun. Until it is asked for, it costs no
+ * communication. The ranks of one process share it.
+ */
+public final class StopPoint {
+  private static final long NEVER = Long.MAX_VALUE;
+  private static final long POLL_MILLIS = 20;
+
+  private final @Nullable Line line;
+  private long begun;
+  private long last = NEVER;
+  private boolean pledged;
+
+  /** For a job whose ranks are all in this process. */
+  public StopPoint() {
+    this(null);
+  }
+
+  StopPoint(@Nullable Line line) {
+    this.line = line;
+  }
+
+  /** Asks all ranks to stop, from any thread. */
+  public void request() {
+    if (line == null) {
+      settle(pledge());
+    } else {
+      line.requestStop();
+    }
+  }
+
+  /** Whether to run step number {@code step}. Every rank gets the same answer. */
+  public synchronized boolean mayBegin(long step) {
+    if (pledged && line != null) {
+      awaitDecision(line);
+    }
+    begun = Math.max(begun, step <= last ? step : 0);
+    return step <= last;
+  }
+
+  private void awaitDecision(Line open) {
+    try (Lifeline.Wait wait = open.begin("the ranks to agree on their last step")) {
+      while (last == NEVER) {
+        wait.check();
+        wait(POLL_MILLIS);
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new RunFailedException("interrupted while stopping", e);
+    }
+  }
+
+  /** The furthest step begun here. No other begins before {@link #settle}. */
+  synchronized long pledge() {
+    pledged = true;
+    return begun;
+  }
+
+  synchronized void settle(long step) {
+    last = Math.min(last, step);
+    notifyAll();
+  }
+}

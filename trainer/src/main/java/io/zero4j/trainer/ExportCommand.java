@@ -1,0 +1,71 @@
+package io.zero4j.trainer;
+
+import io.zero4j.models.LanguageModel;
+import io.zero4j.models.ModelOptions;
+import io.zero4j.models.ModelWriter;
+import io.zero4j.models.Models;
+import io.zero4j.models.file.ConfigFile;
+import io.zero4j.models.file.Safetensors;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.sharding.checkpoint.Checkpoint;
+import io.zero4j.trainer.job.RunState;
+import java.io.PrintWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+/** {@code zero4j export}. It holds one piece of the weights at a time, and needs no device. */
+@Command(name = "export", description = "Writes a checkpoint's weights as a Hugging Face folder.")
+final class ExportCommand implements Callable<Integer> {
+  @Parameters(
+      index = "0",
+      paramLabel = "CHECKPOINT",
+      description = "Such as runs/one/checkpoints/step-100.")
+  private Path source = Path.of("");
+
+  @Parameters(index = "1", paramLabel = "DIR", description = "The folder to write.")
+  private Path target = Path.of("");
+
+  @Option(names = "--overwrite", description = "Replaces a model that is in that folder.")
+  private boolean overwrite;
+
+  @SuppressWarnings("NullAway.Init") // Set by picocli.
+  @Spec
+  private CommandSpec spec;
+
+  @Override
+  public Integer call() {
+    Checkpoint checkpoint = Checkpoint.open(source);
+    LanguageModel model =
+        Models.fromConfig(
+            RunState.modelConfig(checkpoint), "the model.config of " + source, ModelOptions.of(0));
+    checkpoint.requireModel(model.parameters());
+    requireFree();
+    ModelWriter.write(model, checkpoint::readWeights, target.toAbsolutePath().normalize());
+    PrintWriter err = spec.commandLine().getErr();
+    err.println("The weights after step " + checkpoint.steps() + " are in " + target);
+    err.flush();
+    return 0;
+  }
+
+  private void requireFree() {
+    if (Files.exists(target) && !Files.isDirectory(target)) {
+      throw new BadInputException(target + " is not a folder: name a new one");
+    }
+    for (String name : List.of(Safetensors.NAME, ConfigFile.NAME)) {
+      if (Files.exists(target.resolve(name)) && !overwrite) {
+        throw new BadInputException(
+            target
+                + " holds a model ("
+                + name
+                + "): name another folder, or add --overwrite to replace it");
+      }
+    }
+  }
+}

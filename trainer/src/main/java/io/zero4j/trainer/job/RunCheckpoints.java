@@ -1,0 +1,115 @@
+package io.zero4j.trainer.job;
+
+import io.zero4j.engine.config.Job;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.sharding.checkpoint.Checkpoint;
+import io.zero4j.sharding.checkpoint.Checkpoints;
+import io.zero4j.sharding.checkpoint.DamagedCheckpointException;
+import io.zero4j.trainer.data.Samples;
+import io.zero4j.trainer.output.CheckpointFolder;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+
+/**
+ * When and where one rank of a run saves, and what it resumes from. All ranks make the same calls.
+ */
+final class RunCheckpoints {
+  private final TrainingJob job;
+  private final Samples samples;
+  private final RankTrainer trainer;
+  private final Checkpoints engine;
+  private final CheckpointFolder folder;
+  private final Job.Saving saving;
+  private final Consumer<String> console;
+  private long savedStep;
+
+  RunCheckpoints(
+      TrainingJob job,
+      Samples samples,
+      RankTrainer trainer,
+      CheckpointFolder folder,
+      Consumer<String> console) {
+    this.job = job;
+    this.samples = samples;
+    this.trainer = trainer;
+    this.engine = trainer.engine().checkpoints();
+    this.folder = folder;
+    this.saving = job.config().job().saving();
+    this.console = console;
+  }
+
+  /** Loads what {@code start} asks for, takes the snapshots' memory, and returns the steps done. */
+  long begin(Start start, Site site) {
+    Optional<Checkpoint> loaded = start.newest() ? loadNewest(site) : Optional.empty();
+    loaded.or(() -> start.checkpoint().map(this::load)).ifPresent(this::goOnFrom);
+    if (saving.every().isPresent()) {
+      console.accept(
+          "Checkpoints pass through "
+              + Sizes.format(engine.reserve())
+              + " of host memory on each rank");
+    }
+    return savedStep;
+  }
+
+  private Optional<Checkpoint> loadNewest(Site site) {
+    // Rank 0's list, since other nodes may see a shared folder late.
+    String steps =
+        site.world().rank() == 0
+            ? folder.steps().stream().map(String::valueOf).collect(Collectors.joining("\n"))
+            : "";
+    List<String> refusals = new ArrayList<>();
+    for (String step : site.share("search for a checkpoint", steps).getFirst().lines().toList()) {
+      try {
+        Checkpoint whole = load(folder.of(Long.parseLong(step)));
+        refusals.forEach(
+            refusal ->
+                console.accept("warning: falling back to " + whole + ", because " + refusal));
+        return Optional.of(whole);
+      } catch (DamagedCheckpointException damaged) {
+        refusals.add(String.valueOf(damaged.getMessage()));
+      }
+    }
+    if (!refusals.isEmpty()) {
+      throw new BadInputException(
+          "no checkpoint in %s can be used; remove them to start again from the first step:\n  %s"
+              .formatted(folder.path(), String.join("\n  ", refusals)));
+    }
+    console.accept("There is no checkpoint in " + folder.path());
+    return Optional.empty();
+  }
+
+  private Checkpoint load(Path checkpoint) {
+    return engine.load(checkpoint, found -> RunState.requireFits(found, job));
+  }
+
+  private void goOnFrom(Checkpoint checkpoint) {
+    savedStep = checkpoint.steps();
+    trainer.startAt(RunState.position(checkpoint));
+    RunState.changes(checkpoint, job, samples).forEach(console);
+    console.accept("Resuming after step " + savedStep + ", from " + checkpoint);
+  }
+
+  /** Whether {@code train.save_every} asks for a checkpoint of this step. */
+  boolean isDue(long step) {
+    engine.check();
+    return saving.every().stream()
+        .anyMatch(every -> step % every == 0 || step == job.config().job().train().steps());
+  }
+
+  /** Starts to save the step that has just ended, unless that is done. */
+  void save(long step) {
+    if (step > savedStep) {
+      savedStep = step;
+      engine.save(
+          folder.of(step),
+          RunState.of(job, samples, trainer.position()),
+          () -> saving.keep().ifPresent(folder::keep));
+    }
+  }
+}

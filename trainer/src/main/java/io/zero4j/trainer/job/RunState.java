@@ -1,0 +1,115 @@
+package io.zero4j.trainer.job;
+
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.core.json.JsonReadFeature;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.zero4j.engine.config.Job;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.sharding.checkpoint.Checkpoint;
+import io.zero4j.trainer.data.Samples;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+
+/**
+ * What the trainer keeps in a checkpoint beside the engine's state. Shuffling and dropout are
+ * functions of the seed and a sample's position, so those two are all the random state there is.
+ */
+public final class RunState {
+  private static final String MODEL = "model.config";
+  private static final String POSITION = "data.position";
+
+  /** Keys of {@code config.json} that leave the weights' meaning as it is. */
+  private static final String INCIDENTAL =
+      "_.*|.*(drop|dtype|version|use_cache|initializer_range|token_id).*";
+
+  private RunState() {}
+
+  /** The state after {@code position} samples. */
+  static Map<String, String> of(TrainingJob job, Samples samples, long position) {
+    Map<String, String> state = order(job, samples);
+    state.put(MODEL, job.model().configJson());
+    state.put(POSITION, Long.toString(position));
+    return state;
+  }
+
+  /** All that decides which sample a position stands for. */
+  static Map<String, String> order(TrainingJob job, Samples samples) {
+    Job sections = job.config().job();
+    return new TreeMap<>(
+        Map.of(
+            "train.seed", "" + sections.train().seed(),
+            "data.sequence_length", "" + job.sequenceLength(),
+            "data.shuffle", "" + sections.data().shuffle(),
+            "data.samples", "" + samples.perEpoch()));
+  }
+
+  /** The text of the model's {@code config.json}. */
+  public static String modelConfig(Checkpoint checkpoint) {
+    return required(checkpoint, MODEL, "(?s)\\s*\\{.*");
+  }
+
+  /** The samples that were trained on. */
+  static long position(Checkpoint checkpoint) {
+    return Long.parseLong(required(checkpoint, POSITION, "\\d{1,18}"));
+  }
+
+  private static String required(Checkpoint checkpoint, String key, String pattern) {
+    String value = checkpoint.state().getOrDefault(key, "");
+    if (!value.matches(pattern)) {
+      throw new BadInputException(
+          "the checkpoint %s has no %s, so zero4j train did not save it: load it through the Java API"
+              .formatted(checkpoint, key));
+    }
+    return value;
+  }
+
+  /** Refuses a checkpoint whose weights fit this job's shapes but mean something else. */
+  static void requireFits(Checkpoint checkpoint, TrainingJob job) {
+    JsonNode saved = parse(checkpoint, modelConfig(checkpoint));
+    for (Map.Entry<String, JsonNode> ours :
+        parse(checkpoint, job.model().configJson()).properties()) {
+      JsonNode theirs = saved.get(ours.getKey());
+      if (theirs != null && !same(theirs, ours.getValue()) && !ours.getKey().matches(INCIDENTAL)) {
+        throw checkpoint.ofAnotherModel(
+            "its %s is %s, not %s".formatted(ours.getKey(), theirs, ours.getValue()));
+      }
+    }
+    int steps = job.config().job().train().steps();
+    if (checkpoint.steps() > steps) {
+      throw new BadInputException(
+          "the checkpoint %s is of step %d, but train.steps is %d: raise that, since it counts all steps of the run"
+              .formatted(checkpoint, checkpoint.steps(), steps));
+    }
+    position(checkpoint);
+  }
+
+  private static boolean same(JsonNode left, JsonNode right) {
+    return left.isNumber() && right.isNumber()
+        ? left.doubleValue() == right.doubleValue()
+        : left.equals(right);
+  }
+
+  private static JsonNode parse(Checkpoint checkpoint, String json) {
+    try {
+      return new ObjectMapper()
+          .enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS.mappedFeature())
+          .readTree(json);
+    } catch (JsonProcessingException e) {
+      throw checkpoint.ofAnotherModel("its " + MODEL + " is not JSON");
+    }
+  }
+
+  /** A warning for each setting under which the samples come otherwise than before. */
+  static List<String> changes(Checkpoint checkpoint, TrainingJob job, Samples samples) {
+    Map<String, String> saved = checkpoint.state();
+    return order(job, samples).entrySet().stream()
+        .filter(now -> !now.getValue().equals(saved.get(now.getKey())))
+        .map(
+            now ->
+                "warning: %s was %s and is now %s, so samples may be repeated or left out"
+                    .formatted(now.getKey(), saved.get(now.getKey()), now.getValue()))
+        .toList();
+  }
+}
