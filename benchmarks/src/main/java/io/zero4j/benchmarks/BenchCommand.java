@@ -17,6 +17,7 @@ import picocli.CommandLine.Spec;
       OptimizerBenchmark.class,
       OverlapBenchmark.class,
       QuantizeBenchmark.class,
+      SaveBenchmark.class,
       PeersBenchmark.class,
       ProfileBenchmark.class,
     })

@@ -63,7 +63,6 @@ class KeysTest {
       tensor_parallel: {autotp_size: 2}                                 | tensor_parallel
       optimizer: {type: "OneBitAdam", params: {freeze_step: 2}}         | OneBitAdam
       scheduler: {type: "OneCycle"}                                     | OneCycle
-      train: {save_every: 5}                                            | save_every
       model: {dropout: 1.5}                                             | dropout
       """)
   void anUnsupportedFeatureIsRefusedByName(String file, String name) {

@@ -30,11 +30,17 @@ public record Mpirun(int status, String output) {
     return command;
   }
 
+  /** What stands before the command that each of {@code ranks} processes runs. */
+  public static List<String> launcher(int ranks) {
+    return List.of(
+        ("mpirun --allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include lo --mca btl self,vader -np "
+                + ranks)
+            .split(" "));
+  }
+
   public static Mpirun of(int ranks, Class<?> main, String... arguments)
       throws IOException, InterruptedException {
-    String launcher =
-        "mpirun --allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include lo --mca btl self,vader -np ";
-    List<String> command = new ArrayList<>(List.of((launcher + ranks).split(" ")));
+    List<String> command = new ArrayList<>(launcher(ranks));
     command.addAll(java(main, arguments));
     Path log = Files.createTempFile("zero4j-mpirun", ".log");
     Process process =

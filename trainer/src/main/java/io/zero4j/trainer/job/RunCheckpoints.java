@@ -9,6 +9,7 @@ import io.zero4j.sharding.checkpoint.Checkpoints;
 import io.zero4j.sharding.checkpoint.DamagedCheckpointException;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.output.CheckpointFolder;
+import io.zero4j.trainer.output.Start;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;

@@ -94,12 +94,7 @@ public record TrainingRun(
       StopPoint stop,
       long before,
       Optional<Journal> journal) {
-    Termination.onSignal(
-        () -> {
-          journal.ifPresent(
-              _ -> say("Stopping: this step ends, and is saved. SIGKILL ends the job at once."));
-          stop.request();
-        });
+    Termination.onSignal(stop::request);
     long done = before;
     while (done < steps() && stop.mayBegin(done + 1)) {
       StepMetrics metrics = trainer.step();

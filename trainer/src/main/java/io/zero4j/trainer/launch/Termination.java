@@ -43,6 +43,10 @@ public final class Termination {
     Runnable stop = ACTION.get();
     if (stop != null && !STATUS.isDone()) {
       requested = true;
+      if (RankProcesses.child().isEmpty()) {
+        System.err.println(
+            "zero4j: stopping after this step, with a checkpoint. SIGKILL ends the job at once.");
+      }
       stop.run();
       int status = STATUS.join();
       // A job that did stop ends with the JVM's own status, which tells the signal.

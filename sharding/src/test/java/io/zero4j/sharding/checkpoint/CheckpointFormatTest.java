@@ -1,0 +1,158 @@
+package io.zero4j.sharding.checkpoint;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.zero4j.sharding.Initializer;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.checkpoint.Manifest.Part;
+import io.zero4j.sharding.checkpoint.Manifest.Piece;
+import io.zero4j.sharding.store.Quantity;
+import io.zero4j.sharding.testing.Toy;
+import io.zero4j.sharding.testing.Trial;
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.zip.CRC32C;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class CheckpointFormatTest {
+  private static final int PIECE_ELEMENTS = Piece.MOST_BYTES / Float.BYTES;
+
+  @TempDir Path folder;
+
+  private static Manifest manifest(int version, long elements, Part part) {
+    return new Manifest(
+        Manifest.FORMAT,
+        version,
+        new Progress(1, 1, 0, 0, 0, 0),
+        new Manifest.Rule("sgd", 0),
+        Map.of(),
+        List.of(new Manifest.Tensor("w", List.of(elements), false)),
+        "",
+        List.of(part));
+  }
+
+  /** Publishes a manifest beside one file of {@code bytes} zeros. */
+  private Path publish(Manifest manifest, long bytes) throws IOException {
+    Draft draft = Draft.create(folder.resolve("saved"));
+    try (RandomAccessFile file =
+        new RandomAccessFile(draft.path().resolve("part").toFile(), "rw")) {
+      file.setLength(bytes);
+    }
+    draft.publish(manifest);
+    return draft.target();
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "1, ../part, 0, 2, 0, not a plain file within its folder",
+    "1, /part, 0, 2, 0, not a plain file within its folder",
+    "2, part, 0, 2, 0, format version 2",
+    "1, part, 1, 2, 0, exactly once",
+    "1, part, 0, -2, 0, impossible range",
+    "1, part, 0, 2, 4, impossible range"
+  })
+  void aManifestWithARightChecksumMustStillMakeSense(
+      int version, String file, long first, long count, long offset, String words)
+      throws IOException {
+    Files.write(folder.resolve("part"), new byte[8]);
+    Part part =
+        new Part(file, 8, 0, 0, List.of(new Piece(Piece.WEIGHTS, "w", first, count, offset, 0)));
+    Path saved = publish(manifest(version, 2, part), 8);
+    assertThatThrownBy(() -> Checkpoint.open(saved))
+        .isInstanceOf(DamagedCheckpointException.class)
+        .hasMessageContainingAll("manifest.json", words);
+  }
+
+  @Test
+  void aLinkCannotLeadOutOfTheFolder() throws IOException {
+    Path saved =
+        publish(
+            manifest(
+                1,
+                2,
+                new Part("link", 8, 0, 0, List.of(new Piece(Piece.WEIGHTS, "w", 0, 2, 0, 0)))),
+            8);
+    Files.createSymbolicLink(
+        saved.resolve("link"), Files.write(folder.resolve("outside"), new byte[8]));
+    assertThatThrownBy(() -> Checkpoint.open(saved)).hasMessageContaining("not a plain file");
+  }
+
+  /** The file has holes, so this takes no room. */
+  @Test
+  void anElementBeyondTwoToThe31IsWrittenAndFoundByReadingItsPieceAlone() throws IOException {
+    long elements = (1L << 31) + 1;
+    long lastOffset = (elements - 1) * Float.BYTES;
+    List<Piece> pieces = new ArrayList<>();
+    try (Arena arena = Arena.ofShared()) {
+      MemorySegment page = arena.allocate(4096, 4096);
+      page.set(ValueLayout.JAVA_FLOAT, 0, 7.5f);
+      CRC32C checksum = new CRC32C();
+      checksum.update(page.asSlice(0, Float.BYTES).asByteBuffer());
+      for (long first = 0; first < elements; first += PIECE_ELEMENTS) {
+        pieces.add(
+            new Piece(
+                Piece.WEIGHTS,
+                "w",
+                first,
+                Math.min(PIECE_ELEMENTS, elements - first),
+                first * Float.BYTES,
+                checksum.getValue()));
+      }
+      Draft draft = Draft.create(folder.resolve("saved"));
+      try (DirectFile file =
+          new DirectFile(draft.path().resolve("part"), lastOffset + Float.BYTES)) {
+        file.write(page, lastOffset, () -> {});
+        file.finish();
+      }
+      draft.publish(
+          manifest(1, elements, new Part("part", lastOffset + Float.BYTES, 0, 0, pieces)));
+      Checkpoint checkpoint = Checkpoint.open(draft.target());
+      page.fill((byte) 0);
+      assertThat(
+              checkpoint.covering(
+                  Quantity.WEIGHTS,
+                  Parameter.of("w", Initializer.constant(0), elements),
+                  elements - 1,
+                  1))
+          .singleElement()
+          .satisfies(stored -> checkpoint.read(stored, page));
+      assertThat(page.get(ValueLayout.JAVA_FLOAT, 0)).isEqualTo(7.5f);
+    }
+  }
+
+  @Test
+  void aSaveThatARankGivesUpOrNeverFinishesDoesNotAppear() throws IOException {
+    Draft draft = Draft.create(folder.resolve("saved"));
+    draft.leaveReceipt(0, new Part("part", 0, 0, 0, List.of()));
+    assertThatThrownBy(() -> draft.collect(2, Duration.ofMillis(10), () -> false))
+        .hasMessageContaining("rank 1 did not write");
+    draft.giveUp(1, "other");
+    assertThat(draft.collect(2, Duration.ofMinutes(1), () -> false)).isEmpty();
+    Draft.sweep(folder);
+    assertThat(folder).isEmptyDirectory();
+  }
+
+  @Test
+  void aRankHoldsOnlyItsOwnShareInMemory() {
+    long elements = 1 << 16;
+    for (int stage : List.of(0, 3)) {
+      assertThat(
+              new Trial(Toy.chain(elements), stage, 4)
+                  .onEngines((engine, _) -> engine.checkpoints().reserve()))
+          .allSatisfy(bytes -> assertThat(bytes).isBetween(elements - 4096, elements + 4096));
+    }
+  }
+}

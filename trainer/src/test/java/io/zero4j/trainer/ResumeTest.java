@@ -1,0 +1,120 @@
+package io.zero4j.trainer;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
+import io.zero4j.trainer.output.FolderLock;
+import io.zero4j.trainer.output.OutputFolder;
+import io.zero4j.trainer.output.Start;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.List;
+import java.util.Optional;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class ResumeTest {
+  private static final Path FIXTURE =
+      Invocation.reference("gpt2-sgd").getParent().resolveSibling("checkpoint-format-1");
+  static final Path JOB = FIXTURE.resolve("job.json");
+
+  @TempDir Path folder;
+
+  private Invocation train(String output, String options) {
+    return Invocation.of("train", JOB, "--device cpu --output", folder.resolve(output), options);
+  }
+
+  static List<Double> losses(Path output) throws IOException {
+    return Invocation.metrics(output).stream().map(row -> row.get("loss").asDouble()).toList();
+  }
+
+  private String[] checkpoints(String output) {
+    return folder.resolve(output).resolve("checkpoints").toFile().list();
+  }
+
+  @Test
+  void aResumedRunHasTheBitsOfAnUnbrokenOneAndItsExportThoseOfTheModel() throws IOException {
+    String saving =
+        "--ranks 2 --set train.resume=true --set train.save_every=2 --set train.keep=2 ";
+    train("whole", "--ranks 2").succeeded();
+    assertThat(train("broken", saving + "--set train.steps=3").succeeded().err())
+        .contains("no checkpoint");
+    Files.writeString(
+        folder.resolve("broken/metrics.jsonl"),
+        "{\"step\":4,\"loss\":1}\n{\"st",
+        StandardOpenOption.APPEND);
+    assertThat(train("broken", saving).succeeded().err()).contains("Resuming after step 3");
+    train("broken", saving).succeeded();
+    assertThat(losses(folder.resolve("broken")))
+        .hasSize(6)
+        .isEqualTo(losses(folder.resolve("whole")));
+    assertThat(checkpoints("broken")).containsExactlyInAnyOrder("step-4", "step-6");
+
+    Path last = folder.resolve("broken/checkpoints/step-6");
+    Invocation.of("export", last, folder.resolve("exported")).succeeded();
+    for (String name : List.of("config.json", "model.safetensors")) {
+      assertThat(folder.resolve("exported").resolve(name))
+          .hasSameBinaryContentAs(folder.resolve("whole/model").resolve(name));
+    }
+    assertThat(
+            Files.readString(
+                folder.resolve("exported/model.safetensors"), StandardCharsets.ISO_8859_1))
+        .contains("wte.weight")
+        .doesNotContain("lm_head");
+    Invocation.of("export", last, folder.resolve("exported")).refused("--overwrite");
+    Invocation.of("export", folder.resolve("broken"), folder.resolve("other"))
+        .refused("manifest.json");
+  }
+
+  @Test
+  void theCheckpointOfTheFirstReleaseStillResumes() throws IOException {
+    train(
+            "run",
+            "--ranks 4 --set zero_optimization.stage=1 --set train.resume="
+                + FIXTURE.resolve("step-3"))
+        .succeeded();
+    double[] expected =
+        Files.readAllLines(FIXTURE.resolve("losses.txt")).stream()
+            .mapToDouble(Double::parseDouble)
+            .toArray();
+    assertThat(losses(folder.resolve("run")).stream().mapToDouble(loss -> loss).toArray())
+        .containsExactly(expected, within(1e-5));
+  }
+
+  @Test
+  void aDamagedCheckpointIsPassedOverAndKept() throws IOException {
+    train("run", "--set train.save_every=3").succeeded();
+    List<Double> before = losses(folder.resolve("run"));
+    Files.delete(folder.resolve("run/checkpoints/step-6/rank-0.safetensors"));
+    Files.createDirectory(folder.resolve("run/checkpoints/.step-9.partial-of-a-killed-job"));
+    assertThat(train("run", "--set train.resume=true").succeeded().err())
+        .contains("falling back to", "step-3", "rank-0.safetensors is missing");
+    assertThat(losses(folder.resolve("run"))).isEqualTo(before);
+    assertThat(checkpoints("run")).containsExactlyInAnyOrder("step-3", "aside-step-6");
+    Files.delete(folder.resolve("run/checkpoints/step-3/manifest.json"));
+    train("run", "--set train.resume=true").refused("no checkpoint", "step-3");
+    assertThat(losses(folder.resolve("run"))).isEqualTo(before);
+  }
+
+  @Test
+  void whatCannotGoOnIsRefused() {
+    String resume = "--set train.resume=" + FIXTURE.resolve("step-3");
+    train("run", resume + " --set model.config.n_head=1")
+        .refused("another model", "n_head is 2, not 1");
+    train("run", resume + " --set train.steps=2").refused("step 3", "train.steps is 2");
+    train("run", "--set train.resume=true --overwrite").refused("--overwrite", "train.resume");
+    Invocation.of("train", JOB, "--set train.resume=true").refused("--output");
+  }
+
+  @Test
+  void twoJobsCannotWriteOneFolder() {
+    try (FolderLock _ =
+        new OutputFolder(folder.resolve("run"))
+            .claim(new Start(false, true, Optional.empty()), Optional.empty())) {
+      train("run", "--set train.resume=true").refused("another job");
+    }
+  }
+}
