@@ -3,6 +3,7 @@ package io.zero4j.cuda;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
@@ -76,6 +77,15 @@ class CudaDeviceTest extends DeviceContract {
               List.of(ECHO.launch(1, 1, bench.zeros(DataType.FP64, 5), -3, 4, 0.5f, 0.1, null)));
       assertThatThrownBy(() -> bench.run(op))
           .hasMessageContainingAll("echo.cu", "[8, 4, 8, 4, 8, 8]", "[8, 4, 4, 4, 8, 8]");
+    }
+  }
+
+  @Test
+  void memoryThatCannotBePinnedIsRefusedWithTheNumbers() {
+    try (Device device = open()) {
+      assertThatThrownBy(() -> device.allocate(Placement.PINNED, 1L << 46))
+          .isInstanceOf(BadInputException.class)
+          .hasMessageContainingAll("cannot pin " + (1L << 46) + " bytes", "free");
     }
   }
 

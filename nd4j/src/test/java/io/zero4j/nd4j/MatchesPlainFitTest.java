@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.within;
 
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
+import java.nio.file.Path;
 import java.util.List;
 import org.deeplearning4j.nn.conf.BackpropType;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
@@ -22,6 +23,9 @@ import org.deeplearning4j.nn.conf.layers.util.MaskZeroLayer;
 import org.deeplearning4j.nn.graph.ComputationGraph;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.learning.config.Adam;
 import org.nd4j.linalg.learning.config.Nesterovs;
@@ -64,6 +68,17 @@ class MatchesPlainFitTest {
   @EveryLayout
   void mlp(int stage, int ranks) {
     assertMatches(Nets.mlp(), Nets.vectors(), Nets.stage(stage), ranks);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"cpu, 1", "nvme, 3"})
+  void offloaded(String device, int ranks, @TempDir Path swap) {
+    ZeroConfig.Builder config = Nets.config(3).set("zero_optimization.offload_param.max_in_cpu", 0);
+    for (String section : List.of("optimizer", "param")) {
+      config.set("zero_optimization.offload_" + section + ".device", device);
+      config.set("zero_optimization.offload_" + section + ".nvme_path", swap.toString());
+    }
+    assertMatches(Nets.cnn(), Nets.images(), config.build(), ranks);
   }
 
   @EveryLayout

@@ -51,6 +51,30 @@ class TrainCommandTest {
   }
 
   @Test
+  void theSummaryCountsWhatIsOffloaded(@TempDir Path swap) throws IOException {
+    String key = " --set zero_optimization.";
+    train(
+            folder,
+            key
+                + "stage=3"
+                + key
+                + "stage3_param_persistence_threshold=0"
+                + key
+                + "offload_param.device=cpu"
+                + key
+                + "offload_optimizer.device=nvme"
+                + key
+                + "offload_optimizer.nvme_path="
+                + swap)
+        .succeeded();
+    JsonNode memory = Invocation.summary(folder).get("memory_bytes");
+    assertThat(memory.at("/host/parameters").asLong()).isPositive();
+    assertThat(memory.at("/disk/optimizer").asLong()).isPositive();
+    assertThat(memory.at("/device/optimizer").asLong()).isZero();
+    assertThat(swap).isEmptyDirectory();
+  }
+
+  @Test
   void skippedStepsHaveNoNorm() throws IOException {
     train(folder, "--set fp16.enabled=true --set fp16.initial_scale_power=30").succeeded();
     JsonNode row = Invocation.metrics(folder).getFirst();

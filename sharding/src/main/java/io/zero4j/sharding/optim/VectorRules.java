@@ -9,9 +9,9 @@ import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorSpecies;
 
 /**
- * The rules on the Vector API, straight over the memory of masters and moments. Going through all
- * of them at once keeps several streams of memory in flight, which copying tile by tile does not.
- * Each loop does its rule's operations in the same order, and so gives the same bits.
+ * The rules on the Vector API, straight over the memory of masters and moments. That saves copying
+ * them into arrays and back. Each loop does its rule's operations in the same order, and so gives
+ * the same bits.
  */
 final class VectorRules {
   private static final VectorSpecies<Float> FLOATS = FloatVector.SPECIES_PREFERRED;

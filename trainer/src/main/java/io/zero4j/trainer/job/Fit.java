@@ -21,12 +21,14 @@ public final class Fit {
   private final long freeBytes;
   private final long freeHostBytes;
   private final int sharers;
+  private final int ranksOnNode;
 
-  private Fit(TrainingJob job, long freeBytes, long freeHostBytes, int sharers) {
+  private Fit(TrainingJob job, long freeBytes, int sharers, long freeHostBytes, int ranksOnNode) {
     this.job = job;
     this.freeBytes = freeBytes;
     this.freeHostBytes = freeHostBytes;
     this.sharers = sharers;
+    this.ranksOnNode = ranksOnNode;
   }
 
   /**
@@ -35,12 +37,13 @@ public final class Fit {
    * @throws BadInputException if they do not, with the numbers and the cures
    */
   public static void require(TrainingJob job, long freeBytes, int sharers) {
-    require(job, freeBytes, HostMemory.freeBytes(), sharers);
+    require(job, freeBytes, sharers, HostMemory.freeBytes(), sharers);
   }
 
-  /** The same where GPUs have {@code freeHostBytes} beside them to offload to. */
-  static void require(TrainingJob job, long freeBytes, long freeHostBytes, int sharers) {
-    Fit fit = new Fit(job, freeBytes, freeHostBytes, sharers);
+  /** The same where a node's GPU ranks have {@code freeHostBytes} between them to offload to. */
+  public static void require(
+      TrainingJob job, long freeBytes, int sharers, long freeHostBytes, int ranksOnNode) {
+    Fit fit = new Fit(job, freeBytes, sharers, freeHostBytes, ranksOnNode);
     Footprint footprint = DryRun.of(job).footprint();
     if (!fit.fits(footprint, job.ranks())) {
       throw new BadInputException(fit.shortfall(footprint) + "\n" + fit.advice());
@@ -51,8 +54,10 @@ public final class Fit {
     return bytes(footprint) <= freeBytes / sharers && fitsHost(footprint, ranks);
   }
 
+  /** More ranks than the job has are taken to be on the same nodes. */
   private boolean fitsHost(Footprint footprint, int ranks) {
-    return !job.context().gpu() || footprint.hostBytes() <= freeHostBytes / ranks;
+    long onNode = (long) ranksOnNode * ranks / job.ranks();
+    return !job.context().gpu() || footprint.hostBytes() <= freeHostBytes / onNode;
   }
 
   /** On the CPU, staging and offloaded memory come from the same place as the rest. */
@@ -62,10 +67,10 @@ public final class Fit {
 
   private String shortfall(Footprint footprint) {
     if (!fitsHost(footprint, job.ranks())) {
-      return "the job does not fit: its %d rank(s) offload %s to the host's memory, of which only %s is free."
+      return "the job does not fit: this node's %d rank(s) offload %s to the host's memory, of which only %s is free."
           .formatted(
-              job.ranks(),
-              Sizes.exact(footprint.hostBytes() * job.ranks()),
+              ranksOnNode,
+              Sizes.exact(footprint.hostBytes() * ranksOnNode),
               Sizes.exact(freeHostBytes));
     }
     String offloaded =
@@ -80,29 +85,30 @@ public final class Fit {
 
   private String advice() {
     List<Map<String, Object>> remedies = remedies();
-    List<String> alone =
-        remedies.stream().flatMap(remedy -> tried(remedy, job.ranks()).stream()).toList();
+    List<String> alone = new ArrayList<>();
+    remedies.forEach(remedy -> tried(remedy, job.ranks()).ifPresent(alone::add));
+    withOffloading(Map.of()).ifPresent(alone::add);
     if (!alone.isEmpty()) {
       return "It fits with any one of these:\n  " + String.join("\n  ", alone);
     }
     Map<String, Object> together = new TreeMap<>();
     for (Map<String, Object> remedy : remedies) {
-      remedy.forEach(
-          (key, value) ->
-              together.merge(key, value, (old, _) -> isStageThree(key, old) ? old : value));
+      together.putAll(remedy);
       Optional<String> cure = tried(together, job.ranks());
       if (cure.isPresent()) {
         return "It fits with:\n  " + cure.get();
       }
     }
-    return onMoreGpus(together)
-        .map(cure -> "No setting makes it fit here. On more GPUs it fits with:\n  " + cure)
+    return withOffloading(together)
+        .map(cure -> "It fits with:\n  " + cure)
+        .or(
+            () ->
+                onMoreGpus(together)
+                    .map(
+                        cure ->
+                            "No setting makes it fit here. On more GPUs it fits with:\n  " + cure))
         .orElse(
             "No stage, precision, recomputation, offloading or batch size makes it fit here: use a smaller model, or a machine with more memory.");
-  }
-
-  private static boolean isStageThree(String key, Object value) {
-    return key.equals(ZERO + "stage") && value.equals(3);
   }
 
   /** Those that cost the least speed and change the result least come first. */
@@ -120,37 +126,30 @@ public final class Fit {
     if (job.type() == DataType.FP32) {
       remedies.add(Map.of("bf16.enabled", true));
     }
-    remedies.addAll(offloading());
+
     return remedies;
   }
 
-  /** To the host's memory where that is apart from the device's and large enough, else to disk. */
-  private List<Map<String, Object>> offloading() {
-    for (int tenths = 1; job.context().gpu() && tenths <= 10; tenths++) {
-      Map<String, Object> part = offloaded("cpu", tenths / 10.0, false);
-      if (tried(part, job.ranks()).isPresent()) {
-        return List.of(part);
-      }
+  /** The least offloading that makes it fit, on top of other remedies. */
+  private Optional<String> withOffloading(Map<String, Object> remedies) {
+    List<Map<String, Object>> choices = new ArrayList<>();
+    // On the CPU, the host's memory is the one that is short.
+    if (job.context().gpu()) {
+      IntStream.rangeClosed(1, 10)
+          .forEach(tenths -> choices.add(offloaded(remedies, "cpu", tenths / 10.0, false)));
+      choices.add(offloaded(remedies, "cpu", 1, true));
     }
-    Map<String, Object> all = offloaded("cpu", 1, true);
-    String device =
-        job.context().gpu()
-                && footprint(all, job.ranks())
-                    .filter(each -> fitsHost(each, job.ranks()))
-                    .isPresent()
-            ? "cpu"
-            : "nvme";
-    Map<String, Object> optimizer = offloaded(device, 1, false);
-    return tried(optimizer, job.ranks()).isPresent()
-        ? List.of(optimizer)
-        : List.of(optimizer, offloaded(device, 1, true));
+    choices.add(offloaded(remedies, "nvme", 1, false));
+    choices.add(offloaded(remedies, "nvme", 1, true));
+    return choices.stream().flatMap(choice -> tried(choice, job.ranks()).stream()).findFirst();
   }
 
-  private Map<String, Object> offloaded(String device, double ratio, boolean weightsToo) {
-    Map<String, Object> settings = new TreeMap<>();
+  private Map<String, Object> offloaded(
+      Map<String, Object> remedies, String device, double ratio, boolean weightsToo) {
+    Map<String, Object> settings = new TreeMap<>(remedies);
     // Gradients leave the device only from stage 2.
     int stage = weightsToo ? 3 : 2;
-    if (job.stage() < stage) {
+    if ((int) settings.getOrDefault(ZERO + "stage", job.stage()) < stage) {
       settings.put(ZERO + "stage", stage);
     }
     if (ratio != job.resolved().offload().ratio()) {
@@ -208,18 +207,15 @@ public final class Fit {
     return cure;
   }
 
-  private Optional<Footprint> footprint(Map<String, Object> settings, int ranks) {
+  /** The options that make these changes, if the job then fits. */
+  private Optional<String> tried(Map<String, Object> settings, int ranks) {
+    Footprint footprint;
     try {
-      return Optional.of(DryRun.of(job.with(settings, ranks)).footprint());
+      footprint = DryRun.of(job.with(settings, ranks)).footprint();
     } catch (BadInputException conflict) {
       return Optional.empty();
     }
-  }
-
-  /** The options that make these changes, if the job then fits. */
-  private Optional<String> tried(Map<String, Object> settings, int ranks) {
-    Footprint footprint = footprint(settings, ranks).orElse(null);
-    if (footprint == null || !fits(footprint, ranks)) {
+    if (!fits(footprint, ranks)) {
       return Optional.empty();
     }
     StringBuilder options = new StringBuilder(ranks == job.ranks() ? "" : "--ranks " + ranks + " ");

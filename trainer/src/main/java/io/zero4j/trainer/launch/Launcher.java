@@ -57,7 +57,9 @@ public final class Launcher {
                 Fit.require(
                     job,
                     site.device().freeBytes(),
-                    Math.ceilDiv(member.sharers(), gpus.gpuCount())));
+                    Math.ceilDiv(member.sharers(), gpus.gpuCount()),
+                    HostMemory.freeBytes(),
+                    member.sharers()));
     return site;
   }
 }

@@ -33,10 +33,21 @@ class FitTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"4, 4000, any one of these", "4, 1600, It fits with:", "1, 1500, --ranks"})
-  void everyCureThatIsOfferedWorks(int ranks, long freeMebibytes, String expected) {
+  @CsvSource({
+    "4, 4000, 64000, any one of these",
+    "4, 1600, 64000, It fits with:",
+    "1, 7500, 64000, offload_optimizer.ratio=0.",
+    "1, 1500, 0, --ranks",
+    "1, 1500, 1500, offload_optimizer.device=cpu",
+    "1, 1000, 400, offload_optimizer.device=nvme"
+  })
+  void everyCureThatIsOfferedWorks(
+      int ranks, long freeMebibytes, long hostMebibytes, String expected) {
     long free = freeMebibytes << 20;
-    String message = catchThrowable(() -> Fit.require(job(List.of(), ranks), free, 1)).getMessage();
+    String message =
+        catchThrowable(
+                () -> Fit.require(job(List.of(), ranks), free, 1, hostMebibytes << 20, ranks))
+            .getMessage();
     assertThat(message).contains(expected);
     assertThat(message.lines().filter(line -> line.startsWith("  --")))
         .isNotEmpty()
@@ -49,7 +60,24 @@ class FitTest {
                       .orElse(ranks);
               Footprint cured = DryRun.of(job(values("--set", line), needed)).footprint();
               assertThat(cured.deviceBytes()).isLessThanOrEqualTo(free);
+              assertThat(cured.hostBytes() * needed).isLessThanOrEqualTo(hostMebibytes << 20);
             });
+  }
+
+  @Test
+  void theHostHoldsTheStateOnceHoweverManyRanksShareIt() {
+    List<String> offloaded =
+        List.of("zero_optimization.stage=3", "zero_optimization.offload_optimizer.device=cpu");
+    long alone = DryRun.of(job(offloaded, 1)).footprint().hostBytes();
+    TrainingJob four = job(offloaded, 4);
+    assertThat(4 * DryRun.of(four).footprint().hostBytes())
+        .isBetween(alone * 9 / 10, alone * 11 / 10);
+    assertThatThrownBy(() -> Fit.require(four, 1L << 40, 1, alone / 2, 4))
+        .hasMessageContainingAll(
+            "4 rank(s) offload",
+            "only " + alone / 2 + " bytes",
+            "--set zero_optimization.offload_optimizer.");
+    Fit.require(four, 1L << 40, 1, alone / 2, 1);
   }
 
   private static List<String> values(String option, String line) {
