@@ -14,12 +14,16 @@ import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.testing.History;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -86,6 +90,26 @@ class ZeroPlusReplayTest {
         };
     assertThat(trial("zero_hpz_partition_size: 2", true).accumulation(2).program(edit))
         .isEqualTo(trial("", false).accumulation(2).program(edit));
+  }
+
+  @Test
+  void aCheckpointCarriesTheErrorsAndOutdatesTheSecondaryShards(@TempDir Path folder) {
+    Trial trial = trial(ALL, false);
+    trial.onEngines(
+        (engine, rank) -> {
+          trial.step(engine, 0, rank);
+          engine.save(folder.resolve("saved"), Map.of());
+          Supplier<History> goOn =
+              () ->
+                  History.of(
+                      engine,
+                      toy,
+                      List.of(trial.step(engine, 1, rank), trial.step(engine, 2, rank)));
+          History first = goOn.get();
+          toy.units().forEach(unit -> engine.forward(unit).close());
+          engine.load(folder.resolve("saved"));
+          return assertThat(goOn.get()).isEqualTo(first);
+        });
   }
 
   @Test
