@@ -33,6 +33,11 @@
       <artifactId>jackson-databind</artifactId>
     </dependency>
     <dependency>
+      <groupId>org.snakeyaml</groupId>
+      <artifactId>snakeyaml-engine</artifactId>
+      <version>2.10</version>
+    </dependency>
+    <dependency>
       <groupId>io.zero4j</groupId>
       <artifactId>zero4j-runtime</artifactId>
       <type>test-jar</type>

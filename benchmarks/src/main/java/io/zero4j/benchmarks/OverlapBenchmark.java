@@ -3,6 +3,7 @@ package io.zero4j.benchmarks;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.device.Site;
+import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.job.RankTrainer;
 import io.zero4j.trainer.job.TrainingJob;
@@ -98,7 +99,7 @@ final class OverlapBenchmark implements Callable<Integer> {
             site.device(),
             new SlowLink(site.world(), speed::get, new Object()),
             site.ranksPerNode());
-    Samples samples = overlapped.samples(overlapped.openTokens());
+    Samples samples = overlapped.samples(new RandomTokens(0, overlapped.model().vocabulary()));
     try (RankTrainer unslowed = new RankTrainer(overlapped, site, samples);
         RankTrainer plain = new RankTrainer(inLine, slowed, samples);
         RankTrainer hiding = new RankTrainer(overlapped, slowed, samples)) {

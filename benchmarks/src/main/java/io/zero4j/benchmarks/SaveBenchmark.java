@@ -13,7 +13,7 @@ import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.checkpoint.DirectFile;
 import io.zero4j.sharding.checkpoint.Draft;
-import io.zero4j.trainer.data.Tokens;
+import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.job.RankTrainer;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Hardware;
@@ -111,8 +111,8 @@ final class SaveBenchmark implements Callable<Integer> {
   }
 
   private void measure(TrainingJob job, Site site) {
-    try (Tokens tokens = job.openTokens();
-        RankTrainer trainer = new RankTrainer(job, site, job.samples(tokens))) {
+    try (Corpus data = job.openData();
+        RankTrainer trainer = new RankTrainer(job, site, data.samples())) {
       long window = trainer.engine().checkpoints().reserve();
       IntStream.range(0, WARM_UP_STEPS).forEach(_ -> trainer.step());
       double step =

@@ -2,6 +2,7 @@ package io.zero4j.cuda;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.zero4j.runtime.host.UserCache;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
@@ -12,7 +13,6 @@ import java.security.NoSuchAlgorithmException;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -34,13 +34,7 @@ final class DiskCache {
 
   /** A folder of zero4j's in the user's cache. */
   static DiskCache ofUser(String name) {
-    return new DiskCache(root(System.getenv()).resolve(name));
-  }
-
-  static Path root(Map<String, String> environment) {
-    String cache = environment.getOrDefault("XDG_CACHE_HOME", "");
-    String home = environment.getOrDefault("HOME", System.getProperty("user.home"));
-    return cache.isEmpty() ? Path.of(home, ".cache", "zero4j") : Path.of(cache, "zero4j");
+    return new DiskCache(UserCache.root(System.getenv()).resolve(name));
   }
 
   /** Finds the entry whose key lists all that its value depends on. */

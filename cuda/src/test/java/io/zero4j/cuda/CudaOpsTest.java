@@ -13,6 +13,7 @@ import io.zero4j.runtime.op.AttentionForward;
 import io.zero4j.runtime.op.AttentionShape;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Convert;
+import io.zero4j.runtime.op.DropoutMask;
 import io.zero4j.runtime.op.Gemm;
 import io.zero4j.runtime.op.Matrix;
 import io.zero4j.runtime.op.Op;
@@ -146,6 +147,25 @@ class CudaOpsTest {
   void attention(DataType type, int length, int heads, int keyHeads, int headSize) {
     AttentionShape shape = new AttentionShape(2, length, heads, keyHeads, headSize);
     KernelOracle.checkAll(2 * KernelOracle.tolerance(type), bench -> attend(bench, type, shape));
+  }
+
+  @Test
+  void plainAttentionDropsWhatTheHostDrops() {
+    KernelOracle.checkAll(
+        2 * KernelOracle.tolerance(DataType.FP32),
+        bench -> {
+          AttentionBackward plain =
+              (AttentionBackward)
+                  attend(bench, DataType.FP32, new AttentionShape(2, 37, 4, 2, 20)).getLast();
+          AttentionForward forward =
+              plain
+                  .forward()
+                  .with(new DropoutMask(0.3f, bench.ints(1, -2, 3, 4).as(DataType.INT64)));
+          return List.of(
+              forward,
+              new AttentionBackward(
+                  forward, plain.outputGradient(), plain.packedGradient(), plain.scratch()));
+        });
   }
 
   @Test

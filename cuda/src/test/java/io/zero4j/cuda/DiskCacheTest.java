@@ -2,6 +2,7 @@ package io.zero4j.cuda;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.zero4j.runtime.host.UserCache;
 import io.zero4j.runtime.op.Convert;
 import io.zero4j.runtime.op.Kernel;
 import java.io.IOException;
@@ -65,9 +66,9 @@ class DiskCacheTest {
 
   @Test
   void theFolderFollowsTheUsersSetting() {
-    assertThat(DiskCache.root(Map.of("HOME", "/h", "XDG_CACHE_HOME", "")))
+    assertThat(UserCache.root(Map.of("HOME", "/h", "XDG_CACHE_HOME", "")))
         .isEqualTo(Path.of("/h/.cache/zero4j"));
-    assertThat(DiskCache.root(Map.of("HOME", "/h", "XDG_CACHE_HOME", "/c")))
+    assertThat(UserCache.root(Map.of("HOME", "/h", "XDG_CACHE_HOME", "/c")))
         .isEqualTo(Path.of("/c/zero4j"));
   }
 

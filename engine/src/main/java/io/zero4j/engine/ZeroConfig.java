@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,12 +29,16 @@ public final class ZeroConfig {
   private final Merged merged;
 
   private ZeroConfig(List<Layer> layers) {
-    merged = new Merged(layers);
+    this(new Merged(layers));
+  }
+
+  private ZeroConfig(Merged merged) {
+    this.merged = merged;
   }
 
   /**
-   * Reads JSON or Hjson files and merges them from first to last. A later value replaces an earlier
-   * one, unless it is {@code "auto"}. A path in a file is relative to that file.
+   * Reads JSON, Hjson or YAML files and merges them from first to last. A later value replaces an
+   * earlier one, unless it is {@code "auto"}. A path in a file is relative to that file.
    */
   public static ZeroConfig load(Path... files) {
     Builder builder = builder();
@@ -60,6 +65,12 @@ public final class ZeroConfig {
   @Internal
   public static ZeroConfig unchecked(List<Layer> layers) {
     return new ZeroConfig(layers);
+  }
+
+  /** This config for a run of {@code steps}, which is what its {@code train.epochs} come to. */
+  @Internal
+  public ZeroConfig withCountedSteps(int steps) {
+    return new ZeroConfig(new Merged(merged.layers(), OptionalInt.of(steps)));
   }
 
   /** The sections that the trainer reads. */

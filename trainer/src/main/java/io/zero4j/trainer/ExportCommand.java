@@ -1,5 +1,6 @@
 package io.zero4j.trainer;
 
+import io.zero4j.models.Export;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.ModelWriter;
@@ -7,12 +8,14 @@ import io.zero4j.models.Models;
 import io.zero4j.models.file.ConfigFile;
 import io.zero4j.models.file.Safetensors;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.trainer.job.RunState;
 import java.io.PrintWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
@@ -35,6 +38,18 @@ final class ExportCommand implements Callable<Integer> {
   @Option(names = "--overwrite", description = "Replaces a model that is in that folder.")
   private boolean overwrite;
 
+  @Option(
+      names = "--dtype",
+      paramLabel = "fp32|bf16|fp16",
+      description = "The type of the weights; by default fp32.")
+  private DataType type = DataType.FP32;
+
+  @Option(
+      names = "--shard-bytes",
+      paramLabel = "N",
+      description = "The most bytes of weights in one file; by default there is one file.")
+  private long shardBytes = Long.MAX_VALUE;
+
   @SuppressWarnings("NullAway.Init") // Set by picocli.
   @Spec
   private CommandSpec spec;
@@ -47,8 +62,17 @@ final class ExportCommand implements Callable<Integer> {
             RunState.modelConfig(checkpoint), "the model.config of " + source, ModelOptions.of(0));
     checkpoint.requireModel(model.parameters());
     requireFree();
-    ModelWriter.write(model, checkpoint::readWeights, target.toAbsolutePath().normalize());
     PrintWriter err = spec.commandLine().getErr();
+    Map<String, Path> companions = RunState.companions(checkpoint);
+    companions.values().stream()
+        .filter(file -> !Files.isRegularFile(file))
+        .forEach(file -> err.println("warning: " + file + " is gone, so the folder lacks it"));
+    companions.values().removeIf(file -> !Files.isRegularFile(file));
+    ModelWriter.write(
+        model,
+        checkpoint::readWeights,
+        target.toAbsolutePath().normalize(),
+        new Export(type, shardBytes, companions));
     err.println("The weights after step " + checkpoint.steps() + " are in " + target);
     err.flush();
     return 0;
@@ -58,7 +82,7 @@ final class ExportCommand implements Callable<Integer> {
     if (Files.exists(target) && !Files.isDirectory(target)) {
       throw new BadInputException(target + " is not a folder: name a new one");
     }
-    for (String name : List.of(Safetensors.NAME, ConfigFile.NAME)) {
+    for (String name : List.of(Safetensors.NAME, Safetensors.INDEX, ConfigFile.NAME)) {
       if (Files.exists(target.resolve(name)) && !overwrite) {
         throw new BadInputException(
             target

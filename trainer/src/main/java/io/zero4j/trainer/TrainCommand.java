@@ -8,8 +8,8 @@ import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.Site;
+import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
-import io.zero4j.trainer.data.Tokens;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.job.TrainingRun;
 import io.zero4j.trainer.launch.Failure;
@@ -89,12 +89,13 @@ final class TrainCommand implements Callable<Integer> {
             config.job().saving(),
             overwrite,
             child.filter(RankProcesses.Child::restarted).isPresent());
-    try (Tokens tokens = job.openTokens()) {
-      Setup setup = new Setup(job, hardware, job.samples(tokens), start);
+    try (Corpus data = job.openData()) {
+      Setup setup = new Setup(job, hardware, data.samples(), start);
       if (child.isEmpty()) {
         checkOptions(config.job().saving(), place);
         if (place.rank() == 0) {
-          tokens.requireBelow(job.model().vocabulary());
+          data.check();
+          data.notes().forEach(spec.commandLine().getErr()::println);
         }
       }
       return run(setup, place, child.map(self -> new OutputFolder(self.output())))

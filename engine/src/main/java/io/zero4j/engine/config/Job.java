@@ -3,6 +3,7 @@ package io.zero4j.engine.config;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.zero4j.runtime.DataType;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -55,6 +56,7 @@ public final class Job {
   /** How data is stored. */
   public enum Format {
     TEXT,
+    JSONL,
     UINT16,
     UINT32,
     RANDOM
@@ -64,8 +66,36 @@ public final class Job {
    * The {@code data} section.
    *
    * @param path empty only for {@link Format#RANDOM}
+   * @param cache where ids are kept, if not in the user's cache
    */
-  public record Data(Optional<Path> path, Format format, int sequenceLength, boolean shuffle) {}
+  public record Data(
+      Optional<Path> path,
+      Format format,
+      int sequenceLength,
+      boolean shuffle,
+      Optional<Path> tokenizer,
+      Fields fields,
+      Optional<Path> cache,
+      HeldOut heldOut) {}
+
+  /** The fields of a record: a prompt and a completion, or else a text. */
+  public record Fields(List<String> prompt, Optional<String> completion, String text) {}
+
+  /**
+   * What is evaluated, and when. There is nothing to evaluate if all three are empty.
+   *
+   * @param share of the training data: a fraction, or a number of samples
+   */
+  public record HeldOut(Optional<Path> path, OptionalDouble share, OptionalInt every) {}
+
+  /** The text that is generated at the end, of at most {@code tokens}. */
+  public record Sample(int tokens, Optional<String> prompt) {}
+
+  /** How the weights are saved. */
+  public record Export(DataType type, long shardBytes) {}
+
+  /** A monitor that is switched on, by the name of its section. */
+  public record Monitor(String section, Optional<Path> folder, String jobName) {}
 
   /** The {@code train} section. */
   public record Train(int steps, long seed, boolean export) {}
@@ -116,9 +146,7 @@ public final class Job {
     return new Model(
         source,
         values.flag("model.recompute"),
-        values.has("model.dropout")
-            ? OptionalDouble.of(values.get("model.dropout").asDouble())
-            : OptionalDouble.empty(),
+        numberIfAny("model.dropout"),
         texts("model.freeze"),
         texts("model.no_decay"));
   }
@@ -134,16 +162,68 @@ public final class Job {
   public Data data() {
     faults("data").requireAccepted();
     return new Data(
-        values.has("data.path") ? Optional.of(values.path("data.path")) : Optional.empty(),
-        Format.valueOf(values.word("data.format").toUpperCase(Locale.ROOT)),
+        pathIfAny("data.path"),
+        Format.valueOf(DataKeys.format(values).toUpperCase(Locale.ROOT)),
         values.count("data.sequence_length"),
-        values.flag("data.shuffle"));
+        values.flag("data.shuffle"),
+        pathIfAny("data.tokenizer"),
+        new Fields(
+            texts(DataKeys.PROMPT),
+            textIfAny(DataKeys.COMPLETION),
+            values.get("data.text").asText()),
+        pathIfAny("data.cache"),
+        new HeldOut(
+            pathIfAny(DataKeys.EVAL_PATH),
+            numberIfAny(DataKeys.HOLDOUT),
+            values.countIfAny("train.eval_every")));
+  }
+
+  /** {@code train.epochs}, which the trainer turns into steps once it has read the data. */
+  public OptionalDouble epochs() {
+    return numberIfAny("train.epochs");
+  }
+
+  public Sample sample() {
+    return new Sample(values.count("train.sample_tokens"), textIfAny("train.sample_prompt"));
+  }
+
+  public Export export() {
+    String shard = "train.export_shard_bytes";
+    return new Export(
+        DataType.valueOf(values.word("train.export_dtype").toUpperCase(Locale.ROOT)),
+        values.has(shard) ? values.whole(shard) : Long.MAX_VALUE);
+  }
+
+  /** The monitor {@code tensorboard} or {@code csv_monitor}, if it is on. */
+  public Optional<Monitor> monitor(String section) {
+    String path = section + ".output_path";
+    return values.flag(section + ".enabled")
+        ? Optional.of(
+            new Monitor(
+                section,
+                pathIfAny(path).filter(_ -> !values.word(path).isEmpty()),
+                values.get(section + ".job_name").asText()))
+        : Optional.empty();
+  }
+
+  private Optional<Path> pathIfAny(String key) {
+    return values.has(key) ? Optional.of(values.path(key)) : Optional.empty();
+  }
+
+  private Optional<String> textIfAny(String key) {
+    return values.has(key) ? Optional.of(values.get(key).asText()) : Optional.empty();
+  }
+
+  private OptionalDouble numberIfAny(String key) {
+    return values.has(key) ? OptionalDouble.of(values.number(key)) : OptionalDouble.empty();
   }
 
   public Train train() {
     faults("train").requireAccepted();
     return new Train(
-        values.count("train.steps"), values.whole("train.seed"), values.flag("train.export"));
+        values.steps().orElse(Integer.MAX_VALUE),
+        values.whole("train.seed"),
+        values.flag("train.export"));
   }
 
   public Saving saving() {
@@ -187,14 +267,12 @@ public final class Job {
     if (!values.word("data.format").equals("random")) {
       require(values, "data.path", "name the file to train on");
     }
-    // Read as text, a token file would train without complaint, on nonsense.
-    if (!values.has("data.format")
-        && values.word("data.path").matches(".*\\.(bin|npy|jsonl|gz|parquet)")) {
-      values.missing(
-          "data.format", "data.path does not look like plain text, so say text, uint16 or uint32");
-    }
+    DataKeys.check(values);
     require(values, "data.sequence_length", "give the tokens in a sample");
-    require(values, "train.steps", "give the number of optimizer steps");
+    if (!values.has("train.epochs")) {
+      require(values, "train.steps", "give the number of optimizer steps, or train.epochs");
+    }
+    Recomputation.settle(values);
   }
 
   private static void require(Values values, String name, String cure) {

@@ -12,21 +12,12 @@ import static io.zero4j.engine.config.Kind.number;
 import static io.zero4j.engine.config.Kind.oneOf;
 import static io.zero4j.engine.config.Kind.whole;
 
-import com.fasterxml.jackson.databind.JsonNode;
 import io.zero4j.runtime.comm.Transfer;
 import java.util.ArrayList;
 import java.util.List;
 
 /** The keys of zero4j's own sections. */
 final class JobKeys {
-  private static final Need FILE =
-      new Need("with data from a file", values -> !values.word("data.format").equals("random"));
-  private static final Kind PATTERNS =
-      new Kind(
-          "a name pattern or a list of them",
-          value ->
-              value.isTextual()
-                  || (value.isArray() && value.valueStream().allMatch(JsonNode::isTextual)));
   private static final Kind CHANNELS = whole(1, 64);
   private static final Kind SMS = whole(1, 1024);
 
@@ -53,31 +44,12 @@ final class JobKeys {
                 "Replaces every dropout rate of config.json"),
             applied(
                 "model.freeze",
-                PATTERNS,
+                Kind.TEXTS,
                 "The parameters that are not trained, such as [\"embed_tokens\", \"layers.{0..7}\"]"),
             applied(
                 "model.no_decay",
-                PATTERNS,
+                Kind.TEXTS,
                 "The parameters without weight decay, such as [\"bias\", \"*norm\"]"),
-            applied("data.path", PATH, "The file to train on").only(FILE),
-            applied(
-                    "data.format",
-                    oneOf("text", "uint16", "uint32", "random"),
-                    "Bytes, little-endian token ids, or random ids for benchmarks")
-                .orElse("text"),
-            applied(
-                "data.sequence_length",
-                COUNT,
-                "T. Sample i is tokens iT to iT+T: T inputs and their successors"),
-            applied(
-                    "data.shuffle",
-                    FLAG,
-                    "When false, step s takes samples sB to sB+B-1 for global batch B")
-                .orElse("true")
-                .only(FILE),
-            unsupported("data.tokenizer", PATH, "tokenizing"),
-            unsupported("data.prompt", TEXT, "training on JSONL records"),
-            unsupported("data.completion", TEXT, "training on JSONL records"),
             applied("train.steps", COUNT, "Optimizer steps in all"),
             applied("train.seed", WHOLE, "The one seed for weights, shuffling and dropout")
                 .orElse("0"),

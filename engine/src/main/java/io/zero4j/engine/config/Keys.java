@@ -15,16 +15,19 @@ final class Keys {
 
   static final List<Chapter> CHAPTERS =
       List.of(
-          new Chapter("Model, data and steps", JobKeys.job()),
+          new Chapter("Model and steps", JobKeys.job()),
+          new Chapter("Data, evaluation and export", DataKeys.keys()),
           new Chapter("Batch and clipping", TrainingKeys.batch()),
           new Chapter("Optimizer", TrainingKeys.optimizer()),
           new Chapter("Scheduler", TrainingKeys.scheduler()),
+          new Chapter("Cyclic schedulers", Cycles.keys()),
           new Chapter("Precision", TrainingKeys.precision()),
           new Chapter("Sharding", ZeroKeys.sharding()),
           new Chapter("Runtime", JobKeys.runtime()),
           new Chapter("Logging", OtherKeys.logging()),
           new Chapter("Offload", Offloads.keys()),
           new Chapter("ZeRO++ and MiCS", ZeroPlus.keys()),
+          new Chapter("Activation checkpointing", Recomputation.keys()),
           new Chapter("Other ZeRO keys", ZeroKeys.hints()),
           new Chapter("Other DeepSpeed keys", OtherKeys.rest()));
 

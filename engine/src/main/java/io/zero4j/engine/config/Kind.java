@@ -5,6 +5,8 @@ import io.zero4j.engine.config.syntax.Hjson;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
 import java.util.function.DoublePredicate;
 import java.util.function.Predicate;
 
@@ -12,15 +14,18 @@ import java.util.function.Predicate;
  * The values that a key takes.
  *
  * @param description ends the sentence "It must be"
+ * @param schema as much of that as JSON Schema can tell an editor
  */
-record Kind(String description, Predicate<JsonNode> accepts) {
+record Kind(String description, Predicate<JsonNode> accepts, Map<String, Object> schema) {
   static final Kind ANY = new Kind("anything", _ -> true);
-  static final Kind FLAG = new Kind("true or false", JsonNode::isBoolean);
-  static final Kind TEXT = new Kind("text", JsonNode::isTextual);
-  static final Kind PATH = new Kind("a path", Kind::isPath);
+  static final Kind FLAG =
+      new Kind("true or false", JsonNode::isBoolean, Map.of("type", "boolean"));
+  static final Kind TEXT = new Kind("text", JsonNode::isTextual, Map.of("type", "string"));
+  static final Kind PATH = new Kind("a path", Kind::isPath, TEXT.schema);
   static final Kind SIZE = whole(0, Long.MAX_VALUE);
   static final Kind COUNT = whole(1, Integer.MAX_VALUE);
-  static final Kind WHOLE = new Kind("a whole number", JsonNode::isIntegralNumber);
+  static final Kind WHOLE =
+      new Kind("a whole number", JsonNode::isIntegralNumber, Map.of("type", "integer"));
   static final Kind NOT_NEGATIVE = number("a number from 0", x -> x >= 0 && x <= Float.MAX_VALUE);
   static final Kind POSITIVE =
       number("a number above 0", x -> (float) x > 0 && x <= Float.MAX_VALUE);
@@ -28,18 +33,32 @@ record Kind(String description, Predicate<JsonNode> accepts) {
   static final Kind NAMES =
       new Kind(
           "a list of names",
-          list -> list.isArray() && list.valueStream().allMatch(JsonNode::isTextual));
+          list -> list.isArray() && list.valueStream().allMatch(JsonNode::isTextual),
+          Map.of("type", "array"));
+  static final Kind TEXTS =
+      new Kind(
+          "text or a list of texts",
+          TEXT.accepts.or(NAMES.accepts),
+          Map.of("type", List.of("string", "array")));
+
+  Kind(String description, Predicate<JsonNode> accepts) {
+    this(description, accepts, Map.of());
+  }
 
   static Kind whole(long least, long most) {
     String limit =
         most == Long.MAX_VALUE ? "" : " to " + (most == Integer.MAX_VALUE ? "2^31-1" : most);
     return new Kind(
         "a whole number from " + least + limit,
-        value -> value.isIntegralNumber() && value.asLong() >= least && value.asLong() <= most);
+        value -> value.isIntegralNumber() && value.asLong() >= least && value.asLong() <= most,
+        Map.of("type", "integer", "minimum", least, "maximum", most));
   }
 
   static Kind number(String description, DoublePredicate inRange) {
-    return new Kind(description, value -> value.isNumber() && inRange.test(value.asDouble()));
+    return new Kind(
+        description,
+        value -> value.isNumber() && inRange.test(value.asDouble()),
+        Map.of("type", "number"));
   }
 
   /** One of {@code names}, in any letter case. */
@@ -47,7 +66,8 @@ record Kind(String description, Predicate<JsonNode> accepts) {
     return new Kind(
         (names.length == 1 ? "" : "one of ") + String.join(", ", names),
         value ->
-            value.isTextual() && Arrays.stream(names).anyMatch(value.asText()::equalsIgnoreCase));
+            value.isTextual() && Arrays.stream(names).anyMatch(value.asText()::equalsIgnoreCase),
+        Map.of("type", "string", "examples", List.of(names)));
   }
 
   /** What to tell the user about a value that is not accepted. */

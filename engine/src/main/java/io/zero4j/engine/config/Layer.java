@@ -3,11 +3,13 @@ package io.zero4j.engine.config;
 import io.zero4j.engine.config.syntax.Hjson;
 import io.zero4j.engine.config.syntax.Node;
 import io.zero4j.engine.config.syntax.TextFile;
+import io.zero4j.engine.config.syntax.Yaml;
 import io.zero4j.runtime.BadInputException;
 import java.nio.file.Path;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 
@@ -22,16 +24,16 @@ public final class Layer {
   /** Reads a file, whose paths are relative to its folder. */
   public static Layer read(Path file) {
     String name = file.toString();
-    if (name.endsWith(".yaml") || name.endsWith(".yml")) {
-      throw new BadInputException(name + ": YAML is not supported; convert it to JSON");
-    }
+    String text = TextFile.read(file);
+    boolean yaml = name.toLowerCase(Locale.ROOT).matches("(?s).*\\.ya?ml");
     Path folder = Objects.requireNonNullElse(file.getParent(), WORKING_FOLDER);
-    return parse(TextFile.read(file), new Origin(name, 1, folder));
+    return of(yaml ? Yaml.parse(name, text) : Hjson.parse(name, text), new Origin(name, 1, folder));
   }
 
   /** Parses a text, whose paths are relative to the working folder. */
   public static Layer parse(String text) {
-    return parse(text, new Origin("config text", 1, WORKING_FOLDER));
+    Origin origin = new Origin("config text", 1, WORKING_FOLDER);
+    return of(Hjson.parse(origin.source(), text), origin);
   }
 
   /**
@@ -57,11 +59,9 @@ public final class Layer {
     return entries.values();
   }
 
-  private static Layer parse(String text, Origin origin) {
+  private static Layer of(Node root, Origin origin) {
     Layer layer = new Layer();
-    Hjson.parse(origin.source(), text)
-        .members()
-        .forEach((key, node) -> layer.add(key, node, origin));
+    root.members().forEach((key, node) -> layer.add(key, node, origin));
     return layer;
   }
 

@@ -5,6 +5,7 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalInt;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
@@ -15,11 +16,18 @@ public final class Merged {
   record Loser(Setting setting, String reason, boolean clash) {}
 
   private final List<Layer> layers;
+  private final OptionalInt countedSteps;
   private final Map<String, Setting> settings = new LinkedHashMap<>();
   private final List<Setting> history = new ArrayList<>();
   private final List<Loser> losers = new ArrayList<>();
 
   public Merged(List<Layer> layers) {
+    this(layers, OptionalInt.empty());
+  }
+
+  /** With the number of steps that the data has shown {@code train.epochs} to mean. */
+  public Merged(List<Layer> layers, OptionalInt countedSteps) {
+    this.countedSteps = countedSteps;
     this.layers = List.copyOf(layers);
     for (int index = 0; index < layers.size(); index++) {
       int number = index;
@@ -125,5 +133,9 @@ public final class Merged {
 
   private static String where(Setting setting) {
     return setting.entry().key() + " (" + setting.entry().origin() + ")";
+  }
+
+  OptionalInt countedSteps() {
+    return countedSteps;
   }
 }

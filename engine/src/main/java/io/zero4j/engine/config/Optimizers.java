@@ -36,7 +36,10 @@ final class Optimizers {
           default -> adam(values, type.equals("adamw"));
         };
     return Optional.of(
-        new Optimizer(rule, Schedules.resolve(values), values.number(PARAMS + "weight_decay")));
+        new Optimizer(
+            Cycles.withMomentum(values, rule),
+            Schedules.resolve(values),
+            values.number(PARAMS + "weight_decay")));
   }
 
   /** Refuses the params that belong to other types than the section's; on "auto" they may stay. */

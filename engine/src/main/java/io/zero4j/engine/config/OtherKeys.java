@@ -16,7 +16,13 @@ import java.util.List;
 /** DeepSpeed's keys for logging, and for what lies outside ZeRO. */
 final class OtherKeys {
   private static final String NO_MONITOR =
-      "monitors are not supported; metrics.jsonl has every step";
+      "it would contact a service; tensorboard and csv_monitor write files";
+
+  private static final Kind NAME =
+      new Kind(
+          "a path, which may be empty",
+          value -> value.isTextual() && !value.asText().contains("\0"),
+          TEXT.schema());
 
   private OtherKeys() {}
 
@@ -57,9 +63,23 @@ final class OtherKeys {
                 ignored("memory_breakdown", FLAG, "summary.json always has the memory by category"),
                 ignored("dump_state", FLAG, "the check command prints the settings")));
     for (String monitor : List.of("tensorboard", "csv_monitor")) {
-      keys.add(ignored(monitor + ".enabled", FLAG, NO_MONITOR));
-      keys.add(ignored(monitor + ".output_path", TEXT, NO_MONITOR));
-      keys.add(ignored(monitor + ".job_name", TEXT, NO_MONITOR));
+      Need on = Need.on(monitor + ".enabled");
+      keys.add(
+          applied(monitor + ".enabled", FLAG, "Write each step's figures under DeepSpeed's tags")
+              .orElse("false")
+              .only(Need.TRAINER));
+      keys.add(
+          applied(
+                  monitor + ".output_path",
+                  NAME,
+                  "The folder; by default " + monitor + "/ in the run's")
+              .only(Need.TRAINER)
+              .only(on));
+      keys.add(
+          applied(monitor + ".job_name", NAME, "The folder within it")
+              .orElse("DeepSpeedJobName")
+              .only(Need.TRAINER)
+              .only(on));
     }
     keys.add(ignored("wandb.*", ANY, NO_MONITOR));
     keys.add(ignored("comet.*", ANY, NO_MONITOR));
@@ -71,10 +91,7 @@ final class OtherKeys {
     List<Key> keys =
         new ArrayList<>(
             List.of(
-                ignored(
-                    "activation_checkpointing.*",
-                    ANY,
-                    "it only tunes recomputation, which model.recompute switches on"),
+                ignored("$schema", TEXT, "it is for editors"),
                 ignored("checkpoint.*", ANY, "it tunes DeepSpeed's checkpoints"),
                 ignored("compile.*", ANY, "it tunes PyTorch's compiler; see runtime.graphs"),
                 ignored("graph_harvesting", FLAG, "runtime.graphs captures the whole step"),

@@ -58,6 +58,8 @@ final class Schedules {
             ramp(values),
             total(values));
       }
+      case "lrrangetest" -> Cycles.rangeTest(values);
+      case "onecycle" -> Cycles.oneCycle(values);
       default -> {
         if (values.under(PARAMS).stream().anyMatch(param -> !param.isNull())) {
           values.refuse(TYPE, "missing, but scheduler.params needs it; name one, such as WarmupLR");
@@ -98,8 +100,8 @@ final class Schedules {
 
   private static long total(Values values) {
     if (values.isAuto(TOTAL)) {
-      if (values.has("train.steps")) {
-        values.fill(TOTAL, values.whole("train.steps"));
+      if (values.steps().isPresent()) {
+        values.fill(TOTAL, values.steps().getAsInt());
       } else if (values.context().isLibrary()) {
         values.refuse(
             TOTAL,

@@ -127,7 +127,7 @@ final class TrainingKeys {
     return List.of(
         applied(
             Schedules.TYPE,
-            oneOf("WarmupLR", "WarmupDecayLR", "WarmupCosineLR"),
+            oneOf("WarmupLR", "WarmupDecayLR", "WarmupCosineLR", "OneCycle", "LRRangeTest"),
             "The schedule of the rate; by default it is constant"),
         applied(SCHEDULER + "warmup_num_steps", COUNT, "The length of the warm-up; 1 counts as 2")
             .orElse("1000"),

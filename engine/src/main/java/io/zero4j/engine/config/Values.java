@@ -131,6 +131,11 @@ final class Values {
     return origin.folder().resolve(get(name).asText());
   }
 
+  /** The steps of the run, unless they depend on data that has not been read. */
+  OptionalInt steps() {
+    return merged.countedSteps().isPresent() ? merged.countedSteps() : countIfAny("train.steps");
+  }
+
   int stage() {
     return count(ZeroKeys.ZERO + "stage");
   }

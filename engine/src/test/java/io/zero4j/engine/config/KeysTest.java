@@ -62,7 +62,7 @@ class KeysTest {
       compression_training: {weights: {shared: {enabled: true}}}        | compression_training
       tensor_parallel: {autotp_size: 2}                                 | tensor_parallel
       optimizer: {type: "OneBitAdam", params: {freeze_step: 2}}         | OneBitAdam
-      scheduler: {type: "OneCycle"}                                     | OneCycle
+      scheduler: {type: "CosineLR"}                                     | CosineLR
       model: {dropout: 1.5}                                             | dropout
       """)
   void anUnsupportedFeatureIsRefusedByName(String file, String name) {

@@ -106,7 +106,8 @@ class MergedTest {
             .job();
     assertThat(job.model().source()).isEqualTo(new Job.Folder(folder.resolve("m")));
     assertThat(job.data())
-        .isEqualTo(new Job.Data(Optional.of(Path.of("b=#1.txt")), Job.Format.TEXT, 4, true));
+        .extracting(Job.Data::path, Job.Data::format, Job.Data::sequenceLength, Job.Data::shuffle)
+        .containsExactly(Optional.of(Path.of("b=#1.txt")), Job.Format.TEXT, 4, true);
   }
 
   @Test

@@ -24,6 +24,18 @@ class ReferenceTest {
   }
 
   @Test
+  void theSchemaIsCurrent() throws IOException {
+    Path file = PAGE.resolveSibling("config.schema.json");
+    if ("1".equals(System.getenv("ZERO4J_WRITE_DOCS"))) {
+      Files.writeString(file, Schema.json());
+    }
+    assertThat(Files.readString(file).equals(Schema.json()))
+        .as(
+            "docs/config.schema.json is current; run this test with ZERO4J_WRITE_DOCS=1 to rewrite it")
+        .isTrue();
+  }
+
+  @Test
   void everyDefaultIsAValueOfItsKey() {
     List<Key> keys = Keys.CHAPTERS.stream().flatMap(chapter -> chapter.keys().stream()).toList();
     assertThat(keys).extracting(Key::name).doesNotHaveDuplicates();

@@ -17,11 +17,15 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 
 /** The safetensors format: the length of a JSON header, that header, and the tensors' bytes. */
 public final class Safetensors {
   /** The name of a folder's weights when they are in one file. */
   public static final String NAME = "model.safetensors";
+
+  /** The name of the file that says which shard holds each tensor. */
+  public static final String INDEX = NAME + ".index.json";
 
   private static final String METADATA = "__metadata__";
   private static final String CURE = ": download or save it again";
@@ -33,11 +37,20 @@ public final class Safetensors {
 
   private Safetensors() {}
 
-  /** All that comes before the values in a file that holds {@code parameters} in order, in fp32. */
-  public static ByteBuffer header(List<Parameter> parameters) {
+  /** All that comes before the values in a file that holds {@code parameters} in order. */
+  public static ByteBuffer header(List<Parameter> parameters, DataType type) {
     SafetensorsHeader header = new SafetensorsHeader();
-    parameters.forEach(parameter -> header.add(parameter.name(), DataType.FP32, parameter.shape()));
+    parameters.forEach(parameter -> header.add(parameter.name(), type, parameter.shape()));
     return header.bytes(Long.BYTES);
+  }
+
+  /** The text of an {@link #INDEX}, from each file's parameters. */
+  public static String index(Map<String, List<Parameter>> shards, long totalBytes) {
+    ObjectNode index = Json.MAPPER.createObjectNode();
+    index.putObject("metadata").put("total_size", totalBytes);
+    ObjectNode files = index.putObject("weight_map");
+    shards.forEach((file, parameters) -> parameters.forEach(each -> files.put(each.name(), file)));
+    return index.toPrettyString() + "\n";
   }
 
   /** Maps a file for as long as any of its tensors is reachable. */

@@ -19,7 +19,7 @@ import java.util.stream.Collectors;
 
 /** The tensors of a Hugging Face folder, of which a model must take every one, once. */
 public final class StoredWeights {
-  private static final String INDEX = Safetensors.NAME + ".index.json";
+  private static final String INDEX = Safetensors.INDEX;
   private static final int MOST_NAMED = 5;
 
   private final Path folder;

@@ -3,11 +3,18 @@ package io.zero4j.sharding.optim;
 /**
  * Adam and AdamW.
  *
+ * @param momentum beta1, for each update
  * @param decoupled whether decay shrinks the weights (AdamW) instead of joining the gradient
  */
 public record Adam(
-    double beta1, double beta2, double epsilon, boolean decoupled, boolean biasCorrection)
+    RateSchedule momentum, double beta2, double epsilon, boolean decoupled, boolean biasCorrection)
     implements UpdateRule {
+  /** With a constant beta1. */
+  public Adam(
+      double beta1, double beta2, double epsilon, boolean decoupled, boolean biasCorrection) {
+    this(new RateSchedule.Constant(beta1), beta2, epsilon, decoupled, biasCorrection);
+  }
+
   @Override
   public int moments() {
     return 2;
@@ -15,6 +22,7 @@ public record Adam(
 
   @Override
   public double[] coefficients(long update, double rate, double weightDecay) {
+    double beta1 = momentum.at(update);
     double correction1 = biasCorrection ? 1 - Math.pow(beta1, (double) update) : 1;
     double rootCorrection2 = biasCorrection ? Math.sqrt(1 - Math.pow(beta2, (double) update)) : 1;
     return new double[] {

@@ -75,4 +75,47 @@ public interface RateSchedule {
       return peak * (endRatio + (1 - endRatio) * (1 + Math.cos(Math.PI * progress)) / 2);
     }
   }
+
+  /** {@code LRRangeTest}: a rise by {@code rise} times {@code low} in each {@code interval}. */
+  record RangeTest(double low, long interval, double rise, boolean stairs) implements RateSchedule {
+    @Override
+    public double at(long update) {
+      double intervals = (update - 1.0) / (double) interval;
+      return low * (1 + rise * (stairs ? Math.floor(intervals) : intervals));
+    }
+  }
+
+  /** From 0 to 1 and back, and then intervals of decay, unless their length is 0. */
+  record Cycle(long up, long down, long decayInterval) {
+    double height(long update) {
+      double done = update - 1.0;
+      return Math.max(
+          0, Math.min(done / (double) up, ((double) (up + down) - done) / (double) down));
+    }
+
+    double intervalsPast(long update) {
+      return decayInterval == 0
+          ? 0
+          : (double) Math.max(0, update - 1 - up - down) / (double) decayInterval;
+    }
+  }
+
+  /** {@code OneCycle}. */
+  record OneCycle(double low, double high, double decay, Cycle cycle) implements RateSchedule {
+    @Override
+    public double at(long update) {
+      return (low + (high - low) * cycle.height(update))
+          / (1 + decay * cycle.intervalsPast(update));
+    }
+  }
+
+  /** The momentum of {@code OneCycle}, which moves against its rate and never grows to 1. */
+  record CycledMomentum(double low, double high, double growth, Cycle cycle)
+      implements RateSchedule {
+    @Override
+    public double at(long update) {
+      double grown = high * (1 + growth * cycle.intervalsPast(update));
+      return Math.min(grown, Math.max(high, 0.999)) - (high - low) * cycle.height(update);
+    }
+  }
 }

@@ -120,9 +120,10 @@ public final class Reference {
       case HostRule own -> throw new IllegalArgumentException("there is no reference for " + own);
       case Adam adam -> {
         double g = adam.decoupled() ? gradient : decayed;
-        state[0][i] = adam.beta1() * state[0][i] + (1 - adam.beta1()) * g;
+        state[0][i] = adam.momentum().at(t) * state[0][i] + (1 - adam.momentum().at(t)) * g;
         state[1][i] = adam.beta2() * state[1][i] + (1 - adam.beta2()) * g * g;
-        double m = state[0][i] / (adam.biasCorrection() ? 1 - Math.pow(adam.beta1(), t) : 1);
+        double m =
+            state[0][i] / (adam.biasCorrection() ? 1 - Math.pow(adam.momentum().at(t), t) : 1);
         double v = state[1][i] / (adam.biasCorrection() ? 1 - Math.pow(adam.beta2(), t) : 1);
         yield m / (Math.sqrt(v) + adam.epsilon()) + (adam.decoupled() ? decay : 0);
       }

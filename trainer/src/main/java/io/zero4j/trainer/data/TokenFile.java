@@ -7,59 +7,63 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteOrder;
 import java.nio.channels.FileChannel;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 
 /** A memory-mapped file of unsigned little-endian ids, 1, 2 or 4 bytes each. */
-public final class TokenFile implements Tokens {
+final class TokenFile implements Tokens {
   private static final ValueLayout.OfShort SHORT =
-      ValueLayout.JAVA_SHORT.withOrder(ByteOrder.LITTLE_ENDIAN);
+      ValueLayout.JAVA_SHORT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
   private static final ValueLayout.OfInt INT =
-      ValueLayout.JAVA_INT.withOrder(ByteOrder.LITTLE_ENDIAN);
+      ValueLayout.JAVA_INT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
   private static final int SCAN_TOKENS = 1 << 20;
 
+  private final String key;
   private final Path file;
   private final int idBytes;
   private final Arena arena;
   private final MemorySegment ids;
 
-  private TokenFile(Path file, int idBytes, Arena arena, MemorySegment ids) {
+  private TokenFile(String key, Path file, int idBytes, boolean mayHaveHeader) {
+    this.key = key;
     this.file = file;
     this.idBytes = idBytes;
-    this.arena = arena;
-    this.ids = ids;
+    arena = Arena.ofShared();
+    try (FileChannel channel = FileChannel.open(file)) {
+      MemorySegment whole = channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), arena);
+      ids = whole.asSlice(mayHaveHeader ? TokenHeader.bytes(file, whole, idBytes) : 0);
+      checkSize();
+    } catch (IOException e) {
+      arena.close();
+      throw DataFiles.unreadable(file, e);
+    } catch (BadInputException e) {
+      arena.close();
+      throw e;
+    }
   }
 
   /**
-   * Maps a file.
+   * Maps a user's file, less any header of llm.c or NumPy.
    *
+   * @param key the config's key that names it
    * @throws BadInputException if it is missing, empty, or ends in the middle of an id
    */
-  @SuppressWarnings("MustBeClosedChecker") // The result closes the arena.
-  public static TokenFile open(Path file, int idBytes) {
-    if (!Files.isRegularFile(file)) {
-      String fault = Files.exists(file) ? "is not a regular file" : "does not exist";
-      throw new BadInputException(
-          "data.path: %s %s: name a file of training data (a path is relative to the job file that gives it)"
-              .formatted(file, fault));
+  static TokenFile open(String key, Path file, int idBytes) {
+    return new TokenFile(key, file, idBytes, idBytes > 1);
+  }
+
+  static TokenFile ofCache(Path file, int idBytes) {
+    return new TokenFile("data.cache", file, idBytes, false);
+  }
+
+  private void checkSize() {
+    if (ids.byteSize() == 0) {
+      throw new BadInputException(key + ": " + file + " is empty: name a file that holds data");
     }
-    try (FileChannel channel = FileChannel.open(file)) {
-      long bytes = channel.size();
-      if (bytes == 0) {
-        throw new BadInputException(
-            "data.path: " + file + " is empty: name a file that holds data");
-      }
-      if (bytes % idBytes != 0) {
-        throw new BadInputException(
-            "data.path: %s has %d bytes, which is no whole number of %d-byte ids: check data.format, and that the file is complete"
-                .formatted(file, bytes, idBytes));
-      }
-      Arena arena = Arena.ofShared();
-      return new TokenFile(
-          file, idBytes, arena, channel.map(FileChannel.MapMode.READ_ONLY, 0, bytes, arena));
-    } catch (IOException e) {
-      throw new BadInputException("data.path: cannot read " + file + ": " + e, e);
+    if (ids.byteSize() % idBytes != 0) {
+      throw new BadInputException(
+          "%s: %s has %d bytes, which is no whole number of %d-byte ids: check data.format, and that the file is complete"
+              .formatted(key, file, ids.byteSize(), idBytes));
     }
   }
 
@@ -92,8 +96,8 @@ public final class TokenFile implements Tokens {
 
   private BadInputException beyond(long position, int vocabulary) {
     return new BadInputException(
-        "data.path: %s holds the id %d at position %d (byte %d), but the model's vocabulary ends at %d: check data.format, or use a model with a larger vocab_size"
-            .formatted(file, id(position), position, position * idBytes, vocabulary - 1));
+        "%s: %s holds the id %d at position %d (byte %d), but the model's vocabulary ends at %d: check data.format, or use a model with a larger vocab_size"
+            .formatted(key, file, id(position), position, position * idBytes, vocabulary - 1));
   }
 
   private long id(long position) {

@@ -12,7 +12,6 @@ import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.trainer.data.Samples;
-import java.util.Arrays;
 import java.util.List;
 import java.util.stream.LongStream;
 
@@ -90,6 +89,10 @@ final class Feed implements Program {
     pass.run(batch);
   }
 
+  TrainingPass pass() {
+    return pass;
+  }
+
   private Slot slotOf(long microBatch) {
     return slots.get((int) (microBatch % slots.size()));
   }
@@ -97,10 +100,7 @@ final class Feed implements Program {
   private void fill(Buffer pinned, long firstSample) {
     pass.describe(
         pinned,
-        LongStream.range(firstSample, firstSample + rows)
-            .mapToObj(samples::read)
-            .map(ids -> new TrainingPass.Sample(ids, Arrays.copyOfRange(ids, 1, ids.length)))
-            .toList(),
+        LongStream.range(firstSample, firstSample + rows).mapToObj(samples::read).toList(),
         seed,
         firstSample);
   }

@@ -5,21 +5,27 @@ import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.StepResult;
+import io.zero4j.trainer.data.Rows;
 import io.zero4j.trainer.data.Samples;
+import io.zero4j.trainer.output.HeldOutLoss;
 import io.zero4j.trainer.output.StepMetrics;
+import java.util.OptionalInt;
 
 /** One rank's engine, model and data, ready to step. All ranks make the same calls. */
 public final class RankTrainer implements AutoCloseable {
   private final Feed feed;
+  private final Inference inference;
   private final Engine engine;
   private final long tokensPerStep;
   private long lastEndNanos;
+  private double lossScale = 1;
 
   /** Takes the rank's memory, and makes its first weights. */
   public RankTrainer(TrainingJob job, Site site, Samples samples) {
     MemoryArena arena = new MemoryArena();
     tokensPerStep = job.tokensPerStep();
     feed = new Feed(job, site.world().rank(), samples, arena);
+    inference = new Inference(job, site, feed.pass(), arena);
     engine =
         Assembly.open(site, job.model().units(), job.resolved(), arena, (double) tokensPerStep);
     lastEndNanos = System.nanoTime();
@@ -30,6 +36,7 @@ public final class RankTrainer implements AutoCloseable {
     StepResult result = engine.train(feed);
     feed.readAhead(engine.lanes());
     double loss = result.loss();
+    lossScale = result.lossScale();
     long end = System.nanoTime();
     double millis = (end - lastEndNanos) / 1e6;
     lastEndNanos = end;
@@ -52,6 +59,23 @@ public final class RankTrainer implements AutoCloseable {
   /** The samples that all ranks have trained on. */
   long position() {
     return feed.position();
+  }
+
+  /** The loss scale of the latest step. */
+  double lossScale() {
+    return lossScale;
+  }
+
+  /** See {@link Inference#evaluate}. Its time counts for no step. */
+  HeldOutLoss evaluate(Rows rows, long step) {
+    HeldOutLoss loss = inference.evaluate(engine, rows, step);
+    lastEndNanos = System.nanoTime();
+    return loss;
+  }
+
+  /** See {@link Inference#generate}. */
+  int[] generate(int[] prompt, int most, OptionalInt end) {
+    return inference.generate(engine, prompt, most, end);
   }
 
   public Engine engine() {

@@ -5,11 +5,14 @@ import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.engine.config.Job;
+import io.zero4j.models.Export;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.trainer.data.Samples;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
 
 /**
@@ -18,6 +21,7 @@ import java.util.TreeMap;
  */
 public final class RunState {
   private static final String MODEL = "model.config";
+  private static final String COMPANION = "file.";
   private static final String POSITION = "data.position";
 
   /** Keys of {@code config.json} that leave the weights' meaning as it is. */
@@ -30,6 +34,9 @@ public final class RunState {
   static Map<String, String> of(TrainingJob job, Samples samples, long position) {
     Map<String, String> state = order(job, samples);
     state.put(MODEL, job.model().configJson());
+    job.export()
+        .companions()
+        .forEach((name, file) -> state.put(COMPANION + name, file.toAbsolutePath().toString()));
     state.put(POSITION, Long.toString(position));
     return state;
   }
@@ -48,6 +55,16 @@ public final class RunState {
   /** The text of the model's {@code config.json}. */
   public static String modelConfig(Checkpoint checkpoint) {
     return required(checkpoint, MODEL, "(?s)\\s*\\{.*");
+  }
+
+  /** Where the run found the files that belong with its model, such as the tokenizer's, by name. */
+  public static Map<String, Path> companions(Checkpoint checkpoint) {
+    Map<String, Path> files = new TreeMap<>();
+    for (String name : Export.COMPANIONS) {
+      Optional.ofNullable(checkpoint.state().get(COMPANION + name))
+          .ifPresent(file -> files.put(name, Path.of(file)));
+    }
+    return files;
   }
 
   /** The samples that were trained on. */

@@ -5,30 +5,47 @@ import io.zero4j.engine.config.Batch;
 import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.Resolved;
+import io.zero4j.models.Export;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.Models;
 import io.zero4j.models.NamePatterns;
 import io.zero4j.runtime.DataType;
-import io.zero4j.trainer.data.RandomTokens;
+import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
-import io.zero4j.trainer.data.TokenFile;
 import io.zero4j.trainer.data.Tokens;
+import io.zero4j.trainer.data.Windows;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalDouble;
 import org.jspecify.annotations.Nullable;
 
 /** A config settled for a model, a number of ranks and a kind of device. Ranks may share it. */
 public record TrainingJob(
     ZeroConfig config, LanguageModel model, Context context, Resolved resolved) {
   /**
-   * Loads the model's description, and resolves the config for it.
+   * Loads the model's description, and resolves the config for it. With {@code train.epochs} it
+   * also opens the data, to count the steps.
    *
    * @throws BadInputException if either is refused
    */
   public static TrainingJob of(ZeroConfig config, int ranks, boolean gpu) {
-    return of(config, modelOf(config.job()), ranks, gpu);
+    TrainingJob job = of(config, modelOf(config.job()), ranks, gpu);
+    OptionalDouble epochs = config.job().epochs();
+    return epochs.isEmpty()
+        ? job
+        : of(config.withCountedSteps(job.stepsFor(epochs.getAsDouble())), job.model, ranks, gpu);
+  }
+
+  /**
+   * The steps that take in so many passes over the data, or {@code train.steps} if that is less.
+   */
+  private int stepsFor(double epochs) {
+    try (Corpus data = openData()) {
+      long samples = Math.round(epochs * (double) data.samples().perEpoch());
+      return Math.clamp(Math.ceilDiv(samples, batch().global()), 1, config.job().train().steps());
+    }
   }
 
   private static TrainingJob of(ZeroConfig config, LanguageModel model, int ranks, boolean gpu) {
@@ -56,7 +73,13 @@ public record TrainingJob(
   public TrainingJob with(Map<String, ? extends @Nullable Object> settings, int ranks) {
     ZeroConfig.Builder changed = config.toBuilder();
     settings.forEach(changed::set);
-    return of(changed.build(), model, ranks, context.gpu());
+    ZeroConfig built = changed.build();
+    boolean counted = built.job().epochs().isPresent();
+    return of(
+        counted ? built.withCountedSteps(config.job().train().steps()) : built,
+        model,
+        ranks,
+        context.gpu());
   }
 
   public int ranks() {
@@ -92,28 +115,28 @@ public record TrainingJob(
         : Optional.empty();
   }
 
-  /**
-   * Opens the data, whose ids are still to be checked against the vocabulary.
-   *
-   * @throws BadInputException if it cannot be read
-   */
-  public Tokens openTokens() {
-    Job.Data data = config.job().data();
-    return switch (data.format()) {
-      case TEXT -> TokenFile.open(data.path().orElseThrow(), Byte.BYTES);
-      case UINT16 -> TokenFile.open(data.path().orElseThrow(), Short.BYTES);
-      case UINT32 -> TokenFile.open(data.path().orElseThrow(), Integer.BYTES);
-      case RANDOM -> new RandomTokens(config.job().train().seed(), model.vocabulary());
-    };
+  /** See {@link Corpus#open}. */
+  public Corpus openData() {
+    return Corpus.open(config.job(), model);
   }
 
-  /**
-   * The order in which this job takes {@code tokens}.
-   *
-   * @throws BadInputException if they are too few for one sample
-   */
+  /** The job's samples as if its data were {@code tokens}. */
   public Samples samples(Tokens tokens) {
+    Job job = config.job();
     return new Samples(
-        tokens, sequenceLength(), config.job().data().shuffle(), config.job().train().seed());
+        new Windows(tokens, sequenceLength()),
+        job.data().shuffle(),
+        job.train().seed(),
+        Optional.empty(),
+        Optional.empty());
+  }
+
+  /** How the model is saved, and with which files. */
+  public Export export() {
+    Job job = config.job();
+    return new Export(
+        job.export().type(),
+        job.export().shardBytes(),
+        Export.companions(startingFolder(), Corpus.tokenizerOf(job)));
   }
 }

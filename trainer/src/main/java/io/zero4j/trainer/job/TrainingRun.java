@@ -38,7 +38,8 @@ public record TrainingRun(
   private static final int DEFAULT_STEPS_PER_LINE = 10;
 
   /** Keys whose values may rightly differ from node to node. */
-  private static final String LOCAL_KEYS = ".*path|model\\.config|data\\.tokenizer|train\\.resume";
+  private static final String LOCAL_KEYS =
+      ".*path|model\\.config|data\\.(tokenizer|cache)|train\\.resume";
 
   /**
    * Runs one rank.
@@ -55,8 +56,10 @@ public record TrainingRun(
       RunCheckpoints checkpoints =
           new RunCheckpoints(job, samples, trainer, output.checkpoints(), voice);
       long done = checkpoints.begin(start, site);
+      Observer observer;
       try (Journal journal = leads ? new Journal(this, done) : null) {
-        done = steps(trainer, checkpoints, stop, done, Optional.ofNullable(journal));
+        observer = new Observer(this, site, trainer, done);
+        done = steps(trainer, checkpoints, observer, stop, done, Optional.ofNullable(journal));
       }
       engine.awaitSave();
       if (done < steps()) {
@@ -66,9 +69,9 @@ public record TrainingRun(
         return false;
       }
       if (leads) {
-        lead(site, engine);
+        lead(site, engine, observer);
       } else {
-        follow(engine);
+        follow(engine, observer);
       }
       return true;
     }
@@ -91,6 +94,7 @@ public record TrainingRun(
   private long steps(
       RankTrainer trainer,
       RunCheckpoints checkpoints,
+      Observer observer,
       StopPoint stop,
       long before,
       Optional<Journal> journal) {
@@ -100,6 +104,7 @@ public record TrainingRun(
       StepMetrics metrics = trainer.step();
       done = metrics.step();
       journal.ifPresent(open -> open.add(metrics));
+      observer.after(metrics);
       if (checkpoints.isDue(done)) {
         journal.ifPresent(Journal::sync);
         checkpoints.save(done);
@@ -116,15 +121,16 @@ public record TrainingRun(
     return job.config().job().train().steps();
   }
 
-  private void lead(Site site, Engine engine) {
+  private void lead(Site site, Engine engine, Observer observer) {
     String summary = Summary.json(job, site, engine);
     if (job.resolved().prefetch().trace()) {
       write(output.trace(), engine.trace());
       engine.describeGraph().ifPresent(graph -> write(output.graph(), graph));
     }
     if (job.config().job().train().export()) {
-      ModelWriter.write(job.model(), engine::readWeights, output.model());
+      ModelWriter.write(job.model(), engine::readWeights, output.model(), job.export());
     }
+    observer.finish();
     // Last, so that a summary stands for a whole run.
     write(output.summary(), summary);
     console.print("\n" + Summary.memoryTable(job, engine.footprint()));
@@ -132,13 +138,14 @@ public record TrainingRun(
   }
 
   /** Makes the collective calls of {@link #lead}. */
-  private void follow(Engine engine) {
+  private void follow(Engine engine, Observer observer) {
     if (job.resolved().prefetch().trace()) {
       engine.trace();
     }
     if (job.config().job().train().export()) {
       ModelWriter.assist(job.model(), engine::readWeights);
     }
+    observer.finish();
   }
 
   private void say(String line) {
@@ -146,7 +153,7 @@ public record TrainingRun(
     console.flush();
   }
 
-  private static void write(Path file, String text) {
+  static void write(Path file, String text) {
     try {
       Files.writeString(file, text);
     } catch (IOException e) {

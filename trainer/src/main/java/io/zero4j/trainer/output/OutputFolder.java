@@ -1,5 +1,6 @@
 package io.zero4j.trainer.output;
 
+import io.zero4j.models.ModelWriter;
 import io.zero4j.runtime.BadInputException;
 import java.io.IOException;
 import java.nio.file.FileAlreadyExistsException;
@@ -45,6 +46,20 @@ public record OutputFolder(Path path) {
 
   public Path metrics() {
     return path.resolve("metrics.jsonl");
+  }
+
+  /** A line for each held-out loss. */
+  public Path evaluations() {
+    return path.resolve("eval.jsonl");
+  }
+
+  public Path plot() {
+    return path.resolve("plot.svg");
+  }
+
+  /** The text that was generated at the end. */
+  public Path sample() {
+    return path.resolve("sample.txt");
   }
 
   public Path summary() {
@@ -149,14 +164,9 @@ public record OutputFolder(Path path) {
 
   /** The files here that a run writes. All others are the user's. */
   private List<Path> ownFiles() {
-    return List.of(
-            metrics(),
-            summary(),
-            trace(),
-            graph(),
-            model().resolve("config.json"),
-            model().resolve("model.safetensors"))
-        .stream()
+    return Stream.concat(
+            Stream.of(metrics(), summary(), trace(), graph(), evaluations(), plot(), sample()),
+            ModelWriter.modelFiles(model()).stream())
         .filter(file -> Files.exists(file, LinkOption.NOFOLLOW_LINKS))
         .toList();
   }

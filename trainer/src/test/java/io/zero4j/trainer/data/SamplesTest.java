@@ -10,6 +10,7 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Optional;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import net.jqwik.api.ForAll;
@@ -39,23 +40,25 @@ class SamplesTest {
   @Test
   void samplesOverlapByOneTokenAndWrapRound() throws IOException {
     try (Tokens tokens = file(1, 0, 1, 2, 3, 4, 5, 200, 7, 8)) {
-      Samples samples = new Samples(tokens, 3, false, 1);
+      Samples samples = samples(tokens, 3, false, 1);
       assertThat(samples.perEpoch()).isEqualTo(2);
-      assertThat(samples.read(0)).containsExactly(0, 1, 2, 3);
-      assertThat(samples.read(1)).containsExactly(3, 4, 5, 200);
-      assertThat(samples.read(2)).containsExactly(0, 1, 2, 3);
+      assertThat(samples.read(0).inputs()).containsExactly(0, 1, 2);
+      assertThat(samples.read(0).targets()).containsExactly(1, 2, 3);
+      assertThat(samples.read(1).inputs()).containsExactly(3, 4, 5);
+      assertThat(samples.read(1).targets()).containsExactly(4, 5, 200);
+      assertThat(samples.read(2).inputs()).containsExactly(0, 1, 2);
     }
   }
 
   @Test
   void eachEpochAndSeedHasAnOrderOfItsOwn() throws IOException {
     try (Tokens tokens = file(1, IntStream.rangeClosed(0, 100).toArray())) {
-      int[] first = epoch(new Samples(tokens, 1, true, 1), 0);
-      int[] second = epoch(new Samples(tokens, 1, true, 1), 1);
+      int[] first = epoch(samples(tokens, 1, true, 1), 0);
+      int[] second = epoch(samples(tokens, 1, true, 1), 1);
       assertThat(first).containsExactlyInAnyOrder(IntStream.range(0, 100).toArray());
       assertThat(second).containsExactlyInAnyOrder(first).isNotEqualTo(first);
-      assertThat(epoch(new Samples(tokens, 1, true, 1), 0)).isEqualTo(first);
-      assertThat(epoch(new Samples(tokens, 1, true, 2), 0)).isNotEqualTo(first);
+      assertThat(epoch(samples(tokens, 1, true, 1), 0)).isEqualTo(first);
+      assertThat(epoch(samples(tokens, 1, true, 2), 0)).isNotEqualTo(first);
     }
   }
 
@@ -80,28 +83,35 @@ class SamplesTest {
       sparse.seek(bytes - 4);
       sparse.write(new byte[] {7, 0, 9, 0});
     }
-    try (Tokens tokens = TokenFile.open(path, 2)) {
-      Samples samples = new Samples(tokens, 1, false, 1);
+    try (Tokens tokens = TokenFile.open("data.path", path, 2)) {
+      Samples samples = samples(tokens, 1, false, 1);
       assertThat(samples.perEpoch()).isEqualTo(1L << 31);
-      assertThat(samples.read(samples.perEpoch() - 1)).containsExactly(7, 9);
+      assertThat(samples.read(samples.perEpoch() - 1).inputs()).containsExactly(7);
+      assertThat(samples.read(samples.perEpoch() - 1).targets()).containsExactly(9);
     }
   }
 
   @Test
   void randomTokensCoverTheVocabularyAndRepeatWithTheSeed() {
-    int[] ids = new Samples(new RandomTokens(1, 5), 99, true, 1).read(3);
+    int[] ids = samples(new RandomTokens(1, 5), 99, true, 1).read(3).inputs();
     assertThat(ids).containsOnly(0, 1, 2, 3, 4);
-    assertThat(new Samples(new RandomTokens(1, 5), 99, true, 1).read(3)).isEqualTo(ids);
-    assertThat(new Samples(new RandomTokens(2, 5), 99, true, 1).read(3)).isNotEqualTo(ids);
+    assertThat(samples(new RandomTokens(1, 5), 99, true, 1).read(3).inputs()).isEqualTo(ids);
+    assertThat(samples(new RandomTokens(2, 5), 99, true, 1).read(3).inputs()).isNotEqualTo(ids);
+  }
+
+  private static Samples samples(Tokens tokens, int length, boolean shuffle, long seed) {
+    return new Samples(
+        new Windows(tokens, length), shuffle, seed, Optional.empty(), Optional.empty());
   }
 
   private static int[] epoch(Samples samples, int epoch) {
-    return IntStream.range(0, 100).map(i -> samples.read(epoch * 100L + i)[0]).toArray();
+    return IntStream.range(0, 100).map(i -> samples.read(epoch * 100L + i).inputs()[0]).toArray();
   }
 
   private Tokens file(int idBytes, int... bytes) throws IOException {
     ByteBuffer content = ByteBuffer.allocate(bytes.length);
     Arrays.stream(bytes).forEach(value -> content.put((byte) value));
-    return TokenFile.open(Files.write(folder.resolve(idBytes + ".bin"), content.array()), idBytes);
+    return TokenFile.open(
+        "data.path", Files.write(folder.resolve(idBytes + ".bin"), content.array()), idBytes);
   }
 }

@@ -1,0 +1,230 @@
+package io.zero4j.trainer.data;
+
+import io.zero4j.engine.config.Job;
+import io.zero4j.models.LanguageModel;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.device.Closer;
+import io.zero4j.runtime.host.UserCache;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+
+/** A job's data, opened: found, tokenized if need be, mapped, and split. */
+public final class Corpus implements AutoCloseable {
+  private static final double DEFAULT_HOLDOUT = 0.05;
+  private static final long MOST_DEFAULT_HOLDOUT = 1000;
+
+  private final Job.Data data;
+  private final LanguageModel model;
+  private final Closer resources;
+  private final Codec codec;
+  private final List<Tokens> unchecked = new ArrayList<>();
+  private final List<String> notes = new ArrayList<>();
+  private final Samples samples;
+
+  private Corpus(Job job, LanguageModel model, Closer resources) {
+    this.data = job.data();
+    this.model = model;
+    this.resources = resources;
+    Optional<Path> tokenizer = tokenizerOf(job);
+    codec =
+        tokenizer.<Codec>map(file -> new Tokenizer(file, model.configJson())).orElse(Codec.BYTES);
+    resources.add(codec::close);
+    Optional<DataFiles> apart =
+        data.heldOut().path().map(path -> DataFiles.find("data.eval_path", path, data.format()));
+    Rows rows =
+        data.path()
+            .map(path -> DataFiles.find("data.path", path, data.format()))
+            .map(files -> rowsOf(apart.map(files::without).orElse(files)))
+            .orElseGet(
+                () ->
+                    new Windows(
+                        new RandomTokens(job.train().seed(), model.vocabulary()),
+                        data.sequenceLength()));
+    Optional<Rows> heldOut = apart.map(this::rowsOf);
+    if (heldOut.isEmpty()
+        && (data.heldOut().share().isPresent() || data.heldOut().every().isPresent())) {
+      long kept = rows.count() - holdout(rows.count());
+      heldOut = Optional.of(rows.slice(kept, rows.count() - kept));
+      rows = rows.slice(0, kept);
+    }
+    heldOut.ifPresent(some -> note("Held out: %,d samples", some.count()));
+    samples =
+        new Samples(
+            rows,
+            data.shuffle(),
+            job.train().seed(),
+            heldOut,
+            Optional.of(codec).filter(_ -> isText() || tokenizer.isPresent()));
+  }
+
+  /**
+   * Opens the data. Ids that come ready made are still to be {@linkplain #check checked}.
+   *
+   * @throws BadInputException if it cannot be read, or is too little for one sample
+   */
+  public static Corpus open(Job job, LanguageModel model) {
+    Closer resources = new Closer();
+    try {
+      return new Corpus(job, model, resources);
+    } catch (RuntimeException failure) {
+      try (resources) {
+        throw failure;
+      }
+    }
+  }
+
+  /**
+   * The job's {@code tokenizer.json}: the one that it names, or else that of its model's folder.
+   */
+  public static Optional<Path> tokenizerOf(Job job) {
+    Optional<Path> ofModel =
+        job.model().source() instanceof Job.Folder(Path folder)
+                && job.data().format() != Job.Format.RANDOM
+            ? Optional.of(folder.resolve(Tokenizer.NAME)).filter(Files::exists)
+            : Optional.empty();
+    return job.data()
+        .tokenizer()
+        .map(path -> Files.isDirectory(path) ? path.resolve(Tokenizer.NAME) : path)
+        .or(() -> ofModel);
+  }
+
+  public Samples samples() {
+    return samples;
+  }
+
+  /** What was found and decided, in sentences for people. */
+  public List<String> notes() {
+    return List.copyOf(notes);
+  }
+
+  /**
+   * Looks at every id that was not made here.
+   *
+   * @throws BadInputException at the first that the model lacks
+   */
+  public void check() {
+    unchecked.forEach(tokens -> tokens.requireBelow(model.vocabulary()));
+  }
+
+  private boolean isText() {
+    return data.format() == Job.Format.TEXT || data.format() == Job.Format.JSONL;
+  }
+
+  private Rows rowsOf(DataFiles files) {
+    Tokenizing tokenizing = new Tokenizing(data.format(), data.fields(), codec);
+    if (!isText() || (tokenizing.takesBytes() && isOneCleanFile(files))) {
+      int idBytes =
+          isText() ? Byte.BYTES : data.format() == Job.Format.UINT16 ? Short.BYTES : Integer.BYTES;
+      Tokens tokens =
+          new JoinedTokens(files.files().stream().map(file -> map(files, file, idBytes)).toList());
+      unchecked.add(tokens);
+      return windows(files, tokens);
+    }
+    Path folder = data.cache().orElseGet(() -> UserCache.root(System.getenv()).resolve("tokens"));
+    TokenCache.Entry entry = new TokenCache(folder, tokenizing, model.vocabulary()).of(files);
+    if (entry.ids().toFile().length() == 0) {
+      throw empty(files);
+    }
+    Tokens tokens = TokenFile.ofCache(entry.ids(), IdWriter.idBytes(model.vocabulary()));
+    resources.add(tokens::close);
+    return tokenizing.makesPairs() ? pairs(files, tokens, entry.index()) : windows(files, tokens);
+  }
+
+  private static boolean isOneCleanFile(DataFiles files) {
+    try {
+      return files.files().size() == 1 && CleanText.isClean(files.files().getFirst());
+    } catch (IOException e) {
+      throw DataFiles.unreadable(files.path(), e);
+    }
+  }
+
+  private Tokens map(DataFiles files, Path file, int idBytes) {
+    Tokens tokens = TokenFile.open(files.key(), file, idBytes);
+    resources.add(tokens::close);
+    return tokens;
+  }
+
+  private Rows windows(DataFiles files, Tokens tokens) {
+    if (tokens.count() <= data.sequenceLength()) {
+      throw new BadInputException(
+          "%s holds %d tokens, but one sample takes %d (data.sequence_length + 1): use more data or a shorter data.sequence_length"
+              .formatted(files, tokens.count(), data.sequenceLength() + 1L));
+    }
+    noteSource(files, tokens);
+    return new Windows(tokens, data.sequenceLength());
+  }
+
+  private Rows pairs(DataFiles files, Tokens tokens, Path index) {
+    Arena arena = Arena.ofShared();
+    resources.add(arena::close);
+    Pairs pairs;
+    try (FileChannel channel = FileChannel.open(index)) {
+      pairs =
+          new Pairs(
+              tokens,
+              channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), arena),
+              data.sequenceLength());
+    } catch (IOException e) {
+      throw DataFiles.unreadable(index, e);
+    }
+    long emptied = pairs.emptied();
+    if (emptied == pairs.count()) {
+      throw new BadInputException(
+          "%s has no prompt that fits %d tokens, so nothing would be learnt: raise data.sequence_length"
+              .formatted(files, pairs.length()));
+    }
+    noteSource(files, tokens);
+    long cut = pairs.cut();
+    if (cut > 0) {
+      note(
+          "warning: %,d of %,d records in %s are cut to data.sequence_length, %d, and %,d of them lose their whole completion",
+          cut, pairs.count(), files.path(), pairs.length(), emptied);
+    }
+    return pairs;
+  }
+
+  private long holdout(long rows) {
+    double share =
+        data.heldOut()
+            .share()
+            .orElse(Math.min(DEFAULT_HOLDOUT, (double) MOST_DEFAULT_HOLDOUT / rows));
+    long count = Math.max(1, Math.round(share < 1 ? share * rows : share));
+    if (count >= rows) {
+      throw new BadInputException(
+          "data.holdout would take %d of the %d samples, and leave none to train on: hold out less, or use more data"
+              .formatted(count, rows));
+    }
+    return count;
+  }
+
+  private void noteSource(DataFiles files, Tokens tokens) {
+    int count = files.files().size();
+    note(
+        "Read %,d tokens from %s%s%s",
+        tokens.count(),
+        files.path(),
+        count == 1 ? "" : " (" + count + " files)",
+        !isText() ? "" : (codec instanceof Tokenizer ? ", through " : ", as ") + codec);
+  }
+
+  @SuppressWarnings("AnnotateFormatMethod")
+  private void note(String format, Object... values) {
+    notes.add(String.format(Locale.ROOT, format, values));
+  }
+
+  private static BadInputException empty(DataFiles files) {
+    return new BadInputException(files + " is empty: name a file that holds data");
+  }
+
+  @Override
+  public void close() {
+    resources.close();
+  }
+}

@@ -1,0 +1,126 @@
+package io.zero4j.trainer.data;
+
+import io.zero4j.engine.config.Job;
+import io.zero4j.runtime.BadInputException;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.FileVisitOption;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.PathMatcher;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.regex.PatternSyntaxException;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/**
+ * The files that a path stands for, in the order of their names.
+ *
+ * @param key the config's key that holds the path
+ */
+record DataFiles(String key, Path path, List<Path> files) {
+  private static final Pattern WILDCARD = Pattern.compile("[*?\\[{]");
+  private static final Pattern NO_TEXT = Pattern.compile(".*\\.(jsonl|bin|npy|arrow)(\\.gz)?");
+
+  /**
+   * Lists a file, the files of a format under a folder, or those that match a glob. Hidden ones are
+   * passed over.
+   *
+   * @throws BadInputException if there are none
+   */
+  static DataFiles find(String key, Path path, Job.Format format) {
+    if (Files.isRegularFile(path)) {
+      return new DataFiles(key, path, List.of(path));
+    }
+    boolean folder = Files.isDirectory(path);
+    if (!folder && (Files.exists(path) || !WILDCARD.matcher(path.toString()).find())) {
+      throw new BadInputException(
+          "%s: %s %s: name a file, a folder or a glob (a path is relative to the job file that gives it)"
+              .formatted(
+                  key, path, Files.exists(path) ? "is not a regular file" : "does not exist"));
+    }
+    String endings =
+        switch (format) {
+          case TEXT -> "{txt,text,md}{,.gz}";
+          case JSONL -> "{jsonl,ndjson,json}{,.gz}";
+          default -> "{bin,npy}";
+        };
+    List<Path> files = folder ? matching(key, path, "**." + endings) : glob(key, path);
+    if (files.isEmpty()) {
+      throw new BadInputException(
+          folder
+              ? "%s: the folder %s holds no file *.%s: check data.format, or name the files with a glob"
+                  .formatted(key, path, endings)
+              : "%s: no file matches %s: check the glob (a path is relative to the job file that gives it)"
+                  .formatted(key, path));
+    }
+    for (Path file : format == Job.Format.TEXT ? files : List.<Path>of()) {
+      if (NO_TEXT.matcher(file.toString()).matches()) {
+        throw new BadInputException(
+            "%s: %s does not look like plain text: set data.format, or narrow the glob"
+                .formatted(key, file));
+      }
+    }
+    return new DataFiles(key, path, files);
+  }
+
+  private static List<Path> glob(String key, Path glob) {
+    Path whole = glob.toAbsolutePath();
+    Path base = whole;
+    while (!Files.isDirectory(base)) {
+      base = Objects.requireNonNull(base.getParent());
+    }
+    return matching(key, base, whole.subpath(base.getNameCount(), whole.getNameCount()).toString());
+  }
+
+  private static List<Path> matching(String key, Path base, String glob) {
+    int depth = glob.contains("**") ? Integer.MAX_VALUE : Path.of(glob).getNameCount();
+    try (Stream<Path> all = Files.walk(base, depth, FileVisitOption.FOLLOW_LINKS)) {
+      // As in shells, **/ also stands for no folder at all.
+      PathMatcher matcher =
+          base.getFileSystem().getPathMatcher("glob:" + glob.replace("**/", "{**/,}"));
+      return all.filter(Files::isRegularFile)
+          .filter(
+              file ->
+                  matcher.matches(base.relativize(file))
+                      && !("/" + base.relativize(file)).contains("/."))
+          .sorted()
+          .toList();
+    } catch (PatternSyntaxException e) {
+      throw new BadInputException(
+          "%s: %s is no glob (%s): correct it".formatted(key, glob, e.getDescription()), e);
+    } catch (IOException | UncheckedIOException e) {
+      throw unreadable(base, e);
+    }
+  }
+
+  /** These files less {@code others}, unless that leaves none. */
+  DataFiles without(DataFiles others) {
+    Set<Path> taken =
+        others.files.stream()
+            .map(file -> file.toAbsolutePath().normalize())
+            .collect(Collectors.toSet());
+    List<Path> left =
+        files.stream().filter(file -> !taken.contains(file.toAbsolutePath().normalize())).toList();
+    return left.isEmpty() ? this : new DataFiles(key, path, left);
+  }
+
+  long bytes() {
+    return files.stream().mapToLong(file -> file.toFile().length()).sum();
+  }
+
+  static BadInputException unreadable(Path file, Exception cause) {
+    return new BadInputException(
+        "%s cannot be read (%s): check its permissions, and that it is complete"
+            .formatted(file, cause),
+        cause);
+  }
+
+  @Override
+  public String toString() {
+    return key + ": " + path;
+  }
+}
