@@ -8,6 +8,7 @@ import io.zero4j.nd4j.dl4j.Part;
 import io.zero4j.nd4j.dl4j.ShardedModel;
 import java.io.File;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -146,6 +147,16 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   @Override
   public void save(File file, boolean saveUpdater) throws IOException {
     sharded.save(consolidate(saveUpdater), file, saveUpdater);
+  }
+
+  /** See {@link ShardedNetwork#saveCheckpoint}. */
+  public void saveCheckpoint(Path folder) {
+    sharded.steps().save(folder);
+  }
+
+  /** See {@link ShardedNetwork#loadCheckpoint}. */
+  public void loadCheckpoint(Path folder) {
+    sharded.steps().load(folder);
   }
 
   /** Fits this rank's rows. A rank that has none passes null or empty inputs. */

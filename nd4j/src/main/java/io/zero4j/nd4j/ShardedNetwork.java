@@ -8,6 +8,7 @@ import io.zero4j.nd4j.dl4j.ShardedModel;
 import io.zero4j.runtime.BadInputException;
 import java.io.File;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -174,6 +175,21 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   @Override
   public void save(File file, boolean saveUpdater) throws IOException {
     sharded.save(consolidate(saveUpdater), file, saveUpdater);
+  }
+
+  /**
+   * Saves weights, updater state and counters as a sharded checkpoint, which any number of ranks
+   * can load at any stage. The files are written in the background. All ranks call this together.
+   *
+   * @param folder new or empty, on a file system that all ranks share
+   */
+  public void saveCheckpoint(Path folder) {
+    sharded.steps().save(folder);
+  }
+
+  /** Goes on from a checkpoint of the same model. All ranks call this together. */
+  public void loadCheckpoint(Path folder) {
+    sharded.steps().load(folder);
   }
 
   /** Fits this rank's rows. A rank that has none passes null or empty features. */

@@ -3,6 +3,7 @@ package io.zero4j.nd4j;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.samediff.Takeover;
+import java.nio.file.Path;
 import org.nd4j.autodiff.samediff.SameDiff;
 
 /**
@@ -53,6 +54,16 @@ public final class ShardedSameDiff implements AutoCloseable {
   /** The same, with the updater's state if asked for; for that all ranks call this together. */
   public SameDiff consolidate(boolean withUpdaterState) {
     return takeover.consolidate(withUpdaterState);
+  }
+
+  /** See {@link ShardedNetwork#saveCheckpoint}. */
+  public void saveCheckpoint(Path folder) {
+    takeover.steps().save(folder);
+  }
+
+  /** See {@link ShardedNetwork#loadCheckpoint}. */
+  public void loadCheckpoint(Path folder) {
+    takeover.steps().load(folder);
   }
 
   /** Frees the shards. */

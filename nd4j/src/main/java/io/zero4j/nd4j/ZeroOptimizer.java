@@ -10,6 +10,7 @@ import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.nd4j.shard.Tensor;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.StepResult;
+import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -174,6 +175,16 @@ public final class ZeroOptimizer implements AutoCloseable {
     arrays.set(name, values);
   }
 
+  /** See {@link ShardedNetwork#saveCheckpoint}. */
+  public void saveCheckpoint(Path folder) {
+    steps.save(folder);
+  }
+
+  /** See {@link ShardedNetwork#loadCheckpoint}. */
+  public void loadCheckpoint(Path folder) {
+    steps.load(folder);
+  }
+
   /** Frees the shards. */
   @Override
   public void close() {
@@ -194,6 +205,12 @@ public final class ZeroOptimizer implements AutoCloseable {
     @Override
     public int epoch() {
       return epoch;
+    }
+
+    @Override
+    public void resume(int iteration, int savedEpoch) {
+      updates = iteration;
+      epoch = savedEpoch;
     }
 
     @Override

@@ -230,7 +230,7 @@ class MatchesPlainFitTest {
     MultiLayerConfiguration conf =
         Nets.flat(
             Nets.defaults()
-                .updater(new Nesterovs(0.05))
+                .updater(new Nesterovs(0.05, 0.9))
                 .gradientNormalization(GradientNormalization.ClipL2PerLayer)
                 .gradientNormalizationThreshold(0.2),
             Nets.dense(23).build(),

@@ -102,7 +102,7 @@ final class Nets {
     return flat(
         defaults().l1(1e-3).weightDecay(1e-2),
         dense(31).build(),
-        dense(17).updater(new Nesterovs(0.05)).biasUpdater(new Sgd(0.1)).l2(1e-2).build(),
+        dense(17).updater(new Nesterovs(0.05, 0.9)).biasUpdater(new Sgd(0.1)).l2(1e-2).build(),
         dense(13)
             .gradientNormalization(GradientNormalization.ClipL2PerLayer)
             .gradientNormalizationThreshold(0.1)

@@ -35,7 +35,7 @@ class RandomNetworksTest {
   private static final List<IUpdater> UPDATERS =
       List.of(
           new Sgd(0.05),
-          new Nesterovs(0.02),
+          new Nesterovs(0.02, 0.9),
           new Adam(1e-2, 0.8, 0.99, 1e-4),
           new AMSGrad(1e-2, 0.9, 0.999, 1e-4),
           new AdaMax(1e-3),

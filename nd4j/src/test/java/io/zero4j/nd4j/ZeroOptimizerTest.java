@@ -97,7 +97,7 @@ class ZeroOptimizerTest {
 
   @EveryLayout
   void aHandWrittenLoopMatchesItsPlainSelf(int stage, int ranks) {
-    IUpdater updater = ranks == 3 ? new Nesterovs(1e-4) : new Adam(0.01);
+    IUpdater updater = ranks == 3 ? new Nesterovs(1e-3, 0.9) : new Adam(0.01);
     Map<String, INDArray> expected = plain(updater, Nets.vectors());
     Zero.spawn(
         ranks,

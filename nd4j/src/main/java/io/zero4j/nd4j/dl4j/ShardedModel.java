@@ -25,6 +25,8 @@ import java.util.function.Supplier;
 import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.Model;
 import org.deeplearning4j.nn.api.Trainable;
+import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
+import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
 import org.deeplearning4j.nn.conf.layers.BaseLayer;
 import org.deeplearning4j.nn.conf.layers.misc.FrozenLayer;
@@ -214,6 +216,20 @@ public final class ShardedModel implements Steps.Client, AutoCloseable {
   @Override
   public int epoch() {
     return BaseOptimizer.getEpochCount(host.model);
+  }
+
+  public Steps steps() {
+    return steps;
+  }
+
+  @Override
+  public void resume(int iteration, int epoch) {
+    BaseOptimizer.incrementIterationCount(host.model, iteration - iteration());
+    if (host.configuration instanceof MultiLayerConfiguration network) {
+      network.setEpochCount(epoch);
+    } else {
+      ((ComputationGraphConfiguration) host.configuration).setEpochCount(epoch);
+    }
   }
 
   /** The figures are the loss, the regularization score, and the passes that reported it. */

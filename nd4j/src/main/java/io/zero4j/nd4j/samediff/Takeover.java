@@ -253,6 +253,17 @@ public final class Takeover extends BaseListener
     return training.getEpochCount();
   }
 
+  public Steps steps() {
+    return steps;
+  }
+
+  @Override
+  public void resume(int iteration, int epoch) {
+    updates = iteration;
+    training.setIterationCount(iteration);
+    training.setEpochCount(epoch);
+  }
+
   @Override
   public void stepped(StepResult result, double total, double[] figures) {
     updates++;

@@ -30,6 +30,7 @@ final class Lockstep {
     RELEASE("releases "),
     READ("reads (as params, save and consolidate do) "),
     WRITE("writes "),
+    CHECKPOINT("saves or loads a checkpoint"),
     END_OF_BATCH("has no more of this batch"),
     END_OF_DATA("has no more training data"),
     END_OF_EVALUATION("has ended its evaluation");
@@ -49,7 +50,10 @@ final class Lockstep {
       if (lead.isIdle()) {
         return (this == END_OF_EVALUATION) == (lead == END_OF_EVALUATION);
       }
-      return lead != READ && lead != WRITE && (lead != TRAIN || this != END_OF_EVALUATION);
+      return lead != READ
+          && lead != WRITE
+          && lead != CHECKPOINT
+          && (lead != TRAIN || this != END_OF_EVALUATION);
     }
   }
 
@@ -117,6 +121,10 @@ final class Lockstep {
   /** Makes sure that all ranks are about to read, or to write, this unit. */
   void meet(Act act, int unit) {
     exchange(new Message(act, unit));
+  }
+
+  void meetForCheckpoint() {
+    meet(Act.CHECKPOINT, NO_UNIT);
   }
 
   void beginPass() {
