@@ -130,7 +130,7 @@ public final class Batches {
   }
 
   /** What the two kinds of iterator share. */
-  private abstract static class Dealt<T> implements Iterator<T> {
+  abstract static class Dealt<T> implements Iterator<T> {
     private final Dealer<T> dealer;
     private final Runnable resetSource;
 

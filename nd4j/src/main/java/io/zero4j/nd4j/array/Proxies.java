@@ -62,6 +62,7 @@ public final class Proxies {
 
   private record Dispatch(Handler handler) implements InvocationHandler {
     @Override
+    @SuppressWarnings("ReferenceEquality")
     public @Nullable Object invoke(
         Object proxy, Method method, @Nullable Object @Nullable [] arguments) {
       Call call =

@@ -129,6 +129,7 @@ final class LeasedVariable {
     gathered = null;
   }
 
+  @SuppressWarnings("ReferenceEquality")
   void set(INDArray values) {
     if (values != standIn) {
       INDArray shaped = tensor().shaped(values).dup();

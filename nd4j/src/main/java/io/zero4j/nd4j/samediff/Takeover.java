@@ -143,6 +143,7 @@ public final class Takeover extends BaseListener
   }
 
   @Override
+  @SuppressWarnings("ReferenceEquality")
   public void operationStart(SameDiff running, Operation operation) {
     shards.requireOpen();
     if (graph.getTrainingConfig() != training || graph.getFunction(GRADIENTS) != gradients) {
@@ -200,7 +201,9 @@ public final class Takeover extends BaseListener
     }
     leased.skipUpdate();
     List<String> readers =
-        gradients.getVariables().get(variable.getVariable().getGradient().name()).getInputsForOp();
+        Objects.requireNonNull(
+                gradients.getVariables().get(variable.getVariable().getGradient().name()))
+            .getInputsForOp();
     if (readers == null || readers.isEmpty()) {
       // SameDiff would keep every gradient until the end of the pass.
       gradient.close();

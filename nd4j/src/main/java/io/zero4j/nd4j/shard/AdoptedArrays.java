@@ -62,7 +62,7 @@ public final class AdoptedArrays implements AutoCloseable {
   public AdoptedArrays(
       IUpdater updater, Map<String, INDArray> parameters, ZeroConfig config, Rank rank) {
     Map<String, Map<String, INDArray>> layers = new LinkedHashMap<>();
-    Map<INDArray, String> names = new IdentityHashMap<>();
+    IdentityHashMap<INDArray, String> names = new IdentityHashMap<>();
     (parameters instanceof SequencedMap ? parameters : new TreeMap<>(parameters))
         .forEach(
             (name, array) -> {

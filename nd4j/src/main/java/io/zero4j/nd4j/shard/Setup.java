@@ -14,12 +14,9 @@ import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.ShardingSettings;
 import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Turns a wrapper's blocks and a config into an engine's units and settings. */
 final class Setup {
-  private static final Logger LOG = LoggerFactory.getLogger(Setup.class);
 
   private final Resolved config;
   private final List<TensorRule> weightRules;
@@ -39,10 +36,10 @@ final class Setup {
     boolean named = config.optimizer().isPresent();
     usesConfigOptimizer = named && weightRules.stream().allMatch(rule -> rule.recipe().isBlank());
     if (named && !usesConfigOptimizer && rank.index() == 0) {
-      LOG.warn(
-          "The config's optimizer and scheduler are ignored, because the model has its own updater, {}."
-              + " To use them, give the model the updater NoOp, and no regularization or gradient normalization",
-          weightRules.getFirst());
+      Notices.warn(
+          "The config's optimizer and scheduler are ignored, because the model has its own updater, "
+              + weightRules.getFirst()
+              + ". To use them, give the model the updater NoOp, and no regularization or gradient normalization");
     }
   }
 

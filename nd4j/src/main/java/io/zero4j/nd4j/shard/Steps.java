@@ -11,12 +11,9 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Counts a wrapper's micro-batches into optimizer steps, on ranks with data and without. */
 public final class Steps {
-  private static final Logger LOG = LoggerFactory.getLogger(Steps.class);
   private static final String ITERATION = "iteration";
   private static final String EPOCH = "epoch";
   private static final String UPDATERS = "updaters";
@@ -229,7 +226,7 @@ public final class Steps {
     }
     StepResult result = shards.engine().step();
     if (result.skipped() && totals[0] > 0 && shards.rank().index() == 0) {
-      LOG.warn("Step {} is skipped, because its gradients are not finite", result.step());
+      Notices.warn("Step " + result.step() + " is skipped, because its gradients are not finite");
     }
     shards.loans().forget();
     shards.keepGathered(shards.blocks());

@@ -8,12 +8,9 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.nd4j.linalg.factory.Nd4j;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** What the wrappers can run on, and the words in which they refuse the rest. */
 public final class Supported {
-  private static final Logger LOG = LoggerFactory.getLogger(Supported.class);
   private static final String CUDA_BACKEND = "org/nd4j/linalg/jcublas/JCublasBackend.class";
   private static final AtomicBoolean FLAGS_MENTIONED = new AtomicBoolean();
 
@@ -31,7 +28,7 @@ public final class Supported {
               + ": start the ranks with Zero.spawn or Zero.joinOnCpu");
     }
     if (!Simd.isVectorized() && !FLAGS_MENTIONED.getAndSet(true)) {
-      LOG.info("The JVM flag --add-modules jdk.incubator.vector makes updates faster");
+      Notices.warn("The JVM flag --add-modules jdk.incubator.vector can make training faster");
     }
   }
 
