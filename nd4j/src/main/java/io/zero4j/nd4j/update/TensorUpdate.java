@@ -45,8 +45,12 @@ record TensorUpdate(
   public void run(float factor, Update.State state, Workers workers) {
     double norm = Math.sqrt(squares.summed * factor * factor + squares.fixed);
     float scale = (float) ((Double.isNaN(fixedScale) ? factor : fixedScale) * recipe.scaleAt(norm));
+    boolean onlyScales =
+        recipe.bound() == Float.POSITIVE_INFINITY && penalties.l1() == 0 && penalties.l2() == 0;
     Update.Preparation preparation =
-        (gradients, weights, count) -> prepare(scale, gradients, weights, count);
+        onlyScales
+            ? Update.Preparation.scaling(scale)
+            : (gradients, weights, count) -> prepare(scale, gradients, weights, count);
     if (recipe.updater() instanceof Adam adam && adam.getClass() == Adam.class) {
       fuse(adam, preparation, state, workers);
     } else {

@@ -15,10 +15,19 @@ class ScalarLoops {
 
   float dot(float[] a, int aAt, float[] b, int bAt, int count) {
     double sum = 0;
-    for (int i = 0; i < count; i++) {
+    int i = 0;
+    // In groups, since each addition to the sum must wait for the one before.
+    for (; i + 8 <= count; i += 8) {
+      sum += dotOfFour(a, aAt + i, b, bAt + i) + dotOfFour(a, aAt + i + 4, b, bAt + i + 4);
+    }
+    for (; i < count; i++) {
       sum += a[aAt + i] * b[bAt + i];
     }
     return (float) sum;
+  }
+
+  private static float dotOfFour(float[] a, int i, float[] b, int j) {
+    return (a[i] * b[j] + a[i + 1] * b[j + 1]) + (a[i + 2] * b[j + 2] + a[i + 3] * b[j + 3]);
   }
 
   float sum(float[] values, int at, int count) {

@@ -70,15 +70,12 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
       return;
     }
     float[] table = coefficients.segment().toArray(ValueLayout.JAVA_FLOAT);
-    Workers.Tile copying =
-        throughArrays(
-            rule, table, (gradients, _, count) -> Simd.scale(gradients, 0, count, factor), state);
-    workers.tiles(
-        state.masters.elements(), Simd.isVectorized() ? inPlace(table, factor, copying) : copying);
+    fuse(rule, table, Preparation.scaling(factor), state, workers);
   }
 
   /** Only gradients and rounded weights, whose types vary, pass through an array. */
-  private Workers.Tile inPlace(float[] table, float factor, Workers.Tile otherwise) {
+  private static Workers.Tile inPlace(
+      UpdateRule rule, float[] table, float factor, State state, Workers.Tile otherwise) {
     VectorRules vectors = new VectorRules(rule, table, state);
     return (first, count, scratch) -> {
       float[] values = scratch.floats(0, count);
@@ -96,12 +93,28 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
   @FunctionalInterface
   public interface Preparation {
     void apply(float[] gradients, float[] weights, int count);
+
+    /** The commonest preparation, and the fastest. */
+    static Preparation scaling(float factor) {
+      return new Scaling(factor);
+    }
+  }
+
+  private record Scaling(float factor) implements Preparation {
+    @Override
+    public void apply(float[] gradients, float[] weights, int count) {
+      Simd.scale(gradients, 0, count, factor);
+    }
   }
 
   /** The op's pass over host memory, for a {@link HostRule} that has coefficients of its own. */
   public static void fuse(
       UpdateRule rule, float[] table, Preparation preparation, State state, Workers workers) {
-    workers.tiles(state.masters.elements(), throughArrays(rule, table, preparation, state));
+    Workers.Tile tile = throughArrays(rule, table, preparation, state);
+    if (Simd.isVectorized() && preparation instanceof Scaling(float factor)) {
+      tile = inPlace(rule, table, factor, state, tile);
+    }
+    workers.tiles(state.masters.elements(), tile);
   }
 
   private static Workers.Tile throughArrays(
