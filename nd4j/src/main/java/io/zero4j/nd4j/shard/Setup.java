@@ -1,6 +1,7 @@
 package io.zero4j.nd4j.shard;
 
 import io.zero4j.engine.Rank;
+import io.zero4j.engine.config.Report;
 import io.zero4j.engine.config.Resolved;
 import io.zero4j.nd4j.update.TensorRule;
 import io.zero4j.runtime.BadInputException;
@@ -17,6 +18,7 @@ import java.util.List;
 
 /** Turns a wrapper's blocks and a config into an engine's units and settings. */
 final class Setup {
+  private static final long MERGE_ELEMENTS = 1_000_000;
 
   private final Resolved config;
   private final List<TensorRule> weightRules;
@@ -83,18 +85,23 @@ final class Setup {
   }
 
   /**
-   * DeepSpeed's default reuse distance keeps a billion weights gathered, which would leave stage 3
-   * nothing to free in any network that a CPU can train.
+   * DeepSpeed's defaults suit billions of weights. In a network that a CPU can train they would
+   * keep every layer gathered, and fill the slots with much of the model.
    */
   private BucketPolicy buckets(BucketPolicy asked) {
-    boolean set =
-        config.report().rows().stream().anyMatch(row -> row.key().endsWith("max_reuse_distance"));
     return new BucketPolicy(
-        asked.mergeLimit(),
+        isSet("reduce_bucket_size")
+            ? asked.mergeLimit()
+            : Math.min(asked.mergeLimit(), MERGE_ELEMENTS),
         asked.persistenceThreshold(),
         asked.modelPersistenceThreshold(),
-        set ? asked.reuseDistance() : 0,
+        isSet("max_reuse_distance") ? asked.reuseDistance() : 0,
         asked.maxLive());
+  }
+
+  private boolean isSet(String key) {
+    return config.report().rows().stream()
+        .anyMatch(row -> row.key().endsWith(key) && row.effect() == Report.Effect.APPLIED);
   }
 
   /** Lets a step's result report the rate of the model's first tensor. */
