@@ -49,6 +49,66 @@
         </includes>
       </resource>
     </resources>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+        <executions>
+          <execution>
+            <!-- The report inlines one file of a 9 MB WebJar, so the jar is no dependency. -->
+            <id>echarts</id>
+            <phase>generate-resources</phase>
+            <goals>
+              <goal>unpack</goal>
+            </goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>org.webjars.npm</groupId>
+                  <artifactId>echarts</artifactId>
+                  <version>5.3.1</version>
+                  <overWrite>true</overWrite>
+                  <includes>**/dist/echarts.common.min.js,**/LICENSE*,**/NOTICE</includes>
+                  <fileMappers>
+                    <fileMapper implementation="org.codehaus.plexus.components.io.filemappers.FlattenFileMapper"/>
+                  </fileMappers>
+                </artifactItem>
+              </artifactItems>
+              <outputDirectory>${project.build.outputDirectory}/io/zero4j/benchmarks/report/echarts</outputDirectory>
+            </configuration>
+          </execution>
+          <execution>
+            <!-- Bound to no phase: bin/jmh runs it, and no other build sees JMH. -->
+            <id>jmh</id>
+            <configuration>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>org.openjdk.jmh</groupId>
+                  <artifactId>jmh-core</artifactId>
+                  <version>1.37</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.openjdk.jmh</groupId>
+                  <artifactId>jmh-generator-annprocess</artifactId>
+                  <version>1.37</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>net.sf.jopt-simple</groupId>
+                  <artifactId>jopt-simple</artifactId>
+                  <version>5.0.4</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.commons</groupId>
+                  <artifactId>commons-math3</artifactId>
+                  <version>3.6.1</version>
+                </artifactItem>
+              </artifactItems>
+              <outputDirectory>${root}/target/jmh/lib</outputDirectory>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
   </build>
 
   <profiles>
@@ -64,7 +124,6 @@
         <plugins>
           <plugin>
             <artifactId>maven-dependency-plugin</artifactId>
-            <version>3.8.1</version>
             <executions>
               <execution>
                 <id>main.classpath</id>

@@ -1,6 +1,12 @@
 package io.zero4j.benchmarks;
 
+import io.zero4j.benchmarks.model.AccuracyBenchmark;
+import io.zero4j.benchmarks.model.CollectivesBenchmark;
+import io.zero4j.benchmarks.model.FitCommand;
 import io.zero4j.benchmarks.peers.PeersBenchmark;
+import io.zero4j.benchmarks.report.ReportCommand;
+import io.zero4j.benchmarks.sweep.ConfirmCommand;
+import io.zero4j.benchmarks.sweep.TradeoffBenchmark;
 import io.zero4j.trainer.Subcommand;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -20,6 +26,12 @@ import picocli.CommandLine.Spec;
       SaveBenchmark.class,
       PeersBenchmark.class,
       ProfileBenchmark.class,
+      CollectivesBenchmark.class,
+      TradeoffBenchmark.class,
+      ReportCommand.class,
+      ConfirmCommand.class,
+      FitCommand.class,
+      AccuracyBenchmark.class,
     })
 public final class BenchCommand implements Subcommand {
   @SuppressWarnings("NullAway.Init") // Set by picocli.

@@ -12,6 +12,11 @@ public final class Stopwatch {
 
   /** Runs each job once a round, and returns the median seconds of each. */
   static double[] alternate(int rounds, Runnable... jobs) {
+    return Arrays.stream(times(rounds, jobs)).mapToDouble(Stopwatch::median).toArray();
+  }
+
+  /** The seconds of each job in each round. */
+  public static double[][] times(int rounds, Runnable... jobs) {
     double[][] seconds = new double[jobs.length][rounds];
     for (int round = -WARM_UP_ROUNDS; round < rounds; round++) {
       for (int job = 0; job < jobs.length; job++) {
@@ -20,7 +25,7 @@ public final class Stopwatch {
         seconds[job][Math.max(0, round)] = (System.nanoTime() - start) / 1e9;
       }
     }
-    return Arrays.stream(seconds).mapToDouble(Stopwatch::median).toArray();
+    return seconds;
   }
 
   public static double median(double[] values) {
@@ -28,7 +33,7 @@ public final class Stopwatch {
   }
 
   /** Queues an op several times and waits, so that the launch does not count. */
-  static Runnable repeating(Stream stream, Op op, int times) {
+  public static Runnable repeating(Stream stream, Op op, int times) {
     return () -> {
       for (int i = 0; i < times; i++) {
         stream.launch(op);

@@ -62,7 +62,7 @@ final class JobArguments {
   }
 
   /** The files and assignments, as words for another command. */
-  public List<String> words() {
+  List<String> words() {
     List<String> words = new ArrayList<>(files.stream().map(Path::toString).toList());
     assignments.forEach(assignment -> words.addAll(List.of("--set", assignment)));
     return words;

@@ -9,9 +9,9 @@ import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.trainer.Main;
 import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.launch.RankProcesses;
 import java.io.IOException;
 import java.io.InputStream;
-import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Files;
@@ -69,15 +69,10 @@ final class Entrants {
   }
 
   Result ours() throws IOException, InterruptedException {
-    List<String> command =
-        new ArrayList<>(
-            List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
-    command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+    List<String> command = RankProcesses.javaLikeThis();
     Path run = folder.resolve("run");
     command.addAll(
         List.of(
-            "-cp",
-            System.getProperty("java.class.path"),
             Main.class.getName(),
             "train",
             folder.resolve("job.json").toString(),

@@ -1,9 +1,12 @@
 package io.zero4j.runtime.comm;
 
+import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Op;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 
 /**
  * Transfers that go out in one group call. Every member issues the same collectives in the same
@@ -27,7 +30,28 @@ public record Collective(Communicator communicator, String name, List<Transfer> 
 
   @Override
   public void declare(Accesses accesses) {
-    transfers.forEach(transfer -> accesses.reads(transfer.send()).writes(transfer.receive()));
+    joined(Transfer::send).forEach(accesses::reads);
+    joined(Transfer::receive).forEach(accesses::writes);
+  }
+
+  /** A gather in two hops has a transfer for each node, and their buffers lie end to end. */
+  private List<Buffer> joined(Function<Transfer, Buffer> side) {
+    List<Buffer> runs = new ArrayList<>();
+    for (Transfer transfer : transfers) {
+      Buffer next = side.apply(transfer);
+      Buffer last = runs.isEmpty() ? null : runs.getLast();
+      if (last != null
+          && last.region().equals(next.region())
+          && last.type() == next.type()
+          && last.offsetBytes() + last.bytes() == next.offsetBytes()) {
+        runs.removeLast();
+        next =
+            new Buffer(
+                last.region(), last.offsetBytes(), last.elements() + next.elements(), last.type());
+      }
+      runs.add(next);
+    }
+    return runs;
   }
 
   /** The kind of its first transfer, which stands for all in timings. */

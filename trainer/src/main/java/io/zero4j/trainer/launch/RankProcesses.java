@@ -98,12 +98,16 @@ public final class RankProcesses {
     }
   }
 
-  private void start(
-      int rank, int ranks, Class<?> main, List<String> arguments, List<String> properties)
-      throws IOException {
+  /** The start of a command for a JVM with this one's options and class path, to add words to. */
+  public static List<String> javaLikeThis() {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+    command.addAll(List.of("-cp", System.getProperty("java.class.path")));
+    return command;
+  }
+
+  private void start(int rank, int ranks, Class<?> main, List<String> arguments, List<String> properties) throws IOException { List<String> command = javaLikeThis();
 
     command.add("-D" + FOLDER + "=" + folder.path());
     command.addAll(properties);
@@ -111,7 +115,7 @@ public final class RankProcesses {
       // Rank 0 says all that the others would.
       command.add("-Dorg.slf4j.simpleLogger.defaultLogLevel=error");
     }
-    command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName()));
+    command.add(main.getName());
     command.addAll(arguments);
     ProcessBuilder builder =
         new ProcessBuilder(command)

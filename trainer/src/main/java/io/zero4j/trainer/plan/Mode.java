@@ -102,11 +102,6 @@ public record Mode(String name, Map<String, Object> settings) {
     return named("keeping weights").set(REUSE, Long.MAX_VALUE).set(LIVE, elements);
   }
 
-  /** One gather slot in place of two, for a model whose single units are huge. */
-  Mode withoutPrefetch() {
-    return named("no prefetch").set("stage3_prefetch_bucket_size", 0);
-  }
-
   Mode overlapped() {
     return set("overlap_comm", true);
   }

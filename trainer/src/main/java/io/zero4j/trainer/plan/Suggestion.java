@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 
 /** A setting that a workload's fingerprint speaks for, which only a run can confirm. */
 public record Suggestion(String key, Object value, String reason) {
@@ -112,19 +113,15 @@ public record Suggestion(String key, Object value, String reason) {
             .mapToInt(workload.network()::multiprocessors)
             .max()
             .orElseThrow();
-    int budget = 2;
-    while (budget < Math.min(needed, taken)) {
-      budget *= 2;
+    if (!plan.job().resolved().prefetch().smBudget().equals(SmBudget.UNLIMITED)) {
+      return Optional.empty();
     }
-    boolean isFree = plan.job().resolved().prefetch().smBudget().equals(SmBudget.UNLIMITED);
-    return isFree && budget < taken
-        ? Optional.of(
-            new Suggestion(
-                "runtime.sm_budget",
-                budget,
-                "the links are used %s of the step, so collectives do not need %d SMs"
-                    .formatted(Table.percent(workload.linkUse()), taken)))
-        : Optional.empty();
+    String reason = "the links are used %s of the step, so collectives do not need %d SMs".formatted(Table.percent(workload.linkUse()), taken);
+    return IntStream.iterate(2, budget -> budget < taken, budget -> 2 * budget)
+        .filter(budget -> budget >= needed)
+        .mapToObj(budget -> new Suggestion("runtime.sm_budget", budget, reason))
+        .filter(each -> each.isHarmless(plan))
+        .findFirst();
   }
 
   /** LL128 is left to NCCL, since forcing it on links that reorder writes corrupts data. */

@@ -1,0 +1,94 @@
+package io.zero4j.benchmarks.report;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.trainer.output.JsonText;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+
+/** A table kept as NAME.json and NAME.csv, which are whole after every row that is added. */
+public final class Results {
+  private final Path folder;
+  private final String name;
+  private final Map<String, Object> document = new LinkedHashMap<>();
+  private final List<Map<String, Object>> rows = new ArrayList<>();
+
+  /**
+   * Starts a table in place of any earlier one.
+   *
+   * @param about JSON values that hold for all rows
+   */
+  public Results(Path folder, String name, Map<String, ?> about) {
+    this.folder = makeFolder(folder);
+    this.name = name;
+    document.put("machine", Machine.describe());
+    document.putAll(new TreeMap<>(about));
+    document.put("rows", rows);
+    save();
+  }
+
+  /**
+   * Makes a folder for results, if it is not there.
+   *
+   * @throws BadInputException if it cannot be made
+   */
+  public static Path makeFolder(Path folder) {
+    try {
+      return Files.createDirectories(folder);
+    } catch (IOException e) {
+      throw new BadInputException(
+          "cannot make the folder " + folder + ": name another with --output", e);
+    }
+  }
+
+  /** Adds a row. Values that are maps go into the JSON alone. */
+  public void add(Map<String, Object> row) {
+    rows.add(row);
+    save();
+  }
+
+  private void save() {
+    replace(folder.resolve(name + ".json"), JsonText.of(document));
+    replace(folder.resolve(name + ".csv"), csv());
+  }
+
+  private String csv() {
+    Set<String> columns = new LinkedHashSet<>();
+    for (Map<String, Object> row : rows) {
+      row.keySet().stream().filter(key -> !(row.get(key) instanceof Map)).forEach(columns::add);
+    }
+    StringBuilder text = new StringBuilder(String.join(",", columns)).append('\n');
+    for (Map<String, Object> row : rows) {
+      text.append(
+          columns.stream()
+              .map(column -> cell(row.getOrDefault(column, "").toString()))
+              .collect(Collectors.joining(",", "", "\n")));
+    }
+    return text.toString();
+  }
+
+  private static String cell(String text) {
+    return text.matches("[^,\"\\r\\n]*") ? text : '"' + text.replace("\"", "\"\"") + '"';
+  }
+
+  /** In one move, so that an interruption leaves the old text or the new. */
+  static void replace(Path file, String text) {
+    Path draft = file.resolveSibling(file.getFileName() + ".part");
+    try {
+      Files.writeString(draft, text);
+      Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
+    } catch (IOException e) {
+      throw new RunFailedException("cannot write " + file + ": " + e, e);
+    }
+  }
+}

@@ -1,0 +1,98 @@
+package io.zero4j.benchmarks.sweep;
+
+import io.zero4j.benchmarks.report.Results;
+import io.zero4j.benchmarks.report.Spread;
+import io.zero4j.trainer.output.Table;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+/** {@code zero4j bench confirm}. The two sides take turns, so that a drift hits both alike. */
+@Command(
+    name = "confirm",
+    description = "Trains a job with and without some settings, and says which is faster.")
+public final class ConfirmCommand implements Callable<Integer> {
+  private static final int ROUNDS = 2;
+
+  @Parameters(paramLabel = "FILE", arity = "1..*", description = "Job and DeepSpeed config files.")
+  private List<Path> files = new ArrayList<>();
+
+  @Option(
+      names = "--set",
+      paramLabel = "KEY=VALUE",
+      description = "Sets a dotted key for both sides.")
+  private List<String> assignments = new ArrayList<>();
+
+  @Option(
+      names = "--try",
+      required = true,
+      paramLabel = "KEY=VALUE",
+      description = "Sets a dotted key for one side.")
+  private Map<String, String> tried = new LinkedHashMap<>();
+
+  @Mixin private RunOptions options = new RunOptions();
+
+  @SuppressWarnings("NullAway.Init") // Set by picocli.
+  @Spec
+  private CommandSpec spec;
+
+  @Override
+  public Integer call() {
+    Runner runner = options.runner("confirm", 2, new Runner.Steps(20, 15));
+    runner.startFrom(files, assignments);
+    List<Runner.Point> sides =
+        List.of(
+            runner.point("as it is", Map.of()),
+            runner.point("as tried", new LinkedHashMap<>(tried)));
+    sides.forEach(runner::job);
+    Results results = new Results(runner.folder(), "confirm", Map.of("tried", tried));
+    List<List<Double>> seconds = List.of(new ArrayList<>(), new ArrayList<>());
+    for (int turn = 0; turn < ROUNDS * sides.size(); turn++) {
+      Runner.Point side = sides.get(turn % sides.size());
+      Measurement run = runner.run(side).orThrow();
+      Map<String, Object> row = new LinkedHashMap<>(Map.of("side", side.name()));
+      row.putAll(run.row());
+      results.add(row);
+      // For each token, since a tried setting may change the batch.
+      run.stepSeconds()
+          .forEach(step -> seconds.get(sides.indexOf(side)).add(step / run.job().tokensPerStep()));
+    }
+    List<Spread> spreads =
+        seconds.stream()
+            .map(each -> Spread.of(each.stream().mapToDouble(Double::doubleValue).toArray()))
+            .toList();
+    Table table = new Table("Tokens a second", "median", "lower quartile", "upper quartile");
+    for (int side = 0; side < sides.size(); side++) {
+      Spread spread = spreads.get(side);
+      table.row(
+          sides.get(side).name(),
+          Math.round(1 / spread.median()),
+          Math.round(1 / spread.upperQuartile()),
+          Math.round(1 / spread.lowerQuartile()));
+    }
+    spec.commandLine().getOut().println(table + verdict(spreads.getFirst(), spreads.getLast()));
+    spec.commandLine().getOut().flush();
+    return 0;
+  }
+
+  static String verdict(Spread before, Spread after) {
+    if (!before.isClearOf(after)) {
+      return "Not confirmed: the difference is within the spread.";
+    }
+    double gain = before.median() / after.median() - 1;
+    return String.format(
+        Locale.ROOT,
+        gain > 0 ? "Confirmed: %.1f%% faster." : "Not confirmed: %.1f%% slower.",
+        100 * Math.abs(gain));
+  }
+}

@@ -1,0 +1,147 @@
+package io.zero4j.trainer.plan.time;
+
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.Region;
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.device.Command;
+import io.zero4j.runtime.device.Event;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.Stream;
+import io.zero4j.runtime.dry.DryRunDevice;
+import io.zero4j.runtime.op.Clear;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.plan.cluster.Cluster;
+import io.zero4j.trainer.plan.cluster.Figure;
+import io.zero4j.trainer.plan.time.StepProfile.Part;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+import static org.assertj.core.api.Assertions.withinPercentage;
+
+/** Schedules that are small enough to time by hand. */
+class SimulationTest {
+  private static final long GB = 1_000_000_000;
+  private static final Cluster CLUSTER =
+      Cluster.named("h100")
+          .with(Figure.OP_OVERHEAD, 0)
+          .with(Figure.LAUNCH, 0)
+          .with(Figure.ELEMENTWISE, GB)
+          .with(Figure.INSIDE_BANDWIDTH, GB)
+          .with(Figure.MULTIPROCESSORS, 1 << 20);
+
+  private final Tape tape = new Tape();
+  private final Site site = DryRunDevice.site(2, 2, tape);
+  private final Stream compute = site.device().newStream("compute", false);
+  private final Stream gather = site.device().newStream("gather", true);
+  private final Stream reduce = site.device().newStream("reduce", true);
+
+  @TempDir Path folder;
+
+  private static Buffer buffer(long seconds) {
+    return new Buffer(new Region(), 0, seconds * GB, DataType.UINT8);
+  }
+
+  private Op sending(long seconds) {
+    return new Collective(site.world(), "sum", Transfer.allReduce(buffer(seconds)));
+  }
+
+  private StepProfile play(Cluster cluster, Runnable step) {
+    tape.stepEnded();
+    step.run();
+    List.of(compute, gather, reduce).forEach(Stream::synchronize);
+    tape.stepEnded();
+    return Simulation.lastStep(
+        tape, new Costs(new Network(cluster, 2), 1, Map.of(Transfer.Kind.ALL_REDUCE, Network.Limits.NONE)));
+  }
+
+  @Test
+  void onlyWhatComputeWaitsForIsExposed() {
+    Event sent = site.device().newEvent();
+    StepProfile step =
+        play(
+            CLUSTER,
+            () -> {
+              gather.launch(sending(3));
+              gather.record(sent);
+              compute.launch(new Clear(buffer(2)));
+              compute.await(sent);
+              compute.launch(new Clear(buffer(4)));
+            });
+    assertThat(step.seconds()).isCloseTo(7, within(1e-3));
+    assertThat(step.communication()).isCloseTo(3, within(1e-3));
+    assertThat(step.seconds(Part.COMMUNICATION)).isCloseTo(1, within(1e-3));
+  }
+
+  @Test
+  void collectivesOnTwoStreamsShareTheLink() {
+    StepProfile step = play(CLUSTER, () -> { gather.launch(sending(1)); reduce.launch(sending(2)); });
+    assertThat(step.seconds()).isCloseTo(3, within(1e-3));
+  }
+
+  @Test
+  void aCollectiveTakesItsSmsFromCompute() {
+    StepProfile step =
+        play(CLUSTER.with(Figure.MULTIPROCESSORS, 4), () -> { gather.launch(sending(4)); compute.launch(new Clear(buffer(5))); });
+    assertThat(step.seconds()).isCloseTo(6, within(1e-3));
+  }
+
+  @Test
+  void aSlowHostStarvesTheDeviceUnlessItReplays() {
+    Cluster slowHost = CLUSTER.with(Figure.LAUNCH, 2).with(Figure.REPLAY, 2);
+    List<Command> commands = Collections.nCopies(5, new Command.Run(compute, new Clear(buffer(1))));
+    assertThat(play(slowHost, () -> commands.forEach(Command::issue)).seconds(Part.IDLE)).isCloseTo(6, within(1e-3));
+    assertThat(play(slowHost, site.device().instantiate(compute, commands)::launch).seconds()).isCloseTo(7, within(1e-3));
+  }
+
+  @Test
+  void aLongAccumulationContinuesTheShortOnes() {
+    ZeroConfig config =
+        ZeroConfig.parse(
+            """
+            model: {preset: "gpt2-124m"}
+            data: {format: "random", sequence_length: 64}
+            train: {steps: 1}
+            optimizer: {type: "AdamW"}
+            train_micro_batch_size_per_gpu: 2
+            zero_optimization: {stage: 3, stage3_max_reuse_distance: 0}
+            """);
+    double[] seconds =
+        IntStream.of(5, 6, 7)
+            .mapToObj(count -> TrainingJob.of(config, 16, true).with(Map.of("gradient_accumulation_steps", count), 16))
+            .mapToDouble(job -> new Rehearsal(job, 8).predict(Cluster.named("h100")).step().seconds())
+            .toArray();
+    assertThat(seconds[2] - seconds[1]).isPositive().isCloseTo(seconds[1] - seconds[0], withinPercentage(1));
+  }
+
+  @Test
+  void opRatesAreFittedToATrace() throws IOException {
+    String event =
+        "{\"ph\": \"X\", \"pid\": 1, \"name\": \"%s\", \"ts\": %d, \"dur\": %d, \"args\": {\"step\": %d, \"bytes\": %d, \"flops\": %d}}";
+    List<String> events = new ArrayList<>();
+    for (int step = 1; step <= 3; step++) {
+      events.add(event.formatted("Decide", 1000 * step, 5, step, 0, 0));
+      events.add(event.formatted("Gemm", 1000 * step + 10, 105, step, 0, GB));
+      events.add(event.formatted("GeluForward", 1000 * step + 200, 505, step, GB, 0));
+    }
+    Trace trace = new Trace(Files.writeString(folder.resolve("trace.json"), "{\"traceEvents\": " + events + "}"));
+    Cluster fitted = Fitting.ops(CLUSTER, List.of(trace));
+    assertThat(fitted.get(Figure.OP_OVERHEAD)).isCloseTo(5e-6, withinPercentage(0.1));
+    assertThat(fitted.get(Figure.MATRIX)).isCloseTo(1e13, withinPercentage(0.1));
+    assertThat(fitted.get(Figure.ELEMENTWISE)).isCloseTo(2e12, withinPercentage(0.1));
+    assertThat(fitted.get(Figure.ATTENTION)).isEqualTo(CLUSTER.get(Figure.ATTENTION));
+    assertThat(trace.medianStep().seconds()).isCloseTo(1e-3, withinPercentage(0.1));
+  }
+}
