@@ -22,6 +22,7 @@ import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.trainer.Main;
+import io.zero4j.trainer.launch.Failure;
 import io.zero4j.trainer.launch.Hardware;
 import io.zero4j.trainer.launch.RankProcesses;
 import io.zero4j.trainer.output.JsonText;
@@ -138,11 +139,10 @@ public final class CollectivesBenchmark implements Callable<Integer> {
         }
       }
     } else if (hardware.isGpu()) {
-      RankProcesses.run(
-          Main.class,
-          spec.root().commandLine().getParseResult().originalArgs(),
-          hardware.ranks(),
-          output);
+      List<String> words = spec.root().commandLine().getParseResult().originalArgs();
+      return RankProcesses.run(Main.class, words, hardware.ranks(), output, false)
+          ? 0
+          : Failure.RUN_FAILED;
     } else {
       CpuRanks.run(
           hardware.ranks(),
