@@ -25,6 +25,14 @@ public interface Codec extends AutoCloseable {
 
   Marks marks();
 
+  /** The marks that go before a prompt: none if it spells them out, as chat templates do. */
+  default List<Integer> startOf(String prompt) {
+    List<Integer> start = marks().start();
+    return prompt.startsWith(decode(start.stream().mapToInt(id -> id).toArray()))
+        ? List.of()
+        : start;
+  }
+
   /** Differs between codecs that could give different ids. */
   String fingerprint();
 

@@ -82,8 +82,9 @@ record Tokenizing(Job.Format format, Job.Fields fields, Codec codec) {
 
   private void writeRecord(RecordFile record, IdWriter out) throws IOException {
     if (makesPairs()) {
-      out.add(codec.marks().start());
-      out.append(prompt(record));
+      String prompt = prompt(record);
+      out.add(codec.startOf(prompt));
+      out.append(prompt);
       out.index();
       out.append(record.text(fields.completion().orElseThrow(), "data.completion"));
       out.add(List.of(end()));

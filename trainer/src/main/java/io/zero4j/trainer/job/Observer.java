@@ -85,7 +85,7 @@ final class Observer {
             .map(
                 text ->
                     IntStream.concat(
-                            codec.marks().start().stream().mapToInt(id -> id),
+                            codec.startOf(text).stream().mapToInt(id -> id),
                             Arrays.stream(codec.encode(text)))
                         .filter(id -> id < run.job().model().vocabulary())
                         .toArray())

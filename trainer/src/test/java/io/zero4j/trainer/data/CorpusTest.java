@@ -122,6 +122,7 @@ class CorpusTest {
       Sample row = corpus.samples().read(0);
       assertThat(row.inputs()).containsExactly(Tokenizers.BOS, the, a, the, Tokenizers.EOS, 0);
       assertThat(row.targets()).containsExactly(-1, a, the, Tokenizers.EOS, -1, -1);
+      assertThat(tokenizer.startOf("<s>the")).isEmpty();
     }
   }
 
