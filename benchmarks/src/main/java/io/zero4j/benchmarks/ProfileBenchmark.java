@@ -135,7 +135,10 @@ final class ProfileBenchmark implements Callable<Integer> {
     for (JsonNode event : trace.path("traceEvents")) {
       if (event.at("/args/step").asInt() == STEPS) {
         double forFlops = 1e6 * event.at("/args/flops").asDouble() / limits.flopsPerSecond();
-        double forBytes = 1e6 * event.at("/args/bytes").asDouble() / limits.bytesPerSecond();
+        double forBytes =
+            1e6
+                * (event.at("/args/bytes").asDouble() + event.at("/args/reread_bytes").asDouble())
+                / limits.bytesPerSecond();
         String op = event.path("name").asText();
         rows.merge(
             op,

@@ -25,6 +25,7 @@ import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -370,7 +371,9 @@ public final class Engine implements AutoCloseable {
   public Map<String, Object> report() {
     requireOpen();
     schedule.synchronize();
-    return schedule.report();
+    Map<String, Object> report = new LinkedHashMap<>(schedule.report());
+    report.put("skipped_steps", control.skippedSteps());
+    return report;
   }
 
   /**

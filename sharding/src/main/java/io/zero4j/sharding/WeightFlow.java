@@ -162,7 +162,7 @@ final class WeightFlow {
    */
   void endMicroBatch() {
     if (wiring.settings().buckets().reuseDistance() == 0) {
-      List.copyOf(slotHolders.keySet()).forEach(this::evict);
+      vacateSlots();
     }
   }
 

@@ -51,6 +51,11 @@ public record CrossEntropy(
   }
 
   @Override
+  public long rereadBytes() {
+    return logits.bytes();
+  }
+
+  @Override
   public void run(Workers workers) {
     int width = width();
     MemorySegment ids = targets.segment();

@@ -25,6 +25,11 @@ public record GeluBackward(GeluForward forward, Buffer gradient, PartialSums sum
   }
 
   @Override
+  public long rereadBytes() {
+    return gradient.bytes();
+  }
+
+  @Override
   public void run(Workers workers) {
     sums.forEachSlab(gradient, workers, this::runSlab);
   }

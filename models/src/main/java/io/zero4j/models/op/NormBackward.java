@@ -69,6 +69,11 @@ public record NormBackward(
   }
 
   @Override
+  public long rereadBytes() {
+    return add ? inputGradient.bytes() : 0;
+  }
+
+  @Override
   public void run(Workers workers) {
     sums.gain.forEachSlab(inputGradient, workers, this::runSlab);
   }

@@ -23,6 +23,11 @@ public record SwigluBackward(SwigluForward forward, Buffer outputGradient) imple
   }
 
   @Override
+  public long rereadBytes() {
+    return forward.input().bytes();
+  }
+
+  @Override
   public void run(Workers workers) {
     workers.ranges(forward.rows(), SwigluForward.ROWS_PER_TASK, this::runRows);
   }

@@ -156,7 +156,7 @@ final class Timings {
                 events.add(
                     String.format(
                         Locale.ROOT,
-                        "{\"ph\": \"X\", \"pid\": %d, \"tid\": %d, \"name\": %s, \"ts\": %.3f, \"dur\": %.3f, \"args\": {\"step\": %d, \"bytes\": %d, \"flops\": %d%s}}",
+                        "{\"ph\": \"X\", \"pid\": %d, \"tid\": %d, \"name\": %s, \"ts\": %.3f, \"dur\": %.3f, \"args\": {\"step\": %d, \"bytes\": %d, \"reread_bytes\": %d, \"flops\": %d%s}}",
                         rank + 1,
                         lanes.indexOf(span.stream()) + 1,
                         quoted(span.op().name()),
@@ -164,6 +164,7 @@ final class Timings {
                         (span.end() - span.start()) / 1e3,
                         step.step(),
                         span.op().bytesTouched(),
+                        span.op().rereadBytes(),
                         span.op().flops(),
                         span.op() instanceof Collective collective ? shape(collective) : ""));
               }

@@ -22,6 +22,11 @@ public record Convert(Buffer from, Buffer to, boolean add) implements KernelOp {
   }
 
   @Override
+  public long rereadBytes() {
+    return add ? to.bytes() : 0;
+  }
+
+  @Override
   public void run(Workers workers) {
     workers.tiles(
         to.elements(),

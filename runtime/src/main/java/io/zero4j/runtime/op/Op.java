@@ -13,6 +13,11 @@ public interface Op {
   /** Names all the memory that the op touches. Streams are ordered from this alone. */
   void declare(Accesses accesses);
 
+  /** How much of what it writes it also reads, which {@link #declare} counts once. */
+  default long rereadBytes() {
+    return 0;
+  }
+
   /** The floating-point operations of matrix work, from shapes alone. */
   default long flops() {
     return 0;

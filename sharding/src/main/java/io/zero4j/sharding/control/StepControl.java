@@ -118,6 +118,12 @@ public final class StepControl {
             lossFactor()));
   }
 
+  /** Waits for the last step, and counts those without an update. */
+  public long skippedSteps() {
+    awaitLast();
+    return steps - updates;
+  }
+
   /** Waits for the last step, and says what the next starts from. */
   public Progress progress() {
     Outcome now = last == null ? origin : last.outcome();

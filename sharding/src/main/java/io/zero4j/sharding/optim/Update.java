@@ -60,6 +60,11 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
   }
 
   @Override
+  public long rereadBytes() {
+    return state.masters.bytes() * (1 + state.moments.size());
+  }
+
+  @Override
   public void run(Workers workers) {
     float factor = verdict.segment().get(ValueLayout.JAVA_FLOAT, 0);
     if (factor == 0) {

@@ -104,6 +104,10 @@ public record TrainingRun(
       StepMetrics metrics = trainer.step();
       done = metrics.step();
       journal.ifPresent(open -> open.add(metrics));
+      if (done == steps() && metrics.skipped() && journal.isPresent()) {
+        say(
+            "warning: the last step was skipped, so the model may have stopped learning: see skipped_steps in summary.json, and lower the learning rate or the loss scale");
+      }
       observer.after(metrics);
       if (checkpoints.isDue(done)) {
         journal.ifPresent(Journal::sync);
