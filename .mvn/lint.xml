@@ -13,13 +13,14 @@
     <attribute name="advice"/>
     <sequential>
       <local name="status"/>
-      <apply executable="${jdk}/bin/java" parallel="true" resultproperty="status">
+      <local name="findings"/>
+      <apply executable="${jdk}/bin/java" parallel="true" resultproperty="status" outputproperty="findings">
         <arg line="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp"/>
         <arg value="${tools}"/>
         <arg line="@{command}"/>
         <fileset dir="${root}" includes="${lint.module}/src/*/java/**/*.java"/>
       </apply>
-      <fail message="@{advice}">
+      <fail message="${line.separator}${findings}${line.separator}@{advice}">
         <condition>
           <isfailure code="${status}"/>
         </condition>

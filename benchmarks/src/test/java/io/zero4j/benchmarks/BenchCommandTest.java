@@ -1,5 +1,8 @@
 package io.zero4j.benchmarks;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.runtime.comm.Transfer;
@@ -16,8 +19,6 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import picocli.CommandLine;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.within;
 
 class BenchCommandTest {
   private static final String TINY =
@@ -58,10 +59,15 @@ class BenchCommandTest {
         .hasSize(12)
         .allSatisfy(
             row ->
-                assertThat(row.path("bus_gb_per_second").asDouble() / row.path("algorithm_gb_per_second").asDouble())
-                    .isCloseTo(row.path("collective").asText().equals("all_reduce") ? 4.0 / 3 : 2.0 / 3, within(1e-9)));
+                assertThat(
+                        row.path("bus_gb_per_second").asDouble()
+                            / row.path("algorithm_gb_per_second").asDouble())
+                    .isCloseTo(
+                        row.path("collective").asText().equals("all_reduce") ? 4.0 / 3 : 2.0 / 3,
+                        within(1e-9)));
     Cluster fitted = Cluster.named(folder.resolve("cluster.json").toString());
-    assertThat(fitted.get(Figure.INSIDE_BANDWIDTH, Transfer.Kind.ALL_GATHER)).isNotEqualTo(fitted.get(Figure.INSIDE_BANDWIDTH));
+    assertThat(fitted.get(Figure.INSIDE_BANDWIDTH, Transfer.Kind.ALL_GATHER))
+        .isNotEqualTo(fitted.get(Figure.INSIDE_BANDWIDTH));
   }
 
   @Test
@@ -73,7 +79,8 @@ class BenchCommandTest {
     assertThat(row.path("sent_bytes").asLong()).isPositive();
     assertThat(row.path("settings").path("runtime.graphs").asText()).isEqualTo("false");
     assertThat(table("tradeoff").at("/machine/cores").asInt()).isPositive();
-    assertThat(Files.readAllLines(folder.resolve("tradeoff.csv")).get(1)).startsWith("\"stage 3, no graphs\",graphs,2,ok,");
+    assertThat(Files.readAllLines(folder.resolve("tradeoff.csv")).get(1))
+        .startsWith("\"stage 3, no graphs\",graphs,2,ok,");
     assertThat(Files.readString(folder.resolve("report.html")))
         .contains("stage 3, no graphs", "Apache Software Foundation")
         .doesNotContain("<script src", "<link");
@@ -82,7 +89,8 @@ class BenchCommandTest {
   @Test
   void aPointThatDoesNotFitIsARowAndTheSweepGoesOn() throws IOException {
     bench(0, "tradeoff --only graphs,unit-size --set model.config.n_embd=131072" + TINY);
-    assertThat(table("tradeoff").path("rows").findValuesAsText("status")).containsExactly("does not fit", "does not fit");
+    assertThat(table("tradeoff").path("rows").findValuesAsText("status"))
+        .containsExactly("does not fit", "does not fit");
   }
 
   @Test
@@ -98,6 +106,8 @@ class BenchCommandTest {
     assertThat(bench(2, "tradeoff --only stages" + TINY)).contains("choose from stage");
     assertThat(bench(2, "collectives --device cpu --ranks 1")).contains("at least 2 ranks");
     assertThat(bench(2, "collectives --device cpu --max-size 1KiB")).contains("two sizes");
-    assertThat(bench(2, "confirm ../examples/quickstart.json --device cpu --try runtime.graph=false")).contains("runtime.graphs");
+    assertThat(
+            bench(2, "confirm ../examples/quickstart.json --device cpu --try runtime.graph=false"))
+        .contains("runtime.graphs");
   }
 }

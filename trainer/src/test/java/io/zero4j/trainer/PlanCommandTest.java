@@ -1,5 +1,8 @@
 package io.zero4j.trainer;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.withinPercentage;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -17,8 +20,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.withinPercentage;
 
 class PlanCommandTest {
   private static final String ZERO = " --set zero_optimization.";
@@ -58,8 +59,12 @@ class PlanCommandTest {
       JsonNode planned = plan(job, options);
       Invocation.of("train", job, options, "--output", root.resolve("run")).succeeded();
       JsonNode ran = Invocation.summary(root.resolve("run"));
-      for (String key : List.of("parameters", "memory_bytes", "pinned_bytes", "sent_bytes_per_step")) {
-        assertThat(planned.get(key)).as("%s with %s", key, options).isNotNull().isEqualTo(ran.get(key));
+      for (String key :
+          List.of("parameters", "memory_bytes", "pinned_bytes", "sent_bytes_per_step")) {
+        assertThat(planned.get(key))
+            .as("%s with %s", key, options)
+            .isNotNull()
+            .isEqualTo(ran.get(key));
       }
     } finally {
       try (var files = Files.walk(root)) {
@@ -79,19 +84,33 @@ class PlanCommandTest {
     options.add(pick(random, "", "--set bf16.enabled=true", "--set fp16.enabled=true"));
     options.add(pick(random, "", "--set model.recompute=true", "--set runtime.graphs=false"));
     options.add(pick(random, "", ZERO + "overlap_comm=" + random.nextBoolean()));
-    options.add(pick(random, "", ZERO + "reduce_bucket_size=0", ZERO + "stage3_prefetch_bucket_size=0"));
+    options.add(
+        pick(random, "", ZERO + "reduce_bucket_size=0", ZERO + "stage3_prefetch_bucket_size=0"));
     options.add(pick(random, "", ZERO + "stage3_max_reuse_distance=" + random.nextInt(20_000)));
     if (ranks % 2 == 0) {
       options.add(pick(random, "", "--set runtime.ranks_per_node=2"));
-      options.add(stage < 3 ? "" : pick(random, "", ZERO + "zero_hpz_partition_size=2", ZERO + "mics_shard_size=2"));
+      options.add(
+          stage < 3
+              ? ""
+              : pick(random, "", ZERO + "zero_hpz_partition_size=2", ZERO + "mics_shard_size=2"));
     }
-    for (String what : stage == 3 ? List.of("optimizer", "param") : stage > 0 ? List.of("optimizer") : List.<String>of()) {
+    for (String what :
+        stage == 3
+            ? List.of("optimizer", "param")
+            : stage > 0 ? List.of("optimizer") : List.<String>of()) {
       String key = ZERO + "offload_" + what;
-      options.add(pick(random, "", "", key + ".device=cpu", key + ".device=nvme" + key + ".nvme_path=" + swap));
+      options.add(
+          pick(
+              random,
+              "",
+              "",
+              key + ".device=cpu",
+              key + ".device=nvme" + key + ".nvme_path=" + swap));
     }
     if (stage >= 2 && random.nextBoolean()) {
       options.add(ZERO + "zero_quantized_gradients=true");
-      options.add(pick(random, "", ZERO + "zeropp_exact_gradients_from_step=" + pick(random, 2, 4)));
+      options.add(
+          pick(random, "", ZERO + "zeropp_exact_gradients_from_step=" + pick(random, 2, 4)));
     }
     options.add(stage < 3 ? "" : pick(random, "", ZERO + "zero_quantized_weights=true"));
     return String.join(" ", options);
@@ -104,8 +123,10 @@ class PlanCommandTest {
 
   @ParameterizedTest
   @CsvSource({"0, 16, 0, 2", "1, 4, 12, 2", "2, 2, 14, 2", "3, 0, 16, 3"})
-  void theZeroPapersTableHolds(int stage, int whole, int sharded, int modelsSent) throws IOException {
-    JsonNode plan = plan(job(folder, 4096, 37), "--ranks 64 --set bf16.enabled=true" + ZERO + "stage=" + stage);
+  void theZeroPapersTableHolds(int stage, int whole, int sharded, int modelsSent)
+      throws IOException {
+    JsonNode plan =
+        plan(job(folder, 4096, 37), "--ranks 64 --set bf16.enabled=true" + ZERO + "stage=" + stage);
     double parameters = plan.path("parameters").asDouble();
     double state =
         List.of("parameters", "gradients", "optimizer").stream()
@@ -118,7 +139,8 @@ class PlanCommandTest {
 
   @Test
   void aTrillionParametersArePlanned() throws IOException {
-    JsonNode plan = plan("../examples/gpt-1t.json --cluster h200 --set gradient_accumulation_steps=1000");
+    JsonNode plan =
+        plan("../examples/gpt-1t.json --cluster h200 --set gradient_accumulation_steps=1000");
     assertThat(plan.path("parameters").asLong()).isGreaterThan(1_000_000_000_000L);
     assertThat(plan.path("ranks").asInt()).isEqualTo(16_384);
     assertThat(plan.path("fits").asBoolean()).isTrue();
@@ -129,15 +151,19 @@ class PlanCommandTest {
   @Test
   void aSlowNetworkIsFlaggedAndTheModesThatSpareItAreShown() throws IOException {
     String job = LARGE + " --set model.preset=gpt2-124m --ranks 16 --cluster h100-ethernet";
-    assertThat(Invocation.of("plan", job).succeeded().out()).contains("Predicted step", "warning: over 30%");
+    assertThat(Invocation.of("plan", job).succeeded().out())
+        .contains("Predicted step", "warning: over 30%");
     Map<String, JsonNode> modes = new HashMap<>();
-    plan(job, "--compare").path("comparison").forEach(row -> modes.put(row.path("mode").asText(), row));
+    plan(job, "--compare")
+        .path("comparison")
+        .forEach(row -> modes.put(row.path("mode").asText(), row));
     assertThat(modes.values()).hasSize(13).noneMatch(row -> row.has("refused"));
     for (String figure : List.of("/sent_bytes_per_step/cross_node", "/predicted/step_ms")) {
       assertThat(modes.get("stage 3, ZeRO++").at(figure).asDouble())
           .isLessThan(modes.get("stage 3").at(figure).asDouble() * 0.6);
     }
-    assertThat(modes.get("stage 3, all on disk").at("/memory_bytes/disk/optimizer").asLong()).isPositive();
+    assertThat(modes.get("stage 3, all on disk").at("/memory_bytes/disk/optimizer").asLong())
+        .isPositive();
   }
 
   @Test
@@ -171,11 +197,22 @@ class PlanCommandTest {
 
   @Test
   void smallUnitsAreToldToMergeAndHiddenCollectivesToTakeFewerSms() throws IOException {
-    JsonNode small = plan(job(folder, 64, 32), "--ranks 64 --device cuda --fingerprint" + ZERO + "stage=3" + ZERO + "reduce_bucket_size=0");
+    JsonNode small =
+        plan(
+            job(folder, 64, 32),
+            "--ranks 64 --device cuda --fingerprint"
+                + ZERO
+                + "stage=3"
+                + ZERO
+                + "reduce_bucket_size=0");
     assertThat(small.at("/fingerprint/suggestions").findValuesAsText("key"))
         .contains("zero_optimization.reduce_bucket_size", "runtime.nccl.protocol");
-    assertThat(small.at("/fingerprint/predicted_step_ms").asDouble()).isLessThan(small.at("/predicted/step_ms").asDouble());
-    assertThat(plan(LARGE, "--ranks 8 --fingerprint").at("/fingerprint/suggestions").findValuesAsText("key"))
+    assertThat(small.at("/fingerprint/predicted_step_ms").asDouble())
+        .isLessThan(small.at("/predicted/step_ms").asDouble());
+    assertThat(
+            plan(LARGE, "--ranks 8 --fingerprint")
+                .at("/fingerprint/suggestions")
+                .findValuesAsText("key"))
         .contains("runtime.sm_budget");
   }
 

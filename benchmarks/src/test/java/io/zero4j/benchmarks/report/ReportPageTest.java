@@ -1,5 +1,8 @@
 package io.zero4j.benchmarks.report;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import io.zero4j.runtime.BadInputException;
@@ -9,8 +12,6 @@ import java.nio.file.Path;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 class ReportPageTest {
   @TempDir Path folder;
@@ -18,12 +19,14 @@ class ReportPageTest {
   @Test
   void theBestAreThoseThatNoRunOnAsManyRanksBeats() {
     ArrayNode rows = new ObjectMapper().createArrayNode();
-    for (int[] run : new int[][] {{9, 2, 4}, {5, 2, 4}, {3, 3, 4}, {3, 3, 4}, {4, 4, 4}, {1, 1, 2}}) {
+    for (int[] run :
+        new int[][] {{9, 2, 4}, {5, 2, 4}, {3, 3, 4}, {3, 3, 4}, {4, 4, 4}, {1, 1, 2}}) {
       rows.addObject().put("device_bytes", run[0]).put("sent_bytes", run[1]).put("ranks", run[2]);
     }
     rows.addObject().put("status", "does not fit").put("ranks", 4);
     ReportPage.markBest(rows, 4);
-    assertThat(rows.findValuesAsText("best")).containsExactly("false", "true", "true", "true", "false");
+    assertThat(rows.findValuesAsText("best"))
+        .containsExactly("false", "true", "true", "true", "false");
   }
 
   @Test
@@ -35,7 +38,9 @@ class ReportPageTest {
 
   @Test
   void aFolderWithoutResultsIsRefused() throws IOException {
-    assertThatThrownBy(() -> ReportPage.write(folder)).isInstanceOf(BadInputException.class).hasMessageContaining("no results");
+    assertThatThrownBy(() -> ReportPage.write(folder))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContaining("no results");
     Files.writeString(folder.resolve("collectives.json"), "{\"rows\": 3}");
     assertThatThrownBy(() -> ReportPage.write(folder)).hasMessageContaining("not a table");
   }

@@ -1,7 +1,6 @@
 package io.zero4j.engine.config;
 
 import static io.zero4j.engine.config.Key.applied;
-import static io.zero4j.engine.config.Key.unsupported;
 import static io.zero4j.engine.config.Kind.ANY;
 import static io.zero4j.engine.config.Kind.COUNT;
 import static io.zero4j.engine.config.Kind.FLAG;

@@ -107,7 +107,10 @@ public final class RankProcesses {
     return command;
   }
 
-  private void start(int rank, int ranks, Class<?> main, List<String> arguments, List<String> properties) throws IOException { List<String> command = javaLikeThis();
+  private void start(
+      int rank, int ranks, Class<?> main, List<String> arguments, List<String> properties)
+      throws IOException {
+    List<String> command = javaLikeThis();
 
     command.add("-D" + FOLDER + "=" + folder.path());
     command.addAll(properties);

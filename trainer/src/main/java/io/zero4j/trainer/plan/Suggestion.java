@@ -116,7 +116,9 @@ public record Suggestion(String key, Object value, String reason) {
     if (!plan.job().resolved().prefetch().smBudget().equals(SmBudget.UNLIMITED)) {
       return Optional.empty();
     }
-    String reason = "the links are used %s of the step, so collectives do not need %d SMs".formatted(Table.percent(workload.linkUse()), taken);
+    String reason =
+        "the links are used %s of the step, so collectives do not need %d SMs"
+            .formatted(Table.percent(workload.linkUse()), taken);
     return IntStream.iterate(2, budget -> budget < taken, budget -> 2 * budget)
         .filter(budget -> budget >= needed)
         .mapToObj(budget -> new Suggestion("runtime.sm_budget", budget, reason))

@@ -1,5 +1,10 @@
 package io.zero4j.trainer.plan.cluster;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
+import static org.assertj.core.api.Assertions.withinPercentage;
+
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.comm.Transfer;
 import java.io.IOException;
@@ -8,10 +13,6 @@ import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.within;
-import static org.assertj.core.api.Assertions.withinPercentage;
 
 class ClusterFileTest {
   @TempDir Path folder;
@@ -30,7 +31,8 @@ class ClusterFileTest {
             """);
     assertThat(cluster.get(Figure.BETWEEN_BANDWIDTH)).isEqualTo(12.5e9);
     assertThat(cluster.get(Figure.BETWEEN_LATENCY, Transfer.Kind.ALL_GATHER)).isEqualTo(2e-3);
-    assertThat(cluster.get(Figure.BETWEEN_LATENCY, Transfer.Kind.ALL_REDUCE)).isCloseTo(5e-6, within(1e-12));
+    assertThat(cluster.get(Figure.BETWEEN_LATENCY, Transfer.Kind.ALL_REDUCE))
+        .isCloseTo(5e-6, within(1e-12));
     assertThat(cluster.get(Figure.MEMORY)).isEqualTo(143771.0 * (1 << 20));
     assertThat(List.of(4, 12, 64).stream().map(cluster::ranksPerNode)).containsExactly(4, 6, 8);
   }
@@ -55,7 +57,8 @@ class ClusterFileTest {
             "line 4: between_nodes.oversubscripton: unknown key; the nearest is between_nodes.oversubscription",
             "line 5: devices_per_node: it must be a whole number",
             "line 6: disk.latency");
-    assertThatThrownBy(() -> read("devices_per_node: 4")).hasMessageContainingAll("lacks device.kind", "preset");
+    assertThatThrownBy(() -> read("devices_per_node: 4"))
+        .hasMessageContainingAll("lacks device.kind", "preset");
   }
 
   @Test

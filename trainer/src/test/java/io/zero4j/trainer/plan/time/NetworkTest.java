@@ -1,5 +1,9 @@
 package io.zero4j.trainer.plan.time;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+import static org.assertj.core.api.Assertions.withinPercentage;
+
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.trainer.plan.cluster.Cluster;
@@ -13,16 +17,16 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.within;
-import static org.assertj.core.api.Assertions.withinPercentage;
 
 class NetworkTest {
   private static final long GB = 1_000_000_000;
   private static final Cluster CLUSTER =
-      Cluster.named("h100").with(Figure.INSIDE_BANDWIDTH, 100e9).with(Figure.BETWEEN_BANDWIDTH, 5e9);
+      Cluster.named("h100")
+          .with(Figure.INSIDE_BANDWIDTH, 100e9)
+          .with(Figure.BETWEEN_BANDWIDTH, 5e9);
   private static final Network NETWORK = new Network(CLUSTER, 8);
-  private static final Limits RING = new Limits(Optional.of(Algorithm.RING), Optional.of(Protocol.SIMPLE), 0);
+  private static final Limits RING =
+      new Limits(Optional.of(Algorithm.RING), Optional.of(Protocol.SIMPLE), 0);
 
   private static Call call(Transfer.Kind kind, long bytes, int ranks) {
     return new Call(kind, bytes, Group.world(0, ranks));
@@ -33,14 +37,18 @@ class NetworkTest {
   void aRingCostsItsHopsAndItsBytes(Protocol protocol, double hop, double share) {
     Limits limits = new Limits(Optional.of(Algorithm.RING), Optional.of(protocol), 0);
     double once = 7 * hop + 0.01 * 7 / 8 / share;
-    assertThat(NETWORK.seconds(call(Transfer.Kind.ALL_GATHER, GB, 8), limits)).isCloseTo(once, within(1e-12));
-    assertThat(NETWORK.seconds(call(Transfer.Kind.ALL_REDUCE, GB, 8), limits)).isCloseTo(2 * once, within(1e-12));
+    assertThat(NETWORK.seconds(call(Transfer.Kind.ALL_GATHER, GB, 8), limits))
+        .isCloseTo(once, within(1e-12));
+    assertThat(NETWORK.seconds(call(Transfer.Kind.ALL_REDUCE, GB, 8), limits))
+        .isCloseTo(2 * once, within(1e-12));
   }
 
   @Test
   void aRingSharesTheAdaptersOfANodeAndAnAllToAllDoesNot() {
-    assertThat(NETWORK.wireSeconds(call(Transfer.Kind.REDUCE_SCATTER, GB, 16))).isCloseTo(15.0 / 16 / 40, within(1e-12));
-    assertThat(NETWORK.wireSeconds(call(Transfer.Kind.ALL_TO_ALL, GB, 16))).isCloseTo(0.5 / 5, within(1e-12));
+    assertThat(NETWORK.wireSeconds(call(Transfer.Kind.REDUCE_SCATTER, GB, 16)))
+        .isCloseTo(15.0 / 16 / 40, within(1e-12));
+    assertThat(NETWORK.wireSeconds(call(Transfer.Kind.ALL_TO_ALL, GB, 16)))
+        .isCloseTo(0.5 / 5, within(1e-12));
     Call acrossNodes = new Call(Transfer.Kind.ALL_GATHER, GB, new Group(0, 8, 2, 0));
     assertThat(new Network(CLUSTER.with(Figure.OVERSUBSCRIPTION, 3), 8).wireSeconds(acrossNodes))
         .isCloseTo(3 * 0.5 / 5, within(1e-12));
@@ -50,7 +58,8 @@ class NetworkTest {
   void theRouteFollowsTheSize() {
     assertThat(NETWORK.route(call(Transfer.Kind.ALL_REDUCE, 1024, 512), Limits.NONE))
         .isEqualTo(new Network.Route(Algorithm.TREE, Protocol.LL));
-    assertThat(NETWORK.route(call(Transfer.Kind.ALL_REDUCE, 10_000_000, 8), Limits.NONE).protocol()).isEqualTo(Protocol.LL128);
+    assertThat(NETWORK.route(call(Transfer.Kind.ALL_REDUCE, 10_000_000, 8), Limits.NONE).protocol())
+        .isEqualTo(Protocol.LL128);
     assertThat(NETWORK.route(call(Transfer.Kind.ALL_REDUCE, 10 * GB, 512), Limits.NONE))
         .isEqualTo(new Network.Route(Algorithm.RING, Protocol.SIMPLE));
   }

@@ -1,5 +1,9 @@
 package io.zero4j.trainer.plan.time;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+import static org.assertj.core.api.Assertions.withinPercentage;
+
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -27,9 +31,6 @@ import java.util.Map;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.within;
-import static org.assertj.core.api.Assertions.withinPercentage;
 
 /** Schedules that are small enough to time by hand. */
 class SimulationTest {
@@ -64,7 +65,9 @@ class SimulationTest {
     List.of(compute, gather, reduce).forEach(Stream::synchronize);
     tape.stepEnded();
     return Simulation.lastStep(
-        tape, new Costs(new Network(cluster, 2), 1, Map.of(Transfer.Kind.ALL_REDUCE, Network.Limits.NONE)));
+        tape,
+        new Costs(
+            new Network(cluster, 2), 1, Map.of(Transfer.Kind.ALL_REDUCE, Network.Limits.NONE)));
   }
 
   @Test
@@ -87,14 +90,25 @@ class SimulationTest {
 
   @Test
   void collectivesOnTwoStreamsShareTheLink() {
-    StepProfile step = play(CLUSTER, () -> { gather.launch(sending(1)); reduce.launch(sending(2)); });
+    StepProfile step =
+        play(
+            CLUSTER,
+            () -> {
+              gather.launch(sending(1));
+              reduce.launch(sending(2));
+            });
     assertThat(step.seconds()).isCloseTo(3, within(1e-3));
   }
 
   @Test
   void aCollectiveTakesItsSmsFromCompute() {
     StepProfile step =
-        play(CLUSTER.with(Figure.MULTIPROCESSORS, 4), () -> { gather.launch(sending(4)); compute.launch(new Clear(buffer(5))); });
+        play(
+            CLUSTER.with(Figure.MULTIPROCESSORS, 4),
+            () -> {
+              gather.launch(sending(4));
+              compute.launch(new Clear(buffer(5)));
+            });
     assertThat(step.seconds()).isCloseTo(6, within(1e-3));
   }
 
@@ -102,8 +116,10 @@ class SimulationTest {
   void aSlowHostStarvesTheDeviceUnlessItReplays() {
     Cluster slowHost = CLUSTER.with(Figure.LAUNCH, 2).with(Figure.REPLAY, 2);
     List<Command> commands = Collections.nCopies(5, new Command.Run(compute, new Clear(buffer(1))));
-    assertThat(play(slowHost, () -> commands.forEach(Command::issue)).seconds(Part.IDLE)).isCloseTo(6, within(1e-3));
-    assertThat(play(slowHost, site.device().instantiate(compute, commands)::launch).seconds()).isCloseTo(7, within(1e-3));
+    assertThat(play(slowHost, () -> commands.forEach(Command::issue)).seconds(Part.IDLE))
+        .isCloseTo(6, within(1e-3));
+    assertThat(play(slowHost, site.device().instantiate(compute, commands)::launch).seconds())
+        .isCloseTo(7, within(1e-3));
   }
 
   @Test
@@ -120,10 +136,16 @@ class SimulationTest {
             """);
     double[] seconds =
         IntStream.of(5, 6, 7)
-            .mapToObj(count -> TrainingJob.of(config, 16, true).with(Map.of("gradient_accumulation_steps", count), 16))
-            .mapToDouble(job -> new Rehearsal(job, 8).predict(Cluster.named("h100")).step().seconds())
+            .mapToObj(
+                count ->
+                    TrainingJob.of(config, 16, true)
+                        .with(Map.of("gradient_accumulation_steps", count), 16))
+            .mapToDouble(
+                job -> new Rehearsal(job, 8).predict(Cluster.named("h100")).step().seconds())
             .toArray();
-    assertThat(seconds[2] - seconds[1]).isPositive().isCloseTo(seconds[1] - seconds[0], withinPercentage(1));
+    assertThat(seconds[2] - seconds[1])
+        .isPositive()
+        .isCloseTo(seconds[1] - seconds[0], withinPercentage(1));
   }
 
   @Test
@@ -136,7 +158,9 @@ class SimulationTest {
       events.add(event.formatted("Gemm", 1000 * step + 10, 105, step, 0, GB));
       events.add(event.formatted("GeluForward", 1000 * step + 200, 505, step, GB, 0));
     }
-    Trace trace = new Trace(Files.writeString(folder.resolve("trace.json"), "{\"traceEvents\": " + events + "}"));
+    Trace trace =
+        new Trace(
+            Files.writeString(folder.resolve("trace.json"), "{\"traceEvents\": " + events + "}"));
     Cluster fitted = Fitting.ops(CLUSTER, List.of(trace));
     assertThat(fitted.get(Figure.OP_OVERHEAD)).isCloseTo(5e-6, withinPercentage(0.1));
     assertThat(fitted.get(Figure.MATRIX)).isCloseTo(1e13, withinPercentage(0.1));
