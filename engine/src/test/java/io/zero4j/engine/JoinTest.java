@@ -36,9 +36,7 @@ class JoinTest {
               new Trial(toy, 2, rank.count())
                   .altering(
                       (sample, at) ->
-                          at.get(1) == 1
-                              ? sample.through(sample.path().reversed().toArray(Integer[]::new))
-                              : sample);
+                          at.get(1) == 1 ? sample.through(0, 2, 1, 4, 3, 5, 7, 6, 0) : sample);
           List<StepResult> steps =
               IntStream.range(0, 4)
                   .mapToObj(step -> trial.step(engine, step, rank.index()))

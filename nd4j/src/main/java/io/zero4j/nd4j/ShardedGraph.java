@@ -151,12 +151,17 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
 
   /** See {@link ShardedNetwork#saveCheckpoint}. */
   public void saveCheckpoint(Path folder) {
-    sharded.steps().save(folder);
+    saveCheckpoint(folder, Map.of());
+  }
+
+  /** The same with the caller's own state, such as its place in the data, which a load returns. */
+  public void saveCheckpoint(Path folder, Map<String, String> own) {
+    sharded.steps().save(folder, own);
   }
 
   /** See {@link ShardedNetwork#loadCheckpoint}. */
-  public void loadCheckpoint(Path folder) {
-    sharded.steps().load(folder);
+  public Map<String, String> loadCheckpoint(Path folder) {
+    return sharded.steps().load(folder);
   }
 
   /** Fits this rank's rows. A rank that has none passes null or empty inputs. */

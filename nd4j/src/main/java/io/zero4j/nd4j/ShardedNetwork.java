@@ -178,18 +178,24 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   }
 
   /**
-   * Saves weights, updater state and counters as a sharded checkpoint, which any number of ranks
-   * can load at any stage. The files are written in the background. All ranks call this together.
+   * Saves weights, updater state, counters and random state as a sharded checkpoint, which any
+   * number of ranks can load at any stage. The files are written in the background. All ranks call
+   * this together.
    *
    * @param folder new or empty, on a file system that all ranks share
    */
   public void saveCheckpoint(Path folder) {
-    sharded.steps().save(folder);
+    saveCheckpoint(folder, Map.of());
+  }
+
+  /** The same with the caller's own state, such as its place in the data, which a load returns. */
+  public void saveCheckpoint(Path folder, Map<String, String> own) {
+    sharded.steps().save(folder, own);
   }
 
   /** Goes on from a checkpoint of the same model. All ranks call this together. */
-  public void loadCheckpoint(Path folder) {
-    sharded.steps().load(folder);
+  public Map<String, String> loadCheckpoint(Path folder) {
+    return sharded.steps().load(folder);
   }
 
   /** Fits this rank's rows. A rank that has none passes null or empty features. */

@@ -4,6 +4,7 @@ import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.samediff.Takeover;
 import java.nio.file.Path;
+import java.util.Map;
 import org.nd4j.autodiff.samediff.SameDiff;
 
 /**
@@ -58,12 +59,17 @@ public final class ShardedSameDiff implements AutoCloseable {
 
   /** See {@link ShardedNetwork#saveCheckpoint}. */
   public void saveCheckpoint(Path folder) {
-    takeover.steps().save(folder);
+    saveCheckpoint(folder, Map.of());
+  }
+
+  /** The same with the caller's own state, such as its place in the data, which a load returns. */
+  public void saveCheckpoint(Path folder, Map<String, String> own) {
+    takeover.steps().save(folder, own);
   }
 
   /** See {@link ShardedNetwork#loadCheckpoint}. */
-  public void loadCheckpoint(Path folder) {
-    takeover.steps().load(folder);
+  public Map<String, String> loadCheckpoint(Path folder) {
+    return takeover.steps().load(folder);
   }
 
   /** Frees the shards. */

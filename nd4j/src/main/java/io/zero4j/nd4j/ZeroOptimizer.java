@@ -177,12 +177,17 @@ public final class ZeroOptimizer implements AutoCloseable {
 
   /** See {@link ShardedNetwork#saveCheckpoint}. */
   public void saveCheckpoint(Path folder) {
-    steps.save(folder);
+    saveCheckpoint(folder, Map.of());
+  }
+
+  /** The same with the caller's own state, such as its place in the data, which a load returns. */
+  public void saveCheckpoint(Path folder, Map<String, String> own) {
+    steps.save(folder, own);
   }
 
   /** See {@link ShardedNetwork#loadCheckpoint}. */
-  public void loadCheckpoint(Path folder) {
-    steps.load(folder);
+  public Map<String, String> loadCheckpoint(Path folder) {
+    return steps.load(folder);
   }
 
   /** Frees the shards. */

@@ -57,13 +57,13 @@ class ShardedSameDiffTest {
     return sd;
   }
 
-  private static SameDiff graph() {
+  static SameDiff graph() {
     return graph(
         (logits, labels) -> logits.getSameDiff().loss().softmaxCrossEntropy(labels, logits, null),
         new Adam(1e-2));
   }
 
-  private static void assertSame(SameDiff actual, SameDiff expected) {
+  static void assertSame(SameDiff actual, SameDiff expected) {
     VARIABLES.forEach(
         name -> assertClose(actual.getArrForVarName(name), expected.getArrForVarName(name)));
   }

@@ -24,12 +24,12 @@ import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * One rank's share of sharded training. A model borrows each {@link Unit} for forward and for
@@ -49,9 +49,8 @@ import java.util.stream.Collectors;
  * losses; the update uses the mean over all micro-batches and ranks.
  *
  * <p>An engine belongs to the thread that made it. Every rank makes the same calls in the same
- * order. Within a step, below stage 3 they may differ in which units they lease; at stage 3 only in
- * {@link Unit#irregular} ones. Ranks that are out of step fail with a {@link
- * io.zero4j.runtime.RunFailedException}, and no update is made.
+ * order, but within a step they may lease different units below stage 3, and {@link Unit#irregular}
+ * ones at stage 3. Ranks that are out of step fail, and no update is made.
  */
 public final class Engine implements AutoCloseable {
   private final Site site;
@@ -60,8 +59,7 @@ public final class Engine implements AutoCloseable {
   private final Exchange exchange;
   private final Store store;
   private final StepControl control;
-  private final WeightFlow weights;
-  private final WeightIo io;
+
   private final Stepper stepper;
   private final StateIo state;
   private final HostLoop hostLoop;
@@ -105,8 +103,8 @@ public final class Engine implements AutoCloseable {
         BucketMemory.reserve(wiring, store, exchange, schedule.lookahead().depth());
     Directory directory = new Directory(memory);
     control = new StepControl(wiring, expectedWeight);
-    io = new WeightIo(wiring);
-    weights =
+    WeightIo io = new WeightIo(wiring);
+    WeightFlow weights =
         new WeightFlow(
             wiring,
             accounts,
@@ -129,16 +127,14 @@ public final class Engine implements AutoCloseable {
     state = new StateIo(directory, stepper, control, weights, io);
     hostLoop = new HostLoop(schedule, stepper, gradients, control);
 
-    checkpoints =
-        new Checkpoints(
-            new EngineState(wiring, schedule, memory, exchange, stepper, control, weights),
-            seams.timeout());
+    var live = new EngineState(wiring, schedule, memory, exchange, stepper, control, weights);
+    checkpoints = new Checkpoints(live, seams);
     resources.add(checkpoints::close);
     store.open();
     arena.commit(site.device());
     schedule.start();
     control.start();
-    memory.forEach(this::initialize);
+    memory.forEach(state::initialize);
     schedule.synchronize();
     accounts.takeTraffic();
   }
@@ -168,17 +164,6 @@ public final class Engine implements AutoCloseable {
         throw failure;
       }
     }
-  }
-
-  private void initialize(BucketMemory memory) {
-    for (BucketMemory.Weights segment : memory.weights()) {
-      segment
-          .segment()
-          .entries()
-          .forEach(
-              entry -> io.write(segment, entry, Quantity.WEIGHTS, entry.parameter().initializer()));
-    }
-    weights.rewritten(memory.bucket());
   }
 
   /**
@@ -215,9 +200,7 @@ public final class Engine implements AutoCloseable {
     return callersStreams.lease(cudaStream, () -> stepper().backward(unit));
   }
 
-  /**
-   * What backward must multiply the loss by in the coming step. It is 1 unless training is in fp16.
-   */
+  /** What backward must multiply the loss by in the coming step: 1 unless training is in fp16. */
   public double lossScale() {
     requireOpen();
     return control.lossFactorOnHost();
@@ -256,11 +239,10 @@ public final class Engine implements AutoCloseable {
     List<String> collectives = stepper().catchUp();
     schedule.synchronize();
     control.awaitLast();
-    site.firstDifference(collectives)
-        .ifPresent(
-            difference -> {
-              throw Collective.outOfStep(difference);
-            });
+    Optional<String> difference = site.firstDifference(collectives);
+    if (difference.isPresent()) {
+      throw Collective.outOfStep(difference.get());
+    }
   }
 
   /**
@@ -359,11 +341,10 @@ public final class Engine implements AutoCloseable {
   /** What the engine decided at the start, in sentences for people. */
   @Internal
   public List<String> notes() {
-    List<String> notes = new ArrayList<>(schedule.notes());
-    notes.addFirst(wiring.layout().note());
-    notes.addAll(store.notes());
-    notes.addAll(exchange.notes());
-    return notes;
+    return Stream.of(
+            List.of(wiring.layout().note()), schedule.notes(), store.notes(), exchange.notes())
+        .flatMap(List::stream)
+        .toList();
   }
 
   /** Waits for all work, and returns figures for a run's summary: JSON values by name. */
@@ -407,9 +388,7 @@ public final class Engine implements AutoCloseable {
     }
   }
 
-  /**
-   * Waits for the work in flight, throws if the last step failed, and frees everything either way.
-   */
+  /** Waits for the work in flight, throws if it failed, and frees everything either way. */
   @Override
   public void close() {
     if (!closed) {

@@ -2,6 +2,7 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.Internal;
 import io.zero4j.sharding.control.StepControl;
+import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.store.Quantity;
 
 /**
@@ -23,6 +24,16 @@ public final class StateIo {
     this.control = control;
     this.weights = weights;
     this.io = io;
+  }
+
+  /** Gives a bucket its first weights. */
+  void initialize(BucketMemory memory) {
+    for (BucketMemory.Weights segment : memory.weights()) {
+      for (Segment.Entry entry : segment.segment().entries()) {
+        io.write(segment, entry, Quantity.WEIGHTS, entry.parameter().initializer());
+      }
+    }
+    weights.rewritten(memory.bucket());
   }
 
   /** Gives every rank all of one quantity of a parameter. */

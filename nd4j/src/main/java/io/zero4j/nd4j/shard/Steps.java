@@ -5,18 +5,13 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.StepResult;
 import io.zero4j.sharding.optim.GroupRule;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 
 /** Counts a wrapper's micro-batches into optimizer steps, on ranks with data and without. */
 public final class Steps {
-  private static final String ITERATION = "iteration";
-  private static final String EPOCH = "epoch";
-  private static final String UPDATERS = "updaters";
 
   /** The wrapper's side of a step. All ranks are called alike. */
   public interface Client {
@@ -111,67 +106,15 @@ public final class Steps {
   }
 
   /** Saves the engine's state with the client's counters. All ranks call this together. */
-  public void save(Path folder) {
+  public void save(Path folder, Map<String, String> own) {
     requireBetweenSteps("save");
-    shards
-        .engine()
-        .save(
-            folder,
-            Map.of(
-                ITERATION,
-                Integer.toString(client.iteration()),
-                EPOCH,
-                Integer.toString(client.epoch()),
-                UPDATERS,
-                updaters()));
+    new Saves(shards, client).save(folder, own);
   }
 
   /** The reverse of {@link #save}. */
-  public void load(Path folder) {
+  public Map<String, String> load(Path folder) {
     requireBetweenSteps("load");
-    Map<String, String> own =
-        shards
-            .engine()
-            .checkpoints()
-            .load(
-                folder,
-                found -> {
-                  if (!updaters().equals(found.state().get(UPDATERS))) {
-                    throw new BadInputException(
-                        "the checkpoint "
-                            + folder
-                            + " is of the updaters "
-                            + found.state().getOrDefault(UPDATERS, "of no wrapper")
-                            + ", but this model has "
-                            + updaters());
-                  }
-                })
-            .state();
-    shards.loans().forget();
-    shards.keepGathered(shards.blocks());
-    client.resume(
-        Integer.parseInt(Objects.requireNonNull(own.get(ITERATION))),
-        Integer.parseInt(Objects.requireNonNull(own.get(EPOCH))));
-  }
-
-  /** The engine knows only how many moments there are, not what they mean. */
-  private String updaters() {
-    List<String> runs = new ArrayList<>();
-    String last = "";
-    for (Block block : shards.blocks()) {
-      for (Tensor tensor : block.tensors()) {
-        String kind =
-            tensor
-                .rule()
-                .map(rule -> rule.recipe().updater().getClass().getSimpleName())
-                .orElse("none");
-        if (!kind.equals(last)) {
-          runs.add(kind + " from " + tensor.name());
-        }
-        last = kind;
-      }
-    }
-    return runs.toString();
+    return new Saves(shards, client).load(folder);
   }
 
   private void requireBetweenSteps(String verb) {

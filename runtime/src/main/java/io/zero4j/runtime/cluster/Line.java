@@ -99,6 +99,7 @@ final class Line implements Lifeline, AutoCloseable {
     if (text.getBytes(StandardCharsets.UTF_8).length > Link.LONGEST_TEXT_BYTES) {
       throw new IllegalArgumentException("the text for " + what + " is too long to share");
     }
+    check();
     link.send(Kind.SHARE, text);
     try (Wait wait = begin(what)) {
       return IntStream.range(0, size).mapToObj(_ -> next(wait).text()).toList();

@@ -33,7 +33,7 @@ public record Mpirun(int status, String output) {
   /** What stands before the command that each of {@code ranks} processes runs. */
   public static List<String> launcher(int ranks) {
     return List.of(
-        ("mpirun --allow-run-as-root --oversubscribe --bind-to none --mca oob_tcp_if_include lo --mca btl self,vader -np "
+        ("mpirun --allow-run-as-root --oversubscribe --bind-to none --mca orte_allowed_exit_without_sync 1 --mca oob_tcp_if_include lo --mca btl self,vader -np "
                 + ranks)
             .split(" "));
   }

@@ -1,7 +1,7 @@
 package io.zero4j.sharding.checkpoint;
 
+import io.zero4j.sharding.seam.Seams;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Consumer;
@@ -11,10 +11,9 @@ public final class Checkpoints implements AutoCloseable {
   private final LiveState state;
   private final Saver saver;
 
-  /** The {@code timeout} is for other ranks' files. */
-  public Checkpoints(LiveState state, Duration timeout) {
+  public Checkpoints(LiveState state, Seams seams) {
     this.state = state;
-    this.saver = new Saver(state, timeout);
+    this.saver = new Saver(state, seams);
   }
 
   /** See {@link Saver#reserve()}. */

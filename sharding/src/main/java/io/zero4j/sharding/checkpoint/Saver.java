@@ -8,10 +8,10 @@ import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.sharding.seam.Seams;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -47,15 +47,15 @@ final class Saver implements AutoCloseable {
 
   private final LiveState state;
   private final Site site;
-  private final Duration timeout;
+  private final Seams seams;
   private @Nullable Room room;
   private @Nullable Save last;
   private volatile boolean cancelled;
 
-  Saver(LiveState state, Duration timeout) {
+  Saver(LiveState state, Seams seams) {
     this.state = state;
     this.site = state.wiring().site();
-    this.timeout = timeout;
+    this.seams = seams;
   }
 
   /**
@@ -66,7 +66,7 @@ final class Saver implements AutoCloseable {
    * @return its size in bytes
    */
   long reserve() {
-    long spare = HostMemory.freeBytes() / 2 / site.ranksPerNode();
+    long spare = HostMemory.freeBytes() / 2 / seams.ranksOnHost();
     boolean onDisk = state.wiring().arena().footprint().bytes(Placement.DISK) > 0;
     return reserve(onDisk ? Math.min(spare, SMALL_WINDOW_BYTES) : spare);
   }
@@ -245,7 +245,7 @@ final class Saver implements AutoCloseable {
     void commit(Function<List<Manifest.Part>, Manifest> manifest, Runnable afterwards)
         throws IOException {
       Optional<List<Manifest.Part>> parts =
-          draft.collect(site.world().size(), timeout, () -> cancelled);
+          draft.collect(site.world().size(), seams.timeout(), () -> cancelled);
       if (parts.isPresent()) {
         draft.publish(manifest.apply(parts.get()));
         afterwards.run();

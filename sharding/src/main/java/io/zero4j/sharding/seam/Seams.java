@@ -46,4 +46,9 @@ public interface Seams {
   default Duration timeout() {
     return Duration.ofMinutes(10);
   }
+
+  /** How many ranks really share this one's host. */
+  default int ranksOnHost() {
+    return 1;
+  }
 }
