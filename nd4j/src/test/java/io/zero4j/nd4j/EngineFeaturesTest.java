@@ -70,7 +70,7 @@ class EngineFeaturesTest {
         rank -> {
           try (ShardedNetwork net = ShardedNetwork.of(other, Nets.stage(1), rank)) {
             assertThatThrownBy(() -> net.loadCheckpoint(folder.resolve("saved")))
-                .hasMessageContainingAll("Adam from 0_W", "Nadam from 0_W");
+                .hasMessageContaining("the updater of 0_W is Adam, not Nadam");
           }
         });
   }

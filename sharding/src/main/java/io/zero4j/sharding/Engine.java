@@ -357,10 +357,7 @@ public final class Engine implements AutoCloseable {
     return report;
   }
 
-  /**
-   * The latest steps of all ranks as JSON that Perfetto opens, if tracing is on. All ranks call
-   * this together.
-   */
+  /** All ranks' latest steps as JSON for Perfetto, if tracing is on. All call this together. */
   @Internal
   public String trace() {
     requireOpen();
