@@ -12,6 +12,7 @@ import static io.zero4j.engine.config.Kind.oneOf;
 import static io.zero4j.engine.config.Kind.whole;
 
 import java.util.List;
+import java.util.stream.Stream;
 
 /** The keys of a job's data, and of what a run does with it beside training. */
 final class DataKeys {
@@ -29,86 +30,93 @@ final class DataKeys {
   private DataKeys() {}
 
   static List<Key> keys() {
-    List<Key> keys =
-        List.of(
-            applied("data.path", PATH, "The file, folder or glob to train on").only(FILE),
-            applied(
-                "data.format",
-                oneOf("text", "jsonl", "uint16", "uint32", "random"),
-                "Text, JSON records, little-endian token ids, or random ids for benchmarks. By default jsonl where the name or data.completion says so, else text"),
-            applied(
-                "data.sequence_length",
+    return Stream.concat(dataKeys().stream(), trainKeys().stream())
+        .map(key -> key.only(Need.TRAINER))
+        .toList();
+  }
+
+  private static List<Key> dataKeys() {
+    return List.of(
+        applied("data.path", PATH, "The file, folder or glob to train on").only(FILE),
+        applied(
+            "data.format",
+            oneOf("text", "jsonl", "uint16", "uint32", "random"),
+            "Text, JSON records, little-endian token ids, or random ids for benchmarks. By default jsonl where the name or data.completion says so, else text"),
+        applied(
+            "data.sequence_length",
+            COUNT,
+            "T. Sample i is tokens iT to iT+T: T inputs and their successors"),
+        applied(
+                "data.shuffle",
+                FLAG,
+                "When false, step s takes samples sB to sB+B-1 for global batch B")
+            .orElse("true")
+            .only(FILE),
+        applied(
+                "data.tokenizer",
+                PATH,
+                "A tokenizer.json or its folder. By default the one in model.path; with none, text is read as bytes")
+            .only(FILE),
+        applied(PROMPT, TEXTS, "The field of a record's prompt, or a list of fields").only(JSONL),
+        applied(
+                COMPLETION,
+                TEXT,
+                "The field of a record's completion, which alone counts in the loss")
+            .only(JSONL),
+        applied("data.text", TEXT, "The field of a record's document")
+            .orElse("text")
+            .only(JSONL)
+            .only(new Need("without data.completion", values -> !values.has(COMPLETION))),
+        applied(
+                "data.cache",
+                PATH,
+                "Where token ids are kept; by default zero4j/tokens in the user's cache")
+            .only(FILE),
+        applied(EVAL_PATH, PATH, "Held-out data, in the same format").only(FILE),
+        applied(
+                HOLDOUT,
+                number(
+                    "a fraction below 1, or a whole number",
+                    x -> x > 0 && x < 1e15 && (x < 1 || x == Math.rint(x))),
+                "The samples to hold out from the end of the data. With train.eval_every, by default 5% and at most 1000")
+            .only(FILE)
+            .only(new Need("without " + EVAL_PATH, values -> !values.has(EVAL_PATH))));
+  }
+
+  private static List<Key> trainKeys() {
+    return List.of(
+        applied(
+                "train.epochs",
+                POSITIVE,
+                "Passes over the data. With train.steps, the run ends at whichever comes first")
+            .only(FILE),
+        applied(
+                "train.eval_every",
                 COUNT,
-                "T. Sample i is tokens iT to iT+T: T inputs and their successors"),
-            applied(
-                    "data.shuffle",
-                    FLAG,
-                    "When false, step s takes samples sB to sB+B-1 for global batch B")
-                .orElse("true")
-                .only(FILE),
-            applied(
-                    "data.tokenizer",
-                    PATH,
-                    "A tokenizer.json or its folder. By default the one in model.path; with none, text is read as bytes")
-                .only(FILE),
-            applied(PROMPT, TEXTS, "The field of a record's prompt, or a list of fields")
-                .only(JSONL),
-            applied(
-                    COMPLETION,
-                    TEXT,
-                    "The field of a record's completion, which alone counts in the loss")
-                .only(JSONL),
-            applied("data.text", TEXT, "The field of a record's document")
-                .orElse("text")
-                .only(JSONL)
-                .only(new Need("without data.completion", values -> !values.has(COMPLETION))),
-            applied(
-                    "data.cache",
-                    PATH,
-                    "Where token ids are kept; by default zero4j/tokens in the user's cache")
-                .only(FILE),
-            applied(EVAL_PATH, PATH, "Held-out data, in the same format").only(FILE),
-            applied(
-                    HOLDOUT,
-                    number(
-                        "a fraction below 1, or a whole number",
-                        x -> x > 0 && x < 1e15 && (x < 1 || x == Math.rint(x))),
-                    "The samples to hold out from the end of the data. With train.eval_every, by default 5% and at most 1000")
-                .only(FILE)
-                .only(new Need("without " + EVAL_PATH, values -> !values.has(EVAL_PATH))),
-            applied(
-                    "train.epochs",
-                    POSITIVE,
-                    "Passes over the data. With train.steps, the run ends at whichever comes first")
-                .only(FILE),
-            applied(
-                    "train.eval_every",
-                    COUNT,
-                    "Steps between held-out losses, which are also taken at the start and the end")
-                .only(FILE),
-            applied(
-                    "train.sample_tokens",
-                    whole(0, 1 << 20),
-                    "The most tokens to generate at the end, where ids can be read as text; 0 for none")
-                .orElse("48")
-                .only(FILE),
-            applied(
-                    "train.sample_prompt",
-                    TEXT,
-                    "What that sample starts from; by default the start of some data")
-                .only(FILE),
-            applied(
-                    "train.export_dtype",
-                    oneOf("fp32", "bf16", "fp16"),
-                    "The type of the weights in model/")
-                .orElse("fp32")
-                .only(EXPORT),
-            applied(
-                    "train.export_shard_bytes",
-                    whole(1, Long.MAX_VALUE),
-                    "The most bytes of weights in one file there; by default there is one file")
-                .only(EXPORT));
-    return keys.stream().map(key -> key.only(Need.TRAINER)).toList();
+                "Steps between held-out losses, which are also taken at the start and the end")
+            .only(FILE),
+        applied(
+                "train.sample_tokens",
+                whole(0, 1 << 20),
+                "The most tokens to generate at the end, where ids can be read as text; 0 for none")
+            .orElse("48")
+            .only(FILE),
+        applied(
+                "train.sample_prompt",
+                TEXT,
+                "What that sample starts from; by default the start of some data")
+            .only(FILE),
+        applied(
+                "train.export_dtype",
+                oneOf("fp32", "bf16", "fp16"),
+                "The type of the weights in model/")
+            .orElse("fp32")
+            .only(EXPORT),
+        applied(
+                "train.export_shard_bytes",
+                whole(1, Long.MAX_VALUE),
+                "The most bytes of weights in one file there; by default there is one file")
+            .only(EXPORT));
   }
 
   /** {@code data.format}, or what the other keys imply. */
