@@ -19,6 +19,7 @@ record Channel(
   private static final long LEAST_BYTES_PER_MEMBER = 4096;
   private static final long ALIGNMENT_BYTES = 64;
 
+  @SuppressWarnings("MustBeClosedChecker") // The arena lives until close().
   static Channel of(MemorySegment handle, int members) {
     Arena arena = Arena.ofShared();
     long bytes = Math.max(LEAST_BYTES, members * LEAST_BYTES_PER_MEMBER);

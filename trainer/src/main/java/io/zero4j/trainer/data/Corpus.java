@@ -161,6 +161,7 @@ public final class Corpus implements AutoCloseable {
     return new Windows(tokens, data.sequenceLength());
   }
 
+  @SuppressWarnings("MustBeClosedChecker") // The arena lives until close().
   private Rows pairs(DataFiles files, Tokens tokens, Path index) {
     Arena arena = Arena.ofShared();
     resources.add(arena::close);

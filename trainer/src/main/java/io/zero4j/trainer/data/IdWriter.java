@@ -13,6 +13,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.IntPredicate;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Tokenizes text of any length on all cores, in bounded memory, and writes the ids in order. Long
@@ -168,7 +169,7 @@ final class IdWriter {
 
   /** A failure is thrown only once no thread uses the codec any more, since it is then closed. */
   private List<int[]> encodeBatch() {
-    AtomicReference<RuntimeException> failure = new AtomicReference<>();
+    AtomicReference<@Nullable RuntimeException> failure = new AtomicReference<>();
     List<int[]> encoded =
         batch.parallelStream()
             .map(

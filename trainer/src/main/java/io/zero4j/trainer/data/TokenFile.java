@@ -24,6 +24,7 @@ final class TokenFile implements Tokens {
   private final Arena arena;
   private final MemorySegment ids;
 
+  @SuppressWarnings("MustBeClosedChecker") // The arena lives until close().
   private TokenFile(String key, Path file, int idBytes, boolean mayHaveHeader) {
     this.key = key;
     this.file = file;
