@@ -43,18 +43,15 @@ final class VectorRules {
       return false;
     }
     long start = first * Float.BYTES;
-    if (rule instanceof Adam) {
-      adam(values, start, count);
-    } else if (rule instanceof Lion) {
-      lion(values, start, count);
-    } else if (rule instanceof Adagrad) {
-      adagrad(values, start, count);
-    } else if (rule instanceof Sgd && rule.moments() == 1) {
-      sgd(values, start, count);
-    } else if (rule instanceof Sgd) {
-      sgdWithoutMomentum(values, start, count);
-    } else {
-      return false;
+    switch (rule) {
+      case Adam _ -> adam(values, start, count);
+      case Lion _ -> lion(values, start, count);
+      case Adagrad _ -> adagrad(values, start, count);
+      case Sgd sgd when sgd.moments() == 0 -> sgdWithoutMomentum(values, start, count);
+      case Sgd _ -> sgd(values, start, count);
+      case HostRule _ -> {
+        return false;
+      }
     }
     return true;
   }
