@@ -124,11 +124,14 @@ public final class SwapFile implements AutoCloseable {
     }
   }
 
-  /** Those of a job that was killed while they had names. A live job does not need the name. */
+  /**
+   * Those of a job that was killed while they had names. A live job does not need the name. A file
+   * with contents is the user's, since ours lose their names before they get any.
+   */
   private void removeLeftovers() {
     try (DirectoryStream<Path> leftovers = Files.newDirectoryStream(folder, PREFIX + "??????")) {
       for (Path leftover : leftovers) {
-        if (Files.isRegularFile(leftover)) {
+        if (Files.isRegularFile(leftover) && Files.size(leftover) == 0) {
           Files.deleteIfExists(leftover);
         }
       }

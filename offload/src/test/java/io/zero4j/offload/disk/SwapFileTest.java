@@ -61,10 +61,12 @@ class SwapFileTest {
   void aKilledJobsFileIsRemovedAndNoOther() throws IOException {
     Files.createFile(folder.resolve("zero4j-swap-Ab12Cd"));
     Path theirs = Files.createFile(folder.resolve("zero4j-swap-notes.txt"));
+    Path alike = Files.writeString(folder.resolve("zero4j-swap-backup"), "kept");
     try (SwapFile file = new SwapFile(folder, SETTINGS)) {
       file.reserve(DataType.FP32, 1);
       file.open();
-      assertThat(folder.toFile().listFiles()).containsExactly(theirs.toFile());
+      assertThat(folder.toFile().listFiles())
+          .containsExactlyInAnyOrder(theirs.toFile(), alike.toFile());
     }
   }
 
