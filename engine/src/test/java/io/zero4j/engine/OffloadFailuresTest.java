@@ -39,6 +39,17 @@ class OffloadFailuresTest {
         .hasMessageContainingAll("nvme_path", "absent", "not a folder");
   }
 
+  @Test
+  void aFolderIsCheckedEvenIfAllWeightsStayInHostMemory() {
+    Trial trial = Offloaded.plain(3, 1).steps(1);
+    assertThatThrownBy(
+            () -> Offloaded.to(trial, 1, "device: \"none\"", NVME, folder.resolve("absent")).loop())
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContainingAll("nvme_path", "absent", "not a folder");
+    Offloaded.to(trial, 1, "device: \"none\"", NVME, folder).loop();
+    assertThat(folder).isEmptyDirectory();
+  }
+
   @ParameterizedTest
   @CsvSource({"cpu, host memory", "nvme, nvme_path"})
   void moreThanThereIsIsRefusedWithTheNumbers(String device, String place) {

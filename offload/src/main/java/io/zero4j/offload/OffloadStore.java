@@ -54,6 +54,8 @@ public final class OffloadStore implements Store {
     this.ranksOnNode = ranksOnNode;
     plain = new DeviceStore(wiring);
     files = new SwapFiles(wiring.arena(), settings.disk());
+    settings.optimizer().folder().ifPresent(files::expect);
+    settings.weights().folder().ifPresent(files::expect);
     double cores = settings.coreShare() * Runtime.getRuntime().availableProcessors();
     workers = new Workers(Math.max(1, (int) (cores / ranksOnNode)));
     hostShare =
@@ -220,6 +222,11 @@ public final class OffloadStore implements Store {
     }
     if (footprint.diskBytes() > 0) {
       notes.add("Offloaded to disk: " + Footprint.describe(footprint::diskBytes));
+    }
+    if (settings.weights().tier() == Tier.DISK && weightsInHost > 0) {
+      notes.add(
+          "%d elements of weights stay in host memory and off the disk, as offload_param.max_in_cpu allows"
+              .formatted(weightsInHost));
     }
     if (offloadedElements > 0) {
       notes.add(

@@ -84,9 +84,8 @@ public final class SwapFile implements AutoCloseable {
       throw new BadInputException(
           "nvme_path "
               + folder
-              + " is not a folder: create it, on a fast local disk with "
-              + Sizes.exact(bytes * ranks)
-              + " free");
+              + " is not a folder: create it, on a fast local disk"
+              + (bytes == 0 ? "" : " with " + Sizes.exact(bytes * ranks) + " free"));
     }
     long free = folder.toFile().getUsableSpace();
     if (bytes * ranks > free) {
@@ -106,6 +105,9 @@ public final class SwapFile implements AutoCloseable {
     try {
       PosixFile opened = PosixFile.createNameless(folder, PREFIX);
       file = opened;
+      if (bytes == 0) {
+        return;
+      }
       opened.allot(bytes);
       if (!opened.bypassCache()) {
         LOG.warn(

@@ -19,10 +19,18 @@ public final class SwapFiles implements AutoCloseable {
     this.settings = settings;
   }
 
+  /** Has a folder checked even if nothing goes to it, so that a small trial finds a wrong path. */
+  public void expect(Path folder) {
+    in(folder);
+  }
+
+  private SwapFile in(Path folder) {
+    return files.computeIfAbsent(folder, _ -> new SwapFile(folder, settings));
+  }
+
   /** Reserves a range that starts out zero, and books it in the arena's ledger. */
   public Buffer reserve(Path folder, Category category, DataType type, long elements) {
-    Buffer range =
-        files.computeIfAbsent(folder, _ -> new SwapFile(folder, settings)).reserve(type, elements);
+    Buffer range = in(folder).reserve(type, elements);
     arena.bookOnDisk(category, SwapFile.pagesOf(range).bytes());
     return range;
   }
