@@ -51,7 +51,8 @@ class BadInputTest {
   void missingOrEmptyData() throws IOException {
     withData(folder.resolve("absent.bin")).refused("data.path", "absent.bin", "does not exist");
     withData(write("empty.bin", "")).refused("empty.bin", "is empty");
-    withData(folder).refused("not a regular file");
+    withData(Path.of("/dev/null")).refused("not a regular file");
+    withData(Files.createDirectory(folder.resolve("bare"))).refused("bare", "holds no file");
   }
 
   @Test
