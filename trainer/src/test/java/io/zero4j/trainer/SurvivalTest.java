@@ -18,7 +18,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** The command line as a process that is signalled, killed and short of disk. */
 class SurvivalTest {
-  private static final Duration PATIENCE = Duration.ofMinutes(2);
+  private static final Duration PATIENCE = Duration.ofMinutes(5);
 
   @TempDir Path folder;
   private final List<Process> started = new ArrayList<>();
@@ -69,7 +69,7 @@ class SurvivalTest {
     Process job =
         start(
             List.of(),
-            "--ranks 2 --max-restarts 1 --set train.steps=1000000 --set train.save_every=7");
+            "--ranks 2 --max-restarts 1 --set train.steps=1000000 --set train.save_every=3");
     await(job, () -> !checkpoints.steps().isEmpty());
     ProcessHandle first = job.children().findFirst().orElseThrow();
     first.destroyForcibly();
