@@ -7,7 +7,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
 import org.nd4j.autodiff.functions.DifferentialFunction;
 import org.nd4j.autodiff.samediff.SameDiff;
 import org.nd4j.linalg.api.ops.BaseReduceOp;
@@ -27,11 +26,17 @@ final class LossForm {
           "cast",
           "reshape");
 
+  private static final Set<String> MOVES =
+      Set.of("transpose", "permute", "expand_dims", "stack", "einsum");
+  private static final Set<String> PRODUCTS = Set.of("matmul", "tensordot");
+
   private enum Form {
     /** It does not depend on the batch. */
     FIXED,
-    /** It still has the batch's rows. */
+    /** It still has the batch's rows, along its first axis. */
     ROWS,
+    /** It still has them, along any axis. */
+    MOVED,
     MEAN,
     SUM,
     UNKNOWN
@@ -84,7 +89,7 @@ final class LossForm {
     if (varying.isEmpty()) {
       return Form.FIXED;
     }
-    if (varying.stream().allMatch(input -> input == Form.ROWS)) {
+    if (varying.stream().allMatch(input -> input == Form.ROWS || input == Form.MOVED)) {
       return ofRows(op, inputs);
     }
     if (SUMS.contains(op.opName())) {
@@ -95,28 +100,38 @@ final class LossForm {
   }
 
   private static Form ofRows(DifferentialFunction op, List<Form> inputs) {
+    Form rows = inputs.contains(Form.MOVED) || movesRows(op, inputs) ? Form.MOVED : Form.ROWS;
     if (op instanceof BaseLoss loss) {
       return switch (loss.getLossReduce()) {
-        case NONE -> Form.ROWS;
+        case NONE -> rows;
         case SUM -> Form.SUM;
         // Weights that come with the batch change what the mean is over.
         case MEAN_BY_WEIGHT, MEAN_BY_NONZERO_WEIGHT_COUNT ->
             inputs.get(1) == Form.FIXED ? Form.MEAN : Form.UNKNOWN;
       };
     }
-    if (op instanceof BaseReduceOp && reducesRows(op.getDimensions())) {
-      return switch (op.opName()) {
-        case "reduce_mean" -> Form.MEAN;
-        case "reduce_sum" -> Form.SUM;
-        default -> Form.UNKNOWN;
-      };
+    if (!(op instanceof BaseReduceOp)) {
+      return rows;
     }
-    return Form.ROWS;
+    int[] axes = op.getDimensions();
+    if (axes != null && axes.length > 0 && axes[0] != Integer.MAX_VALUE) {
+      if (rows == Form.MOVED) {
+        return Form.UNKNOWN;
+      }
+      if (Arrays.stream(axes).noneMatch(axis -> axis == 0)) {
+        return rows;
+      }
+    }
+    return switch (op.opName()) {
+      case "reduce_mean" -> Form.MEAN;
+      case "reduce_sum" -> Form.SUM;
+      default -> Form.UNKNOWN;
+    };
   }
 
-  private static boolean reducesRows(int @Nullable [] axes) {
-    return axes == null
-        || axes.length == 0
-        || Arrays.stream(axes).anyMatch(axis -> axis == 0 || axis == Integer.MAX_VALUE);
+  /** A product's first axis is that of its left factor. */
+  private static boolean movesRows(DifferentialFunction op, List<Form> inputs) {
+    return MOVES.contains(op.opName())
+        || (PRODUCTS.contains(op.opName()) && inputs.getFirst() == Form.FIXED);
   }
 }
