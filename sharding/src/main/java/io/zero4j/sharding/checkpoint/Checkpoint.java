@@ -29,6 +29,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.zip.CRC32C;
 
@@ -38,8 +39,6 @@ import java.util.zip.CRC32C;
  * name.
  */
 public final class Checkpoint {
-  private static final long LARGEST_MANIFEST_BYTES = 512 << 20;
-
   /** A piece and its file. */
   record Stored(Part part, Piece piece) {}
 
@@ -92,8 +91,8 @@ public final class Checkpoint {
   }
 
   private byte[] readSmall(String name) {
-    if (sizeOf(name) > LARGEST_MANIFEST_BYTES) {
-      throw damaged(name, "is larger than " + Sizes.format(LARGEST_MANIFEST_BYTES));
+    if (sizeOf(name) > Manifest.MOST_BYTES) {
+      throw damaged(name, "is larger than " + Sizes.format(Manifest.MOST_BYTES));
     }
     try {
       return Files.readAllBytes(folder.resolve(name));
@@ -132,7 +131,7 @@ public final class Checkpoint {
         throw damaged(Manifest.NAME, "lists " + piece.key() + " twice");
       }
     }
-    if (end != size || part.headerBytes() < 0 || part.headerBytes() > LARGEST_MANIFEST_BYTES) {
+    if (end != size || part.headerBytes() < 0 || part.headerBytes() > Manifest.MOST_BYTES) {
       throw damaged(Manifest.NAME, "does not account for the bytes of " + part.name());
     }
   }
@@ -180,6 +179,18 @@ public final class Checkpoint {
   /** What the caller saved with it. */
   public Map<String, String> state() {
     return Map.copyOf(manifest.state());
+  }
+
+  /** The file that was attached under {@code name}, if any, once it has passed its checksum. */
+  public Optional<Path> attachment(String name) {
+    String expected = manifest.state().get(Manifest.ATTACHED + name);
+    if (expected == null) {
+      return Optional.empty();
+    }
+    if (!Manifest.sha256(readSmall(name)).equals(expected)) {
+      throw damaged(name, "fails its checksum");
+    }
+    return Optional.of(folder.resolve(name));
   }
 
   /**

@@ -32,8 +32,14 @@ public final class Checkpoints implements AutoCloseable {
    * @param afterwards runs on rank 0, in the background, once the checkpoint is whole
    */
   public void save(Path folder, Map<String, String> own, Runnable afterwards) {
+    save(folder, own, Map.of(), afterwards);
+  }
+
+  /** The same, with rank 0's {@code attachments} as files for {@link Checkpoint#attachment}. */
+  public void save(
+      Path folder, Map<String, String> own, Map<String, byte[]> attachments, Runnable afterwards) {
     Progress progress = settle("save");
-    saver.save(folder, progress, new TreeMap<>(Map.copyOf(own)), afterwards);
+    saver.save(folder, progress, new TreeMap<>(Map.copyOf(own)), attachments, afterwards);
   }
 
   public void awaitSave() {

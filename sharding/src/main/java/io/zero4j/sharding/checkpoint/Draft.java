@@ -12,13 +12,16 @@ import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
+import org.slf4j.LoggerFactory;
 
 /**
  * A hidden folder beside a checkpoint's place, which one rename turns into the checkpoint. Each
@@ -59,20 +62,30 @@ public record Draft(Path path, Path target) {
 
   /** Removes what interrupted saves and removals left in {@code parent}, which no job is using. */
   public static void sweep(Path parent) throws IOException {
-    for (Path stale : list(parent, ".*" + MARK + "*")) {
-      delete(stale);
-    }
+    list(parent, ".*" + MARK + "*").forEach(Draft::deleteOrWarn);
   }
 
   /** Removes a checkpoint, which is whole for as long as it has its name. */
   public static void remove(Path checkpoint) throws IOException {
-    delete(Files.move(checkpoint, hidden(checkpoint), StandardCopyOption.ATOMIC_MOVE));
+    deleteOrWarn(Files.move(checkpoint, hidden(checkpoint), StandardCopyOption.ATOMIC_MOVE));
+  }
+
+  /** A user's folder within it, or a file that is open over NFS, is no reason to end a run. */
+  private static void deleteOrWarn(Path folder) {
+    try {
+      delete(folder);
+    } catch (IOException e) {
+      LoggerFactory.getLogger(Draft.class)
+          .warn("{} is no longer needed, but cannot be removed ({})", folder, e.toString());
+    }
   }
 
   private static void delete(Path folder) throws IOException {
     if (!Files.isSymbolicLink(folder)) {
       for (Path file : list(folder, "*")) {
-        Files.deleteIfExists(file);
+        if (!Files.isDirectory(file, LinkOption.NOFOLLOW_LINKS)) {
+          Files.deleteIfExists(file);
+        }
       }
     }
     Files.deleteIfExists(folder);
@@ -87,6 +100,16 @@ public record Draft(Path path, Path target) {
       }
     }
     return found;
+  }
+
+  /** Writes small files, and returns the entries that stand for them in the manifest's state. */
+  Map<String, String> attach(Map<String, byte[]> files) throws IOException {
+    Map<String, String> entries = new HashMap<>();
+    for (Map.Entry<String, byte[]> file : files.entrySet()) {
+      sync(Files.write(path.resolve(file.getKey()), file.getValue()));
+      entries.put(Manifest.ATTACHED + file.getKey(), Manifest.sha256(file.getValue()));
+    }
+    return entries;
   }
 
   void leaveReceipt(int rank, Manifest.Part part) throws IOException {
@@ -141,6 +164,10 @@ public record Draft(Path path, Path target) {
   /** Makes the checkpoint appear, and returns when it would outlast a power cut. */
   void publish(Manifest manifest) throws IOException {
     byte[] json = Manifest.JSON.writeValueAsBytes(manifest);
+    if (json.length > Manifest.MOST_BYTES) {
+      throw new IOException(
+          "its manifest would be too large to read, at " + json.length + " bytes");
+    }
     sync(Files.write(path.resolve(Manifest.NAME), json));
     sync(Files.writeString(path.resolve(Manifest.CHECKSUM_NAME), Manifest.checksumLine(json)));
     sync(path);

@@ -2,6 +2,8 @@ package io.zero4j.sharding.checkpoint;
 
 import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.Nulls;
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.StreamReadConstraints;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.PropertyNamingStrategies;
 import com.fasterxml.jackson.databind.json.JsonMapper;
@@ -41,9 +43,21 @@ record Manifest(
   static final String CHECKSUM_NAME = "manifest.sha256";
   static final String FORMAT = "zero4j-checkpoint";
   static final int VERSION = 1;
+  static final int MOST_BYTES = 512 << 20;
+
+  /** Starts the keys of {@link #state} that hold the SHA-256 of an attached file. */
+  static final String ATTACHED = "file.";
 
   static final JsonMapper JSON =
-      JsonMapper.builder()
+      JsonMapper.builder(
+              JsonFactory.builder()
+                  // Whatever could be saved must be read again.
+                  .streamReadConstraints(
+                      StreamReadConstraints.builder()
+                          .maxStringLength(MOST_BYTES)
+                          .maxNameLength(MOST_BYTES)
+                          .build())
+                  .build())
           .propertyNamingStrategy(PropertyNamingStrategies.SNAKE_CASE)
           .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
           .enable(DeserializationFeature.FAIL_ON_MISSING_CREATOR_PROPERTIES)

@@ -96,8 +96,13 @@ final class Saver implements AutoCloseable {
     }
   }
 
-  /** Starts to save a settled engine, whose last save has been awaited. */
-  void save(Path folder, Progress progress, Map<String, String> own, Runnable afterwards) {
+  /** Starts to save a settled engine, whose last save has been awaited. It adds to {@code own}. */
+  void save(
+      Path folder,
+      Progress progress,
+      Map<String, String> own,
+      Map<String, byte[]> attachments,
+      Runnable afterwards) {
     if (room == null) {
       reserve();
     }
@@ -106,6 +111,7 @@ final class Saver implements AutoCloseable {
     save.write();
     if (site.world().rank() == 0) {
       Function<List<Manifest.Part>, Manifest> manifest = manifest(progress, own);
+      save.then(() -> own.putAll(save.draft.attach(attachments)));
       save.then(() -> save.commit(manifest, afterwards));
     }
     save.end();

@@ -146,6 +146,51 @@ class CheckpointFormatTest {
   }
 
   @Test
+  void anAttachedFileLiesWithinTheFolderAndIsChecked() throws IOException {
+    Path saved = folder.resolve("saved");
+    byte[] content = {1, 2, 3};
+    new Trial(Toy.chain(8), 3, 2)
+        .onEngines(
+            (engine, _) -> {
+              engine.checkpoints().save(saved, Map.of(), Map.of("vocab.json", content), () -> {});
+              return true;
+            });
+    Checkpoint checkpoint = Checkpoint.open(saved);
+    assertThat(checkpoint.attachment("merges.txt")).isEmpty();
+    assertThat(checkpoint.attachment("vocab.json").orElseThrow())
+        .hasParent(saved)
+        .hasBinaryContent(content);
+    Files.write(saved.resolve("vocab.json"), new byte[3]);
+    assertThatThrownBy(() -> checkpoint.attachment("vocab.json"))
+        .hasMessageContaining("vocab.json fails its checksum");
+  }
+
+  @Test
+  void aLongStateIsReadAgain() {
+    Path saved = folder.resolve("saved");
+    String text = "x".repeat(21_000_000);
+    new Trial(Toy.chain(8), 0, 1)
+        .onEngines(
+            (engine, _) -> {
+              engine.save(saved, Map.of("long", text));
+              return true;
+            });
+    assertThat(Checkpoint.open(saved).state().get("long")).hasSameSizeAs(text);
+  }
+
+  @Test
+  void aFolderOfTheUsersWithinAnOldCheckpointIsLeftAndStopsNothing() throws IOException {
+    Path old = folder.resolve("old");
+    Files.createFile(Files.createDirectories(old.resolve("mine")).resolve("notes"));
+    Files.createFile(old.resolve("part"));
+    Draft.remove(old);
+    Draft.sweep(folder);
+    Path rest = Draft.list(folder, ".old*").getFirst();
+    assertThat(rest.resolve("mine/notes")).exists();
+    assertThat(rest.resolve("part")).doesNotExist();
+  }
+
+  @Test
   void aRankHoldsOnlyItsOwnShareInMemory() {
     long elements = 1 << 16;
     for (int stage : List.of(0, 3)) {
