@@ -32,6 +32,8 @@ record FreshProcess(String launcher, Duration timeout) {
     if (!launcher.isBlank()) {
       command.addAll(
           List.of(launcher.strip().replace("{ranks}", Integer.toString(ranks)).split("\\s+", -1)));
+      // Open MPI rewrites the arguments of a program that is called java.
+      command.add("env");
     }
     command.addAll(RankProcesses.javaLikeThis());
     command.add(Main.class.getName());
