@@ -39,15 +39,18 @@ public final class Models {
    */
   public static LanguageModel fromConfig(String json, String source, ModelOptions options) {
     return build(
-        Family.of(ConfigFile.parse(json, source), options.dropout()),
-        ParameterSource.FRESH,
-        options);
+        familyOf(ConfigFile.parse(json, source), false, options), ParameterSource.FRESH, options);
+  }
+
+  /** As {@link #fromConfig(String, String, ModelOptions)}, but a misspelt key is refused. */
+  public static LanguageModel fromInlineConfig(String json, String source, ModelOptions options) {
+    return build(
+        familyOf(ConfigFile.parse(json, source), true, options), ParameterSource.FRESH, options);
   }
 
   /** The model that a {@code config.json} describes, with fresh weights. */
   public static LanguageModel fromConfig(Path file, ModelOptions options) {
-    return build(
-        Family.of(ConfigFile.read(file), options.dropout()), ParameterSource.FRESH, options);
+    return build(familyOf(ConfigFile.read(file), false, options), ParameterSource.FRESH, options);
   }
 
   /**
@@ -60,12 +63,18 @@ public final class Models {
           "%s is not a folder with a %s: point model.path at a Hugging Face folder on this machine"
               .formatted(folder, ConfigFile.NAME));
     }
-    Family family = Family.of(ConfigFile.read(folder.resolve(ConfigFile.NAME)), options.dropout());
+    Family family = familyOf(ConfigFile.read(folder.resolve(ConfigFile.NAME)), false, options);
     StoredWeights stored = StoredWeights.open(folder);
     family.respell(stored);
     LanguageModel model = build(family, (name, _, shape) -> stored.take(name, shape), options);
     stored.checkAllTaken();
     return model;
+  }
+
+  private static Family familyOf(ConfigFile file, boolean handWritten, ModelOptions options) {
+    Family family = Family.of(file, options.dropout());
+    file.checkUnread(handWritten);
+    return family;
   }
 
   private static LanguageModel build(Family family, ParameterSource source, ModelOptions options) {

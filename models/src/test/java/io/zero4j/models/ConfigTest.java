@@ -80,6 +80,38 @@ class ConfigTest {
         .hasMessageContainingAll(fault, cure);
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "gpt2, n_embed, n_embd",
+    "gpt2, n_layers, n_layer",
+    "gpt2, layer_norm_eps, layer_norm_epsilon",
+    "llama, tie_word_embedding, tie_word_embeddings",
+    "llama, rope_thtea, rope_theta",
+    "qwen2, num_key_vale_heads, num_key_value_heads"
+  })
+  void aMisspeltKeyIsRefusedInlineButNotInAFile(String type, String written, String meant) {
+    String config = "{\"model_type\": \"%s\", \"%s\": 4}".formatted(type, written);
+    assertThatThrownBy(() -> Models.fromInlineConfig(config, "model.config", ModelOptions.of(1)))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContainingAll(written + " is 4", "Did you mean " + meant + "?");
+    assertThat(Models.fromConfig(config, "my.json", ModelOptions.of(1)).configJson())
+        .contains(written);
+  }
+
+  @Test
+  void anInlineQwenKeepsItsOtherKeysAndIsExportedWithItsKeyHeads() throws IOException {
+    String config =
+        """
+        {"model_type": "qwen2", "num_attention_heads": 4, "hidden_size": 16, "num_hidden_layers": 1,
+         "sliding_window": 8, "max_window_layers": 1, "eos_token_id": 1, "unk_token_id": 2}
+        """;
+    JsonNode exported =
+        JSON.readTree(
+            Models.fromInlineConfig(config, "model.config", ModelOptions.of(1)).configJson());
+    assertThat(exported.path("num_key_value_heads").asInt()).isEqualTo(4);
+    assertThat(exported.path("unk_token_id").asInt()).isEqualTo(2);
+  }
+
   @Test
   void theJobsDropoutReplacesTheConfigsAlsoInTheExport() throws IOException {
     String config = "{\"model_type\": \"gpt2\", \"resid_pdrop\": 0.2}";

@@ -46,6 +46,8 @@ final class Llama implements Family {
       throw file.refuse("hidden_act", "only silu is supported, so use such a model");
     }
     Dimensions sizes = sizes(file, defaults);
+    // Left out, it would be 32 for a Qwen2 in Transformers, and the weights would not load.
+    settings.state("num_key_value_heads", sizes.keyHeads());
     Architecture.Dropouts dropouts =
         new Architecture.Dropouts(0, settings.rate("attention_dropout", 0), 0);
     architecture =

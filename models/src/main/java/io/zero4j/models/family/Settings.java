@@ -53,6 +53,11 @@ final class Settings {
     return (float) rate;
   }
 
+  /** Spells a setting out in the export. */
+  void state(String key, int value) {
+    changes.put(key, value);
+  }
+
   float deviation() {
     return (float) file.number("initializer_range", 0.02);
   }

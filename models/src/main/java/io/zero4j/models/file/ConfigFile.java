@@ -6,8 +6,14 @@ import io.zero4j.runtime.BadInputException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.OptionalInt;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.regex.Pattern;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -19,8 +25,18 @@ public final class ConfigFile {
   private static final Logger LOG = LoggerFactory.getLogger(ConfigFile.class);
   private static final int LONGEST_QUOTE = 80;
 
+  /** As between {@code eps} and {@code epsilon}. */
+  private static final int LONGEST_ENDING = 4;
+
+  /** Usual keys that say nothing about training. */
+  private static final Pattern FOR_TRANSFORMERS =
+      Pattern.compile(
+          "(bos|eos|pad)_token_id|(torch_)?dtype|transformers_version|use_cache|summary_.*|n_ctx|pretraining_tp|_.*");
+
   private final ObjectNode root;
   private final String source;
+  private final Set<String> asked = new TreeSet<>();
+  private final Map<String, ConfigFile> sections = new TreeMap<>();
 
   private ConfigFile(ObjectNode root, String source) {
     this.root = root;
@@ -38,7 +54,7 @@ public final class ConfigFile {
 
   /** Whether the key is there, and not null. */
   public boolean has(String key) {
-    return root.hasNonNull(key);
+    return !ask(key).isMissingNode() && !ask(key).isNull();
   }
 
   /** Which of a setting's two names the file uses. */
@@ -57,7 +73,7 @@ public final class ConfigFile {
 
   /** A whole number from 1 to {@code most}. Its absence is logged, since it may be misspelt. */
   public int size(String key, int fallback, int most) {
-    JsonNode value = root.path(key);
+    JsonNode value = ask(key);
     if (value.isMissingNode()) {
       LOG.warn("{} has no {}, so it is {}, as in Transformers", source, key, fallback);
       return fallback;
@@ -72,7 +88,7 @@ public final class ConfigFile {
 
   /** A finite number that is not negative. */
   public double number(String key, double fallback) {
-    JsonNode value = root.path(key);
+    JsonNode value = ask(key);
     if (value.isMissingNode()) {
       return fallback;
     }
@@ -83,7 +99,7 @@ public final class ConfigFile {
   }
 
   public boolean flag(String key, boolean fallback) {
-    JsonNode value = root.path(key);
+    JsonNode value = ask(key);
     if (!value.isMissingNode() && !value.isBoolean()) {
       throw refuse(key, "use true or false");
     }
@@ -91,7 +107,7 @@ public final class ConfigFile {
   }
 
   public String text(String key, String fallback) {
-    JsonNode value = root.path(key);
+    JsonNode value = ask(key);
     if (!value.isMissingNode() && !value.isTextual()) {
       throw refuse(key, "use a string");
     }
@@ -100,7 +116,7 @@ public final class ConfigFile {
 
   /** A list of strings, which is empty where the key is absent. */
   public List<String> texts(String key) {
-    JsonNode value = root.path(key);
+    JsonNode value = ask(key);
     if (has(key) && !(value.isArray() && value.valueStream().allMatch(JsonNode::isTextual))) {
       throw refuse(key, "use a list of strings");
     }
@@ -119,7 +135,7 @@ public final class ConfigFile {
 
   /** Refuses a key that holds anything. */
   public void forbid(String key, String cure) {
-    JsonNode value = root.path(key);
+    JsonNode value = ask(key);
     if (has(key) && !(value.isContainerNode() && value.isEmpty())) {
       throw refuse(key, cure);
     }
@@ -138,13 +154,13 @@ public final class ConfigFile {
     if (has(key) && !root.path(key).isObject()) {
       throw refuse(key, "use an object");
     }
-    return new ConfigFile(
-        has(key) ? (ObjectNode) root.path(key) : root.objectNode(), source + ", in " + key);
+    ObjectNode within = has(key) ? (ObjectNode) root.path(key) : root.objectNode();
+    return sections.computeIfAbsent(key, _ -> new ConfigFile(within, source + ", in " + key));
   }
 
   /** An index into {@code size} things, which may be counted from the end as in Python. */
   public OptionalInt index(String key, int size) {
-    JsonNode value = root.path(key);
+    JsonNode value = ask(key);
     if (!has(key)) {
       return OptionalInt.empty();
     }
@@ -152,6 +168,51 @@ public final class ConfigFile {
       throw refuse(key, "use null, or a whole number below " + size);
     }
     return OptionalInt.of(Math.floorMod(value.intValue(), size));
+  }
+
+  /**
+   * Looks at the keys that nothing has asked for, once all settings are read. One that nearly
+   * spells an absent setting is logged, since that setting took its default.
+   *
+   * @param handWritten refuses such a key instead, and logs the others too
+   */
+  public void checkUnread(boolean handWritten) {
+    for (String key : root.propertyStream().map(Map.Entry::getKey).toList()) {
+      if (asked.contains(key) || FOR_TRANSFORMERS.matcher(key).matches()) {
+        continue;
+      }
+      Optional<String> meant =
+          asked.stream().filter(known -> !root.has(known) && isSlip(key, known)).findFirst();
+      if (meant.isPresent() && handWritten) {
+        throw refuse(key, "this model has no such setting. Did you mean " + meant.get() + "?");
+      } else if (meant.isPresent()) {
+        LOG.warn("{}: {} has no effect. Did you mean {}?", source, key, meant.get());
+      } else if (handWritten) {
+        LOG.warn("{}: {} has no effect on training, and is only exported", source, key);
+      }
+    }
+    sections.values().forEach(section -> section.checkUnread(handWritten));
+  }
+
+  /** Whether one key starts with the other, or they differ in two neighbouring letters at most. */
+  private static boolean isSlip(String written, String known) {
+    String key = written.toLowerCase(Locale.ROOT);
+    int shorter = Math.min(key.length(), known.length());
+    int alike = 0;
+    while (alike < shorter && key.charAt(alike) == known.charAt(alike)) {
+      alike++;
+    }
+    int longer = Math.max(key.length(), known.length());
+    if (alike == shorter) {
+      return longer - shorter <= LONGEST_ENDING;
+    }
+    int rest = Math.max(0, longer - alike - 2);
+    return rest <= shorter - alike && key.endsWith(known.substring(known.length() - rest));
+  }
+
+  private JsonNode ask(String key) {
+    asked.add(key);
+    return root.path(key);
   }
 
   /** The file's text with {@code changes}. */

@@ -64,7 +64,7 @@ public record TrainingJob(
       case Job.Folder(Path path) -> Models.fromFolder(path, options);
       case Job.ConfigFile(Path path) -> Models.fromConfig(path, options);
       case Job.InlineConfig(var json) ->
-          Models.fromConfig(json.toString(), "model.config", options);
+          Models.fromInlineConfig(json.toString(), "model.config", options);
       case Job.Preset(String name) -> Models.fromPreset(name, options);
     };
   }
