@@ -20,6 +20,9 @@ public final class Corpus implements AutoCloseable {
   private static final double DEFAULT_HOLDOUT = 0.05;
   private static final long MOST_DEFAULT_HOLDOUT = 1000;
 
+  /** A larger vocabulary is more than bytes and some marks. */
+  private static final int MOST_BYTE_IDS = 512;
+
   private final Job.Data data;
   private final LanguageModel model;
   private final Closer resources;
@@ -36,6 +39,14 @@ public final class Corpus implements AutoCloseable {
     codec =
         tokenizer.<Codec>map(file -> new Tokenizer(file, model.configJson())).orElse(Codec.BYTES);
     resources.add(codec::close);
+    if (tokenizer.isEmpty()
+        && isText()
+        && model.vocabulary() > MOST_BYTE_IDS
+        && job.model().source() instanceof Job.Folder(Path folder)) {
+      note(
+          "warning: %s has no %s, so the data is read as bytes, not as the model's %,d tokens: set data.tokenizer to the one that AutoTokenizer's save_pretrained writes",
+          folder, Tokenizer.NAME, model.vocabulary());
+    }
     Optional<DataFiles> apart =
         data.heldOut().path().map(path -> DataFiles.find("data.eval_path", path, data.format()));
     Rows rows =

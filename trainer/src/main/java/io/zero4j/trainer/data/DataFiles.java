@@ -23,6 +23,10 @@ import java.util.stream.Stream;
  */
 record DataFiles(String key, Path path, List<Path> files) {
   private static final Pattern WILDCARD = Pattern.compile("[*?\\[{]");
+
+  /** What describes a downloaded data set. Alone, it means that the data has another format. */
+  private static final String CARD = "README.md";
+
   private static final Pattern NO_TEXT = Pattern.compile(".*\\.(jsonl|bin|npy|arrow)(\\.gz)?");
 
   /**
@@ -49,10 +53,10 @@ record DataFiles(String key, Path path, List<Path> files) {
           default -> "{bin,npy}";
         };
     List<Path> files = folder ? matching(key, path, "**." + endings) : glob(key, path);
-    if (files.isEmpty()) {
+    if (files.isEmpty() || (folder && files.equals(List.of(path.resolve(CARD))))) {
       throw new BadInputException(
           folder
-              ? "%s: the folder %s holds no file *.%s: check data.format, or name the files with a glob"
+              ? "%s: the folder %s holds no file *.%s with data: check data.format, or name the files with a glob"
                   .formatted(key, path, endings)
               : "%s: no file matches %s: check the glob (a path is relative to the job file that gives it)"
                   .formatted(key, path));

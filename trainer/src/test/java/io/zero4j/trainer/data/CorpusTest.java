@@ -112,6 +112,13 @@ class CorpusTest {
   }
 
   @Test
+  void aDataSetsCardIsNotTakenForItsData() throws IOException {
+    write("set/README.md", "A data set of questions and answers.");
+    write("set/train.jsonl", RECORDS);
+    assertRefused("set", "", "holds no file", "data.format");
+  }
+
+  @Test
   void onlyTheCompletionAndItsEndCount() throws IOException {
     Path file = Tokenizers.sentencePiece(folder);
     try (Corpus corpus =
