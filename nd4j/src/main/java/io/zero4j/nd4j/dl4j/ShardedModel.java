@@ -382,7 +382,9 @@ public final class ShardedModel implements Steps.Client, AutoCloseable {
     if (!shards.isClosed()) {
       try (shards;
           pass) {
-        Nd4j.getWorkspaceManager().destroyAllWorkspacesForCurrentThread();
+        // One by one, since ND4J's call for all of them also forces a garbage collection.
+        var workspaces = Nd4j.getWorkspaceManager();
+        workspaces.getAllWorkspacesForCurrentThread().forEach(workspaces::destroyWorkspace);
       }
     }
   }
