@@ -15,7 +15,6 @@ import java.io.PrintWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
@@ -63,16 +62,11 @@ final class ExportCommand implements Callable<Integer> {
     checkpoint.requireModel(model.parameters());
     requireFree();
     PrintWriter err = spec.commandLine().getErr();
-    Map<String, Path> companions = RunState.companions(checkpoint);
-    companions.values().stream()
-        .filter(file -> !Files.isRegularFile(file))
-        .forEach(file -> err.println("warning: " + file + " is gone, so the folder lacks it"));
-    companions.values().removeIf(file -> !Files.isRegularFile(file));
     ModelWriter.write(
         model,
         checkpoint::readWeights,
         target.toAbsolutePath().normalize(),
-        new Export(type, shardBytes, companions));
+        new Export(type, shardBytes, RunState.companions(checkpoint)));
     err.println("The weights after step " + checkpoint.steps() + " are in " + target);
     err.flush();
     return 0;

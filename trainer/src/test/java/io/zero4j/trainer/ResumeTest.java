@@ -110,6 +110,21 @@ class ResumeTest {
   }
 
   @Test
+  void aFinishedRunWithoutCheckpointsIsNotReplaced() throws IOException {
+    train("run", "--set train.steps=2").succeeded();
+    train("run", "--set train.resume=true").refused("finished run", "--overwrite");
+    assertThat(losses(folder.resolve("run"))).hasSize(2);
+  }
+
+  @Test
+  void aModelKeyThatOnlyOneSideHasGivesAWarning() {
+    String resume = "--set train.steps=4 --set train.resume=" + FIXTURE.resolve("step-3");
+    assertThat(
+            train("run", resume + " --set model.config.layer_norm_epsilon=0.5").succeeded().err())
+        .contains("layer_norm_epsilon was the default and is now 0.5");
+  }
+
+  @Test
   void twoJobsCannotWriteOneFolder() {
     try (FolderLock _ =
         new OutputFolder(folder.resolve("run"))

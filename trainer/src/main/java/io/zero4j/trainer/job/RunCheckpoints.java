@@ -13,6 +13,7 @@ import io.zero4j.trainer.output.Start;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
@@ -28,6 +29,7 @@ final class RunCheckpoints {
   private final CheckpointFolder folder;
   private final Job.Saving saving;
   private final Consumer<String> console;
+  private Map<String, byte[]> companions = Map.of();
   private long savedStep;
 
   RunCheckpoints(
@@ -47,6 +49,9 @@ final class RunCheckpoints {
 
   /** Loads what {@code start} asks for, takes the snapshots' memory, and returns the steps done. */
   long begin(Start start, Site site) {
+    if (site.world().rank() == 0) {
+      companions = RunState.readCompanions(job);
+    }
     Optional<Checkpoint> loaded = start.newest() ? loadNewest(site) : Optional.empty();
     loaded.or(() -> start.checkpoint().map(this::load)).ifPresent(this::goOnFrom);
     if (saving.every().isPresent()) {
@@ -92,6 +97,7 @@ final class RunCheckpoints {
   private void goOnFrom(Checkpoint checkpoint) {
     savedStep = checkpoint.steps();
     trainer.startAt(RunState.position(checkpoint));
+    RunState.unmatchedKeys(checkpoint, job).forEach(console);
     RunState.changes(checkpoint, job, samples).forEach(console);
     console.accept("Resuming after step " + savedStep + ", from " + checkpoint);
   }
@@ -110,6 +116,7 @@ final class RunCheckpoints {
       engine.save(
           folder.of(step),
           RunState.of(job, samples, trainer.position()),
+          companions,
           () -> saving.keep().ifPresent(folder::keep));
     }
   }

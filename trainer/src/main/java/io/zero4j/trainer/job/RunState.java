@@ -9,11 +9,14 @@ import io.zero4j.models.Export;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.trainer.data.Samples;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
+import java.util.Objects;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 
 /**
  * What the trainer keeps in a checkpoint beside the engine's state. Shuffling and dropout are
@@ -21,7 +24,6 @@ import java.util.TreeMap;
  */
 public final class RunState {
   private static final String MODEL = "model.config";
-  private static final String COMPANION = "file.";
   private static final String POSITION = "data.position";
 
   /** Keys of {@code config.json} that leave the weights' meaning as it is. */
@@ -34,9 +36,6 @@ public final class RunState {
   static Map<String, String> of(TrainingJob job, Samples samples, long position) {
     Map<String, String> state = order(job, samples);
     state.put(MODEL, job.model().configJson());
-    job.export()
-        .companions()
-        .forEach((name, file) -> state.put(COMPANION + name, file.toAbsolutePath().toString()));
     state.put(POSITION, Long.toString(position));
     return state;
   }
@@ -57,12 +56,25 @@ public final class RunState {
     return required(checkpoint, MODEL, "(?s)\\s*\\{.*");
   }
 
-  /** Where the run found the files that belong with its model, such as the tokenizer's, by name. */
+  /** The content of the files that belong with a job's model, such as the tokenizer's, by name. */
+  static Map<String, byte[]> readCompanions(TrainingJob job) {
+    Map<String, byte[]> contents = new TreeMap<>();
+    for (Map.Entry<String, Path> file : job.export().companions().entrySet()) {
+      try {
+        contents.put(file.getKey(), Files.readAllBytes(file.getValue()));
+      } catch (IOException e) {
+        throw new BadInputException(
+            "cannot read " + file.getValue() + " (" + e + "): check its permissions", e);
+      }
+    }
+    return contents;
+  }
+
+  /** A checkpoint's copies of those files, by name. */
   public static Map<String, Path> companions(Checkpoint checkpoint) {
     Map<String, Path> files = new TreeMap<>();
     for (String name : Export.COMPANIONS) {
-      Optional.ofNullable(checkpoint.state().get(COMPANION + name))
-          .ifPresent(file -> files.put(name, Path.of(file)));
+      checkpoint.attachment(name).ifPresent(file -> files.put(name, file));
     }
     return files;
   }
@@ -100,6 +112,27 @@ public final class RunState {
               .formatted(checkpoint, checkpoint.steps(), steps));
     }
     position(checkpoint);
+  }
+
+  /**
+   * A warning for each key of the model that only one side has, and the other leaves to its
+   * default.
+   */
+  static List<String> unmatchedKeys(Checkpoint checkpoint, TrainingJob job) {
+    JsonNode saved = parse(checkpoint, modelConfig(checkpoint));
+    JsonNode ours = parse(checkpoint, job.model().configJson());
+    return Stream.concat(saved.propertyStream(), ours.propertyStream())
+        .map(Map.Entry::getKey)
+        .filter(key -> !key.matches(INCIDENTAL) && saved.has(key) != ours.has(key))
+        .filter(key -> saved.hasNonNull(key) || ours.hasNonNull(key))
+        .map(
+            key ->
+                "warning: the model's %s was %s and is now %s, so the weights may mean something else"
+                    .formatted(
+                        key,
+                        Objects.toString(saved.get(key), "the default"),
+                        Objects.toString(ours.get(key), "the default")))
+        .toList();
   }
 
   private static boolean same(JsonNode left, JsonNode right) {

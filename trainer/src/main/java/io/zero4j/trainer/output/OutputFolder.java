@@ -117,6 +117,12 @@ public record OutputFolder(Path path) {
         lock.close();
         throw holdsAnotherRun(path.relativize(evidence.get()));
       }
+      if (start.newest() && Files.exists(summary()) && checkpoints().steps().isEmpty()) {
+        lock.close();
+        throw new BadInputException(
+            "--output %s holds a finished run but no checkpoint, so train.resume would replace it from the first step: name another folder, or use --overwrite in place of train.resume"
+                .formatted(path));
+      }
       return lock;
     } catch (IOException e) {
       throw unwritable(path, e.toString());
