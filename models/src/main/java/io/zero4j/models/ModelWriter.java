@@ -74,7 +74,7 @@ public final class ModelWriter {
    * @throws RunFailedException if the files cannot be written
    */
   public static void write(LanguageModel model, Weights weights, Path folder, Export export) {
-    Path draft = folder.resolveSibling(folder.getFileName() + ".partial");
+    Path draft = folder.resolveSibling("." + folder.getFileName() + ".zero4j-partial");
     try (Closeable _ = () -> discard(draft)) {
       discard(draft);
       Files.createDirectories(draft);
