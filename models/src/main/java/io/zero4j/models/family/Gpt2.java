@@ -2,34 +2,29 @@ package io.zero4j.models.family;
 
 import io.zero4j.models.decoder.Architecture;
 import io.zero4j.models.decoder.Block;
-import io.zero4j.models.decoder.Decoder;
 import io.zero4j.models.decoder.Dimensions;
 import io.zero4j.models.file.ConfigFile;
-import io.zero4j.models.file.StoredWeights;
 import io.zero4j.models.layer.Embedding;
-import io.zero4j.models.layer.Head;
 import io.zero4j.models.layer.Linear;
 import io.zero4j.models.layer.Norm;
-import io.zero4j.models.layer.ParameterSource;
-import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
 import java.util.regex.Pattern;
-import java.util.stream.IntStream;
 
 /** GPT-2: learnt positions, layer norms, GELU, and a bias on every product. */
-final class Gpt2 implements Family {
-  private static final String PREFIX = "transformer.";
-  private static final String TOKENS = PREFIX + "wte.weight";
-  private static final Pattern MASKS =
-      Pattern.compile("transformer\\.h\\.\\d+\\.attn\\.(masked_)?bias");
+final class Gpt2 implements Design {
+  private static final Names NAMES =
+      new Names(
+          "transformer.",
+          "wte",
+          "h",
+          "ln_f",
+          Pattern.compile("transformer\\.h\\.\\d+\\.attn\\.(masked_)?bias"));
   private static final List<String> TANH_GELUS =
       List.of("gelu_new", "gelu_pytorch_tanh", "gelu_fast");
 
   private final Architecture architecture;
   private final float epsilon;
-  private final float deviation;
-  private final boolean tied;
 
   Gpt2(Settings settings) {
     ConfigFile file = settings.file;
@@ -48,8 +43,6 @@ final class Gpt2 implements Family {
         new Architecture(
             sizes(file), Architecture.Activation.GELU, null, dropouts, settings.json());
     epsilon = (float) file.number("layer_norm_epsilon", 1e-5);
-    deviation = settings.deviation();
-    tied = file.flag("tie_word_embeddings", true);
   }
 
   private static Dimensions sizes(ConfigFile file) {
@@ -72,60 +65,60 @@ final class Gpt2 implements Family {
   }
 
   @Override
-  public void respell(StoredWeights stored) {
-    stored.rename(
-        name -> name.startsWith(PREFIX) || name.equals(Settings.HEAD) ? name : PREFIX + name);
-    stored.passOver(MASKS);
-    if (tied) {
-      stored.tie(TOKENS, Settings.HEAD);
-    }
+  public Names names() {
+    return NAMES;
   }
 
   @Override
-  public Decoder build(ParameterSource source, long seed) {
-    Dimensions sizes = architecture.sizes();
-    int width = sizes.width();
-    Parameter tokens =
-        Head.padded(source.normal(TOKENS, deviation, seed, sizes.vocabulary(), width));
-    return new Decoder(
-        architecture,
-        new Embedding(
-            tokens,
-            source.normal(PREFIX + "wpe.weight", deviation, seed, sizes.positions(), width),
-            -1),
-        IntStream.range(0, sizes.layers())
-            .mapToObj(index -> block(source, seed, "h." + index))
-            .toList(),
-        Norm.layer(source, PREFIX + "ln_f", width, epsilon),
-        tied
-            ? tokens
-            : Head.padded(
-                source.normal(Settings.HEAD, deviation, seed, sizes.vocabulary(), width)));
+  public Architecture architecture() {
+    return architecture;
   }
 
-  private Block block(ParameterSource source, long seed, String unit) {
-    String name = PREFIX + unit;
-    int width = architecture.sizes().width();
+  @Override
+  public boolean tiedByDefault() {
+    return true;
+  }
+
+  @Override
+  public Embedding embedding(Weights weights, Parameter tokens) {
+    Parameter positions =
+        weights.matrix(NAMES.prefix() + "wpe", architecture.sizes().positions(), width());
+    return new Embedding(tokens, positions, -1);
+  }
+
+  @Override
+  public Norm norm(Weights weights, String name) {
+    return Norm.layer(weights.source(), name, width(), epsilon);
+  }
+
+  @Override
+  public Block.Branch attention(Weights weights, String name) {
+    return new Block.Branch(
+        norm(weights, name + ".ln_1"),
+        linear(weights, name + ".attn.c_attn", width(), 3 * width()),
+        linear(residual(weights), name + ".attn.c_proj", width(), width()));
+  }
+
+  @Override
+  public Block.Branch mlp(Weights weights, String name) {
     int inner = architecture.sizes().innerWidth();
-    // What is added to the residual stream starts smaller, the more branches there are.
-    float smaller = (float) (deviation / Math.sqrt(2.0 * architecture.sizes().layers()));
-    return new Block(
-        architecture,
-        unit,
-        new Block.Branch(
-            Norm.layer(source, name + ".ln_1", width, epsilon),
-            linear(source, name + ".attn.c_attn", width, 3 * width, deviation, seed),
-            linear(source, name + ".attn.c_proj", width, width, smaller, seed)),
-        new Block.Branch(
-            Norm.layer(source, name + ".ln_2", width, epsilon),
-            linear(source, name + ".mlp.c_fc", width, inner, deviation, seed),
-            linear(source, name + ".mlp.c_proj", inner, width, smaller, seed)));
+    return new Block.Branch(
+        norm(weights, name + ".ln_2"),
+        linear(weights, name + ".mlp.c_fc", width(), inner),
+        linear(residual(weights), name + ".mlp.c_proj", inner, width()));
   }
 
-  private static Linear linear(
-      ParameterSource source, String name, int inputs, int outputs, float deviation, long seed) {
+  private int width() {
+    return architecture.sizes().width();
+  }
+
+  /** What is added to the residual stream starts smaller, the more branches there are. */
+  private Weights residual(Weights weights) {
+    return weights.smallerBy(Math.sqrt(2.0 * architecture.sizes().layers()));
+  }
+
+  private static Linear linear(Weights weights, String module, int inputs, int outputs) {
     return Linear.inputsByOutputs(
-        source.normal(name + ".weight", deviation, seed, inputs, outputs),
-        source.make(name + ".bias", Initializer.constant(0), outputs));
+        weights.matrix(module, inputs, outputs), weights.bias(module, outputs));
   }
 }

@@ -2,33 +2,31 @@ package io.zero4j.models.family;
 
 import io.zero4j.models.decoder.Architecture;
 import io.zero4j.models.decoder.Block;
-import io.zero4j.models.decoder.Decoder;
 import io.zero4j.models.decoder.Dimensions;
 import io.zero4j.models.file.ConfigFile;
-import io.zero4j.models.file.StoredWeights;
 import io.zero4j.models.layer.Embedding;
-import io.zero4j.models.layer.Head;
 import io.zero4j.models.layer.Linear;
 import io.zero4j.models.layer.Norm;
-import io.zero4j.models.layer.ParameterSource;
-import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Pattern;
-import java.util.stream.IntStream;
 
 /**
  * Llama: rotary positions, RMS norms, grouped queries and SwiGLU. Qwen2 differs only in its
  * defaults and in where it has biases.
  */
-final class Llama implements Family {
-  private static final String PREFIX = "model.";
-  private static final String TOKENS = PREFIX + "embed_tokens.weight";
-  private static final Pattern FREQUENCIES = Pattern.compile(".*\\.rotary_emb\\.inv_freq");
+final class Llama implements Design {
+  private static final Names NAMES =
+      new Names(
+          "model.",
+          "embed_tokens",
+          "layers",
+          "norm",
+          Pattern.compile(".*\\.rotary_emb\\.inv_freq"));
 
   /** Which products have biases. */
-  private record Biases(boolean qkv, boolean mix, boolean mlp) {}
+  private record Biases(boolean qkv, boolean output, boolean mlp) {}
 
   /** What Transformers takes where a config is silent. */
   private record Defaults(int vocabulary, int positions, int innerWidth) {}
@@ -36,8 +34,6 @@ final class Llama implements Family {
   private final Architecture architecture;
   private final Biases biases;
   private final float epsilon;
-  private final float deviation;
-  private final boolean tied;
   private final int paddingId;
 
   private Llama(Settings settings, Defaults defaults, Biases biases) {
@@ -59,8 +55,6 @@ final class Llama implements Family {
             settings.json());
     this.biases = biases;
     epsilon = (float) file.number("rms_norm_eps", 1e-6);
-    deviation = settings.deviation();
-    tied = file.flag("tie_word_embeddings", false);
     paddingId = file.index("pad_token_id", sizes.vocabulary()).orElse(-1);
   }
 
@@ -116,70 +110,67 @@ final class Llama implements Family {
   }
 
   @Override
-  public void respell(StoredWeights stored) {
-    stored.rename(
-        name -> name.startsWith(PREFIX) || name.equals(Settings.HEAD) ? name : PREFIX + name);
-    stored.passOver(FREQUENCIES);
-    if (tied) {
-      stored.tie(TOKENS, Settings.HEAD);
-    }
+  public Names names() {
+    return NAMES;
   }
 
   @Override
-  public Decoder build(ParameterSource source, long seed) {
-    Dimensions sizes = architecture.sizes();
-    int width = sizes.width();
-    Parameter tokens =
-        Head.padded(source.normal(TOKENS, deviation, seed, sizes.vocabulary(), width));
-    return new Decoder(
-        architecture,
-        new Embedding(tokens, null, paddingId),
-        IntStream.range(0, sizes.layers())
-            .mapToObj(index -> block(source, seed, "layers." + index))
-            .toList(),
-        Norm.rms(source, PREFIX + "norm", width, epsilon),
-        tied
-            ? tokens
-            : Head.padded(
-                source.normal(Settings.HEAD, deviation, seed, sizes.vocabulary(), width)));
+  public Architecture architecture() {
+    return architecture;
   }
 
-  private Block block(ParameterSource source, long seed, String unit) {
-    String name = PREFIX + unit;
+  @Override
+  public boolean tiedByDefault() {
+    return false;
+  }
+
+  @Override
+  public Embedding embedding(Weights weights, Parameter tokens) {
+    return new Embedding(tokens, null, paddingId);
+  }
+
+  @Override
+  public Norm norm(Weights weights, String name) {
+    return Norm.rms(weights.source(), name, architecture.sizes().width(), epsilon);
+  }
+
+  @Override
+  public Block.Branch attention(Weights weights, String name) {
     Dimensions sizes = architecture.sizes();
-    int width = sizes.width();
     int queries = sizes.heads() * sizes.headSize();
     int keys = sizes.keyHeads() * sizes.headSize();
-    int inner = sizes.innerWidth();
-    Products attention = new Products(source, seed, name + ".self_attn.", deviation);
-    Products mlp = new Products(source, seed, name + ".mlp.", deviation);
-    return new Block(
-        architecture,
-        unit,
-        new Block.Branch(
-            Norm.rms(source, name + ".input_layernorm", width, epsilon),
-            attention.of(width, biases.qkv, List.of("q", "k", "v"), queries, keys, keys),
-            attention.of(queries, biases.mix, List.of("o"), width)),
-        new Block.Branch(
-            Norm.rms(source, name + ".post_attention_layernorm", width, epsilon),
-            mlp.of(width, biases.mlp, List.of("gate", "up"), inner, inner),
-            mlp.of(inner, biases.mlp, List.of("down"), width)));
+    Products products = new Products(weights, name + ".self_attn.");
+    return new Block.Branch(
+        norm(weights, name + ".input_layernorm"),
+        products.of(sizes.width(), biases.qkv, List.of("q", "k", "v"), queries, keys, keys),
+        products.of(queries, biases.output, List.of("o"), sizes.width()));
   }
 
-  /** Makes the products of one module. */
-  private record Products(ParameterSource source, long seed, String module, float deviation) {
+  @Override
+  public Block.Branch mlp(Weights weights, String name) {
+    int width = architecture.sizes().width();
+    int inner = architecture.sizes().innerWidth();
+    Products products = new Products(weights, name + ".mlp.");
+    return new Block.Branch(
+        norm(weights, name + ".post_attention_layernorm"),
+        products.of(width, biases.mlp, List.of("gate", "up"), inner, inner),
+        products.of(inner, biases.mlp, List.of("down"), width));
+  }
+
+  /** Makes the products whose names start with {@code prefix}. */
+  private record Products(Weights weights, String prefix) {
     /** One product for the projections {@code names}, which have these numbers of outputs. */
     Linear of(int inputs, boolean biased, List<String> names, int... outputs) {
-      List<Parameter> weights = new ArrayList<>();
+      List<Parameter> matrices = new ArrayList<>();
       List<Parameter> biases = new ArrayList<>();
       for (int i = 0; i < outputs.length; i++) {
-        String name = module + names.get(i) + "_proj";
-        weights.add(source.normal(name + ".weight", deviation, seed, outputs[i], inputs));
+        String module = prefix + names.get(i) + "_proj";
+        matrices.add(weights.matrix(module, outputs[i], inputs));
         if (biased) {
-          biases.add(source.make(name + ".bias", Initializer.constant(0), outputs[i]));
+          biases.add(weights.bias(module, outputs[i]));
         }
       }
-      return Linear.outputsByInputs(weights, biases);
+      return Linear.outputsByInputs(matrices, biases);
     }
   }
 }

@@ -2,6 +2,7 @@ package io.zero4j.models.family;
 
 import io.zero4j.models.file.ConfigFile;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.OptionalDouble;
 import java.util.Set;
@@ -9,7 +10,6 @@ import java.util.TreeMap;
 
 /** What all families read alike from a config, and what they change in it for the export. */
 final class Settings {
-  static final String HEAD = "lm_head.weight";
   static final int MOST_LAYERS = 10_000;
   static final int MOST_COLUMNS = 1 << 20;
   static final int MOST_ROWS = 1 << 24;
@@ -19,7 +19,7 @@ final class Settings {
   private final Map<String, Object> changes = new TreeMap<>();
 
   /** For a family whose language model is the class {@code stem + ending} in Transformers. */
-  Settings(ConfigFile file, String type, String stem, String ending, OptionalDouble dropout) {
+  Settings(ConfigFile file, String stem, String ending, OptionalDouble dropout) {
     this.file = file;
     this.dropout = dropout;
     if (!Set.of(stem + ending, stem + "Model")
@@ -39,7 +39,7 @@ final class Settings {
         "auto_map",
         "models with code of their own are not supported. Remove the key if this is a plain "
             + stem);
-    changes.put("model_type", type);
+    changes.put("model_type", stem.toLowerCase(Locale.ROOT));
     changes.put("architectures", List.of(stem + ending));
   }
 
@@ -56,10 +56,6 @@ final class Settings {
   /** Spells a setting out in the export. */
   void state(String key, int value) {
     changes.put(key, value);
-  }
-
-  float deviation() {
-    return (float) file.number("initializer_range", 0.02);
   }
 
   /** The text to export, once all rates have been read. */
