@@ -9,6 +9,7 @@ import io.zero4j.sharding.Parameter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.OptionalDouble;
 
 /**
  * Makes models. Whatever cannot be trained as Transformers would is refused with a {@link
@@ -71,9 +72,17 @@ public final class Models {
     return model;
   }
 
+  /** The dotted keys of a model's config that do not bear on training, and are only exported. */
+  public static List<String> unusedKeys(LanguageModel model) {
+    ConfigFile file = ConfigFile.parse(model.configJson(), ConfigFile.NAME);
+    Family.of(file, OptionalDouble.empty());
+    // Data takes its EOS from there, if the tokenizer has none.
+    return file.unread().filter(key -> !key.equals("eos_token_id")).toList();
+  }
+
   private static Family familyOf(ConfigFile file, boolean handWritten, ModelOptions options) {
     Family family = Family.of(file, options.dropout());
-    file.checkUnread(handWritten);
+    file.review(handWritten);
     return family;
   }
 

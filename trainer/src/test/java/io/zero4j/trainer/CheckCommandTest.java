@@ -79,6 +79,24 @@ class CheckCommandTest {
   }
 
   @Test
+  void inlineKeysThatTheModelDoesNotReadAreListedAsIgnored() throws IOException {
+    Path file =
+        write(
+            """
+        model: {config: {model_type: "llama", vocab_size: 256, hidden_size: 8, intermediate_size: 8,
+          num_attention_heads: 1, num_hidden_layers: 1, max_position_embeddings: 64, eos_token_id: 1,
+          rope_scaling: {type: "linear", factor: 2, beta_fast: 32}, id2label: {"0": "a"}, use_cache: true}}
+        """);
+    Invocation check = Invocation.of("check", JOB, file, "--device cpu --json").succeeded();
+    assertThat(Invocation.JSON.readTree(check.out()).get("keys").properties())
+        .filteredOn(key -> key.getKey().startsWith("model.config."))
+        .filteredOn(key -> !key.getValue().get("effect").asText().equals("applied"))
+        .extracting(key -> key.getKey().replace("model.config.", ""))
+        .containsExactly("rope_scaling.beta_fast", "id2label.0", "use_cache");
+    assertThat(check.err()).containsOnlyOnce("is only exported");
+  }
+
+  @Test
   void badArgumentsAreRefused() {
     Invocation.of("check", JOB, "--set stage").refused("KEY=VALUE");
     Invocation.of("check", JOB, "--ranks 0").refused("--ranks");

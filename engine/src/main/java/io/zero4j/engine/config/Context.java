@@ -1,14 +1,17 @@
 package io.zero4j.engine.config;
 
 import io.zero4j.runtime.BadInputException;
+import java.util.List;
 import java.util.OptionalLong;
 
 /**
  * What a config is resolved for.
  *
  * @param hiddenSize of the model, which sizes {@code "auto"} buckets
+ * @param unusedModelKeys the keys of its {@code config.json} that the model does not read
  */
-public record Context(int ranks, boolean gpu, OptionalLong hiddenSize, Use use) {
+public record Context(
+    int ranks, boolean gpu, OptionalLong hiddenSize, List<String> unusedModelKeys, Use use) {
   /** Who reads the config. */
   public enum Use {
     /** The trainer, which needs a model, data, steps, batch sizes and an optimizer. */
@@ -25,12 +28,20 @@ public record Context(int ranks, boolean gpu, OptionalLong hiddenSize, Use use) 
     }
   }
 
+  public Context(int ranks, boolean gpu, OptionalLong hiddenSize, Use use) {
+    this(ranks, gpu, hiddenSize, List.of(), use);
+  }
+
   public static Context job(int ranks, boolean gpu, long hiddenSize) {
     return new Context(ranks, gpu, OptionalLong.of(hiddenSize), Use.JOB);
   }
 
   public static Context library(int ranks, boolean gpu) {
     return new Context(ranks, gpu, OptionalLong.empty(), Use.LIBRARY);
+  }
+
+  public Context withUnusedModelKeys(List<String> keys) {
+    return new Context(ranks, gpu, hiddenSize, keys, use);
   }
 
   boolean isLibrary() {

@@ -66,11 +66,13 @@ public final class Job {
    * The {@code data} section.
    *
    * @param path empty only for {@link Format#RANDOM}
+   * @param formatStated false if the format only follows from other keys
    * @param cache where ids are kept, if not in the user's cache
    */
   public record Data(
       Optional<Path> path,
       Format format,
+      boolean formatStated,
       int sequenceLength,
       boolean shuffle,
       Optional<Path> tokenizer,
@@ -164,6 +166,7 @@ public final class Job {
     return new Data(
         pathIfAny("data.path"),
         Format.valueOf(DataKeys.format(values).toUpperCase(Locale.ROOT)),
+        values.has("data.format"),
         values.count("data.sequence_length"),
         values.flag("data.shuffle"),
         pathIfAny("data.tokenizer"),
@@ -273,6 +276,16 @@ public final class Job {
       require(values, "train.steps", "give the number of optimizer steps, or train.epochs");
     }
     Recomputation.settle(values);
+    ignoreUnusedModelKeys(values);
+  }
+
+  private static void ignoreUnusedModelKeys(Values values) {
+    for (Setting setting : values.under(INLINE)) {
+      if (values.context().unusedModelKeys().stream()
+          .anyMatch(key -> (setting.name() + ".").startsWith(INLINE + key + "."))) {
+        values.ignore(setting.name(), "it has no effect on training, and is only exported");
+      }
+    }
   }
 
   private static void require(Values values, String name, String cure) {

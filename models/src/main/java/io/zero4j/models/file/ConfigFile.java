@@ -14,6 +14,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -28,14 +29,15 @@ public final class ConfigFile {
   /** As between {@code eps} and {@code epsilon}. */
   private static final int LONGEST_ENDING = 4;
 
-  /** Usual keys that say nothing about training. */
-  private static final Pattern FOR_TRANSFORMERS =
+  /** Usual keys, which are never taken for a misspelt setting. */
+  private static final Pattern USUAL =
       Pattern.compile(
           "(bos|eos|pad)_token_id|(torch_)?dtype|transformers_version|use_cache|summary_.*|n_ctx|pretraining_tp|_.*");
 
   private final ObjectNode root;
   private final String source;
   private final Set<String> asked = new TreeSet<>();
+  private final Map<String, Integer> defaultSizes = new TreeMap<>();
   private final Map<String, ConfigFile> sections = new TreeMap<>();
 
   private ConfigFile(ObjectNode root, String source) {
@@ -71,11 +73,11 @@ public final class ConfigFile {
     return has(alias) ? alias : key;
   }
 
-  /** A whole number from 1 to {@code most}. Its absence is logged, since it may be misspelt. */
+  /** A whole number from 1 to {@code most}. {@link #review} logs its absence. */
   public int size(String key, int fallback, int most) {
     JsonNode value = ask(key);
     if (value.isMissingNode()) {
-      LOG.warn("{} has no {}, so it is {}, as in Transformers", source, key, fallback);
+      defaultSizes.put(key, fallback);
       return fallback;
     }
     if (!value.canConvertToExactIntegral()
@@ -171,27 +173,38 @@ public final class ConfigFile {
   }
 
   /**
-   * Looks at the keys that nothing has asked for, once all settings are read. One that nearly
-   * spells an absent setting is logged, since that setting took its default.
+   * Once all settings are read, logs the sizes that took their defaults, and each unread key that
+   * nearly spells an absent setting.
    *
-   * @param handWritten refuses such a key instead, and logs the others too
+   * @param handWritten refuses such a key instead
    */
-  public void checkUnread(boolean handWritten) {
-    for (String key : root.propertyStream().map(Map.Entry::getKey).toList()) {
-      if (asked.contains(key) || FOR_TRANSFORMERS.matcher(key).matches()) {
-        continue;
-      }
+  public void review(boolean handWritten) {
+    for (String key : unreadHere().filter(USUAL.asMatchPredicate().negate()).toList()) {
       Optional<String> meant =
           asked.stream().filter(known -> !root.has(known) && isSlip(key, known)).findFirst();
       if (meant.isPresent() && handWritten) {
         throw refuse(key, "this model has no such setting. Did you mean " + meant.get() + "?");
-      } else if (meant.isPresent()) {
-        LOG.warn("{}: {} has no effect. Did you mean {}?", source, key, meant.get());
-      } else if (handWritten) {
-        LOG.warn("{}: {} has no effect on training, and is only exported", source, key);
       }
+      meant.ifPresent(
+          known -> LOG.warn("{}: {} has no effect. Did you mean {}?", source, key, known));
     }
-    sections.values().forEach(section -> section.checkUnread(handWritten));
+    defaultSizes.forEach(
+        (key, size) ->
+            LOG.warn("{} has no {}, so it is {}, as in Transformers", source, key, size));
+    sections.values().forEach(section -> section.review(handWritten));
+  }
+
+  /** The keys that nothing has asked for; those within a section are dotted. */
+  public Stream<String> unread() {
+    return Stream.concat(
+        unreadHere(),
+        sections.entrySet().stream()
+            .flatMap(
+                section -> section.getValue().unread().map(key -> section.getKey() + "." + key)));
+  }
+
+  private Stream<String> unreadHere() {
+    return root.propertyStream().map(Map.Entry::getKey).filter(key -> !asked.contains(key));
   }
 
   /** Whether one key starts with the other, or they differ in two neighbouring letters at most. */

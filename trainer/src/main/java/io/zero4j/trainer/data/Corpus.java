@@ -11,9 +11,11 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.stream.LongStream;
 
 /** A job's data, opened: found, tokenized if need be, mapped, and split. */
 public final class Corpus implements AutoCloseable {
@@ -47,12 +49,11 @@ public final class Corpus implements AutoCloseable {
           "warning: %s has no %s, so the data is read as bytes, not as the model's %,d tokens: set data.tokenizer to the one that AutoTokenizer's save_pretrained writes",
           folder, Tokenizer.NAME, model.vocabulary());
     }
-    Optional<DataFiles> apart =
-        data.heldOut().path().map(path -> DataFiles.find("data.eval_path", path, data.format()));
+    Optional<DataFiles> apart = data.heldOut().path().map(path -> find("data.eval_path", path));
     Rows rows =
         data.path()
-            .map(path -> DataFiles.find("data.path", path, data.format()))
-            .map(files -> rowsOf(apart.map(files::without).orElse(files)))
+            .map(path -> find("data.path", path))
+            .map(files -> rowsOf(apart.map(others -> without(files, others)).orElse(files)))
             .orElseGet(
                 () ->
                     new Windows(
@@ -62,8 +63,8 @@ public final class Corpus implements AutoCloseable {
     if (heldOut.isEmpty()
         && (data.heldOut().share().isPresent() || data.heldOut().every().isPresent())) {
       long kept = rows.count() - holdout(rows.count());
-      heldOut = Optional.of(rows.slice(kept, rows.count() - kept));
-      rows = rows.slice(0, kept);
+      heldOut = Optional.of(withLoss(rows.slice(kept, rows.count() - kept), "held out"));
+      rows = withLoss(rows.slice(0, kept), "left to train on");
     }
     heldOut.ifPresent(some -> note("Held out: %,d samples", some.count()));
     samples =
@@ -128,6 +129,56 @@ public final class Corpus implements AutoCloseable {
     return data.format() == Job.Format.TEXT || data.format() == Job.Format.JSONL;
   }
 
+  private DataFiles find(String key, Path path) {
+    DataFiles files = DataFiles.find(key, path, data.format());
+    if (data.format() == Job.Format.TEXT && !data.formatStated()) {
+      checkNoRecordsAreMeant(files);
+    }
+    return files;
+  }
+
+  /** Text is the default, but beside records it is often only their licence and notes. */
+  private void checkNoRecordsAreMeant(DataFiles texts) {
+    DataFiles records = texts.records();
+    if (records.files().isEmpty()) {
+      return;
+    }
+    String both =
+        "%s holds both text (%s) and JSON (%s)"
+            .formatted(
+                texts,
+                texts.files().getFirst().getFileName(),
+                records.files().getFirst().getFileName());
+    // A .json file may as well be a tokenizer or a description.
+    if (records.only(file -> !file.toString().endsWith(".json")).bytes() > texts.bytes()) {
+      throw new BadInputException(both + ": set data.format to jsonl or text");
+    }
+    note("warning: %s, and only the text is read: set data.format to jsonl or text", both);
+  }
+
+  private DataFiles without(DataFiles files, DataFiles heldOut) {
+    DataFiles left = files.without(heldOut);
+    if (!left.files().isEmpty()) {
+      return left;
+    }
+    note(
+        "warning: data.eval_path covers every file of data.path, so the held-out loss is of data that is trained on: name other files, or use data.holdout");
+    return files;
+  }
+
+  /** One side of a split, unless no token of it counts in the loss. */
+  private Rows withLoss(Rows part, String role) {
+    if (data.fields().completion().isPresent()
+        && LongStream.range(0, part.count())
+            .mapToObj(part::read)
+            .allMatch(row -> Arrays.stream(row.targets()).allMatch(id -> id == Rows.UNCOUNTED))) {
+      throw new BadInputException(
+          "none of the %d records %s has a prompt that fits %d tokens, so they have no loss: raise data.sequence_length, or change data.holdout"
+              .formatted(part.count(), role, data.sequenceLength()));
+    }
+    return part;
+  }
+
   private Rows rowsOf(DataFiles files) {
     Tokenizing tokenizing = new Tokenizing(data.format(), data.fields(), codec);
     if (!isText() || (tokenizing.takesBytes() && isOneCleanFile(files))) {
@@ -141,7 +192,7 @@ public final class Corpus implements AutoCloseable {
     Path folder = data.cache().orElseGet(() -> UserCache.root(System.getenv()).resolve("tokens"));
     TokenCache.Entry entry = new TokenCache(folder, tokenizing, model.vocabulary()).of(files);
     if (entry.ids().toFile().length() == 0) {
-      throw empty(files);
+      throw new BadInputException(files + " is empty: name a file that holds data");
     }
     Tokens tokens = TokenFile.ofCache(entry.ids(), IdWriter.idBytes(model.vocabulary()));
     resources.add(tokens::close);
@@ -226,13 +277,9 @@ public final class Corpus implements AutoCloseable {
         !isText() ? "" : (codec instanceof Tokenizer ? ", through " : ", as ") + codec);
   }
 
-  @SuppressWarnings("AnnotateFormatMethod")
+  @SuppressWarnings("AnnotateFormatMethod") // The annotation is not on the class path.
   private void note(String format, Object... values) {
     notes.add(String.format(Locale.ROOT, format, values));
-  }
-
-  private static BadInputException empty(DataFiles files) {
-    return new BadInputException(files + " is empty: name a file that holds data");
   }
 
   @Override

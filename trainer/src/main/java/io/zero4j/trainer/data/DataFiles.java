@@ -11,6 +11,7 @@ import java.nio.file.PathMatcher;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
 import java.util.stream.Collectors;
@@ -24,10 +25,13 @@ import java.util.stream.Stream;
 record DataFiles(String key, Path path, List<Path> files) {
   private static final Pattern WILDCARD = Pattern.compile("[*?\\[{]");
 
+  private static final String RECORD_ENDINGS = "{jsonl,ndjson,json}{,.gz}";
+
   /** What describes a downloaded data set. Alone, it means that the data has another format. */
   private static final String CARD = "README.md";
 
-  private static final Pattern NO_TEXT = Pattern.compile(".*\\.(jsonl|bin|npy|arrow)(\\.gz)?");
+  private static final Pattern NO_TEXT =
+      Pattern.compile(".*\\.(jsonl|ndjson|bin|npy|arrow)(\\.gz)?");
 
   /**
    * Lists a file, the files of a format under a folder, or those that match a glob. Hidden ones are
@@ -49,7 +53,7 @@ record DataFiles(String key, Path path, List<Path> files) {
     String endings =
         switch (format) {
           case TEXT -> "{txt,text,md}{,.gz}";
-          case JSONL -> "{jsonl,ndjson,json}{,.gz}";
+          case JSONL -> RECORD_ENDINGS;
           default -> "{bin,npy}";
         };
     List<Path> files = folder ? matching(key, path, "**." + endings) : glob(key, path);
@@ -101,15 +105,30 @@ record DataFiles(String key, Path path, List<Path> files) {
     }
   }
 
-  /** These files less {@code others}, unless that leaves none. */
+  /** The files of records in the folder that this path names; none for a file or a glob. */
+  DataFiles records() {
+    return new DataFiles(
+        key,
+        path,
+        Files.isDirectory(path) ? matching(key, path, "**." + RECORD_ENDINGS) : List.of());
+  }
+
+  /** These files less {@code others}, under whatever names. That may leave none. */
   DataFiles without(DataFiles others) {
-    Set<Path> taken =
-        others.files.stream()
-            .map(file -> file.toAbsolutePath().normalize())
-            .collect(Collectors.toSet());
-    List<Path> left =
-        files.stream().filter(file -> !taken.contains(file.toAbsolutePath().normalize())).toList();
-    return left.isEmpty() ? this : new DataFiles(key, path, left);
+    Set<Path> taken = others.files.stream().map(DataFiles::real).collect(Collectors.toSet());
+    return only(file -> !taken.contains(real(file)));
+  }
+
+  DataFiles only(Predicate<Path> kept) {
+    return new DataFiles(key, path, files.stream().filter(kept).toList());
+  }
+
+  private static Path real(Path file) {
+    try {
+      return file.toRealPath();
+    } catch (IOException e) {
+      throw unreadable(file, e);
+    }
   }
 
   long bytes() {

@@ -49,7 +49,8 @@ public record TrainingJob(
   }
 
   private static TrainingJob of(ZeroConfig config, LanguageModel model, int ranks, boolean gpu) {
-    Context context = Context.job(ranks, gpu, model.hiddenSize());
+    Context context =
+        Context.job(ranks, gpu, model.hiddenSize()).withUnusedModelKeys(Models.unusedKeys(model));
     return new TrainingJob(config, model, context, config.resolve(context));
   }
 

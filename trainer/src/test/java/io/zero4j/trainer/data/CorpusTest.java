@@ -119,6 +119,41 @@ class CorpusTest {
   }
 
   @Test
+  void notesBesideRecordsAreNeverSilentlyTakenForTheData() throws IOException {
+    write("set/LICENSE.txt", "Free to use.");
+    write("set/train.jsonl", RECORDS);
+    assertRefused("set", "", "LICENSE.txt", "train.jsonl", "set data.format");
+    assertThat(ids("set", "format: \"text\"")).startsWith('F', 'r', 'e', 'e');
+
+    write("books/one.txt", "Once upon a time");
+    write("books/about.json", RECORDS);
+    try (Corpus corpus = open("books", 4, "")) {
+      assertThat(corpus.notes().getFirst()).contains("warning", "about.json", "only the text");
+    }
+  }
+
+  @Test
+  void evaluatingOnAllTheTrainingFilesDrawsAWarning() throws IOException {
+    Path link = Files.createSymbolicLink(folder.resolve("b.txt"), write("a.txt", "abcdefghijk"));
+    try (Corpus same = open("a.txt", 1, "eval_path: \"" + link + "\"");
+        Corpus apart = open("a.txt", 1, "eval_path: \"" + write("c.txt", "lmnop") + "\"")) {
+      assertThat(same.notes().getFirst()).contains("warning: data.eval_path covers every file");
+      assertThat(same.samples().perEpoch()).isEqualTo(10);
+      assertThat(apart.notes()).noneMatch(note -> note.contains("warning"));
+    }
+  }
+
+  @Test
+  void aSplitThatLeavesOneSideNoLossIsRefused() throws IOException {
+    String fits = "{\"q\": \"a\", \"a\": \"b\"}\n";
+    String tooLong = "{\"q\": \"abcdefgh\", \"a\": \"b\"}\n";
+    String settings = PAIRS + ", holdout: 1";
+    assertRefused(write("a.jsonl", fits + tooLong), settings, "held out", "data.sequence_length");
+    assertRefused(write("b.jsonl", tooLong + fits), settings, "left to train on");
+    assertThat(rows(write("c.jsonl", tooLong + fits + fits), 4, settings)).hasSize(16);
+  }
+
+  @Test
   void onlyTheCompletionAndItsEndCount() throws IOException {
     Path file = Tokenizers.sentencePiece(folder);
     try (Corpus corpus =
