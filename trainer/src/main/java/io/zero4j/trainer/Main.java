@@ -46,7 +46,7 @@ public final class Main {
   }
 
   /** All commands, with those that other modules offer. */
-  static CommandLine commandLine() {
+  public static CommandLine commandLine() {
     CommandLine line = new CommandLine(new Main());
     ServiceLoader.load(Subcommand.class).forEach(line::addSubcommand);
     line.getCommandSpec().usageMessage().footer(FOOTER);
