@@ -1,7 +1,7 @@
 package io.zero4j.trainer.data;
 
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.trainer.output.Meter;
+import io.zero4j.trainer.output.ByteProgress;
 import java.io.BufferedOutputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
@@ -103,12 +103,12 @@ final class TokenCache {
     discard(entry);
     try (FileOutputStream idFile = new FileOutputStream(entry.ids.toFile());
         FileOutputStream indexFile = new FileOutputStream(entry.index.toFile());
-        Meter meter = new Meter("Tokenizing", data.bytes())) {
+        ByteProgress progress = new ByteProgress("Tokenizing", data.bytes())) {
       OutputStream ids = new BufferedOutputStream(idFile);
       OutputStream index = new BufferedOutputStream(indexFile);
       IdWriter out = new IdWriter(tokenizing.codec(), vocabulary, ids, index);
       for (Path file : data.files()) {
-        try (InputStream text = CleanText.open(file, meter::add)) {
+        try (InputStream text = CleanText.open(file, progress::add)) {
           tokenizing.write(file, text, file.equals(data.files().getFirst()), out);
         } catch (IOException e) {
           throw new BadInputException(

@@ -1,26 +1,22 @@
 package io.zero4j.trainer.output;
 
-import com.fasterxml.jackson.core.JsonFactory;
-import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.runtime.RunFailedException;
 import java.io.BufferedReader;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 
 /** {@code metrics.jsonl}: a line for each step, flushed as it goes. */
 public final class MetricsLog implements AutoCloseable {
-  private static final Pattern LINE = Pattern.compile("\\{\"step\": ?(\\d{1,18}),.*}");
-
   private final Path file;
   private final FileChannel channel;
-  private final JsonGenerator json;
+  private final OutputStream out;
 
   /** Opens or makes the file, and drops every line after that of step {@code stepsDone}. */
   MetricsLog(Path file, long stepsDone) throws IOException {
@@ -28,19 +24,14 @@ public final class MetricsLog implements AutoCloseable {
     long kept = Files.exists(file) ? bytesUpTo(file, stepsDone) : 0;
     this.channel = FileChannel.open(file, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
     channel.truncate(kept).position(kept);
-    this.json =
-        new JsonFactory()
-            .createGenerator(Channels.newOutputStream(channel))
-            .setRootValueSeparator(null);
+    this.out = Channels.newOutputStream(channel);
   }
 
-  /** A line that a kill cut short belongs to a step after the checkpoint's, and does not match. */
   private static long bytesUpTo(Path file, long step) throws IOException {
     long bytes = 0;
     try (BufferedReader lines = Files.newBufferedReader(file, StandardCharsets.ISO_8859_1)) {
       for (String line = lines.readLine(); line != null; line = lines.readLine()) {
-        Matcher whole = LINE.matcher(line);
-        if (!whole.matches() || Long.parseLong(whole.group(1)) > step) {
+        if (!StepLines.isUpTo(line, step)) {
           break;
         }
         bytes += line.length() + 1;
@@ -59,36 +50,25 @@ public final class MetricsLog implements AutoCloseable {
   }
 
   public void append(StepMetrics metrics) {
+    ObjectNode line =
+        StepLines.start(metrics.step())
+            .put("loss", StepLines.orNull(metrics.loss()))
+            .put("grad_norm", StepLines.orNull(metrics.gradientNorm()))
+            .put("lr", StepLines.orNull(metrics.rate()))
+            .put("skipped", metrics.skipped())
+            .put("step_ms", StepLines.orNull(metrics.millis()))
+            .put("tokens_per_second", StepLines.orNull(metrics.tokensPerSecond()));
     try {
-      json.writeStartObject();
-      json.writeNumberField("step", metrics.step());
-      writeOrNull("loss", metrics.loss());
-      writeOrNull("grad_norm", metrics.gradientNorm());
-      writeOrNull("lr", metrics.rate());
-      json.writeBooleanField("skipped", metrics.skipped());
-      writeOrNull("step_ms", metrics.millis());
-      writeOrNull("tokens_per_second", metrics.tokensPerSecond());
-      json.writeEndObject();
-      json.writeRaw('\n');
-      json.flush();
+      out.write((line + "\n").getBytes(StandardCharsets.UTF_8));
     } catch (IOException e) {
       throw failure(e);
-    }
-  }
-
-  /** JSON has no infinity and no NaN. */
-  private void writeOrNull(String name, double value) throws IOException {
-    if (Double.isFinite(value)) {
-      json.writeNumberField(name, value);
-    } else {
-      json.writeNullField(name);
     }
   }
 
   @Override
   public void close() {
     try {
-      json.close();
+      channel.close();
     } catch (IOException e) {
       throw failure(e);
     }

@@ -1,6 +1,5 @@
 package io.zero4j.trainer.output;
 
-import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.RunFailedException;
@@ -12,9 +11,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -22,7 +18,6 @@ import org.slf4j.LoggerFactory;
 public final class Monitors {
   private static final Logger LOG = LoggerFactory.getLogger(Monitors.class);
   private static final String TAG = "Train/Samples/";
-  private static final Pattern WHOLE_LINE = Pattern.compile("\\{\"step\":(\\d{1,18}),.*}");
 
   private final OutputFolder output;
   private final long samplesPerStep;
@@ -35,7 +30,8 @@ public final class Monitors {
     Optional<Job.Monitor> tensorboard = job.monitor("tensorboard");
     Optional<Job.Monitor> csv = job.monitor("csv_monitor");
     try {
-      LineFile.keep(output.evaluations(), line -> stepsDone > 0 && stepOf(line) <= stepsDone);
+      LineFile.keep(
+          output.evaluations(), line -> stepsDone > 0 && StepLines.isUpTo(line, stepsDone));
       if (tensorboard.isPresent()) {
         monitors.add(new EventFile(folderOf(tensorboard.get()), stepsDone * samplesPerStep));
       }
@@ -45,11 +41,6 @@ public final class Monitors {
     } catch (IOException e) {
       throw failure(e);
     }
-  }
-
-  private static long stepOf(String line) {
-    Matcher whole = WHOLE_LINE.matcher(line);
-    return whole.matches() ? Long.parseLong(whole.group(1)) : Long.MAX_VALUE;
   }
 
   /** A config from elsewhere often names a folder of that machine, which is no reason to stop. */
@@ -79,10 +70,11 @@ public final class Monitors {
   }
 
   public void write(HeldOutLoss held) {
-    ObjectNode line = JsonNodeFactory.instance.objectNode().put("step", held.step());
-    line.put("loss", orNull(held.loss()))
-        .put("perplexity", orNull(held.perplexity()))
-        .put("tokens", held.tokens());
+    ObjectNode line =
+        StepLines.start(held.step())
+            .put("loss", StepLines.orNull(held.loss()))
+            .put("perplexity", StepLines.orNull(held.perplexity()))
+            .put("tokens", held.tokens());
     try {
       LineFile.append(output.evaluations(), line.toString());
     } catch (IOException e) {
@@ -91,10 +83,6 @@ public final class Monitors {
     write(
         held.step(),
         Map.of(TAG + "eval_loss", held.loss(), TAG + "eval_perplexity", held.perplexity()));
-  }
-
-  private static @Nullable Double orNull(double value) {
-    return Double.isFinite(value) ? value : null;
   }
 
   private void write(long step, Map<String, Double> byTag) {

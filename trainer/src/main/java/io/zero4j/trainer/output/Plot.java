@@ -141,7 +141,7 @@ public final class Plot {
         : rounded.toString();
   }
 
-  @SuppressWarnings("AnnotateFormatMethod")
+  @SuppressWarnings("AnnotateFormatMethod") // The annotation is not on the class path.
   private void add(String format, Object... values) {
     svg.append(String.format(Locale.ROOT, format, values)).append('\n');
   }

@@ -10,8 +10,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Shows the way through many bytes: as a bar on a terminal, and as a rare line anywhere else. */
-public final class Meter implements AutoCloseable {
-  private static final Logger LOG = LoggerFactory.getLogger(Meter.class);
+public final class ByteProgress implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(ByteProgress.class);
   private static final long MIB = 1 << 20;
   private static final long NANOS_PER_LINE = Duration.ofSeconds(10).toNanos();
 
@@ -21,7 +21,7 @@ public final class Meter implements AutoCloseable {
   private long doneBytes;
   private long lastLineNanos = System.nanoTime();
 
-  public Meter(String task, long totalBytes) {
+  public ByteProgress(String task, long totalBytes) {
     this.task = task;
     this.totalBytes = totalBytes;
     bar =
