@@ -1,8 +1,8 @@
 package io.zero4j.benchmarks;
 
-import io.zero4j.benchmarks.model.AccuracyBenchmark;
-import io.zero4j.benchmarks.model.CollectivesBenchmark;
-import io.zero4j.benchmarks.model.FitCommand;
+import io.zero4j.benchmarks.calibration.AccuracyBenchmark;
+import io.zero4j.benchmarks.calibration.CollectivesBenchmark;
+import io.zero4j.benchmarks.calibration.FitCommand;
 import io.zero4j.benchmarks.peers.PeersBenchmark;
 import io.zero4j.benchmarks.report.ReportCommand;
 import io.zero4j.benchmarks.sweep.ConfirmCommand;
@@ -17,21 +17,23 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "bench",
     description = "Measures speed on this machine.",
+    footerHeading = "%nExamples:%n",
+    footer = {"  zero4j bench tradeoff --quick", "  zero4j bench collectives --help"},
     subcommands = {
-      NvmeBenchmark.class,
-      OffloadBenchmark.class,
-      OptimizerBenchmark.class,
-      OverlapBenchmark.class,
-      QuantizeBenchmark.class,
-      SaveBenchmark.class,
-      PeersBenchmark.class,
-      ProfileBenchmark.class,
-      CollectivesBenchmark.class,
       TradeoffBenchmark.class,
       ReportCommand.class,
       ConfirmCommand.class,
+      CollectivesBenchmark.class,
       FitCommand.class,
       AccuracyBenchmark.class,
+      ProfileBenchmark.class,
+      PeersBenchmark.class,
+      OptimizerBenchmark.class,
+      QuantizeBenchmark.class,
+      OverlapBenchmark.class,
+      OffloadBenchmark.class,
+      NvmeBenchmark.class,
+      SaveBenchmark.class,
     })
 public final class BenchCommand implements Subcommand {
   @SuppressWarnings("NullAway.Init") // Set by picocli.

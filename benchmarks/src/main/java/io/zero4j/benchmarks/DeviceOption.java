@@ -10,13 +10,17 @@ import java.util.Map;
 import java.util.OptionalInt;
 import picocli.CommandLine.Option;
 
-/** The {@code --device} of a benchmark that runs on one device. */
+/** The {@code --device} of a benchmark, as a picocli mixin. */
 public final class DeviceOption {
   @Option(
       names = "--device",
       paramLabel = "auto|cpu|cuda",
       description = "auto takes CUDA where there is a GPU.")
   private Job.DeviceChoice choice = Job.DeviceChoice.AUTO;
+
+  Job.DeviceChoice choice() {
+    return choice;
+  }
 
   Device open() {
     return open(choice);

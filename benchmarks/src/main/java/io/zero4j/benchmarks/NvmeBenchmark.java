@@ -19,19 +19,16 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Spec;
 
 /** A step on disk, beside the time that plain sequential I/O takes over as many bytes. */
 @Command(
     name = "nvme",
-    description = "A step with all state on disk, beside the disk's sequential bandwidth.")
-final class NvmeBenchmark implements Callable<Integer> {
+    description = "A step with all state on disk, beside the disk's sequential bandwidth.",
+    footer = {"  zero4j bench nvme --path /mnt/nvme"})
+final class NvmeBenchmark extends Benchmark {
   private static final int ROUNDS = 3;
   private static final long BUFFER_BYTES = 128L << 20;
   private static final DiskSettings DEEP_QUEUE =
@@ -39,17 +36,17 @@ final class NvmeBenchmark implements Callable<Integer> {
 
   @Mixin private DeviceOption where = new DeviceOption();
 
-  @Option(names = "--path", description = "A folder on the disk. Default: the working folder.")
+  @Option(
+      names = "--path",
+      paramLabel = "DIR",
+      description = "A folder on the disk. Default: the working folder.")
   private Path folder = Path.of(".");
 
   @Option(
       names = "--parameters",
+      paramLabel = "N",
       description = "Each takes 24 bytes of disk. Default: ${DEFAULT-VALUE}.")
   private long parameters = 1L << 26;
-
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
 
   @Override
   public Integer call() {
@@ -93,27 +90,24 @@ final class NvmeBenchmark implements Callable<Integer> {
     double writeRate = (double) plainBytes / seconds[0];
     double readRate = (double) plainBytes / seconds[1];
     double plainSeconds = (double) read / readRate + (double) written / writeRate;
-    spec.commandLine()
-        .getOut()
-        .printf(
-            Locale.ROOT,
-            """
+    sayFormatted(
+        """
             On %s, %,d parameters in %s:
               sequential read   %6.2f GB/s
               sequential write  %6.2f GB/s
               a step reads %s and writes %s, which at those rates takes %.0f ms
               a step takes %.0f ms: %.0f%% of the disk's bandwidth
             """,
-            device.description(),
-            parameters,
-            folder,
-            readRate / 1e9,
-            writeRate / 1e9,
-            Sizes.format(read),
-            Sizes.format(written),
-            1e3 * plainSeconds,
-            1e3 * seconds[2],
-            100 * plainSeconds / seconds[2]);
+        device.description(),
+        parameters,
+        folder,
+        readRate / 1e9,
+        writeRate / 1e9,
+        Sizes.format(read),
+        Sizes.format(written),
+        1e3 * plainSeconds,
+        1e3 * seconds[2],
+        100 * plainSeconds / seconds[2]);
   }
 
   /** The kernel's count of the bytes that this process has read or written. */

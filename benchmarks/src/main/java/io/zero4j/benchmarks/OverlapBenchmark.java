@@ -7,13 +7,9 @@ import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.job.RankTrainer;
 import io.zero4j.trainer.job.TrainingJob;
-import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicLong;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
-import picocli.CommandLine.Spec;
 
 /**
  * How much of stage 3's communication runs behind compute, over a link that is slowed on purpose.
@@ -21,8 +17,9 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "overlap",
     description =
-        "The share of communication that prefetch hides, on 2 CPU ranks over a simulated link.")
-final class OverlapBenchmark implements Callable<Integer> {
+        "The share of communication that prefetch hides, on 2 CPU ranks over a simulated link.",
+    footer = {"  zero4j bench overlap"})
+final class OverlapBenchmark extends Benchmark {
   private static final int RANKS = 2;
   private static final int ROUNDS = 15;
   private static final long UNSLOWED = Long.MAX_VALUE;
@@ -38,10 +35,6 @@ final class OverlapBenchmark implements Callable<Integer> {
         stage3_prefetch_bucket_size: "auto", stage3_param_persistence_threshold: "auto"
       }
       """;
-
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
 
   /** Seconds a step, and what the engine's own stamps make of the overlapped ones. */
   private record Times(
@@ -67,11 +60,8 @@ final class OverlapBenchmark implements Callable<Integer> {
         CpuRanks.run(
                 RANKS, overlapped.resolved().timeout(), site -> measure(site, overlapped, inLine))
             .getFirst();
-    spec.commandLine()
-        .getOut()
-        .printf(
-            Locale.ROOT,
-            """
+    sayFormatted(
+        """
         GPT-2 of %,d parameters at stage 3 on %d CPU ranks. The link is SIMULATED, at %.0f MB/s.
           a step with the link at full speed  %7.1f ms
           the slowed link's work in a step    %7.1f ms
@@ -80,15 +70,15 @@ final class OverlapBenchmark implements Callable<Integer> {
           hidden                              %7.0f%% of the link's work
           exposed, by the run's own summary   %7.1f ms
         """,
-            overlapped.model().parameterCount(),
-            RANKS,
-            times.bytesPerSecond / 1e6,
-            1e3 * times.compute,
-            1e3 * times.link,
-            1e3 * times.inLine,
-            1e3 * times.overlapped,
-            100 * (1 - (times.overlapped - times.compute) / times.link),
-            (Double) times.report.get("exposed_communication_ms"));
+        overlapped.model().parameterCount(),
+        RANKS,
+        times.bytesPerSecond / 1e6,
+        1e3 * times.compute,
+        1e3 * times.link,
+        1e3 * times.inLine,
+        1e3 * times.overlapped,
+        100 * (1 - (times.overlapped - times.compute) / times.link),
+        (Double) times.report.get("exposed_communication_ms"));
     return 0;
   }
 

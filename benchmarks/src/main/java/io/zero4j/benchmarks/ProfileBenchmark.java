@@ -3,36 +3,31 @@ package io.zero4j.benchmarks;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Layer;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
+import io.zero4j.trainer.JobFiles;
 import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.job.RankTrainer;
 import io.zero4j.trainer.job.TrainingJob;
 import java.io.IOException;
-import java.io.PrintWriter;
-import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
-import picocli.CommandLine.Option;
-import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 
 /** Where a step's time goes. Ops run one at a time here, so that each has the device to itself. */
 @Command(
     name = "profile",
-    description = "One step of a job on one rank by op, each beside the device's limit for it.")
-final class ProfileBenchmark implements Callable<Integer> {
+    description = "One step of a job on one rank by op, each beside the device's limit for it.",
+    footer = {
+      "  zero4j bench profile examples/gpt2-124m.json --set train_micro_batch_size_per_gpu=16"
+    })
+final class ProfileBenchmark extends Benchmark {
   private static final int STEPS = 8;
   private static final Map<String, Object> ONE_BY_ONE =
       Map.of(
@@ -43,20 +38,9 @@ final class ProfileBenchmark implements Callable<Integer> {
           "zero_optimization.stage3_prefetch_bucket_size",
           0);
 
-  @Parameters(paramLabel = "FILE", arity = "1..*", description = "Job and DeepSpeed config files.")
-  private List<Path> files = new ArrayList<>();
-
-  @Option(
-      names = "--set",
-      paramLabel = "KEY=VALUE",
-      description = "Sets a dotted key, over the files.")
-  private List<String> assignments = new ArrayList<>();
+  @Mixin private JobFiles files = new JobFiles();
 
   @Mixin private DeviceOption where = new DeviceOption();
-
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
 
   /** All calls of one op in a step; times are microseconds. */
   private record Row(
@@ -92,30 +76,25 @@ final class ProfileBenchmark implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException {
-    List<Layer> layers = new ArrayList<>(files.stream().map(Layer::read).toList());
-    layers.add(Layer.assign("--set", assignments));
-    PrintWriter out = spec.commandLine().getOut();
+    ZeroConfig config = files.read();
     try (Site site = new Site(where.open(), new SilentCommunicator(Group.world(0, 1)), 1)) {
       TrainingJob job =
-          TrainingJob.of(ZeroConfig.unchecked(layers), 1, site.device().kind() == Device.Kind.CUDA)
-              .with(ONE_BY_ONE, 1);
-      Limits limits = Limits.measure(site.device(), job.type());
-      List<Row> rows = rows(new ObjectMapper().readTree(trace(job, site)), limits);
-      out.printf(
-          Locale.ROOT,
-          "On %s, which copies at %.0f GB/s and multiplies at %.2f TFLOP/s:%n%-20s %6s %10s %10s %8s  %s%n",
+          TrainingJob.of(config, 1, site.device().kind() == Device.Kind.CUDA).with(ONE_BY_ONE, 1);
+      Roofline roofline = Roofline.measure(site.device(), job.type());
+      List<Row> rows = rows(new ObjectMapper().readTree(trace(job, site)), roofline);
+      sayFormatted(
+          "On %s, which copies at %.0f GB/s and multiplies at %.2f TFLOP/s:%n%-20s %6s %10s %10s %8s  %s",
           site.device().description(),
-          limits.bytesPerSecond() / 1e9,
-          limits.flopsPerSecond() / 1e12,
+          roofline.bytesPerSecond() / 1e9,
+          roofline.flopsPerSecond() / 1e12,
           "op",
           "calls",
           "ms",
           "limit ms",
           "reached",
           "bound by");
-      rows.forEach(out::println);
-      out.println(rows.stream().reduce(new Row("all", 0, 0, 0, 0, 0), Row::plus));
-      out.flush();
+      rows.forEach(this::say);
+      say(rows.stream().reduce(new Row("all", 0, 0, 0, 0, 0), Row::plus));
     }
     return 0;
   }
@@ -130,15 +109,15 @@ final class ProfileBenchmark implements Callable<Integer> {
     }
   }
 
-  private static List<Row> rows(JsonNode trace, Limits limits) {
+  private static List<Row> rows(JsonNode trace, Roofline roofline) {
     Map<String, Row> rows = new HashMap<>();
     for (JsonNode event : trace.path("traceEvents")) {
       if (event.at("/args/step").asInt() == STEPS) {
-        double forFlops = 1e6 * event.at("/args/flops").asDouble() / limits.flopsPerSecond();
+        double forFlops = 1e6 * event.at("/args/flops").asDouble() / roofline.flopsPerSecond();
         double forBytes =
             1e6
                 * (event.at("/args/bytes").asDouble() + event.at("/args/reread_bytes").asDouble())
-                / limits.bytesPerSecond();
+                / roofline.bytesPerSecond();
         String op = event.path("name").asText();
         rows.merge(
             op,

@@ -1,7 +1,6 @@
 package io.zero4j.benchmarks;
 
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
@@ -24,16 +23,13 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Locale;
 import java.util.Map;
 import java.util.OptionalInt;
-import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Spec;
 
 /**
  * A save costs training its snapshot, and whatever the write beside it slows the steps by. The
@@ -41,13 +37,17 @@ import picocli.CommandLine.Spec;
  */
 @Command(
     name = "save",
-    description = "How long a checkpoint stalls training, and how fast it is written.")
-final class SaveBenchmark implements Callable<Integer> {
+    description = "How long a checkpoint stalls training, and how fast it is written.",
+    footer = {"  zero4j bench save --model gpt2-124m --folder /mnt/shared"})
+final class SaveBenchmark extends Benchmark {
   private static final int WARM_UP_STEPS = 4;
   private static final int TIMED_STEPS = 5;
   private static final long RAW_BYTES = 256 << 20;
 
-  @Option(names = "--model", paramLabel = "PRESET", description = "Default: ${DEFAULT-VALUE}.")
+  @Option(
+      names = "--model",
+      paramLabel = "PRESET",
+      description = "A model.preset. Default: ${DEFAULT-VALUE}.")
   private String model = "gpt2-774m";
 
   @Option(
@@ -62,7 +62,10 @@ final class SaveBenchmark implements Callable<Integer> {
       description = "Tokens in a sequence. Default: ${DEFAULT-VALUE}.")
   private int length = 1024;
 
-  @Option(names = "--saves", paramLabel = "N", description = "Default: ${DEFAULT-VALUE}.")
+  @Option(
+      names = "--saves",
+      paramLabel = "N",
+      description = "Checkpoints to time. Default: ${DEFAULT-VALUE}.")
   private int saves = 2;
 
   @Option(
@@ -71,22 +74,15 @@ final class SaveBenchmark implements Callable<Integer> {
       description = "On the disk to measure. Default: the working folder.")
   private Path folder = Path.of("");
 
-  @Option(
-      names = "--device",
-      paramLabel = "auto|cpu|cuda",
-      description = "auto takes CUDA where there is a GPU.")
-  private Job.DeviceChoice device = Job.DeviceChoice.AUTO;
-
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
+  @Mixin private DeviceOption where = new DeviceOption();
 
   @Override
   public Integer call() {
     if (!Files.isDirectory(folder) || saves < 1) {
       throw new BadInputException("--folder must be a folder, and --saves at least 1");
     }
-    Hardware hardware = Hardware.choose(device, OptionalInt.of(1), GpuBackend.find(), false);
+    Hardware hardware =
+        Hardware.choose(where.choice(), OptionalInt.of(1), GpuBackend.find(), false);
     ZeroConfig config =
         ZeroConfig.builder()
             .stage(3)
@@ -116,11 +112,11 @@ final class SaveBenchmark implements Callable<Integer> {
       long window = trainer.engine().checkpoints().reserve();
       IntStream.range(0, WARM_UP_STEPS).forEach(_ -> trainer.step());
       double step =
-          IntStream.range(0, TIMED_STEPS)
-              .mapToDouble(_ -> trainer.step().millis() / 1e3)
-              .sorted()
-              .toArray()[TIMED_STEPS / 2];
-      print(
+          Stopwatch.median(
+              IntStream.range(0, TIMED_STEPS)
+                  .mapToDouble(_ -> trainer.step().millis() / 1e3)
+                  .toArray());
+      sayFormatted(
           "%s on %s: %.1f ms a step, and %s for snapshots",
           model, site.device().description(), 1e3 * step, Sizes.format(window));
       for (int save = 0; save < saves; save++) {
@@ -158,7 +154,7 @@ final class SaveBenchmark implements Callable<Integer> {
       Files.delete(file);
     }
     double raw = rawSeconds(target.resolve("raw"), bytes);
-    print(
+    sayFormatted(
         "  %s: snapshot %.3f s; training lost %.3f s in all, %.1f%% of the write's %.2f s; %.2f GB/s, %.0f%% of the disk's %.2f GB/s",
         Sizes.format(bytes),
         (copied - start) / 1e9,
@@ -187,10 +183,5 @@ final class SaveBenchmark implements Callable<Integer> {
       file.finish();
       return (System.nanoTime() - start) / 1e9;
     }
-  }
-
-  private void print(String format, Object... values) {
-    spec.commandLine().getOut().println(String.format(Locale.ROOT, format, values));
-    spec.commandLine().getOut().flush();
   }
 }

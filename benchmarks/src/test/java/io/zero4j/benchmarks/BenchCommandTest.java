@@ -16,6 +16,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import picocli.CommandLine;
@@ -34,8 +35,7 @@ class BenchCommandTest {
     StringWriter out = new StringWriter();
     List<Exception> thrown = new ArrayList<>();
     int actual =
-        new CommandLine(new BenchCommand())
-            .setCaseInsensitiveEnumValuesAllowed(true)
+        commandLine()
             .setOut(new PrintWriter(out))
             .setExecutionExceptionHandler(
                 (fault, _, _) -> {
@@ -46,6 +46,10 @@ class BenchCommandTest {
             .execute(all.toArray(String[]::new));
     assertThat(actual).as("%s %s", out, thrown).isEqualTo(status);
     return out.toString();
+  }
+
+  private static CommandLine commandLine() {
+    return new CommandLine(new BenchCommand()).setCaseInsensitiveEnumValuesAllowed(true);
   }
 
   private JsonNode table(String name) throws IOException {
@@ -99,6 +103,64 @@ class BenchCommandTest {
     assertThat(bench(1, "tradeoff --only graphs --timeout 1" + TINY, "--launcher", "sh " + stall))
         .contains("failed: it was stopped after 1 s");
     assertThat(table("tradeoff").at("/rows/0/status").asText()).isEqualTo("failed");
+  }
+
+  @Test
+  void anInterruptedSweepKeepsItsRowsAndItsReport() throws Exception {
+    Path second = folder.resolve("second");
+    Path launcher =
+        Files.writeString(
+            folder.resolve("launch.sh"),
+            "cd '%s'; mkdir first 2>/dev/null && exit 1; touch second; sleep 60\n"
+                .formatted(folder));
+    FutureTask<String> sweep =
+        new FutureTask<>(
+            () -> bench(1, "tradeoff --only stage" + TINY, "--launcher", "sh " + launcher));
+    Thread thread = Thread.ofPlatform().start(sweep);
+    while (!Files.exists(second) && !sweep.isDone()) {
+      Thread.sleep(10);
+    }
+    thread.interrupt();
+    assertThat(sweep.get()).contains("interrupted");
+    assertThat(table("tradeoff").path("rows").findValuesAsText("point")).containsExactly("stage 0");
+    assertThat(Files.readAllLines(folder.resolve("tradeoff.csv"))).hasSize(2);
+    assertThat(folder.resolve("report.html")).content().contains("stage 0");
+  }
+
+  @Test
+  void aFaultyClusterFileIsRefusedByLineBeforeAnythingRuns() throws IOException {
+    Path cluster =
+        Files.writeString(
+            folder.resolve("mine.json"), "preset: \"cpu\"\npcie: {bandwidth: \"0 GB/s\"}\n");
+    for (String command : List.of("tradeoff", "collectives", "accuracy")) {
+      assertThat(bench(2, command + " --device cpu", "--cluster", cluster.toString()))
+          .contains("line 2: pcie.bandwidth");
+    }
+    assertThat(folder.resolve("points")).doesNotExist();
+  }
+
+  @Test
+  void everyExampleInTheHelpParses() {
+    for (CommandLine command : new CommandLine(new BenchCommand()).getSubcommands().values()) {
+      if (command.getCommand() instanceof Benchmark) {
+        assertThat(command.getUsageMessage()).contains("Examples:");
+        assertThat(command.getCommandSpec().usageMessage().footer())
+            .isNotEmpty()
+            .allSatisfy(
+                example -> {
+                  // Without what the shell would take: quotes, and a redirection.
+                  String words =
+                      example.replaceAll("^.*zero4j bench | >.*", "").replaceAll("\".*\"", "x");
+                  assertThat(
+                          commandLine()
+                              .parseArgs(words.split(" ", -1))
+                              .subcommand()
+                              .commandSpec()
+                              .name())
+                      .isEqualTo(command.getCommandName());
+                });
+      }
+    }
   }
 
   @Test

@@ -3,32 +3,15 @@ package io.zero4j.trainer;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.Layer;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.GpuBackend;
-import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Parameters;
 
-/** The arguments that name a job, which commands share as a picocli mixin. */
-final class JobArguments {
-  @Parameters(
-      paramLabel = "FILE",
-      arity = "1..*",
-      description = "Job and DeepSpeed config files, merged left to right.")
-  private List<Path> files = new ArrayList<>();
-
-  @Option(
-      names = "--set",
-      paramLabel = "KEY=VALUE",
-      description = "Sets a dotted key, over the files. The value is JSON, else a string.")
-  private List<String> assignments = new ArrayList<>();
-
+/** A job's files and its number of ranks, which commands share as a picocli mixin. */
+final class JobArguments extends JobFiles {
   @Option(
       names = "--ranks",
       paramLabel = "N",
@@ -48,24 +31,6 @@ final class JobArguments {
           .requireAccepted();
     }
     return config;
-  }
-
-  /** The merged files and assignments, of which only the syntax is checked. */
-  ZeroConfig read() {
-    List<Layer> layers = new ArrayList<>(files.stream().map(Layer::read).toList());
-    layers.add(Layer.assign("--set", assignments));
-    return ZeroConfig.unchecked(layers);
-  }
-
-  List<Path> files() {
-    return files;
-  }
-
-  /** The files and assignments, as words for another command. */
-  List<String> words() {
-    List<String> words = new ArrayList<>(files.stream().map(Path::toString).toList());
-    assignments.forEach(assignment -> words.addAll(List.of("--set", assignment)));
-    return words;
   }
 
   /** {@code --ranks} alone. */

@@ -8,11 +8,11 @@ import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.output.Table;
 import io.zero4j.trainer.plan.Comparison;
+import io.zero4j.trainer.plan.Fingerprint;
 import io.zero4j.trainer.plan.Plan;
 import io.zero4j.trainer.plan.PlanText;
 import io.zero4j.trainer.plan.Recommendation;
 import io.zero4j.trainer.plan.Suggestion;
-import io.zero4j.trainer.plan.Workload;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import io.zero4j.trainer.plan.cluster.Figure;
 import io.zero4j.trainer.plan.cluster.Measure;
@@ -39,7 +39,13 @@ import picocli.CommandLine.Spec;
 /** {@code zero4j plan}. A job that does not fit is a finding, and no error. */
 @Command(
     name = "plan",
-    description = "Shows a job's memory and traffic, and predicts its speed. Needs no GPU.")
+    description = "Shows a job's memory and traffic, and predicts its speed. Needs no GPU.",
+    footerHeading = "%nExamples:%n",
+    footer = {
+      "  zero4j plan examples/gpt2-1.5b.json --ranks 64 --compare",
+      "  zero4j plan examples/llama-70b.json --ranks 64 --cluster h100-ethernet --recommend",
+      "  zero4j plan job.json ds_config.json --gpu-memory 24GiB --write fit.json"
+    })
 final class PlanCommand implements Callable<Integer> {
   @Mixin private JobArguments arguments = new JobArguments();
 
@@ -174,7 +180,7 @@ final class PlanCommand implements Callable<Integer> {
 
   private void addFingerprint(Plan plan) {
     StepProfile step = trace == null ? plan.prediction().step() : new Trace(trace).medianStep();
-    Workload workload = new Workload(step, plan.prediction().network(), trace != null);
+    Fingerprint workload = new Fingerprint(step, plan.prediction().network(), trace != null);
     List<Suggestion> suggestions = Suggestion.of(workload, plan);
     Map<String, Object> figures = workload.report();
     figures.put("suggestions", suggestions);

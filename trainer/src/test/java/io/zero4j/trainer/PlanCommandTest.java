@@ -217,6 +217,33 @@ class PlanCommandTest {
   }
 
   @Test
+  void theSnapshotOfACheckpointIsToldBesideTheExactFigures() throws IOException {
+    Path job = job(folder, 128, 4);
+    String saving =
+        "--ranks 2 --set train.save_every=3 --set model.freeze=[\"*.h.1.*\"]" + ZERO + "stage=3";
+    Invocation.of("train", job, saving, "--output", folder.resolve("run")).succeeded();
+    JsonNode planned = plan(job, saving);
+    assertThat(planned.path("memory_bytes"))
+        .isEqualTo(Invocation.summary(folder.resolve("run")).path("memory_bytes"));
+    Path saved = folder.resolve("run/checkpoints/step-3");
+    assertThat(2 * planned.path("checkpoint_bytes_per_rank").asLong())
+        .isCloseTo(
+            Files.size(saved.resolve("rank-0.safetensors"))
+                + Files.size(saved.resolve("rank-1.safetensors")),
+            withinPercentage(1));
+    assertThat(plan(job).has("checkpoint_bytes_per_rank")).isFalse();
+
+    assertThat(Invocation.of("plan", job, saving).succeeded().out())
+        .contains("host memory for its snapshot")
+        .doesNotContain("wait for each save");
+    Path small =
+        Files.writeString(
+            folder.resolve("small.json"), "preset: \"h100\"\nhost: {memory: \"12 MiB\"}");
+    assertThat(Invocation.of("plan", job, saving, "--cluster", small).succeeded().out())
+        .contains("wait for each save");
+  }
+
+  @Test
   void badOptionsAreRefused() throws IOException {
     Path job = job(folder, 8, 1);
     Invocation.of("plan", job, "--cluster h101").refused("h101", "h100-ethernet");

@@ -1,7 +1,7 @@
 package io.zero4j.benchmarks.jmh;
 
 import io.zero4j.benchmarks.Stopwatch;
-import io.zero4j.benchmarks.model.CollectivesBenchmark;
+import io.zero4j.benchmarks.calibration.CollectiveTimer;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
@@ -54,7 +54,7 @@ public class ThreadCollectives extends Timed {
       Buffer whole = arena.reserve(Category.BUFFERS, DataType.FP32, count);
       Buffer other = arena.reserve(Category.BUFFERS, DataType.FP32, count);
       arena.commit(site.device());
-      Transfer transfer = CollectivesBenchmark.transfer(kind, whole, other, site.world());
+      Transfer transfer = CollectiveTimer.transfer(kind, whole, other, site.world());
       Runnable batch =
           Stopwatch.repeating(stream, new Collective(site.world(), "jmh", transfer), CALLS);
       while (gate.arriveAndAwaitAdvance() >= 0) {

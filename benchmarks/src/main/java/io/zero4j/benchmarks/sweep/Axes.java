@@ -44,8 +44,7 @@ final class Axes {
 
   private void modes(Path swapFolder) {
     for (Mode mode : Mode.all(job.ranks(), ranksPerNode, swapFolder)) {
-      String axis =
-          mode.name().contains(" on ") ? "offload" : mode.name().contains(",") ? "zero++" : "stage";
+      String axis = mode.isPlain() ? "stage" : mode.offloads() ? "offload" : "zero++";
       add(axis, mode.name(), job.ranks(), mode, Map.of());
     }
   }

@@ -1,55 +1,42 @@
 package io.zero4j.benchmarks.sweep;
 
+import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.benchmarks.report.Results;
 import io.zero4j.benchmarks.report.Spread;
+import io.zero4j.trainer.JobFiles;
 import io.zero4j.trainer.output.Table;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 
 /** {@code zero4j bench confirm}. The two sides take turns, so that a drift hits both alike. */
 @Command(
     name = "confirm",
-    description = "Trains a job with and without some settings, and says which is faster.")
-public final class ConfirmCommand implements Callable<Integer> {
+    description = "Trains a job with and without some settings, and says which is faster.",
+    footer = {"  zero4j bench confirm job.json --ranks 8 --try runtime.sm_budget=8"})
+public final class ConfirmCommand extends Benchmark {
   private static final int ROUNDS = 2;
 
-  @Parameters(paramLabel = "FILE", arity = "1..*", description = "Job and DeepSpeed config files.")
-  private List<Path> files = new ArrayList<>();
-
-  @Option(
-      names = "--set",
-      paramLabel = "KEY=VALUE",
-      description = "Sets a dotted key for both sides.")
-  private List<String> assignments = new ArrayList<>();
+  @Mixin private JobFiles files = new JobFiles();
 
   @Option(
       names = "--try",
       required = true,
       paramLabel = "KEY=VALUE",
-      description = "Sets a dotted key for one side.")
+      description = "Sets a dotted key for one side, over --set, which holds for both.")
   private Map<String, String> tried = new LinkedHashMap<>();
 
   @Mixin private RunOptions options = new RunOptions();
 
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
   @Override
   public Integer call() {
     Runner runner = options.runner("confirm", 2, new Runner.Steps(20, 15));
-    runner.startFrom(files, assignments);
+    runner.startFrom(files);
     List<Runner.Point> sides =
         List.of(
             runner.point("as it is", Map.of()),
@@ -80,8 +67,7 @@ public final class ConfirmCommand implements Callable<Integer> {
           Math.round(1 / spread.upperQuartile()),
           Math.round(1 / spread.lowerQuartile()));
     }
-    spec.commandLine().getOut().println(table + verdict(spreads.getFirst(), spreads.getLast()));
-    spec.commandLine().getOut().flush();
+    say(table + verdict(spreads.getFirst(), spreads.getLast()));
     return 0;
   }
 

@@ -3,6 +3,7 @@ package io.zero4j.benchmarks.sweep;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import java.util.LinkedHashMap;
+import java.util.Locale;
 import java.util.Map;
 
 /** What became of a run. */
@@ -14,22 +15,30 @@ public sealed interface Outcome permits Measurement, Outcome.Missed {
   default Measurement orThrow() {
     return switch (this) {
       case Measurement measurement -> measurement;
-      case Missed(String status, String reason) ->
-          throw status.equals("failed")
+      case Missed(Status status, String reason) ->
+          throw status == Status.FAILED
               ? new RunFailedException("a run failed: " + reason)
               : new BadInputException(reason);
     };
   }
 
-  /**
-   * A run that gave no figures.
-   *
-   * @param status "does not fit", "refused" or "failed"
-   */
-  record Missed(String status, String reason) implements Outcome {
+  /** Why a run gave no figures. */
+  enum Status {
+    DOES_NOT_FIT,
+    REFUSED,
+    FAILED;
+
+    @Override
+    public String toString() {
+      return name().toLowerCase(Locale.ROOT).replace('_', ' ');
+    }
+  }
+
+  /** A run that gave no figures. */
+  record Missed(Status status, String reason) implements Outcome {
     @Override
     public Map<String, Object> row() {
-      Map<String, Object> row = new LinkedHashMap<>(Map.of("status", status));
+      Map<String, Object> row = new LinkedHashMap<>(Map.of("status", status.toString()));
       row.put("reason", reason);
       return row;
     }

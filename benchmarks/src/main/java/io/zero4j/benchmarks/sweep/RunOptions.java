@@ -1,32 +1,23 @@
 package io.zero4j.benchmarks.sweep;
 
+import io.zero4j.benchmarks.RankOptions;
 import io.zero4j.benchmarks.report.Results;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.trainer.launch.Hardware;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** Where and how a benchmark starts its runs, as a picocli mixin. */
 public final class RunOptions {
   private static final Runner.Steps ON_GPU = new Runner.Steps(3, 10);
 
-  @Option(
-      names = "--ranks",
-      paramLabel = "N",
-      description = "The number of ranks; on GPUs by default one for each.")
-  private @Nullable Integer ranks;
-
-  @Option(
-      names = "--device",
-      paramLabel = "auto|cpu|cuda",
-      description = "auto takes CUDA where there is a GPU.")
-  private Job.DeviceChoice device = Job.DeviceChoice.AUTO;
+  @Mixin private RankOptions where = new RankOptions();
 
   @Option(
       names = "--launcher",
@@ -49,12 +40,6 @@ public final class RunOptions {
       description = "The longest that one run may take. Default: 1200.")
   private int timeoutSeconds = 1200;
 
-  @Option(
-      names = "--output",
-      paramLabel = "DIR",
-      description = "By default runs/ and the benchmark's name.")
-  private @Nullable Path output;
-
   /**
    * Settles the options.
    *
@@ -68,13 +53,13 @@ public final class RunOptions {
         new Runner.Steps(
             Objects.requireNonNullElse(warmUp, usual.warmUp()),
             Objects.requireNonNullElse(steps, usual.timed()));
-    int count = Objects.requireNonNullElse(ranks, hardware.isGpu() ? hardware.ranks() : cpuRanks);
-    if (taken.warmUp() < 0 || taken.timed() < 1 || timeoutSeconds < 1 || count < 1) {
+    int count = where.ranks().orElse(hardware.isGpu() ? hardware.ranks() : cpuRanks);
+    if (taken.warmUp() < 0 || taken.timed() < 1 || timeoutSeconds < 1) {
       throw new BadInputException(
-          "--ranks, --steps and --timeout must be at least 1, and --warm-up at least 0");
+          "--steps and --timeout must be at least 1, and --warm-up at least 0");
     }
     return new Runner(
-        Results.makeFolder(Objects.requireNonNullElse(output, Path.of("runs", name))),
+        Results.makeFolder(where.output(name)),
         hardware.isGpu(),
         count,
         taken,
@@ -83,9 +68,11 @@ public final class RunOptions {
 
   /** A launcher may start GPU ranks from a machine that has no GPU itself. */
   private Hardware hardware() {
-    if (!launcher.isBlank() && device == Job.DeviceChoice.CUDA && ranks != null) {
-      return new Hardware(ranks, GpuBackend.find(), "");
+    if (!launcher.isBlank()
+        && where.device() == Job.DeviceChoice.CUDA
+        && where.ranks().isPresent()) {
+      return new Hardware(where.ranks().getAsInt(), GpuBackend.find(), "");
     }
-    return Hardware.choose(device, OptionalInt.empty(), GpuBackend.find(), false);
+    return Hardware.choose(where.device(), OptionalInt.empty(), GpuBackend.find(), false);
   }
 }

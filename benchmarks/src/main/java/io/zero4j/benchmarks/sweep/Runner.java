@@ -1,10 +1,9 @@
 package io.zero4j.benchmarks.sweep;
 
 import io.zero4j.benchmarks.report.Results;
-import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Layer;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.trainer.JobFiles;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Failure;
 import io.zero4j.trainer.output.JsonText;
@@ -31,8 +30,7 @@ public final class Runner {
   private final int ranks;
   private final Steps steps;
   private final FreshProcess process;
-  private List<Path> files = List.of();
-  private List<String> assignments = List.of();
+  private JobFiles start = new JobFiles();
   private int runs;
 
   Runner(Path folder, boolean gpu, int ranks, Steps steps, FreshProcess process) {
@@ -44,9 +42,8 @@ public final class Runner {
   }
 
   /** Names what every point starts from. */
-  void startFrom(List<Path> jobFiles, List<String> jobAssignments) {
-    files = List.copyOf(jobFiles);
-    assignments = List.copyOf(jobAssignments);
+  void startFrom(JobFiles job) {
+    start = job;
   }
 
   public Path folder() {
@@ -72,13 +69,11 @@ public final class Runner {
    * @throws BadInputException if it is refused
    */
   public TrainingJob job(Point point) {
-    List<Layer> layers = new ArrayList<>(files.stream().map(Layer::read).toList());
-    layers.add(Layer.assign("--set", assignments(point)));
-    return TrainingJob.of(ZeroConfig.unchecked(layers), point.ranks(), gpu);
+    return TrainingJob.of(files(point).read(), point.ranks(), gpu);
   }
 
-  private List<String> assignments(Point point) {
-    List<String> all = new ArrayList<>(assignments);
+  private JobFiles files(Point point) {
+    List<String> all = new ArrayList<>();
     point.settings().forEach((key, value) -> all.add(key + "=" + value));
     all.add("train.steps=" + ((long) steps.warmUp() + steps.timed()));
     all.addAll(
@@ -87,7 +82,7 @@ public final class Runner {
             "train.save_every=null",
             "train.resume=null",
             "runtime.ranks=" + point.ranks()));
-    return all;
+    return start.and(List.of(), all);
   }
 
   /** Trains a point. Whatever becomes of it is in the result. */
@@ -97,29 +92,30 @@ public final class Runner {
       job = job(point);
     } catch (BadInputException refused) {
       return new Outcome.Missed(
-          "refused", String.valueOf(refused.getMessage()).replaceAll("\\s+", " "));
+          Outcome.Status.REFUSED, String.valueOf(refused.getMessage()).replaceAll("\\s+", " "));
     }
     Path run =
         Results.makeFolder(folder.resolve("points"))
             .resolve(++runs + "-" + point.name().replaceAll("[^\\w+]+", "-"));
     List<String> words = new ArrayList<>(List.of("train"));
-    files.forEach(file -> words.add(file.toString()));
-    if (files.isEmpty()) {
+    if (start.files().isEmpty()) {
       Path blank = folder.resolve("points").resolve("empty.json");
       JsonText.save(blank, "{}\n");
       words.add(blank.toString());
     }
-    assignments(point).forEach(assignment -> words.addAll(List.of("--set", assignment)));
+    words.addAll(files(point).words());
     words.addAll(
         List.of("--device", gpu ? "cuda" : "cpu", "--output", run.toString(), "--overwrite"));
     FreshProcess.Exit exit = process.run(words, point.ranks(), Path.of(run + ".log"));
     if (exit.status() == 0) {
       return Measurement.read(job, run, steps.warmUp());
     }
-    String status =
+    Outcome.Status status =
         exit.status() != Failure.BAD_INPUT
-            ? "failed"
-            : exit.complaint().contains("does not fit") ? "does not fit" : "refused";
+            ? Outcome.Status.FAILED
+            : exit.complaint().contains("does not fit")
+                ? Outcome.Status.DOES_NOT_FIT
+                : Outcome.Status.REFUSED;
     return new Outcome.Missed(status, exit.complaint());
   }
 

@@ -1,10 +1,12 @@
 package io.zero4j.benchmarks.sweep;
 
+import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.benchmarks.report.ReportPage;
 import io.zero4j.benchmarks.report.Results;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.trainer.JobFiles;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.output.Table;
@@ -15,19 +17,21 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 
 /** {@code zero4j bench tradeoff}. It exits with 1 if a run failed, but not if one did not fit. */
 @Command(
     name = "tradeoff",
-    description = "Memory, traffic and step time over stages and settings, with a report.")
-public final class TradeoffBenchmark implements Callable<Integer> {
+    description = "Memory, traffic and step time over stages and settings, with a report.",
+    footer = {
+      "  zero4j bench tradeoff --quick",
+      "  zero4j bench tradeoff job.json --ranks 8 --only stage,reuse,sm-budget",
+      "  zero4j bench tradeoff --ranks 2 --launcher \"mpirun -np {ranks}\""
+    })
+public final class TradeoffBenchmark extends Benchmark {
   /** Two nodes of two are the fewest on which every mode differs. */
   private static final int CPU_RANKS = 4;
 
@@ -65,10 +69,6 @@ public final class TradeoffBenchmark implements Callable<Integer> {
 
   @Mixin private RunOptions options = new RunOptions();
 
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
   @Override
   public Integer call() {
     List<Cluster> clusters =
@@ -77,7 +77,8 @@ public final class TradeoffBenchmark implements Callable<Integer> {
     Runner runner =
         options.runner(
             "tradeoff", CPU_RANKS, quick ? new Runner.Steps(6, 5) : new Runner.Steps(25, 25));
-    runner.startFrom(files.isEmpty() ? List.of(ownJob(runner)) : files, assignments);
+    runner.startFrom(
+        new JobFiles().and(files.isEmpty() ? List.of(ownJob(runner)) : files, assignments));
     TrainingJob job = runner.job(runner.point("job", Map.of()));
     int ranksPerNode =
         job.resolved()
@@ -104,7 +105,7 @@ public final class TradeoffBenchmark implements Callable<Integer> {
       for (Runner.Point point : axis.getValue()) {
         failed |=
             measure(runner, axis.getKey(), point, results) instanceof Outcome.Missed missed
-                && missed.status().equals("failed");
+                && missed.status() == Outcome.Status.FAILED;
       }
     }
     if (wants(SCALING)) {
@@ -175,14 +176,9 @@ public final class TradeoffBenchmark implements Callable<Integer> {
                       Sizes.format(run.bytes("device")),
                       Sizes.format(run.sentBytes()),
                       Table.millis(run.seconds().median()));
-          case Outcome.Missed(String status, String reason) ->
+          case Outcome.Missed(Outcome.Status status, String reason) ->
               "%-30s %s: %s".formatted(point.name(), status, reason);
         });
     return outcome;
-  }
-
-  private void say(String line) {
-    spec.commandLine().getOut().println(line);
-    spec.commandLine().getOut().flush();
   }
 }

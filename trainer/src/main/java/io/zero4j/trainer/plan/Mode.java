@@ -65,6 +65,15 @@ public record Mode(String name, Map<String, Object> settings) {
     return modes;
   }
 
+  /** Whether it is a stage with nothing else switched on. */
+  public boolean isPlain() {
+    return settings.get(ZERO + "stage") instanceof Integer stage && equals(stage(stage));
+  }
+
+  public boolean offloads() {
+    return !"none".equals(settings.get(ZERO + "offload_optimizer.device"));
+  }
+
   Mode optimizerOnHost() {
     return named("optimizer on host").set("offload_optimizer.device", "cpu");
   }

@@ -81,10 +81,18 @@ public record Plan(
     if (onDevice > cluster.get(Figure.MEMORY)) {
       return Optional.of(lack("a rank", onDevice, cluster.get(Figure.MEMORY)));
     }
-    long onHost = footprint.takenFromHost(cluster.isGpu()) * ranksPerNode(job, cluster);
+    long onHost = hostBytesOfNode(job, cluster, footprint);
     return onHost > cluster.get(Figure.HOST_MEMORY)
         ? Optional.of(lack("a node's host", onHost, cluster.get(Figure.HOST_MEMORY)))
         : Optional.empty();
+  }
+
+  long hostBytesOfNode() {
+    return hostBytesOfNode(job, cluster, footprint);
+  }
+
+  private static long hostBytesOfNode(TrainingJob job, Cluster cluster, Footprint footprint) {
+    return footprint.takenFromHost(cluster.isGpu()) * ranksPerNode(job, cluster);
   }
 
   private static String lack(String who, long neededBytes, double presentBytes) {
@@ -104,6 +112,7 @@ public record Plan(
     Map<String, Object> report = Summary.figures(job, footprint, traffic);
     report.put("ranks_per_node", ranksPerNode());
     report.put("fixed_device_bytes", cluster.fixedBytes(job.ranks()));
+    Snapshot.of(job).ifPresent(each -> report.put("checkpoint_bytes_per_rank", each.shareBytes()));
     report.put("fits", shortfall().isEmpty());
     report.put("predicted", prediction.report());
     return report;

@@ -8,6 +8,8 @@ import io.zero4j.trainer.output.Table;
 import io.zero4j.trainer.plan.cluster.Figure;
 import io.zero4j.trainer.plan.time.Prediction;
 import io.zero4j.trainer.plan.time.StepProfile;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Locale;
 
 /** A plan for people. */
@@ -51,7 +53,10 @@ public final class PlanText {
         plan.shortfall()
             .map(why -> "It does not fit: " + why + ". --recommend looks for settings that do.")
             .orElse("It fits in " + size((long) plan.cluster().get(Figure.MEMORY)) + " a rank.");
-    return table + verdict + "\n" + String.join("\n", plan.notes()) + "\n";
+    List<String> lines = new ArrayList<>(List.of(verdict));
+    Snapshot.of(plan.job()).ifPresent(snapshot -> lines.add(snapshot.text(plan)));
+    lines.addAll(plan.notes());
+    return table + String.join("\n", lines) + "\n";
   }
 
   private static String size(long bytes) {

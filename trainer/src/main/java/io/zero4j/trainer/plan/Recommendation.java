@@ -55,7 +55,6 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
     List<Mode> modes = new ArrayList<>(List.of(Mode.stage(0)));
     if (job.ranks() > 1) {
       modes.addAll(List.of(Mode.stage(1), Mode.stage(2), Mode.stage(3), least));
-
       modes.add(Mode.stage(3).keeping(job.model().parameterCount() / 2));
     }
     if (ranksPerNode > 1 && ranksPerNode < job.ranks()) {

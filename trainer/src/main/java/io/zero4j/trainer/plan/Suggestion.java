@@ -18,7 +18,7 @@ import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 
-/** A setting that a workload's fingerprint speaks for, which only a run can confirm. */
+/** A setting that a fingerprint speaks for, which only a run can confirm. */
 public record Suggestion(String key, Object value, String reason) {
   private static final String ZERO = "zero_optimization.";
 
@@ -32,16 +32,16 @@ public record Suggestion(String key, Object value, String reason) {
   private static final double HEADROOM = 2;
 
   /** What a job should try, less whatever the time model expects to be slower. */
-  public static List<Suggestion> of(Workload workload, Plan plan) {
-    if (workload.step().calls().isEmpty()) {
+  public static List<Suggestion> of(Fingerprint fingerprint, Plan plan) {
+    if (fingerprint.step().calls().isEmpty()) {
       return List.of();
     }
     List<Suggestion> all = new ArrayList<>();
-    overlap(workload, plan).ifPresent(all::add);
-    unitSize(workload, plan).ifPresent(all::add);
+    overlap(fingerprint, plan).ifPresent(all::add);
+    unitSize(fingerprint, plan).ifPresent(all::add);
     if (plan.cluster().isGpu()) {
-      smBudget(workload, plan).ifPresent(all::add);
-      all.addAll(routes(workload, plan));
+      smBudget(fingerprint, plan).ifPresent(all::add);
+      all.addAll(routes(fingerprint, plan));
     }
     return all.stream().filter(each -> each.isHarmless(plan)).toList();
   }
@@ -63,8 +63,8 @@ public record Suggestion(String key, Object value, String reason) {
     }
   }
 
-  private static Optional<Suggestion> overlap(Workload workload, Plan plan) {
-    String exposed = Table.percent(workload.step().exposedShare());
+  private static Optional<Suggestion> overlap(Fingerprint fingerprint, Plan plan) {
+    String exposed = Table.percent(fingerprint.step().exposedShare());
     return plan.job().resolved().prefetch().overlap()
         ? Optional.empty()
         : Optional.of(
@@ -73,11 +73,11 @@ public record Suggestion(String key, Object value, String reason) {
   }
 
   /** Units are merged up to the size at which latency no longer counts. */
-  private static Optional<Suggestion> unitSize(Workload workload, Plan plan) {
-    Network network = workload.network();
+  private static Optional<Suggestion> unitSize(Fingerprint fingerprint, Plan plan) {
+    Network network = fingerprint.network();
     Call typical =
         Collections.max(
-                workload.step().calls().entrySet(),
+                fingerprint.step().calls().entrySet(),
                 Comparator.comparingDouble(each -> each.getValue() * alone(network, each.getKey())))
             .getKey();
     Call full = typical;
@@ -102,15 +102,15 @@ public record Suggestion(String key, Object value, String reason) {
   }
 
   /** Collectives that are hidden anyway can give their SMs back to compute. */
-  private static Optional<Suggestion> smBudget(Workload workload, Plan plan) {
+  private static Optional<Suggestion> smBudget(Fingerprint fingerprint, Plan plan) {
     double needed =
         HEADROOM
-            * workload.sum(Call::busBytes)
-            / workload.step().seconds()
+            * fingerprint.sum(Call::busBytes)
+            / fingerprint.step().seconds()
             / plan.cluster().get(Figure.BANDWIDTH_PER_SM);
     int taken =
-        workload.step().calls().keySet().stream()
-            .mapToInt(workload.network()::multiprocessors)
+        fingerprint.step().calls().keySet().stream()
+            .mapToInt(fingerprint.network()::multiprocessors)
             .max()
             .orElseThrow();
     if (!plan.job().resolved().prefetch().smBudget().equals(SmBudget.UNLIMITED)) {
@@ -118,7 +118,7 @@ public record Suggestion(String key, Object value, String reason) {
     }
     String reason =
         "the links are used %s of the step, so collectives do not need %d SMs"
-            .formatted(Table.percent(workload.linkUse()), taken);
+            .formatted(Table.percent(fingerprint.linkUse()), taken);
     return IntStream.iterate(2, budget -> budget < taken, budget -> 2 * budget)
         .filter(budget -> budget >= needed)
         .mapToObj(budget -> new Suggestion("runtime.sm_budget", budget, reason))
@@ -127,7 +127,7 @@ public record Suggestion(String key, Object value, String reason) {
   }
 
   /** LL128 is left to NCCL, since forcing it on links that reorder writes corrupts data. */
-  private static List<Suggestion> routes(Workload workload, Plan plan) {
+  private static List<Suggestion> routes(Fingerprint fingerprint, Plan plan) {
     List<Suggestion> found = new ArrayList<>();
     Map<String, String> fixed = plan.job().resolved().ncclEnvironment();
     String reason =
@@ -136,26 +136,26 @@ public record Suggestion(String key, Object value, String reason) {
             + " of the time in collectives";
     for (Network.Protocol protocol : List.of(Network.Protocol.LL, Network.Protocol.SIMPLE)) {
       if (!fixed.containsKey("NCCL_PROTO")
-          && dominates(workload, route -> route.protocol() == protocol)) {
+          && dominates(fingerprint, route -> route.protocol() == protocol)) {
         found.add(new Suggestion("runtime.nccl.protocol", protocol.toString(), reason));
       }
     }
     if (!fixed.containsKey("NCCL_ALGO")
-        && dominates(workload, route -> route.algorithm() == Network.Algorithm.TREE)) {
+        && dominates(fingerprint, route -> route.algorithm() == Network.Algorithm.TREE)) {
       boolean reduces =
-          workload.step().calls().keySet().stream()
+          fingerprint.step().calls().keySet().stream()
               .anyMatch(call -> call.kind() == Transfer.Kind.ALL_REDUCE);
       found.add(new Suggestion("runtime.nccl.algorithm", reduces ? "Tree" : "PAT", reason));
     }
     return found;
   }
 
-  private static boolean dominates(Workload workload, Predicate<Network.Route> wanted) {
-    Network network = workload.network();
-    return workload.sum(
+  private static boolean dominates(Fingerprint fingerprint, Predicate<Network.Route> wanted) {
+    Network network = fingerprint.network();
+    return fingerprint.sum(
             call ->
                 wanted.test(network.route(call, Network.Limits.NONE)) ? alone(network, call) : 0)
-        > DOMINANT * workload.sum(call -> alone(network, call));
+        > DOMINANT * fingerprint.sum(call -> alone(network, call));
   }
 
   private static double alone(Network network, Call call) {

@@ -17,7 +17,7 @@ import java.util.function.ToDoubleFunction;
  *
  * @param measured whether the step is a run's, and not a prediction
  */
-public record Workload(StepProfile step, Network network, boolean measured) {
+public record Fingerprint(StepProfile step, Network network, boolean measured) {
   /** The calls of one kind, or of one class of sizes. */
   private record Tally(long calls, long bytes) {
     Tally plus(Tally other) {
@@ -67,7 +67,7 @@ public record Workload(StepProfile step, Network network, boolean measured) {
     Map<String, Object> report = new LinkedHashMap<>();
     report.put("source", measured ? "measured" : "predicted");
     report.put("collectives", tally(call -> call.kind().toString()));
-    report.put("sizes_from_bytes", tally(Workload::sizeClass));
+    report.put("sizes_from_bytes", tally(Fingerprint::sizeClass));
     report.put("calls_per_second", calls() / step.seconds());
     report.put("overlap", overlap());
     report.put("link_use", linkUse());
@@ -81,7 +81,7 @@ public record Workload(StepProfile step, Network network, boolean measured) {
     Table table = new Table(measured ? "Measured step" : "Predicted step", "calls", "bytes");
     tally(Call::kind)
         .forEach((kind, all) -> table.row("  " + kind, all.calls(), Sizes.format(all.bytes())));
-    tally(Workload::sizeClass)
+    tally(Fingerprint::sizeClass)
         .forEach(
             (size, all) ->
                 table.row("  from " + Sizes.format(size), all.calls(), Sizes.format(all.bytes())));

@@ -1,24 +1,22 @@
-package io.zero4j.benchmarks.model;
+package io.zero4j.benchmarks.calibration;
 
+import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import io.zero4j.trainer.plan.time.Fitting;
 import io.zero4j.trainer.plan.time.Trace;
-import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 
 /** {@code zero4j bench fit}. */
 @Command(
     name = "fit",
-    description = "Prints a cluster file whose op rates are fitted to traces of runs.")
-public final class FitCommand implements Callable<Integer> {
+    description = "Prints a cluster file whose op rates are fitted to traces of runs.",
+    footer = {"  zero4j bench fit runs/traced --cluster h100 > mine.json"})
+public final class FitCommand extends Benchmark {
   @Parameters(
       paramLabel = "RUN",
       arity = "1..*",
@@ -32,16 +30,9 @@ public final class FitCommand implements Callable<Integer> {
       description = "Gives the figures that are not fitted.")
   private String clusterName = "";
 
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
   @Override
   public Integer call() {
-    PrintWriter out = spec.commandLine().getOut();
-    out.print(
-        Fitting.ops(Cluster.named(clusterName), runs.stream().map(Trace::new).toList()).json());
-    out.flush();
+    say(Fitting.ops(Cluster.named(clusterName), runs.stream().map(Trace::new).toList()).json());
     return 0;
   }
 }

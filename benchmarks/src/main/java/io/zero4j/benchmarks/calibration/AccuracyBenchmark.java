@@ -1,5 +1,6 @@
-package io.zero4j.benchmarks.model;
+package io.zero4j.benchmarks.calibration;
 
+import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.benchmarks.report.Machine;
 import io.zero4j.benchmarks.report.Results;
 import io.zero4j.benchmarks.sweep.Jobs;
@@ -14,27 +15,27 @@ import io.zero4j.trainer.plan.cluster.Cluster;
 import io.zero4j.trainer.plan.time.Fitting;
 import io.zero4j.trainer.plan.time.StepProfile;
 import io.zero4j.trainer.plan.time.Trace;
-import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Spec;
 
 /**
  * {@code zero4j bench accuracy}. It exits with 1 if a prediction is off by more than is promised.
  */
 @Command(
     name = "accuracy",
-    description = "Fits the time model to this machine, and checks it on other models.")
-public final class AccuracyBenchmark implements Callable<Integer> {
+    description = "Fits the time model to this machine, and checks it on other models.",
+    footer = {
+      "  zero4j bench accuracy --cluster h200",
+      "  zero4j bench accuracy --device cpu --ranks 2 --launcher \"mpirun -np {ranks}\""
+    })
+public final class AccuracyBenchmark extends Benchmark {
   private static final double GPU_TOLERANCE = 0.10;
   private static final double CPU_TOLERANCE = 0.25;
 
@@ -45,10 +46,6 @@ public final class AccuracyBenchmark implements Callable<Integer> {
       paramLabel = "NAME|FILE",
       description = "Checks this cluster as it is, and fits nothing.")
   private @Nullable String clusterName;
-
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
 
   private record Case(String name, Map<String, Object> job) {}
 
@@ -87,15 +84,13 @@ public final class AccuracyBenchmark implements Callable<Integer> {
           Table.millis(predicted.communication()),
           Machine.load());
     }
-    PrintWriter out = spec.commandLine().getOut();
-    out.print(table);
-    out.println(
+    say(table);
+    say(
         (allWithin ? "All are" : "NOT all are")
             + " within "
             + Table.percent(tolerance)
             + ". The rows are in "
             + runner.folder());
-    out.flush();
     return allWithin ? 0 : 1;
   }
 

@@ -1,0 +1,81 @@
+package io.zero4j.benchmarks.calibration;
+
+import io.zero4j.benchmarks.Stopwatch;
+import io.zero4j.benchmarks.report.Spread;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.Stream;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.trainer.plan.time.Call;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.BiConsumer;
+
+/** Times collectives among all ranks, with nothing else running. */
+public final class CollectiveTimer {
+  private static final List<Transfer.Kind> KINDS =
+      List.of(
+          Transfer.Kind.ALL_GATHER,
+          Transfer.Kind.REDUCE_SCATTER,
+          Transfer.Kind.ALL_REDUCE,
+          Transfer.Kind.ALL_TO_ALL);
+  private static final int ROUNDS = 9;
+  private static final long BYTES_PER_ROUND = 4 << 20;
+  private static final int MOST_CALLS_PER_ROUND = 10;
+
+  private CollectiveTimer() {}
+
+  /**
+   * Times each kind at each size. All ranks call it together.
+   *
+   * @param sizes in bytes, rising
+   * @param timed hears the seconds of each call
+   */
+  static void sweep(Site site, DataType type, List<Long> sizes, BiConsumer<Call, Spread> timed) {
+    site.world().connectPairs();
+    try (MemoryArena arena = new MemoryArena();
+        Stream stream = site.device().newStream("collectives", true)) {
+      long most = sizes.getLast() / type.bytes();
+      Buffer send = arena.reserve(Placement.COLLECTIVE, Category.BUFFERS, type, most);
+      Buffer receive = arena.reserve(Placement.COLLECTIVE, Category.BUFFERS, type, most);
+      arena.commit(site.device());
+      for (Transfer.Kind kind : KINDS) {
+        // The largest first, which also gives the JIT its work.
+        for (long size : sizes.reversed()) {
+          long count = size / type.bytes();
+          Transfer transfer =
+              transfer(kind, send.slice(0, count), receive.slice(0, count), site.world());
+          timed.accept(
+              new Call(kind, size, site.world().group()),
+              time(stream, new Collective(site.world(), "benchmark", transfer)));
+        }
+      }
+    }
+  }
+
+  /** A transfer of {@code whole}: in place as the engine calls them, but for the all-to-all. */
+  public static Transfer transfer(
+      Transfer.Kind kind, Buffer whole, Buffer other, Communicator world) {
+    long share = whole.elements() / world.size();
+    Buffer own = whole.slice(share * world.rank(), share);
+    return switch (kind) {
+      case ALL_GATHER -> Transfer.allGather(own, whole);
+      case REDUCE_SCATTER -> Transfer.reduceScatter(whole, own);
+      case ALL_REDUCE -> Transfer.allReduce(whole);
+      case ALL_TO_ALL -> Transfer.allToAll(whole, other);
+      case BROADCAST -> Transfer.broadcast(whole, 0);
+    };
+  }
+
+  private static Spread time(Stream stream, Collective collective) {
+    int calls = Math.clamp(BYTES_PER_ROUND / collective.bytes(), 1, MOST_CALLS_PER_ROUND);
+    double[] rounds = Stopwatch.times(ROUNDS, Stopwatch.repeating(stream, collective, calls))[0];
+    return Spread.of(Arrays.stream(rounds).map(seconds -> seconds / calls).toArray());
+  }
+}

@@ -1,0 +1,50 @@
+package io.zero4j.trainer;
+
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.engine.config.Layer;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/** The files and assignments that describe a job, which commands share as a picocli mixin. */
+public class JobFiles {
+  @Parameters(
+      paramLabel = "FILE",
+      arity = "1..*",
+      description = "Job and DeepSpeed config files, merged left to right.")
+  private List<Path> files = new ArrayList<>();
+
+  @Option(
+      names = "--set",
+      paramLabel = "KEY=VALUE",
+      description = "Sets a dotted key, over the files. The value is JSON, else a string.")
+  private List<String> assignments = new ArrayList<>();
+
+  /** These files and then {@code moreFiles}, under these assignments and then the others. */
+  public JobFiles and(List<Path> moreFiles, List<String> moreAssignments) {
+    JobFiles both = new JobFiles();
+    List.of(files, moreFiles).forEach(both.files::addAll);
+    List.of(assignments, moreAssignments).forEach(both.assignments::addAll);
+    return both;
+  }
+
+  /** The merged files and assignments, of which only the syntax is checked. */
+  public ZeroConfig read() {
+    List<Layer> layers = new ArrayList<>(files.stream().map(Layer::read).toList());
+    layers.add(Layer.assign("--set", assignments));
+    return ZeroConfig.unchecked(layers);
+  }
+
+  public List<Path> files() {
+    return files;
+  }
+
+  /** The files and assignments, as words for another command. */
+  public List<String> words() {
+    List<String> words = new ArrayList<>(files.stream().map(Path::toString).toList());
+    assignments.forEach(assignment -> words.addAll(List.of("--set", assignment)));
+    return words;
+  }
+}
