@@ -1,12 +1,21 @@
 // Draws `data`, the tables of a folder of results, with Apache ECharts.
 const COLORS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"];
+const GREY = "#8c959f";
+const LABEL_PIXELS = 13;
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
 const powerOf = (bytes) => Math.max(0, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
 const size = (bytes) => `${+(bytes / 1024 ** powerOf(bytes)).toFixed(1)} ${UNITS[powerOf(bytes)]}`;
 const count = (number) => number.toLocaleString("en-US");
 const distinct = (rows, key) => [...new Set(rows.map(key))];
-const axis = (name, gap, more) => ({ name, nameLocation: "middle", nameGap: gap, ...more });
+const axis = (name, gap, more) => ({
+  name,
+  nameLocation: "middle",
+  nameGap: gap,
+  nameTextStyle: { fontSize: LABEL_PIXELS },
+  splitLine: { lineStyle: { color: "#eef1f4" } },
+  ...more,
+});
 
 function add(parent, tag, text) {
   const element = parent.appendChild(document.createElement(tag));
@@ -37,6 +46,55 @@ function plot(parent, id, height, options) {
     ...options,
   });
   window.addEventListener("resize", () => chart.resize());
+  return chart;
+}
+
+// Gives each label the side of its point on which it covers least of the plot, in the order given.
+// Points that lie on each other share a label, such as "all on host or disk".
+function placeLabels(chart, points, frontier) {
+  const pen = document.createElement("canvas").getContext("2d");
+  pen.font = `bold ${LABEL_PIXELS}px sans-serif`;
+  const spots = points.map((point) => chart.convertToPixel("grid", point.value));
+  const taken = spots.map(([x, y]) => [x - 7, y - 7, x + 7, y + 7]);
+  frontier.map((value) => chart.convertToPixel("grid", value)).forEach(([x, y], index, corners) => {
+    const [u, v] = corners[index + 1] ?? [x, y];
+    for (let share = 0; share < 1; share += 0.02) {
+      const [atX, atY] = [x + share * (u - x), y + share * (v - y)];
+      taken.push([atX - 1, atY - 1, atX + 1, atY + 1]);
+    }
+  });
+  const shared = (a, b, low) => Math.max(0, Math.min(a[low + 2], b[low + 2]) - Math.max(a[low], b[low]));
+  const covered = (box) => taken.reduce((sum, other) => sum + shared(box, other, 0) * shared(box, other, 1), 0);
+  const owners = spots.map(([x, y]) => spots.findIndex(([u, v]) => Math.hypot(x - u, y - v) < 4));
+  points.forEach((point, index) => {
+    const texts = points.filter((other, at) => owners[at] === index && other.text).map((other) => other.text);
+    if (texts.length === 0) {
+      return;
+    }
+    const text = texts.join(" or ").replaceAll(` or ${texts[0].match(/^.* on |$/)[0]}`, " or ");
+    const [x, y] = spots[index];
+    const [width, height, gap] = [pen.measureText(text).width, LABEL_PIXELS + 2, 11];
+    const [left, above] = [-gap - width, -gap - height];
+    const [dx, dy] = [
+      [gap, -height / 2], [left, -height / 2], [-width / 2, above], [-width / 2, gap],
+      [gap - 4, above + 6], [gap - 4, gap - 6], [left + 4, above + 6], [left + 4, gap - 6],
+    ].map(([u, v]) => [u, v, covered([x + u, y + v, x + u + width, y + v + height])
+        + (x + u + width > chart.getWidth() ? Infinity : 0)])
+      .reduce((best, next) => (next[2] < best[2] ? next : best));
+    taken.push([x + dx, y + dy, x + dx + width, y + dy + height]);
+    // A label keeps its end at the point, whatever the width of the viewer's font.
+    const [align, along] = dx > 0 ? ["left", 0] : dx + width < 0 ? ["right", 1] : ["center", 0.5];
+    point.label = {
+      show: true,
+      position: "inside",
+      offset: [dx + along * width, dy + height / 2],
+      align,
+      formatter: () => text,
+      color: "#1f2328",
+      fontSize: LABEL_PIXELS,
+      fontWeight: point.best ? "bold" : "normal",
+    };
+  });
 }
 
 function memoryAgainstTraffic(sweep) {
@@ -47,48 +105,72 @@ function memoryAgainstTraffic(sweep) {
   const unitOf = (key) => powerOf(Math.max(...rows.map((row) => row[key])));
   const [xUnit, yUnit] = [unitOf("sent_bytes"), unitOf("device_bytes")];
   const place = (row) => [row.sent_bytes / 1024 ** xUnit, row.device_bytes / 1024 ** yUnit];
-  const FAMILIES = { stage: "stages", offload: "offload", "zero++": "ZeRO++ and hybrid" };
-  const family = (row) => FAMILIES[row.axis] ?? "other settings";
-  const isNamed = (row) => row.best || row.axis in FAMILIES;
-  const points = distinct(rows, family).map((name) => ({
-    name,
-    type: "scatter",
-    labelLayout: { hideOverlap: true },
-    data: rows.filter((row) => family(row) === name).map((row) => ({
-      name: row.point,
-      value: place(row),
-      symbolSize: isNamed(row) ? 11 : 7,
-      itemStyle: row.best ? { borderColor: "#000", borderWidth: 2, opacity: 1 } : {},
-      label: {
-        show: isNamed(row),
-        position: row.best ? "left" : "right",
-        formatter: () => (row.axis === "zero++" ? row.point.replace("stage 3, ", "") : row.point),
-        fontWeight: row.best ? "bold" : "normal",
-      },
-    })),
+  const families = [
+    { axis: "stage", name: "stages", color: COLORS[0], symbol: "circle", symbolSize: 13 },
+    { axis: "offload", name: "offloaded", color: COLORS[1], symbol: "rect", symbolSize: 11 },
+    { axis: "zero++", name: "stage 3 with ZeRO++ or hybrid", color: COLORS[2], symbol: "diamond", symbolSize: 15 },
+  ];
+  const ownFamily = (row) => families.find((family) => family.axis === row.axis);
+  const isNamed = (row) => row.best || ownFamily(row) !== undefined;
+  // Accumulation multiplies stage 3's traffic, and would squeeze the modes into a corner.
+  const mostSent = 1.5 * Math.max(0, ...rows.filter(ownFamily).map((row) => row.sent_bytes));
+  const shown = rows.filter((row) => mostSent === 0 || isNamed(row) || row.sent_bytes <= mostSent);
+  const beyond = shown.length < rows.length ? ` (${rows.length - shown.length} more off to the right)` : "";
+  const others = { name: `other settings${beyond}`, color: GREY, symbolSize: 6 };
+  const points = shown.sort((a, b) => b.best - a.best || isNamed(b) - isNamed(a)).map((row) => ({
+    name: row.point,
+    value: place(row),
+    family: (ownFamily(row) ?? others).name,
+    best: row.best,
+    text: isNamed(row) && (row.axis === "zero++" ? row.point.replace("stage 3, ", "") : row.point),
+    itemStyle: row.best ? { borderColor: "#1f2328", borderWidth: 2 } : {},
   }));
-  const frontier = {
-    name: "best trade-offs",
-    type: "line",
-    symbol: "none",
-    silent: true,
-    z: 1,
-    color: "#57606a",
-    lineStyle: { type: "dashed", width: 1 },
-    data: rows.filter((row) => row.best).map(place).sort((a, b) => a[0] - b[0]),
-  };
-  const job = `${count(sweep.parameters)} parameters in ${sweep.precision}, `
-    + `on ${sweep.ranks} ${sweep.device} rank(s) in nodes of ${sweep.ranks_per_node}`;
+  const frontier = rows.filter((row) => row.best).map(place).sort((a, b) => a[0] - b[0]);
+  const series = () => [
+    ...[...families, others].map((family) => ({
+      ...family,
+      type: "scatter",
+      itemStyle: { opacity: 1 },
+      z: family === others ? 2 : 3,
+      data: points.filter((point) => point.family === family.name),
+    })).filter((each) => each.data.length > 0),
+    {
+      name: "best trade-offs",
+      type: "line",
+      symbol: "none",
+      silent: true,
+      z: 1,
+      color: GREY,
+      lineStyle: { type: "dashed", width: 1.2 },
+      data: frontier,
+    },
+  ];
+  const job = `${count(sweep.parameters)} parameters in ${sweep.precision}, measured on `
+    + `${sweep.ranks} ${sweep.device === "cpu" ? "CPU" : "GPU"} rank${sweep.ranks > 1 ? "s" : ""} `
+    + `in nodes of ${sweep.ranks_per_node}. Lower and further left is better.`;
   const parent = section("Memory against traffic",
-    "Measured. Lower and further left is better: no run beats a ringed one in both.");
-  plot(parent, "memory-traffic", 520, {
-    title: { text: job, left: "center", textStyle: { fontSize: 14, fontWeight: "normal" } },
-    legend: { top: 26 },
-    grid: { left: 70, right: 90, top: 70, bottom: 50 },
-    xAxis: axis(`sent by each rank in a step (${UNITS[xUnit]})`, 30),
+    "No run beats an outlined one in both. Offloading and quantizing cost time, which the next plot shows.");
+  const chart = plot(parent, "memory-traffic", 580, {
+    title: {
+      text: "What each way of sharding holds and sends",
+      subtext: job,
+      left: 62,
+      top: 10,
+      textStyle: { fontSize: 17, color: "#1f2328" },
+      subtextStyle: { fontSize: LABEL_PIXELS, color: "#57606a" },
+    },
+    legend: { bottom: 6, itemGap: 16, itemWidth: 13, itemHeight: 13, textStyle: { fontSize: LABEL_PIXELS } },
+    grid: { left: 68, right: 30, top: 76, bottom: 84 },
+    xAxis: axis(`sent by each rank in a step (${UNITS[xUnit]})`, 30, { scale: true, boundaryGap: ["5%", "25%"] }),
     yAxis: axis(`device memory of each rank (${UNITS[yUnit]})`, 45),
-    series: [...points, frontier],
+    series: series(),
   });
+  const label = () => {
+    placeLabels(chart, points, frontier);
+    chart.setOption({ series: series() });
+  };
+  label();
+  window.addEventListener("resize", label);
 }
 
 function stepByPart(sweep) {
