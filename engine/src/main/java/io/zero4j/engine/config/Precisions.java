@@ -31,8 +31,12 @@ final class Precisions {
             type(values, WIRE),
             compute == DataType.FP16 ? scaling(values) : LossScaling.NONE);
     values.note(
-        "Precision: %s over fp32 masters; gradients are reduced in %s and summed in %s"
-            .formatted(compute, precision.wire(), precision.accumulation()));
+        "Precision: %s%s; gradients are reduced in %s and summed in %s"
+            .formatted(
+                compute,
+                compute == DataType.FP32 ? "" : " over fp32 masters",
+                precision.wire(),
+                precision.accumulation()));
     return precision;
   }
 

@@ -95,6 +95,11 @@ final class Schedules {
                 ramp.linear() ? "linear" : "logarithmic",
                 ramp.steps(),
                 values.has(shape) ? "" : " (the default; warmup_type linear changes it)"));
+    if (values.steps().isPresent() && values.steps().getAsInt() <= ramp.steps()) {
+      values.note(
+          "warning: the run ends at step %s, before the warm-up reaches the full rate: lower %s, or train for longer"
+              .formatted(values.steps().getAsInt(), steps));
+    }
     return ramp;
   }
 

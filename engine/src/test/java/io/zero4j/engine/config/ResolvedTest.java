@@ -143,6 +143,15 @@ class ResolvedTest {
   }
 
   @Test
+  void aRunThatEndsWithinItsWarmUpIsToldSo() {
+    String warmUp = "scheduler: {type: \"WarmupLR\", params: {warmup_num_steps: 20}}";
+    assertThat(job(warmUp).resolve(CPU).report().notes())
+        .anyMatch(note -> note.startsWith("warning: the run ends at step 20, before the warm-up"));
+    assertThat(job(warmUp, "train: {steps: 21}").resolve(CPU).report().notes())
+        .noneMatch(note -> note.startsWith("warning"));
+  }
+
+  @Test
   void eachOptimizerTakesItsParams() {
     assertThat(
             rule(

@@ -66,7 +66,8 @@ public final class Corpus implements AutoCloseable {
       heldOut = Optional.of(withLoss(rows.slice(kept, rows.count() - kept), "held out"));
       rows = withLoss(rows.slice(0, kept), "left to train on");
     }
-    heldOut.ifPresent(some -> note("Held out: %,d samples", some.count()));
+    heldOut.ifPresent(
+        some -> note("Held out: %,d %s", some.count(), some.count() == 1 ? "sample" : "samples"));
     samples =
         new Samples(
             rows,
