@@ -13,7 +13,9 @@
 
   <!--
     mvn verify                   format check, Checkstyle, Error Prone with NullAway, and the tests
+    mvn install -Dquick          installs the jars, their sources and Javadoc, and the BOM, unchecked
     mvn -N antrun:run@format     reformats every Java file
+    bin/check-api                compares the public API with the last release
   -->
 
   <modules>
@@ -28,6 +30,8 @@
     <module>models</module>
     <module>trainer</module>
     <module>benchmarks</module>
+    <module>architecture</module>
+    <module>bom</module>
   </modules>
 
   <properties>
@@ -40,6 +44,8 @@
     <build.folder>target</build.folder>
     <native.platform>linux-x86_64</native.platform>
     <excludedGroups>gpu</excludedGroups>
+    <!-- Each module sets module.name, and those with a public API set this to false. -->
+    <japicmp.skip>true</japicmp.skip>
 
     <cuda.version>13.1-9.19-${javacpp.version}</cuda.version>
     <javacpp.version>1.5.13</javacpp.version>
@@ -193,7 +199,6 @@
           <argLine>"@${root}/bin/jvm.options"</argLine>
           <forkedProcessTimeoutInSeconds>600</forkedProcessTimeoutInSeconds>
           <systemPropertyVariables>
-            <zero4j.check>true</zero4j.check>
             <jqwik.database>${project.build.directory}/jqwik-database</jqwik.database>
             <jqwik.reporting.onlyfailures>true</jqwik.reporting.onlyfailures>
             <!-- Puts every CPU device under the race checker. -->
@@ -209,8 +214,74 @@
             <manifest>
               <addDefaultImplementationEntries>true</addDefaultImplementationEntries>
             </manifest>
+            <manifestEntries>
+              <Automatic-Module-Name>${module.name}</Automatic-Module-Name>
+            </manifestEntries>
           </archive>
         </configuration>
+      </plugin>
+
+      <!-- Sources and Javadoc are packed in the install phase, so `mvn verify` does not pay for them. -->
+      <plugin>
+        <artifactId>maven-source-plugin</artifactId>
+        <version>3.4.0</version>
+        <executions>
+          <execution>
+            <id>sources</id>
+            <phase>install</phase>
+            <goals>
+              <goal>jar-no-fork</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-javadoc-plugin</artifactId>
+        <version>3.12.0</version>
+        <configuration>
+          <javadocExecutable>${jdk.home}/bin/javadoc</javadocExecutable>
+          <additionalJOptions>
+            <option>-J-XX:TieredStopAtLevel=1</option>
+            <option>-J-XX:+UseSerialGC</option>
+          </additionalJOptions>
+          <!-- A module's root package. What lies below it is internal. -->
+          <sourceFileIncludes>
+            <include>io/zero4j/*/*.java</include>
+          </sourceFileIncludes>
+          <doclint>all,-missing</doclint>
+          <failOnWarnings>true</failOnWarnings>
+          <legacyMode>true</legacyMode>
+          <detectJavaApiLink>false</detectJavaApiLink>
+          <detectOfflineLinks>false</detectOfflineLinks>
+          <bottom>zero4j ${project.version}</bottom>
+          <quiet>true</quiet>
+        </configuration>
+        <executions>
+          <execution>
+            <id>javadoc</id>
+            <phase>install</phase>
+            <goals>
+              <goal>jar</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-install-plugin</artifactId>
+        <version>3.1.4</version>
+        <executions>
+          <execution>
+            <!-- It would run first in its phase, before those two jars exist. -->
+            <id>default-install</id>
+            <phase>none</phase>
+          </execution>
+          <execution>
+            <id>install</id>
+            <goals>
+              <goal>install</goal>
+            </goals>
+          </execution>
+        </executions>
       </plugin>
     </plugins>
   </build>
@@ -240,6 +311,63 @@
         <build.folder>target/quick</build.folder>
         <skipTests>true</skipTests>
       </properties>
+    </profile>
+
+    <profile>
+      <id>older-java</id>
+      <activation>
+        <jdk>(,25)</jdk>
+      </activation>
+      <properties>
+        <maven.compiler.fork>true</maven.compiler.fork>
+      </properties>
+    </profile>
+
+    <profile>
+      <!-- For bin/check-api, which builds a release's jars into the folder api.baseline. -->
+      <id>api</id>
+      <activation>
+        <property>
+          <name>api.baseline</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>com.github.siom79.japicmp</groupId>
+            <artifactId>japicmp-maven-plugin</artifactId>
+            <version>0.27.0</version>
+            <configuration>
+              <oldVersion>
+                <file>
+                  <path>${api.baseline}/${project.artifactId}.jar</path>
+                </file>
+              </oldVersion>
+              <parameter>
+                <!-- The module's root package, without those below it. -->
+                <includes>
+                  <include>${module.name}</include>
+                </includes>
+                <includeExclusively>true</includeExclusively>
+                <excludes>
+                  <exclude>@io.zero4j.runtime.Internal</exclude>
+                </excludes>
+                <onlyModified>true</onlyModified>
+                <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
+                <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
+              </parameter>
+            </configuration>
+            <executions>
+              <execution>
+                <phase>package</phase>
+                <goals>
+                  <goal>cmp</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
     </profile>
 
     <profile>
@@ -305,6 +433,9 @@
                 <id>default-compile</id>
                 <configuration>
                   <compilerArgs combine.children="append">
+                    <!-- What would fail the Javadoc of `mvn install` fails here first. -->
+                    <arg>-Xdoclint:all/protected,-missing</arg>
+                    <arg>-Xdoclint/package:${module.name}</arg>
                     <arg>-XDcompilePolicy=simple</arg>
                     <arg>--should-stop=ifError=FLOW</arg>
                     <arg>-Xplugin:ErrorProne -Xep:EnumOrdinal:OFF -Xep:NullAway:ERROR -XepOpt:NullAway:OnlyNullMarked=true -XepOpt:NullAway:JSpecifyMode=true</arg>

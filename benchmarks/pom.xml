@@ -12,6 +12,10 @@
   <artifactId>zero4j-benchmarks</artifactId>
   <description>Benchmarks and their report</description>
 
+  <properties>
+    <module.name>io.zero4j.benchmarks</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>

@@ -12,6 +12,10 @@
   <artifactId>zero4j-cuda</artifactId>
   <description>The runtime on CUDA, cuBLAS, cuDNN and NCCL</description>
 
+  <properties>
+    <module.name>io.zero4j.cuda</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>

@@ -12,6 +12,11 @@
   <artifactId>zero4j-engine</artifactId>
   <description>The public entry: reads a config and assembles the engine</description>
 
+  <properties>
+    <module.name>io.zero4j.engine</module.name>
+    <japicmp.skip>false</japicmp.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>

@@ -12,6 +12,10 @@
   <artifactId>zero4j-models</artifactId>
   <description>Transformer models from reusable layers, and Hugging Face files</description>
 
+  <properties>
+    <module.name>io.zero4j.models</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>

@@ -13,6 +13,8 @@
   <description>Drop-in wrappers for ND4J, DL4J and SameDiff</description>
 
   <properties>
+    <module.name>io.zero4j.nd4j</module.name>
+    <japicmp.skip>false</japicmp.skip>
     <nd4j.version>1.0.0-M2.1</nd4j.version>
   </properties>
 

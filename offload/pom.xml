@@ -12,6 +12,10 @@
   <artifactId>zero4j-offload</artifactId>
   <description>Optimizer state and weights in host memory and on NVMe</description>
 
+  <properties>
+    <module.name>io.zero4j.offload</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>

@@ -12,6 +12,10 @@
   <artifactId>zero4j-prefetch</artifactId>
   <description>Dedicated streams, look-ahead, graph capture and the SM budget</description>
 
+  <properties>
+    <module.name>io.zero4j.prefetch</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>

@@ -12,6 +12,11 @@
   <artifactId>zero4j-runtime</artifactId>
   <description>Devices, buffers, streams, ops and communicators; the CPU and dry-run devices</description>
 
+  <properties>
+    <module.name>io.zero4j.runtime</module.name>
+    <japicmp.skip>false</japicmp.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>org.bytedeco</groupId>

@@ -12,6 +12,11 @@
   <artifactId>zero4j-sharding</artifactId>
   <description>Units, ZeRO stages 0 to 3, optimizers, schedules and precision</description>
 
+  <properties>
+    <module.name>io.zero4j.sharding</module.name>
+    <japicmp.skip>false</japicmp.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>

@@ -12,6 +12,10 @@
   <artifactId>zero4j-trainer</artifactId>
   <description>The command line, data and launching</description>
 
+  <properties>
+    <module.name>io.zero4j.trainer</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>

@@ -12,6 +12,10 @@
   <artifactId>zero4j-zero-plus</artifactId>
   <description>ZeRO++: quantized and hierarchical gathers and reductions</description>
 
+  <properties>
+    <module.name>io.zero4j.zeroplus</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>
