@@ -244,6 +244,7 @@
             <option>-J-XX:TieredStopAtLevel=1</option>
             <option>-J-XX:+UseSerialGC</option>
           </additionalJOptions>
+          <additionalOptions>-sourcepath '${project.build.sourceDirectory}'</additionalOptions>
           <!-- A module's root package. What lies below it is internal. -->
           <sourceFileIncludes>
             <include>io/zero4j/*/*.java</include>

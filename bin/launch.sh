@@ -4,7 +4,7 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 
 # launch MORE_CLASS_PATH ARGUMENT...: replaces this shell with the JVM.
 launch() {
-  local java=$root/jre/bin/java jars=$root/lib options
+  local java=$root/jre/bin/java jars=$root/lib own=() options
   if [[ -f $root/pom.xml ]]; then
     java=$("$root/bin/find-jdk")/bin/java
     jars=$root/target/launcher/lib
@@ -13,9 +13,19 @@ launch() {
 
   local cuda=${ZERO4J_CUDA_LIBS:-${XDG_DATA_HOME:-${HOME:-}/.local/share}/zero4j/cuda/lib}
   if [[ -d $cuda ]]; then
-    export LD_LIBRARY_PATH=$cuda${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    # The JVM itself must not look there: it would warn of conda's libgcc_s.so, which is a script.
+    own=("-Djava.library.path=${LD_LIBRARY_PATH:-/usr/lib}")
+    export ZERO4J_CUDA_LIBS=$cuda LD_LIBRARY_PATH=$cuda${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  elif [[ -n ${ZERO4J_CUDA_LIBS:-} ]]; then
+    echo "zero4j: ZERO4J_CUDA_LIBS is $cuda, which is no folder: name the one folder that holds libcudart.so.13 and the others, or unset it" >&2
+    exit 2
+  fi
+
+  # With no locale, as in most containers, the JVM could open only files whose names are ASCII.
+  if [[ -z ${LC_ALL:-}${LC_CTYPE:-}${LANG:-} ]]; then
+    export LC_CTYPE=C.UTF-8
   fi
 
   read -rd '' -a options <<<"${ZERO4J_JAVA_OPTS:-}" || true
-  exec "$java" "@$root/bin/jvm.options" "${options[@]}" -cp "$jars/*${1:+:$1}" "${@:2}"
+  exec "$java" "@$root/bin/jvm.options" "${own[@]}" "${options[@]}" -cp "$jars/*${1:+:$1}" "${@:2}"
 }

@@ -63,6 +63,13 @@
         </executions>
       </plugin>
       <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <!-- These tests get the Vector API as a user's program does; all others as the launcher does. -->
+          <argLine>"@${root}/bin/jvm.options" --add-modules=jdk.incubator.vector</argLine>
+        </configuration>
+      </plugin>
+      <plugin>
         <!-- The fixtures and contract tests, for the tests of the other modules. -->
         <artifactId>maven-jar-plugin</artifactId>
         <executions>

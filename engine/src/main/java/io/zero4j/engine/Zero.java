@@ -32,6 +32,7 @@ public final class Zero {
   /** What every rank runs. */
   @FunctionalInterface
   public interface Body {
+    /** Does one rank's part of the job. Whatever it throws ends the job for all ranks. */
     void run(Rank rank) throws Exception;
   }
 
@@ -41,6 +42,8 @@ public final class Zero {
    * Runs {@code body} on that many threads, each a rank on the CPU, and returns when all have
    * ended. When one throws, the others stop waiting for it, and its exception is thrown here:
    * inside a {@link RunFailedException} if it is a checked one.
+   *
+   * @throws BadInputException if {@code ranks} is less than 1
    */
   public static void spawn(int ranks, Body body) {
     if (ranks < 1) {

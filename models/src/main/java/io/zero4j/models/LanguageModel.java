@@ -48,7 +48,8 @@ public interface LanguageModel {
    * @param batch the sequences in a micro-batch
    * @param length the tokens in a sequence
    * @param recompute whether to keep only each block's input, and redo the block in backward
-   * @throws BadInputException if {@code length} is more than {@link #longestSequence}
+   * @throws io.zero4j.runtime.BadInputException if {@code length} is more than {@link
+   *     #longestSequence}
    */
   TrainingPass pass(MemoryArena arena, DataType type, int batch, int length, boolean recompute);
 }

@@ -32,7 +32,8 @@ public final class ShardedSameDiff implements AutoCloseable {
    * Takes over a finished graph that has its training config, with rank 0's variables. All ranks
    * call this together.
    *
-   * @throws BadInputException if the graph does not show whether its loss is a mean or a sum
+   * @throws io.zero4j.runtime.BadInputException if the graph does not show whether its loss is a
+   *     mean or a sum
    */
   public static ShardedSameDiff of(SameDiff graph, ZeroConfig config, Rank rank) {
     return new ShardedSameDiff(new Takeover(graph, null, config, rank));

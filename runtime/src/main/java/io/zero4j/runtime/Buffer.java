@@ -5,7 +5,11 @@ import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A run of elements in device or host memory. A buffer is a view: it owns nothing. */
+/**
+ * A run of elements in device or host memory. A buffer is an immutable view that owns nothing: its
+ * memory lasts until its engine is closed, and holds a unit's values only while that unit is
+ * leased. Reads and writes are not synchronized.
+ */
 public final class Buffer {
   private final Region region;
   private final long offsetBytes;
@@ -28,19 +32,26 @@ public final class Buffer {
     return new Buffer(region, 0, memory.byteSize() / type.bytes(), type);
   }
 
+  /** The type of every element. */
   public DataType type() {
     return type;
   }
 
+  /** The number of elements. */
   public long elements() {
     return elements;
   }
 
+  /** The size of all elements together. */
   public long bytes() {
     return elements * type.bytes();
   }
 
-  /** Where the first element is: on a GPU, a device pointer in the primary context. */
+  /**
+   * Where the first element is: on a GPU, a device pointer in the primary context.
+   *
+   * @throws IllegalStateException if the memory has been freed
+   */
   public long address() {
     return region.address() + offsetBytes;
   }
@@ -59,19 +70,35 @@ public final class Buffer {
     return region.segment().asSlice(offsetBytes, bytes());
   }
 
-  /** The {@code count} elements from {@code first} on. */
+  /**
+   * A view of the {@code count} elements from {@code first} on.
+   *
+   * @throws IndexOutOfBoundsException if they are not all in this buffer
+   */
   public Buffer slice(long first, long count) {
     Objects.checkFromIndexSize(first, count, elements);
     return new Buffer(region, offsetBytes + first * type.bytes(), count, type);
   }
 
-  /** Widens {@code count} fp32, bf16 or fp16 elements of host memory into an array. */
+  /**
+   * Widens {@code count} fp32, bf16 or fp16 elements of host memory into an array.
+   *
+   * @param first the index in this buffer
+   * @param at the index in the array
+   * @throws IllegalStateException if the elements are on a GPU, or have been freed
+   * @throws IndexOutOfBoundsException if they are not all in this buffer
+   */
   public void read(long first, float[] into, int at, int count) {
     Conversions.widen(type, region.segment(), byteOffset(first, count), into, at, count);
   }
 
   /**
    * Rounds {@code count} values to nearest even into fp32, bf16 or fp16 elements of host memory.
+   *
+   * @param first the index in this buffer
+   * @param at the index in the array
+   * @throws IllegalStateException if the elements are on a GPU, or have been freed
+   * @throws IndexOutOfBoundsException if they are not all in this buffer
    */
   public void write(long first, float[] from, int at, int count) {
     Conversions.narrow(type, region.segment(), byteOffset(first, count), from, at, count);

@@ -19,7 +19,15 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
 /** {@code zero4j check}. It prints its report even when it then refuses the config. */
-@Command(name = "check", description = "Shows what each key of a config will do. Trains nothing.")
+@Command(
+    name = "check",
+    description = "Shows what each key of a config will do. Trains nothing.",
+    footerHeading = Main.EXAMPLES,
+    footer = {
+      "  zero4j check ds_config.json",
+      "  zero4j check job.json ds_config.json --ranks 8 --device cuda",
+      "  zero4j check job.json --json"
+    })
 final class CheckCommand implements Callable<Integer> {
   @Mixin private JobArguments arguments = new JobArguments();
 

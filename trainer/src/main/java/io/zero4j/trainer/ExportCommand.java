@@ -23,7 +23,14 @@ import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
 /** {@code zero4j export}. It holds one piece of the weights at a time, and needs no device. */
-@Command(name = "export", description = "Writes a checkpoint's weights as a Hugging Face folder.")
+@Command(
+    name = "export",
+    description = "Writes a checkpoint's weights as a Hugging Face folder.",
+    footerHeading = Main.EXAMPLES,
+    footer = {
+      "  zero4j export runs/one/checkpoints/step-100 my-model",
+      "  zero4j export runs/one/checkpoints/step-100 my-model --dtype bf16 --shard-bytes 5000000000"
+    })
 final class ExportCommand implements Callable<Integer> {
   @Parameters(
       index = "0",

@@ -26,34 +26,47 @@ import picocli.CommandLine.UnmatchedArgumentException;
       CheckCommand.class,
       PlanCommand.class,
       ExportCommand.class,
-      DoctorCommand.class
+      DoctorCommand.class,
+      CompletionCommand.class
     })
 public final class Main {
+  /** The heading under which each command's help shows its examples. */
+  static final String EXAMPLES = "%nExamples:%n";
+
   private static final String[] FOOTER = {
     "%nExamples:",
     "  zero4j train examples/quickstart.json",
     "  zero4j train job.json ds_config.json --ranks 4 --set zero_optimization.stage=3",
     "  zero4j check job.json ds_config.json",
     "  zero4j plan examples/gpt2-1.5b.json --ranks 64 --compare",
-    "%nExit status: 0 done, 2 bad input, 1 a failed run."
+    "%n'zero4j COMMAND --help' has the options of a command.",
+    "Exit status: 0 done, 2 bad input, 1 a failed run."
   };
 
   private Main() {}
 
   public static void main(String[] arguments) {
     RankProcesses.child().ifPresent(RankProcesses.Child::dieWithParent);
-    Termination.exitAfter(() -> run(commandLine(), arguments));
+    Termination.exitAfter(() -> run(commandLine(arguments), arguments));
   }
 
-  /** All commands, with those that other modules offer. */
-  public static CommandLine commandLine() {
+  /** All commands, with those that other modules offer unless {@code arguments} rule them out. */
+  public static CommandLine commandLine(String... arguments) {
     CommandLine line = new CommandLine(new Main());
-    ServiceLoader.load(Subcommand.class).forEach(line::addSubcommand);
+    // Reading their options would take a fifth of a short command's time.
+    if (arguments.length == 0 || !standsAlone(line, arguments[0])) {
+      ServiceLoader.load(Subcommand.class).forEach(line::addSubcommand);
+    }
     line.getCommandSpec().usageMessage().footer(FOOTER);
     return line.setCaseInsensitiveEnumValuesAllowed(true)
         .setExpandAtFiles(false)
         .setParameterExceptionHandler((fault, _) -> misused(fault))
         .setExecutionExceptionHandler((thrown, command, _) -> failed(command, thrown));
+  }
+
+  private static boolean standsAlone(CommandLine line, String first) {
+    return first.equals("--version")
+        || (line.getSubcommands().containsKey(first) && !first.equals("completion"));
   }
 
   /** Runs a command, and returns its exit status. */

@@ -43,7 +43,15 @@ import picocli.CommandLine.Spec;
  * checks the input and then runs the same command in children: one for each GPU, or one that can be
  * started again.
  */
-@Command(name = "train", description = "Trains a model, and writes its metrics and weights.")
+@Command(
+    name = "train",
+    description = "Trains a model, and writes its metrics and weights.",
+    footerHeading = Main.EXAMPLES,
+    footer = {
+      "  zero4j train examples/quickstart.json",
+      "  zero4j train job.json ds_config.json --ranks 4 --set zero_optimization.stage=3",
+      "  zero4j train job.json --output runs/one --set train.save_every=100 --set train.resume=true"
+    })
 final class TrainCommand implements Callable<Integer> {
   @Mixin private JobArguments arguments = new JobArguments();
 

@@ -1,0 +1,31 @@
+package io.zero4j.trainer;
+
+import java.io.PrintWriter;
+import java.util.concurrent.Callable;
+import picocli.AutoComplete;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Spec;
+
+/** {@code zero4j completion}. The script holds all names, so a key press starts no JVM. */
+@Command(
+    name = "completion",
+    description = "Prints a script that completes commands and options in bash and zsh.",
+    footerHeading = Main.EXAMPLES,
+    footer = {
+      "  source <(zero4j completion)",
+      "  zero4j completion > ~/.local/share/bash-completion/completions/zero4j"
+    })
+final class CompletionCommand implements Callable<Integer> {
+  @SuppressWarnings("NullAway.Init") // Set by picocli.
+  @Spec
+  private CommandSpec spec;
+
+  @Override
+  public Integer call() {
+    PrintWriter out = spec.commandLine().getOut();
+    out.print(AutoComplete.bash(spec.root().name(), spec.root().commandLine()));
+    out.flush();
+    return 0;
+  }
+}

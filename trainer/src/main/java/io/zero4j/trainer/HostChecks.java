@@ -1,0 +1,107 @@
+package io.zero4j.trainer;
+
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.device.GpuBackend.Component;
+import io.zero4j.runtime.host.Blas;
+import io.zero4j.runtime.host.Panel;
+import io.zero4j.runtime.host.Simd;
+import io.zero4j.runtime.memory.Allocator;
+import io.zero4j.runtime.mpi.Mpi;
+import io.zero4j.trainer.data.TokenizerProbe;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.OpenOption;
+import java.nio.file.Path;
+import java.util.function.Supplier;
+
+/** What {@code doctor} tries on the host. Each check runs the component, and none throws. */
+final class HostChecks {
+  private HostChecks() {}
+
+  static Component jdk() {
+    return new Component("JDK", true, Runtime.version() + " in " + System.getProperty("java.home"));
+  }
+
+  static Component vectorApi() {
+    if (!Simd.isVectorized()) {
+      return new Component(
+          "Vector API",
+          false,
+          "CPU loops are slower: start Java with --add-modules=jdk.incubator.vector");
+    }
+    return attempt("Vector API", "in use", () -> Simd.sum(new float[64], 0, 64));
+  }
+
+  static Component openBlas() {
+    Panel cell = Panel.of(new float[1], 0, 1, 1);
+    return attempt(
+        "OpenBLAS",
+        "multiplies matrices",
+        () -> Blas.multiply(1, cell, cell, Panel.of(new float[1], 0, 1, 1), false));
+  }
+
+  static Component tokenizers() {
+    return attempt("tokenizers", "encodes text", TokenizerProbe::run);
+  }
+
+  static Component mpi() {
+    return attempt("MPI", Mpi::version);
+  }
+
+  /** Writes one page past the page cache, to a file that is then removed. */
+  static Component directIo(Path folder) {
+    Path file;
+    try {
+      file = Files.createTempFile(folder, ".zero4j-doctor-", "");
+    } catch (IOException e) {
+      return new Component(
+          "direct I/O",
+          false,
+          "not checked, since no file can be made in %s: name another folder with --disk"
+              .formatted(folder));
+    }
+    try (Arena arena = Arena.ofConfined();
+        FileChannel channel = FileChannel.open(file, WRITE, direct())) {
+      channel.write(arena.allocate(Allocator.PAGE_BYTES, Allocator.PAGE_BYTES).asByteBuffer());
+      return new Component("direct I/O", true, "works in " + folder);
+    } catch (IOException | ReflectiveOperationException | UnsupportedOperationException e) {
+      return new Component(
+          "direct I/O",
+          false,
+          "fails in %s (%s), so swap files and checkpoints there go through the page cache: put them on ext4 or XFS"
+              .formatted(folder, e.getMessage()));
+    } finally {
+      var _ = file.toFile().delete();
+    }
+  }
+
+  /** By name, since it lies in a module that a runtime may lack. */
+  private static OpenOption direct() throws ReflectiveOperationException {
+    return (OpenOption)
+        Class.forName("com.sun.nio.file.ExtendedOpenOption").getField("DIRECT").get(null);
+  }
+
+  private static Component attempt(String name, String success, Runnable use) {
+    return attempt(
+        name,
+        () -> {
+          use.run();
+          return success;
+        });
+  }
+
+  private static Component attempt(String name, Supplier<String> use) {
+    try {
+      return new Component(name, true, use.get());
+    } catch (BadInputException | RunFailedException withCure) {
+      return new Component(name, false, String.valueOf(withCure.getMessage()));
+    } catch (LinkageError e) {
+      return new Component(name, false, "cannot be loaded (" + e + "): install zero4j again");
+    }
+  }
+}
