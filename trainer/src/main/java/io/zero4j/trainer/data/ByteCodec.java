@@ -5,7 +5,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.OptionalInt;
 
-/** See {@link Codec#BYTES}. */
+/** Each byte of UTF-8 is a token, and a zero byte ends a record. */
 final class ByteCodec implements Codec {
   @Override
   public int[] encode(String text) {

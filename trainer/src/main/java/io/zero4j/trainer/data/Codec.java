@@ -5,9 +5,6 @@ import java.util.OptionalInt;
 
 /** Turns text into token ids and back. Any number of threads may use it at once. */
 public interface Codec extends AutoCloseable {
-  /** Each byte of UTF-8 is a token, and a zero byte ends a record. */
-  Codec BYTES = new ByteCodec();
-
   /**
    * The special ids.
    *

@@ -39,7 +39,9 @@ public final class Corpus implements AutoCloseable {
     this.resources = resources;
     Optional<Path> tokenizer = tokenizerOf(job);
     codec =
-        tokenizer.<Codec>map(file -> new Tokenizer(file, model.configJson())).orElse(Codec.BYTES);
+        tokenizer
+            .<Codec>map(file -> new Tokenizer(file, model.configJson()))
+            .orElseGet(ByteCodec::new);
     resources.add(codec::close);
     if (tokenizer.isEmpty()
         && isText()

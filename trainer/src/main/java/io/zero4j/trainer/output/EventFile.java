@@ -9,6 +9,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Instant;
+import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.zip.CRC32C;
 
@@ -52,22 +54,27 @@ final class EventFile implements Monitor {
                 SUMMARY_VALUE,
                 new Message()
                     .bytes(VALUE_TAG, tag.getBytes(StandardCharsets.UTF_8))
-                    .fixed(VALUE_NUMBER, littleEndian(Float.BYTES).putFloat(value.floatValue()))));
+                    .fixed(
+                        VALUE_NUMBER,
+                        littleEndian(Float.floatToIntBits(value.floatValue()), Float.BYTES))));
     append(event(samples).message(SUMMARY, summary));
   }
 
   private static Message event(long step) {
+    double seconds = (double) Instant.now().toEpochMilli() / 1e3;
     return new Message()
-        .fixed(WALL_TIME, littleEndian(Double.BYTES).putDouble(Instant.now().toEpochMilli() / 1e3))
+        .fixed(WALL_TIME, littleEndian(Double.doubleToLongBits(seconds), Double.BYTES))
         .whole(STEP, step);
   }
 
   private void append(Message event) throws IOException {
     byte[] data = event.out.toByteArray();
-    byte[] length = littleEndian(Long.BYTES).putLong(data.length).array();
-    ByteBuffer record = littleEndian(length.length + data.length + 2 * Integer.BYTES);
-    record.put(length).putInt(checksum(length)).put(data).putInt(checksum(data));
-    Files.write(file, record.array(), StandardOpenOption.CREATE, StandardOpenOption.APPEND);
+    ByteArrayOutputStream record = new ByteArrayOutputStream();
+    for (byte[] part : List.of(littleEndian(data.length, Long.BYTES), data)) {
+      record.writeBytes(part);
+      record.writeBytes(littleEndian(checksum(part), Integer.BYTES));
+    }
+    Files.write(file, record.toByteArray(), StandardOpenOption.CREATE, StandardOpenOption.APPEND);
   }
 
   /** CRC-32C, masked as the format asks. */
@@ -77,8 +84,10 @@ final class EventFile implements Monitor {
     return Integer.rotateRight((int) crc.getValue(), 15) + 0xa282ead8;
   }
 
-  private static ByteBuffer littleEndian(int bytes) {
-    return ByteBuffer.allocate(bytes).order(ByteOrder.LITTLE_ENDIAN);
+  private static byte[] littleEndian(long bits, int bytes) {
+    return Arrays.copyOf(
+        ByteBuffer.allocate(Long.BYTES).order(ByteOrder.LITTLE_ENDIAN).putLong(bits).array(),
+        bytes);
   }
 
   /** A protocol buffer. Each field starts with its number and its wire type. */
@@ -89,8 +98,8 @@ final class EventFile implements Monitor {
       return varint(field << 3).varint(value);
     }
 
-    Message fixed(int field, ByteBuffer value) {
-      varint((field << 3) | (value.capacity() == Long.BYTES ? 1 : 5)).out.writeBytes(value.array());
+    Message fixed(int field, byte[] value) {
+      varint((field << 3) | (value.length == Long.BYTES ? 1 : 5)).out.writeBytes(value);
       return this;
     }
 
