@@ -34,6 +34,7 @@ import picocli.CommandLine.Spec;
       OffloadBenchmark.class,
       NvmeBenchmark.class,
       SaveBenchmark.class,
+      SoakBenchmark.class,
     })
 public final class BenchCommand implements Subcommand {
   @SuppressWarnings("NullAway.Init") // Set by picocli.

@@ -80,18 +80,13 @@ public record Assembly(
   }
 
   @Override
-  public int shardGroupSize(int ranks) {
-    return zeroPlus.shardGroup();
+  public Layout.Cut cut(int ranks) {
+    return zeroPlus.cut(offload.weights().offloaded());
   }
 
   @Override
   public Exchange exchange(Wiring wiring) {
     return zeroPlus.isPlain() ? new PlainExchange(wiring) : new ZeroPlusExchange(wiring, zeroPlus);
-  }
-
-  @Override
-  public boolean movesWeights() {
-    return offload.weights().offloaded();
   }
 
   @Override

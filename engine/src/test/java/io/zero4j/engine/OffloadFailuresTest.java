@@ -2,9 +2,14 @@ package io.zero4j.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.cpu.HostMemory;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.memory.Placement;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.testing.History;
 import io.zero4j.sharding.testing.Toy;
@@ -12,12 +17,16 @@ import io.zero4j.sharding.testing.Trial;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.io.UncheckedIOException;
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.Proxy;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -61,6 +70,75 @@ class OffloadFailuresTest {
         .isInstanceOf(BadInputException.class)
         .hasMessageMatching("offloading needs \\d+ bytes .* but only \\d+ bytes .* is free: .*")
         .hasMessageContaining(place);
+  }
+
+  @Test
+  void swapFilesOnATmpfsCountAsHostMemory() throws IOException {
+    Path shared = Path.of("/dev/shm");
+    assumeTrue(Files.isDirectory(shared) && Files.getFileStore(shared).type().equals("tmpfs"));
+    Path memory = Files.createTempDirectory(shared, "zero4j-test-");
+    try {
+      // The buffers fit and the files do not, however much is free.
+      long[] sizes = new long[Math.toIntExact(HostMemory.freeBytes() >> 26) + 1];
+      Arrays.fill(sizes, 1 << 24);
+      Trial large = new Trial(Toy.chain(sizes), 3, 1);
+      assertThatThrownBy(() -> onDisk(large, 1, memory).loop())
+          .isInstanceOf(BadInputException.class)
+          .hasMessageContainingAll("of host memory", "file system in memory");
+      History expected = Offloaded.plain(3, 1).program();
+      assertThat(onDisk(Offloaded.plain(3, 1), 1, memory).program()).isEqualTo(expected);
+    } finally {
+      Files.delete(memory);
+    }
+  }
+
+  @Test
+  void memoryThatOneRankCannotPinEndsAllAndUnpinnedStateGetsBy() {
+    History expected = Offloaded.plain(3, 2).loop();
+    Function<String, Trial> pinning =
+        block ->
+            Offloaded.to(Offloaded.plain(3, 2), 2, block, block, folder)
+                .site(
+                    site ->
+                        pinningAtMost(site.world().rank() == 1 ? 200_000 : Long.MAX_VALUE, site));
+    assertThatThrownBy(() -> pinning.apply("device: \"cpu\", buffer_count: 2").loop())
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContaining("cannot pin");
+    assertThat(pinning.apply("device: \"cpu\", buffer_count: 2, pin_memory: false").loop())
+        .isEqualTo(expected);
+  }
+
+  @Test
+  void aSnapshotThatCannotBePinnedPassesThroughASmallerWindow() {
+    Trial trial = Offloaded.plain(3, 1).site(site -> pinningAtMost(40_000, site));
+    trial.onEngines(
+        (engine, rank) -> {
+          trial.step(engine, 0, rank);
+          assertThat(engine.checkpoints().reserve()).isLessThan(40_000);
+          engine.save(folder, Map.of());
+          History first = History.of(engine, trial.toy(), List.of(trial.step(engine, 1, rank)));
+          engine.load(folder);
+          return assertThat(History.of(engine, trial.toy(), List.of(trial.step(engine, 1, rank))))
+              .isEqualTo(first);
+        });
+  }
+
+  /** A site whose device refuses a larger pinned allocation, as a GPU's driver may. */
+  private static Site pinningAtMost(long bytes, Site site) {
+    InvocationHandler handler =
+        (_, method, arguments) -> {
+          if (method.getName().equals("allocate")
+              && arguments[0] == Placement.PINNED
+              && (long) arguments[1] > bytes) {
+            throw new BadInputException("cannot pin " + arguments[1] + " bytes");
+          }
+          return method.invoke(site.device(), arguments);
+        };
+    Device device =
+        (Device)
+            Proxy.newProxyInstance(
+                Device.class.getClassLoader(), new Class<?>[] {Device.class}, handler);
+    return new Site(device, site.world(), site.ranksPerNode());
   }
 
   @Test

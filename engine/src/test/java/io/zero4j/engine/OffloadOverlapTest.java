@@ -17,6 +17,7 @@ import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Store;
 import io.zero4j.sharding.testing.History;
+import io.zero4j.sharding.testing.PlainSeams;
 import io.zero4j.sharding.testing.Trial;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
@@ -76,10 +77,20 @@ class OffloadOverlapTest {
     return trial.seams(plain.andThen(seams -> new HinderedSeams(seams, lane, obstacle)));
   }
 
-  private record HinderedSeams(Seams seams, Lane lane, Runnable obstacle) implements Seams {
+  private static final class HinderedSeams extends PlainSeams {
+    private final Seams seams;
+    private final Lane lane;
+    private final Runnable obstacle;
+
+    HinderedSeams(Seams seams, Lane lane, Runnable obstacle) {
+      this.seams = seams;
+      this.lane = lane;
+      this.obstacle = obstacle;
+    }
+
     @Override
-    public boolean movesWeights() {
-      return seams.movesWeights();
+    public Layout.Cut cut(int ranks) {
+      return seams.cut(ranks);
     }
 
     @Override

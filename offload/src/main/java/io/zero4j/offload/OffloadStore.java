@@ -22,6 +22,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.LongSummaryStatistics;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /** Decides where each part of each shard lives. A shard that stays on the device is a plain one. */
 public final class OffloadStore implements Store {
@@ -199,12 +200,26 @@ public final class OffloadStore implements Store {
 
   private void requireHostMemory() {
     boolean gpu = wiring.site().device().kind() == Device.Kind.CUDA;
-    long needed = wiring.arena().footprint().takenFromHost(gpu) * ranksOnNode;
+    long swapped = files.bytesInMemory() * ranksOnNode;
+    long needed = wiring.arena().footprint().takenFromHost(gpu) * ranksOnNode + swapped;
     long free = HostMemory.freeBytes();
     if (needed > free) {
       throw new BadInputException(
-          "offloading needs %s of host memory for this node's %d rank(s), but only %s is free: offload to nvme, or lower zero_optimization.offload_optimizer.ratio"
-              .formatted(Sizes.exact(needed), ranksOnNode, Sizes.exact(free)));
+          "offloading needs %s of host memory for this node's %d rank(s), but only %s is free: %s"
+              .formatted(
+                  Sizes.exact(needed),
+                  ranksOnNode,
+                  Sizes.exact(free),
+                  swapped > 0
+                      ? Sizes.format(swapped)
+                          + " of that are swap files, whose nvme_path is a file system in memory. Name a folder on a disk"
+                      : "offload to nvme, or lower zero_optimization.offload_optimizer.ratio"));
+    }
+    if (swapped > 0 && wiring.site().world().rank() == 0) {
+      LoggerFactory.getLogger(OffloadStore.class)
+          .warn(
+              "nvme_path is a file system in memory, so its {} of swap files spare the host nothing: name a folder on a disk",
+              Sizes.format(swapped));
     }
   }
 

@@ -52,16 +52,6 @@ public final class StreamSchedule implements Schedule {
   private @Nullable Phase phase;
   private boolean registered;
 
-  /** A schedule for a store that keeps everything on the device. */
-  public StreamSchedule(
-      Site site,
-      Layout layout,
-      MemoryArena arena,
-      ShardingSettings sharding,
-      PrefetchSettings settings) {
-    this(site, layout, arena, sharding, settings, Set.of());
-  }
-
   /**
    * Makes the streams and communicators. All ranks call this together.
    *

@@ -12,9 +12,11 @@ import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.seam.Seams;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.ShardingSettings;
+import io.zero4j.sharding.testing.PlainSeams;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Function;
 
 /** Settings and seams for the tests. */
@@ -31,10 +33,10 @@ final class Schedules {
 
   static Function<ShardingSettings, Seams> of(PrefetchSettings settings) {
     return sharding ->
-        new Seams() {
+        new PlainSeams() {
           @Override
           public Schedule schedule(Site site, Layout layout, MemoryArena arena) {
-            return new StreamSchedule(site, layout, arena, sharding, settings);
+            return new StreamSchedule(site, layout, arena, sharding, settings, Set.of());
           }
         };
   }

@@ -5,24 +5,17 @@ import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.device.Closer;
+import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.checkpoint.Checkpoints;
-import io.zero4j.sharding.control.StepControl;
-import io.zero4j.sharding.exchange.Exchange;
-import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
-import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
-import io.zero4j.sharding.schedule.Schedule;
-import io.zero4j.sharding.seam.Groups;
 import io.zero4j.sharding.seam.Seams;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Quantity;
-import io.zero4j.sharding.store.Store;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -30,6 +23,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.slf4j.LoggerFactory;
 
 /**
  * One rank's share of sharded training. A model borrows each {@link Unit} for forward and for
@@ -51,92 +45,20 @@ import java.util.stream.Stream;
  * <p>An engine belongs to the thread that made it. Every rank makes the same calls in the same
  * order, but within a step they may lease different units below stage 3, and {@link Unit#irregular}
  * ones at stage 3. Ranks that are out of step fail, and no update is made.
+ *
+ * <p>A wrong call throws {@link BadInputException}, as does any call after {@link #close}. A
+ * failure of the device, a disk or another rank throws {@link io.zero4j.runtime.RunFailedException}
+ * from the next call that waits, and no wait for a rank or a disk outlasts {@code
+ * runtime.timeout_seconds}. {@code io.zero4j.engine.Zero.engine} makes an engine.
  */
 public final class Engine implements AutoCloseable {
-  private final Site site;
-  private final Wiring wiring;
-  private final Schedule schedule;
-  private final Exchange exchange;
-  private final Store store;
-  private final StepControl control;
-
-  private final Stepper stepper;
-  private final StateIo state;
-  private final HostLoop hostLoop;
-  private final Checkpoints checkpoints;
+  private final Parts parts;
   private final Closer resources;
-  private final CallersStreams callersStreams;
   private boolean closed;
 
-  private Engine(
-      Site site,
-      List<Unit> units,
-      ShardingSettings settings,
-      Seams seams,
-      MemoryArena arena,
-      double expectedWeight,
-      Closer resources) {
-    this.site = site;
+  private Engine(Parts parts, Closer resources) {
+    this.parts = parts;
     this.resources = resources;
-    Fingerprint.check(site, settings, units, seams);
-    Layout layout =
-        Layout.of(units, settings, seams.shardGroupSize(site.world().size()), seams.movesWeights());
-    // Graphs and running ops use the communicators and the store, so those close after the
-    // schedule.
-    Closer used = new Closer();
-    schedule = seams.schedule(site, layout, arena);
-    resources.add(used::close);
-    resources.add(schedule::close);
-    Groups gather = Groups.of(schedule.communicator(Lane.GATHER), layout.shards());
-    used.add(gather::close);
-    Groups reduce = Groups.of(schedule.communicator(Lane.REDUCE), layout.shards());
-    used.add(reduce::close);
-    callersStreams = new CallersStreams(site.device(), schedule);
-    resources.add(callersStreams::close);
-
-    Accounts accounts = new Accounts(schedule, site.ranksPerNode());
-    wiring = new Wiring(site, settings, layout, arena, accounts, gather, reduce);
-    exchange = seams.exchange(wiring);
-    store = seams.store(wiring);
-    used.add(store::close);
-    List<BucketMemory> memory =
-        BucketMemory.reserve(wiring, store, exchange, schedule.lookahead().depth());
-    Directory directory = new Directory(memory);
-    control = new StepControl(wiring, expectedWeight);
-    WeightIo io = new WeightIo(wiring);
-    WeightFlow weights =
-        new WeightFlow(
-            wiring,
-            accounts,
-            memory,
-            store,
-            exchange,
-            schedule.lookahead(),
-            control.updateInputs());
-    GradientFlow gradients = new GradientFlow(wiring, memory, exchange, weights, control);
-    stepper =
-        new Stepper(
-            schedule,
-            accounts,
-            directory,
-            weights,
-            gradients,
-            control,
-            exchange,
-            settings.accumulation());
-    state = new StateIo(directory, stepper, control, weights, io);
-    hostLoop = new HostLoop(schedule, stepper, gradients, control);
-
-    var live = new EngineState(wiring, schedule, memory, exchange, stepper, control, weights);
-    checkpoints = new Checkpoints(live, seams);
-    resources.add(checkpoints::close);
-    store.open();
-    arena.commit(site.device());
-    schedule.start();
-    control.start();
-    memory.forEach(state::initialize);
-    schedule.synchronize();
-    accounts.takeTraffic();
   }
 
   /**
@@ -158,7 +80,13 @@ public final class Engine implements AutoCloseable {
     Closer resources = new Closer();
     resources.add(arena::close);
     try {
-      return new Engine(site, units, settings, seams, arena, expectedWeight, resources);
+      Engine engine =
+          new Engine(
+              new Parts(site, units, settings, seams, arena, expectedWeight, resources), resources);
+      if (site.world().rank() == 0 && site.device().kind() != Device.Kind.DRY_RUN) {
+        engine.warnings().forEach(LoggerFactory.getLogger(Engine.class)::warn);
+      }
+      return engine;
     } catch (RuntimeException | Error failure) {
       try (resources) {
         throw failure;
@@ -169,17 +97,23 @@ public final class Engine implements AutoCloseable {
   /**
    * Borrows a unit's weights, and blocks until they are there. Forward leases alone make no
    * micro-batch, so they also serve evaluation.
+   *
+   * @throws BadInputException if the unit is not this engine's, or at stage 3 if it takes turns in
+   *     a slot with one that is still leased
    */
   public Lease forward(Unit unit) {
-    return hostLoop.ready(stepper().forward(unit));
+    return parts.hostLoop.ready(stepper().forward(unit));
   }
 
   /**
    * Borrows a unit's weights and gradients, and blocks until they can be used. Finish with them
    * before closing it.
+   *
+   * @throws BadInputException as {@link #forward(Unit)} does, or if the unit has had all its {@link
+   *     Unit#backwardUses} in this micro-batch
    */
   public Lease backward(Unit unit) {
-    return hostLoop.ready(stepper().backward(unit));
+    return parts.hostLoop.ready(stepper().backward(unit));
   }
 
   /**
@@ -189,7 +123,7 @@ public final class Engine implements AutoCloseable {
    * @param cudaStream a {@code cudaStream_t} of the primary context
    */
   public Lease forward(Unit unit, long cudaStream) {
-    return callersStreams.lease(cudaStream, () -> stepper().forward(unit));
+    return parts.callersStreams.lease(cudaStream, () -> stepper().forward(unit));
   }
 
   /**
@@ -197,13 +131,13 @@ public final class Engine implements AutoCloseable {
    * long)}.
    */
   public Lease backward(Unit unit, long cudaStream) {
-    return callersStreams.lease(cudaStream, () -> stepper().backward(unit));
+    return parts.callersStreams.lease(cudaStream, () -> stepper().backward(unit));
   }
 
   /** What backward must multiply the loss by in the coming step: 1 unless training is in fp16. */
   public double lossScale() {
     requireOpen();
-    return control.lossFactorOnHost();
+    return parts.control.lossFactorOnHost();
   }
 
   /**
@@ -225,6 +159,8 @@ public final class Engine implements AutoCloseable {
   /**
    * Ends an optimizer step: fixes the norm, the clipping and whether to skip, without waiting for
    * them. A micro-batch that has not been ended counts with weight 1.
+   *
+   * @throws BadInputException if a lease is open
    */
   public StepResult step() {
     return stepper().step();
@@ -237,9 +173,9 @@ public final class Engine implements AutoCloseable {
    */
   public void synchronize() {
     List<String> collectives = stepper().catchUp();
-    schedule.synchronize();
-    control.awaitLast();
-    Optional<String> difference = site.firstDifference(collectives);
+    parts.schedule.synchronize();
+    parts.control.awaitLast();
+    Optional<String> difference = parts.wiring.site().firstDifference(collectives);
     if (difference.isPresent()) {
       throw Collective.outOfStep(difference.get());
     }
@@ -247,7 +183,7 @@ public final class Engine implements AutoCloseable {
 
   /**
    * Gives every rank a parameter's present values: the fp32 masters, or for a frozen parameter its
-   * weights in the training precision. All ranks call this together.
+   * weights in the training precision. All ranks call this together, with no lease open.
    */
   public void readWeights(Parameter parameter, WeightSink sink) {
     state().read(parameter, Quantity.WEIGHTS, sink);
@@ -255,7 +191,7 @@ public final class Engine implements AutoCloseable {
 
   /**
    * Replaces a parameter's values, masters included, and leaves its optimizer state. All ranks call
-   * this together.
+   * this together, with no lease open. Each asks {@code values} only for the range that it holds.
    */
   public void writeWeights(Parameter parameter, Initializer values) {
     state().write(parameter, Quantity.WEIGHTS, values);
@@ -268,6 +204,8 @@ public final class Engine implements AutoCloseable {
    *
    * @param folder new or empty, on a file system that all ranks share
    * @param own the caller's own state, such as its place in the data; rank 0's is kept
+   * @throws BadInputException on all ranks, if the folder holds anything or the ranks name
+   *     different ones
    */
   public void save(Path folder, Map<String, String> own) {
     checkpoints().save(folder, own, () -> {});
@@ -297,22 +235,25 @@ public final class Engine implements AutoCloseable {
     checkpoints().loadWeights(folder);
   }
 
+  /** Saving and loading, with attached files and a hook for when a checkpoint is whole. */
   @Internal
   public Checkpoints checkpoints() {
     requireOpen();
-    return checkpoints;
+    return parts.checkpoints;
   }
 
+  /** Reading and writing, of the optimizer's moments too. */
   @Internal
   public StateIo state() {
     requireOpen();
-    return state;
+    return parts.state;
   }
 
+  /** What a caller with update rules of its own needs. */
   @Internal
   public HostLoop hostLoop() {
     requireOpen();
-    return hostLoop;
+    return parts.hostLoop;
   }
 
   /** Runs one step of a program, without waiting for it. */
@@ -324,36 +265,46 @@ public final class Engine implements AutoCloseable {
   /** For ops outside a step, such as copying the next batch ahead. */
   @Internal
   public Lanes lanes() {
-    return wiring.lanes();
+    return parts.wiring.lanes();
   }
 
+  /** The bytes that this rank has taken. */
   @Internal
   public Footprint footprint() {
-    return wiring.arena().footprint();
+    return parts.wiring.arena().footprint();
   }
 
   /** What the latest step sent. */
   @Internal
   public Traffic traffic() {
-    return stepper.trafficOfStep();
+    return parts.stepper.trafficOfStep();
   }
 
   /** What the engine decided at the start, in sentences for people. */
   @Internal
   public List<String> notes() {
     return Stream.of(
-            List.of(wiring.layout().note()), schedule.notes(), store.notes(), exchange.notes())
+            List.of(parts.wiring.layout().note()),
+            parts.schedule.notes(),
+            parts.store.notes(),
+            parts.exchange.notes())
         .flatMap(List::stream)
         .toList();
+  }
+
+  /** What was asked for and has nothing to do for this model. A real run has logged it. */
+  @Internal
+  public List<String> warnings() {
+    return parts.exchange.warnings();
   }
 
   /** Waits for all work, and returns figures for a run's summary: JSON values by name. */
   @Internal
   public Map<String, Object> report() {
     requireOpen();
-    schedule.synchronize();
-    Map<String, Object> report = new LinkedHashMap<>(schedule.report());
-    report.put("skipped_steps", control.skippedSteps());
+    parts.schedule.synchronize();
+    Map<String, Object> report = new LinkedHashMap<>(parts.schedule.report());
+    report.put("skipped_steps", parts.control.skippedSteps());
     return report;
   }
 
@@ -361,8 +312,8 @@ public final class Engine implements AutoCloseable {
   @Internal
   public String trace() {
     requireOpen();
-    schedule.synchronize();
-    return site.share(String.join(",\n", schedule.traceEvents())).stream()
+    parts.schedule.synchronize();
+    return parts.wiring.site().share(String.join(",\n", parts.schedule.traceEvents())).stream()
         .filter(events -> !events.isEmpty())
         .collect(Collectors.joining(",\n", "{\"traceEvents\": [\n", "\n]}\n"));
   }
@@ -370,13 +321,13 @@ public final class Engine implements AutoCloseable {
   /** The captured step in Graphviz's language, if there is one and the device can print it. */
   @Internal
   public Optional<String> describeGraph() {
-    return schedule.describeGraph();
+    return parts.schedule.describeGraph();
   }
 
   private Stepper stepper() {
     requireOpen();
-    stepper.requireIntact();
-    return stepper;
+    parts.stepper.requireIntact();
+    return parts.stepper;
   }
 
   private void requireOpen() {
@@ -385,14 +336,17 @@ public final class Engine implements AutoCloseable {
     }
   }
 
-  /** Waits for the work in flight, throws if it failed, and frees everything either way. */
+  /**
+   * Waits for the work in flight, throws if it failed, and frees everything either way. Open leases
+   * end, and closing again does nothing.
+   */
   @Override
   public void close() {
     if (!closed) {
       closed = true;
-      stepper.revokeLeases();
+      parts.stepper.revokeLeases();
       try (resources) {
-        control.awaitLast();
+        parts.control.awaitLast();
       }
     }
   }

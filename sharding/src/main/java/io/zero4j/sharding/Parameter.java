@@ -9,7 +9,11 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A named tensor of a model. It is an immutable description and holds no values; the engine knows
- * it by identity. To tie weights, use one parameter in both places.
+ * it by identity. To tie weights, use one parameter in both places: keep it in one unit, which
+ * declares {@link Unit#withBackwardUses}.
+ *
+ * <p>{@link #inGroup} and {@link #frozen} return another parameter. Put that one in the unit, and
+ * pass that one to leases.
  */
 public final class Parameter {
   private final String name;
@@ -36,7 +40,12 @@ public final class Parameter {
     this.group = group;
   }
 
-  /** A trainable parameter in the default group. Its name is unique in the model. */
+  /**
+   * A trainable parameter in the default group.
+   *
+   * @param name unique in the model
+   * @throws BadInputException if a size is negative
+   */
   public static Parameter of(String name, Initializer initializer, long... shape) {
     if (Arrays.stream(shape).anyMatch(size -> size < 0)) {
       throw new BadInputException(
@@ -80,18 +89,22 @@ public final class Parameter {
     return packed;
   }
 
+  /** The name under which checkpoints keep it. */
   public String name() {
     return name;
   }
 
+  /** Its sizes, outermost first. Values lie in row-major order. */
   public List<Long> shape() {
     return shape;
   }
 
+  /** The product of its sizes: 1 for a scalar, and possibly 0. */
   public long elements() {
     return elements;
   }
 
+  /** Whether it is left out of training; see {@link #frozen}. */
   public boolean isFrozen() {
     return group == null;
   }

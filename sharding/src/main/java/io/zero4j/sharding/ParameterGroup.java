@@ -8,7 +8,11 @@ import java.util.Optional;
 import java.util.OptionalDouble;
 import org.jspecify.annotations.Nullable;
 
-/** How the optimizer treats some parameters. Groups with equal settings are the same group. */
+/**
+ * How the optimizer treats some parameters. A group is immutable and derives from {@link #DEFAULT}.
+ * Groups with equal settings are the same group. A setting that is negative or not finite throws
+ * {@link BadInputException}.
+ */
 public final class ParameterGroup {
   /** The optimizer's own rate and weight decay. */
   public static final ParameterGroup DEFAULT = new ParameterGroup(1, OptionalDouble.empty(), null);
@@ -45,11 +49,12 @@ public final class ParameterGroup {
     return Optional.ofNullable(rule);
   }
 
+  /** What the scheduled rate is multiplied by: 1 unless it was set. */
   public double rateFactor() {
     return rateFactor;
   }
 
-  /** Empty where the optimizer's applies. */
+  /** Its weight decay; empty where the optimizer's applies. */
   public OptionalDouble weightDecay() {
     return weightDecay;
   }

@@ -5,7 +5,8 @@ import java.util.List;
 
 /**
  * Parameters that are gathered together and whose gradients are reduced together: usually a layer
- * or a block. It is an immutable description, which the engine knows by identity.
+ * or a block. It is an immutable description, which the engine knows by identity: {@link
+ * #withBackwardUses} and {@link #irregular} return another unit, and that is the one to lease.
  */
 public final class Unit {
   private final String name;
@@ -45,18 +46,22 @@ public final class Unit {
     return new Unit(name, parameters, backwardUses, true);
   }
 
+  /** What messages and traces call it. It is unique in the model. */
   public String name() {
     return name;
   }
 
+  /** Its parameters, in the order given. Each belongs to this unit alone. */
   public List<Parameter> parameters() {
     return parameters;
   }
 
+  /** The most backward leases that it has in a micro-batch, unless it is irregular. */
   public int backwardUses() {
     return backwardUses;
   }
 
+  /** Whether it was declared {@link #irregular}. */
   public boolean isIrregular() {
     return irregular;
   }

@@ -109,7 +109,7 @@ final class WeightFlow {
               + holder.bucket().name()
               + " is leased, because they take turns in one slot: close that lease first, or declare one of the units irregular()");
     }
-    fetch(state, pass);
+    fetch(state);
     state.leases++;
     if (!bucket.isIrregular()) {
       prefetch(lookahead.after(bucket.index(), pass));
@@ -129,7 +129,7 @@ final class WeightFlow {
               && promised.computeIfAbsent(next.memory.slot(), _ -> next) != next)) {
         return;
       }
-      fetch(next, use.pass());
+      fetch(next);
     }
   }
 
@@ -139,12 +139,12 @@ final class WeightFlow {
     return holder != null && holder != state && holder.leases > 0 ? holder : null;
   }
 
-  private void fetch(State state, Pass pass) {
-    fetchResidentsThrough(turn(state), pass);
+  private void fetch(State state) {
+    fetchResidentsThrough(turn(state));
     if (state.bucket().isPooled() && !state.gathered) {
       evict(state.memory.slot());
       slotHolders.put(state.memory.slot(), state);
-      gather(state, state.memory.weights(), pass);
+      gather(state, state.memory.weights());
     }
   }
 
@@ -177,14 +177,14 @@ final class WeightFlow {
    * Fetches residents in their fixed order, so that ranks which use them in different orders still
    * agree.
    */
-  private void fetchResidentsThrough(int turn, Pass pass) {
+  private void fetchResidentsThrough(int turn) {
     if (residentsFetched == 0) {
-      accounts.together(() -> gatherResidentsThrough(SMALL_TURN, pass));
+      accounts.together(() -> gatherResidentsThrough(SMALL_TURN));
     }
-    gatherResidentsThrough(turn, pass);
+    gatherResidentsThrough(turn);
   }
 
-  private void gatherResidentsThrough(int turn, Pass pass) {
+  private void gatherResidentsThrough(int turn) {
     for (;
         residentsFetched < residents.size() && turn(residents.get(residentsFetched)) <= turn;
         residentsFetched++) {
@@ -192,16 +192,14 @@ final class WeightFlow {
       if (!state.gathered) {
         // Frozen weights were gathered when they were written.
         gather(
-            state,
-            state.memory.weights().subList(0, state.memory.gradients().isPresent() ? 1 : 0),
-            pass);
+            state, state.memory.weights().subList(0, state.memory.gradients().isPresent() ? 1 : 0));
       }
     }
   }
 
   /** Issues all that must precede a write to a bucket's gradients, or their reduction. */
   void clearWayForGradients(Bucket bucket) {
-    fetchResidentsThrough(Integer.MAX_VALUE, Pass.FORWARD);
+    fetchResidentsThrough(Integer.MAX_VALUE);
     update(states.get(bucket.index()));
   }
 
@@ -213,12 +211,12 @@ final class WeightFlow {
   }
 
   /** Fills the whole weights of some segments, after the update if that is pending. */
-  private void gather(State state, List<BucketMemory.Weights> segments, Pass pass) {
+  private void gather(State state, List<BucketMemory.Weights> segments) {
     List<Exchange.Weights> weights = segments.stream().map(each -> toGather(state, each)).toList();
     if (wiring.layout().shards() == 1) {
       weights.forEach(this::fillAlone);
     } else if (!weights.isEmpty()) {
-      exchange.gather(state.bucket(), weights, pass, state.version);
+      exchange.gather(state.bucket(), weights, state.version);
     }
     state.updatePending = false;
     state.gathered = true;
@@ -243,7 +241,7 @@ final class WeightFlow {
 
   /** Issues every pending update, and the gathers of all buckets that have room of their own. */
   void catchUp() {
-    fetchResidentsThrough(Integer.MAX_VALUE, Pass.FORWARD);
+    fetchResidentsThrough(Integer.MAX_VALUE);
     settle();
   }
 
@@ -282,7 +280,7 @@ final class WeightFlow {
     state.version++;
     state.gathered = false;
     if (!bucket.isPooled() && bucket.frozen().isPresent()) {
-      gather(state, state.memory.weights(), Pass.FORWARD);
+      gather(state, state.memory.weights());
     } else if (bucket.frozen().isPresent()) {
       // A shard that lives elsewhere passes through the slot.
       evict(state.memory.slot());

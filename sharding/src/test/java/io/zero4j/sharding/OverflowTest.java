@@ -37,12 +37,24 @@ class OverflowTest {
                     .toList());
   }
 
+  /** The steps, on whose scales and skips all ranks must agree. */
   private static List<StepResult> steps(Trial trial, int count) {
-    return trial
-        .onEngines(
+    List<List<StepResult>> all =
+        trial.onEngines(
             (engine, rank) ->
-                IntStream.range(0, count).mapToObj(step -> trial.step(engine, step, rank)).toList())
-        .getLast();
+                IntStream.range(0, count)
+                    .mapToObj(step -> trial.step(engine, step, rank))
+                    .toList());
+    assertThat(
+            all.stream()
+                .map(
+                    steps ->
+                        steps.stream()
+                            .map(step -> List.of(step.lossScale(), step.skipped()))
+                            .toList())
+                .distinct())
+        .hasSize(1);
+    return all.getLast();
   }
 
   @EveryStage
@@ -76,6 +88,15 @@ class OverflowTest {
         .steps(6)
         .precision(Trial.mixed(DataType.FP16, new LossScaling(16, 1, 1, false, 1)))
         .assertMatches();
+  }
+
+  @Test
+  void anEpsilonThatFp16CannotHoldMakesNoNanOfAZeroGradient() {
+    Trial trial =
+        trial(3, DataType.FP16, LossScaling.fixed(64), _ -> false)
+            .altering((sample, _) -> sample.through(0, 2));
+    assertThat(trial.loop().weights()).allMatch(Double::isFinite);
+    trial.assertMatches();
   }
 
   @Test

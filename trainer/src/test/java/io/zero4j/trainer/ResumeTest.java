@@ -117,11 +117,11 @@ class ResumeTest {
   }
 
   @Test
-  void aModelKeyThatOnlyOneSideHasGivesAWarning() {
+  void aModelKeyThatOnlyOneSideHasIsRefusedIfItChangesTheMathematics() {
     String resume = "--set train.steps=4 --set train.resume=" + FIXTURE.resolve("step-3");
-    assertThat(
-            train("run", resume + " --set model.config.layer_norm_epsilon=0.5").succeeded().err())
-        .contains("layer_norm_epsilon was the default and is now 0.5");
+    train("run", resume + " --set model.config.layer_norm_epsilon=0.5")
+        .refused("another model", "layer_norm_epsilon was the default and is now 0.5");
+    train("run", resume + " --set model.config.layer_norm_epsilon=1e-5").succeeded();
   }
 
   @Test

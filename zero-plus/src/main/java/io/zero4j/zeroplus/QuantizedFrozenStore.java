@@ -1,8 +1,11 @@
 package io.zero4j.zeroplus;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Op;
@@ -17,14 +20,21 @@ import io.zero4j.zeroplus.quantize.Codec;
 import io.zero4j.zeroplus.quantize.Dequantize;
 import io.zero4j.zeroplus.quantize.Messages;
 import io.zero4j.zeroplus.quantize.Quantize;
+import java.lang.foreign.MemorySegment;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps frozen shards as int8 messages in another store, which takes them for shorter shards of
  * weights. A gather sends them as they are.
+ *
+ * <p>Writing what was read changes no bit, so a checkpoint, which holds the decoded values,
+ * restores the very same messages.
  */
 public final class QuantizedFrozenStore implements Store {
+  /** Leaves a scale 17 bits, so that its product with a code of 7 is exact in fp32. */
+  private static final int SCALE_MASK = -1 << 7;
+
   private final Wiring wiring;
   private final Store inner;
   private final Codec codec;
@@ -33,6 +43,8 @@ public final class QuantizedFrozenStore implements Store {
   private final Buffer decodedRoom;
 
   private final Buffer codedRoom;
+
+  private final Buffer scalesOnHost;
 
   /** Whose values {@link #decodedRoom} holds. */
   private @Nullable Coded holder;
@@ -58,6 +70,14 @@ public final class QuantizedFrozenStore implements Store {
         wiring
             .arena()
             .reserve(Category.BUFFERS, wiring.precision().compute(), storedElements(largest));
+    scalesOnHost =
+        wiring
+            .arena()
+            .reserve(
+                Placement.STAGING,
+                Category.BUFFERS,
+                DataType.FP32,
+                Math.ceilDiv(largest, codec.blockElements()));
   }
 
   /** The length of a shard of weights that has room for a message. */
@@ -144,7 +164,20 @@ public final class QuantizedFrozenStore implements Store {
       unrounded = true;
       issue(new Copy(from, decoded.slice(first, from.elements())));
       issue(new Quantize(decoded, message(coded)));
+      shorten(message(coded).scales(0));
       stored.write(quantity, 0, coded);
+    }
+
+    /** With all 24 bits, one scale in 24 would come back from its block's values a bit off. */
+    private void shorten(Buffer scales) {
+      Buffer onHost = scalesOnHost.slice(0, scales.elements());
+      issue(new Copy(scales, onHost));
+      wiring.lanes().awaitOnHost(onHost);
+      MemorySegment bits = onHost.segment();
+      for (long i = 0; i < onHost.elements(); i++) {
+        bits.setAtIndex(JAVA_INT, i, bits.getAtIndex(JAVA_INT, i) & SCALE_MASK);
+      }
+      issue(new Copy(onHost, scales));
     }
 
     private void decode() {

@@ -162,6 +162,10 @@ final class WeightGather {
     }
   }
 
+  boolean isHierarchical() {
+    return nodeGrid != null;
+  }
+
   String describeHierarchy() {
     return nodeGrid == null
         ? "Gathers take one hop: the "

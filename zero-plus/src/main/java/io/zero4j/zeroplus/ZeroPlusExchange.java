@@ -6,7 +6,6 @@ import io.zero4j.sharding.exchange.PlainExchange;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.schedule.Pass;
 import io.zero4j.sharding.seam.Wiring;
 import java.util.ArrayList;
 import java.util.List;
@@ -44,7 +43,7 @@ public final class ZeroPlusExchange implements Exchange {
   }
 
   @Override
-  public void gather(Bucket bucket, List<Weights> segments, Pass pass, long version) {
+  public void gather(Bucket bucket, List<Weights> segments, long version) {
     weights.gather(bucket, segments, version);
   }
 
@@ -124,6 +123,33 @@ public final class ZeroPlusExchange implements Exchange {
                   : ", and exactly from step " + exactFromStep));
     }
     return notes;
+  }
+
+  @Override
+  public List<String> warnings() {
+    List<String> warnings = new ArrayList<>();
+    ZeroPlusSettings.Weights asked = settings.weights();
+    List<Bucket> buckets = wiring.layout().buckets();
+    List<Bucket> frozen = buckets.stream().filter(bucket -> bucket.frozen().isPresent()).toList();
+    String cure =
+        "gathered; lower stage3_max_reuse_distance and stage3_param_persistence_threshold";
+    if (asked.frozenQuantized() && frozen.stream().noneMatch(Bucket::isPooled)) {
+      warnings.add(
+          "zero_quantized_nontrainable_weights has nothing to do: "
+              + (frozen.isEmpty() ? "no parameter is frozen" : "all frozen weights stay " + cure));
+    }
+    if (asked.secondaryGroup() > 1 && buckets.stream().noneMatch(Bucket::isPooled)) {
+      warnings.add("zero_hpz_partition_size has nothing to do: all weights stay " + cure);
+    }
+    if (asked.hierarchical() && !weights.isHierarchical()) {
+      warnings.add(
+          "mics_hierarchical_params_gather has nothing to do: a shard group lies in one node, or has one rank in each");
+    }
+    if (quantized != null && exactFromStep == 1) {
+      warnings.add(
+          "zero_quantized_gradients has nothing to do: zeropp_exact_gradients_from_step is 1");
+    }
+    return warnings;
   }
 
   /** Says for how many buckets something is done that only pooled ones need. */

@@ -1,6 +1,7 @@
 package io.zero4j.zeroplus;
 
 import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.zeroplus.quantize.Codec;
 import java.util.Optional;
@@ -50,6 +51,11 @@ public record ZeroPlusSettings(
   /** Whether the plain exchange does all that is asked. */
   public boolean isPlain() {
     return weights.equals(Weights.PLAIN) && gradients.isEmpty();
+  }
+
+  /** Frozen shards in int8 start on a block, so that the blocks do not depend on the ranks. */
+  public Layout.Cut cut(boolean movesWeights) {
+    return new Layout.Cut(shardGroup, movesWeights, weights.frozenQuantized ? blockElements : 1);
   }
 
   Codec codec(int bits) {

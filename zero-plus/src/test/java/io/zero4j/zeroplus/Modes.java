@@ -6,10 +6,12 @@ import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.seam.Seams;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.DeviceStore;
 import io.zero4j.sharding.store.Store;
+import io.zero4j.sharding.testing.PlainSeams;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
 import java.util.Optional;
@@ -40,10 +42,10 @@ final class Modes {
 
   static Trial trial(Toy toy, int stage, int ranks, int ranksPerNode, ZeroPlusSettings settings) {
     Seams seams =
-        new Seams() {
+        new PlainSeams() {
           @Override
-          public int shardGroupSize(int world) {
-            return settings.shardGroup();
+          public Layout.Cut cut(int world) {
+            return settings.cut(false);
           }
 
           @Override

@@ -21,13 +21,17 @@ import io.zero4j.sharding.settings.Precision;
 import io.zero4j.sharding.testing.History;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** qwZ, hpZ, hybrid sharding and frozen weights in int8. */
 class WeightGatherTest {
@@ -165,7 +169,7 @@ class WeightGatherTest {
 
   @Test
   void frozenWeightsInInt8TakeHalfTheMemoryAndAreRoundedOnce() {
-    Parameter frozen = Toy.parameter("f", 100_003).frozen();
+    Parameter frozen = Toy.parameter("f", 200_003).frozen();
     Toy toy =
         new Toy(
             List.of(
@@ -191,10 +195,61 @@ class WeightGatherTest {
           engine.writeWeights(
               frozen,
               (first, values) -> System.arraycopy(before, (int) first, values, 0, values.length));
-          return assertThat(distance(Modes.stored(engine, frozen), before)).isLessThan(1e-6);
+          return assertThat(Modes.stored(engine, frozen)).isEqualTo(before);
         });
     assertThat(trial.loop().losses().getFirst())
         .isCloseTo(trial.reference().history().losses().getFirst(), withinPercentage(3));
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {3, 2, 5})
+  void frozenWeightsInInt8ResumeWithTheirBitsOnAnyRanks(int after, @TempDir Path folder) {
+    Parameter frozen = Toy.parameter("f", 100_003).frozen();
+    Toy toy =
+        new Toy(
+            List.of(
+                Toy.unit("a", Toy.parameter("g", 77).frozen(), frozen),
+                Toy.unit("b", Toy.parameter("w", 90))));
+    Function<Integer, Trial> on =
+        ranks ->
+            trial(
+                toy,
+                3,
+                ranks,
+                1,
+                gathering(ranks, new ZeroPlusSettings.Weights(false, true, 1, false)));
+    float[] saved =
+        on.apply(3)
+            .onEngines(
+                (engine, _) -> {
+                  engine.writeWeights(frozen, Initializer.normal(0.02f, 5, "trained"));
+                  engine.save(folder, Map.of());
+                  return Modes.stored(engine, frozen);
+                })
+            .getFirst();
+    on.apply(after)
+        .onEngines(
+            (engine, _) -> {
+              engine.load(folder);
+              try (Lease lease = engine.forward(toy.units().getFirst())) {
+                return assertThat(distance(Toy.values(lease.weights(frozen)), saved)).isZero();
+              }
+            });
+  }
+
+  @Test
+  void aModeThatThisModelOrTheseNodesLeaveIdleGivesAWarning() {
+    ZeroPlusSettings all = gathering(4, new ZeroPlusSettings.Weights(true, true, 2, true));
+    Function<Trial, String> warnings =
+        trial -> String.join("\n", trial.onEngines((engine, _) -> engine.warnings()).getFirst());
+    assertThat(warnings.apply(trial(tied, 3, 4, 2, all))).isEmpty();
+    assertThat(warnings.apply(trial(Toy.chain(99, 99), 3, 4, 2, all)))
+        .isEqualTo("zero_quantized_nontrainable_weights has nothing to do: no parameter is frozen");
+    assertThat(warnings.apply(trial(tied, 3, 4, 4, all).buckets(KEEP_ALL)))
+        .contains(
+            "all frozen weights stay gathered",
+            "zero_hpz_partition_size has nothing to do",
+            "mics_hierarchical_params_gather has nothing to do");
   }
 
   @ParameterizedTest

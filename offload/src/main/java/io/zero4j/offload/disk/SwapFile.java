@@ -17,6 +17,7 @@ import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -34,6 +35,7 @@ public final class SwapFile implements AutoCloseable {
 
   private static final Logger LOG = LoggerFactory.getLogger(SwapFile.class);
   private static final String PREFIX = "zero4j-swap-";
+  private static final Set<String> IN_MEMORY = Set.of("tmpfs", "ramfs", "devtmpfs");
 
   private final Path folder;
   private final DiskSettings settings;
@@ -79,6 +81,16 @@ public final class SwapFile implements AutoCloseable {
     return range.offsetBytes() % PAGE_BYTES != 0 || (end % PAGE_BYTES != 0 && !ends.contains(end));
   }
 
+  /** The bytes that it takes of the host's memory: all on a tmpfs, and none on a disk. */
+  long bytesInMemory() {
+    try {
+      return IN_MEMORY.contains(Files.getFileStore(folder).type()) ? bytes : 0;
+    } catch (IOException unknown) {
+      return 0;
+    }
+  }
+
+  /** A ramfs has no size of its own, so a folder in memory is left to the check of that. */
   void requireRoom(int ranks) {
     if (!Files.isDirectory(folder)) {
       throw new BadInputException(
@@ -88,7 +100,7 @@ public final class SwapFile implements AutoCloseable {
               + (bytes == 0 ? "" : " with " + Sizes.exact(bytes * ranks) + " free"));
     }
     long free = folder.toFile().getUsableSpace();
-    if (bytes * ranks > free) {
+    if (bytes * ranks > free && bytesInMemory() == 0) {
       throw new BadInputException(
           "offloading needs %s in nvme_path %s for this node's %d rank(s), but only %s is free: make room, name a larger disk, or lower zero_optimization.offload_optimizer.ratio"
               .formatted(Sizes.exact(bytes * ranks), folder, ranks, Sizes.exact(free)));
@@ -101,6 +113,11 @@ public final class SwapFile implements AutoCloseable {
    * @throws BadInputException if the folder cannot take it
    */
   public void open() {
+    open(PosixFile::bypassCache);
+  }
+
+  /** The same, where {@code bypassCache} switches to direct I/O and says whether it could. */
+  void open(Predicate<PosixFile> bypassCache) {
     removeLeftovers();
     try {
       PosixFile opened = PosixFile.createNameless(folder, PREFIX);
@@ -109,7 +126,7 @@ public final class SwapFile implements AutoCloseable {
         return;
       }
       opened.allot(bytes);
-      if (!opened.bypassCache()) {
+      if (!bypassCache.test(opened)) {
         LOG.warn(
             "The file system of {} has no direct I/O, so swap files use ordinary I/O and the page cache",
             folder);

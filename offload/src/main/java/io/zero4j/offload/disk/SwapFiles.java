@@ -48,6 +48,11 @@ public final class SwapFiles implements AutoCloseable {
     files.values().forEach(file -> file.requireRoom(ranks));
   }
 
+  /** The bytes of those files whose folder is a tmpfs or the like, and so the host's memory. */
+  public long bytesInMemory() {
+    return files.values().stream().mapToLong(SwapFile::bytesInMemory).sum();
+  }
+
   /** See {@link SwapFile#open}. */
   public void open() {
     files.values().forEach(SwapFile::open);

@@ -47,6 +47,20 @@ class SwapFileTest {
   }
 
   @Test
+  void withoutDirectIoPagesStillComeBack() {
+    try (SwapFile file = new SwapFile(folder, SETTINGS);
+        Arena arena = Arena.ofShared()) {
+      Buffer pages = file.reserve(DataType.UINT8, 3 * PAGE);
+      file.open(_ -> false);
+      // Direct I/O would refuse memory that starts off a page.
+      MemorySegment memory = arena.allocate(3 * PAGE + 1, PAGE).asSlice(1);
+      file.write(Buffer.wrap(memory.fill((byte) 7), DataType.UINT8), pages).run();
+      file.read(pages, Buffer.wrap(memory.fill((byte) 0), DataType.UINT8)).run();
+      assertThat(memory.toArray(ValueLayout.JAVA_BYTE)).containsOnly(7);
+    }
+  }
+
+  @Test
   void onlyPaddingMayBeOverwrittenUnread() {
     try (SwapFile file = new SwapFile(folder, SETTINGS)) {
       Buffer range = file.reserve(DataType.UINT8, PAGE + 10);

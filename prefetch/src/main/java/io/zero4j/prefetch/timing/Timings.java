@@ -1,5 +1,6 @@
 package io.zero4j.prefetch.timing;
 
+import com.fasterxml.jackson.databind.node.TextNode;
 import io.zero4j.prefetch.PrefetchSettings;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Group;
@@ -15,7 +16,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.Function;
-import java.util.stream.Collectors;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -194,12 +194,6 @@ final class Timings {
   }
 
   private static String quoted(String text) {
-    return text.chars()
-        .mapToObj(
-            c ->
-                c < ' ' || c == '"' || c == '\\'
-                    ? String.format("\\u%04x", c)
-                    : Character.toString(c))
-        .collect(Collectors.joining("", "\"", "\""));
+    return TextNode.valueOf(text).toString();
   }
 }

@@ -56,10 +56,15 @@ public final class HostMemory {
     return available;
   }
 
-  /** Reads version 2 of control groups, then version 1. The page cache can be taken back. */
+  /**
+   * Reads version 2 of control groups, then version 1. The page cache can be taken back, but not
+   * the part of it that is shared memory or a tmpfs.
+   */
   private static long leftIn(Path group) {
     Path stat = group.resolve("memory.stat");
-    long used = number(stat, "anon ").or(() -> number(stat, "total_rss ")).orElse(0L);
+    long used =
+        number(stat, "anon ").or(() -> number(stat, "total_rss ")).orElse(0L)
+            + number(stat, "total_shmem ").or(() -> number(stat, "shmem ")).orElse(0L);
     return number(group.resolve("memory.max"), "")
         .or(() -> number(group.resolve("memory.limit_in_bytes"), ""))
         .map(limit -> Math.max(0, limit - used))

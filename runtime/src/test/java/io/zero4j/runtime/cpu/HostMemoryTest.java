@@ -29,16 +29,16 @@ class HostMemoryTest {
     write("proc/self/cgroup", "0::/job/step\n");
     write("sys/fs/cgroup/job/step/memory.max", "max\n");
     write("sys/fs/cgroup/job/memory.max", "5000\n");
-    write("sys/fs/cgroup/job/memory.stat", "anon 1000\nfile 3000\n");
-    assertThat(HostMemory.freeBytes(root)).isEqualTo(4000);
+    write("sys/fs/cgroup/job/memory.stat", "anon 1000\nfile 3000\nshmem 500\nshmem_thp 9\n");
+    assertThat(HostMemory.freeBytes(root)).isEqualTo(3500);
   }
 
   @Test
   void theOlderControlGroupsCountToo() throws IOException {
     write("proc/self/cgroup", "5:cpu:/other\n4:memory:/docker/abc\n");
     write("sys/fs/cgroup/memory/memory.limit_in_bytes", "5000\n");
-    write("sys/fs/cgroup/memory/memory.stat", "total_rss 2000\n");
-    assertThat(HostMemory.freeBytes(root)).isEqualTo(3000);
+    write("sys/fs/cgroup/memory/memory.stat", "shmem 1\ntotal_rss 2000\ntotal_shmem 700\n");
+    assertThat(HostMemory.freeBytes(root)).isEqualTo(2300);
   }
 
   private void write(String file, String text) throws IOException {

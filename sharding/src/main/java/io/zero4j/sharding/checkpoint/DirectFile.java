@@ -30,13 +30,20 @@ public final class DirectFile implements AutoCloseable {
 
   private final FileChannel channel;
   private final long bytes;
+  private final Runnable progress;
   private final ExecutorService writers =
       Executors.newFixedThreadPool(
           WRITERS, Thread.ofPlatform().name("zero4j-write-", 0).daemon().factory());
 
   /** Makes a file that will have {@code bytes}. */
   public DirectFile(Path file, long bytes) throws IOException {
+    this(file, bytes, () -> {});
+  }
+
+  /** The same, running {@code progress} on any thread each time that some bytes are written. */
+  DirectFile(Path file, long bytes, Runnable progress) throws IOException {
     this.bytes = bytes;
+    this.progress = progress;
     // Writes that lengthen a file would run one at a time.
     try (RandomAccessFile sized = new RandomAccessFile(Files.createFile(file).toFile(), "rw")) {
       sized.setLength(Sizes.roundUp(bytes, Allocator.PAGE_BYTES));
@@ -64,6 +71,7 @@ public final class DirectFile implements AutoCloseable {
   void write(ByteBuffer pages, long offset) throws IOException {
     for (long at = offset; pages.hasRemaining(); ) {
       at += channel.write(pages, at);
+      progress.run();
     }
   }
 

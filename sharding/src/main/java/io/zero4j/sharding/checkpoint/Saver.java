@@ -2,7 +2,6 @@ package io.zero4j.sharding.checkpoint;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.Allocator;
@@ -12,16 +11,14 @@ import io.zero4j.sharding.seam.Seams;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -35,22 +32,18 @@ import org.slf4j.LoggerFactory;
 final class Saver implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Saver.class);
   private static final long SMALL_WINDOW_BYTES = 128 << 20;
-  private static final long POLL_MILLIS = 50;
+
+  /** The longest that a save which was given up has to come to its end. */
+  private static final Duration GRACE = Duration.ofSeconds(10);
 
   /** The memory that {@link #reserve} took, and what passes through it. */
   private record Room(Contents contents, Window window, ExecutorService thread) {}
-
-  /** A part of a save that touches files. */
-  private interface Task {
-    void run() throws IOException;
-  }
 
   private final LiveState state;
   private final Site site;
   private final Seams seams;
   private @Nullable Room room;
   private @Nullable Save last;
-  private volatile boolean cancelled;
 
   Saver(LiveState state, Seams seams) {
     this.state = state;
@@ -85,14 +78,21 @@ final class Saver implements AutoCloseable {
     return room.window.bytes().bytes();
   }
 
-  private Window openWindow(long bytes) {
-    try {
-      return Window.open(state.wiring(), bytes);
-    } catch (BadInputException refused) {
-      LOG.warn(
-          "The host would not pin {} for a snapshot, so training waits for each save",
-          Sizes.format(bytes));
-      return Window.open(state.wiring(), Math.min(bytes, SMALL_WINDOW_BYTES));
+  private Window openWindow(long wanted) {
+    for (long bytes = wanted; ; bytes = Math.min(bytes / 4, SMALL_WINDOW_BYTES)) {
+      try {
+        Window window = Window.open(state.wiring(), bytes);
+        if (bytes < wanted) {
+          LOG.warn(
+              "The host would not pin {} for a snapshot, so training waits for each save",
+              Sizes.format(wanted));
+        }
+        return window;
+      } catch (BadInputException refused) {
+        if (bytes <= Allocator.PAGE_BYTES) {
+          throw refused;
+        }
+      }
     }
   }
 
@@ -108,13 +108,17 @@ final class Saver implements AutoCloseable {
     }
     Save save = new Save(Objects.requireNonNull(room), begin(folder.toAbsolutePath().normalize()));
     last = save;
-    save.write();
-    if (site.world().rank() == 0) {
-      Function<List<Manifest.Part>, Manifest> manifest = manifest(progress, own);
-      save.then(() -> own.putAll(save.draft.attach(attachments)));
-      save.then(() -> save.commit(manifest, afterwards));
+    try {
+      save.write();
+      if (site.world().rank() == 0) {
+        Function<List<Manifest.Part>, Manifest> manifest = manifest(progress, own);
+        save.tasks.then(() -> own.putAll(save.draft.attach(attachments)));
+        save.tasks.then(() -> save.commit(manifest, afterwards));
+      }
+    } finally {
+      save.tasks.lastly(save::cleanUp);
+      retireIfAbandoned(save);
     }
-    save.end();
   }
 
   private Draft begin(Path target) {
@@ -164,7 +168,7 @@ final class Saver implements AutoCloseable {
 
   /** Throws if this rank's part of the last save has failed. It never waits. */
   void check() {
-    if (last != null && last.tasks.isCompletedExceptionally()) {
+    if (last != null && last.tasks.hasFailed()) {
       finishOwnPart();
     }
   }
@@ -173,7 +177,28 @@ final class Saver implements AutoCloseable {
     Save save = last;
     last = null;
     if (save != null) {
-      save.join();
+      try {
+        save.tasks.join(site.world()::check);
+      } finally {
+        retireIfAbandoned(save);
+      }
+    }
+  }
+
+  /** A write that hangs may wake at any time, so its memory is neither freed nor used again. */
+  private void retireIfAbandoned(Save save) {
+    Duration patience = Collections.min(List.of(GRACE, seams.timeout()));
+    if (!save.tasks.isAbandoned()) {
+      return;
+    }
+    last = null;
+    if (!save.tasks.endWithin(patience)) {
+      LOG.warn(
+          "A write to {} has not returned, so its {} of host memory stay taken",
+          save.draft.target(),
+          Sizes.format(save.room.window.bytes().bytes()));
+      save.tasks.lastly(_ -> save.room.thread.shutdown());
+      room = null;
     }
   }
 
@@ -184,24 +209,24 @@ final class Saver implements AutoCloseable {
       finishOwnPart();
     } finally {
       if (room != null) {
-        cancelled = true;
         room.thread.close();
         room.window.close();
       }
     }
   }
 
-  /** One save's work on this rank. Its tasks run in order, and a failure skips the rest. */
+  /** One save's work on this rank. */
   private final class Save {
     private final Room room;
     private final Draft draft;
     private final int rank = site.world().rank();
-    private CompletableFuture<Void> tasks = CompletableFuture.completedFuture(null);
+    private final FileTasks tasks;
     private @Nullable DirectFile file;
 
     Save(Room room, Draft draft) {
       this.room = room;
       this.draft = draft;
+      this.tasks = new FileTasks(draft.target(), room.thread, seams.timeout());
     }
 
     void write() {
@@ -209,14 +234,15 @@ final class Saver implements AutoCloseable {
       Contents.Checksums sums = contents.new Checksums();
       long headerBytes = contents.header().remaining();
       long size = room.window.bytes().bytes();
-      then(
+      tasks.then(
           () ->
               file =
-                  new DirectFile(draft.path().resolve(contents.fileName()), contents.fileBytes()));
-      then(() -> file().write(contents.header(), 0));
-      for (long at = 0;
-          at < contents.dataBytes() && !tasks.isCompletedExceptionally();
-          at += size) {
+                  new DirectFile(
+                      draft.path().resolve(contents.fileName()),
+                      contents.fileBytes(),
+                      tasks::progressed));
+      tasks.then(() -> file().write(contents.header(), 0));
+      for (long at = 0; at < contents.dataBytes() && !tasks.hasFailed(); at += size) {
         long start = at;
         Buffer window =
             room.window
@@ -225,17 +251,17 @@ final class Saver implements AutoCloseable {
                     0,
                     Math.min(size, Sizes.roundUp(contents.dataBytes() - at, Allocator.PAGE_BYTES)));
         if (at > 0) {
-          awaitTasks();
+          tasks.await(site.world()::check);
         }
         contents.snapshot(start, window);
         state.wiring().lanes().awaitOnHost(window);
-        then(
+        tasks.then(
             () ->
                 file()
                     .write(
                         window.segment(), headerBytes + start, () -> sums.update(start, window)));
       }
-      then(
+      tasks.then(
           () -> {
             try (DirectFile written = file()) {
               written.finish();
@@ -251,32 +277,21 @@ final class Saver implements AutoCloseable {
     void commit(Function<List<Manifest.Part>, Manifest> manifest, Runnable afterwards)
         throws IOException {
       Optional<List<Manifest.Part>> parts =
-          draft.collect(site.world().size(), seams.timeout(), () -> cancelled);
+          draft.collect(
+              site.world().size(),
+              seams.timeout(),
+              () -> {
+                // This wait has a deadline of its own, which names the rank that is late.
+                tasks.progressed();
+                return tasks.isAbandoned();
+              });
       if (parts.isPresent()) {
         draft.publish(manifest.apply(parts.get()));
         afterwards.run();
       }
     }
 
-    void then(Task task) {
-      tasks =
-          tasks.thenRunAsync(
-              () -> {
-                try {
-                  task.run();
-                } catch (IOException e) {
-                  throw Draft.failure(draft.target(), e);
-                }
-              },
-              room.thread);
-    }
-
-    /** Queues the cleaning up. */
-    void end() {
-      tasks = tasks.whenCompleteAsync((_, failure) -> cleanUp(failure != null), room.thread);
-    }
-
-    private void cleanUp(boolean failed) {
+    void cleanUp(boolean failed) {
       try (DirectFile _ = file) {
         if (failed) {
           draft.giveUp(rank, room.contents.fileName());
@@ -286,34 +301,6 @@ final class Saver implements AutoCloseable {
       }
       if (rank == 0) {
         draft.discard();
-      }
-    }
-
-    /** Returns when the tasks so far have ended, well or not, and throws if the job fails first. */
-    private void awaitTasks() {
-      while (!tasks.isDone()) {
-        site.world().check();
-        try {
-          tasks.get(POLL_MILLIS, TimeUnit.MILLISECONDS);
-        } catch (ExecutionException | TimeoutException e) {
-          // The loop's condition tells which.
-        } catch (InterruptedException e) {
-          Thread.currentThread().interrupt();
-          throw new RunFailedException(
-              "interrupted while " + draft.target() + " was being written", e);
-        }
-      }
-    }
-
-    void join() {
-      awaitTasks();
-      if (tasks.isCompletedExceptionally()) {
-        Throwable cause = tasks.exceptionNow();
-        throw new RunFailedException(
-            cause instanceof RunFailedException
-                ? String.valueOf(cause.getMessage())
-                : "saving " + draft.target() + " failed: " + cause,
-            cause);
       }
     }
   }

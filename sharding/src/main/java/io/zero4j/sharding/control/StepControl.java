@@ -27,6 +27,7 @@ import io.zero4j.sharding.store.Gaussian;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -260,9 +261,7 @@ public final class StepControl {
           throw Collective.outOfStep(
               wiring
                   .site()
-                  .firstDifference(
-                      java.util.stream.Stream.concat(earlierOrder.stream(), order.stream())
-                          .toList())
+                  .firstDifference(Stream.concat(earlierOrder.stream(), order.stream()).toList())
                   .orElse("their collectives differ"));
       case OVERFLOW_AT_LOWEST_SCALE ->
           throw new RunFailedException(

@@ -4,7 +4,6 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.schedule.Pass;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
@@ -25,7 +24,7 @@ public interface Exchange {
    *
    * @param version changes whenever the bucket's weights may have
    */
-  void gather(Bucket bucket, List<Weights> weights, Pass pass, long version);
+  void gather(Bucket bucket, List<Weights> weights, long version);
 
   /**
    * Whether a gather leaves a segment's weights as they are. If not, it changes this rank's part
@@ -89,6 +88,11 @@ public interface Exchange {
 
   /** What it decided at the start, in sentences for people. */
   default List<String> notes() {
+    return List.of();
+  }
+
+  /** The modes that were asked for and have nothing to do under this layout, in sentences. */
+  default List<String> warnings() {
     return List.of();
   }
 }

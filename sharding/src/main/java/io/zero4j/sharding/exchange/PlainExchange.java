@@ -10,7 +10,6 @@ import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
-import io.zero4j.sharding.schedule.Pass;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.Precision;
 import java.util.List;
@@ -48,7 +47,7 @@ public final class PlainExchange implements Exchange {
   }
 
   @Override
-  public void gather(Bucket bucket, List<Weights> weights, Pass pass, long version) {
+  public void gather(Bucket bucket, List<Weights> weights, long version) {
     List<Transfer> transfers =
         weights.stream().map(each -> Transfer.allGather(each.shard().get(), each.whole())).toList();
     lanes.issue(

@@ -3,6 +3,7 @@ package io.zero4j.sharding.layout;
 import io.zero4j.sharding.Unit;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
  * Neighbouring units that share one gather and one reduction.
@@ -35,7 +36,7 @@ public record Bucket(
 
   /** The trainable segment, then the frozen one. */
   public List<Segment> segments() {
-    return java.util.stream.Stream.concat(trainable.stream(), frozen.stream()).toList();
+    return Stream.concat(trainable.stream(), frozen.stream()).toList();
   }
 
   /** Its size when gathered, with padding. */

@@ -32,22 +32,37 @@ public record Layout(List<Bucket> buckets, int shards) {
   private static final int FEWEST_BUCKETS = 8;
 
   /**
-   * Lays out units, given in the order of forward.
+   * What the seams ask of a layout.
    *
-   * @param ranks in one shard group
-   * @throws BadInputException if a name or a parameter is there twice, or nothing is trainable
+   * @param ranks how many consecutive ranks share one copy of the state; it divides the world
+   * @param movesWeights whether the store keeps weights off the device, so that even a lone rank
+   *     holds few at once
+   * @param frozenGrain a power of two that the length of a frozen shard is a multiple of
    */
-  public static Layout of(List<Unit> units, ShardingSettings settings, int ranks) {
-    return of(units, settings, ranks, false);
+  public record Cut(int ranks, boolean movesWeights, int frozenGrain) {
+    /** Over all {@code ranks}, on the device. */
+    public static Cut plain(int ranks) {
+      return new Cut(ranks, false, 1);
+    }
   }
 
-  /** The same for a store that may keep weights off the device. */
-  public static Layout of(
-      List<Unit> units, ShardingSettings settings, int ranks, boolean movesWeights) {
+  /**
+   * Lays out units, given in the order of forward.
+   *
+   * @throws BadInputException if a name or a parameter is there twice, or nothing is trainable
+   */
+  public static Layout of(List<Unit> units, ShardingSettings settings, Cut cut) {
     check(units);
-    int shards = settings.stage() == 0 ? 1 : ranks;
-    boolean shardsWeights = settings.stage() == 3 && (shards > 1 || movesWeights);
-    List<Bucket> buckets = merge(units, settings.buckets(), shards, shardsWeights);
+    int shards = settings.stage() == 0 ? 1 : cut.ranks;
+    boolean shardsWeights = settings.stage() == 3 && (shards > 1 || cut.movesWeights);
+    List<Bucket> buckets =
+        merge(
+            units,
+            settings.buckets(),
+            shardsWeights,
+            parameters ->
+                Segment.of(
+                    parameters, shards, parameters.getFirst().isFrozen() ? cut.frozenGrain : 1));
     keepSoonReused(buckets, settings.buckets());
     return new Layout(List.copyOf(buckets), shards);
   }
@@ -122,7 +137,10 @@ public record Layout(List<Bucket> buckets, int shards) {
   }
 
   private static List<Bucket> merge(
-      List<Unit> units, BucketPolicy policy, int shards, boolean shardsWeights) {
+      List<Unit> units,
+      BucketPolicy policy,
+      boolean shardsWeights,
+      Function<List<Parameter>, Segment> layOut) {
     long total = units.stream().mapToLong(Layout::elements).sum();
     long limit =
         Math.min(policy.mergeLimit(), Math.min(LARGEST_MERGE_ELEMENTS, total / FEWEST_BUCKETS));
@@ -147,7 +165,7 @@ public record Layout(List<Bucket> buckets, int shards) {
               || runElements + size > limit
               || Bucket.spansBackward(unit)
               || Bucket.spansBackward(run.getLast()))) {
-        buckets.add(bucket(buckets.size(), run, shards, runResidence));
+        buckets.add(bucket(buckets.size(), run, layOut, runResidence));
         run.clear();
         runElements = 0;
       }
@@ -155,11 +173,12 @@ public record Layout(List<Bucket> buckets, int shards) {
       runElements += size;
       runResidence = residence;
     }
-    buckets.add(bucket(buckets.size(), run, shards, runResidence));
+    buckets.add(bucket(buckets.size(), run, layOut, runResidence));
     return buckets;
   }
 
-  private static Bucket bucket(int index, List<Unit> units, int shards, Residence residence) {
+  private static Bucket bucket(
+      int index, List<Unit> units, Function<List<Parameter>, Segment> layOut, Residence residence) {
     Function<Boolean, Optional<Segment>> segment =
         frozen ->
             Optional.of(
@@ -168,7 +187,7 @@ public record Layout(List<Bucket> buckets, int shards) {
                         .filter(each -> each.isFrozen() == frozen)
                         .toList())
                 .filter(parameters -> !parameters.isEmpty())
-                .map(parameters -> Segment.of(parameters, shards));
+                .map(layOut);
     return new Bucket(
         index, List.copyOf(units), segment.apply(false), segment.apply(true), residence);
   }

@@ -39,8 +39,12 @@ public record Segment(List<Entry> entries, long elements, int shards) {
   /** The part of a parameter that one shard holds: {@code count} elements, which may be none. */
   public record Piece(long inParameter, long inShard, long count) {}
 
-  /** Lays parameters out in order if any is packed, and otherwise with each group together. */
-  static Segment of(List<Parameter> parameters, int shards) {
+  /**
+   * Lays parameters out in order if any is packed, and otherwise with each group together.
+   *
+   * @param grain a power of two that a shard's length is a multiple of
+   */
+  static Segment of(List<Parameter> parameters, int shards, int grain) {
     List<Entry> entries = new ArrayList<>();
     long end = 0;
     for (Parameter parameter :
@@ -52,7 +56,7 @@ public record Segment(List<Entry> entries, long elements, int shards) {
     }
     return new Segment(
         List.copyOf(entries),
-        Sizes.roundUp(Math.max(1, end), (long) ALIGNMENT_ELEMENTS * shards),
+        Sizes.roundUp(Math.max(1, end), (long) Math.max(ALIGNMENT_ELEMENTS, grain) * shards),
         shards);
   }
 

@@ -47,7 +47,7 @@ final class VectorRules {
       case Adam _ -> adam(values, start, count);
       case Lion _ -> lion(values, start, count);
       case Adagrad _ -> adagrad(values, start, count);
-      case Sgd sgd when sgd.moments() == 0 -> sgdWithoutMomentum(values, start, count);
+
       case Sgd _ -> sgd(values, start, count);
       case HostRule _ -> {
         return false;
@@ -117,7 +117,9 @@ final class VectorRules {
     }
   }
 
+  /** Without momentum, the velocity is the gradient itself and has no memory. */
   private void sgd(float[] values, long start, int count) {
+    boolean remembers = rule.moments() > 0;
     float decay = table[0];
     float keep = table[1];
     float intake = table[2];
@@ -127,24 +129,12 @@ final class VectorRules {
       long at = start + (long) i * Float.BYTES;
       FloatVector weight = load(masters, at);
       FloatVector gradient = FloatVector.fromArray(FLOATS, values, i).add(weight.mul(decay));
-      FloatVector velocity = load(firsts, at).mul(keep).add(gradient.mul(intake));
+      FloatVector velocity = gradient.mul(intake);
+      if (remembers) {
+        velocity = load(firsts, at).mul(keep).add(velocity);
+        store(velocity, firsts, at);
+      }
       weight = weight.sub(gradient.mul(gradientStep).add(velocity.mul(velocityStep)));
-      store(velocity, firsts, at);
-      store(weight, masters, at);
-      weight.intoArray(values, i);
-    }
-  }
-
-  /** The velocity is then the gradient itself. */
-  private void sgdWithoutMomentum(float[] values, long start, int count) {
-    float decay = table[0];
-    float gradientStep = table[3];
-    float velocityStep = table[4];
-    for (int i = 0; i < count; i += LANES) {
-      long at = start + (long) i * Float.BYTES;
-      FloatVector weight = load(masters, at);
-      FloatVector gradient = FloatVector.fromArray(FLOATS, values, i).add(weight.mul(decay));
-      weight = weight.sub(gradient.mul(gradientStep).add(gradient.mul(velocityStep)));
       store(weight, masters, at);
       weight.intoArray(values, i);
     }

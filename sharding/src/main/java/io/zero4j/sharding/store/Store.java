@@ -9,8 +9,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps this rank's shards. A <em>home</em> is this rank's part of a whole buffer that lasts
- * anyway; a shard that is given one lives there and takes no memory of its own. No method waits:
- * each issues ops.
+ * anyway; a shard that is given one lives there and takes no memory of its own. Each method issues
+ * ops, and only {@link Shard#write}, which is no part of a step, may wait for them.
  */
 public interface Store extends AutoCloseable {
   /** One shard of a segment's weights. */

@@ -29,7 +29,8 @@ class LayoutTest {
   private static final long ALL = Long.MAX_VALUE;
 
   private static Layout layout(Toy toy, int ranks, BucketPolicy policy) {
-    return Layout.of(toy.units(), new Trial(toy, 3, ranks).buckets(policy).settings(), ranks);
+    return Layout.of(
+        toy.units(), new Trial(toy, 3, ranks).buckets(policy).settings(), Layout.Cut.plain(ranks));
   }
 
   private static Toy blocks(int count, long size) {
@@ -49,7 +50,8 @@ class LayoutTest {
             IntStream.range(0, 1 + random.nextInt(5))
                 .mapToObj(i -> Toy.parameter("p" + i, random.nextLong(limit)))
                 .toList(),
-            ranks);
+            ranks,
+            1 << random.nextInt(11));
     assertThat(segment.shardElements() * ranks).isEqualTo(segment.elements());
     assertThat(segment.shardElements() * DataType.BF16.bytes() % 128).isZero();
     long end = 0;

@@ -48,7 +48,7 @@ public final class Trial {
   private Optimizer optimizer =
       new Optimizer(new Sgd(0, 0, false), new RateSchedule.Constant(0.5), 0);
   private BucketPolicy buckets = new BucketPolicy(0, 0, 0, 0, Long.MAX_VALUE);
-  private Function<ShardingSettings, Seams> seams = _ -> Seams.PLAIN;
+  private Function<ShardingSettings, Seams> seams = _ -> new PlainSeams();
   private UnaryOperator<Site> site = UnaryOperator.identity();
   private BiFunction<Site, MemoryArena, Engine> opener;
   private Data data;

@@ -6,11 +6,12 @@ import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.sharding.Engine;
 import io.zero4j.trainer.data.RandomTokens;
 import java.util.List;
+import java.util.stream.Stream;
 
 /**
  * What one rank of a job would take and decide, from the real engine on the dry-run device.
  *
- * @param notes see {@link Engine#notes}
+ * @param notes {@link Engine#notes}, then {@link Engine#warnings}
  */
 public record DryRun(Footprint footprint, List<String> notes) {
   /**
@@ -26,7 +27,13 @@ public record DryRun(Footprint footprint, List<String> notes) {
   public static DryRun of(TrainingJob job, int ranksPerNode) {
     try (Site site = DryRunDevice.site(job.ranks(), ranksPerNode);
         RankTrainer trainer = trainer(job, site)) {
-      return new DryRun(trainer.engine().footprint(), trainer.engine().notes());
+      Engine engine = trainer.engine();
+      return new DryRun(
+          engine.footprint(),
+          Stream.concat(
+                  engine.notes().stream(),
+                  engine.warnings().stream().map(text -> "warning: " + text))
+              .toList());
     }
   }
 

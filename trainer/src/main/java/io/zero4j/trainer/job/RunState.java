@@ -105,6 +105,13 @@ public final class RunState {
             "its %s is %s, not %s".formatted(ours.getKey(), theirs, ours.getValue()));
       }
     }
+    List<String> unmatched = unmatchedKeys(checkpoint, job);
+    if (!unmatched.isEmpty()
+        && !ForwardOps.of(modelConfig(checkpoint), "the model of " + checkpoint)
+            .equals(ForwardOps.of(job.model().configJson(), MODEL))) {
+      throw checkpoint.ofAnotherModel(
+          "it computes something else, since " + String.join(", or ", unmatched));
+    }
     int steps = job.config().job().train().steps();
     if (checkpoint.steps() > steps) {
       throw new BadInputException(
@@ -114,11 +121,8 @@ public final class RunState {
     position(checkpoint);
   }
 
-  /**
-   * A warning for each key of the model that only one side has, and the other leaves to its
-   * default.
-   */
-  static List<String> unmatchedKeys(Checkpoint checkpoint, TrainingJob job) {
+  /** Each key of the model that only one side has, and the other leaves to its default. */
+  private static List<String> unmatchedKeys(Checkpoint checkpoint, TrainingJob job) {
     JsonNode saved = parse(checkpoint, modelConfig(checkpoint));
     JsonNode ours = parse(checkpoint, job.model().configJson());
     return Stream.concat(saved.propertyStream(), ours.propertyStream())
@@ -127,7 +131,7 @@ public final class RunState {
         .filter(key -> saved.hasNonNull(key) || ours.hasNonNull(key))
         .map(
             key ->
-                "warning: the model's %s was %s and is now %s, so the weights may mean something else"
+                "%s was %s and is now %s"
                     .formatted(
                         key,
                         Objects.toString(saved.get(key), "the default"),

@@ -21,6 +21,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.function.LongConsumer;
 
 /**
  * A job from its first weights, or a checkpoint, to its last file. Every rank runs it and saves its
@@ -47,6 +48,11 @@ public record TrainingRun(
    * @return false if {@code stop} ended the run early, with a checkpoint
    */
   public boolean on(Site site, StopPoint stop) {
+    return on(site, stop, _ -> {});
+  }
+
+  /** The same, showing each step's number to {@code afterStep} before the step is saved. */
+  public boolean on(Site site, StopPoint stop, LongConsumer afterStep) {
     requireSameJob(site);
     boolean leads = site.world().rank() == 0;
     Consumer<String> voice = leads ? this::say : _ -> {};
@@ -59,7 +65,15 @@ public record TrainingRun(
       Observer observer;
       try (Journal journal = leads ? new Journal(this, done) : null) {
         observer = new Observer(this, site, trainer, done);
-        done = steps(trainer, checkpoints, observer, stop, done, Optional.ofNullable(journal));
+        done =
+            steps(
+                trainer,
+                checkpoints,
+                observer,
+                stop,
+                done,
+                Optional.ofNullable(journal),
+                afterStep);
       }
       engine.awaitSave();
       if (done < steps()) {
@@ -97,7 +111,8 @@ public record TrainingRun(
       Observer observer,
       StopPoint stop,
       long before,
-      Optional<Journal> journal) {
+      Optional<Journal> journal,
+      LongConsumer afterStep) {
     Termination.onSignal(stop::request);
     long done = before;
     while (done < steps() && stop.mayBegin(done + 1)) {
@@ -109,6 +124,7 @@ public record TrainingRun(
             "warning: the last step was skipped, so the model may have stopped learning: see skipped_steps in summary.json, and lower the learning rate or the loss scale");
       }
       observer.after(metrics);
+      afterStep.accept(done);
       if (checkpoints.isDue(done)) {
         journal.ifPresent(Journal::sync);
         checkpoints.save(done);

@@ -59,7 +59,7 @@ public final class Launcher {
                     site.device().freeBytes(),
                     Math.ceilDiv(member.sharers(), gpus.gpuCount()),
                     HostMemory.freeBytes(),
-                    member.sharers()));
+                    member.ranksOnNode()));
     return site;
   }
 }

@@ -47,7 +47,7 @@ public record Codec(int bits, int blockElements) {
         + Sizes.roundUp(Math.ceilDiv(elements, blockElements) * Float.BYTES, PADDING_BYTES);
   }
 
-  private long codeBytes(long elements) {
+  long codeBytes(long elements) {
     return Sizes.roundUp(Math.ceilDiv(elements * bits, Byte.SIZE), PADDING_BYTES);
   }
 

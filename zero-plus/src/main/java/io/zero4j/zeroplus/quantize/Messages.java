@@ -48,6 +48,15 @@ public record Messages(Codec codec, int count, long elements, Buffer bytes) {
     return new Messages(codec, 1, elements, bytes.slice(index * each, each));
   }
 
+  /** The scales of message number {@code index}, one fp32 for each block. */
+  public Buffer scales(int index) {
+    long blocks = Math.ceilDiv(elements, codec.blockElements());
+    return get(index)
+        .bytes
+        .slice(codec.codeBytes(elements), blocks * Float.BYTES)
+        .as(DataType.FP32);
+  }
+
   void encode(float[] tile, int index, long first) {
     codec.encode(tile, message(index), elements, first);
   }

@@ -1,17 +1,19 @@
-package io.zero4j.sharding.schedule;
+package io.zero4j.sharding.testing;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.schedule.Schedule;
 
-/** The plain schedule: every op on one stream, in the order of issue. */
-public final class InlineSchedule implements Schedule {
+/** Runs every op on one stream, in the order of issue. */
+final class InlineSchedule implements Schedule {
   private final Communicator world;
   private final Stream stream;
 
-  public InlineSchedule(Site site) {
+  InlineSchedule(Site site) {
     world = site.world();
     stream = site.device().newStream(Lane.COMPUTE.toString(), false);
   }
