@@ -1,7 +1,6 @@
 package io.zero4j.benchmarks;
 
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.Layer;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
@@ -22,6 +21,7 @@ import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.Writer;
 import java.lang.management.ManagementFactory;
+import java.lang.management.MemoryPoolMXBean;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -30,13 +30,11 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.OptionalInt;
-import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Spec;
 
 /**
  * Runs the loop of {@code train} on a tiny model, so that whatever a step or a save leaks adds up
@@ -46,8 +44,12 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "soak",
     description =
-        "Whether heap, native memory, threads and open files stay flat over a long run with checkpoints.")
-final class SoakBenchmark implements Callable<Integer> {
+        "Whether heap, native memory, threads and open files stay flat over a long run with checkpoints.",
+    footer = {
+      "  zero4j bench soak --device cpu --ranks 4",
+      "  mpirun -np 2 zero4j bench soak --device cuda"
+    })
+final class SoakBenchmark extends Benchmark {
   private static final int READINGS = 20;
   private static final int WARM_UP_READINGS = 4;
   private static final int COMPARED_READINGS = 4;
@@ -65,7 +67,7 @@ final class SoakBenchmark implements Callable<Integer> {
       """;
 
   /** One figure over time, and how much it may grow. */
-  private record Series(String name, double allowance, List<Double> values) {
+  record Series(String name, double allowance, List<Double> values) {
     Series(String name, double allowance) {
       this(name, allowance, new ArrayList<>());
     }
@@ -99,15 +101,7 @@ final class SoakBenchmark implements Callable<Integer> {
   @Option(names = "--set", paramLabel = "KEY=VALUE", description = "Changes the job, as for train.")
   private List<String> assignments = new ArrayList<>();
 
-  @Option(
-      names = "--device",
-      paramLabel = "auto|cpu|cuda",
-      description = "auto takes CUDA where there is a GPU.")
-  private Job.DeviceChoice device = Job.DeviceChoice.AUTO;
-
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
+  @Mixin private DeviceOption device = new DeviceOption();
 
   private final List<Series> series =
       new ArrayList<>(
@@ -154,9 +148,10 @@ final class SoakBenchmark implements Callable<Integer> {
 
   private Hardware hardware(Launch launch) {
     OptionalInt asked = ranks == null ? OptionalInt.empty() : OptionalInt.of(ranks);
-    Hardware found = Hardware.under(launch, device, OptionalInt.empty(), GpuBackend.find());
+    Hardware found =
+        Hardware.under(launch, device.choice(), OptionalInt.empty(), GpuBackend.find());
     return found.isGpu() || launch.size() > 1
-        ? Hardware.under(launch, device, asked, GpuBackend.find())
+        ? Hardware.under(launch, device.choice(), asked, GpuBackend.find())
         : new Hardware(asked.orElse(3), Optional.empty(), "");
   }
 
@@ -204,7 +199,7 @@ final class SoakBenchmark implements Callable<Integer> {
   /** Native memory is the process's anonymous resident memory, less the heap's size. */
   private void read(long step, Device processor) {
     if (series.getFirst().values.isEmpty()) {
-      print(
+      say(
           series.stream()
               .map(each -> "%12s".formatted(each.name))
               .reduce("    step", String::concat));
@@ -214,7 +209,7 @@ final class SoakBenchmark implements Callable<Integer> {
     // A pool's figure from the collection leaves out what other ranks have made since.
     long heap =
         ManagementFactory.getMemoryPoolMXBeans().stream()
-            .map(pool -> pool.getCollectionUsage())
+            .map(MemoryPoolMXBean::getCollectionUsage)
             .mapToLong(usage -> usage == null ? 0 : usage.getUsed())
             .sum();
     double[] now = {
@@ -233,7 +228,7 @@ final class SoakBenchmark implements Callable<Integer> {
       line.append(
           String.format(Locale.ROOT, series.get(i).allowance > 0 ? "%12.2f" : "%12.0f", shown));
     }
-    print(line.toString());
+    say(line.toString());
   }
 
   private static long status(String label) {
@@ -259,13 +254,8 @@ final class SoakBenchmark implements Callable<Integer> {
 
   private void judge() {
     for (Series each : series) {
-      print(
-          String.format(
-              Locale.ROOT,
-              "%-10s %+7.2f after warm-up, of %.0f allowed",
-              each.name,
-              each.growth(),
-              each.allowance));
+      sayFormatted(
+          "%-10s %+7.2f after warm-up, of %.0f allowed", each.name, each.growth(), each.allowance);
     }
     List<String> grown =
         series.stream().filter(each -> each.growth() > each.allowance).map(Series::name).toList();
@@ -277,11 +267,6 @@ final class SoakBenchmark implements Callable<Integer> {
               + String.join(", ", grown)
               + ". A short run may still be warming up");
     }
-    print("Flat over " + steps + " steps");
-  }
-
-  private void print(String line) {
-    spec.commandLine().getOut().println(line);
-    spec.commandLine().getOut().flush();
+    say("Flat over " + steps + " steps");
   }
 }

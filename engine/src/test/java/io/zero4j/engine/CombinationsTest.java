@@ -153,6 +153,7 @@ class CombinationsTest {
     return Configured.by(
         new Trial(Toy.tied(), choices.getFirst().leastStage, RANKS)
             .precision(precision)
+            .steps(3) // Eager, captured, and replayed.
             .accumulation(2)
             .optimizer(new Sgd(0.5, 0, false), new RateSchedule.Constant(0.3), 0),
         choices.stream()

@@ -11,11 +11,17 @@ import io.zero4j.sharding.StepResult;
 import io.zero4j.sharding.testing.History;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
+import java.io.File;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** The public entry, as a program uses it. */
 class ZeroTest {
@@ -62,6 +68,37 @@ class ZeroTest {
             }
           }
         });
+  }
+
+  @Test
+  void twentyEnginesThatSwapAndSaveLeaveNoThreadAndNoFile(@TempDir Path folder) {
+    ZeroConfig config =
+        CONFIG.toBuilder()
+            .set("zero_optimization.offload_optimizer.device", "nvme")
+            .set("zero_optimization.offload_optimizer.nvme_path", folder)
+            .build();
+    Toy small = Toy.chain(9, 9);
+    IntConsumer run =
+        number ->
+            Zero.spawn(
+                2,
+                rank -> {
+                  try (Engine engine = Zero.engine(small.units(), config, rank)) {
+                    new Trial(small, 3, 2).step(engine, 0, rank.index());
+                    engine.save(folder.resolve("saved-" + number), Map.of());
+                  }
+                });
+    run.accept(0);
+    int threads = Thread.activeCount();
+    int files = openFiles();
+    IntStream.rangeClosed(1, 20).forEach(run);
+    // The last engine's threads may still be ending, but one left by each would be 40.
+    assertThat(Thread.activeCount()).isLessThan(threads + 20);
+    assertThat(openFiles()).isLessThanOrEqualTo(files + 2);
+  }
+
+  private static int openFiles() {
+    return Objects.requireNonNull(new File("/proc/self/fd").list()).length;
   }
 
   @Test

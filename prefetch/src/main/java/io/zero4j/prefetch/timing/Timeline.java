@@ -36,6 +36,9 @@ public final class Timeline {
   private static final int STAMPS_PER_BUCKET = 48;
   private static final int TRACED_STAMPS_PER_BUCKET = 512;
 
+  /** A step that has filled all rings this many times is no step, and its timings are dropped. */
+  private static final int MOST_FILLINGS = 16;
+
   private record Expected(Moment moment, long step) {}
 
   /** The stamps of one stream, which come in the order of issue. */
@@ -192,6 +195,10 @@ public final class Timeline {
             .add(new Moment.Timed(ring.stream.name(), come.moment(), nanos));
       }
     }
+    // Forward leases alone, as in a long evaluation, end no step that would take their moments.
+    unfinishedSteps
+        .values()
+        .removeIf(moments -> moments.size() > MOST_FILLINGS * capacity * rings.size());
     Map<Long, List<Moment.Timed>> finished = unfinishedSteps.headMap(firstUnfinished);
     finished.forEach((number, moments) -> StepTimes.of(number, moments).ifPresent(timings::add));
     finished.clear();

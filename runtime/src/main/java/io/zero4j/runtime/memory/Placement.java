@@ -12,9 +12,5 @@ public enum Placement {
   /** Ordinary host memory for offloaded state, which a GPU cannot reach. */
   PAGEABLE,
   /** Swap files. An arena only books them. */
-  DISK;
-
-  public boolean isOnDevice() {
-    return this == DEVICE || this == COLLECTIVE;
-  }
+  DISK
 }
