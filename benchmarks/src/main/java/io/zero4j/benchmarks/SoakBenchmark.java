@@ -56,6 +56,9 @@ final class SoakBenchmark extends Benchmark {
   private static final int SAVES_PER_READING = 10;
   private static final double MIB = 1 << 20;
 
+  /** The JVM starts and ends about so many compiler threads as it goes. */
+  private static final int JIT_THREADS = 4;
+
   private static final String JOB =
       """
       {"model": {"config": {"model_type": "gpt2", "vocab_size": 64, "n_positions": 8, "n_embd": %d, "n_layer": 2, "n_head": 1}},
@@ -108,7 +111,7 @@ final class SoakBenchmark extends Benchmark {
           List.of(
               new Series("heap MiB", 1),
               new Series("native MiB", 16),
-              new Series("threads", 0),
+              new Series("threads", JIT_THREADS),
               new Series("open files", 0)));
 
   @Override
@@ -226,7 +229,8 @@ final class SoakBenchmark extends Benchmark {
       // Of the GPU only the free memory is known, so its column counts from the first reading.
       double shown = i == now.length - 1 ? now[i] - values.getFirst() : now[i];
       line.append(
-          String.format(Locale.ROOT, series.get(i).allowance > 0 ? "%12.2f" : "%12.0f", shown));
+          String.format(
+              Locale.ROOT, series.get(i).name.endsWith("MiB") ? "%12.2f" : "%12.0f", shown));
     }
     say(line.toString());
   }
