@@ -55,6 +55,11 @@
         </exclusion>
       </exclusions>
     </dependency>
+    <dependency>
+      <groupId>io.zero4j</groupId>
+      <artifactId>zero4j-runtime</artifactId>
+      <type>test-jar</type>
+    </dependency>
   </dependencies>
 
   <build>

@@ -1,7 +1,7 @@
 package io.zero4j.nd4j;
 
 import io.zero4j.engine.Rank;
-import io.zero4j.nd4j.shard.Dealer;
+import io.zero4j.nd4j.deal.Dealer;
 import io.zero4j.runtime.BadInputException;
 import java.io.Serializable;
 import java.util.Iterator;
@@ -21,6 +21,9 @@ import org.nd4j.linalg.indexing.NDArrayIndex;
  * Deals data out to ranks. Every rank passes an iterator of its own over the same batches, in the
  * same order. A rank that gets no rows in some turn gets an empty batch, which the wrappers take;
  * the step is then that of one batch holding the other ranks' rows.
+ *
+ * <p>A wrapper refuses, on all ranks, to fit a batch once the sources have differed in both
+ * features and labels.
  */
 public final class Batches {
   private Batches() {}
@@ -30,27 +33,32 @@ public final class Batches {
    * source.
    */
   public static DataSetIterator split(DataSetIterator source, Rank rank) {
-    return new Single(source, new Dealer<>(source, each -> rows(each.next(), rank), DataSet::new));
+    return new Single(
+        source, new Dealer<>(source, each -> rows(each.next(), rank), DataSet::new, rank));
   }
 
-  /** See {@link #split(DataSetIterator, Rank)}. */
+  /** As {@link #split(DataSetIterator, Rank)}, for batches of several arrays. */
   public static MultiDataSetIterator split(MultiDataSetIterator source, Rank rank) {
     return new Multiple(
         source,
         new Dealer<>(
-            source, each -> rows(each.next(), rank), org.nd4j.linalg.dataset.MultiDataSet::new));
+            source,
+            each -> rows(each.next(), rank),
+            org.nd4j.linalg.dataset.MultiDataSet::new,
+            rank));
   }
 
   /** Gives whole batches to the ranks in turn, so that a step holds as many as there are ranks. */
   public static DataSetIterator deal(DataSetIterator source, Rank rank) {
-    return new Single(source, new Dealer<>(source, each -> turn(each, rank), DataSet::new));
+    return new Single(source, new Dealer<>(source, each -> turn(each, rank), DataSet::new, rank));
   }
 
-  /** See {@link #deal(DataSetIterator, Rank)}. */
+  /** As {@link #deal(DataSetIterator, Rank)}, for batches of several arrays. */
   public static MultiDataSetIterator deal(MultiDataSetIterator source, Rank rank) {
     return new Multiple(
         source,
-        new Dealer<>(source, each -> turn(each, rank), org.nd4j.linalg.dataset.MultiDataSet::new));
+        new Dealer<>(
+            source, each -> turn(each, rank), org.nd4j.linalg.dataset.MultiDataSet::new, rank));
   }
 
   private static <T> Optional<T> turn(Iterator<T> source, Rank rank) {

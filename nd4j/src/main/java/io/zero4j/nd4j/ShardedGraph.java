@@ -2,29 +2,22 @@ package io.zero4j.nd4j;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.nd4j.dl4j.Configurations;
-import io.zero4j.nd4j.dl4j.MadeVertex;
-import io.zero4j.nd4j.dl4j.Part;
+import io.zero4j.nd4j.dl4j.GraphHost;
 import io.zero4j.nd4j.dl4j.ShardedModel;
+import io.zero4j.nd4j.dl4j.Source;
+import io.zero4j.runtime.BadInputException;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Path;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
-import java.util.TreeMap;
-import org.deeplearning4j.nn.conf.BackpropType;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
-import org.deeplearning4j.nn.conf.graph.GraphVertex;
-import org.deeplearning4j.nn.conf.graph.LayerVertex;
 import org.deeplearning4j.nn.conf.inputs.InputType;
 import org.deeplearning4j.nn.gradient.Gradient;
 import org.deeplearning4j.nn.graph.ComputationGraph;
-import org.deeplearning4j.nn.graph.util.GraphIndices;
+import org.deeplearning4j.nn.updater.graph.ComputationGraphUpdater;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.evaluation.IEvaluation;
-import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.api.iterator.MultiDataSetIterator;
 import org.nd4j.linalg.schedule.ISchedule;
@@ -36,182 +29,164 @@ import org.nd4j.linalg.schedule.ISchedule;
 public final class ShardedGraph extends ComputationGraph implements AutoCloseable {
   private static final long serialVersionUID = 1;
 
-  private final transient ShardedModel sharded;
+  private final transient ShardedModel<ComputationGraph> sharded;
 
-  private ShardedGraph(
-      ComputationGraphConfiguration conf,
-      ShardedModel.@Nullable Source source,
-      ZeroConfig config,
-      Rank rank) {
-    super(conf);
-    ShardedModel.requireSupported(conf(), conf.getDataType(), rank);
-    GraphIndices indices = calculateIndices();
-    Map<Integer, Part> parts = parts(indices, rank);
-    ShardedModel.Host host =
-        new ShardedModel.Host(
-            this,
-            conf,
-            conf.getBackpropType() == BackpropType.TruncatedBPTT,
-            super::computeGradientAndScore,
-            () -> calcRegularizationScore(true),
-            this::setScore,
-            this::getListeners);
-    sharded =
-        new ShardedModel(
-            host,
-            List.copyOf(parts.values()),
-            List.copyOf(new TreeMap<>(parts).values()),
-            source,
-            config,
-            rank);
-    solver = sharded.solver();
-    Map<String, GraphVertex> originals = new LinkedHashMap<>(conf.getVertices());
-    parts.forEach(
-        (index, part) ->
-            conf.getVertices()
-                .compute(
-                    indices.getIdxToName().get(index),
-                    (_, vertex) -> new MadeVertex(vertex, sharded.standIn(part))));
-    sharded.closingOnFailure(this::init);
-    conf.getVertices().putAll(originals);
+  private ShardedGraph(Source<ComputationGraphConfiguration> source, ZeroConfig config, Rank rank) {
+    super(source.configuration());
+    GraphHost host = new GraphHost(this, super::computeGradientAndScore, rank);
+    sharded = new ShardedModel<>(host, source, config, rank);
+    solver = sharded.fitting().solver();
+    sharded.closingOnFailure(host::wire);
   }
 
-  /** See {@link ShardedNetwork#of(MultiLayerConfiguration, ZeroConfig, Rank)}. */
+  /**
+   * Makes a graph with the weights that a plain one would get from rank 0's seed. All ranks call
+   * this together.
+   *
+   * @param conf is copied, so ranks may share it
+   * @throws BadInputException if something in it is not supported, or the ranks' graphs differ
+   */
   public static ShardedGraph of(ComputationGraphConfiguration conf, ZeroConfig config, Rank rank) {
-    return new ShardedGraph(Configurations.copy(conf), null, config, rank);
+    return new ShardedGraph(Source.of(conf), config, rank);
   }
 
-  /** See {@link ShardedNetwork#of(MultiLayerNetwork, ZeroConfig, Rank)}. */
+  /**
+   * Copies a graph: rank 0's weights and updater state, and this rank's listeners. The original is
+   * not changed or kept. All ranks call this together.
+   */
   public static ShardedGraph of(ComputationGraph graph, ZeroConfig config, Rank rank) {
-    ComputationGraphConfiguration conf = Configurations.copy(graph.getConfiguration());
-    ShardedModel.Source source = null;
-    if (graph.getVertices() != null) {
-      source = new ShardedModel.Source(graph.params(), graph.getUpdater(false));
-      conf.getVertices()
-          .forEach(
-              (name, vertex) -> {
-                if (vertex instanceof LayerVertex layer) {
-                  ShardedModel.freezeLike(graph.getLayer(name), layer.getLayerConf());
-                }
-              });
-    }
-    ShardedGraph copy = new ShardedGraph(conf, source, config, rank);
+    ShardedGraph copy = new ShardedGraph(Source.of(graph), config, rank);
     copy.setListeners(List.copyOf(graph.getListeners()));
     return copy;
   }
 
-  /** By vertex index, in topological order. */
-  private Map<Integer, Part> parts(GraphIndices indices, Rank rank) {
-    Map<Integer, Part> parts = new LinkedHashMap<>();
-    for (int index : indices.getTopologicalSortOrder()) {
-      String name = Objects.requireNonNull(indices.getIdxToName().get(index));
-      GraphVertex vertex = configuration.getVertices().get(name);
-      if (vertex == null) {
-        continue;
-      }
-      if (vertex instanceof LayerVertex layer) {
-        Part.requireSupported(name, layer.getLayerConf().getLayer(), rank);
-      }
-      vertex.setDataType(DataType.FLOAT);
-      if (vertex.numParams(true) > 0) {
-        Part.Maker maker =
-            (weights, fresh) ->
-                vertex.instantiate(this, name, index, weights, fresh, DataType.FLOAT);
-        parts.put(index, new Part(name, vertex.numParams(true), maker, true));
-      }
-    }
-    return parts;
-  }
-
-  /** See {@link ShardedNetwork#consolidate()}. */
+  /** A plain graph with the present weights and a fresh updater. Any rank may ask for it alone. */
   public ComputationGraph consolidate() {
     return consolidate(false);
   }
 
-  /** See {@link ShardedNetwork#consolidate(boolean)}. */
+  /**
+   * As {@link #consolidate()}, with the updater's state if asked for.
+   *
+   * @throws BadInputException if that is the state of the config's optimizer
+   */
   public ComputationGraph consolidate(boolean withUpdaterState) {
-    ComputationGraph plain = plainOver(sharded.copyOfParams());
-    if (withUpdaterState) {
-      sharded.exportUpdater(plain::getUpdater);
-    }
-    return plain;
+    return sharded.export().consolidate(withUpdaterState);
   }
 
-  private ComputationGraph plainOver(INDArray weights) {
-    ComputationGraph plain = new ComputationGraph(Configurations.copy(configuration));
-    plain.init(weights, false);
-    return plain;
-  }
-
-  /** See {@link ShardedNetwork#save(File, boolean)}. */
+  /**
+   * Has rank 0 write a file that stock DL4J loads. An earlier file stays until the new one is
+   * whole. All ranks call this together, or rank 0 alone.
+   */
   @Override
   public void save(File file, boolean saveUpdater) throws IOException {
-    sharded.save(consolidate(saveUpdater), file, saveUpdater);
+    sharded.export().save(file, saveUpdater);
   }
 
-  /** See {@link ShardedNetwork#saveCheckpoint}. */
+  /**
+   * Saves weights, updater state, counters and random state as a sharded checkpoint, which any
+   * number of ranks can load at any stage. The files are written in the background. All ranks call
+   * this together, between steps.
+   *
+   * @param folder new or empty, on a file system that all ranks share
+   */
   public void saveCheckpoint(Path folder) {
     saveCheckpoint(folder, Map.of());
   }
 
-  /** The same with the caller's own state, such as its place in the data, which a load returns. */
+  /**
+   * As {@link #saveCheckpoint(Path)}, with the caller's own state, such as its place in the data.
+   *
+   * @param own rank 0's is kept; no key may start with {@code nd4j.}
+   */
   public void saveCheckpoint(Path folder, Map<String, String> own) {
-    sharded.steps().save(folder, own);
+    sharded.fitting().steps().save(folder, own);
   }
 
-  /** See {@link ShardedNetwork#loadCheckpoint}. */
+  /**
+   * Goes on from a checkpoint of the same model. All ranks call this together, between steps.
+   *
+   * @return the caller's own state, as it was saved
+   * @throws BadInputException with nothing changed, if it is damaged, or of another model or
+   *     updater
+   */
   public Map<String, String> loadCheckpoint(Path folder) {
-    return sharded.steps().load(folder);
+    return sharded.fitting().steps().load(folder);
   }
 
-  /** Fits this rank's rows. A rank that has none passes null or empty inputs. */
+  /**
+   * Fits this rank's rows. A rank that has none passes null or empty inputs.
+   *
+   * @throws BadInputException on all ranks, with nothing changed, if one's batch does not suit the
+   *     graph
+   */
   @Override
   public void fit(
       INDArray @Nullable [] inputs,
-      INDArray[] labels,
-      INDArray[] inputMasks,
-      INDArray[] labelMasks) {
-    sharded.fitBatch(
-        inputs == null || inputs.length == 0 ? null : inputs[0],
-        () -> super.fit(inputs, labels, inputMasks, labelMasks));
+      INDArray @Nullable [] labels,
+      INDArray @Nullable [] inputMasks,
+      INDArray @Nullable [] labelMasks) {
+    sharded
+        .fitting()
+        .fitBatch(
+            inputs,
+            labels,
+            inputMasks,
+            labelMasks,
+            () -> super.fit(inputs, labels, inputMasks, labelMasks));
   }
 
   /** Fits an epoch, which ends when no rank has batches left. */
   @Override
   public synchronized void fit(MultiDataSetIterator batches) {
-    sharded.fitEpoch(batches, this::fit, this::setLastEtlTime);
+    sharded.fitting().fitEpoch(batches, this::fit);
     incrementEpochCount();
   }
 
+  /** Evaluates this rank's rows. At stage 3 all ranks call this, with any number of batches. */
   @Override
   @SuppressWarnings({"unchecked", "rawtypes"})
   public <T extends IEvaluation> T[] doEvaluation(MultiDataSetIterator batches, T... evaluations) {
-    return sharded.evaluate(() -> super.doEvaluation(batches, evaluations));
+    return sharded.fitting().evaluate(() -> super.doEvaluation(batches, evaluations));
   }
 
   @Override
   @SuppressWarnings("rawtypes")
   public <T extends IEvaluation> Map<Integer, T[]> evaluate(
       MultiDataSetIterator batches, Map<Integer, T[]> evaluations) {
-    return sharded.evaluate(() -> super.evaluate(batches, evaluations));
+    return sharded.fitting().evaluate(() -> super.evaluate(batches, evaluations));
   }
 
   @Override
   public INDArray[] output(MultiDataSetIterator batches) {
-    return sharded.evaluate(() -> super.output(batches));
+    return sharded.fitting().evaluate(() -> super.output(batches));
   }
 
+  /**
+   * A copy of all weights. An edit that all ranks make to it before the next update is written
+   * back.
+   */
   @Override
   public INDArray params() {
     return sharded.params();
   }
 
+  /** Sets all weights to rank 0's, and leaves the updater's state. All ranks call this together. */
   @Override
   public void setParams(INDArray params) {
     sharded.setParams(params);
   }
 
-  /** A copy of the updater's state. All ranks call this together. */
+  /**
+   * A copy of the updater with its present state, as {@code ModelSerializer} needs it. Changes to
+   * it do not reach this model. Under the config's optimizer it has no state, and the log says so.
+   */
+  @Override
+  public ComputationGraphUpdater getUpdater() {
+    return (ComputationGraphUpdater) sharded.export().updater();
+  }
+
+  /** A copy of the updater's state. */
   @Override
   public INDArray updaterState() {
     return consolidate(true).updaterState();
@@ -219,63 +194,70 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
 
   @Override
   public void setLearningRate(double rate) {
-    sharded.setLearningRate(List.of(layers), rate, null);
+    sharded.setRate(rate, layers);
   }
 
   @Override
   public void setLearningRate(ISchedule schedule) {
-    sharded.setLearningRate(List.of(layers), Double.NaN, schedule);
+    sharded.setRate(schedule, layers);
   }
 
   @Override
   public void setLearningRate(String layer, double rate) {
-    sharded.setLearningRate(List.of(getLayer(layer)), rate, null);
+    sharded.setRate(rate, getLayer(layer));
   }
 
   @Override
   public void setLearningRate(String layer, ISchedule schedule) {
-    sharded.setLearningRate(List.of(getLayer(layer)), Double.NaN, schedule);
+    sharded.setRate(schedule, getLayer(layer));
   }
 
   @Override
   public String summary(InputType @Nullable ... inputs) {
-    return sharded.describe(weights -> plainOver(weights).summary(inputs));
+    return sharded.export().describe(plain -> plain.summary(inputs));
   }
 
   /** Does nothing: gradients live in the engine. */
   @Override
   public void initGradientsView() {}
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public void computeGradientAndScore() {
     throw ShardedModel.refusal("computeGradientAndScore");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public Gradient gradient() {
     throw ShardedModel.refusal("gradient");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public Gradient getGradient() {
     return gradient();
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public INDArray getFlattenedGradients() {
     throw ShardedModel.refusal("getFlattenedGradients");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public INDArray getGradientsViewArray() {
     throw ShardedModel.refusal("getGradientsViewArray");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public void pretrain(MultiDataSetIterator batches, int epochs) {
     throw ShardedModel.refusal("pretrain");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public ComputationGraph clone() {
     throw ShardedModel.refusal("clone");
@@ -292,7 +274,10 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
     return System.identityHashCode(this);
   }
 
-  /** Frees the shards, and this thread's ND4J workspaces. */
+  /**
+   * Frees the shards and this thread's ND4J workspaces, after serving the other ranks' reads until
+   * they close too. Closing again does nothing.
+   */
   @Override
   public void close() {
     sharded.close();

@@ -2,29 +2,24 @@ package io.zero4j.nd4j;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.nd4j.dl4j.Configurations;
-import io.zero4j.nd4j.dl4j.Part;
+import io.zero4j.nd4j.dl4j.NetworkHost;
 import io.zero4j.nd4j.dl4j.ShardedModel;
+import io.zero4j.nd4j.dl4j.Source;
 import io.zero4j.runtime.BadInputException;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
 import org.deeplearning4j.nn.api.Layer;
-import org.deeplearning4j.nn.conf.BackpropType;
+import org.deeplearning4j.nn.api.Updater;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
-import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
 import org.deeplearning4j.nn.conf.inputs.InputType;
-import org.deeplearning4j.nn.conf.layers.misc.FrozenLayer;
 import org.deeplearning4j.nn.gradient.Gradient;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
-import org.deeplearning4j.nn.updater.BaseMultiLayerUpdater;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.common.primitives.Pair;
 import org.nd4j.evaluation.IEvaluation;
-import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.adapter.MultiDataSetIteratorAdapter;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
@@ -45,44 +40,33 @@ import org.nd4j.linalg.schedule.ISchedule;
  * });
  * }
  *
- * <p>All ranks call together whatever trains or sets weights, and at stage 3 also whatever uses or
- * reads them. {@code params}, {@code getParam} and {@code paramTable} return copies; an edit made
- * to one before the next update is written back. Calls that need whole gradients throw {@link
- * BadInputException}. {@code docs/wrappers.md} has the details.
+ * <p>All ranks call together whatever trains or sets weights, and at stage 3 also whatever computes
+ * with them. Any rank may read or save them alone. {@code params}, {@code getParam} and {@code
+ * paramTable} return copies; an edit made to one before the next update is written back. Calls that
+ * need whole gradients throw {@link BadInputException}. {@code docs/wrappers.md} has the details.
  */
 public final class ShardedNetwork extends MultiLayerNetwork implements AutoCloseable {
   private static final long serialVersionUID = 1;
 
-  private final transient ShardedModel sharded;
+  private final transient ShardedModel<MultiLayerNetwork> sharded;
 
-  private ShardedNetwork(
-      MultiLayerConfiguration conf,
-      ShardedModel.@Nullable Source source,
-      ZeroConfig config,
-      Rank rank) {
-    super(conf);
-    ShardedModel.requireSupported(conf(), conf.getDataType(), rank);
-    Map<Integer, Part> parts = parts(rank);
-    List<Part> inOrder = List.copyOf(parts.values());
-    ShardedModel.Host host =
-        new ShardedModel.Host(
-            this,
-            conf,
-            conf.getBackpropType() == BackpropType.TruncatedBPTT,
-            super::computeGradientAndScore,
-            () -> calcRegularizationScore(true),
-            this::setScore,
-            this::getListeners);
-    sharded = new ShardedModel(host, inOrder, inOrder, source, config, rank);
+  private ShardedNetwork(Source<MultiLayerConfiguration> source, ZeroConfig config, Rank rank) {
+    super(source.configuration());
+    NetworkHost host = new NetworkHost(this, super::computeGradientAndScore, this::show, rank);
+    sharded = new ShardedModel<>(host, source, config, rank);
     layers = new Layer[getnLayers()];
     for (int index = 0; index < layers.length; index++) {
-      Part part = parts.get(index);
-      layers[index] = part == null ? make(index, null, false) : (Layer) sharded.standIn(part);
-      layerMap.put(conf.getConf(index).getLayer().getLayerName(), layers[index]);
+      layers[index] = host.layer(index);
+      layerMap.put(source.configuration().getConf(index).getLayer().getLayerName(), layers[index]);
     }
-    solver = sharded.solver();
+    solver = sharded.fitting().solver();
     init();
     initCalled = true;
+  }
+
+  private void show(INDArray batch) {
+    input = batch;
+    labels = batch;
   }
 
   /**
@@ -93,7 +77,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
    * @throws BadInputException if something in it is not supported, or the ranks' networks differ
    */
   public static ShardedNetwork of(MultiLayerConfiguration conf, ZeroConfig config, Rank rank) {
-    return new ShardedNetwork(Configurations.copy(conf), null, config, rank);
+    return new ShardedNetwork(Source.of(conf), config, rank);
   }
 
   /**
@@ -101,86 +85,40 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
    * is not changed or kept. All ranks call this together.
    */
   public static ShardedNetwork of(MultiLayerNetwork network, ZeroConfig config, Rank rank) {
-    MultiLayerConfiguration conf = Configurations.copy(network.getLayerWiseConfigurations());
-    ShardedModel.Source source = null;
-    if (network.isInitCalled()) {
-      source = new ShardedModel.Source(network.params(), network.getUpdater(false));
-      for (int index = 0; index < network.getnLayers(); index++) {
-        ShardedModel.freezeLike(network.getLayer(index), conf.getConf(index));
-      }
-    }
-    ShardedNetwork copy = new ShardedNetwork(conf, source, config, rank);
+    ShardedNetwork copy = new ShardedNetwork(Source.of(network), config, rank);
     copy.setListeners(List.copyOf(network.getListeners()));
     return copy;
   }
 
-  private Map<Integer, Part> parts(Rank rank) {
-    Map<Integer, Part> parts = new TreeMap<>();
-    boolean reached = true;
-    for (int i = getnLayers() - 1; i >= 0; i--) {
-      int index = i;
-      NeuralNetConfiguration conf = layerWiseConfigurations.getConf(index);
-      Part.requireSupported(Integer.toString(index), conf.getLayer(), rank);
-      conf.getLayer().setDataType(DataType.FLOAT);
-      reached &= !(conf.getLayer() instanceof FrozenLayer);
-      long elements = conf.getLayer().initializer().numParams(conf);
-      if (elements > 0) {
-        parts.put(
-            index,
-            new Part(
-                Integer.toString(index),
-                elements,
-                (weights, fresh) -> make(index, weights, fresh),
-                reached));
-      } else {
-        // A layer that cannot be made should fail before there is an engine to free.
-        make(index, null, false);
-      }
-    }
-    return parts;
-  }
-
-  private Layer make(int index, @Nullable INDArray weights, boolean initialize) {
-    NeuralNetConfiguration conf = layerWiseConfigurations.getConf(index);
-    return conf.getLayer()
-        .instantiate(conf, trainingListeners, index, weights, initialize, DataType.FLOAT);
-  }
-
   /**
-   * A plain network with the present weights and a fresh updater. At stage 3 all ranks call this
-   * together.
+   * A plain network with the present weights and a fresh updater. Any rank may ask for it alone.
    */
   public MultiLayerNetwork consolidate() {
     return consolidate(false);
   }
 
-  /** The same, with the updater's state if asked for; for that all ranks call this together. */
+  /**
+   * As {@link #consolidate()}, with the updater's state if asked for.
+   *
+   * @throws BadInputException if that is the state of the config's optimizer
+   */
   public MultiLayerNetwork consolidate(boolean withUpdaterState) {
-    MultiLayerNetwork plain = plainOver(sharded.copyOfParams());
-    if (withUpdaterState) {
-      sharded.exportUpdater(() -> (BaseMultiLayerUpdater<?>) plain.getUpdater());
-    }
-    return plain;
-  }
-
-  private MultiLayerNetwork plainOver(INDArray weights) {
-    MultiLayerNetwork plain = new MultiLayerNetwork(Configurations.copy(layerWiseConfigurations));
-    plain.init(weights, false);
-    return plain;
+    return sharded.export().consolidate(withUpdaterState);
   }
 
   /**
-   * Consolidates, and has rank 0 write a file that stock DL4J loads. All ranks call this together.
+   * Has rank 0 write a file that stock DL4J loads. An earlier file stays until the new one is
+   * whole. All ranks call this together, or rank 0 alone.
    */
   @Override
   public void save(File file, boolean saveUpdater) throws IOException {
-    sharded.save(consolidate(saveUpdater), file, saveUpdater);
+    sharded.export().save(file, saveUpdater);
   }
 
   /**
    * Saves weights, updater state, counters and random state as a sharded checkpoint, which any
    * number of ranks can load at any stage. The files are written in the background. All ranks call
-   * this together.
+   * this together, between steps.
    *
    * @param folder new or empty, on a file system that all ranks share
    */
@@ -188,34 +126,61 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     saveCheckpoint(folder, Map.of());
   }
 
-  /** The same with the caller's own state, such as its place in the data, which a load returns. */
+  /**
+   * As {@link #saveCheckpoint(Path)}, with the caller's own state, such as its place in the data.
+   *
+   * @param own rank 0's is kept; no key may start with {@code nd4j.}
+   */
   public void saveCheckpoint(Path folder, Map<String, String> own) {
-    sharded.steps().save(folder, own);
+    sharded.fitting().steps().save(folder, own);
   }
 
-  /** Goes on from a checkpoint of the same model. All ranks call this together. */
+  /**
+   * Goes on from a checkpoint of the same model. All ranks call this together, between steps.
+   *
+   * @return the caller's own state, as it was saved
+   * @throws BadInputException with nothing changed, if it is damaged, or of another model or
+   *     updater
+   */
   public Map<String, String> loadCheckpoint(Path folder) {
-    return sharded.steps().load(folder);
+    return sharded.fitting().steps().load(folder);
   }
 
-  /** Fits this rank's rows. A rank that has none passes null or empty features. */
+  /**
+   * Fits this rank's rows. A rank that has none passes null or empty features.
+   *
+   * @throws BadInputException on all ranks, with nothing changed, if one's batch does not suit the
+   *     network
+   */
   @Override
   public synchronized void fit(
       @Nullable INDArray features,
       @Nullable INDArray labels,
       @Nullable INDArray featuresMask,
       @Nullable INDArray labelsMask) {
-    sharded.fitBatch(features, () -> super.fit(features, labels, featuresMask, labelsMask));
+    sharded
+        .fitting()
+        .fitBatch(
+            one(features),
+            one(labels),
+            one(featuresMask),
+            one(labelsMask),
+            () -> super.fit(features, labels, featuresMask, labelsMask));
   }
 
+  private static INDArray @Nullable [] one(@Nullable INDArray array) {
+    return array == null ? null : new INDArray[] {array};
+  }
+
+  /** Fits a batch with one array of features and one of labels, or an empty one. */
   @Override
   public void fit(MultiDataSet batch) {
     if (batch.getFeatures() == null) {
       fit(null, null, null, null);
-    } else if (batch.numFeatureArrays() == 1 && batch.numLabelsArrays() == 1) {
+    } else if (batch.numFeatureArrays() == 1 && batch.numLabelsArrays() <= 1) {
       fit(
           batch.getFeatures(0),
-          batch.getLabels(0),
+          batch.numLabelsArrays() == 0 ? null : batch.getLabels(0),
           batch.getFeaturesMaskArray(0),
           batch.getLabelsMaskArray(0));
     } else {
@@ -224,6 +189,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     }
   }
 
+  /** Fits an epoch, which ends when no rank has batches left. */
   @Override
   public void fit(DataSetIterator batches) {
     fit(new MultiDataSetIteratorAdapter(batches));
@@ -232,26 +198,32 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   /** Fits an epoch, which ends when no rank has batches left. */
   @Override
   public void fit(MultiDataSetIterator batches) {
-    sharded.fitEpoch(batches, this::fit, this::setLastEtlTime);
+    sharded.fitting().fitEpoch(batches, this::fit);
     incrementEpochCount();
   }
 
+  /** Evaluates this rank's rows. At stage 3 all ranks call this, with any number of batches. */
   @Override
   @SuppressWarnings({"unchecked", "rawtypes"})
   public <T extends IEvaluation> T[] doEvaluation(DataSetIterator batches, T... evaluations) {
-    return sharded.evaluate(() -> super.doEvaluation(batches, evaluations));
+    return sharded.fitting().evaluate(() -> super.doEvaluation(batches, evaluations));
   }
 
   @Override
   public INDArray output(DataSetIterator batches, boolean train) {
-    return sharded.evaluate(() -> super.output(batches, train));
+    return sharded.fitting().evaluate(() -> super.output(batches, train));
   }
 
+  /**
+   * A copy of all weights. An edit that all ranks make to it before the next update is written
+   * back.
+   */
   @Override
   public INDArray params() {
     return sharded.params();
   }
 
+  /** Sets all weights to rank 0's, and leaves the updater's state. All ranks call this together. */
   @Override
   public void setParams(INDArray params) {
     sharded.setParams(params);
@@ -262,7 +234,16 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     return sharded.elements();
   }
 
-  /** A copy of the updater's state. All ranks call this together. */
+  /**
+   * A copy of the updater with its present state, as {@code ModelSerializer} needs it. Changes to
+   * it do not reach this model. Under the config's optimizer it has no state, and the log says so.
+   */
+  @Override
+  public Updater getUpdater() {
+    return sharded.export().updater();
+  }
+
+  /** A copy of the updater's state. */
   @Override
   public INDArray updaterState() {
     return consolidate(true).updaterState();
@@ -270,80 +251,89 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
 
   @Override
   public void setLearningRate(double rate) {
-    sharded.setLearningRate(List.of(layers), rate, null);
+    sharded.setRate(rate, layers);
   }
 
   @Override
   public void setLearningRate(ISchedule schedule) {
-    sharded.setLearningRate(List.of(layers), Double.NaN, schedule);
+    sharded.setRate(schedule, layers);
   }
 
   @Override
   public void setLearningRate(int layer, double rate) {
-    sharded.setLearningRate(List.of(getLayer(layer)), rate, null);
+    sharded.setRate(rate, getLayer(layer));
   }
 
   @Override
   public void setLearningRate(int layer, ISchedule schedule) {
-    sharded.setLearningRate(List.of(getLayer(layer)), Double.NaN, schedule);
+    sharded.setRate(schedule, getLayer(layer));
   }
 
   @Override
   public String summary(@Nullable InputType input) {
-    return sharded.describe(weights -> plainOver(weights).summary(input));
+    return sharded.export().describe(plain -> plain.summary(input));
   }
 
   @Override
   public void clear() {
     super.clear();
-    solver = sharded.solver();
+    solver = sharded.fitting().solver();
   }
 
   /** Does nothing: gradients live in the engine. */
   @Override
   public void initGradientsView() {}
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public void computeGradientAndScore() {
     throw ShardedModel.refusal("computeGradientAndScore");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public Pair<Gradient, INDArray> calculateGradients(
       INDArray features, INDArray labels, INDArray featuresMask, INDArray labelsMask) {
     throw ShardedModel.refusal("calculateGradients");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public Gradient gradient() {
     throw ShardedModel.refusal("gradient");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public Gradient getGradient() {
     return gradient();
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public INDArray getFlattenedGradients() {
     throw ShardedModel.refusal("getFlattenedGradients");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public INDArray getGradientsViewArray() {
     throw ShardedModel.refusal("getGradientsViewArray");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public void pretrainLayer(int layer, INDArray features) {
     throw ShardedModel.refusal("pretrain");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public void setLayers(Layer[] replacements) {
     throw ShardedModel.refusal("setLayers");
   }
 
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public MultiLayerNetwork clone() {
     throw ShardedModel.refusal("clone");
@@ -360,7 +350,10 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     return System.identityHashCode(this);
   }
 
-  /** Frees the shards, and this thread's ND4J workspaces. */
+  /**
+   * Frees the shards and this thread's ND4J workspaces, after serving the other ranks' reads until
+   * they close too. Closing again does nothing.
+   */
   @Override
   public void close() {
     sharded.close();

@@ -3,6 +3,7 @@ package io.zero4j.nd4j;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.samediff.Takeover;
+import io.zero4j.runtime.BadInputException;
 import java.nio.file.Path;
 import java.util.Map;
 import org.nd4j.autodiff.samediff.SameDiff;
@@ -18,8 +19,8 @@ import org.nd4j.autodiff.samediff.SameDiff;
  * }
  * }
  *
- * <p>All ranks call together whatever trains or sets variables, and at stage 3 also whatever uses
- * or reads them. After {@link #close} the graph's variables throw when they are used.
+ * <p>All ranks call together whatever trains or sets variables, and at stage 3 also whatever
+ * computes with them. After {@link #close} the graph's variables throw when they are used.
  */
 public final class ShardedSameDiff implements AutoCloseable {
   private final Takeover takeover;
@@ -32,8 +33,8 @@ public final class ShardedSameDiff implements AutoCloseable {
    * Takes over a finished graph that has its training config, with rank 0's variables. All ranks
    * call this together.
    *
-   * @throws io.zero4j.runtime.BadInputException if the graph does not show whether its loss is a
-   *     mean or a sum
+   * @throws BadInputException if steps join batches, and the graph does not show that its loss is a
+   *     mean or a sum over rows
    */
   public static ShardedSameDiff of(SameDiff graph, ZeroConfig config, Rank rank) {
     return new ShardedSameDiff(new Takeover(graph, null, config, rank));
@@ -46,34 +47,56 @@ public final class ShardedSameDiff implements AutoCloseable {
   }
 
   /**
-   * A plain graph with the present variables and a fresh updater. At stage 3 all ranks call this
-   * together.
+   * A plain graph with the present variables and a fresh updater. Any rank may ask for it alone.
    */
   public SameDiff consolidate() {
     return consolidate(false);
   }
 
-  /** The same, with the updater's state if asked for; for that all ranks call this together. */
+  /**
+   * As {@link #consolidate()}, with the updater's state if asked for.
+   *
+   * @throws BadInputException if that is the state of the config's optimizer
+   */
   public SameDiff consolidate(boolean withUpdaterState) {
     return takeover.consolidate(withUpdaterState);
   }
 
-  /** See {@link ShardedNetwork#saveCheckpoint}. */
+  /**
+   * Saves weights, updater state, counters and random state as a sharded checkpoint, which any
+   * number of ranks can load at any stage. The files are written in the background. All ranks call
+   * this together, between steps.
+   *
+   * @param folder new or empty, on a file system that all ranks share
+   */
   public void saveCheckpoint(Path folder) {
     saveCheckpoint(folder, Map.of());
   }
 
-  /** The same with the caller's own state, such as its place in the data, which a load returns. */
+  /**
+   * As {@link #saveCheckpoint(Path)}, with the caller's own state, such as its place in the data.
+   *
+   * @param own rank 0's is kept; no key may start with {@code nd4j.}
+   */
   public void saveCheckpoint(Path folder, Map<String, String> own) {
     takeover.steps().save(folder, own);
   }
 
-  /** See {@link ShardedNetwork#loadCheckpoint}. */
+  /**
+   * Goes on from a checkpoint of the same model. All ranks call this together, between steps.
+   *
+   * @return the caller's own state, as it was saved
+   * @throws BadInputException with nothing changed, if it is damaged, or of another model or
+   *     updater
+   */
   public Map<String, String> loadCheckpoint(Path folder) {
     return takeover.steps().load(folder);
   }
 
-  /** Frees the shards. */
+  /**
+   * Frees the shards, after serving the other ranks' reads until they close too. Closing again does
+   * nothing.
+   */
   @Override
   public void close() {
     takeover.close();

@@ -43,8 +43,9 @@ import org.nd4j.linalg.learning.config.NoOp;
  * keeps its order; any other map is sorted by name.
  */
 public final class ZeroOptimizer implements AutoCloseable {
-  /** Whole weights on loan. Views made of them must not outlive it. */
+  /** Whole weights on loan. At stage 3 they, and all views of them, throw once it is closed. */
   public interface Lease extends AutoCloseable {
+    /** Gives the weights back. */
     @Override
     void close();
   }
@@ -69,7 +70,8 @@ public final class ZeroOptimizer implements AutoCloseable {
    * its own. An optimizer in the config is ignored, with a warning.
    *
    * @param updater is read at every step, so a changed rate takes effect
-   * @param parameters fp32 arrays that are not views
+   * @param parameters fp32 arrays that are not views; a view made of one before this call keeps its
+   *     old values
    */
   public static ZeroOptimizer wrap(
       IUpdater updater, Map<String, INDArray> parameters, ZeroConfig config, Rank rank) {
@@ -163,7 +165,7 @@ public final class ZeroOptimizer implements AutoCloseable {
     }
   }
 
-  /** A copy of an array's present values. At stage 3 all ranks call this together. */
+  /** A copy of an array's present values. Any rank may ask for it alone. */
   public INDArray get(String name) {
     return arrays.get(name);
   }
@@ -175,22 +177,41 @@ public final class ZeroOptimizer implements AutoCloseable {
     arrays.set(name, values);
   }
 
-  /** See {@link ShardedNetwork#saveCheckpoint}. */
+  /**
+   * Saves weights, updater state, counters and random state as a sharded checkpoint, which any
+   * number of ranks can load at any stage. The files are written in the background. All ranks call
+   * this together, between steps.
+   *
+   * @param folder new or empty, on a file system that all ranks share
+   */
   public void saveCheckpoint(Path folder) {
     saveCheckpoint(folder, Map.of());
   }
 
-  /** The same with the caller's own state, such as its place in the data, which a load returns. */
+  /**
+   * As {@link #saveCheckpoint(Path)}, with the caller's own state, such as its place in the data.
+   *
+   * @param own rank 0's is kept; no key may start with {@code nd4j.}
+   */
   public void saveCheckpoint(Path folder, Map<String, String> own) {
     steps.save(folder, own);
   }
 
-  /** See {@link ShardedNetwork#loadCheckpoint}. */
+  /**
+   * Goes on from a checkpoint of the same model. All ranks call this together, between steps.
+   *
+   * @return the caller's own state, as it was saved
+   * @throws BadInputException with nothing changed, if it is damaged, or of another model or
+   *     updater
+   */
   public Map<String, String> loadCheckpoint(Path folder) {
     return steps.load(folder);
   }
 
-  /** Frees the shards. */
+  /**
+   * Frees the shards, after serving the other ranks' reads until they close too. Closing again does
+   * nothing.
+   */
   @Override
   public void close() {
     arrays.close();

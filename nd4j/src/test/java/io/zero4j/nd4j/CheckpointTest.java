@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.deeplearning4j.nn.graph.ComputationGraph;
+import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.nd4j.autodiff.samediff.SameDiff;
@@ -58,6 +59,29 @@ class CheckpointTest {
   }
 
   @Test
+  void aNetworkGoesOnWithOtherRanksAtAnotherStage() {
+    MultiLayerNetwork plain = Nets.plain(Nets.mlp());
+    plain.fit(Nets.iterator(Nets.vectors()), 2);
+    Zero.spawn(
+        3,
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
+            net.fit(rows(rank));
+            net.saveCheckpoint(folder);
+          }
+        });
+    Zero.spawn(
+        2,
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(1), rank)) {
+            net.loadCheckpoint(folder);
+            net.fit(rows(rank));
+            assertClose(net.params(), plain.params());
+          }
+        });
+  }
+
+  @Test
   void aGraphGoesOnWithOtherRanksAtAnotherStage() {
     ComputationGraph plain = Nets.plain(Nets.residual());
     plain.fit(Nets.iterator(Nets.vectors()), 2);
@@ -98,6 +122,29 @@ class CheckpointTest {
                 sharded.loadCheckpoint(folder);
                 sd.fit(rows(rank), 1);
                 ShardedSameDiffTest.assertSame(sharded.consolidate(), plain);
+              }
+            }
+          });
+    }
+  }
+
+  @Test
+  void anOptimizerGoesOnWithOtherRanksAtAnotherStage() {
+    Map<String, INDArray> expected = ZeroOptimizerTest.plain(new Adam(0.01), Nets.vectors());
+    for (int ranks : List.of(2, 3)) {
+      Zero.spawn(
+          ranks,
+          rank -> {
+            Map<String, INDArray> weights = ZeroOptimizerTest.weights(ranks - 2);
+            try (ZeroOptimizer optimizer =
+                ZeroOptimizer.wrap(new Adam(0.01), weights, Nets.stage(ranks), rank)) {
+              if (ranks == 2) {
+                ZeroOptimizerTest.train(optimizer, weights, Nets.vectors().subList(0, 3), rank);
+                optimizer.saveCheckpoint(folder);
+              } else {
+                optimizer.loadCheckpoint(folder);
+                ZeroOptimizerTest.train(optimizer, weights, Nets.vectors().subList(3, 5), rank);
+                expected.forEach((name, values) -> assertClose(optimizer.get(name), values));
               }
             }
           });

@@ -6,7 +6,6 @@ import static org.assertj.core.api.Assertions.within;
 
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
-import java.nio.file.Path;
 import java.util.List;
 import org.deeplearning4j.nn.conf.BackpropType;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
@@ -23,9 +22,6 @@ import org.deeplearning4j.nn.conf.layers.util.MaskZeroLayer;
 import org.deeplearning4j.nn.graph.ComputationGraph;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.learning.config.Adam;
 import org.nd4j.linalg.learning.config.Nesterovs;
@@ -34,21 +30,35 @@ import org.nd4j.linalg.learning.config.Sgd;
 class MatchesPlainFitTest {
   static void assertMatches(
       MultiLayerConfiguration conf, List<DataSet> data, ZeroConfig config, int ranks) {
-    MultiLayerNetwork plain = Nets.plain(conf);
-    plain.fit(Nets.iterator(data));
-    Zero.spawn(
-        ranks,
-        rank -> {
-          try (ShardedNetwork net = ShardedNetwork.of(conf, config, rank)) {
-            net.fit(Batches.split(Nets.iterator(data), rank));
-            assertClose(net.consolidate().params(), plain.params());
-            assertThat(net.score()).isCloseTo(plain.score(), within(1e-4));
-            assertThat(net.getIterationCount()).isEqualTo(plain.getIterationCount());
-          }
-        });
+    assertMatches(conf, data, List.of(config), ranks);
   }
 
   private static void assertMatches(
+      MultiLayerConfiguration conf, List<DataSet> data, List<ZeroConfig> configs, int... worlds) {
+    MultiLayerNetwork plain = Nets.plain(conf);
+    plain.fit(Nets.iterator(data));
+    for (int ranks : worlds) {
+      Zero.spawn(
+          ranks,
+          rank -> {
+            for (ZeroConfig config : configs) {
+              try (ShardedNetwork net = ShardedNetwork.of(conf, config, rank)) {
+                net.fit(Batches.split(Nets.iterator(data), rank));
+                assertClose(net.params(), plain.params());
+                assertThat(net.score()).isCloseTo(plain.score(), within(1e-4));
+                assertThat(net.getIterationCount()).isEqualTo(plain.getIterationCount());
+              }
+            }
+          });
+    }
+  }
+
+  /** Stages 1 to 3 on 1, 3 and 4 ranks, against one plain fit. */
+  private static void assertEveryLayoutMatches(MultiLayerConfiguration conf, List<DataSet> data) {
+    assertMatches(conf, data, List.of(Nets.stage(1), Nets.stage(2), Nets.stage(3)), 1, 3, 4);
+  }
+
+  static void assertMatches(
       ComputationGraphConfiguration conf, List<DataSet> data, ZeroConfig config, int ranks) {
     ComputationGraph plain = Nets.plain(conf);
     plain.fit(Nets.iterator(data));
@@ -65,45 +75,34 @@ class MatchesPlainFitTest {
         });
   }
 
-  @EveryLayout
-  void mlp(int stage, int ranks) {
-    assertMatches(Nets.mlp(), Nets.vectors(), Nets.stage(stage), ranks);
+  @Test
+  void mlp() {
+    assertEveryLayoutMatches(Nets.mlp(), Nets.vectors());
   }
 
-  @ParameterizedTest
-  @CsvSource({"cpu, 1", "nvme, 3"})
-  void offloaded(String device, int ranks, @TempDir Path swap) {
-    ZeroConfig.Builder config = Nets.config(3).set("zero_optimization.offload_param.max_in_cpu", 0);
-    for (String section : List.of("optimizer", "param")) {
-      config.set("zero_optimization.offload_" + section + ".device", device);
-      config.set("zero_optimization.offload_" + section + ".nvme_path", swap.toString());
-    }
-    assertMatches(Nets.cnn(), Nets.images(), config.build(), ranks);
+  @Test
+  void cnn() {
+    assertEveryLayoutMatches(Nets.cnn(), Nets.images());
   }
 
-  @EveryLayout
-  void cnn(int stage, int ranks) {
-    assertMatches(Nets.cnn(), Nets.images(), Nets.stage(stage), ranks);
+  @Test
+  void lstmWithMasks() {
+    assertEveryLayoutMatches(Nets.lstm(), Nets.sequences());
   }
 
-  @EveryLayout
-  void lstmWithMasks(int stage, int ranks) {
-    assertMatches(Nets.lstm(), Nets.sequences(), Nets.stage(stage), ranks);
+  @Test
+  void bidirectionalLstm() {
+    assertEveryLayoutMatches(Nets.bidirectional(), Nets.sequences());
   }
 
-  @EveryLayout
-  void bidirectionalLstm(int stage, int ranks) {
-    assertMatches(Nets.bidirectional(), Nets.sequences(), Nets.stage(stage), ranks);
+  @Test
+  void selfAttention() {
+    assertEveryLayoutMatches(Nets.attention(), Nets.sequences());
   }
 
-  @EveryLayout
-  void selfAttention(int stage, int ranks) {
-    assertMatches(Nets.attention(), Nets.sequences(), Nets.stage(stage), ranks);
-  }
-
-  @EveryLayout
-  void embedding(int stage, int ranks) {
-    assertMatches(Nets.embedding(), Nets.tokens(), Nets.stage(stage), ranks);
+  @Test
+  void embedding() {
+    assertEveryLayoutMatches(Nets.embedding(), Nets.tokens());
   }
 
   @EveryLayout

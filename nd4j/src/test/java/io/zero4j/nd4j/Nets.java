@@ -1,7 +1,7 @@
 package io.zero4j.nd4j;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.within;
+import static org.assertj.core.api.Assertions.fail;
 
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.dl4j.Configurations;
@@ -266,9 +266,15 @@ final class Nets {
     return config(stage).build();
   }
 
+  /** AssertJ compares through decimal strings, which is slow for thousands of numbers. */
   static void assertClose(INDArray actual, INDArray expected) {
-    assertThat(actual.length()).isEqualTo(expected.length());
-    assertThat(actual.dup('c').data().asFloat())
-        .containsExactly(expected.dup('c').data().asFloat(), within(1e-5f));
+    float[] got = actual.dup('c').data().asFloat();
+    float[] wanted = expected.dup('c').data().asFloat();
+    assertThat(got.length).isEqualTo(wanted.length);
+    for (int i = 0; i < got.length; i++) {
+      if (!(Math.abs(got[i] - wanted[i]) <= 1e-5f)) {
+        fail("element %d is %s, not within 1e-5 of %s", i, got[i], wanted[i]);
+      }
+    }
   }
 }

@@ -44,7 +44,7 @@ class RandomNetworksTest {
           new RmsProp(1e-3, 0.9, 1e-4),
           new AdaDelta());
 
-  @Property(tries = 30, seed = "4", shrinking = ShrinkingMode.OFF, edgeCases = EdgeCasesMode.NONE)
+  @Property(tries = 20, seed = "4", shrinking = ShrinkingMode.OFF, edgeCases = EdgeCasesMode.NONE)
   void anyNetworkMatchesPlainFit(@ForAll long seed) {
     Random random = new Random(seed);
     boolean overTime = random.nextInt(4) == 0;

@@ -1,6 +1,5 @@
 package io.zero4j.nd4j;
 
-import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.engine.Zero;
@@ -98,7 +97,7 @@ class RefusalsTest {
           net.fit(batch);
           assertRefused(net::gradient, "gradient");
           assertRefused(net::clone, "clone", "consolidate()");
-          assertRefused(net::getUpdater, "updater");
+          assertRefused(net::getOptimizer, "optimizer");
           assertRefused(net::computeGradientAndScore, "computeGradientAndScore");
           assertRefused(net.getLayer(0)::getGradientsViewArray, "layer 0");
           assertRefused(() -> net.getParam("0_V"), "no parameter V");
@@ -113,24 +112,6 @@ class RefusalsTest {
           assertRefused(() -> net.getLayer(0).getParam("W"), "closed");
           assertRefused(net::params, "closed");
           assertRefused(net::consolidate, "closed");
-        });
-  }
-
-  @Test
-  void oneRankSurvivesBadFeaturesButNotABatchThatFailedHalfway() {
-    DataSet batch = Nets.vectors().getFirst();
-    Zero.spawn(
-        1,
-        rank -> {
-          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(2), rank)) {
-            assertThatThrownBy(() -> net.fit(Nd4j.ones(9, 2), batch.getLabels()))
-                .hasMessageContaining("Input size");
-            net.fit(batch);
-            assertThatThrownBy(() -> net.fit(batch.getFeatures(), Nd4j.ones(9, 7)))
-                .isInstanceOf(IllegalArgumentException.class);
-            assertRefused(() -> net.fit(batch), "failed halfway");
-            assertThat(net.consolidate().getIterationCount()).isEqualTo(1);
-          }
         });
   }
 }

@@ -6,11 +6,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import io.zero4j.engine.Zero;
+import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.RunFailedException;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
@@ -22,11 +25,12 @@ import org.junit.jupiter.params.provider.ValueSource;
 import org.nd4j.evaluation.classification.Evaluation;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
+import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.linalg.indexing.NDArrayIndex;
 import org.nd4j.linalg.learning.config.Sgd;
 
 class UnevenRanksTest {
-  private static MultiLayerNetwork onMerged(
+  static MultiLayerNetwork onMerged(
       MultiLayerConfiguration conf, List<DataSet> data, int batchesInStep) {
     MultiLayerNetwork plain = Nets.plain(conf);
     for (int at = 0; at < data.size(); at += batchesInStep) {
@@ -126,7 +130,7 @@ class UnevenRanksTest {
   }
 
   @Test
-  void atStageThreeALoneCallFailsNamingBothCalls() {
+  void aLoneWriteFailsNamingBothCalls() {
     assertThatThrownBy(
             () ->
                 Zero.spawn(
@@ -135,13 +139,13 @@ class UnevenRanksTest {
                       try (ShardedNetwork net =
                           ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
                         if (rank.index() == 0) {
-                          net.consolidate();
+                          net.setParam("0_b", Nd4j.ones(31));
                         }
                         net.fit(Nets.vectors().getFirst());
                       }
                     }))
         .isInstanceOf(RunFailedException.class)
-        .hasMessageContainingAll("rank 1 starts a training batch", "rank 0 reads", "layer 0");
+        .hasMessageContainingAll("rank 1 runs layer 0", "rank 0 writes layer 0");
   }
 
   @Test
@@ -158,6 +162,47 @@ class UnevenRanksTest {
                     }))
         .isInstanceOf(RunFailedException.class)
         .hasMessageContaining("starts a training batch, which needs all ranks");
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void closingAfterAFailureDoesNotHideItsCause(boolean twoModels) {
+    assertThatThrownBy(
+            () ->
+                Zero.spawn(
+                    3,
+                    rank -> {
+                      try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank);
+                          ShardedNetwork other =
+                              twoModels
+                                  ? ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)
+                                  : net) {
+                        if (rank.index() == 1) {
+                          throw new IllegalStateException("the user's fault");
+                        }
+                        other.fit(Nets.vectors().getFirst());
+                      }
+                    }))
+        .hasMessage("the user's fault");
+  }
+
+  @Test
+  void oneRankMayGoOnAloneLongAfterTheOthersHaveClosed() {
+    ZeroConfig config = Nets.config(2).set("runtime.timeout_seconds", 1).build();
+    CountDownLatch closed = new CountDownLatch(1);
+    INDArray expected = Nets.plain(Nets.mlp()).params();
+    Zero.spawn(
+        2,
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), config, rank)) {
+            if (rank.index() == 0) {
+              assertThat(closed.await(1, TimeUnit.MINUTES)).isTrue();
+              assertClose(net.consolidate().params(), expected);
+            }
+          } finally {
+            closed.countDown();
+          }
+        });
   }
 
   @Test

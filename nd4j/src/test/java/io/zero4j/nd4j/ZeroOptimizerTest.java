@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
+import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.StepResult;
@@ -24,6 +25,7 @@ import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.factory.Nd4j;
+import org.nd4j.linalg.indexing.NDArrayIndex;
 import org.nd4j.linalg.learning.GradientUpdater;
 import org.nd4j.linalg.learning.config.Adam;
 import org.nd4j.linalg.learning.config.IUpdater;
@@ -31,7 +33,7 @@ import org.nd4j.linalg.learning.config.Nesterovs;
 import org.nd4j.linalg.learning.config.Sgd;
 
 class ZeroOptimizerTest {
-  private static Map<String, INDArray> weights(long seed) {
+  static Map<String, INDArray> weights(long seed) {
     Random random = new Random(seed);
     Map<String, INDArray> weights = new LinkedHashMap<>();
     weights.put("a.w", Nets.normal(random, Nets.IN, 29).muli(0.3));
@@ -72,7 +74,20 @@ class ZeroOptimizerTest {
     gradient.accept("a.w", x.transpose().mmul(delta));
   }
 
-  private static Map<String, INDArray> plain(IUpdater updater, List<DataSet> data) {
+  /** Makes a step of each batch. */
+  static void train(
+      ZeroOptimizer optimizer, Map<String, INDArray> weights, List<DataSet> data, Rank rank) {
+    Batches.split(Nets.iterator(data), rank)
+        .forEachRemaining(
+            batch -> {
+              if (!batch.isEmpty()) {
+                pass(weights, batch, optimizer::lease, optimizer::gradient);
+              }
+              assertThat(optimizer.step(batch.numExamples())).isPresent();
+            });
+  }
+
+  static Map<String, INDArray> plain(IUpdater updater, List<DataSet> data) {
     Map<String, INDArray> weights = weights(0);
     Map<String, GradientUpdater<?>> updaters = new HashMap<>();
     weights.forEach(
@@ -105,14 +120,7 @@ class ZeroOptimizerTest {
           Map<String, INDArray> weights = weights(rank.index());
           try (ZeroOptimizer optimizer =
               ZeroOptimizer.wrap(updater, weights, Nets.stage(stage), rank)) {
-            Batches.split(Nets.iterator(Nets.vectors()), rank)
-                .forEachRemaining(
-                    batch -> {
-                      if (!batch.isEmpty()) {
-                        pass(weights, batch, optimizer::lease, optimizer::gradient);
-                      }
-                      assertThat(optimizer.step(batch.numExamples())).isPresent();
-                    });
+            train(optimizer, weights, Nets.vectors(), rank);
             expected.forEach((name, values) -> assertClose(optimizer.get(name), values));
           }
         });
@@ -150,6 +158,7 @@ class ZeroOptimizerTest {
         2,
         rank -> {
           INDArray w = Nd4j.ones(100);
+          INDArray tail;
           try (ZeroOptimizer optimizer =
               ZeroOptimizer.wrap(new Sgd(0.5), Map.of("w", w), Nets.stage(2), rank)) {
             optimizer.set("w", Nd4j.ones(100).muli(3));
@@ -160,7 +169,10 @@ class ZeroOptimizerTest {
             assertThat(w.toFloatVector()).containsOnly(2);
             assertThat(result.gradientNorm()).isCloseTo(20, within(1e-4));
             assertThat(result.learningRate()).isEqualTo(0.5);
+            tail = w.get(NDArrayIndex.interval(50, 100));
+            assertThat(tail.getFloat(49)).isEqualTo(2);
           }
+          assertThatThrownBy(() -> tail.getFloat(49)).hasMessageContaining("w is freed");
           assertThat(w.add(1).toFloatVector()).containsOnly(3);
         });
   }
@@ -187,6 +199,16 @@ class ZeroOptimizerTest {
               uses.forEach(Runnable::run);
               uses.add(b.transpose()::sumNumber);
               uses.add(b.getColumn(2)::sumNumber);
+              INDArray column = b.getColumn(2);
+              INDArray inner = column.get(NDArrayIndex.interval(3, 9));
+              assertThat(inner.getFloat(1)).isEqualTo(weights(0).get("b").getFloat(4, 2));
+              for (INDArray view : List.of(b.getRow(1), column, inner)) {
+                uses.add(() -> view.getFloat(1));
+                uses.add(() -> view.getInt(0));
+                uses.add(() -> view.putScalar(1, 0));
+                uses.add(view.data()::asFloat);
+                uses.add(() -> Nd4j.concat(0, view, view));
+              }
               assertThatThrownBy(() -> optimizer.step(1)).hasMessageContaining("is leased");
             }
             uses.forEach(
@@ -203,7 +225,7 @@ class ZeroOptimizerTest {
         Map.of(
             "the same array w", () -> Map.of("w", shared),
             "w is a view", () -> Map.of("w", Nd4j.ones(4, 4).getColumn(1)),
-            "v and w are one array", () -> Map.of("v", shared, "w", shared),
+            "v and w are one array", () -> Map.of("v", shared, "w", shared.transpose()),
             "w has the data type DOUBLE", () -> Map.of("w", Nd4j.ones(DataType.DOUBLE, 4)),
             "no trainable parameter", Map::of);
     cases.forEach(

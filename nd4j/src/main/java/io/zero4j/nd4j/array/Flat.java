@@ -1,6 +1,8 @@
 package io.zero4j.nd4j.array;
 
+import io.zero4j.runtime.BadInputException;
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.Reference;
 import java.util.zip.CRC32C;
 import org.bytedeco.javacpp.FloatPointer;
 import org.nd4j.linalg.api.buffer.DataBuffer;
@@ -17,9 +19,13 @@ public final class Flat {
 
   /** Views memory as a vector. Nothing checks that the memory outlives it. */
   public static INDArray at(long address, long elements) {
-    DataBuffer buffer = Nd4j.createBuffer(pointer(address, elements), elements, DataType.FLOAT);
+    return over(Nd4j.createBuffer(pointer(address, elements), elements, DataType.FLOAT));
+  }
+
+  /** Views a buffer as a vector that the user cannot free. */
+  public static INDArray over(DataBuffer buffer) {
     INDArray array =
-        Nd4j.create(buffer, new long[] {elements}, new long[] {1}, 0, 'c', DataType.FLOAT);
+        Nd4j.create(buffer, new long[] {buffer.length()}, new long[] {1}, 0, 'c', DataType.FLOAT);
     array.setCloseable(false);
     return array;
   }
@@ -44,6 +50,19 @@ public final class Flat {
     return vector.get(NDArrayIndex.interval(first, first + count));
   }
 
+  /**
+   * The user's values as a vector.
+   *
+   * @throws BadInputException unless there are that many
+   */
+  public static INDArray vector(INDArray values, long elements) {
+    if (values.length() != elements) {
+      throw new BadInputException(
+          "there are " + elements + " parameters to set, not " + values.length());
+    }
+    return values.reshape(elements);
+  }
+
   /** Where an array's first element is, even if it is a view. */
   public static long address(INDArray array) {
     return array.data().addressPointer().address();
@@ -51,9 +70,11 @@ public final class Flat {
 
   /** The memory of a dense array, which the caller must keep reachable. */
   public static MemorySegment memory(INDArray array) {
-    return MemorySegment.ofAddress(address(array)).reinterpret(array.length() * Float.BYTES);
+    return MemorySegment.ofAddress(address(array))
+        .reinterpret(array.length() * array.dataType().width());
   }
 
+  /** Copies between dense arrays of one length. */
   public static void copy(INDArray from, INDArray to) {
     memory(to).copyFrom(memory(from));
   }
@@ -68,6 +89,7 @@ public final class Flat {
               .asSlice(at, Math.min(CHECKSUM_CHUNK_BYTES, memory.byteSize() - at))
               .asByteBuffer());
     }
+    Reference.reachabilityFence(array);
     return sum.getValue();
   }
 }

@@ -1,40 +1,110 @@
 package io.zero4j.nd4j.array;
 
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
+import java.lang.reflect.Field;
 import org.bytedeco.javacpp.FloatPointer;
 import org.bytedeco.javacpp.Pointer;
-import org.bytedeco.javacpp.indexer.FloatIndexer;
-import org.bytedeco.javacpp.indexer.Indexer;
+import org.bytedeco.javacpp.indexer.FloatRawIndexer;
 import org.jspecify.annotations.Nullable;
+import org.nd4j.linalg.api.buffer.factory.DataBufferFactory;
 import org.nd4j.linalg.cpu.nativecpu.buffer.FloatBuffer;
+import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.nativeblas.OpaqueDataBuffer;
 
-/** A buffer over an engine's memory that refuses, in Java, to be used while it is not on lease. */
+/**
+ * A buffer over an engine's memory that refuses, in Java, to be used while it is not on lease. So
+ * do all views of it.
+ */
 public final class GuardedBuffer extends FloatBuffer {
   private static final long serialVersionUID = 1;
 
-  private @Nullable String refusal;
+  static {
+    guardViews();
+  }
 
+  /** What a buffer and its views go by. */
+  private static final class Guard {
+    @Nullable String refusal;
+
+    void check() {
+      if (refusal != null) {
+        throw new BadInputException(refusal);
+      }
+    }
+  }
+
+  /** Every read and write of a single element ends here. */
+  private static final class Elements extends FloatRawIndexer {
+    private final Guard guard;
+
+    Elements(FloatPointer memory, Guard guard) {
+      super(memory);
+      this.guard = guard;
+    }
+
+    @Override
+    public float getRaw(long index) {
+      guard.check();
+      return super.getRaw(index);
+    }
+
+    @Override
+    public Elements putRaw(long index, float value) {
+      guard.check();
+      super.putRaw(index, value);
+      return this;
+    }
+  }
+
+  private final transient Guard guard;
+
+  /** Views memory, and allows its use. */
   public GuardedBuffer(long address, long elements) {
     FloatPointer memory = Flat.pointer(address, elements);
-    super(memory, FloatIndexer.create(memory), elements);
+    Guard own = new Guard();
+    guard = own;
+    super(memory, new Elements(memory, own), elements);
   }
 
-  public void allow() {
-    refusal = null;
-    released = false;
+  private GuardedBuffer(GuardedBuffer whole, long offset, long elements) {
+    guard = whole.guard;
+    super(whole, elements, offset);
+    setIndexer(new Elements(Flat.pointer(addressPointer().address(), length()), guard));
   }
 
-  /** From now on every use fails; most with this message, and the rest with ND4J's own. */
-  public void refuse(String message) {
-    refusal = message;
-    released = true;
-  }
-
-  private void check() {
-    if (refusal != null) {
-      throw new BadInputException(refusal);
+  /**
+   * ND4J gives a view that starts inside its array a buffer of its own, which reads single elements
+   * without asking the array's. Only its factory of buffers sees all of those, and that has no
+   * setter.
+   */
+  private static void guardViews() {
+    DataBufferFactory stock = Nd4j.getDataBufferFactory();
+    Proxies.Handler guarding =
+        call ->
+            call.name().equals("create")
+                    && call.arguments().getFirst() instanceof GuardedBuffer whole
+                ? new GuardedBuffer(
+                    whole, call.argument(1, Long.class), call.argument(2, Long.class))
+                : call.passTo(stock);
+    try {
+      Field factory = Nd4j.class.getDeclaredField("DATA_BUFFER_FACTORY_INSTANCE");
+      factory.setAccessible(true);
+      factory.set(null, Proxies.of(DataBufferFactory.class, stock, guarding));
+    } catch (ReflectiveOperationException failure) {
+      throw new RunFailedException(
+          "this version of ND4J is not supported: use 1.0.0-M2.1", failure);
     }
+  }
+
+  /** Ends a refusal. */
+  public void allow() {
+    guard.refusal = null;
+  }
+
+  /** From now on every use fails with this message. */
+  public void refuse(String message) {
+    guard.refusal = message;
   }
 
   @Override
@@ -42,46 +112,28 @@ public final class GuardedBuffer extends FloatBuffer {
     return false;
   }
 
-  /** ND4J asks this before most work on an array or on a view of it. */
+  /** ND4J asks this before most work on an array. */
   @Override
   public boolean wasClosed() {
-    check();
+    guard.check();
     return false;
   }
 
   @Override
   public OpaqueDataBuffer getOpaqueDataBuffer() {
-    check();
+    guard.check();
     return super.getOpaqueDataBuffer();
   }
 
   @Override
   public Pointer addressPointer() {
-    check();
+    guard.check();
     return super.addressPointer();
   }
 
   @Override
   public Pointer pointer() {
-    check();
+    guard.check();
     return super.pointer();
-  }
-
-  @Override
-  public Indexer indexer() {
-    check();
-    return super.indexer();
-  }
-
-  @Override
-  public double getDouble(long index) {
-    check();
-    return super.getDouble(index);
-  }
-
-  @Override
-  public float getFloat(long index) {
-    check();
-    return super.getFloat(index);
   }
 }

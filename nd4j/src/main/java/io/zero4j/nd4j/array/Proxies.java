@@ -28,6 +28,7 @@ public final class Proxies {
       return method.getName();
     }
 
+    /** An argument that is not null. */
     public <T> T argument(int index, Class<T> type) {
       return type.cast(Objects.requireNonNull(arguments.get(index), "an argument of " + name()));
     }

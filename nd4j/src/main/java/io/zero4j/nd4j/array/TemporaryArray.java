@@ -19,6 +19,7 @@ public final class TemporaryArray implements AutoCloseable {
     array = Flat.at(memory.address(), elements);
   }
 
+  /** The vector, which must not be used after closing. */
   public INDArray array() {
     return array;
   }

@@ -17,10 +17,16 @@ import java.util.List;
 import java.util.Set;
 import org.deeplearning4j.nn.api.OptimizationAlgorithm;
 import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
+import org.deeplearning4j.nn.conf.layers.BaseOutputLayer;
+import org.deeplearning4j.nn.conf.layers.CenterLossOutputLayer;
+import org.deeplearning4j.nn.conf.layers.Layer;
+import org.deeplearning4j.nn.conf.layers.LossLayer;
+import org.deeplearning4j.nn.conf.ocnn.OCNNOutputLayer;
 import org.deeplearning4j.nn.conf.stepfunctions.NegativeDefaultStepFunction;
 import org.deeplearning4j.nn.conf.stepfunctions.NegativeGradientStepFunction;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.lossfunctions.impl.LossFMeasure;
 import org.nd4j.linalg.schedule.ISchedule;
 import org.nd4j.shade.jackson.databind.JsonNode;
 
@@ -106,13 +112,14 @@ public final class Configurations {
     }
   }
 
-  /** Refuses what no sharded network can do. */
-  static void requireSupported(NeuralNetConfiguration defaults, DataType type) {
+  /** Refuses what no sharded network can do, before any layer is made. */
+  static void requireSupported(NeuralNetConfiguration defaults, DataType type, Rank rank) {
+    Supported.requireCpu(rank);
     if (type != DataType.FLOAT) {
       throw Supported.dataType("the network", type);
     }
     if (defaults.getOptimizationAlgo() != OptimizationAlgorithm.STOCHASTIC_GRADIENT_DESCENT) {
-      throw Supported.call(
+      throw Supported.refusal(
           "the optimization algorithm " + defaults.getOptimizationAlgo(),
           "use STOCHASTIC_GRADIENT_DESCENT");
     }
@@ -120,8 +127,28 @@ public final class Configurations {
     if (step != null
         && !(step instanceof NegativeGradientStepFunction
             || step instanceof NegativeDefaultStepFunction)) {
-      throw Supported.call(
+      throw Supported.refusal(
           "the step function " + step.getClass().getSimpleName(), "leave it unset");
+    }
+  }
+
+  /** Refuses a layer, with or without parameters, that sharded training would get wrong. */
+  static void requireSupported(String name, Layer layer, Rank rank) {
+    String what = "layer " + name + " (" + layer.getClass().getSimpleName() + ")";
+    if (layer instanceof OCNNOutputLayer) {
+      throw Supported.refusal(what, "it changes its own weights during backpropagation");
+    }
+    Object loss =
+        switch (layer) {
+          case BaseOutputLayer output -> output.getLossFn();
+          case LossLayer output -> output.getLossFn();
+          default -> layer;
+        };
+    if (rank.count() > 1
+        && (layer instanceof CenterLossOutputLayer || loss instanceof LossFMeasure)) {
+      throw Supported.refusal(
+          what + " with " + loss.getClass().getSimpleName(),
+          "its gradient is not a sum over rows, so use one rank");
     }
   }
 

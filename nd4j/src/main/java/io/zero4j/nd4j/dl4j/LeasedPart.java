@@ -134,7 +134,7 @@ final class LeasedPart {
   }
 
   private BadInputException refusal(Proxies.Call call) {
-    return Supported.call(
+    return Supported.refusal(
         call.name() + " of " + block.name(),
         "train with the network's fit, or call it on the result of consolidate()");
   }
@@ -204,9 +204,9 @@ final class LeasedPart {
         .forEach(
             (key, tensor) -> {
               if (!reported.contains(key) || target.getConfig().isPretrainParam(key)) {
-                Flat.slice(written, tensor.offset(), tensor.elements()).assign(0);
+                tensor.slice(written).assign(0);
               } else if (tensor.rule().orElseThrow().isStatistic()) {
-                Flat.slice(written, tensor.offset(), tensor.elements()).muli(pass.rows());
+                tensor.slice(written).muli(pass.rows());
               }
             });
     return result;
@@ -245,7 +245,7 @@ final class LeasedPart {
       case "setParam" ->
           assign(call.argument(0, String.class), call.argument(1, INDArray.class), weights);
       case "setParams" ->
-          weights.assign(ShardedModel.vector(call.argument(0, INDArray.class), block.elements()));
+          weights.assign(Flat.vector(call.argument(0, INDArray.class), block.elements()));
       default -> {
         Map<?, ?> table = call.argument(0, Map.class);
         table.forEach((key, values) -> assign((String) key, (INDArray) values, weights));

@@ -13,13 +13,13 @@ import org.nd4j.linalg.api.ndarray.INDArray;
  * The configuration of a vertex that exists already. It claims no parameters, so that DL4J wires a
  * graph without allocating any.
  */
-public final class MadeVertex extends GraphVertex {
+final class MadeVertex extends GraphVertex {
   private static final long serialVersionUID = 1;
 
   private final GraphVertex original;
   private final org.deeplearning4j.nn.graph.vertex.GraphVertex made;
 
-  public MadeVertex(GraphVertex original, Trainable made) {
+  MadeVertex(GraphVertex original, Trainable made) {
     this.original = original;
     this.made = (org.deeplearning4j.nn.graph.vertex.GraphVertex) made;
   }

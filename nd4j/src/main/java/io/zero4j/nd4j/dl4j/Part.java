@@ -1,9 +1,9 @@
 package io.zero4j.nd4j.dl4j;
 
-import io.zero4j.engine.Rank;
 import io.zero4j.nd4j.array.Flat;
 import io.zero4j.nd4j.array.TemporaryArray;
 import io.zero4j.nd4j.shard.Block;
+import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.nd4j.shard.Tensor;
 import io.zero4j.nd4j.update.Recipe;
@@ -19,31 +19,30 @@ import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.Trainable;
 import org.deeplearning4j.nn.api.TrainingConfig;
 import org.deeplearning4j.nn.conf.GradientNormalization;
-import org.deeplearning4j.nn.conf.layers.BaseOutputLayer;
-import org.deeplearning4j.nn.conf.layers.CenterLossOutputLayer;
 import org.deeplearning4j.nn.conf.layers.recurrent.Bidirectional;
-import org.deeplearning4j.nn.conf.ocnn.OCNNOutputLayer;
 import org.deeplearning4j.nn.graph.vertex.GraphVertex;
 import org.deeplearning4j.nn.graph.vertex.impl.FrozenVertex;
 import org.deeplearning4j.nn.layers.FrozenLayer;
 import org.deeplearning4j.nn.layers.FrozenLayerWithBackprop;
 import org.deeplearning4j.nn.layers.wrapper.BaseWrapperLayer;
+import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.learning.config.NoOp;
-import org.nd4j.linalg.lossfunctions.impl.LossFMeasure;
 
 /** A layer or a vertex that has parameters, and how they lie in its vector. */
 public final class Part {
   /** Makes the layer or vertex as DL4J does. */
   @FunctionalInterface
-  public interface Maker {
+  interface Maker {
     Trainable make(INDArray weights, boolean initialize);
   }
 
+  private final String name;
   private final Maker maker;
   private final Map<String, Tensor> tensors = new LinkedHashMap<>();
   private final Block block;
   private final boolean constrained;
+  private @Nullable Trainable standIn;
 
   /** That of the latest instance, which is the one that {@code setLearningRate} changes. */
   private TrainingConfig config;
@@ -54,7 +53,8 @@ public final class Part {
    * @param name what DL4J puts before its parameters' keys
    * @param reached false if backpropagation stops above it
    */
-  public Part(String name, long elements, Maker maker, boolean reached) {
+  Part(String name, long elements, Maker maker, boolean reached) {
+    this.name = name;
     this.maker = maker;
     try (TemporaryArray room = new TemporaryArray(elements)) {
       Trainable sample = maker.make(room.array(), false);
@@ -70,14 +70,14 @@ public final class Part {
       constrained =
           !frozen && layers.stream().anyMatch(each -> hasConstraints(each.conf().getLayer()));
       if (sample instanceof FrozenVertex && !layers.isEmpty()) {
-        throw Supported.call("a FrozenVertex around layer " + name, "use a FrozenLayer");
+        throw Supported.refusal("a FrozenVertex around layer " + name, "use a FrozenLayer");
       }
-      lay(name, sample, room.array(), frozen);
+      lay(sample, room.array(), frozen);
       block = new Block("layer " + name, List.copyOf(tensors.values()));
     }
   }
 
-  private void lay(String name, Trainable sample, INDArray room, boolean frozen) {
+  private void lay(Trainable sample, INDArray room, boolean frozen) {
     List<Map.Entry<String, INDArray>> table = new ArrayList<>(sample.paramTable(false).entrySet());
     table.sort(Comparator.comparingLong(entry -> Flat.address(entry.getValue())));
     long end = 0;
@@ -94,7 +94,7 @@ public final class Part {
       end += entry.getValue().length();
     }
     if (!dense || end != room.length()) {
-      throw Supported.call(
+      throw Supported.refusal(
           "layer " + name + " (" + config.getClass().getSimpleName() + ")",
           "its parameters must be views that together fill the array that it is given");
     }
@@ -111,27 +111,6 @@ public final class Part {
         Objects.requireNonNullElse(config.getGradientNormalization(), GradientNormalization.None),
         config.getGradientNormalizationThreshold(),
         false);
-  }
-
-  /** Refuses a layer, with or without parameters, that sharded training would get wrong. */
-  public static void requireSupported(
-      String name, org.deeplearning4j.nn.conf.layers.Layer layer, Rank rank) {
-    String what = "layer " + name + " (" + layer.getClass().getSimpleName() + ")";
-    if (layer instanceof OCNNOutputLayer) {
-      throw Supported.call(what, "it changes its own weights during backpropagation");
-    }
-    Object loss =
-        switch (layer) {
-          case BaseOutputLayer output -> output.getLossFn();
-          case org.deeplearning4j.nn.conf.layers.LossLayer output -> output.getLossFn();
-          default -> layer;
-        };
-    if (rank.count() > 1
-        && (layer instanceof CenterLossOutputLayer || loss instanceof LossFMeasure)) {
-      throw Supported.call(
-          what + " with " + loss.getClass().getSimpleName(),
-          "its gradient is not a sum over rows, so use one rank");
-    }
   }
 
   /** The layer, then those that it wraps. */
@@ -161,6 +140,20 @@ public final class Part {
     Trainable instance = maker.make(weights, false);
     config = instance.getConfig();
     return instance;
+  }
+
+  /** Makes the stand-in, over the engine's memory. */
+  void putOnLease(Shards shards, Pass pass) {
+    standIn = new LeasedPart(this, shards, pass).standIn();
+  }
+
+  /** What the model uses in place of the layer or vertex. */
+  Trainable standIn() {
+    return Objects.requireNonNull(standIn);
+  }
+
+  String name() {
+    return name;
   }
 
   Block block() {

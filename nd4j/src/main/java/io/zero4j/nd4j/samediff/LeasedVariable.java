@@ -1,6 +1,7 @@
 package io.zero4j.nd4j.samediff;
 
 import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.GuardedBuffer;
 import io.zero4j.nd4j.array.Proxies;
 import io.zero4j.nd4j.shard.Block;
 import io.zero4j.nd4j.shard.Shards;
@@ -43,7 +44,6 @@ final class LeasedVariable {
           "isZ",
           "isB",
           "isS",
-          "wasClosed",
           "shapeInfoDataBuffer",
           "shapeInfoJava",
           "shapeDescriptor");
@@ -55,6 +55,7 @@ final class LeasedVariable {
   /** Over the engine's memory, which at stage 3 holds other values outside a lease. */
   private final INDArray view;
 
+  private final GuardedBuffer memory;
   private final INDArray standIn;
   private @Nullable INDArray gathered;
   private boolean skipsUpdate;
@@ -64,8 +65,9 @@ final class LeasedVariable {
     this.block = block;
     this.inSession = inSession;
     try (Shards.Leased leased = shards.forward(block)) {
-      view = tensor().over(leased.weights());
+      memory = new GuardedBuffer(leased.weightsAddress(), block.elements());
     }
+    view = tensor().over(Flat.over(memory));
     view.setCloseable(false);
     standIn = Proxies.of(INDArray.class, view, this::handle);
   }
@@ -96,7 +98,7 @@ final class LeasedVariable {
       return standIn;
     }
     return switch (call.name()) {
-      case "closeable" -> false;
+      case "closeable", "wasClosed" -> false;
       case "close", "setCloseable" -> null;
       default -> call.passTo(values());
     };
@@ -127,6 +129,13 @@ final class LeasedVariable {
       gathered.close();
     }
     gathered = null;
+  }
+
+  /** Makes views that a listener or an output has kept fail, since their memory is to be freed. */
+  void close() {
+    memory.refuse(
+        block.name()
+            + " is freed, because its graph's wrapper is closed: use consolidate() before");
   }
 
   @SuppressWarnings("ReferenceEquality")

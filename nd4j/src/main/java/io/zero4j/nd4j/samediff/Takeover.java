@@ -3,7 +3,7 @@ package io.zero4j.nd4j.samediff;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.Averaging;
-import io.zero4j.nd4j.shard.Gaps;
+import io.zero4j.nd4j.deal.Gaps;
 import io.zero4j.nd4j.shard.Handover;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Steps;
@@ -18,7 +18,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.autodiff.listeners.At;
@@ -68,21 +67,15 @@ public final class Takeover extends BaseListener
     updates = training.getIterationCount();
     variables = new Variables(graph, training::recipe, () -> inSession, config, rank);
     shards = variables.shards();
-    Optional<Averaging> found = Optional.ofNullable(stated).or(() -> LossForm.of(graph));
-    averaging = found.orElse(Averaging.NONE);
+    // One batch in a step gives the same update, whatever it is weighed by.
+    boolean joinsBatches = rank.count() > 1 || shards.accumulation() > 1;
+    averaging =
+        stated != null
+            ? stated
+            : shards.closingOnFailure(() -> joinsBatches ? LossForm.of(graph) : Averaging.NONE);
     handover = new Handover(shards);
     steps = new Steps(shards, this, averages(), graph.getLossVariables().size());
-    shards.closingOnFailure(
-        () -> {
-          if (found.isEmpty() && (rank.count() > 1 || shards.accumulation() > 1)) {
-            throw new BadInputException(
-                "the graph does not show whether its loss "
-                    + graph.getLossVariables()
-                    + " is a mean or a sum over rows:"
-                    + " pass ShardedSameDiff.of an Averaging, such as Averaging.ROWS");
-          }
-          install();
-        });
+    shards.closingOnFailure(this::install);
   }
 
   /** Checks the graph, and returns its gradient function. */
@@ -147,9 +140,14 @@ public final class Takeover extends BaseListener
   public void operationStart(SameDiff running, Operation operation) {
     shards.requireOpen();
     if (graph.getTrainingConfig() != training || graph.getFunction(GRADIENTS) != gradients) {
-      throw Supported.call(
+      throw Supported.refusal(
           "replacing the training config or the gradient function",
           "change getTrainingConfig(), or consolidate and wrap again");
+    }
+    if (operation == Operation.TRAINING && steps.inPass() && !handover.hasBegun()) {
+      // SameDiff tells no listener of a batch that failed.
+      endSession();
+      steps.abandon();
     }
     shards.loans().writeBack();
     inSession = operation != Operation.TRAINING;
@@ -282,7 +280,7 @@ public final class Takeover extends BaseListener
   public SameDiff consolidate(boolean withUpdaterState) {
     shards.requireOpen();
     if (withUpdaterState && shards.usesConfigOptimizer()) {
-      throw Supported.call(
+      throw Supported.refusal(
           "exporting the state of the config's optimizer",
           "SameDiff has no updater to take it, so leave the updater state out");
     }
@@ -312,6 +310,7 @@ public final class Takeover extends BaseListener
   public void close() {
     Gaps.tell(null);
     endSession();
+    variables.all().forEach(LeasedVariable::close);
     shards.close();
   }
 }

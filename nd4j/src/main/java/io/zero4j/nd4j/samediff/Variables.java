@@ -54,14 +54,16 @@ final class Variables {
     shards.closingOnFailure(
         () -> {
           for (Block block : blocks) {
-            shards.start(
-                block,
-                weights ->
-                    block
-                        .tensors()
-                        .getFirst()
-                        .over(weights)
-                        .assign(graph.getArrForVarName(block.name())));
+            shards
+                .contents()
+                .start(
+                    block,
+                    weights ->
+                        block
+                            .tensors()
+                            .getFirst()
+                            .over(weights)
+                            .assign(graph.getArrForVarName(block.name())));
             byName.put(block.name(), new LeasedVariable(shards, block, inSession));
           }
         });
@@ -72,7 +74,7 @@ final class Variables {
     for (SameDiffOp op : graph.getOps().values()) {
       List<String> inputs = Objects.requireNonNullElse(op.getInputsToOp(), List.of());
       if (op.getOp() instanceof Assign && isTrainable(graph.getVariable(inputs.getFirst()))) {
-        throw Supported.call(
+        throw Supported.refusal(
             "the op " + op.getName() + ", which assigns to " + inputs.getFirst(),
             "set the variable between steps");
       }
@@ -116,7 +118,7 @@ final class Variables {
     @Override
     public INDArray removeArray(String name) {
       if (byName.containsKey(name)) {
-        throw Supported.call("converting or removing " + name, "do that before wrapping");
+        throw Supported.refusal("converting or removing " + name, "do that before wrapping");
       }
       return super.removeArray(name);
     }
@@ -144,23 +146,27 @@ final class Variables {
             .getState()
             .forEach((key, view) -> view.assign(trained.getState().get(key)));
         for (int moment = 0; moment < moments(variable); moment++) {
-          shards.writeMoment(
-              variable.block(), variable.tensor(), moment, moment(state, variable, moment));
+          shards
+              .contents()
+              .writeMoment(
+                  variable.block(), variable.tensor(), moment, moment(state, variable, moment));
         }
         state.close();
       }
     }
   }
 
-  /** Plain updaters with the present state. All ranks call this together. */
+  /** Plain updaters with the present state. */
   Map<String, GradientUpdater<?>> exportState(IUpdater updater) {
     Map<String, GradientUpdater<?>> updaters = new LinkedHashMap<>();
     for (LeasedVariable variable : all()) {
       if (moments(variable) > 0) {
         INDArray state = Flat.allocate(moments(variable) * variable.tensor().elements());
         for (int moment = 0; moment < moments(variable); moment++) {
-          shards.readMoment(
-              variable.block(), variable.tensor(), moment, moment(state, variable, moment));
+          shards
+              .contents()
+              .readMoment(
+                  variable.block(), variable.tensor(), moment, moment(state, variable, moment));
         }
         updaters.put(variable.tensor().name(), over(state, variable, updater));
       }

@@ -62,11 +62,12 @@ public final class AdoptedArrays implements AutoCloseable {
   public AdoptedArrays(
       IUpdater updater, Map<String, INDArray> parameters, ZeroConfig config, Rank rank) {
     Map<String, Map<String, INDArray>> layers = new LinkedHashMap<>();
-    IdentityHashMap<INDArray, String> names = new IdentityHashMap<>();
+    IdentityHashMap<Object, String> names = new IdentityHashMap<>();
     (parameters instanceof SequencedMap ? parameters : new TreeMap<>(parameters))
         .forEach(
             (name, array) -> {
-              requireAdoptable(name, array, names.put(array, name));
+              requireAdoptable(
+                  name, array, names.put(array.isEmpty() ? array : array.data(), name));
               String layer = name.contains(".") ? name.substring(0, name.lastIndexOf('.')) : name;
               layers.computeIfAbsent(layer, _ -> new LinkedHashMap<>()).put(name, array);
             });
@@ -76,10 +77,12 @@ public final class AdoptedArrays implements AutoCloseable {
     shards.closingOnFailure(
         () -> {
           for (Block block : blocks) {
-            shards.start(
-                block,
-                weights ->
-                    members(block).forEach(each -> each.tensor.in(weights).assign(each.array)));
+            shards
+                .contents()
+                .start(
+                    block,
+                    weights ->
+                        members(block).forEach(each -> each.tensor.in(weights).assign(each.array)));
           }
           requireOwnArrays(rank);
           blocks.forEach(this::adopt);
@@ -178,6 +181,7 @@ public final class AdoptedArrays implements AutoCloseable {
     return shards;
   }
 
+  /** The tensor of this name; any other name is refused. */
   public Tensor tensor(String name) {
     shards.requireOpen();
     return find(name).tensor;
@@ -216,6 +220,7 @@ public final class AdoptedArrays implements AutoCloseable {
     };
   }
 
+  /** Refuses to do {@code what} while a lease is open. */
   public void requireNoLease(String what) {
     shards.requireOpen();
     leases.forEach(
@@ -227,10 +232,11 @@ public final class AdoptedArrays implements AutoCloseable {
         });
   }
 
+  /** A copy of an array's exact values. */
   public INDArray get(String name) {
     Adopted found = find(name);
     try (TemporaryArray weights = new TemporaryArray(found.block.elements())) {
-      shards.read(found.block, weights.array());
+      shards.contents().read(found.block, weights.array());
       return copy(found.tensor, weights.array());
     }
   }
@@ -239,6 +245,7 @@ public final class AdoptedArrays implements AutoCloseable {
     return tensor.over(Flat.allocate(tensor.elements())).assign(tensor.in(weights));
   }
 
+  /** Sets an array to rank 0's values. All ranks call this together. */
   public void set(String name, INDArray values) {
     requireNoLease("set " + name);
     Adopted found = find(name);

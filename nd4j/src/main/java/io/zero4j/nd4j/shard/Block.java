@@ -9,10 +9,12 @@ import java.util.List;
  * @param tensors in the order of their offsets, without gaps; all frozen or none
  */
 public record Block(String name, List<Tensor> tensors) {
+  /** The length of its vector. */
   public long elements() {
     return tensors.getLast().offset() + tensors.getLast().elements();
   }
 
+  /** Whether it has no gradient and no updater state. */
   public boolean isFrozen() {
     return tensors.getFirst().rule().isEmpty();
   }

@@ -56,6 +56,11 @@ public final class Handover {
     waiting.put(tensor, new Waiting(shaped, scale, false));
   }
 
+  /** Whether a gradient of this micro-batch has come. */
+  public boolean hasBegun() {
+    return !seen.isEmpty();
+  }
+
   /** Ends the micro-batch. A gradient that has not come is zero. */
   public void end() {
     while (delivered < queue.size()) {

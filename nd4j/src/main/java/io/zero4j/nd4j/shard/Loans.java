@@ -60,10 +60,11 @@ public final class Loans {
     shards.requireOpen();
     writeBack();
     INDArray all = Flat.allocate(elements());
-    eachIn(all, shards::read);
+    eachIn(all, shards.contents()::read);
     return all;
   }
 
+  /** The number of weights in all blocks. */
   public long elements() {
     return shards.blocks().stream().mapToLong(Block::elements).sum();
   }
@@ -80,7 +81,7 @@ public final class Loans {
   private INDArray lend(Block block, INDArray values) {
     // ND4J would otherwise let the user free memory that is still watched.
     values.setCloseable(false);
-    shards.read(block, values);
+    shards.contents().read(block, values);
     open.computeIfAbsent(block, _ -> new ArrayList<>()).add(new Loan(values));
     return values;
   }
@@ -89,7 +90,7 @@ public final class Loans {
   public void edit(Block block, Consumer<INDArray> change) {
     writeBack(block);
     try (TemporaryArray values = new TemporaryArray(block.elements())) {
-      shards.read(block, values.array());
+      shards.contents().read(block, values.array());
       change.accept(values.array());
       write(block, values.array());
     }
@@ -118,7 +119,7 @@ public final class Loans {
   }
 
   private void write(Block block, INDArray values) {
-    shards.write(block, values);
+    shards.contents().write(block, values);
     for (Loan loan : open.getOrDefault(block, List.of())) {
       Flat.copy(values, loan.values);
       loan.checksum = Flat.checksum(loan.values);

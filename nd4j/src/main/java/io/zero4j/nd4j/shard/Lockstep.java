@@ -1,65 +1,61 @@
 package io.zero4j.nd4j.shard;
 
+import io.zero4j.nd4j.deal.Order;
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.device.Site;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.WeightSink;
+import io.zero4j.sharding.store.Quantity;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.List;
+import org.slf4j.LoggerFactory;
 
 /**
  * Keeps ranks in step when some have no data. Before anything that needs its peers, a rank says
  * what it is about to do. A rank without data says that it is idle, hears what the others do, and
- * takes the same leases without computing. Ranks that do different things fail, with both named.
+ * takes the same leases without computing. A read is served by all ranks, whatever they came to do.
+ * Otherwise, ranks that do different things fail, with both named.
  *
- * <p>Within a training pass ranks speak only while one of them is idle, so even data costs one
- * small message a batch.
+ * <p>Within a training pass ranks speak only while one of them is idle, so even data costs at most
+ * two small messages a batch.
  */
 final class Lockstep {
-  /** What a rank can say. The last three are idle. */
-  enum Act {
-    TRAIN("starts a training batch"),
-    END_OF_PASS("ends a training batch"),
-    FORWARD("runs "),
-    BACKWARD("runs backward through "),
-    GRADIENTS("hands over the gradients of "),
-    RELEASE("releases "),
-    READ("reads (as params, save and consolidate do) "),
-    WRITE("writes "),
-    CHECKPOINT("saves or loads a checkpoint"),
-    END_OF_BATCH("has no more of this batch"),
-    END_OF_DATA("has no more training data"),
-    END_OF_EVALUATION("has ended its evaluation");
+  /** In place of a unit, a tensor or a moment. */
+  static final int NONE = -1;
 
-    private final String words;
-
-    Act(String words) {
-      this.words = words;
-    }
-
-    boolean isIdle() {
-      return compareTo(END_OF_BATCH) >= 0;
-    }
-
-    /** Whether a rank that is idle in this way can go along with {@code lead}. */
-    boolean follows(Act lead) {
-      if (lead.isIdle()) {
-        return (this == END_OF_EVALUATION) == (lead == END_OF_EVALUATION);
-      }
-      return lead != READ
-          && lead != WRITE
-          && lead != CHECKPOINT
-          && (lead != TRAIN || this != END_OF_EVALUATION);
+  /** Only a read names a tensor of its unit, and a moment unless it is of the weights. */
+  private record Message(Act act, int unit, int tensor, int moment) {
+    Message(Act act, int unit) {
+      this(act, unit, NONE, NONE);
     }
   }
 
-  private static final int NO_UNIT = -1;
+  private record Said(Message message, Order order) {
+    static Said of(double[] numbers) {
+      int[] n = Arrays.stream(numbers).mapToInt(number -> (int) number).toArray();
+      return new Said(
+          new Message(Act.values()[n[0]], n[1], n[2], n[3]), new Order(n[4], n[5], n[6]));
+    }
 
-  private record Message(Act act, int unit) {}
+    double[] numbers() {
+      return new double[] {
+        message.act.ordinal(),
+        message.unit,
+        message.tensor,
+        message.moment,
+        order.turn(),
+        order.features(),
+        order.labels()
+      };
+    }
+  }
 
   /** A lease of the engine that tells idle ranks when it ends. */
   final class Held implements AutoCloseable {
@@ -84,6 +80,7 @@ final class Lockstep {
     }
   }
 
+  private final Site site;
   private final Engine engine;
   private final List<Unit> units;
   private final Link link;
@@ -94,7 +91,11 @@ final class Lockstep {
   private boolean inPass;
   private boolean someIdle;
 
-  Lockstep(Engine engine, List<Unit> units, Link link, boolean gathers) {
+  /** Whether the next collective of every rank is a message, as far as this one knows. */
+  private boolean atRest = true;
+
+  Lockstep(Site site, Engine engine, List<Unit> units, Link link, boolean gathers) {
+    this.site = site;
     this.engine = engine;
     this.units = units;
     this.link = link;
@@ -118,25 +119,43 @@ final class Lockstep {
     };
   }
 
-  /** Makes sure that all ranks are about to read, or to write, this unit. */
+  /** Reads a tensor's exact weights, or a moment, as soon as the other ranks can serve that. */
+  void read(int unit, int tensor, int moment, WeightSink sink) {
+    Message message = new Message(Act.READ, unit, tensor, moment);
+    exchange(message);
+    read(message, sink);
+  }
+
+  private void read(Message message, WeightSink sink) {
+    engine
+        .state()
+        .read(
+            units.get(message.unit).parameters().get(message.tensor),
+            message.moment == NONE ? Quantity.WEIGHTS : Quantity.moment(message.moment),
+            sink);
+  }
+
+  /** Makes sure that all ranks are about to do this. */
   void meet(Act act, int unit) {
     exchange(new Message(act, unit));
   }
 
-  void meetForCheckpoint() {
-    meet(Act.CHECKPOINT, NO_UNIT);
-  }
-
   void beginPass() {
-    exchange(new Message(Act.TRAIN, NO_UNIT));
+    meet(Act.TRAIN, NONE);
     inPass = true;
+    atRest = false;
   }
 
   void endPass() {
     inPass = false;
     if (gathers && someIdle) {
-      exchange(new Message(Act.END_OF_PASS, NO_UNIT));
+      meet(Act.END_OF_PASS, NONE);
     }
+  }
+
+  /** Hears that the engine's collectives for a pass, and for its step, have all been issued. */
+  void rest() {
+    atRest = true;
   }
 
   /**
@@ -144,11 +163,33 @@ final class Lockstep {
    * one.
    *
    * @return whether a pass ended, so that this rank must end a micro-batch too
+   * @throws BadInputException if another rank {@linkplain #refuse refuses} its batch
    */
   boolean follow(Act idle) {
+    Act last = goAlong(idle);
+    if (last == Act.REFUSED) {
+      throw new BadInputException(firstReason(""));
+    }
+    atRest &= last == idle;
+    return last != idle;
+  }
+
+  /** Makes every rank give up the coming batch. */
+  void refuse(String reason) {
+    goAlong(Act.REFUSED);
+    firstReason(reason);
+  }
+
+  private String firstReason(String mine) {
+    return site.share(mine).stream().filter(reason -> !reason.isEmpty()).findFirst().orElseThrow();
+  }
+
+  /** Returns the act that ended the wait. */
+  private Act goAlong(Act idle) {
     Deque<Held> held = new ArrayDeque<>();
+    Act endOfPass = gathers ? Act.END_OF_PASS : Act.TRAIN;
     while (true) {
-      Message lead = exchange(new Message(idle, NO_UNIT));
+      Message lead = exchange(new Message(idle, NONE));
       switch (lead.act) {
         case FORWARD, BACKWARD, GRADIENTS -> held.push(new Held(take(lead), lead.unit));
         case RELEASE ->
@@ -161,44 +202,76 @@ final class Lockstep {
                       each.lease.close();
                     });
         default -> {
-          if (lead.act == idle || lead.act == (gathers ? Act.END_OF_PASS : Act.TRAIN)) {
-            return lead.act != idle;
+          if (lead.act == idle || lead.act == endOfPass || lead.act == Act.REFUSED) {
+            return lead.act;
           }
         }
       }
     }
   }
 
-  /** Returns what the busiest rank does. */
+  /**
+   * Serves the other ranks' reads until they close too, or do something else. This rank may be
+   * closing because it has failed, and nothing here may hide that cause.
+   */
+  void close() {
+    if (atRest) {
+      try {
+        meet(Act.CLOSE, NONE);
+      } catch (RunFailedException gone) {
+        LoggerFactory.getLogger(Lockstep.class).debug("Closing without the other ranks", gone);
+      }
+    }
+  }
+
+  /** Returns what the busiest rank does, once all reads before that are served. */
   private Message exchange(Message mine) {
-    List<Message> all =
-        Arrays.stream(share(mine))
-            .map(said -> new Message(Act.values()[(int) said[0]], (int) said[1]))
-            .toList();
-    Message lead = Collections.min(all, Comparator.comparing(Message::act));
+    while (true) {
+      List<Said> said = share(mine);
+      List<Message> all = said.stream().map(Said::message).toList();
+      Message lead = Collections.min(all, Comparator.comparing(Message::act));
+      someIdle = all.stream().anyMatch(message -> message.act.isIdle());
+      if (lead.act == Act.READ || (lead.act == Act.SAVE && lead.equals(all.getFirst()))) {
+        if (lead.equals(mine)) {
+          return lead;
+        }
+        if (lead.act == Act.READ) {
+          read(lead, (_, _) -> {});
+        }
+      } else if (mine.act == Act.CLOSE) {
+        return mine;
+      } else if (all.stream().noneMatch(message -> message.act == Act.CLOSE)) {
+        requireInStep(all, lead);
+        if (lead.act == Act.TRAIN || lead.act.isIdle()) {
+          Order.requireSame(said.stream().map(Said::order).toList());
+        }
+        return lead;
+      }
+      // After a rank has closed, the next message fails with the reason why it has gone.
+    }
+  }
+
+  private void requireInStep(List<Message> all, Message lead) {
     for (int rank = 0; rank < all.size(); rank++) {
       Message other = all.get(rank);
       if (other.act.isIdle() ? !other.act.follows(lead.act) : !other.equals(lead)) {
+        atRest = false;
         throw new RunFailedException(
-            "the ranks are out of step: rank "
-                + all.indexOf(lead)
-                + " "
-                + describe(lead)
-                + " while rank "
-                + rank
-                + " "
-                + describe(other)
-                + ". Every rank must make the same calls; give one that has no data an empty batch");
+            "the ranks are out of step: rank %d %s while rank %d %s."
+                    .formatted(all.indexOf(lead), describe(lead), rank, describe(other))
+                + " Every rank must make the same calls; give one that has no data an empty batch");
       }
     }
-    someIdle = all.stream().anyMatch(message -> message.act.isIdle());
-    return lead;
   }
 
-  private double[][] share(Message mine) {
+  private List<Said> share(Message mine) {
     try {
-      return link.share("agreement on the next call", mine.act.ordinal(), mine.unit);
+      double[] numbers = new Said(mine, Order.latest()).numbers();
+      return Arrays.stream(link.share("agreement on the next call", numbers))
+          .map(Said::of)
+          .toList();
     } catch (RunFailedException alone) {
+      atRest = false;
       throw new RunFailedException(
           "this rank " + describe(mine) + ", which needs all ranks, but " + alone.getMessage(),
           alone);
@@ -206,6 +279,6 @@ final class Lockstep {
   }
 
   private String describe(Message message) {
-    return message.act.words + (message.unit == NO_UNIT ? "" : units.get(message.unit).name());
+    return message.act.words() + (message.unit == NONE ? "" : units.get(message.unit).name());
   }
 }

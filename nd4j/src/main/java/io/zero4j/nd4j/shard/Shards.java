@@ -5,7 +5,6 @@ import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Resolved;
 import io.zero4j.nd4j.array.Flat;
-import io.zero4j.nd4j.array.TemporaryArray;
 import io.zero4j.nd4j.update.TensorRule;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.memory.MemoryArena;
@@ -16,14 +15,12 @@ import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Quantity;
-import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.factory.Nd4j;
 
@@ -46,6 +43,8 @@ public final class Shards implements AutoCloseable {
   private final Link link;
   private final Lockstep lockstep;
   private final Loans loans = new Loans(this);
+  private final Contents contents = new Contents(this);
+  private final Company company;
   private boolean closed;
 
   /** A block on lease. Its addresses are the same in every lease. */
@@ -53,7 +52,7 @@ public final class Shards implements AutoCloseable {
     private final Block block;
     private final Lockstep.Held held;
 
-    private Leased(Block block, Lockstep.Act kind) {
+    private Leased(Block block, Act kind) {
       requireOpen();
       this.block = block;
       this.held = lockstep.lease(kind, number(block));
@@ -64,6 +63,7 @@ public final class Shards implements AutoCloseable {
       return held.lease().weights(parameter(block.tensors().getFirst())).address();
     }
 
+    /** The block's weights as a vector, which must not outlive the lease. */
     public INDArray weights() {
       return Flat.at(weightsAddress(), block.elements());
     }
@@ -101,7 +101,9 @@ public final class Shards implements AutoCloseable {
     Link.Room room = new Link.Room(arena, rank.count());
     engine = Assembly.open(rank.site(), units, resolved, settings, arena, 1);
     link = new Link(engine, room);
-    lockstep = new Lockstep(engine, units, link, releasesWeights() && rank.count() > 1);
+    lockstep =
+        new Lockstep(rank.site(), engine, units, link, releasesWeights() && rank.count() > 1);
+    company = Company.join();
     closingOnFailure(() -> blocks.forEach(block -> block.tensors().forEach(this::startMoments)));
   }
 
@@ -118,11 +120,21 @@ public final class Shards implements AutoCloseable {
 
   /** Runs the rest of a wrapper's construction, and frees the engine if that fails. */
   public void closingOnFailure(Runnable construction) {
+    closingOnFailure(
+        () -> {
+          construction.run();
+          return this;
+        });
+  }
+
+  /** The same for a part that has a result. */
+  public <T> T closingOnFailure(Supplier<T> construction) {
     try {
-      construction.run();
+      return construction.get();
     } catch (RuntimeException | Error failure) {
       try (engine) {
         closed = true;
+        company.leave();
         throw failure;
       }
     }
@@ -136,6 +148,7 @@ public final class Shards implements AutoCloseable {
     Nd4j.getRandom().setSeed(seed + SEED_STRIDE * rank.index());
   }
 
+  /** In the order of forward. */
   public List<Block> blocks() {
     return blocks;
   }
@@ -144,6 +157,12 @@ public final class Shards implements AutoCloseable {
     return rank;
   }
 
+  /** Its whole weights and moments. */
+  public Contents contents() {
+    return contents;
+  }
+
+  /** The copies of its weights that the user holds. */
   public Loans loans() {
     return loans;
   }
@@ -153,6 +172,7 @@ public final class Shards implements AutoCloseable {
     return settings.stage() == 3;
   }
 
+  /** Whether the config's optimizer updates it, in place of the model's own. */
   public boolean usesConfigOptimizer() {
     return usesConfigOptimizer;
   }
@@ -162,120 +182,32 @@ public final class Shards implements AutoCloseable {
     return settings.accumulation();
   }
 
+  /** Leases a block's weights. */
   public Leased forward(Block block) {
-    return new Leased(block, Lockstep.Act.FORWARD);
+    return new Leased(block, Act.FORWARD);
   }
 
+  /** Leases a block's weights and gradients. */
   public Leased backward(Block block) {
-    return new Leased(block, Lockstep.Act.BACKWARD);
+    return new Leased(block, Act.BACKWARD);
   }
 
   /** A backward lease without weights. */
   Leased gradients(Block block) {
-    return new Leased(block, Lockstep.Act.GRADIENTS);
+    return new Leased(block, Act.GRADIENTS);
   }
 
   /** Serves the other ranks' gathers until they have ended their evaluation too. */
   public void endEvaluation() {
     if (releasesWeights()) {
-      lockstep.follow(Lockstep.Act.END_OF_EVALUATION);
+      lockstep.follow(Act.END_OF_EVALUATION);
     }
   }
 
-  /** Copies a block's exact weights into a vector. At stage 3 all ranks call this together. */
-  public void read(Block block, INDArray into) {
+  /** Gathers a block that has changed, where its whole weights last. */
+  void keepGathered(Block changed) {
     if (!releasesWeights()) {
-      try (Leased leased = forward(block)) {
-        Flat.copy(leased.weights(), into);
-      }
-      return;
-    }
-    meet(Lockstep.Act.READ, block);
-    block
-        .tensors()
-        .forEach(
-            tensor ->
-                read(
-                    tensor,
-                    Quantity.WEIGHTS,
-                    Flat.slice(into, tensor.offset(), tensor.elements())));
-  }
-
-  /**
-   * Sets a block's weights to what {@code fill} writes into zeros on rank 0. All ranks call this
-   * together.
-   */
-  public void start(Block block, Consumer<INDArray> fill) {
-    try (TemporaryArray values = new TemporaryArray(block.elements())) {
-      if (rank.index() == 0) {
-        fill.accept(values.array());
-      }
-      write(block, values.array());
-    }
-  }
-
-  /** Sets the weights, and the vector, to rank 0's vector. All ranks call this together. */
-  void write(Block block, INDArray values) {
-    meet(Lockstep.Act.WRITE, block);
-    block
-        .tensors()
-        .forEach(
-            tensor ->
-                write(
-                    tensor,
-                    Quantity.WEIGHTS,
-                    Flat.slice(values, tensor.offset(), tensor.elements())));
-    keepGathered(List.of(block));
-  }
-
-  /** Copies one moment of a block's tensor into a vector. All ranks call this together. */
-  public void readMoment(Block block, Tensor tensor, int moment, INDArray into) {
-    meet(Lockstep.Act.READ, block);
-    read(tensor, Quantity.moment(moment), into);
-  }
-
-  /** Sets one moment of a block's tensor to rank 0's vector. All ranks call this together. */
-  public void writeMoment(Block block, Tensor tensor, int moment, INDArray values) {
-    meet(Lockstep.Act.WRITE, block);
-    try (TemporaryArray copy = new TemporaryArray(tensor.elements())) {
-      Flat.copy(values, copy.array());
-      write(tensor, Quantity.moment(moment), copy.array());
-    }
-  }
-
-  private void meet(Lockstep.Act act, Block block) {
-    requireOpen();
-    lockstep.meet(act, number(block));
-  }
-
-  private void read(Tensor tensor, Quantity quantity, INDArray into) {
-    MemorySegment memory = Flat.memory(into);
-    engine
-        .state()
-        .read(
-            parameter(tensor),
-            quantity,
-            (first, values) ->
-                MemorySegment.copy(
-                    values, 0, memory, ValueLayout.JAVA_FLOAT, first * Float.BYTES, values.length));
-  }
-
-  private void write(Tensor tensor, Quantity quantity, INDArray from) {
-    link.broadcast("values of " + tensor.name(), from);
-    MemorySegment memory = Flat.memory(from);
-    engine
-        .state()
-        .write(
-            parameter(tensor),
-            quantity,
-            (first, values) ->
-                MemorySegment.copy(
-                    memory, ValueLayout.JAVA_FLOAT, first * Float.BYTES, values, 0, values.length));
-  }
-
-  void keepGathered(List<Block> changed) {
-    if (!releasesWeights()) {
-      changed.forEach(block -> forward(block).close());
+      forward(changed).close();
     }
   }
 
@@ -309,11 +241,11 @@ public final class Shards implements AutoCloseable {
     return link;
   }
 
-  private int number(Block block) {
+  int number(Block block) {
     return Objects.requireNonNull(numbers.get(block));
   }
 
-  private Parameter parameter(Tensor tensor) {
+  Parameter parameter(Tensor tensor) {
     return Objects.requireNonNull(parameters.get(tensor));
   }
 
@@ -323,8 +255,15 @@ public final class Shards implements AutoCloseable {
 
   @Override
   public void close() {
+    if (closed) {
+      return;
+    }
     closed = true;
     loans.forget();
-    engine.close();
+    try (engine) {
+      if (company.leave()) {
+        lockstep.close();
+      }
+    }
   }
 }

@@ -12,11 +12,12 @@ import java.util.Map;
 
 /** Counts a wrapper's micro-batches into optimizer steps, on ranks with data and without. */
 public final class Steps {
-
   /** The wrapper's side of a step. All ranks are called alike. */
   public interface Client {
+    /** The updates so far, which schedules go by. */
     int iteration();
 
+    /** The epochs so far, which schedules go by. */
     int epoch();
 
     /** Hears the counters of a checkpoint that was loaded. */
@@ -58,6 +59,23 @@ public final class Steps {
     return inPass;
   }
 
+  /**
+   * Waits until every rank with rows has tried its batch, before anything is changed.
+   *
+   * @param trial may take forward leases
+   * @throws BadInputException on all ranks, if a trial throws one
+   */
+  public void admit(Runnable trial) {
+    requireBetweenPasses();
+    try {
+      trial.run();
+    } catch (BadInputException refused) {
+      shards.lockstep().refuse(String.valueOf(refused.getMessage()));
+      throw refused;
+    }
+    shards.lockstep().follow(Act.READY);
+  }
+
   /** Begins a micro-batch. */
   public void begin() {
     requireBetweenPasses();
@@ -69,6 +87,7 @@ public final class Steps {
   public void abandon() {
     if (shards.rank().count() == 1) {
       shards.lockstep().endPass();
+      shards.lockstep().rest();
       inPass = false;
     }
   }
@@ -83,14 +102,14 @@ public final class Steps {
 
   /** Takes part in one micro-batch of the other ranks, if they have one. */
   public void sitOut() {
-    follow(Lockstep.Act.END_OF_BATCH, 0);
+    follow(Act.END_OF_BATCH, 0);
   }
 
   /** Takes part in the other ranks' passes over this batch, in which these rows count as masked. */
   public void endBatch(double rows) {
     boolean more = true;
     while (more) {
-      more = follow(Lockstep.Act.END_OF_BATCH, rows);
+      more = follow(Act.END_OF_BATCH, rows);
     }
   }
 
@@ -98,7 +117,7 @@ public final class Steps {
   public void endData() {
     boolean more = true;
     while (more) {
-      more = follow(Lockstep.Act.END_OF_DATA, 0);
+      more = follow(Act.END_OF_DATA, 0);
     }
     if (microBatches > 0) {
       step();
@@ -108,13 +127,13 @@ public final class Steps {
   /** Saves the engine's state with the client's counters. All ranks call this together. */
   public void save(Path folder, Map<String, String> own) {
     requireBetweenSteps("save");
-    new Saves(shards, client).save(folder, own);
+    new WrapperCheckpoints(shards, client).save(folder, own);
   }
 
   /** The reverse of {@link #save}. */
   public Map<String, String> load(Path folder) {
     requireBetweenSteps("load");
-    return new Saves(shards, client).load(folder);
+    return new WrapperCheckpoints(shards, client).load(folder);
   }
 
   private void requireBetweenSteps(String verb) {
@@ -125,10 +144,10 @@ public final class Steps {
               + verb
               + " a checkpoint while gradients accumulate: do it after a step, or at the end of an epoch");
     }
-    shards.lockstep().meetForCheckpoint();
+    shards.lockstep().meet(Act.CHECKPOINT, Lockstep.NONE);
   }
 
-  private boolean follow(Lockstep.Act idle, double rows) {
+  private boolean follow(Act idle, double rows) {
     requireBetweenPasses();
     boolean passed = shards.lockstep().follow(idle);
     if (passed) {
@@ -156,6 +175,8 @@ public final class Steps {
     }
     if (++microBatches == shards.accumulation()) {
       step();
+    } else {
+      shards.lockstep().rest();
     }
   }
 
@@ -172,7 +193,8 @@ public final class Steps {
       Notices.warn("Step " + result.step() + " is skipped, because its gradients are not finite");
     }
     shards.loans().forget();
-    shards.keepGathered(shards.blocks());
+    shards.blocks().forEach(shards::keepGathered);
+    shards.lockstep().rest();
     client.stepped(result, totals[0], Arrays.copyOfRange(totals, 1, totals.length));
     shards.loans().writeBack();
   }

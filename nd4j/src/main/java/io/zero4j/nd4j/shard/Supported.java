@@ -65,8 +65,8 @@ public final class Supported {
             + " the engine's masters are fp32, and ND4J's CPU back end sums 16-bit types in 16 bits");
   }
 
-  /** The refusal of a method. */
-  public static BadInputException call(String method, String cure) {
-    return new BadInputException(method + " is not supported on a sharded model: " + cure);
+  /** The refusal of a call or a setting. */
+  public static BadInputException refusal(String what, String cure) {
+    return new BadInputException(what + " is not supported on a sharded model: " + cure);
   }
 }

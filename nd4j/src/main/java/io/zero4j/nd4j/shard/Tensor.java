@@ -58,6 +58,7 @@ public final class Tensor {
     return name;
   }
 
+  /** Its first element's place in its block's vector. */
   public long offset() {
     return offset;
   }
@@ -73,7 +74,12 @@ public final class Tensor {
 
   /** This tensor as a view of its block's vector. */
   public INDArray in(INDArray block) {
-    return over(Flat.slice(block, offset, elements));
+    return over(slice(block));
+  }
+
+  /** Its stretch of its block's vector. */
+  public INDArray slice(INDArray block) {
+    return Flat.slice(block, offset, elements);
   }
 
   /** This tensor as a view of a vector that holds it alone. */

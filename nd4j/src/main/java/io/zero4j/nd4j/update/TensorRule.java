@@ -37,6 +37,7 @@ public final class TensorRule implements GroupRule {
     moments = Updaters.moments(first.updater());
   }
 
+  /** How many values of state it keeps for each weight. */
   public int moments() {
     return moments;
   }
@@ -46,10 +47,12 @@ public final class TensorRule implements GroupRule {
     return Updaters.initialMoments(recipe.get().updater());
   }
 
+  /** Whether its tensor is a running statistic, and no weight. */
   public boolean isStatistic() {
     return statistic;
   }
 
+  /** The recipe as it is now. */
   public Recipe recipe() {
     return recipe.get();
   }

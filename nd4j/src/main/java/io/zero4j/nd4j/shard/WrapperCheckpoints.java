@@ -12,7 +12,7 @@ import org.nd4j.linalg.factory.Nd4j;
 /**
  * A wrapper's checkpoints: the engine's state, and beside it the counters and ND4J's random state.
  */
-final class Saves {
+final class WrapperCheckpoints {
   private static final String OURS = "nd4j.";
   private static final String ITERATION = OURS + "iteration";
   private static final String EPOCH = OURS + "epoch";
@@ -22,7 +22,7 @@ final class Saves {
   private final Shards shards;
   private final Steps.Client client;
 
-  Saves(Shards shards, Steps.Client client) {
+  WrapperCheckpoints(Shards shards, Steps.Client client) {
     this.shards = shards;
     this.client = client;
   }
@@ -44,11 +44,10 @@ final class Saves {
   }
 
   Map<String, String> load(Path folder) {
-
     Map<String, String> state =
         new TreeMap<>(shards.engine().checkpoints().load(folder, this::inspect).state());
     shards.loans().forget();
-    shards.keepGathered(shards.blocks());
+    shards.blocks().forEach(shards::keepGathered);
     client.resume(
         Integer.parseInt(state.getOrDefault(ITERATION, "")),
         Integer.parseInt(state.getOrDefault(EPOCH, "")));

@@ -1,3 +1,5 @@
+package org.example;
+
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.Batches;
@@ -19,6 +21,7 @@ public final class TwoLines {
     System.out.printf("last loss: %.4f%n", train());
   }
 
+  /** Trains, and returns the last loss. */
   public static double train() {
     MultiLayerConfiguration conf =
         new NeuralNetConfiguration.Builder()

@@ -1,3 +1,5 @@
+package org.example;
+
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.ShardedNetwork;
@@ -64,7 +66,7 @@ public final class MlpBenchmark {
         List.of(
             "-cp",
             System.getProperty("java.class.path"),
-            "MlpBenchmark",
+            MlpBenchmark.class.getName(),
             kind,
             "" + ranks,
             "" + steps));

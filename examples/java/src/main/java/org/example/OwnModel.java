@@ -1,3 +1,5 @@
+package org.example;
+
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.Buffer;
@@ -20,6 +22,7 @@ public final class OwnModel {
     System.out.printf("last loss: %.4f%n", train());
   }
 
+  /** Trains, and returns the last loss. */
   public static double train() {
     List<Unit> layers = List.of(layer("first"), layer("second"));
     ZeroConfig config = ZeroConfig.builder().stage(3).optimizer("AdamW", 0.05).build();

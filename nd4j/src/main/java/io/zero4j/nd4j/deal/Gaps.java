@@ -1,4 +1,4 @@
-package io.zero4j.nd4j.shard;
+package io.zero4j.nd4j.deal;
 
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
 public final class Gaps {
   /** Hears of gaps in place of a loop. */
   public interface Listener {
+    /** Hears of one turn without rows. */
     void gap();
 
     /** Hears that an iterator has ended without giving this rank a row. */
@@ -21,6 +22,7 @@ public final class Gaps {
 
   private Gaps() {}
 
+  /** This thread's listener. */
   public static Optional<Listener> listener() {
     return Optional.ofNullable(LISTENER.get());
   }

@@ -5,16 +5,22 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
+import java.nio.file.Path;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.nd4j.autodiff.samediff.SameDiff;
 import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.learning.config.Adam;
 import org.nd4j.linalg.learning.config.Sgd;
 
-/** A wrapped network under each mode of ZeRO++, on four ranks as two nodes. */
-class ZeroPlusTest {
+/** The wrappers with offload, and under each mode of ZeRO++ on four ranks as two nodes. */
+class SeamsTest {
   private static final String ALL =
       "zero_quantized_weights: true, zero_hpz_partition_size: 2, zero_quantized_gradients: true, zeropp_loco_param: {err_beta: 0.8}";
 
@@ -64,6 +70,50 @@ class ZeroPlusTest {
     INDArray exact = trained(network(0.1), "");
     double moved = exact.distance2(Nets.plain(network(0.1)).params());
     assertThat(trained(network(0.1), keys).distance2(exact)).isPositive().isLessThan(0.3 * moved);
+  }
+
+  private static void assertOtherWrappersMatch(ZeroConfig config, int ranks) {
+    MatchesPlainFitTest.assertMatches(Nets.residual(), Nets.vectors(), config, ranks);
+    Map<String, INDArray> expected = ZeroOptimizerTest.plain(new Adam(0.01), Nets.vectors());
+    SameDiff plain = ShardedSameDiffTest.graph();
+    plain.fit(Nets.iterator(Nets.vectors()), 1);
+    Zero.spawn(
+        ranks,
+        rank -> {
+          Map<String, INDArray> weights = ZeroOptimizerTest.weights(0);
+          try (ZeroOptimizer optimizer =
+              ZeroOptimizer.wrap(new Adam(0.01), weights, config, rank)) {
+            ZeroOptimizerTest.train(optimizer, weights, Nets.vectors(), rank);
+            expected.forEach((name, values) -> Nets.assertClose(optimizer.get(name), values));
+          }
+          SameDiff sd = ShardedSameDiffTest.graph();
+          try (ShardedSameDiff sharded = ShardedSameDiff.of(sd, config, rank)) {
+            sd.fit(Batches.split(Nets.iterator(Nets.vectors()), rank), 1);
+            ShardedSameDiffTest.assertSame(sharded.consolidate(), plain);
+          }
+        });
+  }
+
+  @Test
+  void theOtherWrappersMatchUnderHierarchicalPartitions() {
+    assertOtherWrappersMatch(config("zero_hpz_partition_size: 2"), 4);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"cpu, 2, 2", "cpu, 3, 1", "nvme, 3, 1", "nvme, 3, 3"})
+  void offloadMatchesPlainTraining(String device, int stage, int ranks, @TempDir Path swap) {
+    ZeroConfig.Builder config = Nets.config(stage);
+    String offload = "zero_optimization.offload_";
+    config.set(offload + "optimizer", Map.of("device", device, "nvme_path", swap.toString()));
+    if (stage == 3) {
+      config.set(
+          offload + "param",
+          Map.of("device", device, "nvme_path", swap.toString(), "max_in_cpu", 0));
+    }
+    MatchesPlainFitTest.assertMatches(Nets.mlp(), Nets.vectors(), config.build(), ranks);
+    if (ranks > 1) {
+      assertOtherWrappersMatch(config.build(), ranks);
+    }
   }
 
   @Test

@@ -1,3 +1,5 @@
+package org.example;
+
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.Batches;
@@ -18,6 +20,7 @@ public final class SameDiffGraph {
     System.out.printf("last loss: %.4f%n", train());
   }
 
+  /** Trains, and returns the last loss. */
   public static double train() {
     ZeroConfig config = ZeroConfig.builder().stage(3).build();
     double[] loss = new double[1];

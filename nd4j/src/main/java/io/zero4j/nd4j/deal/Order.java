@@ -1,0 +1,83 @@
+package io.zero4j.nd4j.deal;
+
+import io.zero4j.nd4j.array.Flat;
+import io.zero4j.runtime.BadInputException;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.api.DataSet;
+import org.nd4j.linalg.dataset.api.MultiDataSet;
+import org.nd4j.linalg.factory.Nd4j;
+
+/**
+ * Checksums of what a rank has read from a source that all ranks must see alike. An iterator cannot
+ * talk to other ranks, since one rank may use it alone. So it leaves its order with its thread, and
+ * a wrapper compares that when the ranks next meet.
+ *
+ * @param turn counts from 1, and the end of the source is a turn
+ */
+public record Order(int turn, int features, int labels) {
+  /** Before the first turn. */
+  static final Order START = new Order(0, 0, 0);
+
+  private static final ThreadLocal<Order> LATEST = ThreadLocal.withInitial(() -> START);
+
+  /** The order up to the batch that this thread was dealt last. */
+  public static Order latest() {
+    return LATEST.get();
+  }
+
+  void publish() {
+    LATEST.set(this);
+  }
+
+  Order nextTurn() {
+    return new Order(turn + 1, features, labels);
+  }
+
+  /** This order, followed by one batch of either kind. */
+  Order then(Object batch) {
+    MultiDataSet arrays =
+        batch instanceof DataSet single ? single.toMultiDataSet() : (MultiDataSet) batch;
+    int ofFeatures = checksum(arrays.getFeatures());
+    int ofLabels = checksum(arrays.getLabels());
+    return new Order(
+        turn, 31 * features + ofFeatures, 31 * labels + (ofLabels == 0 ? ofFeatures : ofLabels));
+  }
+
+  private static int checksum(@Nullable INDArray @Nullable [] arrays) {
+    int sum = 0;
+    for (int i = 0; arrays != null && i < arrays.length; i++) {
+      INDArray array = arrays[i];
+      if (array != null && !array.isEmpty() && !array.isS()) {
+        Nd4j.getCompressor().autoDecompress(array);
+        sum = 31 * sum + (int) Flat.checksum(array.isView() ? array.dup() : array);
+      }
+    }
+    return sum;
+  }
+
+  /**
+   * Compares the ranks that are at the same turn. Either features or labels may differ, as they do
+   * under random augmentation.
+   *
+   * @param ranks in rank order
+   * @throws BadInputException if both differ
+   */
+  public static void requireSame(List<Order> ranks) {
+    for (int rank = 1; rank < ranks.size(); rank++) {
+      Order first = ranks.getFirst();
+      Order other = ranks.get(rank);
+      if (other.turn == first.turn
+          && other.features != first.features
+          && other.labels != first.labels) {
+        START.publish();
+        throw new BadInputException(
+            "rank 0 and rank %d have read different batches from the source of Batches, by turn %d:"
+                    .formatted(rank, first.turn)
+                + " every rank must see the same rows in the same order, so give its shuffle one"
+                + " seed on all ranks. Ranks with data of their own pass their iterators as they are");
+      }
+    }
+  }
+}

@@ -1,0 +1,110 @@
+package io.zero4j.nd4j.dl4j;
+
+import io.zero4j.nd4j.array.TemporaryArray;
+import io.zero4j.nd4j.shard.Notices;
+import io.zero4j.nd4j.shard.Shards;
+import io.zero4j.nd4j.shard.Supported;
+import io.zero4j.runtime.BadInputException;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.function.Function;
+import org.deeplearning4j.nn.api.Model;
+import org.deeplearning4j.nn.updater.BaseMultiLayerUpdater;
+import org.deeplearning4j.util.ModelSerializer;
+
+/** Plain copies of a sharded network or graph, and their files. */
+public final class Export<M extends Model> {
+  private final Host<M> host;
+  private final Shards shards;
+
+  Export(Host<M> host, Shards shards) {
+    this.host = host;
+    this.shards = shards;
+  }
+
+  /** A plain model with the present weights, and a fresh updater or the present one. */
+  public M consolidate(boolean withUpdaterState) {
+    requireExportable(withUpdaterState);
+    M plain = host.plainOver(shards.loans().copyOfAll());
+    if (withUpdaterState) {
+      fill(host.updaterOf(plain));
+    }
+    return plain;
+  }
+
+  private void requireExportable(boolean withUpdaterState) {
+    shards.requireOpen();
+    if (withUpdaterState && shards.usesConfigOptimizer()) {
+      throw Supported.refusal(
+          "exporting the state of the config's optimizer",
+          "DL4J has no updater to take it, so leave the updater state out");
+    }
+  }
+
+  private void fill(BaseMultiLayerUpdater<?> updater) {
+    UpdaterState.each(shards.blocks(), updater, shards.contents()::readMoment);
+  }
+
+  /**
+   * A copy of the updater. {@link ModelSerializer} asks for it after it has emptied its file, so it
+   * is not refused even where it has no state to give.
+   */
+  public BaseMultiLayerUpdater<?> updater() {
+    BaseMultiLayerUpdater<?> copy = host.readOnlyUpdaterFor(consolidate(false));
+    if (shards.usesConfigOptimizer()) {
+      Notices.warn(
+          "DL4J's updater does not hold the state of the config's optimizer: saveCheckpoint keeps it");
+    } else {
+      fill(copy);
+    }
+    return copy;
+  }
+
+  static BadInputException changeOfUpdater() {
+    return Supported.refusal(
+        "setting the updater's state", "set it on a plain model, and wrap that");
+  }
+
+  /** Has rank 0 write a plain copy. The other ranks need no room for one. */
+  public void save(File file, boolean withUpdaterState) throws IOException {
+    requireExportable(withUpdaterState);
+    shards.loans().writeBack();
+    try {
+      if (shards.rank().index() == 0) {
+        M plain = consolidate(withUpdaterState);
+        write(plain, file.toPath(), withUpdaterState);
+        plain.params().close();
+      }
+    } finally {
+      if (withUpdaterState || shards.releasesWeights()) {
+        shards.contents().endSave();
+      }
+    }
+  }
+
+  /** An earlier file stays until the new one is whole. */
+  private static void write(Model plain, Path file, boolean withUpdaterState) throws IOException {
+    Path target = Files.exists(file) ? file.toRealPath() : file;
+    if (Files.exists(target) && !Files.isRegularFile(target)) {
+      ModelSerializer.writeModel(plain, target.toFile(), withUpdaterState);
+      return;
+    }
+    Path draft = target.resolveSibling(target.getFileName() + ".partial");
+    try {
+      ModelSerializer.writeModel(plain, draft.toFile(), withUpdaterState);
+      Files.move(draft, target, StandardCopyOption.ATOMIC_MOVE);
+    } finally {
+      Files.deleteIfExists(draft);
+    }
+  }
+
+  /** Describes a plain model over weights that are never touched, and so take no memory. */
+  public String describe(Function<M, String> description) {
+    try (TemporaryArray weights = new TemporaryArray(shards.loans().elements())) {
+      return description.apply(host.plainOver(weights.array()));
+    }
+  }
+}

@@ -1,0 +1,169 @@
+package io.zero4j.nd4j.dl4j;
+
+import io.zero4j.engine.Rank;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import org.deeplearning4j.nn.api.layers.IOutputLayer;
+import org.deeplearning4j.nn.conf.BackpropType;
+import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
+import org.deeplearning4j.nn.conf.graph.GraphVertex;
+import org.deeplearning4j.nn.conf.graph.LayerVertex;
+import org.deeplearning4j.nn.graph.ComputationGraph;
+import org.deeplearning4j.nn.graph.util.GraphIndices;
+import org.deeplearning4j.nn.updater.BaseMultiLayerUpdater;
+import org.deeplearning4j.nn.updater.graph.ComputationGraphUpdater;
+import org.deeplearning4j.optimize.api.TrainingListener;
+import org.nd4j.linalg.api.buffer.DataType;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.api.MultiDataSet;
+
+/** A {@link ComputationGraph} that is being sharded. */
+public final class GraphHost implements Host<ComputationGraph> {
+  private final ComputationGraph graph;
+  private final Runnable backpropagation;
+
+  /** By vertex index, in topological order. */
+  private final Map<Integer, Part> parts = new LinkedHashMap<>();
+
+  /** Checks a graph that has no vertices yet. The function does what only a subclass can. */
+  public GraphHost(ComputationGraph graph, Runnable backpropagation, Rank rank) {
+    this.graph = graph;
+    this.backpropagation = backpropagation;
+    Configurations.requireSupported(graph.conf(), configuration().getDataType(), rank);
+    GraphIndices indices = graph.calculateIndices();
+    for (int index : indices.getTopologicalSortOrder()) {
+      String name = Objects.requireNonNull(indices.getIdxToName().get(index));
+      GraphVertex vertex = configuration().getVertices().get(name);
+      if (vertex == null) {
+        continue;
+      }
+      if (vertex instanceof LayerVertex layer) {
+        Configurations.requireSupported(name, layer.getLayerConf().getLayer(), rank);
+      }
+      vertex.setDataType(DataType.FLOAT);
+      if (vertex.numParams(true) > 0) {
+        Part.Maker maker =
+            (weights, fresh) ->
+                vertex.instantiate(graph, name, index, weights, fresh, DataType.FLOAT);
+        parts.put(index, new Part(name, vertex.numParams(true), maker, true));
+      }
+    }
+  }
+
+  /** Has DL4J wire the graph around the parts' stand-ins. */
+  public void wire() {
+    Map<String, GraphVertex> vertices = configuration().getVertices();
+    Map<String, GraphVertex> originals = new LinkedHashMap<>(vertices);
+    for (Part part : parts.values()) {
+      vertices.compute(part.name(), (_, vertex) -> new MadeVertex(vertex, part.standIn()));
+    }
+    graph.init();
+    vertices.putAll(originals);
+  }
+
+  @Override
+  public ComputationGraph model() {
+    return graph;
+  }
+
+  @Override
+  public ComputationGraphConfiguration configuration() {
+    return graph.getConfiguration();
+  }
+
+  @Override
+  public List<Part> parts() {
+    return List.copyOf(parts.values());
+  }
+
+  @Override
+  public List<Part> drawOrder() {
+    return List.copyOf(new TreeMap<>(parts).values());
+  }
+
+  @Override
+  public boolean truncatesTime() {
+    return configuration().getBackpropType() == BackpropType.TruncatedBPTT;
+  }
+
+  @Override
+  public Collection<TrainingListener> listeners() {
+    return graph.getListeners();
+  }
+
+  @Override
+  public boolean needsLabels() {
+    return Arrays.stream(graph.getLayers())
+        .allMatch(layer -> !(layer instanceof IOutputLayer output) || output.needsLabels());
+  }
+
+  @Override
+  public void tryOut(MultiDataSet batch) {
+    try {
+      graph.score(batch);
+    } finally {
+      graph.clearLayerMaskArrays();
+      graph.clearLayersStates();
+    }
+  }
+
+  @Override
+  public void backpropagate() {
+    backpropagation.run();
+  }
+
+  @Override
+  public double penalty() {
+    return graph.calcRegularizationScore(true);
+  }
+
+  @Override
+  public void setScore(double score) {
+    graph.setScore(score);
+  }
+
+  @Override
+  public void setEpoch(int epoch) {
+    configuration().setEpochCount(epoch);
+  }
+
+  @Override
+  public void setEtlMillis(long millis) {
+    graph.setLastEtlTime(millis);
+  }
+
+  @Override
+  public void showAsBatch(INDArray array) {
+    graph.setInputs(Collections.nCopies(graph.getNumInputArrays(), array).toArray(INDArray[]::new));
+    graph.setLabels(
+        Collections.nCopies(graph.getNumOutputArrays(), array).toArray(INDArray[]::new));
+  }
+
+  @Override
+  public ComputationGraph plainOver(INDArray weights) {
+    ComputationGraph plain = new ComputationGraph(Configurations.copy(configuration()));
+    plain.init(weights, false);
+    return plain;
+  }
+
+  @Override
+  public BaseMultiLayerUpdater<?> updaterOf(ComputationGraph plain) {
+    return plain.getUpdater();
+  }
+
+  @Override
+  public BaseMultiLayerUpdater<?> readOnlyUpdaterFor(ComputationGraph plain) {
+    return new ComputationGraphUpdater(plain) {
+      @Override
+      public void setStateViewArray(INDArray state) {
+        throw Export.changeOfUpdater();
+      }
+    };
+  }
+}

@@ -1,0 +1,69 @@
+package io.zero4j.nd4j.dl4j;
+
+import java.io.Serializable;
+import java.util.Collection;
+import java.util.List;
+import org.deeplearning4j.nn.api.Model;
+import org.deeplearning4j.nn.updater.BaseMultiLayerUpdater;
+import org.deeplearning4j.optimize.api.TrainingListener;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.api.MultiDataSet;
+
+/**
+ * The DL4J model that is being sharded. A network and a graph have much the same methods, but no
+ * type that declares them.
+ *
+ * @param <M> the plain model's class
+ */
+public sealed interface Host<M extends Model> permits NetworkHost, GraphHost {
+  /** The sharded model itself. */
+  M model();
+
+  /** Its own configuration, not a copy. */
+  Serializable configuration();
+
+  /** Its layers and vertices with parameters, in the order of DL4J's flat vector. */
+  List<Part> parts();
+
+  /** The same, in the order in which DL4J initializes them. */
+  List<Part> drawOrder();
+
+  /** Whether it trains by truncated BPTT. */
+  boolean truncatesTime();
+
+  /** Its present listeners. */
+  Collection<TrainingListener> listeners();
+
+  /** Whether it cannot be fitted without labels. */
+  boolean needsLabels();
+
+  /** Scores a batch without training, and leaves none of its masks behind even if that fails. */
+  void tryOut(MultiDataSet batch);
+
+  /** Runs the stock {@code computeGradientAndScore}. */
+  void backpropagate();
+
+  /** Its regularization score. */
+  double penalty();
+
+  /** Sets what {@code score()} returns. */
+  void setScore(double score);
+
+  /** Sets the epoch that schedules go by. */
+  void setEpoch(int epoch);
+
+  /** Sets how long the last batch took to come. */
+  void setEtlMillis(long millis);
+
+  /** Makes listeners see this array as all features and labels. */
+  void showAsBatch(INDArray array);
+
+  /** A plain model with a copy of the configuration, over these weights. */
+  M plainOver(INDArray weights);
+
+  /** A plain model's own updater. */
+  BaseMultiLayerUpdater<?> updaterOf(M plain);
+
+  /** A new updater for a plain model, whose state refuses to be set. */
+  BaseMultiLayerUpdater<?> readOnlyUpdaterFor(M plain);
+}

@@ -1,0 +1,175 @@
+package io.zero4j.nd4j.dl4j;
+
+import io.zero4j.engine.Rank;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import org.deeplearning4j.nn.api.Layer;
+import org.deeplearning4j.nn.conf.BackpropType;
+import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
+import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
+import org.deeplearning4j.nn.conf.layers.misc.FrozenLayer;
+import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
+import org.deeplearning4j.nn.updater.BaseMultiLayerUpdater;
+import org.deeplearning4j.nn.updater.MultiLayerUpdater;
+import org.deeplearning4j.optimize.api.TrainingListener;
+import org.jspecify.annotations.Nullable;
+import org.nd4j.linalg.api.buffer.DataType;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.DataSet;
+import org.nd4j.linalg.dataset.api.MultiDataSet;
+
+/** A {@link MultiLayerNetwork} that is being sharded. */
+public final class NetworkHost implements Host<MultiLayerNetwork> {
+  private final MultiLayerNetwork network;
+  private final Runnable backpropagation;
+  private final Consumer<INDArray> showAsBatch;
+
+  /** By layer index. */
+  private final Map<Integer, Part> parts = new TreeMap<>();
+
+  /** Checks a network that has no layers yet. The functions do what only a subclass can. */
+  public NetworkHost(
+      MultiLayerNetwork network,
+      Runnable backpropagation,
+      Consumer<INDArray> showAsBatch,
+      Rank rank) {
+    this.network = network;
+    this.backpropagation = backpropagation;
+    this.showAsBatch = showAsBatch;
+    Configurations.requireSupported(network.conf(), configuration().getDataType(), rank);
+    boolean reached = true;
+    for (int i = network.getnLayers() - 1; i >= 0; i--) {
+      int index = i;
+      String name = Integer.toString(index);
+      NeuralNetConfiguration conf = configuration().getConf(index);
+      Configurations.requireSupported(name, conf.getLayer(), rank);
+      conf.getLayer().setDataType(DataType.FLOAT);
+      reached &= !(conf.getLayer() instanceof FrozenLayer);
+      long elements = conf.getLayer().initializer().numParams(conf);
+      if (elements > 0) {
+        Part.Maker maker = (weights, fresh) -> make(index, weights, fresh);
+        parts.put(index, new Part(name, elements, maker, reached));
+      } else {
+        // A layer that cannot be made should fail before there is an engine to free.
+        make(index, null, false);
+      }
+    }
+  }
+
+  private Layer make(int index, @Nullable INDArray weights, boolean initialize) {
+    NeuralNetConfiguration conf = configuration().getConf(index);
+    return conf.getLayer()
+        .instantiate(conf, listeners(), index, weights, initialize, DataType.FLOAT);
+  }
+
+  /** What the network is to use as one of its layers. */
+  public Layer layer(int index) {
+    Part part = parts.get(index);
+    return part == null ? make(index, null, false) : (Layer) part.standIn();
+  }
+
+  @Override
+  public MultiLayerNetwork model() {
+    return network;
+  }
+
+  @Override
+  public MultiLayerConfiguration configuration() {
+    return network.getLayerWiseConfigurations();
+  }
+
+  @Override
+  public List<Part> parts() {
+    return List.copyOf(parts.values());
+  }
+
+  @Override
+  public List<Part> drawOrder() {
+    return parts();
+  }
+
+  @Override
+  public boolean truncatesTime() {
+    return configuration().getBackpropType() == BackpropType.TruncatedBPTT;
+  }
+
+  @Override
+  public Collection<TrainingListener> listeners() {
+    return network.getListeners();
+  }
+
+  @Override
+  public boolean needsLabels() {
+    return true;
+  }
+
+  @Override
+  public void tryOut(MultiDataSet batch) {
+    try {
+      network.score(
+          new DataSet(
+              batch.getFeatures(0),
+              batch.getLabels(0),
+              batch.getFeaturesMaskArray(0),
+              batch.getLabelsMaskArray(0)));
+    } finally {
+      network.clearLayerMaskArrays();
+      network.clearLayersStates();
+    }
+  }
+
+  @Override
+  public void backpropagate() {
+    backpropagation.run();
+  }
+
+  @Override
+  public double penalty() {
+    return network.calcRegularizationScore(true);
+  }
+
+  @Override
+  public void setScore(double score) {
+    network.setScore(score);
+  }
+
+  @Override
+  public void setEpoch(int epoch) {
+    configuration().setEpochCount(epoch);
+  }
+
+  @Override
+  public void setEtlMillis(long millis) {
+    network.setLastEtlTime(millis);
+  }
+
+  @Override
+  public void showAsBatch(INDArray array) {
+    showAsBatch.accept(array);
+  }
+
+  @Override
+  public MultiLayerNetwork plainOver(INDArray weights) {
+    MultiLayerNetwork plain = new MultiLayerNetwork(Configurations.copy(configuration()));
+    plain.init(weights, false);
+    return plain;
+  }
+
+  @Override
+  public BaseMultiLayerUpdater<?> updaterOf(MultiLayerNetwork plain) {
+    return (BaseMultiLayerUpdater<?>) plain.getUpdater();
+  }
+
+  @Override
+  public BaseMultiLayerUpdater<?> readOnlyUpdaterFor(MultiLayerNetwork plain) {
+    return new MultiLayerUpdater(plain) {
+      @Override
+      public void setStateViewArray(INDArray state) {
+        throw Export.changeOfUpdater();
+      }
+    };
+  }
+}

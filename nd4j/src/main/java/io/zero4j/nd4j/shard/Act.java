@@ -1,0 +1,48 @@
+package io.zero4j.nd4j.shard;
+
+/** What a rank can tell the others in {@link Lockstep}, from the busiest to the idlest. */
+enum Act {
+  READ("reads (as params, save and consolidate do) "),
+  SAVE("saves the model, which rank 0 must do too"),
+  TRAIN("starts a training batch"),
+  END_OF_PASS("ends a training batch"),
+  FORWARD("runs "),
+  BACKWARD("runs backward through "),
+  GRADIENTS("hands over the gradients of "),
+  RELEASE("releases "),
+  WRITE("writes "),
+  CHECKPOINT("saves or loads a checkpoint"),
+  CLOSE("closes the model"),
+  REFUSED("cannot fit its batch"),
+  READY("starts a training batch"),
+  END_OF_BATCH("has no more of this batch"),
+  END_OF_DATA("has no more training data"),
+  END_OF_EVALUATION("has ended its evaluation");
+
+  private final String words;
+
+  Act(String words) {
+    this.words = words;
+  }
+
+  /** What a rank that says this does; the name of a unit may follow. */
+  String words() {
+    return words;
+  }
+
+  /** Whether a rank that says this takes the others' leases while it waits for them. */
+  boolean isIdle() {
+    return compareTo(REFUSED) >= 0;
+  }
+
+  /** Whether a rank that is idle in this way can go along with {@code lead}. */
+  boolean follows(Act lead) {
+    return switch (lead) {
+      case FORWARD, BACKWARD, GRADIENTS, RELEASE, END_OF_PASS -> true;
+      case READ, SAVE, WRITE, CHECKPOINT, CLOSE -> false;
+      case TRAIN -> this == END_OF_BATCH || this == END_OF_DATA;
+      case REFUSED, READY, END_OF_BATCH, END_OF_DATA -> this != END_OF_EVALUATION;
+      case END_OF_EVALUATION -> this == END_OF_EVALUATION;
+    };
+  }
+}

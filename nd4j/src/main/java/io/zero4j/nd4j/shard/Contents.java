@@ -1,0 +1,101 @@
+package io.zero4j.nd4j.shard;
+
+import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.TemporaryArray;
+import io.zero4j.sharding.store.Quantity;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.util.function.Consumer;
+import org.nd4j.linalg.api.ndarray.INDArray;
+
+/**
+ * Copies whole weights and moments out of the shards, and into them. One rank may read alone, while
+ * all ranks write together.
+ */
+public final class Contents {
+  private final Shards shards;
+
+  Contents(Shards shards) {
+    this.shards = shards;
+  }
+
+  /** Copies a block's exact weights into a vector. */
+  public void read(Block block, INDArray into) {
+    if (shards.releasesWeights()) {
+      block.tensors().forEach(tensor -> read(block, tensor, Lockstep.NONE, tensor.slice(into)));
+    } else {
+      try (Shards.Leased leased = shards.forward(block)) {
+        Flat.copy(leased.weights(), into);
+      }
+    }
+  }
+
+  /** Copies one moment of a block's tensor into a vector. */
+  public void readMoment(Block block, Tensor tensor, int moment, INDArray into) {
+    read(block, tensor, moment, into);
+  }
+
+  private void read(Block block, Tensor tensor, int moment, INDArray into) {
+    shards.requireOpen();
+    MemorySegment memory = Flat.memory(into);
+    shards
+        .lockstep()
+        .read(
+            shards.number(block),
+            block.tensors().indexOf(tensor),
+            moment,
+            (first, values) ->
+                MemorySegment.copy(
+                    values, 0, memory, ValueLayout.JAVA_FLOAT, first * Float.BYTES, values.length));
+  }
+
+  /** Sets a block's weights to what {@code fill} writes into zeros on rank 0. */
+  public void start(Block block, Consumer<INDArray> fill) {
+    try (TemporaryArray values = new TemporaryArray(block.elements())) {
+      if (shards.rank().index() == 0) {
+        fill.accept(values.array());
+      }
+      write(block, values.array());
+    }
+  }
+
+  /** Sets the weights, and the vector, to rank 0's vector. */
+  void write(Block block, INDArray values) {
+    meetToWrite(block);
+    block.tensors().forEach(tensor -> write(tensor, Quantity.WEIGHTS, tensor.slice(values)));
+    shards.keepGathered(block);
+  }
+
+  private void write(Tensor tensor, Quantity quantity, INDArray from) {
+    shards.link().broadcast("values of " + tensor.name(), from);
+    MemorySegment memory = Flat.memory(from);
+    shards
+        .engine()
+        .state()
+        .write(
+            shards.parameter(tensor),
+            quantity,
+            (first, values) ->
+                MemorySegment.copy(
+                    memory, ValueLayout.JAVA_FLOAT, first * Float.BYTES, values, 0, values.length));
+  }
+
+  /** Sets one moment of a block's tensor to rank 0's vector. */
+  public void writeMoment(Block block, Tensor tensor, int moment, INDArray values) {
+    meetToWrite(block);
+    try (TemporaryArray copy = new TemporaryArray(tensor.elements())) {
+      Flat.copy(values, copy.array());
+      write(tensor, Quantity.moment(moment), copy.array());
+    }
+  }
+
+  private void meetToWrite(Block block) {
+    shards.requireOpen();
+    shards.lockstep().meet(Act.WRITE, shards.number(block));
+  }
+
+  /** On rank 0, says that it has read all that it saves. The others serve its reads until then. */
+  public void endSave() {
+    shards.lockstep().meet(Act.SAVE, Lockstep.NONE);
+  }
+}
