@@ -31,7 +31,7 @@ final class Masks {
 
   static long keyCount(Architecture architecture, int batch) {
     boolean none = architecture.dropouts().equals(new Architecture.Dropouts(0, 0, 0));
-    return none ? 0 : (1L + PER_BLOCK * architecture.sizes().layers()) * stride(batch);
+    return none ? 0 : (1 + (long) PER_BLOCK * architecture.sizes().layers()) * stride(batch);
   }
 
   /** Each mask's keys start on 16 bytes, as cuDNN wants. */
