@@ -1,13 +1,18 @@
 package io.zero4j.runtime.host;
 
-import java.util.Arrays;
-import java.util.concurrent.CompletableFuture;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
-import java.util.concurrent.atomic.AtomicLong;
-import org.jspecify.annotations.Nullable;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BooleanSupplier;
 
-/** The threads that one device's ops share. The calling thread always takes part. */
+/**
+ * The threads that one device's ops share. The calling thread always takes part, and several may
+ * call at once. Waking a thread takes as long as a small op, so helpers stay awake between the ops
+ * of a step, which the JDK's pools do not.
+ */
 public final class Workers implements AutoCloseable {
   /**
    * Elements that {@link #tiles} hands out at a time; a few such arrays fit the first-level cache.
@@ -17,8 +22,21 @@ public final class Workers implements AutoCloseable {
   private static final int TILES_PER_TASK = 32;
   private static final ThreadLocal<Scratch> SCRATCH = ThreadLocal.withInitial(Scratch::new);
 
+  /** How long a thread with nothing to do keeps looking before it sleeps. */
+  private static final long PATIENCE_NANOS = 1_000_000;
+
+  /** After this long it lets others have its core between looks. */
+  private static final long SPIN_NANOS = 20_000;
+
   private final int threads;
-  private final @Nullable ExecutorService helpers;
+  private final ExecutorService helpers =
+      Executors.newThreadPerTaskExecutor(
+          Thread.ofPlatform().name("zero4j-worker-", 1).daemon().factory());
+  private final Queue<Loop> loops = new ConcurrentLinkedQueue<>();
+  private final AtomicInteger sleepers = new AtomicInteger();
+  private final Semaphore alarms = new Semaphore(0);
+  private final AtomicInteger started = new AtomicInteger();
+  private volatile boolean closed;
 
   /** Work on the indices from {@code first} up to, and without, {@code end}. */
   @FunctionalInterface
@@ -34,11 +52,6 @@ public final class Workers implements AutoCloseable {
 
   public Workers(int threads) {
     this.threads = threads;
-    this.helpers =
-        threads == 1
-            ? null
-            : Executors.newFixedThreadPool(
-                threads - 1, Thread.ofPlatform().name("zero4j-worker-", 1).daemon().factory());
   }
 
   public int threads() {
@@ -50,26 +63,78 @@ public final class Workers implements AutoCloseable {
    * The ranges do not depend on the number of threads, so sums made per range are repeatable.
    */
   public void ranges(long count, long grain, Range body) {
-    AtomicLong next = new AtomicLong();
-    Runnable work =
-        () -> {
-          Scratch scratch = SCRATCH.get();
-          for (long first = next.getAndAdd(grain); first < count; first = next.getAndAdd(grain)) {
-            body.run(first, Math.min(count, first + grain), scratch);
-          }
-        };
-    long wanted = Math.min(threads, Math.ceilDiv(count, grain));
-    if (helpers == null || wanted <= 1) {
-      work.run();
+    Scratch scratch = SCRATCH.get();
+    if (threads == 1 || count <= grain) {
+      for (long first = 0; first < count; first += grain) {
+        body.run(first, Math.min(count, first + grain), scratch);
+      }
       return;
     }
-    CompletableFuture<?>[] shares = new CompletableFuture<?>[(int) wanted - 1];
-    Arrays.setAll(shares, _ -> CompletableFuture.runAsync(work, helpers));
+    Loop loop = new Loop(count, grain, body);
+    loops.add(loop);
     try {
-      work.run();
+      recruit((int) Math.min(threads, Math.ceilDiv(count, grain)) - 1);
     } finally {
-      CompletableFuture.allOf(shares).join();
+      loop.work(scratch);
+      loops.remove(loop);
+      look(loop::isFinished);
+      loop.finish();
     }
+  }
+
+  /** Wakes sleeping helpers, or starts new ones, until {@code wanted} are awake. */
+  private void recruit(int wanted) {
+    for (int awake = started.get() - sleepers.get(); awake < wanted; awake++) {
+      if (takeSleeper()) {
+        alarms.release();
+      } else if (started.getAndUpdate(n -> Math.min(n + 1, threads - 1)) < threads - 1) {
+        helpers.execute(this::help);
+      }
+    }
+  }
+
+  private boolean takeSleeper() {
+    return sleepers.getAndUpdate(n -> Math.max(0, n - 1)) > 0;
+  }
+
+  private void help() {
+    Scratch scratch = SCRATCH.get();
+    while (!closed) {
+      loops.forEach(loop -> loop.work(scratch));
+      if (!look(this::isWanted)) {
+        sleepers.incrementAndGet();
+        // A caller that came just now has taken this thread for awake, or is about to ring.
+        if (!isWanted() || !takeSleeper()) {
+          alarms.acquireUninterruptibly();
+        }
+      }
+    }
+  }
+
+  private boolean isWanted() {
+    for (Loop loop : loops) {
+      if (loop.hasWork()) {
+        return true;
+      }
+    }
+    return closed;
+  }
+
+  /** Returns true as soon as {@code found} holds, or false when patience runs out. */
+  @SuppressWarnings("ThreadPriorityCheck") // There may be more threads than cores.
+  private static boolean look(BooleanSupplier found) {
+    long start = System.nanoTime();
+    while (!found.getAsBoolean()) {
+      long waited = System.nanoTime() - start;
+      if (waited > PATIENCE_NANOS) {
+        return false;
+      } else if (waited > SPIN_NANOS) {
+        Thread.yield();
+      } else {
+        Thread.onSpinWait();
+      }
+    }
+    return true;
   }
 
   /** Covers an element-wise op in tiles. */
@@ -86,8 +151,8 @@ public final class Workers implements AutoCloseable {
 
   @Override
   public void close() {
-    if (helpers != null) {
-      helpers.close();
-    }
+    closed = true;
+    alarms.release(threads);
+    helpers.close();
   }
 }
