@@ -17,14 +17,21 @@ final class HostGemm {
   private static final int BLOCK = 512;
 
   /** Pieces are made smaller until there are this many, or they would be slow to multiply. */
-  private static final int ENOUGH_PIECES = 8;
+  private static final int ENOUGH_PIECES = 16;
 
-  private static final int SHORTEST_CUT_SIDE = 256;
+  private static final int SHORTEST_CUT_SIDE = 128;
 
   private static final int SUMS = 0;
   private static final int LEFT = 1;
   private static final int RIGHT = 2;
   private static final int ROW = 3;
+  private static final int BIASES = 4;
+
+  /** The rows of a piece, to be written. */
+  @FunctionalInterface
+  private interface Rows {
+    void set(int row, float[] values);
+  }
 
   /** Consecutive rows or columns. */
   private record Span(long first, int count) {
@@ -41,10 +48,11 @@ final class HostGemm {
     if (rows == 0 || columns == 0) {
       return;
     }
-    long down = Math.ceilDiv(rows, BLOCK);
-    long across = Math.ceilDiv(columns, BLOCK);
-    while (down * across < ENOUGH_PIECES
-        && Math.max(rows / down, columns / across) > SHORTEST_CUT_SIDE) {
+    long down = 1;
+    long across = 1;
+    // Halving gives a power of two, which most numbers of cores divide.
+    while (Math.max(Math.ceilDiv(rows, down), Math.ceilDiv(columns, across))
+        > (down * across < ENOUGH_PIECES ? SHORTEST_CUT_SIDE : BLOCK)) {
       if (rows / down >= columns / across) {
         down *= 2;
       } else {
@@ -65,40 +73,66 @@ final class HostGemm {
                 scratch));
   }
 
+  /** An fp32 result holds its own sums. A narrower one is rounded once, from scratch. */
   private static void multiply(Gemm gemm, Span rows, Span columns, Scratch scratch) {
-    float[] sums = scratch.floats(SUMS, rows.count * columns.count);
-    Panel result = Panel.of(sums, 0, rows.count, columns.count);
-    long depth = gemm.left().columns();
-    if (depth == 0) {
-      Arrays.fill(sums, 0);
+    Buffer result = gemm.result();
+    long stride = gemm.right().columns();
+    long corner = rows.first * stride + columns.first;
+    int width = columns.count;
+    if (result.type() == DataType.FP32) {
+      Rows inPlace = (row, values) -> result.write(corner + row * stride, values, 0, width);
+      boolean accumulates = gemm.bias() == null && result.equals(gemm.addend());
+      boolean started = accumulates || start(gemm, rows, columns, scratch, inPlace);
+      Panel sums = panel(Matrix.of(result, stride), rows, columns, scratch, SUMS);
+      sum(gemm, rows, columns, sums, started, scratch);
+      return;
     }
+    float[] sums = scratch.floats(SUMS, rows.count * width);
+    Rows inScratch = (row, values) -> System.arraycopy(values, 0, sums, row * width, width);
+    boolean started = start(gemm, rows, columns, scratch, inScratch);
+    sum(gemm, rows, columns, Panel.of(sums, 0, rows.count, width), started, scratch);
+    for (int row = 0; row < rows.count; row++) {
+      result.write(corner + row * stride, sums, row * width, width);
+    }
+  }
+
+  /**
+   * Gives each row of the sums its first value, the bias plus the addend.
+   *
+   * @return false, having done nothing, where the first product can simply overwrite the sums
+   */
+  private static boolean start(Gemm gemm, Span rows, Span columns, Scratch scratch, Rows sums) {
+    Buffer bias = gemm.bias();
+    Buffer addend = gemm.addend();
+    if (bias == null && addend == null && gemm.left().columns() > 0) {
+      return false;
+    }
+    int width = columns.count;
+    float[] biases = scratch.floats(BIASES, width);
+    if (bias == null) {
+      Arrays.fill(biases, 0, width, 0);
+    } else {
+      bias.read(columns.first, biases, 0, width);
+    }
+    float[] values = addend == null ? biases : scratch.floats(ROW, width);
+    for (int row = 0; row < rows.count; row++) {
+      if (addend != null) {
+        addend.read((rows.first + row) * gemm.right().columns() + columns.first, values, 0, width);
+        Simd.add(biases, 0, values, 0, width);
+      }
+      sums.set(row, values);
+    }
+    return true;
+  }
+
+  private static void sum(
+      Gemm gemm, Span rows, Span columns, Panel sums, boolean started, Scratch scratch) {
+    long depth = gemm.left().columns();
     for (long first = 0; first < depth; first += BLOCK) {
       Span inner = Span.of(first, BLOCK, depth);
       Panel left = panel(gemm.left(), rows, inner, scratch, LEFT);
       Panel right = panel(gemm.right(), inner, columns, scratch, RIGHT);
-      Blas.multiply(1, left, right, result, first > 0);
-    }
-    finish(gemm, rows, columns, sums, scratch.floats(ROW, 2 * columns.count));
-  }
-
-  /** Adds the bias and the addend, and rounds into the result. */
-  private static void finish(Gemm gemm, Span rows, Span columns, float[] sums, float[] spare) {
-    Buffer bias = gemm.bias();
-    Buffer addend = gemm.addend();
-    int width = columns.count;
-    if (bias != null) {
-      bias.read(columns.first, spare, width, width);
-    }
-    for (int row = 0; row < rows.count; row++) {
-      long at = (rows.first + row) * gemm.right().columns() + columns.first;
-      if (bias != null) {
-        Simd.add(spare, width, sums, row * width, width);
-      }
-      if (addend != null) {
-        addend.read(at, spare, 0, width);
-        Simd.add(spare, 0, sums, row * width, width);
-      }
-      gemm.result().write(at, sums, row * width, width);
+      Blas.multiply(1, left, right, sums, started || first > 0);
     }
   }
 
