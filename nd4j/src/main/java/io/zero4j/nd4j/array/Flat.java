@@ -83,13 +83,14 @@ public final class Flat {
   public static long checksum(INDArray array) {
     MemorySegment memory = memory(array);
     CRC32C sum = new CRC32C();
-    for (long at = 0; at < memory.byteSize(); at += CHECKSUM_CHUNK_BYTES) {
-      sum.update(
-          memory
-              .asSlice(at, Math.min(CHECKSUM_CHUNK_BYTES, memory.byteSize() - at))
-              .asByteBuffer());
+    try {
+      for (long at = 0; at < memory.byteSize(); at += CHECKSUM_CHUNK_BYTES) {
+        long bytes = Math.min(CHECKSUM_CHUNK_BYTES, memory.byteSize() - at);
+        sum.update(memory.asSlice(at, bytes).asByteBuffer());
+      }
+    } finally {
+      Reference.reachabilityFence(array);
     }
-    Reference.reachabilityFence(array);
     return sum.getValue();
   }
 }

@@ -17,7 +17,8 @@ import org.nd4j.linalg.dataset.MultiDataSet;
  * take. So the first batch of every shape is scored before it is fitted.
  */
 final class Trial {
-  /** A rank's arrays for one batch, as the user gave them. */
+  /** A rank's arrays for one batch, as the user gave them. It is never compared. */
+  @SuppressWarnings("ArrayRecordComponent")
   record Batch(
       INDArray[] features,
       INDArray @Nullable [] labels,
