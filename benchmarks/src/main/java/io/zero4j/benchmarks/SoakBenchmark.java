@@ -59,16 +59,6 @@ final class SoakBenchmark extends Benchmark {
   /** The JVM starts and ends about so many compiler threads as it goes. */
   private static final int JIT_THREADS = 4;
 
-  private static final String JOB =
-      """
-      {"model": {"config": {"model_type": "gpt2", "vocab_size": 64, "n_positions": 8, "n_embd": %d, "n_layer": 2, "n_head": 1}},
-       "data": {"format": "random", "sequence_length": 8},
-       "train": {"steps": %d, "save_every": %d, "keep": 2, "export": false},
-       "train_micro_batch_size_per_gpu": 1,
-       "optimizer": {"type": "AdamW", "params": {"lr": 1e-4}},
-       "zero_optimization": {"stage": 3, "stage3_param_persistence_threshold": 0, "stage3_max_reuse_distance": 0}}
-      """;
-
   /** One figure over time, and how much it may grow. */
   record Series(String name, double allowance, List<Double> values) {
     Series(String name, double allowance) {
@@ -126,7 +116,7 @@ final class SoakBenchmark extends Benchmark {
     ZeroConfig config =
         ZeroConfig.unchecked(
             List.of(
-                Layer.parse(JOB.formatted(hardware.isGpu() ? 64 : 16, steps, saveEvery)),
+                Layer.parse(job(hardware.isGpu() ? 64 : 16, steps, saveEvery)),
                 Layer.assign("--set", assignments)));
     TrainingJob job = TrainingJob.of(config, hardware.ranks(), hardware.isGpu());
     if (job.config().job().train().steps() != steps) {
@@ -136,7 +126,7 @@ final class SoakBenchmark extends Benchmark {
       series.add(new Series("GPU MiB", 16));
     }
     boolean whole =
-        hardware.isGpu() || launch.size() > 1
+        (hardware.isGpu() || launch.size() > 1)
             ? Launcher.asMember(
                 job,
                 launch,
@@ -149,11 +139,23 @@ final class SoakBenchmark extends Benchmark {
     return whole ? 0 : Failure.TERMINATED;
   }
 
+  private static String job(int width, int steps, int saveEvery) {
+    return """
+      {"model": {"config": {"model_type": "gpt2", "vocab_size": 64, "n_positions": 8, "n_embd": %d, "n_layer": 2, "n_head": 1}},
+       "data": {"format": "random", "sequence_length": 8},
+       "train": {"steps": %d, "save_every": %d, "keep": 2, "export": false},
+       "train_micro_batch_size_per_gpu": 1,
+       "optimizer": {"type": "AdamW", "params": {"lr": 1e-4}},
+       "zero_optimization": {"stage": 3, "stage3_param_persistence_threshold": 0, "stage3_max_reuse_distance": 0}}
+      """
+        .formatted(width, steps, saveEvery);
+  }
+
   private Hardware hardware(Launch launch) {
     OptionalInt asked = ranks == null ? OptionalInt.empty() : OptionalInt.of(ranks);
     Hardware found =
         Hardware.under(launch, device.choice(), OptionalInt.empty(), GpuBackend.find());
-    return found.isGpu() || launch.size() > 1
+    return (found.isGpu() || launch.size() > 1)
         ? Hardware.under(launch, device.choice(), asked, GpuBackend.find())
         : new Hardware(asked.orElse(3), Optional.empty(), "");
   }

@@ -72,7 +72,7 @@ final class Hub implements AutoCloseable {
           shared.clear();
         }
       }
-      case FAILED, REFUSED, TIMED_OUT -> inquire(rank, message);
+      case FAILED, REFUSED, TIMED_OUT -> inquire(message);
       case ROLL_CALL -> {
         answers.put(rank, message.text());
         notifyAll();
@@ -104,18 +104,18 @@ final class Hub implements AutoCloseable {
   private synchronized void lost(int rank) {
     dead.add(rank);
     notifyAll();
-    inquire(rank, new Message(Kind.FAILED, ""));
+    inquire(new Message(Kind.FAILED, ""));
   }
 
-  private void inquire(int rank, Message complaint) {
+  private void inquire(Message complaint) {
     if (!inquiring && !ended) {
       inquiring = true;
       tellAll(Kind.ROLL_CALL, List.of(""));
-      Thread.ofVirtual().start(() -> conclude(rank, complaint));
+      Thread.ofVirtual().start(() -> conclude(complaint));
     }
   }
 
-  private synchronized void conclude(int rank, Message complaint) {
+  private synchronized void conclude(Message complaint) {
     long deadline = System.nanoTime() + ROLL_CALL.toNanos();
     try {
       while (dead.isEmpty() && answers.size() < links.size() && deadline - System.nanoTime() > 0) {

@@ -170,6 +170,8 @@ public final class Mpi {
     }
   }
 
+  @SuppressWarnings(
+      "ThreadPriorityCheck") // Ranks may outnumber cores, and a spin would starve them.
   private void pause(long start, Lifeline.Wait wait) {
     wait.check();
     if (Thread.currentThread().isInterrupted()) {

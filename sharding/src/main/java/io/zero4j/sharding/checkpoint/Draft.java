@@ -137,7 +137,8 @@ public record Draft(Path path, Path target) {
       throws IOException {
     long start = System.nanoTime();
     // Listing, because NFS remembers for a while that a name was absent.
-    for (Set<Path> there; (there = Set.copyOf(list(path, "*" + RECEIPT))).size() < ranks; ) {
+    Set<Path> there = Set.copyOf(list(path, "*" + RECEIPT));
+    while (there.size() < ranks) {
       if (cancelled.getAsBoolean() || !list(path, "*" + FAILURE).isEmpty()) {
         return Optional.empty();
       }
@@ -151,6 +152,7 @@ public record Draft(Path path, Path target) {
             "rank " + late + " did not write its file within runtime.timeout_seconds of rank 0");
       }
       LockSupport.parkNanos(Math.clamp(waited / 8, 500_000, LONGEST_PAUSE.toNanos()));
+      there = Set.copyOf(list(path, "*" + RECEIPT));
     }
     List<Manifest.Part> parts = new ArrayList<>();
     for (int rank = 0; rank < ranks; rank++) {

@@ -140,7 +140,7 @@ public final class RunState {
   }
 
   private static boolean same(JsonNode left, JsonNode right) {
-    return left.isNumber() && right.isNumber()
+    return (left.isNumber() && right.isNumber())
         ? left.doubleValue() == right.doubleValue()
         : left.equals(right);
   }
