@@ -116,7 +116,7 @@ final class PlanCommand implements Callable<Integer> {
 
     Plan plan = Plan.of(job, cluster);
     report.putAll(plan.report());
-    sections.add(compare ? PlanText.heading(plan) : PlanText.of(plan));
+    sections.add(compare ? PlanText.brief(plan) : PlanText.of(plan));
     if (compare) {
       Comparison comparison = Comparison.of(job, cluster);
       report.put("comparison", comparison.report());
@@ -169,9 +169,13 @@ final class PlanCommand implements Callable<Integer> {
       return;
     }
     Path file = write.toAbsolutePath().normalize();
-    if (arguments.files().stream().anyMatch(own -> own.toAbsolutePath().normalize().equals(file))) {
+    List<Path> inputs = new ArrayList<>(arguments.files());
+    if (clusterName != null && !Cluster.PRESETS.contains(clusterName)) {
+      inputs.add(Path.of(clusterName));
+    }
+    if (inputs.stream().anyMatch(own -> own.toAbsolutePath().normalize().equals(file))) {
       throw new BadInputException(
-          "--write would replace " + write + ", which is one of the job's files: name another");
+          "--write would replace " + write + ", which this plan reads: name another");
     }
     JsonText.save(write, best.config());
     sections.add(

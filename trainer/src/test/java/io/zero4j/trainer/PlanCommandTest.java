@@ -177,7 +177,8 @@ class PlanCommandTest {
     assertThat(after.path("tokens_per_step")).isEqualTo(before.path("tokens_per_step"));
     assertThat(after.at("/memory_bytes/device").valueStream().mapToLong(JsonNode::asLong).sum())
         .isLessThanOrEqualTo((3L << 30) - after.path("fixed_device_bytes").asLong());
-    Invocation.of("plan", job, "--gpu-memory 1GiB").refused("no settings fit", "add ranks");
+    Invocation.of("plan", job, "--gpu-memory 1GiB")
+        .refused("no settings fit", "all on host", "and has 1.0 GiB", "add ranks");
   }
 
   @Test
@@ -250,6 +251,8 @@ class PlanCommandTest {
     Invocation.of("plan", job, "--cluster h100 --device cpu").refused("another device");
     Invocation.of("plan", job, "--gpu-memory 24").refused("--gpu-memory", "GiB");
     Invocation.of("plan", job, "--write", job).refused("would replace");
+    Path cluster = Files.writeString(folder.resolve("mine.json"), "preset: \"cpu\"");
+    Invocation.of("plan", job, "--cluster", cluster, "--write", cluster).refused("would replace");
     Invocation.of("plan", job, "--trace", job).refused("runtime.trace=true");
   }
 }

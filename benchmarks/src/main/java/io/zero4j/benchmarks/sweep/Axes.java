@@ -54,7 +54,7 @@ final class Axes {
       for (int stage : quick ? List.of(3) : List.of(1, 2, 3)) {
         add(
             "ranks",
-            "stage " + stage + " on " + ranks + " rank(s)",
+            "stage " + stage + " on " + ranks + (ranks == 1 ? " rank" : " ranks"),
             ranks,
             Mode.stage(stage),
             batch(job.batch().micro(), job.batch().accumulation(), ranks));
@@ -66,12 +66,12 @@ final class Axes {
     long all = job.model().parameterCount();
     vary("unit-size", "units apart", Map.of(ZERO + "reduce_bucket_size", 0));
     vary("prefetch", "no prefetch", Map.of(ZERO + "stage3_prefetch_bucket_size", 0));
-    vary("prefetch", "least prefetch", Map.of(ZERO + "stage3_prefetch_bucket_size", 1));
     vary("reuse", "half kept", keeping(all));
-    vary("reuse", "all kept", keeping(4 * all));
     if (!quick) {
       vary("unit-size", "units merged to 1/12", Map.of(ZERO + "reduce_bucket_size", all / 12));
+      vary("prefetch", "least prefetch", Map.of(ZERO + "stage3_prefetch_bucket_size", 1));
       vary("prefetch", "deepest prefetch", Map.of(ZERO + "stage3_prefetch_bucket_size", all));
+      vary("reuse", "all kept", keeping(4 * all));
       vary("reuse", "a quarter kept", keeping(all / 2));
       vary("reuse", "none kept", keeping(0));
     }

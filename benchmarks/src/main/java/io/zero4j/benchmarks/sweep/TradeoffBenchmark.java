@@ -50,7 +50,9 @@ public final class TradeoffBenchmark extends Benchmark {
       description = "Sets a dotted key, over the files.")
   private List<String> assignments = new ArrayList<>();
 
-  @Option(names = "--quick", description = "Fewer points and steps, and a smaller model.")
+  @Option(
+      names = "--quick",
+      description = "Fewer points and steps, and a smaller model. Times are rough.")
   private boolean quick;
 
   @Option(
@@ -76,7 +78,7 @@ public final class TradeoffBenchmark extends Benchmark {
             .stream().map(Cluster::named).toList();
     Runner runner =
         options.runner(
-            "tradeoff", CPU_RANKS, quick ? new Runner.Steps(6, 5) : new Runner.Steps(25, 25));
+            "tradeoff", CPU_RANKS, quick ? new Runner.Steps(5, 3) : new Runner.Steps(25, 25));
     runner.startFrom(
         new JobFiles().and(files.isEmpty() ? List.of(ownJob(runner)) : files, assignments));
     TrainingJob job = runner.job(runner.point("job", Map.of()));

@@ -161,8 +161,9 @@ function memoryAgainstTraffic(sweep) {
     },
     legend: { bottom: 6, itemGap: 16, itemWidth: 13, itemHeight: 13, textStyle: { fontSize: LABEL_PIXELS } },
     grid: { left: 68, right: 30, top: 76, bottom: 84 },
-    xAxis: axis(`sent by each rank in a step (${UNITS[xUnit]})`, 30, { scale: true, boundaryGap: ["5%", "25%"] }),
-    yAxis: axis(`device memory of each rank (${UNITS[yUnit]})`, 45),
+    xAxis: axis(`sent by each rank in a step (${UNITS[xUnit]})`, 30, { scale: true, boundaryGap: ["0%", "25%"] }),
+    yAxis: axis(`device memory of each rank (${UNITS[yUnit]})`, 45,
+      { max: (range) => 1.07 * range.max, axisLabel: { showMaxLabel: false } }),
     series: series(),
   });
   const label = () => {
@@ -178,11 +179,14 @@ function stepByPart(sweep) {
   if (rows.length === 0) {
     return;
   }
+  // A run's own timers also count its warm-up, so they give only the shares of the timed step.
+  const scaled = (row, millis) => +(millis * row.step_ms
+    / (row.phase_forward_ms + row.phase_backward_ms + row.phase_step_ms)).toFixed(2);
   const phase = (name, key) =>
-    ({ name, type: "bar", stack: "step", data: rows.map((row) => row[`phase_${key}_ms`]) });
+    ({ name, type: "bar", stack: "step", data: rows.map((row) => scaled(row, row[`phase_${key}_ms`])) });
   const parent = section("Step time by part",
-    "Measured on rank 0; each part is a median of its own. The update runs inside forward, "
-    + "and the waits for collectives lie inside all three.");
+    "The median step, divided in the shares that rank 0's timers measured. The update runs inside "
+    + "forward, and the waits for collectives lie inside all three.");
   plot(parent, "step-time", 110 + 24 * rows.length, {
     grid: { left: 210, right: 40, top: 40, bottom: 50 },
     xAxis: axis("ms", 30),
@@ -197,7 +201,7 @@ function stepByPart(sweep) {
         symbol: "diamond",
         color: "#000",
         z: 5,
-        data: rows.map((row) => row.exposed_communication_ms),
+        data: rows.map((row) => scaled(row, row.exposed_communication_ms)),
       },
     ],
   });
@@ -231,7 +235,7 @@ function predictedScaling(table) {
     ...(row.fits ? {} : { symbol: "path://M0,1L1,0L3,2L5,0L6,1L4,3L6,5L5,6L3,4L1,6L0,5L2,3Z", symbolSize: 12 }),
   };
   plot(parent, "scaling", 420, {
-    legend: { top: 4, width: "85%" },
+    legend: { top: 4, width: "85%", itemWidth: 44, itemStyle: { opacity: 0 } },
     grid: { left: 70, right: 40, top: 75, bottom: 50 },
     xAxis: axis("ranks", 30, { type: "category", data: ranks }),
     yAxis: axis("predicted scaling efficiency (%)", 45, { max: 100 }),

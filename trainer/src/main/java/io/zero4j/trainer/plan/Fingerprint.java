@@ -78,7 +78,8 @@ public record Fingerprint(StepProfile step, Network network, boolean measured) {
     if (calls() == 0) {
       return "A step has no collectives.\n";
     }
-    Table table = new Table(measured ? "Measured step" : "Predicted step", "calls", "bytes");
+    Table table =
+        new Table((measured ? "Measured" : "Planned") + " collectives of a step", "calls", "bytes");
     tally(Call::kind)
         .forEach((kind, all) -> table.row("  " + kind, all.calls(), Sizes.format(all.bytes())));
     tally(Fingerprint::sizeClass)

@@ -45,10 +45,9 @@ public record Plan(
         rehearsal.predict(cluster));
   }
 
-  /** Whether a job fits, which is much quicker to tell than the rest of its plan. */
-  static boolean fits(TrainingJob job, Cluster cluster) {
-    return shortfall(job, cluster, DryRun.of(job, ranksPerNode(job, cluster)).footprint())
-        .isEmpty();
+  /** A job's {@link #shortfall()}, which is much quicker to tell than the rest of its plan. */
+  static Optional<String> shortfallOf(TrainingJob job, Cluster cluster) {
+    return shortfall(job, cluster, DryRun.of(job, ranksPerNode(job, cluster)).footprint());
   }
 
   static int ranksPerNode(TrainingJob job, Cluster cluster) {

@@ -20,8 +20,13 @@ public final class PlanText {
     return String.join("\n", heading(plan), memory(plan), traffic(plan), time(plan));
   }
 
+  /** What a comparison of the plan's modes does not tell. */
+  public static String brief(Plan plan) {
+    return heading(plan) + Snapshot.of(plan.job()).map(each -> each.text(plan) + "\n").orElse("");
+  }
+
   /** Says what was planned, and for where. */
-  public static String heading(Plan plan) {
+  private static String heading(Plan plan) {
     TrainingJob job = plan.job();
     return String.format(
         Locale.ROOT,

@@ -38,16 +38,37 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
         fitting.stream()
             .mapToDouble(each -> each.plan().seconds())
             .min()
-            .orElseThrow(
-                () ->
-                    new BadInputException(
-                        "no settings fit the job in %s a rank on %d rank(s): add ranks, shorten data.sequence_length, or set zero_optimization.offload_optimizer.nvme_path so that the disk is tried too"
-                            .formatted(
-                                Sizes.format((long) cluster.get(Figure.MEMORY)), job.ranks())));
+            .orElseThrow(() -> nothingFits(job, cluster));
     return fitting.stream()
         .filter(each -> each.plan().seconds() <= TIE * least)
         .findFirst()
         .orElseThrow();
+  }
+
+  private static BadInputException nothingFits(TrainingJob job, Cluster cluster) {
+    int rows = job.batch().micro() * job.batch().accumulation();
+    Mode least = Mode.stage(3).keepingLeast();
+    Mode leanest =
+        swapFolder(job)
+            .map(least::allOnDisk)
+            .orElse(
+                job.context().gpu() ? least.allOnHost() : job.ranks() > 1 ? least : Mode.stage(0));
+    String lack;
+    try {
+      TrainingJob lean = job.with(settings(leanest.overlapped(), rows, 1, true), job.ranks());
+      lack = Plan.shortfallOf(lean, cluster).orElseThrow();
+    } catch (BadInputException conflict) {
+      lack = "it is refused: " + conflict.getMessage();
+    }
+    return new BadInputException(
+        "no settings fit the job on %d rank(s). Even at %s, with recomputed micro-batches of 1, %s.\nTo make it fit, add ranks or shorten data.sequence_length%s"
+            .formatted(
+                job.ranks(),
+                leanest.name(),
+                lack,
+                swapFolder(job).isPresent()
+                    ? ""
+                    : ", or set zero_optimization.offload_optimizer.nvme_path so that the disk is tried too"));
   }
 
   private static List<Mode> modes(TrainingJob job, int ranksPerNode) {
@@ -117,7 +138,7 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
 
   private static boolean fits(Map<String, Object> settings, TrainingJob job, Cluster cluster) {
     try {
-      return Plan.fits(job.with(settings, job.ranks()), cluster);
+      return Plan.shortfallOf(job.with(settings, job.ranks()), cluster).isEmpty();
     } catch (BadInputException conflict) {
       return false;
     }
