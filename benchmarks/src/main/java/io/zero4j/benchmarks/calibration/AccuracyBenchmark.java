@@ -39,6 +39,9 @@ public final class AccuracyBenchmark extends Benchmark {
   private static final double GPU_TOLERANCE = 0.10;
   private static final double CPU_TOLERANCE = 0.25;
 
+  /** Where ranks fill all cores, the JIT takes a share of them for about a hundred steps. */
+  private static final Runner.Steps ON_CPU = new Runner.Steps(100, 30);
+
   @Mixin private RunOptions options = new RunOptions();
 
   @Option(
@@ -51,7 +54,7 @@ public final class AccuracyBenchmark extends Benchmark {
 
   @Override
   public Integer call() {
-    Runner runner = options.runner("accuracy", 2, new Runner.Steps(30, 30));
+    Runner runner = options.runner("accuracy", 2, ON_CPU);
     boolean gpu = runner.isGpu();
     Cluster cluster = clusterName == null ? fit(runner) : Cluster.named(clusterName);
     if (cluster.isGpu() != gpu) {
