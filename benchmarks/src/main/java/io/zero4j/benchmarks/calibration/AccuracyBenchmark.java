@@ -69,6 +69,7 @@ public final class AccuracyBenchmark extends Benchmark {
         new Table("Job", "measured", "predicted", "error", "predicted in collectives", "load");
     boolean allWithin = true;
     for (Case each : cases(gpu)) {
+      say("Running " + each.name());
       Runner.Point point = runner.point(each.name(), each.job());
       Measurement run = runner.run(point).orThrow();
       StepProfile predicted = Plan.of(runner.job(point), cluster).prediction().step();
@@ -98,7 +99,8 @@ public final class AccuracyBenchmark extends Benchmark {
   }
 
   /** Links come from collectives alone, and op rates from a model that is not among the cases. */
-  private static Cluster fit(Runner runner) {
+  private Cluster fit(Runner runner) {
+    say("Fitting the links and the op rates");
     Cluster linked =
         runner.ranks() > 1
             ? runner.collectives("--min-size", "16KiB")

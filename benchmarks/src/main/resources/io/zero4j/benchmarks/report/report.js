@@ -79,7 +79,7 @@ function placeLabels(chart, points, frontier) {
       [gap, -height / 2], [left, -height / 2], [-width / 2, above], [-width / 2, gap],
       [gap - 4, above + 6], [gap - 4, gap - 6], [left + 4, above + 6], [left + 4, gap - 6],
     ].map(([u, v]) => [u, v, covered([x + u, y + v, x + u + width, y + v + height])
-        + (x + u + width > chart.getWidth() ? Infinity : 0)])
+        + ([u, u + width].every((end) => chart.containPixel("grid", [x + end, y + v])) ? 0 : Infinity)])
       .reduce((best, next) => (next[2] < best[2] ? next : best));
     taken.push([x + dx, y + dy, x + dx + width, y + dy + height]);
     // A label keeps its end at the point, whatever the width of the viewer's font.
@@ -107,7 +107,7 @@ function memoryAgainstTraffic(sweep) {
   const place = (row) => [row.sent_bytes / 1024 ** xUnit, row.device_bytes / 1024 ** yUnit];
   const families = [
     { axis: "stage", name: "stages", color: COLORS[0], symbol: "circle", symbolSize: 13 },
-    { axis: "offload", name: "offloaded", color: COLORS[1], symbol: "rect", symbolSize: 11 },
+    { axis: "offload", name: "offloaded", color: COLORS[1], symbol: "rect", symbolSize: 9 },
     { axis: "zero++", name: "stage 3 with ZeRO++ or hybrid", color: COLORS[2], symbol: "diamond", symbolSize: 15 },
   ];
   const ownFamily = (row) => families.find((family) => family.axis === row.axis);
@@ -137,11 +137,12 @@ function memoryAgainstTraffic(sweep) {
     {
       name: "best trade-offs",
       type: "line",
-      symbol: "none",
+      symbol: "emptyCircle",
+      showSymbol: false,
       silent: true,
       z: 1,
-      color: GREY,
-      lineStyle: { type: "dashed", width: 1.2 },
+      color: "#1f2328",
+      lineStyle: { type: "dashed", width: 1.2, color: GREY },
       data: frontier,
     },
   ];
