@@ -23,6 +23,7 @@ public abstract class Benchmark implements Callable<Integer> {
   }
 
   /** The same for a format, whatever the locale. */
+  @SuppressWarnings("AnnotateFormatMethod") // The annotation's library is no dependency.
   protected final void sayFormatted(String format, Object... values) {
     say(String.format(Locale.ROOT, format, values));
   }

@@ -8,6 +8,7 @@ import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.job.RankTrainer;
 import io.zero4j.trainer.job.TrainingJob;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import picocli.CommandLine.Command;
 
@@ -78,7 +79,7 @@ final class OverlapBenchmark extends Benchmark {
         1e3 * times.inLine,
         1e3 * times.overlapped,
         100 * (1 - (times.overlapped - times.compute) / times.link),
-        (Double) times.report.get("exposed_communication_ms"));
+        Objects.requireNonNull(times.report.get("exposed_communication_ms")));
     return 0;
   }
 

@@ -145,7 +145,8 @@ final class SaveBenchmark extends Benchmark {
       trainer.engine().checkpoints().check();
     }
     double lost =
-        Math.max(copied - start, System.nanoTime() - start - 1e9 * steps * stepSeconds) / 1e9;
+        Math.max((double) (copied - start), System.nanoTime() - start - 1e9 * steps * stepSeconds)
+            / 1e9;
     trainer.engine().awaitSave();
     double write = (whole.join() - copied) / 1e9;
     long bytes = 0;

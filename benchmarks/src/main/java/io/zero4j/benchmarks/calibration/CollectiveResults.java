@@ -74,7 +74,7 @@ final class CollectiveResults {
         new Table("Collective", "size", "time", "algorithm GB/s", "bus GB/s", "fitted time");
     timings.sort(
         Comparator.comparing((Fitting.Timed each) -> each.call().kind())
-            .thenComparing(each -> each.call().bytes()));
+            .thenComparingLong(each -> each.call().bytes()));
     for (Fitting.Timed timed : timings) {
       Call call = timed.call();
       table.row(

@@ -63,7 +63,8 @@ public record Comparison(List<Row> rows) {
             "exposed*",
             "fits");
     for (Row row : rows) {
-      if (!(row.plan().orElse(null) instanceof Plan plan)) {
+      Plan plan = row.plan().orElse(null);
+      if (plan == null) {
         table.row(row.mode().name(), row.refusal());
         continue;
       }

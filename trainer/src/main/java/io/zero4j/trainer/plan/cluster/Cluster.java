@@ -92,7 +92,8 @@ public final class Cluster {
     Figure.measures()
         .forEach(
             (key, measure) -> {
-              if (values.get(key) instanceof Double value) {
+              Double value = values.get(key);
+              if (value != null) {
                 keys.put(key, measure.spell(value));
               }
             });

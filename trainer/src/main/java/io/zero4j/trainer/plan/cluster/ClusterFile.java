@@ -91,6 +91,7 @@ final class ClusterFile {
   }
 
   private void take(String key, String place, String text) {
+    Measure measure = MEASURES.get(key);
     if (key.equals(PRESET)) {
       if (!Cluster.PRESETS.contains(text)) {
         throw new BadInputException(place + ": " + text + " is not known; " + presets());
@@ -103,7 +104,7 @@ final class ClusterFile {
         throw new BadInputException(place + ": write cuda or cpu, not " + text);
       }
       gpu = text.equals("cuda");
-    } else if (MEASURES.get(key) instanceof Measure measure) {
+    } else if (measure != null) {
       values.put(key, measure.parse(place, text));
     } else {
       List<String> known = new ArrayList<>(MEASURES.keySet());

@@ -41,7 +41,8 @@ public final class Fitting {
     Map<Figure, List<Span>> byRate = new EnumMap<>(Figure.class);
     for (Span span : spans) {
       Work work = span.work();
-      if (Costs.RATES.get(work.kind()) instanceof Figure rate
+      Figure rate = Costs.RATES.get(work.kind());
+      if (rate != null
           && (work.kind().part != StepProfile.Part.OFFLOAD
               || work.bytes() >= LEAST_TRANSFER_BYTES)) {
         byRate.computeIfAbsent(rate, _ -> new ArrayList<>()).add(span);

@@ -65,7 +65,8 @@ final class Simulation {
     }
     List<Span> spans = new ArrayList<>();
     for (int task = 0; task < tape.tasks().size(); task++) {
-      if (tape.tasks().get(task).work() instanceof Work work) {
+      Work work = tape.tasks().get(task).work();
+      if (work != null) {
         spans.add(new Span(work, simulation.starts[task], simulation.ends[task]));
       }
     }
@@ -76,10 +77,12 @@ final class Simulation {
 
   private void start(int number) {
     Tape.Task task = tasks.get(number);
+    Work work = task.work();
+    Figure time = task.hostTime();
     Cost cost =
-        task.work() instanceof Work work
+        work != null
             ? known.computeIfAbsent(work, costs::of)
-            : Cost.waiting(task.hostTime() instanceof Figure time ? costs.cluster().get(time) : 0);
+            : Cost.waiting(time != null ? costs.cluster().get(time) : 0);
     starts[number] = now;
     running.add(new Running(number, cost));
   }
