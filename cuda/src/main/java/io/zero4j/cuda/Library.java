@@ -78,6 +78,15 @@ enum Library {
     }
   }
 
+  /** Refuses a {@code feature} for which the loaded {@code version} is too old. */
+  void requireSupported(String version, String feature) {
+    if (!supports(version)) {
+      throw new BadInputException(
+          "%s %s is too old for %s: it takes %s or later. Name a newer one's folder in ZERO4J_CUDA_LIBS, or install it where zero4j finds it: %s"
+              .formatted(title, version, feature, oldest, INSTALL_COMMAND));
+    }
+  }
+
   boolean supports(String version) {
     return Version.parse(version).compareTo(Version.parse(oldest)) >= 0;
   }

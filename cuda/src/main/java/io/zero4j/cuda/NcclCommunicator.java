@@ -100,6 +100,8 @@ final class NcclCommunicator implements Communicator {
   @Override
   public void connectPairs() {
     if (!pairsConnected) {
+      // Without the symbol, the loader would end the process at the first call.
+      Library.NCCL.requireSupported(Library.NCCL.version(), "an all-to-all, which qgZ uses");
       pairsConnected = true;
       warmUp(whole -> List.of(Transfer.allToAll(whole.apply(0), whole.apply(1))));
     }
