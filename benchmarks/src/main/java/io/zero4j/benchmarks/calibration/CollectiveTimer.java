@@ -7,6 +7,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Category;
@@ -28,6 +29,8 @@ public final class CollectiveTimer {
   private static final int ROUNDS = 9;
   private static final long BYTES_PER_ROUND = 4 << 20;
   private static final int MOST_CALLS_PER_ROUND = 10;
+  private static final long WARM_UP_BYTES = 128 << 20;
+  private static final int MOST_WARM_UP_CALLS = 12_000;
 
   private CollectiveTimer() {}
 
@@ -45,8 +48,11 @@ public final class CollectiveTimer {
       Buffer send = arena.reserve(Placement.COLLECTIVE, Category.BUFFERS, type, most);
       Buffer receive = arena.reserve(Placement.COLLECTIVE, Category.BUFFERS, type, most);
       arena.commit(site.device());
+      if (site.device().kind() == Device.Kind.CPU) {
+        long count = sizes.getFirst() / type.bytes();
+        warmUp(stream, send.slice(0, count), receive.slice(0, count), site.world());
+      }
       for (Transfer.Kind kind : KINDS) {
-        // The largest first, which also gives the JIT its work.
         for (long size : sizes.reversed()) {
           long count = size / type.bytes();
           Transfer transfer =
@@ -56,6 +62,18 @@ public final class CollectiveTimer {
               time(stream, new Collective(site.world(), "benchmark", transfer)));
         }
       }
+    }
+  }
+
+  /** Or the first kinds would be timed while the JIT compiles, on the ranks' own cores. */
+  private static void warmUp(Stream stream, Buffer send, Buffer receive, Communicator world) {
+    long calls =
+        Math.clamp(WARM_UP_BYTES / send.bytes(), 1, Math.ceilDiv(MOST_WARM_UP_CALLS, world.size()));
+    for (long call = 0; call < calls; call++) {
+      for (Transfer.Kind kind : KINDS) {
+        stream.launch(new Collective(world, "warm-up", transfer(kind, send, receive, world)));
+      }
+      stream.synchronize();
     }
   }
 
