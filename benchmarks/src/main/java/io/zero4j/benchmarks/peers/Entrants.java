@@ -23,11 +23,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.OptionalDouble;
+import org.jspecify.annotations.Nullable;
 
 /** Runs either side of a contest in fresh processes, and keeps their files in one folder. */
 final class Entrants {
   private static final ObjectMapper JSON = new ObjectMapper();
   private static final Duration LONGEST_RUN = Duration.ofMinutes(20);
+
+  private static final String VISIBLE_CARDS = "CUDA_VISIBLE_DEVICES";
 
   /** Ours also has a JIT to warm up, which on the CPU takes more steps than the peer's three. */
   private static final int WARM_UP_STEPS = 5;
@@ -79,6 +82,7 @@ final class Entrants {
             "--output",
             run.toString(),
             "--overwrite"));
+    Files.deleteIfExists(log("zero4j"));
     long started = System.currentTimeMillis();
     await(
         "zero4j",
@@ -87,10 +91,7 @@ final class Entrants {
                 "zero4j",
                 command,
                 contest.ranks() > 1 ? Map.of(GpuBackend.SHARE_GPU, "1") : Map.of())));
-    List<Double> millis = new ArrayList<>();
-    for (String line : Files.readAllLines(run.resolve("metrics.jsonl"))) {
-      millis.add(JSON.readTree(line).path("step_ms").asDouble());
-    }
+    List<Double> millis = stepMillis(run.resolve("metrics.jsonl"));
     // The log's last line was written as the last step ended.
     double firstStepEnd =
         Files.getLastModifiedTime(run.resolve("metrics.jsonl")).toMillis()
@@ -106,8 +107,23 @@ final class Entrants {
     return new Result("zero4j", median, bytes, OptionalDouble.of((firstStepEnd - started) / 1e3));
   }
 
+  /** Refuses a run that skipped an update, since it did less work than the peer. */
+  static List<Double> stepMillis(Path metrics) throws IOException {
+    List<Double> millis = new ArrayList<>();
+    for (String line : Files.readAllLines(metrics)) {
+      JsonNode step = JSON.readTree(line);
+      if (step.path("skipped").asBoolean()) {
+        throw new RunFailedException(
+            "zero4j skipped an update, so its time means nothing: see " + metrics);
+      }
+      millis.add(step.path("step_ms").asDouble());
+    }
+    return millis;
+  }
+
   Result peer(boolean compiled) throws IOException, InterruptedException {
     String mode = compiled ? "compiled" : "eager";
+    Files.deleteIfExists(log(mode));
     List<String> command =
         new ArrayList<>(
             List.of(
@@ -144,7 +160,10 @@ final class Entrants {
             await(mode, ranks).stream()
                 .filter(line -> line.startsWith("{\"step_ms\""))
                 .findFirst()
-                .orElseThrow());
+                .orElseThrow(
+                    () ->
+                        new RunFailedException(
+                            "the " + mode + " run gave no figures: see " + log(mode))));
     String name =
         "PyTorch "
             + figures.path("version").asText()
@@ -170,6 +189,8 @@ final class Entrants {
             .redirectErrorStream(true)
             .redirectOutput(ProcessBuilder.Redirect.appendTo(log(name).toFile()));
     builder.environment().putAll(environment);
+    // Else our ranks would spread over a machine's cards, while the peer's share the first.
+    builder.environment().compute(VISIBLE_CARDS, (_, cards) -> firstCard(cards));
     try {
       return builder.start();
     } catch (IOException missing) {
@@ -177,6 +198,10 @@ final class Entrants {
           "cannot start " + command.getFirst() + ": name a Python that has PyTorch with --python",
           missing);
     }
+  }
+
+  static String firstCard(@Nullable String visible) {
+    return visible == null ? "0" : visible.split(",", -1)[0];
   }
 
   private Path log(String name) {

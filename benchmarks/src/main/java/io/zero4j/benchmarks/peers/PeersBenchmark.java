@@ -1,5 +1,6 @@
 package io.zero4j.benchmarks.peers;
 
+import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.benchmarks.DeviceOption;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
@@ -8,7 +9,6 @@ import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.trainer.job.TrainingJob;
 import java.io.IOException;
-import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -18,19 +18,20 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.Callable;
 import java.util.function.BiConsumer;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 
 /** {@code zero4j bench peers}. */
 @Command(
     name = "peers",
-    description = "zero4j beside PyTorch FSDP2, eager and compiled, in turns on the same card.")
-public final class PeersBenchmark implements Callable<Integer> {
+    description = "zero4j beside PyTorch FSDP2, eager and compiled, in turns on the same card.",
+    footer = {
+      "  zero4j bench peers 1.5b llama --rounds 1",
+      "  zero4j bench peers cpu --python env/bin/python"
+    })
+public final class PeersBenchmark extends Benchmark {
   @Parameters(
       paramLabel = "ROW",
       description =
@@ -62,10 +63,6 @@ public final class PeersBenchmark implements Callable<Integer> {
       description = "Where the jobs and logs go. Default: runs/peers.")
   private Path output = Path.of("runs", "peers");
 
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
   @Override
   public Integer call() throws IOException, InterruptedException {
     if (rounds < 1 || !(peakTeraflops > 0)) {
@@ -75,10 +72,9 @@ public final class PeersBenchmark implements Callable<Integer> {
         names.isEmpty()
             ? Contest.ALL.stream().filter(Contest::onGpu).toList()
             : names.stream().map(PeersBenchmark::named).toList();
-    PrintWriter out = spec.commandLine().getOut();
     if (contests.stream().anyMatch(Contest::onGpu)) {
       try (Device device = DeviceOption.open(Job.DeviceChoice.CUDA)) {
-        out.println(
+        say(
             "On "
                 + device.description()
                 + ". Memory is one rank's reservation, without its CUDA context.");
@@ -87,12 +83,11 @@ public final class PeersBenchmark implements Callable<Integer> {
     int status = 0;
     for (Contest contest : contests) {
       try {
-        run(contest, out);
+        run(contest);
       } catch (RunFailedException failure) {
-        out.println(contest.name() + ": " + failure.getMessage());
+        say(contest.name() + ": " + failure.getMessage());
         status = 1;
       }
-      out.flush();
     }
     return status;
   }
@@ -110,7 +105,7 @@ public final class PeersBenchmark implements Callable<Integer> {
                         + Contest.ALL.stream().map(Contest::name).toList()));
   }
 
-  private void run(Contest contest, PrintWriter out) throws IOException, InterruptedException {
+  private void run(Contest contest) throws IOException, InterruptedException {
     Entrants entrants = new Entrants(contest, output.resolve(contest.name()), python);
     Map<String, Entrants.Result> best = new LinkedHashMap<>();
     BiConsumer<String, Entrants.Result> keep =
@@ -128,19 +123,17 @@ public final class PeersBenchmark implements Callable<Integer> {
     Entrants.Result rival =
         Collections.min(best.values(), Comparator.comparingDouble(Entrants.Result::stepMillis));
     TrainingJob job = entrants.job();
-    out.printf(
-        Locale.ROOT,
-        "%n%s: %,d parameters, %d x %d tokens on each of %d rank(s)%n",
+    sayFormatted(
+        "%n%s: %,d parameters, %d x %d tokens on each of %d rank(s)",
         contest.name(),
         job.model().parameterCount(),
         contest.batch(),
         contest.length(),
         contest.ranks());
-    out.println(row(contest, job, ours));
-    best.values().forEach(peer -> out.println(row(contest, job, peer)));
-    out.printf(
-        Locale.ROOT,
-        "  %.2f times as fast as the faster peer%s; first step done %.1f s after the command%n",
+    say(row(contest, job, ours));
+    best.values().forEach(peer -> say(row(contest, job, peer)));
+    sayFormatted(
+        "  %.2f times as fast as the faster peer%s; first step done %.1f s after the command",
         rival.stepMillis() / ours.stepMillis(),
         contest.onGpu()
             ? String.format(
