@@ -1,13 +1,19 @@
 package io.zero4j.benchmarks;
 
 import io.zero4j.engine.config.Job;
+import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Hardware;
+import io.zero4j.trainer.launch.Launcher;
 import java.time.Duration;
 import java.util.Map;
 import java.util.OptionalInt;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
 import picocli.CommandLine.Option;
 
 /** The {@code --device} of a benchmark, as a picocli mixin. */
@@ -22,12 +28,30 @@ public final class DeviceOption {
     return choice;
   }
 
+  /** Runs a job on one rank as {@code train} would: with its GPU settings, and only if it fits. */
+  void withSite(Function<Hardware, TrainingJob> jobOn, BiConsumer<TrainingJob, Site> body) {
+    Hardware hardware = hardware(choice);
+    TrainingJob job = jobOn.apply(hardware);
+    Launcher.asMember(
+        job,
+        Launch.alone(),
+        hardware,
+        member -> {
+          body.accept(job, Launcher.open(job, hardware, member));
+          return true;
+        });
+  }
+
+  private static Hardware hardware(Job.DeviceChoice choice) {
+    return Hardware.choose(choice, OptionalInt.of(1), GpuBackend.find(), false);
+  }
+
   Device open() {
     return open(choice);
   }
 
   public static Device open(Job.DeviceChoice choice) {
-    return Hardware.choose(choice, OptionalInt.of(1), GpuBackend.find(), false)
+    return hardware(choice)
         .backend()
         .map(
             backend ->

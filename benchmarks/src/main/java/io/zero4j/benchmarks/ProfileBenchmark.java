@@ -3,15 +3,13 @@ package io.zero4j.benchmarks;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.runtime.comm.Group;
-import io.zero4j.runtime.comm.SilentCommunicator;
-import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.trainer.JobFiles;
 import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.job.RankTrainer;
 import io.zero4j.trainer.job.TrainingJob;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -75,37 +73,40 @@ final class ProfileBenchmark extends Benchmark {
   }
 
   @Override
-  public Integer call() throws IOException {
+  public Integer call() {
     ZeroConfig config = files.read();
-    try (Site site = new Site(where.open(), new SilentCommunicator(Group.world(0, 1)), 1)) {
-      TrainingJob job =
-          TrainingJob.of(config, 1, site.device().kind() == Device.Kind.CUDA).with(ONE_BY_ONE, 1);
-      Roofline roofline = Roofline.measure(site.device(), job.type());
-      List<Row> rows = rows(new ObjectMapper().readTree(trace(job, site)), roofline);
-      sayFormatted(
-          "On %s, which copies at %.0f GB/s and multiplies at %.2f TFLOP/s:%n%-20s %6s %10s %10s %8s  %s",
-          site.device().description(),
-          roofline.bytesPerSecond() / 1e9,
-          roofline.flopsPerSecond() / 1e12,
-          "op",
-          "calls",
-          "ms",
-          "limit ms",
-          "reached",
-          "bound by");
-      rows.forEach(this::say);
-      say(rows.stream().reduce(new Row("all", 0, 0, 0, 0, 0), Row::plus));
-    }
+    where.withSite(
+        hardware -> TrainingJob.of(config, 1, hardware.isGpu()).with(ONE_BY_ONE, 1), this::profile);
     return 0;
   }
 
-  private static String trace(TrainingJob job, Site site) {
+  private void profile(TrainingJob job, Site site) {
+    Roofline roofline = Roofline.measure(site.device(), job.type());
+    List<Row> rows = rows(trace(job, site), roofline);
+    sayFormatted(
+        "On %s, which copies at %.0f GB/s and multiplies at %.2f TFLOP/s:%n%-20s %6s %10s %10s %8s  %s",
+        site.device().description(),
+        roofline.bytesPerSecond() / 1e9,
+        roofline.flopsPerSecond() / 1e12,
+        "op",
+        "calls",
+        "ms",
+        "limit ms",
+        "reached",
+        "bound by");
+    rows.forEach(this::say);
+    say(rows.stream().reduce(new Row("all", 0, 0, 0, 0, 0), Row::plus));
+  }
+
+  private static JsonNode trace(TrainingJob job, Site site) {
     try (RankTrainer trainer =
         new RankTrainer(job, site, job.samples(new RandomTokens(0, job.model().vocabulary())))) {
       for (int step = 0; step < STEPS; step++) {
         trainer.step();
       }
-      return trainer.engine().trace();
+      return new ObjectMapper().readTree(trainer.engine().trace());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
   }
 

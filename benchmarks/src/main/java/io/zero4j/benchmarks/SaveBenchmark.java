@@ -4,8 +4,6 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.cluster.Launch;
-import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.host.Counted;
 import io.zero4j.runtime.memory.Allocator;
@@ -16,7 +14,6 @@ import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.job.RankTrainer;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Hardware;
-import io.zero4j.trainer.launch.Launcher;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -24,7 +21,6 @@ import java.lang.foreign.ValueLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
-import java.util.OptionalInt;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import picocli.CommandLine.Command;
@@ -81,8 +77,11 @@ final class SaveBenchmark extends Benchmark {
     if (!Files.isDirectory(folder) || saves < 1) {
       throw new BadInputException("--folder must be a folder, and --saves at least 1");
     }
-    Hardware hardware =
-        Hardware.choose(where.choice(), OptionalInt.of(1), GpuBackend.find(), false);
+    where.withSite(this::job, this::measure);
+    return 0;
+  }
+
+  private TrainingJob job(Hardware hardware) {
     ZeroConfig config =
         ZeroConfig.builder()
             .stage(3)
@@ -94,16 +93,7 @@ final class SaveBenchmark extends Benchmark {
             .set("train.steps", 1)
             .set("train_micro_batch_size_per_gpu", batch)
             .build();
-    TrainingJob job = TrainingJob.of(config, 1, hardware.isGpu());
-    Launcher.asMember(
-        job,
-        Launch.alone(),
-        hardware,
-        member -> {
-          measure(job, Launcher.open(job, hardware, member));
-          return true;
-        });
-    return 0;
+    return TrainingJob.of(config, 1, hardware.isGpu());
   }
 
   private void measure(TrainingJob job, Site site) {

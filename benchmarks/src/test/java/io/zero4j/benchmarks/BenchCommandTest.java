@@ -98,6 +98,24 @@ class BenchCommandTest {
   }
 
   @Test
+  void aSweepWithoutPointsLeavesTheRowsOfAnEarlierOne() throws IOException {
+    String earlier = "{\"rows\": [{\"point\": \"earlier\"}]}";
+    Path table = Files.writeString(folder.resolve("tradeoff.json"), earlier);
+    assertThat(bench(1, "tradeoff --only collectives --launcher false" + TINY))
+        .contains("the collectives could not be timed");
+    assertThat(table).hasContent(earlier);
+  }
+
+  @Test
+  void aProfileOfAJobThatDoesNotFitIsRefused() {
+    List<Exception> thrown = new ArrayList<>();
+    commandLine()
+        .setExecutionExceptionHandler((fault, _, _) -> thrown.add(fault) ? 1 : 0)
+        .execute("profile", "../examples/llama-70b.json", "--device", "cpu");
+    assertThat(thrown).singleElement().asString().contains("does not fit");
+  }
+
+  @Test
   void aRunThatFailsOrHangsIsARowToo() throws IOException {
     Path stall = Files.writeString(folder.resolve("stall.sh"), "sleep 60\n");
     assertThat(bench(1, "tradeoff --only graphs --timeout 1" + TINY, "--launcher", "sh " + stall))

@@ -91,6 +91,22 @@ public final class TradeoffBenchmark extends Benchmark {
     requireKnown(axes.keySet(), job.ranks());
     axes.keySet().removeIf(axis -> !wants(axis));
 
+    // With no points, an earlier sweep's table stays.
+    boolean failed = !axes.isEmpty() && !sweep(runner, job, ranksPerNode, axes);
+    if (wants(SCALING)) {
+      Scaling.predict(files.isEmpty() ? largeJob() : job, clusters, runner.folder());
+      ReportPage.write(runner.folder());
+    }
+    if (wants(COLLECTIVES) && job.ranks() > 1) {
+      runner.collectives(quick ? new String[] {"--max-size", "16MiB"} : new String[0]);
+    }
+    say("The report is " + ReportPage.write(runner.folder()));
+    return failed ? 1 : 0;
+  }
+
+  /** Writes the table "tradeoff", and returns whether no run failed. */
+  private boolean sweep(
+      Runner runner, TrainingJob job, int ranksPerNode, Map<String, List<Runner.Point>> axes) {
     Results results =
         new Results(
             runner.folder(),
@@ -110,17 +126,7 @@ public final class TradeoffBenchmark extends Benchmark {
                 && missed.status() == Outcome.Status.FAILED;
       }
     }
-    if (wants(SCALING)) {
-      Scaling.predict(files.isEmpty() ? largeJob() : job, clusters, runner.folder());
-    }
-    try {
-      if (wants(COLLECTIVES) && job.ranks() > 1) {
-        runner.collectives(quick ? new String[] {"--max-size", "16MiB"} : new String[0]);
-      }
-    } finally {
-      say("The report is " + ReportPage.write(runner.folder()));
-    }
-    return failed ? 1 : 0;
+    return !failed;
   }
 
   private void requireKnown(Set<String> axes, int ranks) {

@@ -254,8 +254,9 @@ function predictedScaling(table) {
 
 function allRows(sweep) {
   const table = add(section("All runs",
-    "For each rank, with the best trade-offs in bold. A step is the median, with its quartiles."), "table");
-  const heads = ["run", "device", "host", "disk", "sent", "across nodes", "step (ms)", "load"];
+    "For each rank, but for what a whole node sends to the others. The best trade-offs are in bold. "
+    + "A step is the median, with its quartiles."), "table");
+  const heads = ["run", "device", "host", "disk", "sent", "out of a node", "step (ms)", "load"];
   const top = add(table, "tr");
   heads.forEach((head) => add(top, "th", head));
   for (const row of sweep.rows) {
