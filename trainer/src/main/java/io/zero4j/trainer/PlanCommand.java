@@ -18,7 +18,9 @@ import io.zero4j.trainer.plan.cluster.Figure;
 import io.zero4j.trainer.plan.cluster.Measure;
 import io.zero4j.trainer.plan.time.StepProfile;
 import io.zero4j.trainer.plan.time.Trace;
+import java.io.IOException;
 import java.io.PrintWriter;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -104,6 +106,9 @@ final class PlanCommand implements Callable<Integer> {
   @Override
   public Integer call() {
     ZeroConfig config = arguments.load();
+    if (write != null) {
+      requireUnread(write);
+    }
     Optional<Cluster> named = Optional.ofNullable(clusterName).map(Cluster::named);
     Context context =
         arguments.expectedContext(
@@ -162,20 +167,30 @@ final class PlanCommand implements Callable<Integer> {
         : cluster.with(Figure.MEMORY, Measure.SIZE.parse("--gpu-memory", gpuMemory));
   }
 
+  private void requireUnread(Path file) {
+    List<Path> inputs = new ArrayList<>(arguments.files());
+    if (clusterName != null && !Cluster.PRESETS.contains(clusterName)) {
+      inputs.add(Path.of(clusterName));
+    }
+    if (inputs.stream().anyMatch(input -> isSame(input, file))) {
+      throw new BadInputException(
+          "--write would replace " + file + ", which this plan reads: name another");
+    }
+  }
+
+  private static boolean isSame(Path one, Path other) {
+    try {
+      return Files.isSameFile(one, other);
+    } catch (IOException absent) {
+      return false;
+    }
+  }
+
   private void addRecommendation(Recommendation best) {
     report.put("recommended", best.report());
     if (write == null) {
       sections.add(best.text() + best.config());
       return;
-    }
-    Path file = write.toAbsolutePath().normalize();
-    List<Path> inputs = new ArrayList<>(arguments.files());
-    if (clusterName != null && !Cluster.PRESETS.contains(clusterName)) {
-      inputs.add(Path.of(clusterName));
-    }
-    if (inputs.stream().anyMatch(own -> own.toAbsolutePath().normalize().equals(file))) {
-      throw new BadInputException(
-          "--write would replace " + write + ", which this plan reads: name another");
     }
     JsonText.save(write, best.config());
     sections.add(
@@ -183,7 +198,7 @@ final class PlanCommand implements Callable<Integer> {
   }
 
   private void addFingerprint(Plan plan) {
-    StepProfile step = trace == null ? plan.prediction().step() : new Trace(trace).medianStep();
+    StepProfile step = trace == null ? plan.prediction().step() : traced(trace, plan.job());
     Fingerprint workload = new Fingerprint(step, plan.prediction().network(), trace != null);
     List<Suggestion> suggestions = Suggestion.of(workload, plan);
     Map<String, Object> figures = workload.report();
@@ -203,6 +218,19 @@ final class PlanCommand implements Callable<Integer> {
     }
     report.put("fingerprint", figures);
     sections.add(text.toString());
+  }
+
+  private static StepProfile traced(Path run, TrainingJob job) {
+    StepProfile step = new Trace(run).medianStep();
+    // Every step ends with a collective of all ranks.
+    int ranks =
+        step.calls().keySet().stream().mapToInt(call -> call.group().size()).max().orElse(1);
+    if (ranks != job.ranks()) {
+      throw new BadInputException(
+          "%s ran on %d rank(s), and this plan is for %d: give --ranks %d"
+              .formatted(run, ranks, job.ranks(), ranks));
+    }
+    return step;
   }
 
   private String confirmation(TrainingJob job, List<Suggestion> suggestions) {

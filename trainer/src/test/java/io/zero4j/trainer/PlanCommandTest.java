@@ -188,6 +188,9 @@ class PlanCommandTest {
     Invocation.of("train", job, options, "--output", folder.resolve("run")).succeeded();
     JsonNode planned = plan(job, options, "--fingerprint").path("fingerprint");
     JsonNode ran = plan(job, options, "--trace", folder.resolve("run")).path("fingerprint");
+    Invocation.of("plan", job, "--trace", folder.resolve("run")).refused("give --ranks 2");
+    assertThat(Invocation.of("plan", job, options, "--fingerprint").succeeded().out())
+        .containsPattern("Predicted: \\S+ calls a second");
     assertThat(ran.path("source").asText()).isEqualTo("measured");
     assertThat(planned.at("/collectives/reduce_scatter/calls").asInt()).isEqualTo(4);
     assertThat(ran.path("collectives")).isEqualTo(planned.path("collectives"));
@@ -245,12 +248,23 @@ class PlanCommandTest {
   }
 
   @Test
+  void whatSlowsAModeButIsNotItsFaultIsNamed() throws IOException {
+    Path job = job(folder, 8, 1);
+    assertThat(Invocation.of("plan", job, "--cluster h100 --ranks 12 --compare").succeeded().out())
+        .contains("only 6 of its 8 devices", "overlap_comm is off for: stage 0; stage 1; stage 2.");
+    assertThat(Invocation.of("plan", job, "--cluster h100 --ranks 4").succeeded().out())
+        .doesNotContain("of its 8 devices");
+  }
+
+  @Test
   void badOptionsAreRefused() throws IOException {
     Path job = job(folder, 8, 1);
     Invocation.of("plan", job, "--cluster h101").refused("h101", "h100-ethernet");
     Invocation.of("plan", job, "--cluster h100 --device cpu").refused("another device");
     Invocation.of("plan", job, "--gpu-memory 24").refused("--gpu-memory", "GiB");
     Invocation.of("plan", job, "--write", job).refused("would replace");
+    Path link = Files.createSymbolicLink(folder.resolve("link.json"), job);
+    Invocation.of("plan", job, "--write", link).refused("would replace");
     Path cluster = Files.writeString(folder.resolve("mine.json"), "preset: \"cpu\"");
     Invocation.of("plan", job, "--cluster", cluster, "--write", cluster).refused("would replace");
     Invocation.of("plan", job, "--trace", job).refused("runtime.trace=true");

@@ -58,7 +58,7 @@ public record Comparison(List<Row> rows) {
             "host",
             "disk",
             "sent",
-            "across nodes",
+            "out of a node",
             "step*",
             "exposed*",
             "fits");
@@ -83,6 +83,23 @@ public record Comparison(List<Row> rows) {
     return table
         + "* Predicted. Exposed is the share of a step spent waiting for collectives, with ! above "
         + Table.percent(StepProfile.MOST_EXPOSED)
-        + ".\n";
+        + ".\n"
+        + withoutOverlap();
+  }
+
+  /** Else a stage would look slower than it need be. */
+  private String withoutOverlap() {
+    List<String> names =
+        rows.stream()
+            .filter(row -> row.plan().filter(Comparison::waitsNeedlessly).isPresent())
+            .map(row -> row.mode().name())
+            .toList();
+    return names.isEmpty()
+        ? ""
+        : "zero_optimization.overlap_comm is off for: " + String.join("; ", names) + ".\n";
+  }
+
+  private static boolean waitsNeedlessly(Plan plan) {
+    return plan.job().ranks() > 1 && !plan.job().resolved().prefetch().overlap();
   }
 }

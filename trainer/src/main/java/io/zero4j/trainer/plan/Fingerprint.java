@@ -89,9 +89,11 @@ public record Fingerprint(StepProfile step, Network network, boolean measured) {
     return table
         + String.format(
             Locale.ROOT,
-            "%,.0f calls a second; %s of their time is hidden; the links are used %s of the step%n",
+            "%s: %,.0f calls a second, with %s of their time hidden. The links of %s would be full for %s of the step.%n",
+            measured ? "Measured" : "Predicted",
             calls() / step.seconds(),
             Table.percent(overlap()),
+            network.cluster().name(),
             Table.percent(linkUse()));
   }
 }

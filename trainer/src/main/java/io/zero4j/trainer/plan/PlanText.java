@@ -29,14 +29,24 @@ public final class PlanText {
   private static String heading(Plan plan) {
     TrainingJob job = plan.job();
     return String.format(
-        Locale.ROOT,
-        "%,d parameters in %s, %,d tokens a step, on %,d rank(s) in %,d node(s) of %s%n",
-        job.model().parameterCount(),
-        job.type(),
-        job.tokensPerStep(),
-        job.ranks(),
-        job.ranks() / plan.ranksPerNode(),
-        plan.cluster().name());
+            Locale.ROOT,
+            "%,d parameters in %s, %,d tokens a step, on %,d rank(s) in %,d node(s) of %s%n",
+            job.model().parameterCount(),
+            job.type(),
+            job.tokensPerStep(),
+            job.ranks(),
+            job.ranks() / plan.ranksPerNode(),
+            plan.cluster().name())
+        + unevenNodes(plan);
+  }
+
+  private static String unevenNodes(Plan plan) {
+    int devices = (int) plan.cluster().get(Figure.DEVICES_PER_NODE);
+    return plan.job().resolved().ranksPerNode().isEmpty()
+            && plan.ranksPerNode() < Math.min(devices, plan.job().ranks())
+        ? "Nodes must be equal, so each uses only %d of its %d devices; a multiple of %d ranks fills them.\n"
+            .formatted(plan.ranksPerNode(), devices, devices)
+        : "";
   }
 
   private static String memory(Plan plan) {

@@ -107,11 +107,25 @@ final class ClusterFile {
     } else if (measure != null) {
       values.put(key, measure.parse(place, text));
     } else {
-      List<String> known = new ArrayList<>(MEASURES.keySet());
-      known.addAll(List.of(PRESET, KIND));
-      throw new BadInputException(
-          place + ": unknown key; the nearest is " + Spelling.closest(key, known));
+      throw new BadInputException(place + ": " + cureOfUnknown(key));
     }
+  }
+
+  private static String cureOfUnknown(String key) {
+    if (key.equals("nodes") || key.equals("ranks")) {
+      return "leave it out; --ranks says how many nodes a job takes";
+    }
+    List<String> known = new ArrayList<>(MEASURES.keySet());
+    known.addAll(List.of(PRESET, KIND));
+    List<String> members =
+        known.stream()
+            .filter(each -> each.startsWith(key + "."))
+            .map(each -> each.substring(key.length() + 1))
+            .filter(member -> !member.contains("."))
+            .toList();
+    return members.isEmpty()
+        ? "unknown key; the nearest is " + Spelling.closest(key.replace("gpu", "device"), known)
+        : "it is a section; write { } around some of " + String.join(", ", members);
   }
 
   private void requireComplete() {

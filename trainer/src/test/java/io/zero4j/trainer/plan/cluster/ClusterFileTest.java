@@ -49,6 +49,9 @@ class ClusterFileTest {
                     between_nodes: {oversubscripton: 2}
                     devices_per_node: 2.5
                     disk: {latency: 5}
+                    gpu_memory: "80 GiB"
+                    host: "1 TiB"
+                    nodes: 8
                     """))
         .isInstanceOf(BadInputException.class)
         .hasMessageContainingAll(
@@ -56,7 +59,10 @@ class ClusterFileTest {
             "line 3: pcie.bandwidth: it must be above zero",
             "line 4: between_nodes.oversubscripton: unknown key; the nearest is between_nodes.oversubscription",
             "line 5: devices_per_node: it must be a whole number",
-            "line 6: disk.latency");
+            "line 6: disk.latency",
+            "line 7: gpu_memory: unknown key; the nearest is device.memory",
+            "line 8: host: it is a section; write { } around some of memory, launch",
+            "line 9: nodes: leave it out; --ranks");
     assertThatThrownBy(() -> read("devices_per_node: 4"))
         .hasMessageContainingAll("lacks device.kind", "preset");
   }
