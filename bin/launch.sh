@@ -17,8 +17,8 @@ launch() {
     own=("-Djava.library.path=${LD_LIBRARY_PATH:-/usr/lib}")
     export ZERO4J_CUDA_LIBS=$cuda LD_LIBRARY_PATH=$cuda${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   elif [[ -n ${ZERO4J_CUDA_LIBS:-} ]]; then
-    echo "zero4j: ZERO4J_CUDA_LIBS is $cuda, which is no folder: name the one folder that holds libcudart.so.13 and the others, or unset it" >&2
-    exit 2
+    echo "warning: ZERO4J_CUDA_LIBS is $cuda, which is no folder, so only the system's libraries are found: name the one folder that holds libcudart.so.13 and the others, or unset it" >&2
+    unset ZERO4J_CUDA_LIBS
   fi
 
   # With no locale, as in most containers, the JVM could open only files whose names are ASCII.

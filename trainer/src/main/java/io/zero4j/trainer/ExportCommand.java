@@ -11,10 +11,13 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.trainer.job.RunState;
+import io.zero4j.trainer.output.CheckpointFolder;
+import io.zero4j.trainer.output.OutputFolder;
 import java.io.PrintWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Locale;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
@@ -32,6 +35,18 @@ import picocli.CommandLine.Spec;
       "  zero4j export runs/one/checkpoints/step-100 my-model --dtype bf16 --shard-bytes 5000000000"
     })
 final class ExportCommand implements Callable<Integer> {
+  private enum WeightType {
+    FP32,
+    BF16,
+    FP16;
+
+    /** As users write it, and so as a shell completes it. */
+    @Override
+    public String toString() {
+      return name().toLowerCase(Locale.ROOT);
+    }
+  }
+
   @Parameters(
       index = "0",
       paramLabel = "CHECKPOINT",
@@ -48,7 +63,7 @@ final class ExportCommand implements Callable<Integer> {
       names = "--dtype",
       paramLabel = "fp32|bf16|fp16",
       description = "The type of the weights; by default fp32.")
-  private DataType type = DataType.FP32;
+  private WeightType type = WeightType.FP32;
 
   @Option(
       names = "--shard-bytes",
@@ -62,6 +77,7 @@ final class ExportCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
+    requireOneCheckpoint();
     Checkpoint checkpoint = Checkpoint.open(source);
     LanguageModel model =
         Models.fromConfig(
@@ -73,10 +89,22 @@ final class ExportCommand implements Callable<Integer> {
         model,
         checkpoint::readWeights,
         target.toAbsolutePath().normalize(),
-        new Export(type, shardBytes, RunState.companions(checkpoint)));
+        new Export(DataType.valueOf(type.name()), shardBytes, RunState.companions(checkpoint)));
     err.println("The weights after step " + checkpoint.steps() + " are in " + target);
     err.flush();
     return 0;
+  }
+
+  private void requireOneCheckpoint() {
+    for (CheckpointFolder all :
+        List.of(new OutputFolder(source).checkpoints(), new CheckpointFolder(source))) {
+      List<Long> steps = Files.isDirectory(all.path()) ? all.steps() : List.of();
+      if (!steps.isEmpty()) {
+        throw new BadInputException(
+            "%s is not itself a checkpoint: name one in it, such as the newest, %s"
+                .formatted(source, all.of(steps.getFirst())));
+      }
+    }
   }
 
   private void requireFree() {

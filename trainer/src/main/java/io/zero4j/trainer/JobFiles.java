@@ -2,6 +2,9 @@ package io.zero4j.trainer;
 
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Layer;
+import io.zero4j.models.file.Safetensors;
+import io.zero4j.runtime.BadInputException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -32,9 +35,27 @@ public class JobFiles {
 
   /** The merged files and assignments, of which only the syntax is checked. */
   public ZeroConfig read() {
-    List<Layer> layers = new ArrayList<>(files.stream().map(Layer::read).toList());
+    List<Layer> layers = new ArrayList<>(files.stream().map(JobFiles::layerOf).toList());
     layers.add(Layer.assign("--set", assignments));
     return ZeroConfig.unchecked(layers);
+  }
+
+  /** A model or data in place of a config gets its own cure: the parser's would mislead. */
+  private static Layer layerOf(Path file) {
+    try {
+      return Layer.read(file);
+    } catch (BadInputException fault) {
+      if (Files.exists(file.resolve(Safetensors.NAME))
+          || Files.exists(file.resolve(Safetensors.INDEX))) {
+        throw new BadInputException(
+            file + " is a model, not a config: name it in a job file, as model.path", fault);
+      }
+      if (Files.exists(file) && file.toString().matches("(?s).*\\.(jsonl|ndjson)(\\.gz)?")) {
+        throw new BadInputException(
+            file + " is data, not a config: name it in a job file, as data.path", fault);
+      }
+      throw fault;
+    }
   }
 
   public List<Path> files() {

@@ -31,6 +31,25 @@ class BadInputTest {
   }
 
   @Test
+  void aModelOrDataInPlaceOfTheJob() throws IOException {
+    train(CASE.resolve("model"), "").refused("is a model", "model.path");
+    train(write("a.jsonl", "{}\n{}\n"), "").refused("is data", "data.path");
+  }
+
+  @Test
+  void aModelThatIsNotOnThisMachine() {
+    train(JOB, "--set model.path=Qwen/Qwen2.5-0.5B").refused("hf download");
+    train(JOB, "--set model.path=~/no-such-model")
+        .refused(Path.of(System.getProperty("user.home"), "no-such-model") + " is not a folder");
+  }
+
+  @Test
+  void textThatTheModelCannotTakeAsBytes() throws IOException {
+    train(JOB, "--set data.format=text --set data.path=" + write("a.txt", "z".repeat(200)))
+        .refused("id 122", "set data.tokenizer");
+  }
+
+  @Test
   void brokenSyntax() throws IOException {
     train(write("broken.json", "{\n \"train\": {\n  \"steps\": [1,\n}"), "")
         .refused("broken.json", "line 4");

@@ -11,6 +11,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class MainTest {
@@ -28,20 +29,24 @@ class MainTest {
     }
   }
 
-  @Test
-  void bashCompletesAnOption(@TempDir Path folder) throws Exception {
+  @ParameterizedTest
+  @CsvSource({"--overw, --overwrite", "--device cu, cuda"})
+  void bashCompletes(String typed, String completed, @TempDir Path folder) throws Exception {
     Path script =
         Files.writeString(
             folder.resolve("complete"),
             Invocation.of("completion").succeeded().out()
                 + """
 
-                COMP_LINE='zero4j train --overw' COMP_WORDS=(zero4j train --overw) COMP_CWORD=2
+                COMP_LINE='zero4j train %s'
+                COMP_WORDS=($COMP_LINE)
+                COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
                 compopt() { :; } # It works only at a terminal.
                 _complete_zero4j
                 echo "${COMPREPLY[@]}"
-                """);
-    assertThat(output(List.of("bash", script.toString()))).isEqualTo("--overwrite\n");
+                """
+                    .formatted(typed));
+    assertThat(output(List.of("bash", script.toString()))).isEqualTo(completed + "\n");
   }
 
   @Test
@@ -49,6 +54,20 @@ class MainTest {
     List<String> command = RankProcesses.javaLikeThis();
     command.addAll(List.of(Main.class.getName(), "--version"));
     assertThat(output(command)).startsWith("zero4j ").hasLineCount(1);
+  }
+
+  @Test
+  void theLauncherWarnsOfAnAbsentCudaFolderAndGoesOn(@TempDir Path bundle) throws Exception {
+    Path bin = Files.createDirectory(bundle.resolve("bin"));
+    for (String name : List.of("zero4j", "launch.sh")) {
+      Files.copy(Path.of("..", "bin", name), bin.resolve(name));
+    }
+    Files.createSymbolicLink(
+        Files.createDirectories(bundle.resolve("jre/bin")).resolve("java"), Path.of("/bin/echo"));
+    String variable = "ZERO4J_CUDA_LIBS=" + bundle.resolve("absent");
+    assertThat(output(List.of("env", variable, "bash", bin + "/zero4j", "doctor")))
+        .startsWith("warning: ZERO4J_CUDA_LIBS")
+        .endsWith(Main.class.getName() + " doctor\n");
   }
 
   private static String output(List<String> command) throws Exception {

@@ -66,7 +66,9 @@ class ResumeTest {
         .doesNotContain("lm_head");
     Invocation.of("export", last, folder.resolve("exported")).refused("--overwrite");
     Invocation.of("export", folder.resolve("broken"), folder.resolve("other"))
-        .refused("manifest.json");
+        .refused("the newest, " + last);
+    Invocation.of("export", last, folder.resolve("other"), "--dtype fp64")
+        .refused("[FP32, BF16, FP16]");
   }
 
   @Test

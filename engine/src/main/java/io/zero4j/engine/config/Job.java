@@ -115,7 +115,13 @@ public final class Job {
   public enum DeviceChoice {
     AUTO,
     CPU,
-    CUDA
+    CUDA;
+
+    /** As users write it, and so as a shell completes it. */
+    @Override
+    public String toString() {
+      return name().toLowerCase(Locale.ROOT);
+    }
   }
 
   private final Values values;

@@ -9,6 +9,7 @@ import com.fasterxml.jackson.databind.node.NullNode;
 import com.fasterxml.jackson.databind.node.TextNode;
 import io.zero4j.engine.config.Report.Effect;
 import io.zero4j.engine.config.Report.Row;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -125,10 +126,13 @@ final class Values {
     return get(name).asText().toLowerCase(Locale.ROOT);
   }
 
-  /** A path, resolved against the file that names it. */
+  /** A path, resolved against the file that names it, or for {@code ~/} the home folder. */
   Path path(String name) {
     Origin origin = Objects.requireNonNull(merged.settings().get(name)).entry().origin();
-    return origin.folder().resolve(get(name).asText());
+    String written = get(name).asText();
+    return written.startsWith("~/") && !Files.exists(origin.folder().resolve("~"))
+        ? Path.of(System.getProperty("user.home"), written.substring(2))
+        : origin.folder().resolve(written);
   }
 
   /** The steps of the run, unless they depend on data that has not been read. */

@@ -65,8 +65,9 @@ public final class Corpus implements AutoCloseable {
     if (heldOut.isEmpty()
         && (data.heldOut().share().isPresent() || data.heldOut().every().isPresent())) {
       long kept = rows.count() - holdout(rows.count());
-      heldOut = Optional.of(withLoss(rows.slice(kept, rows.count() - kept), "held out"));
-      rows = withLoss(rows.slice(0, kept), "left to train on");
+      heldOut = Optional.of(rows.slice(kept, rows.count() - kept));
+      rows = rows.slice(0, kept);
+      checkSplit(rows, heldOut.get());
     }
     heldOut.ifPresent(
         some -> note("Held out: %,d %s", some.count(), some.count() == 1 ? "sample" : "samples"));
@@ -135,28 +136,27 @@ public final class Corpus implements AutoCloseable {
   private DataFiles find(String key, Path path) {
     DataFiles files = DataFiles.find(key, path, data.format());
     if (data.format() == Job.Format.TEXT && !data.formatStated()) {
-      checkNoRecordsAreMeant(files);
+      warnOfRecords(files);
     }
     return files;
   }
 
-  /** Text is the default, but beside records it is often only their licence and notes. */
-  private void checkNoRecordsAreMeant(DataFiles texts) {
-    DataFiles records = texts.records();
-    if (records.files().isEmpty()) {
-      return;
-    }
-    String both =
-        "%s holds both text (%s) and JSON (%s)"
-            .formatted(
-                texts,
-                texts.files().getFirst().getFileName(),
-                records.files().getFirst().getFileName());
-    // A .json file may as well be a tokenizer or a description.
-    if (records.only(file -> !file.toString().endsWith(".json")).bytes() > texts.bytes()) {
-      throw new BadInputException(both + ": set data.format to jsonl or text");
-    }
-    note("warning: %s, and only the text is read: set data.format to jsonl or text", both);
+  /** Text is only the default: it may be the licence beside records, or records itself. */
+  private void warnOfRecords(DataFiles texts) {
+    texts
+        .firstRecordsBeside()
+        .ifPresent(
+            records ->
+                note(
+                    "warning: %s holds both text (%s) and JSON (%s), and only the text is read: set data.format to jsonl or text",
+                    texts, texts.files().getFirst().getFileName(), records.getFileName()));
+    texts
+        .firstTable()
+        .ifPresent(
+            table ->
+                note(
+                    "warning: %s: %s is read as plain text, not as records: save those as JSONL and set data.format to jsonl, or set it to text",
+                    texts.key(), table));
   }
 
   private DataFiles without(DataFiles files, DataFiles heldOut) {
@@ -169,17 +169,23 @@ public final class Corpus implements AutoCloseable {
     return files;
   }
 
-  /** One side of a split, unless no token of it counts in the loss. */
-  private Rows withLoss(Rows part, String role) {
-    if (data.fields().completion().isPresent()
+  private void checkSplit(Rows trained, Rows heldOut) {
+    String noLoss =
+        "none of the %d records %s has a prompt that fits %d tokens, so they have no loss: raise data.sequence_length, or change data.holdout";
+    if (hasNoLoss(trained)) {
+      throw new BadInputException(
+          noLoss.formatted(trained.count(), "left to train on", data.sequenceLength()));
+    }
+    if (hasNoLoss(heldOut)) {
+      note("warning: " + noLoss, heldOut.count(), "held out", data.sequenceLength());
+    }
+  }
+
+  private boolean hasNoLoss(Rows part) {
+    return data.fields().completion().isPresent()
         && LongStream.range(0, part.count())
             .mapToObj(part::read)
-            .allMatch(row -> Arrays.stream(row.targets()).allMatch(id -> id == Rows.UNCOUNTED))) {
-      throw new BadInputException(
-          "none of the %d records %s has a prompt that fits %d tokens, so they have no loss: raise data.sequence_length, or change data.holdout"
-              .formatted(part.count(), role, data.sequenceLength()));
-    }
-    return part;
+            .allMatch(row -> Arrays.stream(row.targets()).allMatch(id -> id == Rows.UNCOUNTED));
   }
 
   private Rows rowsOf(DataFiles files) {

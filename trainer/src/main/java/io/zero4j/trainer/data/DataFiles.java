@@ -10,8 +10,8 @@ import java.nio.file.Path;
 import java.nio.file.PathMatcher;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
-import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
 import java.util.stream.Collectors;
@@ -30,8 +30,8 @@ record DataFiles(String key, Path path, List<Path> files) {
   /** What describes a downloaded data set. Alone, it means that the data has another format. */
   private static final String CARD = "README.md";
 
-  private static final Pattern NO_TEXT =
-      Pattern.compile(".*\\.(jsonl|ndjson|bin|npy|arrow)(\\.gz)?");
+  private static final Pattern NO_TEXT = Pattern.compile(".*\\.(jsonl|bin|npy|arrow)(\\.gz)?");
+  private static final Pattern TABLE = Pattern.compile(".*\\.(csv|tsv|json|ndjson)(\\.gz)?");
 
   /**
    * Lists a file, the files of a format under a folder, or those that match a glob. Hidden ones are
@@ -105,22 +105,23 @@ record DataFiles(String key, Path path, List<Path> files) {
     }
   }
 
-  /** The files of records in the folder that this path names; none for a file or a glob. */
-  DataFiles records() {
-    return new DataFiles(
-        key,
-        path,
-        Files.isDirectory(path) ? matching(key, path, "**." + RECORD_ENDINGS) : List.of());
+  /** A file of records in the folder that this path names; none for a file or a glob. */
+  Optional<Path> firstRecordsBeside() {
+    return Files.isDirectory(path)
+        ? matching(key, path, "**." + RECORD_ENDINGS).stream().findFirst()
+        : Optional.empty();
+  }
+
+  /** One of these files whose name says that it has fields. */
+  Optional<Path> firstTable() {
+    return files.stream().filter(file -> TABLE.matcher(file.toString()).matches()).findFirst();
   }
 
   /** These files less {@code others}, under whatever names. That may leave none. */
   DataFiles without(DataFiles others) {
     Set<Path> taken = others.files.stream().map(DataFiles::real).collect(Collectors.toSet());
-    return only(file -> !taken.contains(real(file)));
-  }
-
-  DataFiles only(Predicate<Path> kept) {
-    return new DataFiles(key, path, files.stream().filter(kept).toList());
+    return new DataFiles(
+        key, path, files.stream().filter(file -> !taken.contains(real(file))).toList());
   }
 
   private static Path real(Path file) {

@@ -68,7 +68,10 @@ final class RecordFile implements AutoCloseable {
       throw refuse(
           "the record is not valid JSON ("
               + e.getOriginalMessage().replaceFirst("(?s) \\((start marker|for root).*", "")
-              + "): correct or remove it");
+              + "): "
+              + (first
+                  ? "correct it, or convert the file to JSONL if it is CSV or the like"
+                  : "correct or remove it"));
     } catch (CharConversionException e) {
       throw refuse("this is not UTF-8: save the file as UTF-8");
     }

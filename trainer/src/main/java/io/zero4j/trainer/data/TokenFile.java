@@ -97,8 +97,17 @@ final class TokenFile implements Tokens {
 
   private BadInputException beyond(long position, int vocabulary) {
     return new BadInputException(
-        "%s: %s holds the id %d at position %d (byte %d), but the model's vocabulary ends at %d: check data.format, or use a model with a larger vocab_size"
-            .formatted(key, file, id(position), position, position * idBytes, vocabulary - 1));
+        "%s: %s holds the id %d at position %d (byte %d), but the model's vocabulary ends at %d: %s, or use a model with a larger vocab_size"
+            .formatted(
+                key,
+                file,
+                id(position),
+                position,
+                position * idBytes,
+                vocabulary - 1,
+                idBytes == 1
+                    ? "the text is read as bytes, so set data.tokenizer"
+                    : "check data.format"));
   }
 
   private long id(long position) {

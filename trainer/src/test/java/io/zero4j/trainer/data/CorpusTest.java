@@ -91,6 +91,13 @@ class CorpusTest {
         .hasMessageContainingAll(words);
   }
 
+  private String warnings(Object path, String settings) {
+    try (Corpus corpus = open(path, 4, settings)) {
+      return String.join(
+          "\n", corpus.notes().stream().filter(note -> note.startsWith("warning")).toList());
+    }
+  }
+
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
   void aLongTextGetsTheIdsOfOnePiece(boolean byteLevel) throws IOException {
@@ -122,14 +129,22 @@ class CorpusTest {
   void notesBesideRecordsAreNeverSilentlyTakenForTheData() throws IOException {
     write("set/LICENSE.txt", "Free to use.");
     write("set/train.jsonl", RECORDS);
-    assertRefused("set", "", "LICENSE.txt", "train.jsonl", "set data.format");
-    assertThat(ids("set", "format: \"text\"")).startsWith('F', 'r', 'e', 'e');
+    assertThat(warnings("set", "")).contains("LICENSE.txt", "train.jsonl", "set data.format");
+    assertThat(ids("set", "")).startsWith('F', 'r', 'e', 'e');
+    assertThat(warnings("set", "format: \"text\"")).isEmpty();
+  }
 
-    write("books/one.txt", "Once upon a time");
-    write("books/about.json", RECORDS);
-    try (Corpus corpus = open("books", 4, "")) {
-      assertThat(corpus.notes().getFirst()).contains("warning", "about.json", "only the text");
-    }
+  @ParameterizedTest
+  @ValueSource(strings = {"a.csv", "a.ndjson"})
+  void recordsAreNeverSilentlyTakenForText(String name) throws IOException {
+    write("set/" + name, RECORDS);
+    assertThat(warnings("set/*", "")).contains(name + " is read as plain text");
+    assertThat(warnings("set/*", "format: \"text\"")).isEmpty();
+  }
+
+  @Test
+  void csvInPlaceOfRecordsIsRefusedWithTheCure() throws IOException {
+    assertRefused(write("a.csv", "q,a\nthe,an\n"), PAIRS, "line 1", "convert the file to JSONL");
   }
 
   @Test
@@ -144,11 +159,11 @@ class CorpusTest {
   }
 
   @Test
-  void aSplitThatLeavesOneSideNoLossIsRefused() throws IOException {
+  void aSplitThatLeavesOneSideNoLossIsNamed() throws IOException {
     String fits = "{\"q\": \"a\", \"a\": \"b\"}\n";
     String tooLong = "{\"q\": \"abcdefgh\", \"a\": \"b\"}\n";
     String settings = PAIRS + ", holdout: 1";
-    assertRefused(write("a.jsonl", fits + tooLong), settings, "held out", "data.sequence_length");
+    assertThat(warnings(write("a.jsonl", fits + tooLong), settings)).contains("records held out");
     assertRefused(write("b.jsonl", tooLong + fits), settings, "left to train on");
     assertThat(rows(write("c.jsonl", tooLong + fits + fits), 4, settings)).hasSize(16);
   }
