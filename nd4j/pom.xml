@@ -67,6 +67,12 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
+          <!-- These short tests never repay the optimizing compiler. Without it the Vector API is slow,
+               so this leaves out bin/jvm.options, as the wrappers' users do. -->
+          <argLine>
+            -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms32m
+            --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow
+          </argLine>
           <environmentVariables>
             <!-- Ranks are threads, and a spinning OpenMP pool for each would starve the others. -->
             <OMP_NUM_THREADS>1</OMP_NUM_THREADS>
