@@ -22,8 +22,7 @@ import org.nd4j.linalg.indexing.NDArrayIndex;
  * same order. A rank that gets no rows in some turn gets an empty batch, which the wrappers take;
  * the step is then that of one batch holding the other ranks' rows.
  *
- * <p>A wrapper refuses, on all ranks, to fit a batch once the sources have differed in both
- * features and labels.
+ * <p>A wrapper warns once if the sources differ in both features and labels.
  */
 public final class Batches {
   private Batches() {}

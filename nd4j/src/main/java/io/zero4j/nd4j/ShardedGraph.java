@@ -60,13 +60,17 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
     return copy;
   }
 
-  /** A plain graph with the present weights and a fresh updater. Any rank may ask for it alone. */
+  /**
+   * A plain graph with the present weights and a fresh updater. At stage 3 all ranks call this
+   * together.
+   */
   public ComputationGraph consolidate() {
     return consolidate(false);
   }
 
   /**
-   * As {@link #consolidate()}, with the updater's state if asked for.
+   * As {@link #consolidate()}, with the updater's state if asked for; for that all ranks call this
+   * together.
    *
    * @throws BadInputException if that is the state of the config's optimizer
    */
@@ -76,7 +80,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
 
   /**
    * Has rank 0 write a file that stock DL4J loads. An earlier file stays until the new one is
-   * whole. All ranks call this together, or rank 0 alone.
+   * whole. All ranks call this together.
    */
   @Override
   public void save(File file, boolean saveUpdater) throws IOException {
@@ -275,8 +279,8 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   }
 
   /**
-   * Frees the shards and this thread's ND4J workspaces, after serving the other ranks' reads until
-   * they close too. Closing again does nothing.
+   * Frees the shards and this thread's ND4J workspaces, without waiting for other ranks. Closing
+   * again does nothing.
    */
   @Override
   public void close() {

@@ -40,10 +40,11 @@ import org.nd4j.linalg.schedule.ISchedule;
  * });
  * }
  *
- * <p>All ranks call together whatever trains or sets weights, and at stage 3 also whatever computes
- * with them. Any rank may read or save them alone. {@code params}, {@code getParam} and {@code
- * paramTable} return copies; an edit made to one before the next update is written back. Calls that
- * need whole gradients throw {@link BadInputException}. {@code docs/wrappers.md} has the details.
+ * <p>All ranks call together whatever trains or sets weights, and at stage 3 also whatever uses or
+ * reads them; but a listener may read or save them on one rank alone. {@code params}, {@code
+ * getParam} and {@code paramTable} return copies; an edit made to one before the next update is
+ * written back. Calls that need whole gradients throw {@link BadInputException}. {@code
+ * docs/wrappers.md} has the details.
  */
 public final class ShardedNetwork extends MultiLayerNetwork implements AutoCloseable {
   private static final long serialVersionUID = 1;
@@ -91,14 +92,16 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   }
 
   /**
-   * A plain network with the present weights and a fresh updater. Any rank may ask for it alone.
+   * A plain network with the present weights and a fresh updater. At stage 3 all ranks call this
+   * together.
    */
   public MultiLayerNetwork consolidate() {
     return consolidate(false);
   }
 
   /**
-   * As {@link #consolidate()}, with the updater's state if asked for.
+   * As {@link #consolidate()}, with the updater's state if asked for; for that all ranks call this
+   * together.
    *
    * @throws BadInputException if that is the state of the config's optimizer
    */
@@ -108,7 +111,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
 
   /**
    * Has rank 0 write a file that stock DL4J loads. An earlier file stays until the new one is
-   * whole. All ranks call this together, or rank 0 alone.
+   * whole. All ranks call this together.
    */
   @Override
   public void save(File file, boolean saveUpdater) throws IOException {
@@ -351,8 +354,8 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   }
 
   /**
-   * Frees the shards and this thread's ND4J workspaces, after serving the other ranks' reads until
-   * they close too. Closing again does nothing.
+   * Frees the shards and this thread's ND4J workspaces, without waiting for other ranks. Closing
+   * again does nothing.
    */
   @Override
   public void close() {

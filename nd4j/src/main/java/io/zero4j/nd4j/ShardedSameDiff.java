@@ -19,8 +19,8 @@ import org.nd4j.autodiff.samediff.SameDiff;
  * }
  * }
  *
- * <p>All ranks call together whatever trains or sets variables, and at stage 3 also whatever
- * computes with them. After {@link #close} the graph's variables throw when they are used.
+ * <p>All ranks call together whatever trains or sets variables, and at stage 3 also whatever uses
+ * or reads them. After {@link #close} the graph's variables throw when they are used.
  */
 public final class ShardedSameDiff implements AutoCloseable {
   private final Takeover takeover;
@@ -31,7 +31,8 @@ public final class ShardedSameDiff implements AutoCloseable {
 
   /**
    * Takes over a finished graph that has its training config, with rank 0's variables. All ranks
-   * call this together.
+   * call this together. Where steps join batches, it warns once if it has to assume that some op
+   * keeps rows apart.
    *
    * @throws BadInputException if steps join batches, and the graph does not show that its loss is a
    *     mean or a sum over rows
@@ -40,21 +41,23 @@ public final class ShardedSameDiff implements AutoCloseable {
     return new ShardedSameDiff(new Takeover(graph, null, config, rank));
   }
 
-  /** The same for a loss whose averaging the caller states. */
+  /** The same for a loss whose averaging the caller states, which is not checked. */
   public static ShardedSameDiff of(
       SameDiff graph, Averaging averaging, ZeroConfig config, Rank rank) {
     return new ShardedSameDiff(new Takeover(graph, averaging, config, rank));
   }
 
   /**
-   * A plain graph with the present variables and a fresh updater. Any rank may ask for it alone.
+   * A plain graph with the present variables and a fresh updater. At stage 3 all ranks call this
+   * together.
    */
   public SameDiff consolidate() {
     return consolidate(false);
   }
 
   /**
-   * As {@link #consolidate()}, with the updater's state if asked for.
+   * As {@link #consolidate()}, with the updater's state if asked for; for that all ranks call this
+   * together.
    *
    * @throws BadInputException if that is the state of the config's optimizer
    */
@@ -93,10 +96,7 @@ public final class ShardedSameDiff implements AutoCloseable {
     return takeover.steps().load(folder);
   }
 
-  /**
-   * Frees the shards, after serving the other ranks' reads until they close too. Closing again does
-   * nothing.
-   */
+  /** Frees the shards, without waiting for other ranks. Closing again does nothing. */
   @Override
   public void close() {
     takeover.close();

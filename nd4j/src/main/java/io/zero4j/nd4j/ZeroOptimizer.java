@@ -165,7 +165,7 @@ public final class ZeroOptimizer implements AutoCloseable {
     }
   }
 
-  /** A copy of an array's present values. Any rank may ask for it alone. */
+  /** A copy of an array's present values. At stage 3 all ranks call this together. */
   public INDArray get(String name) {
     return arrays.get(name);
   }
@@ -208,10 +208,7 @@ public final class ZeroOptimizer implements AutoCloseable {
     return steps.load(folder);
   }
 
-  /**
-   * Frees the shards, after serving the other ranks' reads until they close too. Closing again does
-   * nothing.
-   */
+  /** Frees the shards, without waiting for other ranks. Closing again does nothing. */
   @Override
   public void close() {
     arrays.close();

@@ -3,6 +3,7 @@ package io.zero4j.nd4j;
 import static io.zero4j.nd4j.Nets.assertClose;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
@@ -153,35 +154,34 @@ class BadBatchesTest {
   }
 
   @Test
-  void sourcesThatDifferBetweenRanksAreRefused() {
-    assertThatThrownBy(() -> fitFrom(BadBatchesTest::shuffled, false))
-        .isInstanceOf(BadInputException.class)
-        .hasMessageContainingAll("different batches", "turn 3", "seed");
-    assertThatThrownBy(() -> fitFrom(BadBatchesTest::shuffled, true))
-        .hasMessageContaining("turn 2");
-    assertThatThrownBy(() -> fitFrom(rank -> Nets.vectors().subList(0, 4 + rank), false))
-        .hasMessageContaining("turn 5");
-    assertThatThrownBy(
-            () ->
-                Zero.spawn(
-                    2,
-                    rank -> {
-                      SameDiff sd = ShardedSameDiffTest.graph();
-                      try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(2), rank)) {
-                        sd.fit(Batches.split(Nets.iterator(shuffled(rank.index())), rank), 1);
-                      }
-                    }))
-        .hasMessageContaining("different batches");
+  void sourcesThatDifferBetweenRanksAreFittedWithOneWarning() {
+    assertThat(Warnings.of(() -> fitFrom(BadBatchesTest::shuffled, false)))
+        .singleElement(STRING)
+        .contains("different features and labels", "turn 3", "seed");
+    assertThat(Warnings.of(() -> fitFrom(BadBatchesTest::shuffled, true)))
+        .singleElement(STRING)
+        .contains("turn 2");
+    assertThat(Warnings.of(() -> fitFrom(rank -> Nets.vectors().subList(0, 4 + rank), false)))
+        .singleElement(STRING)
+        .contains("turn 5");
+    Zero.Body sameDiff =
+        rank -> {
+          SameDiff sd = ShardedSameDiffTest.graph();
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(2), rank)) {
+            sd.fit(Batches.split(Nets.iterator(shuffled(rank.index())), rank), 2);
+          }
+        };
+    assertThat(Warnings.of(() -> Zero.spawn(2, sameDiff))).hasSize(1);
   }
 
   @Test
   void eachRankMayAugmentTheFeaturesInItsOwnWay() {
-    fitFrom(
+    IntFunction<List<DataSet>> augmented =
         rank -> {
           List<DataSet> batches = Nets.vectors();
           batches.forEach(batch -> batch.getFeatures().addi(rank));
           return batches;
-        },
-        false);
+        };
+    assertThat(Warnings.of(() -> fitFrom(augmented, false))).isEmpty();
   }
 }

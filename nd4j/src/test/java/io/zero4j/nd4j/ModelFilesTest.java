@@ -17,43 +17,56 @@ import org.deeplearning4j.util.ModelSerializer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
 import org.nd4j.linalg.learning.config.NoOp;
 
 /** DL4J's own ways to save, which empty their file before they ask the model for anything. */
 class ModelFilesTest {
   @TempDir File folder;
 
+  /** The last save comes after the last batch, when the others have no call left but close. */
   @ParameterizedTest
-  @ValueSource(ints = {1, 3})
-  void rankZeroAloneSavesWhileTheOthersTrainOrClose(int stage) throws IOException {
+  @CsvSource({"1, true", "3, false"})
+  void aListenerOfOneRankSaves(int stage, boolean byEpoch) throws IOException {
     MultiLayerNetwork plain = Nets.plain(Nets.mlp());
-    plain.fit(Nets.iterator(Nets.vectors()), 2);
-    File file = new File(folder, "net.zip");
+    plain.fit(Nets.iterator(Nets.vectors()));
+    CheckpointListener.Builder saves = new CheckpointListener.Builder(folder).keepLast(1);
     Zero.spawn(
         3,
         rank -> {
           try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(stage), rank)) {
             if (rank.index() == 0) {
               net.setListeners(
-                  new CheckpointListener.Builder(folder)
-                      .keepLast(1)
-                      .saveEveryNIterations(3)
-                      .build());
+                  (byEpoch ? saves.saveEveryEpoch() : saves.saveEveryNIterations(2)).build());
             }
-            net.fit(Batches.split(Nets.iterator(Nets.vectors()), rank), 2);
-            if (rank.index() == 0) {
-              ModelSerializer.writeModel(net, file, true);
+            DataSetIterator own = Batches.split(Nets.iterator(Nets.vectors()), rank);
+            if (byEpoch) {
+              net.fit(own);
+            } else {
+              own.forEachRemaining(net::fit);
             }
           }
         });
-    for (MultiLayerNetwork saved :
-        new MultiLayerNetwork[] {
-          MultiLayerNetwork.load(file, true), CheckpointListener.loadLastCheckpointMLN(folder)
-        }) {
-      assertClose(saved.params(), plain.params());
-      assertClose(saved.updaterState(), plain.updaterState());
-    }
+    MultiLayerNetwork saved = CheckpointListener.loadLastCheckpointMLN(folder);
+    assertClose(saved.params(), plain.params());
+    assertClose(saved.updaterState(), plain.updaterState());
+  }
+
+  @Test
+  void aLoneSaveAfterTheOthersHaveClosedNamesTheCureAndLeavesTheFile() throws IOException {
+    File file = Files.writeString(folder.toPath().resolve("net.zip"), "earlier").toFile();
+    Zero.Body body =
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
+            if (rank.index() == 0) {
+              net.save(file);
+            }
+          }
+        };
+    assertThatThrownBy(() -> Zero.spawn(2, body))
+        .hasMessageContainingAll("save", "needs all ranks", "every rank must make the same calls");
+    assertThat(file).hasContent("earlier");
   }
 
   @Test
@@ -114,6 +127,6 @@ class ModelFilesTest {
                         net.fit(Nets.vectors().getFirst());
                       }
                     }))
-        .hasMessageContaining("rank 1 saves the model, which rank 0 must do too");
+        .hasMessageContainingAll("out of step", "rank 1 saves the model");
   }
 }

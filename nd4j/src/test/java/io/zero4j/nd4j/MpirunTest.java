@@ -9,7 +9,6 @@ import io.zero4j.runtime.testing.Mpirun;
 import java.io.File;
 import java.io.IOException;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
-import org.deeplearning4j.util.ModelSerializer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.nd4j.autodiff.samediff.SameDiff;
@@ -22,9 +21,7 @@ class MpirunTest {
       try (Rank rank = Zero.join()) {
         try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
           net.fit(Batches.deal(Nets.iterator(Nets.vectors()), rank));
-          if (rank.index() == 0) {
-            ModelSerializer.writeModel(net, new File(arguments[0], "net.zip"), true);
-          }
+          net.save(new File(arguments[0], "net.zip"));
         }
         SameDiff sd = ShardedSameDiffTest.graph();
         try (ShardedSameDiff sharded = ShardedSameDiff.of(sd, Nets.stage(2), rank)) {

@@ -3,6 +3,7 @@ package io.zero4j.nd4j;
 import static io.zero4j.nd4j.Nets.assertClose;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
@@ -12,14 +13,21 @@ import java.util.Map;
 import java.util.Random;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
+import java.util.function.BinaryOperator;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.nd4j.autodiff.listeners.impl.ScoreListener;
 import org.nd4j.autodiff.samediff.SDVariable;
 import org.nd4j.autodiff.samediff.SameDiff;
 import org.nd4j.autodiff.samediff.TrainingConfig;
+import org.nd4j.autodiff.samediff.VariableType;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.api.ops.impl.layers.recurrent.config.LSTMDataFormat;
+import org.nd4j.linalg.api.ops.impl.layers.recurrent.config.LSTMLayerConfig;
+import org.nd4j.linalg.api.ops.impl.layers.recurrent.weights.LSTMLayerWeights;
+import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.linalg.learning.config.Adam;
 import org.nd4j.linalg.learning.config.IUpdater;
@@ -105,6 +113,116 @@ class ShardedSameDiffTest {
             assertSame(sd, plain);
           }
         });
+  }
+
+  /** Returns the warnings of a run that has matched plain {@code fit}. */
+  private static List<String> matchPlainFit(Supplier<SameDiff> graph, List<DataSet> data) {
+    SameDiff plain = graph.get();
+    plain.fit(Nets.iterator(data), 1);
+    Zero.Body body =
+        rank -> {
+          SameDiff sd = graph.get();
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(3), rank)) {
+            sd.fit(Batches.split(Nets.iterator(data), rank), 1);
+            plain.variables().stream()
+                .filter(each -> each.getVariableType() == VariableType.VARIABLE)
+                .forEach(each -> assertClose(sd.getArrForVarName(each.name()), each.getArr()));
+          }
+        };
+    return Warnings.of(() -> Zero.spawn(2, body));
+  }
+
+  private static SameDiff classifier(long[] shape, Function<SDVariable, SDVariable> logits) {
+    SameDiff sd = SameDiff.create();
+    SDVariable in = sd.placeHolder("in", DataType.FLOAT, shape);
+    SDVariable labels = sd.placeHolder("labels", DataType.FLOAT, -1, Nets.CLASSES);
+    sd.loss().softmaxCrossEntropy(labels, logits.apply(in), null);
+    return trainable(sd);
+  }
+
+  private static SameDiff trainable(SameDiff sd) {
+    sd.setTrainingConfig(
+        TrainingConfig.builder()
+            .updater(new Sgd(0.1))
+            .dataSetFeatureMapping("in")
+            .dataSetLabelMapping("labels")
+            .build());
+    return sd;
+  }
+
+  private static SDVariable weights(SameDiff sd, String name, long... shape) {
+    return sd.var(name, Nets.normal(new Random(name.hashCode()), shape).muli(0.3));
+  }
+
+  private static SDVariable lstm(SDVariable in) {
+    SameDiff sd = in.getSameDiff();
+    LSTMLayerWeights weights =
+        LSTMLayerWeights.builder()
+            .weights(weights(sd, "w", 1, 4 * Nets.CLASSES))
+            .rWeights(weights(sd, "r", Nets.CLASSES, 4 * Nets.CLASSES))
+            .bias(weights(sd, "b", 4 * Nets.CLASSES))
+            .build();
+    LSTMLayerConfig config =
+        LSTMLayerConfig.builder()
+            .lstmdataformat(LSTMDataFormat.NTS)
+            .retFullSequence(true)
+            .retLastC(false)
+            .retLastH(false)
+            .build();
+    return sd.rnn().lstmLayer(in.reshape(-1, Nets.IN, 1), weights, config)[0].mean(1);
+  }
+
+  @Test
+  void anUnknownOpOrAShapelessPlaceholderTrainsWithOneWarning() {
+    assertThat(
+            matchPlainFit(
+                () -> classifier(new long[] {-1, Nets.IN}, ShardedSameDiffTest::lstm),
+                Nets.vectors()))
+        .singleElement(STRING)
+        .contains("a mean over rows", "op lstmLayer", "Averaging.ROWS");
+    Function<SDVariable, SDVariable> linear =
+        in -> in.mmul(weights(in.getSameDiff(), "w", Nets.IN, Nets.CLASSES));
+    assertThat(matchPlainFit(() -> classifier(new long[0], linear), Nets.vectors()))
+        .singleElement(STRING)
+        .contains("placeholder in");
+  }
+
+  /** The features pick rows of a table, and the labels weigh them. */
+  private static SameDiff embedding(BinaryOperator<SDVariable> lookUp) {
+    SameDiff sd = SameDiff.create();
+    SDVariable rows =
+        lookUp.apply(
+            weights(sd, "table", 9, 2), sd.placeHolder("in", DataType.INT, -1, 1).reshape(-1));
+    sd.setLossVariables(rows.mul(sd.placeHolder("labels", DataType.FLOAT, -1, 2)).sum());
+    return trainable(sd);
+  }
+
+  @Test
+  void anEmbeddingByGatherIsTakenWithAWarningWhoseCureMatchesPlainFit() {
+    List<DataSet> data =
+        List.of(
+            new DataSet(
+                Nd4j.createFromArray(7, 0, 7, 3).reshape(4, 1), Nets.normal(new Random(1), 4, 2)));
+    Zero.Body gathering =
+        rank -> {
+          SameDiff sd = embedding((table, in) -> in.getSameDiff().gather(table, in, 0));
+          ShardedSameDiff.of(sd, Nets.stage(2), rank).close();
+        };
+    assertThat(Warnings.of(() -> Zero.spawn(2, gathering)))
+        .singleElement(STRING)
+        .contains("gather from table", "oneHot");
+    BinaryOperator<SDVariable> cure = (table, in) -> in.getSameDiff().oneHot(in, 9).mmul(table);
+    assertThat(matchPlainFit(() -> embedding(cure), data)).isEmpty();
+  }
+
+  @Test
+  void theMeanOfAnUnreducedLossMatchesPlainFit() {
+    BiFunction<SDVariable, SDVariable, SDVariable> loss =
+        (logits, labels) ->
+            logits.getSameDiff().loss().sparseSoftmaxCrossEntropy(logits, labels.argmax(1)).mean();
+    assertThat(matchPlainFit(() -> graph(loss, new Sgd(0.02)), Nets.vectors()))
+        .singleElement(STRING)
+        .contains("a sum over rows", "op argmax");
   }
 
   @Test

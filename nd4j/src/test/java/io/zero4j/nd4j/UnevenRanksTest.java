@@ -6,19 +6,20 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import io.zero4j.engine.Zero;
-import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.RunFailedException;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.deeplearning4j.nn.conf.layers.BatchNormalization;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
+import org.deeplearning4j.optimize.api.InvocationType;
+import org.deeplearning4j.optimize.listeners.EvaluativeListener;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -186,23 +187,52 @@ class UnevenRanksTest {
         .hasMessage("the user's fault");
   }
 
-  @Test
-  void oneRankMayGoOnAloneLongAfterTheOthersHaveClosed() {
-    ZeroConfig config = Nets.config(2).set("runtime.timeout_seconds", 1).build();
-    CountDownLatch closed = new CountDownLatch(1);
-    INDArray expected = Nets.plain(Nets.mlp()).params();
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void closingWaitsForNoOtherRank(boolean afterThrowing) {
+    CyclicBarrier barrier = new CyclicBarrier(2);
+    INDArray expected = onMerged(Nets.mlp(), Nets.vectors(), 1).params();
     Zero.spawn(
         2,
         rank -> {
-          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), config, rank)) {
+          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(2), rank)) {
+            net.fit(Batches.split(Nets.iterator(Nets.vectors()), rank));
             if (rank.index() == 0) {
-              assertThat(closed.await(1, TimeUnit.MINUTES)).isTrue();
+              barrier.await(30, TimeUnit.SECONDS);
               assertClose(net.consolidate().params(), expected);
+            } else if (afterThrowing) {
+              throw new IllegalStateException("the user's own");
             }
-          } finally {
-            closed.countDown();
+          } catch (IllegalStateException caught) {
+            assertThat(caught).hasMessage("the user's own");
+          }
+          if (rank.index() == 1) {
+            barrier.await(30, TimeUnit.SECONDS);
+          }
+          try (ShardedNetwork next = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
+            next.fit(Batches.split(Nets.iterator(Nets.vectors()), rank));
+            assertClose(next.params(), expected);
           }
         });
+  }
+
+  @Test
+  void aListenerOfOneRankMayEvaluateAtStageThree() {
+    MultiLayerNetwork plain = onMerged(Nets.mlp(), Nets.vectors(), 1);
+    Evaluation expected = plain.evaluate(Nets.iterator(Nets.vectors()));
+    EvaluativeListener listener =
+        new EvaluativeListener(Nets.iterator(Nets.vectors()), 1, InvocationType.ITERATION_END);
+    Zero.spawn(
+        2,
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
+            if (rank.index() == 0) {
+              net.setListeners(listener);
+            }
+            Batches.split(Nets.iterator(Nets.vectors()), rank).forEachRemaining(net::fit);
+          }
+        });
+    assertThat(listener.getEvaluations()[0].stats()).isEqualTo(expected.stats());
   }
 
   @Test

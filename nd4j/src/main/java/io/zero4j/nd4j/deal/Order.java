@@ -1,8 +1,8 @@
 package io.zero4j.nd4j.deal;
 
 import io.zero4j.nd4j.array.Flat;
-import io.zero4j.runtime.BadInputException;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.api.DataSet;
@@ -58,26 +58,25 @@ public record Order(int turn, int features, int labels) {
   }
 
   /**
-   * Compares the ranks that are at the same turn. Either features or labels may differ, as they do
-   * under random augmentation.
+   * Compares the ranks that are at the same turn. Features or labels alone differ under most random
+   * augmentation, and both under some, so a difference is no proof of a mistake.
    *
    * @param ranks in rank order
-   * @throws BadInputException if both differ
+   * @return a warning, if both differ
    */
-  public static void requireSame(List<Order> ranks) {
-    for (int rank = 1; rank < ranks.size(); rank++) {
-      Order first = ranks.getFirst();
-      Order other = ranks.get(rank);
-      if (other.turn == first.turn
-          && other.features != first.features
-          && other.labels != first.labels) {
-        START.publish();
-        throw new BadInputException(
-            "rank 0 and rank %d have read different batches from the source of Batches, by turn %d:"
-                    .formatted(rank, first.turn)
-                + " every rank must see the same rows in the same order, so give its shuffle one"
-                + " seed on all ranks. Ranks with data of their own pass their iterators as they are");
-      }
-    }
+  public static Optional<String> difference(List<Order> ranks) {
+    Order first = ranks.getFirst();
+    return ranks.stream()
+        .filter(other -> other.turn == first.turn)
+        .filter(other -> other.features != first.features && other.labels != first.labels)
+        .findFirst()
+        .map(
+            other ->
+                ("Rank 0 and rank %d have read different features and labels from the source of"
+                        + " Batches, by turn %d. If the ranks only augment the same rows in their own"
+                        + " ways, all is well. Otherwise some rows are fitted twice and others never:"
+                        + " make each rank a source of its own, shuffled with one seed, or, where ranks have"
+                        + " data of their own, pass their iterators without Batches")
+                    .formatted(ranks.indexOf(other), first.turn));
   }
 }

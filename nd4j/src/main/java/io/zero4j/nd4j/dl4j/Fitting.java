@@ -152,6 +152,7 @@ public final class Fitting implements Steps.Client {
     }
     steps.endData();
     tell(listener -> listener.onEpochEnd(model));
+    shards.endListening();
   }
 
   /** Runs an evaluation in which ranks may have different numbers of batches. */
@@ -189,6 +190,7 @@ public final class Fitting implements Steps.Client {
     hadRows = false;
     host.setScore(figures[0] / (averages() ? rows : 1) + figures[1] / figures[2]);
     tell(listener -> listener.iterationDone(model, iteration(), epoch()));
+    shards.endListening();
     BaseOptimizer.incrementIterationCount(model, 1);
     BaseOptimizer.applyConstraints(model);
   }

@@ -8,6 +8,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 import org.nd4j.autodiff.functions.DifferentialFunction;
 import org.nd4j.autodiff.samediff.SDVariable;
 import org.nd4j.autodiff.samediff.SameDiff;
@@ -16,8 +18,9 @@ import org.nd4j.linalg.api.ops.BaseReduceOp;
 import org.nd4j.linalg.api.ops.impl.loss.BaseLoss;
 
 /**
- * Proves from a graph that its loss is a mean or a sum of terms that each depend on one row, so
- * that the ranks' gradients can be put together. What it cannot prove, it refuses.
+ * Reads from a graph whether its loss is a mean or a sum of terms that each depend on one row, so
+ * that the ranks' gradients can be put together. It proves that through the ops that {@link
+ * RowFlow} knows. Of any other it assumes that it keeps the rows apart, and says so.
  */
 final class LossForm {
   private static final Set<String> SUMS = Set.of("add", "subtract", "mergeadd");
@@ -36,6 +39,10 @@ final class LossForm {
           "reduce_sum",
           "reshape");
 
+  private static final Set<String> MOVES =
+      Set.of("transpose", "permute", "expand_dims", "stack", "einsum");
+  private static final Set<String> PRODUCTS = Set.of("matmul", "tensordot");
+
   /** How a variable depends on the batch. */
   private sealed interface Form {}
 
@@ -49,13 +56,17 @@ final class LossForm {
   /**
    * It still has the batch's rows.
    *
-   * @param ofLoss whether it comes from one of ND4J's losses, whose gradient is that of their sum
-   *     whatever is done with them afterwards
+   * @param where empty once that cannot be proved
+   * @param moved whether an op may have taken them from the first axis, where they are otherwise
+   *     assumed to be
    */
-  private record Rows(RowAxis where, boolean ofLoss) implements Form {}
+  private record Rows(Optional<RowAxis> where, boolean moved) implements Form {}
 
   private final SameDiff graph;
   private final Map<String, Form> known = new HashMap<>();
+
+  /** The first thing that could not be proved. */
+  private @Nullable String doubt;
 
   private LossForm(SameDiff graph) {
     this.graph = graph;
@@ -64,15 +75,35 @@ final class LossForm {
   /**
    * Reads a graph whose variables are still its own.
    *
-   * @throws BadInputException naming the first thing that it cannot follow
+   * @throws BadInputException naming the first thing that is neither a mean nor a sum
    */
-  static Averaging of(SameDiff graph) {
-    LossForm forms = new LossForm(graph);
-    Form total = sum(graph.getLossVariables().stream().map(forms::form).toList()).orElse(null);
+  static Joining of(SameDiff graph) {
+    return new LossForm(graph).read();
+  }
+
+  private Joining read() {
+    Form total = sum(graph.getLossVariables().stream().map(this::form).toList()).orElse(null);
     if (total != Whole.MEAN && total != Whole.SUM) {
-      throw forms.refusal("the losses are not all means, or all sums");
+      throw refusal("the losses are not all means, or all sums");
     }
-    return total == Whole.MEAN ? Averaging.ROWS : Averaging.NONE;
+    boolean mean = total == Whole.MEAN;
+    GradientQuirks quirks = new GradientQuirks(graph);
+    if (mean && quirks.hasUnreducedLoss() && quirks.bypassesUnreducedLosses()) {
+      throw refusal(
+          "ND4J gives the mean of an unreduced loss the gradient of its sum, but not so the other terms");
+    }
+    boolean meanGradient = mean && !quirks.hasUnreducedLoss();
+    return new Joining(
+        mean ? Averaging.ROWS : Averaging.NONE,
+        meanGradient,
+        Optional.ofNullable(doubt).map(reason -> warning(reason, meanGradient)));
+  }
+
+  private String warning(String reason, boolean mean) {
+    return ("The gradient of the loss %s is taken to be a %s over rows. That cannot be proved, since"
+            + " %s. Training matches plain fit if each row's loss and gradient depend on that row"
+            + " alone. To confirm this and end the warning, pass ShardedSameDiff.of Averaging.%s")
+        .formatted(graph.getLossVariables(), mean ? "mean" : "sum", reason, mean ? "ROWS" : "NONE");
   }
 
   private BadInputException refusal(String reason) {
@@ -81,6 +112,12 @@ final class LossForm {
                 .formatted(graph.getLossVariables(), reason)
             + " pass ShardedSameDiff.of an Averaging, ROWS for a mean or NONE for a sum."
             + " An op that does mix rows then sees only those of its own rank");
+  }
+
+  private void doubt(String reason) {
+    if (doubt == null) {
+      doubt = reason;
+    }
   }
 
   /** A fixed term survives averaging, but a sum over ranks would count it once for each. */
@@ -95,11 +132,21 @@ final class LossForm {
   private Form form(String variable) {
     Form form = known.get(variable);
     if (form == null) {
+      // A loop leads back here, over the rows of its body.
+      known.put(variable, new Rows(Optional.empty(), false));
       DifferentialFunction op = graph.getVariableOutputOp(variable);
-      form = op == null ? ofLeaf(graph.getVariable(variable)) : ofResult(op, variable);
+      form =
+          op == null
+              ? ofLeaf(graph.getVariable(variable))
+              : through(op).orElseThrow(() -> refusal(mayMixRows(op)));
       known.put(variable, form);
     }
     return form;
+  }
+
+  private static String mayMixRows(DifferentialFunction op) {
+    return "the op %s that makes %s may mix rows"
+        .formatted(op.opName(), op.outputVariablesNames()[0]);
   }
 
   private Form ofLeaf(SDVariable leaf) {
@@ -108,16 +155,10 @@ final class LossForm {
     }
     long[] shape = leaf.placeholderShape();
     if (shape == null || shape.length == 0) {
-      throw refusal("the placeholder " + leaf.name() + " has no shape with an axis of rows");
+      doubt("the placeholder " + leaf.name() + " has no shape with an axis of rows");
+      return new Rows(Optional.empty(), false);
     }
-    return new Rows(RowAxis.first(shape.length), false);
-  }
-
-  private Form ofResult(DifferentialFunction op, String variable) {
-    // A loop would lead back here, and always does so through a merge.
-    Optional<Form> form = op.opName().equals("merge") ? Optional.empty() : through(op);
-    return form.orElseThrow(
-        () -> refusal("the op " + op.opName() + " that makes " + variable + " may mix rows"));
+    return new Rows(Optional.of(RowAxis.first(shape.length)), false);
   }
 
   private Optional<Form> through(DifferentialFunction op) {
@@ -145,68 +186,97 @@ final class LossForm {
   }
 
   private Optional<Form> ofRows(DifferentialFunction op, List<Form> inputs) {
+    List<Rows> rows = inputs.stream().filter(Rows.class::isInstance).map(Rows.class::cast).toList();
+    // A product's first axis is that of its left factor.
+    boolean moved =
+        rows.stream().anyMatch(Rows::moved)
+            || MOVES.contains(op.opName())
+            || (PRODUCTS.contains(op.opName()) && inputs.getFirst() == Whole.FIXED);
+    if (rows.stream().allMatch(each -> each.where.isPresent())) {
+      Optional<Form> proved = proved(op, inputs, moved);
+      if (proved.isPresent()) {
+        return proved;
+      }
+    }
+    doubt(mayMixRows(op));
+    return assumed(op, inputs, new Rows(Optional.empty(), moved));
+  }
+
+  private Optional<Form> proved(DifferentialFunction op, List<Form> inputs, boolean moved) {
     List<Optional<RowAxis>> axes =
         inputs.stream()
-            .map(input -> Optional.ofNullable(input instanceof Rows rows ? rows.where : null))
+            .map(input -> input instanceof Rows rows ? rows.where : Optional.<RowAxis>empty())
             .toList();
     RowFlow flow = new RowFlow(op, axes, this::value);
-    boolean ofLoss =
-        op.opName().endsWith("_with_logits")
-            || inputs.stream().anyMatch(input -> input instanceof Rows rows && rows.ofLoss);
-    if (op.opName().equals("gather")
-        && inputs.getFirst() == Whole.FIXED
-        && !op.arg(0).isConstant()) {
-      throw refusal("ND4J's gradient of gather does not add up the uses of a repeated index");
-    }
-    Optional<Form> form =
-        switch (op) {
-          case BaseLoss loss ->
-              flow.elementwise().flatMap(rows -> ofLoss(loss, rows, inputs.get(1)));
-          case BaseReduceOp reduce ->
-              flow.elementwise().flatMap(rows -> ofReduction(reduce, rows, ofLoss));
-          default ->
-              op.opName().equals("l2_loss")
-                  ? Optional.of(Whole.SUM)
-                  : flow.result().map(rows -> new Rows(rows, ofLoss));
-        };
-    if (ofLoss && form.equals(Optional.of(Whole.MEAN))) {
-      throw refusal(
-          "ND4J gives the mean of an unreduced loss the gradient of its sum (Averaging.NONE)");
-    }
-    return form;
+    Function<RowAxis, Form> along = axis -> new Rows(Optional.of(axis), moved);
+    return switch (op) {
+      case BaseLoss loss ->
+          flow.elementwise()
+              .flatMap(rows -> termsOf(loss, rows))
+              .flatMap(terms -> ofLoss(loss, along.apply(terms), inputs.get(1)));
+      // A second input holds axes that are not known here.
+      case BaseReduceOp reduce when inputs.size() > 1 && reducesAll(reduce) -> Optional.empty();
+      case BaseReduceOp reduce ->
+          flow.elementwise()
+              .flatMap(
+                  rows ->
+                      reducesAll(reduce) || rows.isAmong(axesOf(reduce))
+                          ? overRows(reduce)
+                          : leftBy(reduce, rows).map(along));
+      default -> op.opName().equals("l2_loss") ? Optional.of(Whole.SUM) : flow.result().map(along);
+    };
   }
 
-  private static Optional<Form> ofLoss(BaseLoss loss, RowAxis rows, Form weights) {
-    Optional<RowAxis> terms =
-        switch (loss.opName()) {
-          case "softmax_cross_entropy_loss" -> rows.without(-1);
-          case "cosine_distance_loss" -> rows.along(loss.getIArgument(1));
-          case "mean_pairwssqerr_loss" -> Optional.empty();
-          default -> Optional.of(rows);
-        };
-    return terms.flatMap(
-        each ->
-            switch (loss.getLossReduce()) {
-              case NONE -> Optional.of(new Rows(each, true));
-              case SUM -> Optional.of(Whole.SUM);
-              // Weights that come with the batch change what the mean is over.
-              case MEAN_BY_WEIGHT, MEAN_BY_NONZERO_WEIGHT_COUNT ->
-                  Optional.<Form>of(Whole.MEAN).filter(_ -> weights == Whole.FIXED);
-            });
+  private static Optional<Form> assumed(DifferentialFunction op, List<Form> inputs, Rows rows) {
+    return switch (op) {
+      case BaseLoss loss -> ofLoss(loss, rows, inputs.get(1));
+      case BaseReduceOp reduce when reducesAll(reduce) -> overRows(reduce);
+      case BaseReduceOp _ when rows.moved -> Optional.empty();
+      case BaseReduceOp reduce when Arrays.stream(axesOf(reduce)).anyMatch(axis -> axis == 0) ->
+          overRows(reduce);
+      default -> Optional.of(op.opName().equals("l2_loss") ? Whole.SUM : rows);
+    };
   }
 
-  private static Optional<Form> ofReduction(BaseReduceOp op, RowAxis rows, boolean ofLoss) {
+  /** Where the rows lie before a loss reduces its terms. */
+  private static Optional<RowAxis> termsOf(BaseLoss loss, RowAxis rows) {
+    return switch (loss.opName()) {
+      case "softmax_cross_entropy_loss" -> rows.without(-1);
+      case "cosine_distance_loss" -> rows.along(loss.getIArgument(1));
+      case "mean_pairwssqerr_loss" -> Optional.empty();
+      default -> Optional.of(rows);
+    };
+  }
+
+  private static Optional<Form> ofLoss(BaseLoss loss, Form terms, Form weights) {
+    return switch (loss.getLossReduce()) {
+      case NONE -> Optional.of(terms);
+      case SUM -> Optional.of(Whole.SUM);
+      // Weights that come with the batch change what the mean is over.
+      case MEAN_BY_WEIGHT, MEAN_BY_NONZERO_WEIGHT_COUNT ->
+          Optional.<Form>of(Whole.MEAN).filter(_ -> weights == Whole.FIXED);
+    };
+  }
+
+  private static long[] axesOf(BaseReduceOp op) {
     int[] given = op.getDimensions();
-    long[] axes = given == null ? new long[0] : Arrays.stream(given).asLongStream().toArray();
-    boolean all = axes.length == 0 || axes[0] == Integer.MAX_VALUE;
-    if (!all && !rows.isAmong(axes)) {
-      return op.isComplexAccumulation()
-          ? Optional.empty()
-          : (op.isKeepDims() ? rows.along(axes) : rows.without(axes))
-              .map(left -> new Rows(left, ofLoss));
-    }
-    // A second input holds axes that are not known here.
-    return switch (op.args().length == 1 ? op.opName() : "") {
+    return given == null ? new long[0] : Arrays.stream(given).asLongStream().toArray();
+  }
+
+  private static boolean reducesAll(BaseReduceOp op) {
+    long[] axes = axesOf(op);
+    return axes.length == 0 || axes[0] == Integer.MAX_VALUE;
+  }
+
+  /** Where the rows lie after a reduction along other axes. */
+  private static Optional<RowAxis> leftBy(BaseReduceOp op, RowAxis rows) {
+    return op.isComplexAccumulation()
+        ? Optional.empty()
+        : op.isKeepDims() ? rows.along(axesOf(op)) : rows.without(axesOf(op));
+  }
+
+  private static Optional<Form> overRows(BaseReduceOp op) {
+    return switch (op.opName()) {
       case "reduce_mean", "amean" -> Optional.of(Whole.MEAN);
       case "reduce_sum", "asum", "reduce_norm1", "reduce_sqnorm" -> Optional.of(Whole.SUM);
       default -> Optional.empty();

@@ -5,6 +5,7 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.Averaging;
 import io.zero4j.nd4j.deal.Gaps;
 import io.zero4j.nd4j.shard.Handover;
+import io.zero4j.nd4j.shard.Notices;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Steps;
 import io.zero4j.nd4j.shard.Supported;
@@ -47,7 +48,7 @@ public final class Takeover extends BaseListener
   private final ShardedTrainingConfig training;
   private final Variables variables;
   private final Shards shards;
-  private final Averaging averaging;
+  private final Joining joining;
   private final Handover handover;
   private final Steps steps;
 
@@ -69,12 +70,16 @@ public final class Takeover extends BaseListener
     shards = variables.shards();
     // One batch in a step gives the same update, whatever it is weighed by.
     boolean joinsBatches = rank.count() > 1 || shards.accumulation() > 1;
-    averaging =
-        stated != null
-            ? stated
-            : shards.closingOnFailure(() -> joinsBatches ? LossForm.of(graph) : Averaging.NONE);
+    joining =
+        stated != null || !joinsBatches
+            ? Joining.of(Objects.requireNonNullElse(stated, Averaging.NONE))
+            : shards.closingOnFailure(() -> LossForm.of(graph));
+    if (joinsBatches && rank.index() == 0) {
+      joining.warning().ifPresent(Notices::warn);
+      new GradientQuirks(graph).ofGather().ifPresent(Notices::warn);
+    }
     handover = new Handover(shards);
-    steps = new Steps(shards, this, averages(), graph.getLossVariables().size());
+    steps = new Steps(shards, this, joining.averagesGradients(), graph.getLossVariables().size());
     shards.closingOnFailure(this::install);
   }
 
@@ -126,10 +131,6 @@ public final class Takeover extends BaseListener
     }
   }
 
-  private boolean averages() {
-    return !averaging.equals(Averaging.NONE);
-  }
-
   @Override
   public boolean isActive(Operation operation) {
     return true;
@@ -172,7 +173,7 @@ public final class Takeover extends BaseListener
       throw new BadInputException(
           "SameDiff cannot fit an empty batch: deal batches with Batches, and pass fit the iterator");
     }
-    count = averaging.count(batch);
+    count = joining.averaging().count(batch);
     steps.begin();
     inSession = true;
   }
@@ -195,7 +196,7 @@ public final class Takeover extends BaseListener
     LeasedVariable leased = variables.find(variable.getName()).orElseThrow();
     // A mean over nothing has no gradient, whatever SameDiff made of it.
     if (count > 0) {
-      handover.add(leased.tensor(), gradient, count);
+      handover.add(leased.tensor(), gradient, joining.averagesGradients() ? count : 1);
     }
     leased.skipUpdate();
     List<String> readers =
@@ -271,7 +272,7 @@ public final class Takeover extends BaseListener
     // SameDiff counts a batch of its own after this.
     training.setIterationCount(losses == null ? updates : updates - 1);
     for (int i = 0; losses != null && i < figures.length; i++) {
-      losses[i] = figures[i] / (averages() ? total : 1);
+      losses[i] = figures[i] / (joining.averagesLosses() ? total : 1);
     }
   }
 

@@ -3,7 +3,7 @@ package io.zero4j.nd4j.shard;
 /** What a rank can tell the others in {@link Lockstep}, from the busiest to the idlest. */
 enum Act {
   READ("reads (as params, save and consolidate do) "),
-  SAVE("saves the model, which rank 0 must do too"),
+  SAVE("saves the model"),
   TRAIN("starts a training batch"),
   END_OF_PASS("ends a training batch"),
   FORWARD("runs "),
@@ -12,12 +12,12 @@ enum Act {
   RELEASE("releases "),
   WRITE("writes "),
   CHECKPOINT("saves or loads a checkpoint"),
-  CLOSE("closes the model"),
   REFUSED("cannot fit its batch"),
   READY("starts a training batch"),
   END_OF_BATCH("has no more of this batch"),
   END_OF_DATA("has no more training data"),
-  END_OF_EVALUATION("has ended its evaluation");
+  END_OF_EVALUATION("has ended its evaluation"),
+  END_OF_LISTENERS("has called its listeners");
 
   private final String words;
 
@@ -39,10 +39,10 @@ enum Act {
   boolean follows(Act lead) {
     return switch (lead) {
       case FORWARD, BACKWARD, GRADIENTS, RELEASE, END_OF_PASS -> true;
-      case READ, SAVE, WRITE, CHECKPOINT, CLOSE -> false;
+      case READ, SAVE, WRITE, CHECKPOINT -> false;
       case TRAIN -> this == END_OF_BATCH || this == END_OF_DATA;
-      case REFUSED, READY, END_OF_BATCH, END_OF_DATA -> this != END_OF_EVALUATION;
-      case END_OF_EVALUATION -> this == END_OF_EVALUATION;
+      case REFUSED, READY, END_OF_BATCH, END_OF_DATA -> compareTo(END_OF_EVALUATION) < 0;
+      case END_OF_EVALUATION, END_OF_LISTENERS -> compareTo(lead) >= 0;
     };
   }
 }

@@ -15,7 +15,7 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.List;
-import org.slf4j.LoggerFactory;
+import java.util.Optional;
 
 /**
  * Keeps ranks in step when some have no data. Before anything that needs its peers, a rank says
@@ -24,7 +24,7 @@ import org.slf4j.LoggerFactory;
  * Otherwise, ranks that do different things fail, with both named.
  *
  * <p>Within a training pass ranks speak only while one of them is idle, so even data costs at most
- * two small messages a batch.
+ * three small messages a batch.
  */
 final class Lockstep {
   /** In place of a unit, a tensor or a moment. */
@@ -90,9 +90,7 @@ final class Lockstep {
 
   private boolean inPass;
   private boolean someIdle;
-
-  /** Whether the next collective of every rank is a message, as far as this one knows. */
-  private boolean atRest = true;
+  private boolean warnedOfSources;
 
   Lockstep(Site site, Engine engine, List<Unit> units, Link link, boolean gathers) {
     this.site = site;
@@ -143,7 +141,6 @@ final class Lockstep {
   void beginPass() {
     meet(Act.TRAIN, NONE);
     inPass = true;
-    atRest = false;
   }
 
   void endPass() {
@@ -151,11 +148,6 @@ final class Lockstep {
     if (gathers && someIdle) {
       meet(Act.END_OF_PASS, NONE);
     }
-  }
-
-  /** Hears that the engine's collectives for a pass, and for its step, have all been issued. */
-  void rest() {
-    atRest = true;
   }
 
   /**
@@ -170,7 +162,6 @@ final class Lockstep {
     if (last == Act.REFUSED) {
       throw new BadInputException(firstReason(""));
     }
-    atRest &= last == idle;
     return last != idle;
   }
 
@@ -210,20 +201,6 @@ final class Lockstep {
     }
   }
 
-  /**
-   * Serves the other ranks' reads until they close too, or do something else. This rank may be
-   * closing because it has failed, and nothing here may hide that cause.
-   */
-  void close() {
-    if (atRest) {
-      try {
-        meet(Act.CLOSE, NONE);
-      } catch (RunFailedException gone) {
-        LoggerFactory.getLogger(Lockstep.class).debug("Closing without the other ranks", gone);
-      }
-    }
-  }
-
   /** Returns what the busiest rank does, once all reads before that are served. */
   private Message exchange(Message mine) {
     while (true) {
@@ -238,16 +215,21 @@ final class Lockstep {
         if (lead.act == Act.READ) {
           read(lead, (_, _) -> {});
         }
-      } else if (mine.act == Act.CLOSE) {
-        return mine;
-      } else if (all.stream().noneMatch(message -> message.act == Act.CLOSE)) {
+      } else {
         requireInStep(all, lead);
         if (lead.act == Act.TRAIN || lead.act.isIdle()) {
-          Order.requireSame(said.stream().map(Said::order).toList());
+          compareSources(said);
         }
         return lead;
       }
-      // After a rank has closed, the next message fails with the reason why it has gone.
+    }
+  }
+
+  private void compareSources(List<Said> said) {
+    if (!warnedOfSources && site.world().rank() == 0) {
+      Optional<String> difference = Order.difference(said.stream().map(Said::order).toList());
+      difference.ifPresent(Notices::warn);
+      warnedOfSources = difference.isPresent();
     }
   }
 
@@ -255,7 +237,6 @@ final class Lockstep {
     for (int rank = 0; rank < all.size(); rank++) {
       Message other = all.get(rank);
       if (other.act.isIdle() ? !other.act.follows(lead.act) : !other.equals(lead)) {
-        atRest = false;
         throw new RunFailedException(
             "the ranks are out of step: rank %d %s while rank %d %s."
                     .formatted(all.indexOf(lead), describe(lead), rank, describe(other))
@@ -271,9 +252,9 @@ final class Lockstep {
           .map(Said::of)
           .toList();
     } catch (RunFailedException alone) {
-      atRest = false;
       throw new RunFailedException(
-          "this rank " + describe(mine) + ", which needs all ranks, but " + alone.getMessage(),
+          "rank %d %s, which needs all ranks (%s)"
+              .formatted(site.world().rank(), describe(mine), alone.getMessage()),
           alone);
     }
   }

@@ -44,7 +44,6 @@ public final class Shards implements AutoCloseable {
   private final Lockstep lockstep;
   private final Loans loans = new Loans(this);
   private final Contents contents = new Contents(this);
-  private final Company company;
   private boolean closed;
 
   /** A block on lease. Its addresses are the same in every lease. */
@@ -103,7 +102,6 @@ public final class Shards implements AutoCloseable {
     link = new Link(engine, room);
     lockstep =
         new Lockstep(rank.site(), engine, units, link, releasesWeights() && rank.count() > 1);
-    company = Company.join();
     closingOnFailure(() -> blocks.forEach(block -> block.tensors().forEach(this::startMoments)));
   }
 
@@ -134,7 +132,6 @@ public final class Shards implements AutoCloseable {
     } catch (RuntimeException | Error failure) {
       try (engine) {
         closed = true;
-        company.leave();
         throw failure;
       }
     }
@@ -204,6 +201,11 @@ public final class Shards implements AutoCloseable {
     }
   }
 
+  /** Serves what the other ranks' listeners read or evaluate, until those have returned too. */
+  public void endListening() {
+    lockstep.follow(Act.END_OF_LISTENERS);
+  }
+
   /** Gathers a block that has changed, where its whole weights last. */
   void keepGathered(Block changed) {
     if (!releasesWeights()) {
@@ -253,17 +255,11 @@ public final class Shards implements AutoCloseable {
     return closed;
   }
 
+  /** Waits for no other rank: that one may in turn be waiting for this one, outside the wrapper. */
   @Override
   public void close() {
-    if (closed) {
-      return;
-    }
     closed = true;
     loans.forget();
-    try (engine) {
-      if (company.leave()) {
-        lockstep.close();
-      }
-    }
+    engine.close();
   }
 }

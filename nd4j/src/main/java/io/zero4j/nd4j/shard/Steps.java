@@ -87,7 +87,6 @@ public final class Steps {
   public void abandon() {
     if (shards.rank().count() == 1) {
       shards.lockstep().endPass();
-      shards.lockstep().rest();
       inPass = false;
     }
   }
@@ -175,8 +174,6 @@ public final class Steps {
     }
     if (++microBatches == shards.accumulation()) {
       step();
-    } else {
-      shards.lockstep().rest();
     }
   }
 
@@ -194,7 +191,6 @@ public final class Steps {
     }
     shards.loans().forget();
     shards.blocks().forEach(shards::keepGathered);
-    shards.lockstep().rest();
     client.stepped(result, totals[0], Arrays.copyOfRange(totals, 1, totals.length));
     shards.loans().writeBack();
   }

@@ -3,7 +3,6 @@ package io.zero4j.nd4j.samediff;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.zero4j.nd4j.Averaging;
 import io.zero4j.runtime.BadInputException;
 import java.util.Map;
 import java.util.function.Function;
@@ -32,6 +31,10 @@ class LossFormTest {
       return x.sum(1).gt(0).castTo(DataType.INT);
     }
 
+    SDVariable untraced() {
+      return h.reshape(x.shape());
+    }
+
     SDVariable columns() {
       return sd.transpose(h);
     }
@@ -45,7 +48,7 @@ class LossFormTest {
     }
   }
 
-  /** For a refusal, {@code words} is what it must name. */
+  /** For a warning or a refusal, {@code words} is what it must name. */
   record Case(String words, Function<Graph, SDVariable> loss) {
     SameDiff graph() {
       SameDiff sd = SameDiff.create();
@@ -85,6 +88,20 @@ class LossFormTest {
         new Case("summed error", g -> g.sd.loss().meanSquaredError(g.x, g.h, null, LossReduce.SUM)),
         new Case("huber", g -> g.sd.loss().huberLoss(g.x, g.h, null, 0.5)),
         new Case("sigmoid", g -> g.sd.loss().sigmoidCrossEntropy(g.labels(), g.h, null)),
+        new Case(
+            "mean of sparse", g -> g.sd.loss().sparseSoftmaxCrossEntropy(g.h, g.indices()).mean()),
+        new Case(
+            "mean of squares",
+            g -> g.sd.loss().meanSquaredError(g.x, g.h, null, LossReduce.NONE).mean()),
+        new Case(
+            "mean of entropies",
+            g -> g.sd.loss().softmaxCrossEntropy(g.labels(), g.h, null, LossReduce.NONE, 0).mean()),
+        new Case(
+            "mean of sigmoids",
+            g -> g.sd.loss().sigmoidCrossEntropy(g.labels(), g.h, null, LossReduce.NONE, 0).mean()),
+        new Case(
+            "mean of hubers",
+            g -> g.sd.loss().huberLoss(g.x, g.h, null, LossReduce.NONE, 0.5).mean()),
         new Case("l2", g -> g.sd.loss().l2Loss(g.h)),
         new Case("norm of each row", g -> g.h.norm2(1).mean()),
         new Case("squared norm", g -> g.sd.squaredNorm(g.h)),
@@ -107,22 +124,54 @@ class LossFormTest {
     return sd.calculateGradients(Map.of("x", rows.dup()), "w").get("w").dup();
   }
 
-  /** What the ranks do with the answer must give the gradient of one batch. */
+  private static INDArray loss(SameDiff sd, INDArray rows) {
+    return sd.outputSingle(Map.of("x", rows.dup()), sd.getLossVariables().getFirst()).dup();
+  }
+
+  private static void assertAddsUp(Function<INDArray, INDArray> ofBatch, boolean mean) {
+    INDArray rows = numbers(20).addi(0.1).reshape(5, 4);
+    INDArray whole = ofBatch.apply(rows);
+    INDArray joined =
+        ofBatch
+            .apply(rows.get(NDArrayIndex.interval(0, 3)))
+            .muli(mean ? 0.6 : 1)
+            .addi(ofBatch.apply(rows.get(NDArrayIndex.interval(3, 5))).muli(mean ? 0.4 : 1));
+    assertThat(joined.sub(whole).norm2Number().doubleValue())
+        .isLessThan(1e-4 * whole.norm2Number().doubleValue() + 1e-6);
+  }
+
+  /** What the ranks do with the answer must give the loss and the gradient of one batch. */
+  private static Joining assertJoinsRightly(Case each) {
+    Joining joining = LossForm.of(each.graph());
+    SameDiff sd = each.graph();
+    assertAddsUp(rows -> loss(sd, rows), joining.averagesLosses());
+    assertAddsUp(rows -> gradient(sd, rows), joining.averagesGradients());
+    return joining;
+  }
+
   @ParameterizedTest
   @MethodSource("provable")
   void sharesOfABatchAddUpAsItSays(Case each) {
-    boolean mean = LossForm.of(each.graph()).equals(Averaging.ROWS);
-    SameDiff sd = each.graph();
-    INDArray rows = numbers(20).addi(0.1).reshape(5, 4);
-    INDArray whole = gradient(sd, rows);
-    INDArray joined =
-        gradient(sd, rows.get(NDArrayIndex.interval(0, 3)))
-            .muli(mean ? 0.6 : 1)
-            .addi(gradient(sd, rows.get(NDArrayIndex.interval(3, 5))).muli(mean ? 0.4 : 1));
-    assertThat(joined.distance2(whole)).isLessThan(1e-4 * whole.norm2Number().doubleValue());
+    assertThat(assertJoinsRightly(each).warning()).isEmpty();
   }
 
-  static Stream<Case> unprovable() {
+  static Stream<Case> harmless() {
+    return Stream.of(
+        new Case("shape_of", g -> g.untraced().sum(1).mean()),
+        new Case("shape_of", g -> g.untraced().sum(0).mean()),
+        new Case("shape_of", g -> g.sd.transpose(g.untraced()).mean()),
+        new Case(
+            "shape_of",
+            g -> g.sd.loss().sparseSoftmaxCrossEntropy(g.untraced(), g.indices()).mean()));
+  }
+
+  @ParameterizedTest
+  @MethodSource("harmless")
+  void anUnknownOpThatKeepsRowsApartIsJoinedRightly(Case each) {
+    assertThat(assertJoinsRightly(each).warning().orElseThrow()).contains(" " + each.words + " ");
+  }
+
+  static Stream<Case> doubtful() {
     return Stream.of(
         new Case("size_at", g -> g.h.div(g.sd.sizeAt(g.x, 0).castTo(DataType.FLOAT)).sum()),
         new Case("softmax", g -> g.sd.nn().softmax(g.h, 0).mul(g.x).mean()),
@@ -130,28 +179,38 @@ class LossFormTest {
         new Case("matmul", g -> g.h.mmul(g.columns()).mean()),
         new Case("matmul", g -> g.sd.mmul(g.h, g.h, true, false, false).mean()),
         new Case("subtract", g -> g.h.sum(1).sub(g.x.sum(true, 1)).mean()),
-        new Case("subtract", g -> g.h.sub(g.h.mean(0)).mean()),
         new Case("strided_slice", g -> g.h.get(SDIndex.point(0), SDIndex.all()).mean()),
         new Case("reshape", g -> g.h.reshape(4, -1).sum(0).mean()),
         new Case("cumsum", g -> g.sd.cumsum(g.h, false, false, 0).mean()),
         new Case("reduce_max", g -> g.h.max(-2).mean()),
+        new Case("placeholder t", g -> g.h.mul(g.sd.placeHolder("t", DataType.FLOAT)).mean()));
+  }
+
+  @ParameterizedTest
+  @MethodSource("doubtful")
+  void whatMayMixRowsIsNamedInAWarning(Case each) {
+    assertThat(LossForm.of(each.graph()).warning().orElseThrow())
+        .contains(" " + each.words + " ", "Averaging");
+  }
+
+  static Stream<Case> formless() {
+    return Stream.of(
+        new Case("subtract", g -> g.h.sub(g.h.mean(0)).mean()),
+        new Case("reduce_max", g -> g.h.max(0).mean()),
+        new Case("reduce_sum", g -> g.sd.cumsum(g.columns(), false, false, 0).sum(0).mean()),
         new Case("sqrt", g -> g.sd.math().sqrt(g.h.mean())),
         new Case("divide", g -> g.w.sum().div(g.h.mean())),
         new Case("add", g -> g.h.sum().add(g.w.sum())),
         new Case("add", g -> g.h.sum().add(g.h.mean())),
         new Case("mean_sqerr_loss", g -> g.sd.loss().meanSquaredError(g.x, g.h, g.x)),
-        new Case("gather", g -> g.sd.gather(g.w, g.indices(), 0).mean()),
-        new Case(
-            "unreduced loss", g -> g.sd.loss().sparseSoftmaxCrossEntropy(g.h, g.indices()).mean()),
         new Case(
             "unreduced loss",
-            g -> g.sd.loss().meanSquaredError(g.x, g.h, null, LossReduce.NONE).mean()),
-        new Case("placeholder t", g -> g.h.mul(g.sd.placeHolder("t", DataType.FLOAT)).mean()));
+            g -> g.sd.loss().sparseSoftmaxCrossEntropy(g.h, g.indices()).mean().add(g.h.mean())));
   }
 
   @ParameterizedTest
-  @MethodSource("unprovable")
-  void whatMayMixRowsIsRefusedByName(Case each) {
+  @MethodSource("formless")
+  void whatIsNeitherAMeanNorASumIsRefusedByName(Case each) {
     assertThatThrownBy(() -> LossForm.of(each.graph()))
         .isInstanceOf(BadInputException.class)
         .hasMessageContainingAll(" " + each.words + " ", "Averaging");
