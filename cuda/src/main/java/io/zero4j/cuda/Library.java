@@ -72,7 +72,7 @@ enum Library {
       var _ = version();
     } catch (LinkageError | RuntimeException e) {
       throw new BadInputException(
-          "%s %s. Name the folder of its CUDA 13 build in ZERO4J_CUDA_LIBS (from a program of your own, in LD_LIBRARY_PATH), or install it where zero4j finds it: %s"
+          "%s %s. Name the folder of its CUDA 13 build in ZERO4J_CUDA_LIBS (from a program of your own, also in LD_LIBRARY_PATH), or install it where zero4j finds it: %s"
               .formatted(this, unloadable(e), INSTALL_COMMAND),
           e);
     }

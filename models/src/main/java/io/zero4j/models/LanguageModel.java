@@ -27,8 +27,8 @@ public interface LanguageModel {
   /** The number of token ids. */
   int vocabulary();
 
-  /** The most tokens in a sequence. */
-  int longestSequence();
+  /** Refuses sequences of {@code length} tokens if the model has fewer positions. */
+  void checkLength(int length);
 
   int hiddenSize();
 
@@ -48,8 +48,8 @@ public interface LanguageModel {
    * @param batch the sequences in a micro-batch
    * @param length the tokens in a sequence
    * @param recompute whether to keep only each block's input, and redo the block in backward
-   * @throws io.zero4j.runtime.BadInputException if {@code length} is more than {@link
-   *     #longestSequence}
+   * @throws io.zero4j.runtime.BadInputException if {@code length} is more than {@link #checkLength}
+   *     allows
    */
   TrainingPass pass(MemoryArena arena, DataType type, int batch, int length, boolean recompute);
 }

@@ -94,6 +94,8 @@ class BadInputTest {
   @Test
   void aSequenceLongerThanTheModelTakes() {
     train(JOB, "--set data.sequence_length=25").refused("25", "24");
+    // Before any data is read.
+    train(JOB, "--set data.sequence_length=25 --set data.path=absent.bin").refused("n_positions");
   }
 
   @Test

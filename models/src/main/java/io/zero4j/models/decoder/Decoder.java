@@ -59,8 +59,16 @@ public final class Decoder implements LanguageModel {
   }
 
   @Override
-  public int longestSequence() {
-    return architecture.sizes().positions();
+  public void checkLength(int length) {
+    int positions = architecture.sizes().positions();
+    if (length > positions) {
+      throw new BadInputException(
+          "sequences of %d tokens are longer than the model's %s, %d: set data.sequence_length to that or less"
+              .formatted(
+                  length,
+                  embedding.positions() == null ? "max_position_embeddings" : "n_positions",
+                  positions));
+    }
   }
 
   @Override
@@ -92,14 +100,7 @@ public final class Decoder implements LanguageModel {
   @Override
   public TrainingPass pass(
       MemoryArena arena, DataType type, int batch, int length, boolean recompute) {
-    if (length > longestSequence()) {
-      throw new BadInputException(
-          "sequences of %d tokens are longer than the model's %s, %d: set data.sequence_length to that or less"
-              .formatted(
-                  length,
-                  embedding.positions() == null ? "max_position_embeddings" : "n_positions",
-                  longestSequence()));
-    }
+    checkLength(length);
     if (batch < 1 || length < 1 || (long) batch * length > MOST_TOKENS) {
       throw new BadInputException(
           "a micro-batch must have 1 to %d tokens, not %d x %d: change train_micro_batch_size_per_gpu or data.sequence_length"

@@ -118,6 +118,7 @@ public record TrainingJob(
 
   /** See {@link Corpus#open}. */
   public Corpus openData() {
+    model.checkLength(sequenceLength()); // Now, since tokenizing can take hours.
     return Corpus.open(config.job(), model);
   }
 
