@@ -186,8 +186,8 @@ function stepByPart(sweep) {
   const phase = (name, key) =>
     ({ name, type: "bar", stack: "step", data: rows.map((row) => scaled(row, row[`phase_${key}_ms`])) });
   const parent = section("Step time by part",
-    "The median step, divided in the shares that rank 0's timers measured. The update runs inside "
-    + "forward, and the waits for collectives lie inside all three.");
+    `The median of ${rows[0].timings} timed steps, divided in the shares that rank 0's timers measured. `
+    + "The update runs inside forward, and the waits for collectives lie inside all three.");
   plot(parent, "step-time", 110 + 24 * rows.length, {
     grid: { left: 210, right: 40, top: 40, bottom: 50 },
     xAxis: axis("ms", 30),
