@@ -1,6 +1,6 @@
 package io.zero4j.zeroplus;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -32,9 +32,6 @@ import org.jspecify.annotations.Nullable;
  * restores the very same messages.
  */
 public final class QuantizedFrozenStore implements Store {
-  /** Leaves a scale 17 bits, so that its product with a code of 7 is exact in fp32. */
-  private static final int SCALE_MASK = -1 << 7;
-
   private final Wiring wiring;
   private final Store inner;
   private final Codec codec;
@@ -149,6 +146,11 @@ public final class QuantizedFrozenStore implements Store {
     }
 
     @Override
+    public boolean quantizes() {
+      return true;
+    }
+
+    @Override
     public void read(Quantity quantity, long first, Buffer to) {
       if (holder != this || unrounded) {
         decode();
@@ -164,18 +166,18 @@ public final class QuantizedFrozenStore implements Store {
       unrounded = true;
       issue(new Copy(from, decoded.slice(first, from.elements())));
       issue(new Quantize(decoded, message(coded)));
-      shorten(message(coded).scales(0));
+      steady(message(coded).scales(0));
       stored.write(quantity, 0, coded);
     }
 
-    /** With all 24 bits, one scale in 24 would come back from its block's values a bit off. */
-    private void shorten(Buffer scales) {
+    /** Otherwise one scale in 24 would come back from its block's values a bit off. */
+    private void steady(Buffer scales) {
       Buffer onHost = scalesOnHost.slice(0, scales.elements());
       issue(new Copy(scales, onHost));
       wiring.lanes().awaitOnHost(onHost);
-      MemorySegment bits = onHost.segment();
+      MemorySegment values = onHost.segment();
       for (long i = 0; i < onHost.elements(); i++) {
-        bits.setAtIndex(JAVA_INT, i, bits.getAtIndex(JAVA_INT, i) & SCALE_MASK);
+        values.setAtIndex(JAVA_FLOAT, i, codec.steady(values.getAtIndex(JAVA_FLOAT, i)));
       }
       issue(new Copy(onHost, scales));
     }

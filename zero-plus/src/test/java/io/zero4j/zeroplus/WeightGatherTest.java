@@ -3,6 +3,7 @@ package io.zero4j.zeroplus;
 import static io.zero4j.zeroplus.Modes.gathering;
 import static io.zero4j.zeroplus.Modes.trial;
 import static io.zero4j.zeroplus.Modes.weights;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 import static org.assertj.core.api.Assertions.withinPercentage;
@@ -21,6 +22,8 @@ import io.zero4j.sharding.settings.Precision;
 import io.zero4j.sharding.testing.History;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
+import java.io.ByteArrayOutputStream;
+import java.io.PrintStream;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -235,6 +238,33 @@ class WeightGatherTest {
                 return assertThat(distance(Toy.values(lease.weights(frozen)), saved)).isZero();
               }
             });
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void aLoadWarnsIfItRoundsFrozenWeightsAnew(boolean savedInInt8, @TempDir Path folder) {
+    Toy toy =
+        new Toy(
+            List.of(
+                Toy.unit("a", Toy.parameter("f", 5_003).frozen()),
+                Toy.unit("b", Toy.parameter("w", 90))));
+    trial(toy, 3, 2, 1, gathering(2, new ZeroPlusSettings.Weights(false, savedInInt8, 1, false)))
+        .onEngines(
+            (engine, rank) -> {
+              engine.save(folder, Map.of());
+              return rank;
+            });
+    ByteArrayOutputStream log = new ByteArrayOutputStream();
+    PrintStream err = System.err;
+    System.setErr(new PrintStream(log, true, UTF_8));
+    try {
+      trial(toy, 3, 3, 1, gathering(3, new ZeroPlusSettings.Weights(false, true, 1, false)))
+          .onEngines((engine, _) -> engine.load(folder));
+    } finally {
+      System.setErr(err);
+    }
+    assertThat(log.toString(UTF_8).lines().filter(line -> line.contains("rounded anew")))
+        .hasSize(savedInInt8 ? 0 : 1);
   }
 
   @Test

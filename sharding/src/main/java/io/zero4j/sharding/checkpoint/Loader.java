@@ -1,5 +1,7 @@
 package io.zero4j.sharding.checkpoint;
 
+import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
+
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -14,6 +16,7 @@ import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Quantity;
+import io.zero4j.sharding.store.Store;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -21,6 +24,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -31,14 +35,22 @@ import org.slf4j.LoggerFactory;
 final class Loader {
   private static final String WHAT = "loading of a checkpoint";
 
+  /** A relative change that is far below a step of int8, and above the last bits of fp32. */
+  private static final float SAME = 1e-5f;
+
   /** A piece, and what to do with its values in pinned memory. */
   private record Read(Stored stored, Consumer<Buffer> place) {}
+
+  /** The range of a piece that goes into a shard which quantizes it. */
+  private record Quantized(
+      Stored stored, long inPiece, long count, Store.Shard shard, long inShard) {}
 
   private final LiveState state;
   private final Wiring wiring;
   private final Path folder;
   private final boolean weightsOnly;
   private final List<Read> reads = new ArrayList<>();
+  private final List<Quantized> quantized = new ArrayList<>();
   private @Nullable Checkpoint checkpoint;
 
   Loader(LiveState state, Path folder, boolean weightsOnly) {
@@ -74,6 +86,9 @@ final class Loader {
     try (Window window = Window.open(wiring, largest)) {
       Together.run(wiring.site(), WHAT, () -> verify(opened, window.bytes()));
       place(opened, window.bytes());
+      if (!weightsOnly && state.holdings().stream().anyMatch(each -> each.shard().quantizes())) {
+        warnIfRounded(opened, window.bytes());
+      }
     }
     state.weightsReplaced();
     if (!weightsOnly) {
@@ -134,6 +149,10 @@ final class Loader {
                   holding
                       .shard()
                       .write(quantity, inShard, values.slice(first - piece.first(), count))));
+      if (holding.shard().quantizes()) {
+        quantized.add(
+            new Quantized(stored, first - piece.first(), count, holding.shard(), inShard));
+      }
     }
   }
 
@@ -185,15 +204,43 @@ final class Loader {
       }
     }
     for (Read read : reads) {
-      Piece piece = read.stored.piece();
-      try {
-        from.read(read.stored, window.segment());
-      } catch (DamagedCheckpointException e) {
-        throw new RunFailedException(
-            "a checkpoint changed while it was being loaded: " + e.getMessage(), e);
-      }
-      read.place.accept(window.slice(0, piece.bytes()).as(piece.type()));
+      read.place.accept(readAgain(from, read.stored, window));
       wiring.lanes().awaitOnHost(window);
     }
+  }
+
+  /** The values of a piece that has been verified. */
+  private static Buffer readAgain(Checkpoint from, Stored stored, Buffer window) {
+    try {
+      from.read(stored, window.segment());
+    } catch (DamagedCheckpointException e) {
+      throw new RunFailedException(
+          "a checkpoint changed while it was being loaded: " + e.getMessage(), e);
+    }
+    return window.slice(0, stored.piece().bytes()).as(stored.piece().type());
+  }
+
+  private void warnIfRounded(Checkpoint from, Buffer window) {
+    List<String> kept =
+        Together.share(
+            wiring.site(),
+            WHAT,
+            () -> "" + quantized.stream().allMatch(range -> isKept(from, range, window)));
+    if (kept.contains("false") && wiring.site().world().rank() == 0) {
+      LoggerFactory.getLogger(Loader.class)
+          .warn(
+              "The frozen weights in {} were not saved in this run's int8 blocks, so they have been rounded anew. To keep them as they are, resume without zero_quantized_nontrainable_weights",
+              from);
+    }
+  }
+
+  private boolean isKept(Checkpoint from, Quantized range, Buffer window) {
+    Buffer values = readAgain(from, range.stored, window).slice(range.inPiece, range.count);
+    float[] saved = values.segment().toArray(JAVA_FLOAT);
+    range.shard.read(Quantity.WEIGHTS, range.inShard, values);
+    wiring.lanes().awaitOnHost(window);
+    float[] held = values.segment().toArray(JAVA_FLOAT);
+    return IntStream.range(0, saved.length)
+        .noneMatch(i -> Math.abs(held[i] - saved[i]) > SAME * Math.abs(saved[i]));
   }
 }

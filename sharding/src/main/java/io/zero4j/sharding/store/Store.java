@@ -34,6 +34,11 @@ public interface Store extends AutoCloseable {
 
     /** The reverse of {@link #read}. Writing the weights also rounds them for training. */
     void write(Quantity quantity, long first, Buffer from);
+
+    /** Whether it keeps weights more coarsely than the training precision would. */
+    default boolean quantizes() {
+      return false;
+    }
   }
 
   /** A shard with gradients and optimizer state. */

@@ -51,10 +51,28 @@ public record Codec(int bits, int blockElements) {
     return Sizes.roundUp(Math.ceilDiv(elements * bits, Byte.SIZE), PADDING_BYTES);
   }
 
+  /**
+   * A scale that its block's decoded values give again: {@code scale} itself if they do, and
+   * otherwise one that differs in its last bits. The round trip is monotonic, so it comes to rest.
+   */
+  public float steady(float scale) {
+    float before;
+    float after = scale;
+    do {
+      before = after;
+      after = before * largestCode() * (1 / largestCode());
+    } while (Float.compare(before, after) != 0);
+    return after;
+  }
+
+  private float largestCode() {
+    return (1 << (bits - 1)) - 1;
+  }
+
   /** Writes a tile of a message of {@code elements}. The values past its end must be zero. */
   void encode(float[] tile, MemorySegment message, long elements, long first) {
     int count = (int) Math.min(TILE, elements - first);
-    float largestCode = (1 << (bits - 1)) - 1;
+    float largestCode = largestCode();
     for (int start = 0; start < count; start += blockElements) {
       int end = Math.min(count, start + blockElements);
       float peak = peak(tile, start, end);

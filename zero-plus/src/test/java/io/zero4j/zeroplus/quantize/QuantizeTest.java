@@ -50,6 +50,24 @@ class QuantizeTest {
     return decoded(bench, message);
   }
 
+  @Test
+  void aSteadyScaleComesBackFromItsValuesAndMostScalesAreSteady() {
+    int moved = 0;
+    for (int bits = Float.floatToIntBits(1); bits < Float.floatToIntBits(2); bits += 1001) {
+      float scale = Float.intBitsToFloat(bits);
+      float steady = INT8.steady(scale);
+      float[] tile = new float[Codec.TILE];
+      tile[0] = 127 * steady;
+      MemorySegment message = MemorySegment.ofArray(new long[4]);
+      INT8.encode(tile, message, 16, 0);
+      assertThat(message.get(ValueLayout.JAVA_FLOAT, INT8.codeBytes(16))).isEqualTo(steady);
+      assertThat(steady).isCloseTo(scale, within(scale * 1e-6f));
+      moved += steady == scale ? 0 : 1;
+    }
+    assertThat(moved).as("of 8,381").isLessThan(500);
+    assertThat(INT8.steady(Float.NaN)).isNaN();
+  }
+
   @Property(tries = 150, seed = "6")
   void theErrorIsAtMostHalfAStepOfItsOwnBlock(
       @ForAll @IntRange(max = 5000) int length,
