@@ -69,6 +69,10 @@ class ResumeTest {
         .refused("the newest, " + last);
     Invocation.of("export", last, folder.resolve("other"), "--dtype fp64")
         .refused("[FP32, BF16, FP16]");
+    Invocation.of("export", last.resolve("manifest.json"), folder.resolve("other"))
+        .refused("it is a file");
+    Invocation.of("export", last.resolveSibling("step-5"), folder.resolve("other"))
+        .refused("there is no " + last.resolveSibling("step-5"));
   }
 
   @Test
@@ -84,6 +88,28 @@ class ResumeTest {
             .toArray();
     assertThat(losses(folder.resolve("run")).stream().mapToDouble(loss -> loss).toArray())
         .containsExactly(expected, within(1e-5));
+  }
+
+  /** A load keeps the error feedback only under the same name for its layout. */
+  @Test
+  void theErrorFeedbackOfTheFirstReleaseStillGoesOn() throws IOException {
+    Path before = FIXTURE.resolve("step-3-loco");
+    Invocation.of(
+            "train",
+            JOB,
+            FIXTURE.resolve("loco.json"),
+            "--device cpu --ranks 2 --set train.save_every=3 --output",
+            folder,
+            "--set train.resume=" + before)
+        .succeeded();
+    assertThat(layout(folder.resolve("checkpoints/step-6"))).isNotEmpty().isEqualTo(layout(before));
+  }
+
+  private static String layout(Path checkpoint) throws IOException {
+    return Invocation.JSON
+        .readTree(checkpoint.resolve("manifest.json").toFile())
+        .get("layout")
+        .asText();
   }
 
   @Test

@@ -59,11 +59,18 @@ public final class Checkpoint {
     return new Checkpoint(folder);
   }
 
+  private String whyNoManifest() {
+    if (Files.isDirectory(folder)) {
+      return "it has no " + Manifest.NAME;
+    }
+    return Files.exists(folder) ? "it is a file" : "there is no " + folder.toAbsolutePath();
+  }
+
   private Manifest readManifest() {
     if (!Files.isRegularFile(folder.resolve(Manifest.NAME))) {
       throw new DamagedCheckpointException(
-          "%s is not a whole checkpoint, since it has no %s: name a folder such as checkpoints/step-100 of a run"
-              .formatted(folder, Manifest.NAME));
+          "%s is not a whole checkpoint, since %s: name a folder such as checkpoints/step-100 of a run"
+              .formatted(folder, whyNoManifest()));
     }
     byte[] json = readSmall(Manifest.NAME);
     try {

@@ -47,7 +47,6 @@ final class VectorRules {
       case Adam _ -> adam(values, start, count);
       case Lion _ -> lion(values, start, count);
       case Adagrad _ -> adagrad(values, start, count);
-
       case Sgd _ -> sgd(values, start, count);
       case HostRule _ -> {
         return false;

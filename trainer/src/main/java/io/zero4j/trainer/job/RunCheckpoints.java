@@ -97,7 +97,6 @@ final class RunCheckpoints {
   private void goOnFrom(Checkpoint checkpoint) {
     savedStep = checkpoint.steps();
     trainer.startAt(RunState.position(checkpoint));
-
     RunState.changes(checkpoint, job, samples).forEach(console);
     console.accept("Resuming after step " + savedStep + ", from " + checkpoint);
   }
