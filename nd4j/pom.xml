@@ -73,6 +73,11 @@
             -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms32m
             --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow
           </argLine>
+          <systemPropertyVariables>
+            <!-- A collection can free an op's temporary array during ND4J's native call, which now and
+                 then crashes even plain DL4J. This also keeps the collector from hiding a leak of ours. -->
+            <org.nd4j.noarraygc>true</org.nd4j.noarraygc>
+          </systemPropertyVariables>
           <environmentVariables>
             <!-- Ranks are threads, and a spinning OpenMP pool for each would starve the others. -->
             <OMP_NUM_THREADS>1</OMP_NUM_THREADS>
