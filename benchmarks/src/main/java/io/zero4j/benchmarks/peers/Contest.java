@@ -91,16 +91,15 @@ record Contest(String name, Map<String, ?> model, int batch, int length, Kind ki
         "gradient_clipping", 1.0);
   }
 
-  /** The arguments of {@code peer.py} that say the same. */
+  /** The same for {@code peer.py}. FSDP2 is fastest if it gathers weights only once a step. */
   List<String> peerArguments() {
     List<String> words =
         new ArrayList<>(
             List.of("--batch", "" + batch, "--length", "" + length, "--steps", "" + timedSteps()));
     words.addAll(
         switch (kind) {
-          case PLAIN -> List.of();
-          case OFFLOADED -> List.of("--offload");
-          case TWO_RANKS -> List.of("--keep-gathered");
+          case PLAIN, TWO_RANKS -> List.of("--keep-gathered");
+          case OFFLOADED -> List.of("--keep-gathered", "--offload");
           case CPU -> List.of("--device", "cpu");
         });
     return words;
