@@ -91,6 +91,9 @@ final class ExportCommand implements Callable<Integer> {
         target.toAbsolutePath().normalize(),
         new Export(DataType.valueOf(type.name()), shardBytes, RunState.companions(checkpoint)));
     err.println("The weights after step " + checkpoint.steps() + " are in " + target);
+    if (target.toAbsolutePath().normalize().startsWith(source.toAbsolutePath().normalize())) {
+      err.println("That is inside the checkpoint, which train.keep may remove: move them out");
+    }
     err.flush();
     return 0;
   }

@@ -65,6 +65,8 @@ class ResumeTest {
         .contains("wte.weight")
         .doesNotContain("lm_head");
     Invocation.of("export", last, folder.resolve("exported")).refused("--overwrite");
+    assertThat(Invocation.of("export", last, last.resolve("model")).succeeded().err())
+        .contains("inside the checkpoint");
     Invocation.of("export", folder.resolve("broken"), folder.resolve("other"))
         .refused("the newest, " + last);
     Invocation.of("export", last, folder.resolve("other"), "--dtype fp64")
