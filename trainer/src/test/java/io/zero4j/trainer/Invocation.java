@@ -18,7 +18,7 @@ import java.util.List;
 record Invocation(int status, String out, String err) {
   static final ObjectMapper JSON = new ObjectMapper();
 
-  /** Runs a command. A string is split at its spaces; a path is one word. */
+  /** Runs a command. A string is split at its spaces; anything else is one word. */
   static Invocation of(Object... parts) {
     System.setProperty(CpuRanks.CHECK_PROPERTY, "true");
     List<String> words = new ArrayList<>();
@@ -34,6 +34,11 @@ record Invocation(int status, String out, String err) {
             Main.commandLine().setOut(new PrintWriter(out)).setErr(new PrintWriter(err)),
             words.toArray(String[]::new));
     return new Invocation(status, out.toString(), err.toString());
+  }
+
+  /** The one word that sets a key to a path, which may hold spaces. */
+  static Object set(String key, Path value) {
+    return new StringBuilder("--set=").append(key).append('=').append(value);
   }
 
   /** The folder of a reference case, which {@code make_case.py} beside it made with PyTorch. */

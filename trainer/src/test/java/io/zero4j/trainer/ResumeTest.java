@@ -13,18 +13,22 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class ResumeTest {
   private static final Path FIXTURE =
       Invocation.reference("gpt2-sgd").getParent().resolveSibling("checkpoint-format-1");
+  private static final Object FROM_FIXTURE =
+      Invocation.set("train.resume", FIXTURE.resolve("step-3"));
   static final Path JOB = FIXTURE.resolve("job.json");
 
   @TempDir Path folder;
 
-  private Invocation train(String output, String options) {
-    return Invocation.of("train", JOB, "--device cpu --output", folder.resolve(output), options);
+  private Invocation train(String output, Object... options) {
+    Stream<Object> start = Stream.of("train", JOB, "--device cpu --output", folder.resolve(output));
+    return Invocation.of(Stream.concat(start, Stream.of(options)).toArray());
   }
 
   static List<Double> losses(Path output) throws IOException {
@@ -79,11 +83,7 @@ class ResumeTest {
 
   @Test
   void theCheckpointOfTheFirstReleaseStillResumes() throws IOException {
-    train(
-            "run",
-            "--ranks 4 --set zero_optimization.stage=1 --set train.resume="
-                + FIXTURE.resolve("step-3"))
-        .succeeded();
+    train("run", "--ranks 4 --set zero_optimization.stage=1", FROM_FIXTURE).succeeded();
     double[] expected =
         Files.readAllLines(FIXTURE.resolve("losses.txt")).stream()
             .mapToDouble(Double::parseDouble)
@@ -102,7 +102,7 @@ class ResumeTest {
             FIXTURE.resolve("loco.json"),
             "--device cpu --ranks 2 --set train.save_every=3 --output",
             folder,
-            "--set train.resume=" + before)
+            Invocation.set("train.resume", before))
         .succeeded();
     assertThat(layout(folder.resolve("checkpoints/step-6"))).isNotEmpty().isEqualTo(layout(before));
   }
@@ -131,10 +131,9 @@ class ResumeTest {
 
   @Test
   void whatCannotGoOnIsRefused() {
-    String resume = "--set train.resume=" + FIXTURE.resolve("step-3");
-    train("run", resume + " --set model.config.n_head=1")
+    train("run", FROM_FIXTURE, "--set model.config.n_head=1")
         .refused("another model", "n_head is 2, not 1");
-    train("run", resume + " --set train.steps=2").refused("step 3", "train.steps is 2");
+    train("run", FROM_FIXTURE, "--set train.steps=2").refused("step 3", "train.steps is 2");
     train("run", "--set train.resume=true --overwrite").refused("--overwrite", "train.resume");
     Invocation.of("train", JOB, "--set train.resume=true").refused("--output");
   }
@@ -148,10 +147,10 @@ class ResumeTest {
 
   @Test
   void aModelKeyThatOnlyOneSideHasIsRefusedIfItChangesTheMathematics() {
-    String resume = "--set train.steps=4 --set train.resume=" + FIXTURE.resolve("step-3");
-    train("run", resume + " --set model.config.layer_norm_epsilon=0.5")
+    train("run", FROM_FIXTURE, "--set train.steps=4 --set model.config.layer_norm_epsilon=0.5")
         .refused("another model", "layer_norm_epsilon was the default and is now 0.5");
-    train("run", resume + " --set model.config.layer_norm_epsilon=1e-5").succeeded();
+    train("run", FROM_FIXTURE, "--set train.steps=4 --set model.config.layer_norm_epsilon=1e-5")
+        .succeeded();
   }
 
   @Test
