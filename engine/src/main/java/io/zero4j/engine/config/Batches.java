@@ -107,12 +107,12 @@ final class Batches {
 
   private String contradiction() {
     boolean all = given.size() == NAMES.size();
-    return "%s is not %s%s = %s; %s"
+    return "%s is not %s%s%s; %s"
         .formatted(
             size(GLOBAL),
             all ? "" : "a multiple of ",
             factors(),
-            product(),
+            given.size() > 1 ? " = " + product() : "",
             all ? "give only two of the three sizes" : "change a size or the number of ranks");
   }
 
