@@ -1,40 +1,33 @@
 package io.zero4j.trainer.job;
 
 import io.zero4j.engine.config.Job;
-import io.zero4j.runtime.device.Site;
 import io.zero4j.trainer.data.Codec;
-import io.zero4j.trainer.output.HeldOutLoss;
-import io.zero4j.trainer.output.Monitors;
 import io.zero4j.trainer.output.Plot;
 import io.zero4j.trainer.output.StepMetrics;
 import java.util.Arrays;
-import java.util.Locale;
 import java.util.Optional;
 import java.util.stream.IntStream;
 
 /**
- * What a run does beside its steps: held-out losses, monitors, the plot and a generated sample. All
- * ranks make the same calls, and rank 0 alone writes and speaks.
+ * What a run does beside its steps: the journal, held-out losses, the plot and a generated sample.
+ * All ranks make the same calls, and rank 0 alone writes and speaks.
  */
 final class Observer {
   private final TrainingRun run;
   private final Job job;
   private final RankTrainer trainer;
-  private final Optional<Monitors> monitors;
+  private final Optional<Journal> journal;
   private final int steps;
   private final int stepsPerEvaluation;
 
   /**
    * Starts after {@code stepsDone}. A new run begins with the held-out loss of its first weights.
    */
-  Observer(TrainingRun run, Site site, RankTrainer trainer, long stepsDone) {
+  Observer(TrainingRun run, Optional<Journal> journal, RankTrainer trainer, long stepsDone) {
     this.run = run;
     this.trainer = trainer;
     job = run.job().config().job();
-    monitors =
-        site.world().rank() == 0
-            ? Optional.of(new Monitors(job, run.output(), run.job().batch().global(), stepsDone))
-            : Optional.empty();
+    this.journal = journal;
     steps = job.train().steps();
     stepsPerEvaluation = job.data().heldOut().every().orElse(steps);
     if (stepsDone == 0) {
@@ -43,34 +36,27 @@ final class Observer {
   }
 
   void after(StepMetrics metrics) {
-    monitors.ifPresent(each -> each.write(metrics, trainer.lossScale()));
+    journal.ifPresent(open -> open.add(metrics, trainer.lossScale()));
     if (metrics.step() % stepsPerEvaluation == 0 || metrics.step() == steps) {
       evaluate(metrics.step());
     }
   }
 
   private void evaluate(long step) {
-    Optional<HeldOutLoss> result =
-        run.samples().heldOut().map(rows -> trainer.evaluate(rows, step));
-    if (result.isPresent() && monitors.isPresent()) {
-      monitors.get().write(result.get());
-      // On a terminal, the line takes the progress bar's place, and the bar moves down.
-      run.console()
-          .printf(
-              Locale.ROOT,
-              "%sstep %d/%d  held-out loss %.4f  perplexity %.2f%n",
-              run.terminal() ? "\r\033[K" : "",
-              step,
-              steps,
-              result.get().loss(),
-              result.get().perplexity());
-      run.console().flush();
-    }
+    run.samples()
+        .heldOut()
+        .map(rows -> trainer.evaluate(rows, step))
+        .ifPresent(held -> journal.ifPresent(open -> open.add(held)));
+  }
+
+  /** Returns when the figures so far are on the disk. */
+  void sync() {
+    journal.ifPresent(Journal::sync);
   }
 
   /** Draws the plot, and shows what the model now writes. */
   void finish() {
-    if (monitors.isPresent()) {
+    if (journal.isPresent()) {
       Plot.write(run.output(), steps);
     }
     if (job.sample().tokens() > 0) {
@@ -92,7 +78,7 @@ final class Observer {
             .filter(ids -> ids.length > 0)
             .orElseGet(() -> run.samples().heldOut().orElse(run.samples().rows()).opening(0));
     int[] ids = trainer.generate(prompt, job.sample().tokens(), codec.marks().end());
-    if (monitors.isEmpty()) {
+    if (journal.isEmpty()) {
       return;
     }
     // Decoded together, since a token's text may depend on the one before.

@@ -8,9 +8,7 @@ import io.zero4j.runtime.device.Site;
 import io.zero4j.sharding.Engine;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.launch.Termination;
-import io.zero4j.trainer.output.MetricsLog;
 import io.zero4j.trainer.output.OutputFolder;
-import io.zero4j.trainer.output.Progress;
 import io.zero4j.trainer.output.Start;
 import io.zero4j.trainer.output.StepMetrics;
 import java.io.IOException;
@@ -36,8 +34,6 @@ public record TrainingRun(
     Start start,
     PrintWriter console,
     boolean terminal) {
-  private static final int DEFAULT_STEPS_PER_LINE = 10;
-
   /** Keys whose values may rightly differ from node to node. */
   private static final String LOCAL_KEYS =
       ".*path|model\\.config|data\\.(tokenizer|cache)|train\\.resume";
@@ -64,16 +60,8 @@ public record TrainingRun(
       long done = checkpoints.begin(start, site);
       Observer observer;
       try (Journal journal = leads ? new Journal(this, done) : null) {
-        observer = new Observer(this, site, trainer, done);
-        done =
-            steps(
-                trainer,
-                checkpoints,
-                observer,
-                stop,
-                done,
-                Optional.ofNullable(journal),
-                afterStep);
+        observer = new Observer(this, Optional.ofNullable(journal), trainer, done);
+        done = steps(trainer, checkpoints, observer, stop, done, afterStep);
       }
       engine.awaitSave();
       if (done < steps()) {
@@ -111,33 +99,27 @@ public record TrainingRun(
       Observer observer,
       StopPoint stop,
       long before,
-      Optional<Journal> journal,
       LongConsumer afterStep) {
     Termination.onSignal(stop::request);
     long done = before;
     while (done < steps() && stop.mayBegin(done + 1)) {
       StepMetrics metrics = trainer.step();
       done = metrics.step();
-      journal.ifPresent(open -> open.add(metrics));
-      if (done == steps() && metrics.skipped() && journal.isPresent()) {
-        say(
-            "warning: the last step was skipped, so the model may have stopped learning: see skipped_steps in summary.json, and lower the learning rate or the loss scale");
-      }
       observer.after(metrics);
       afterStep.accept(done);
       if (checkpoints.isDue(done)) {
-        journal.ifPresent(Journal::sync);
+        observer.sync();
         checkpoints.save(done);
       }
     }
     if (done < steps()) {
-      journal.ifPresent(Journal::sync);
+      observer.sync();
       checkpoints.save(done);
     }
     return done;
   }
 
-  private int steps() {
+  int steps() {
     return job.config().job().train().steps();
   }
 
@@ -168,7 +150,7 @@ public record TrainingRun(
     observer.finish();
   }
 
-  private void say(String line) {
+  void say(String line) {
     console.println(line);
     console.flush();
   }
@@ -178,39 +160,6 @@ public record TrainingRun(
       Files.writeString(file, text);
     } catch (IOException e) {
       throw new RunFailedException("cannot write " + file + ": " + e.getMessage(), e);
-    }
-  }
-
-  /** Where rank 0 tells of each step. */
-  private static final class Journal implements AutoCloseable {
-    private final MetricsLog log;
-    private final Progress progress;
-
-    Journal(TrainingRun run, long stepsDone) {
-      log = run.output.begin(run.start, stepsDone, run::say);
-      progress =
-          new Progress(
-              run.console,
-              run.terminal,
-              run.steps(),
-              run.job.resolved().stepsPerPrint().orElse(DEFAULT_STEPS_PER_LINE));
-    }
-
-    void add(StepMetrics metrics) {
-      log.append(metrics);
-      progress.show(metrics);
-    }
-
-    /** A checkpoint must not outlast the lines of its steps. */
-    void sync() {
-      log.sync();
-    }
-
-    @Override
-    public void close() {
-      try (log) {
-        progress.close();
-      }
     }
   }
 }

@@ -1,0 +1,82 @@
+package io.zero4j.trainer.job;
+
+import io.zero4j.trainer.output.HeldOutLoss;
+import io.zero4j.trainer.output.MetricsLog;
+import io.zero4j.trainer.output.Monitors;
+import io.zero4j.trainer.output.Progress;
+import io.zero4j.trainer.output.StepMetrics;
+import java.util.Locale;
+
+/** Where rank 0 tells of each step: the log, the monitors and the console. */
+final class Journal implements AutoCloseable {
+  private static final int DEFAULT_STEPS_PER_LINE = 10;
+
+  private final TrainingRun run;
+  private final MetricsLog log;
+  private final Monitors monitors;
+  private final Progress progress;
+  private final Scribe scribe = new Scribe();
+
+  /** Starts after {@code stepsDone}, and drops what an earlier run wrote of later steps. */
+  Journal(TrainingRun run, long stepsDone) {
+    this.run = run;
+    TrainingJob job = run.job();
+    log = run.output().begin(run.start(), stepsDone, run::say);
+    try {
+      monitors = new Monitors(job.config().job(), run.output(), job.batch().global(), stepsDone);
+    } catch (RuntimeException failure) {
+      log.close();
+      throw failure;
+    }
+    progress =
+        new Progress(
+            run.console(),
+            run.terminal(),
+            run.steps(),
+            job.resolved().stepsPerPrint().orElse(DEFAULT_STEPS_PER_LINE));
+  }
+
+  void add(StepMetrics metrics, double lossScale) {
+    scribe.write(
+        () -> {
+          log.append(metrics);
+          progress.show(metrics);
+          monitors.write(metrics, lossScale);
+          if (metrics.step() == run.steps() && metrics.skipped()) {
+            run.say(
+                "warning: the last step was skipped, so the model may have stopped learning: see skipped_steps in summary.json, and lower the learning rate or the loss scale");
+          }
+        });
+  }
+
+  void add(HeldOutLoss held) {
+    scribe.write(
+        () -> {
+          monitors.write(held);
+          // On a terminal, the line takes the progress bar's place, and the bar moves down.
+          run.say(
+              String.format(
+                  Locale.ROOT,
+                  "%sstep %d/%d  held-out loss %.4f  perplexity %.2f",
+                  run.terminal() ? "\r\033[K" : "",
+                  held.step(),
+                  run.steps(),
+                  held.loss(),
+                  held.perplexity()));
+        });
+  }
+
+  /** A checkpoint must not outlast the lines of its steps. */
+  void sync() {
+    scribe.await();
+    log.sync();
+  }
+
+  @Override
+  public void close() {
+    try (log;
+        progress) {
+      scribe.close();
+    }
+  }
+}
