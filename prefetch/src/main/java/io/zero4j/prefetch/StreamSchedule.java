@@ -32,6 +32,9 @@ import org.jspecify.annotations.Nullable;
  * steps as graphs. The two lanes that communicate are urgent, so that a collective starts as soon
  * as an SM is free, and each has its own communicator, since NCCL runs one communicator's
  * collectives in turn.
+ *
+ * <p>A lone rank that offloads nothing has no transfer to hurry. There compute is the urgent lane,
+ * and updates, norms and the ops launched aside fill the SMs that it leaves idle.
  */
 public final class StreamSchedule implements Schedule {
   private static final String USERS_BUDGET = "NCCL_MAX_CTAS";
@@ -73,17 +76,21 @@ public final class StreamSchedule implements Schedule {
             : SmBudget.UNLIMITED;
     lookahead = new Successors(Successors.depth(settings, sharding, layout));
     notes = Successors.notes(lookahead.depth(), sharding, layout);
-    openStream(Lane.COMPUTE, false);
+    boolean hasPeers = site.world().size() > 1;
+    boolean fillsGaps = settings.overlap() && !hasPeers && storeLanes.isEmpty();
+    openStream(Lane.COMPUTE, fillsGaps);
+    if (fillsGaps) {
+      openStream(Lane.ASIDE, false);
+    }
     if (lookahead.depth() > 0 || settings.overlap()) {
-      openStream(Lane.GATHER, true);
+      openStream(Lane.GATHER, !fillsGaps);
     }
     if (settings.overlap()) {
-      openStream(Lane.REDUCE, true);
+      openStream(Lane.REDUCE, !fillsGaps);
       if (layout.shardsInNode(site) > 1 && layout.shardsInNode(site) < layout.shards()) {
         openStream(Lane.REDUCE_IN_NODE, true);
       }
     }
-    boolean hasPeers = site.world().size() > 1;
     if (hasPeers) {
       // Never the world's own, which another engine of this rank may be using at the same time.
       LaneCommunicator gather = LaneCommunicator.of(site.world(), budget.gather());

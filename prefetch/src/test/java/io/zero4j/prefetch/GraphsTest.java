@@ -7,6 +7,7 @@ import io.zero4j.prefetch.PrefetchSettings.Graphs;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cpu.CpuDevice;
+import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
@@ -76,10 +77,65 @@ class GraphsTest {
         });
   }
 
+  @Test
+  void aLoneRankQueuesItsFirstUpdateBeforeItWaits() {
+    watched(new Trial(Toy.tied(), 3, 1)).steps(4).program();
+    assertThat(String.join(", ", calls)).containsPattern("replay(, Update)+, host wait");
+  }
+
+  @Test
+  void opsLaunchedAsideHaveAStreamOfTheirOwnOnlyOnALoneRank() {
+    assertThat(streamsOfOpsAside(1)).containsOnly("aside");
+    assertThat(streamsOfOpsAside(2)).containsOnly("compute");
+  }
+
+  private List<String> streamsOfOpsAside(int ranks) {
+    List<String> streams = new CopyOnWriteArrayList<>();
+    Program program =
+        new Program() {
+          @Override
+          public void load(int index, Lanes lanes) {}
+
+          @Override
+          public void run(MicroBatch batch) {
+            batch.launchAside(new Meddler.Aside(() -> {}));
+          }
+        };
+    Function<Command, List<Command>> note =
+        command -> {
+          if (command instanceof Command.Run run && run.op() instanceof Meddler.Aside) {
+            streams.add(run.stream().name());
+          }
+          return List.of(command);
+        };
+    watched(new Trial(Toy.tied(), 3, ranks))
+        .site(site -> Meddler.around(site, note))
+        .onEngines(
+            (engine, _) -> engine.train(program).skipped() && engine.train(program).skipped());
+    return streams;
+  }
+
+  @EveryStage
+  void aLoneRankUpdatesOnceWhateverComesBetweenItsSteps(int stage) {
+    History plain = Schedules.changing(stage, 1, 1).loop();
+    List<Unit> units = Toy.tied().units();
+    for (int leased = 0; leased <= units.size(); leased++) {
+      Trial trial = watched(Schedules.changing(stage, 1, 1));
+      List<Unit> evaluated = trial.toy().units().subList(0, leased);
+      assertThat(trial.program((engine, _) -> evaluated.forEach(u -> engine.forward(u).close())))
+          .isEqualTo(plain);
+    }
+  }
+
   @EveryStage
   void writingWeightsAfterCaptureReachesTheReplay(int stage) {
-    Trial plain = Schedules.changing(stage, 2, 1);
-    Trial replayed = watched(Schedules.changing(stage, 2, 1));
+    writeWeightsAfterCapture(stage, 2, 3);
+    writeWeightsAfterCapture(stage, 1, 0);
+  }
+
+  private void writeWeightsAfterCapture(int stage, int ranks, int unit) {
+    Trial plain = Schedules.changing(stage, ranks, 1);
+    Trial replayed = watched(Schedules.changing(stage, ranks, 1));
     Function<Trial, History> run =
         trial ->
             trial.program(
@@ -88,7 +144,7 @@ class GraphsTest {
                     trial
                         .toy()
                         .units()
-                        .get(3)
+                        .get(unit)
                         .parameters()
                         .forEach(
                             parameter ->

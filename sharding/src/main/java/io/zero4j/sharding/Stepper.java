@@ -86,6 +86,11 @@ final class Stepper implements MicroBatch {
   }
 
   @Override
+  public void launchAside(Op op) {
+    accounts.issue(Lane.ASIDE, op);
+  }
+
+  @Override
   public Buffer lossFactor() {
     return control.lossFactor();
   }
@@ -195,6 +200,7 @@ final class Stepper implements MicroBatch {
           });
       trafficOfStep = trafficOfStep.plus(Objects.requireNonNull(trafficOfPart.get(part)));
     }
+    weights.startAhead();
     inUnfinishedProgram = false;
     schedule.stepIssued();
     return result;

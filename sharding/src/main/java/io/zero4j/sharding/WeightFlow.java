@@ -56,6 +56,9 @@ final class WeightFlow {
   /** The buckets with room of their own, in the order in which every rank gathers them. */
   private final List<State> residents;
 
+  /** The bucket that {@link #startAhead} updates, if there is one. */
+  private final @Nullable State leader;
+
   private final Map<Integer, State> slotHolders = new HashMap<>();
   private int residentsFetched;
 
@@ -79,6 +82,13 @@ final class WeightFlow {
             .filter(state -> !state.bucket().isPooled())
             .sorted(Comparator.comparingInt(this::turn))
             .toList();
+    // Where weights travel, to peers or from the host, an update belongs with its gather.
+    boolean weightsStay = wiring.site().world().size() == 1 && !store.movesGradients();
+    this.leader =
+        states.stream()
+            .findFirst()
+            .filter(first -> weightsStay && !first.bucket().isPooled())
+            .orElse(null);
   }
 
   /**
@@ -263,15 +273,32 @@ final class WeightFlow {
   }
 
   /**
-   * Returns to the state just after a step, from which a replay starts. If updates have been issued
-   * since, the verdict is withdrawn, so that issuing them again does nothing.
+   * Issues the first bucket's update straight after a program's step, which may have been a replay.
+   * The device then has work while the host reads that step's outcome and launches the next.
+   */
+  void startAhead() {
+    if (leader != null) {
+      leader.updatePending = true;
+      update(leader);
+    }
+  }
+
+  /**
+   * Returns to the state just after {@link #startAhead}, from which a replay starts. If updates
+   * have been issued since, the verdict is withdrawn, so that issuing them again does nothing.
    */
   void rewind() {
-    if (!states.stream().allMatch(state -> state.updatePending)) {
+    if (leader != null) {
+      update(leader);
+    }
+    if (!states.stream().allMatch(state -> state == leader || state.updatePending)) {
       settle();
       wiring.lanes().issue(Lane.GATHER, new Clear(inputs.verdict()));
     }
     expire();
+    if (leader != null) {
+      leader.updatePending = false;
+    }
   }
 
   /** Hears that a bucket's shards were written. All ranks call this together. */

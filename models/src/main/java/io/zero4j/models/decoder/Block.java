@@ -92,7 +92,7 @@ public final class Block {
     mlp.out.biasGradient(scope, shared.mlpSums);
 
     Buffer ofAttention = split(scope, attention, masks.attention(), shared, shared.attentionSums);
-    Buffer ofPacked = shared.packedGradient;
+    Buffer ofPacked = packedGradient(kept, shared);
     AttentionForward attend = kept.attention().with(masks.weights());
     attention.out.weightGradient(scope, attend.output(), ofAttention);
     attention.out.inputGradient(scope, ofAttention, shared.attendedGradient);
@@ -107,9 +107,10 @@ public final class Block {
         shared.normedGradient,
         shared.residualGradient,
         shared.attentionNormSums);
-    attention.in.weightGradient(scope, kept.input().output(), ofPacked);
     attention.in.biasGradient(scope, shared.packedSums);
     attention.out.biasGradient(scope, shared.attentionSums);
+    scope.finishSums();
+    attention.in.weightGradient(scope, kept.input().output(), ofPacked);
   }
 
   /** Ends a branch: writes the residual stream plus the branch's last product. */
@@ -152,6 +153,18 @@ public final class Block {
     scope.launch(new SwigluBackward(swiglu(kept), shared.hiddenGradient));
     mlp.in.sumForBias(scope, kept.wide(), shared.wideSums);
     return kept.wide();
+  }
+
+  /**
+   * Keeps clear of the MLP's gradient where it can, so that attention need not wait for the product
+   * that reads it aside. GELU is done with its input by then.
+   */
+  private Buffer packedGradient(Activations kept, Workspace shared) {
+    long elements = shared.packedGradient.elements();
+    return architecture.activation() == Architecture.Activation.GELU
+            && kept.wide().elements() >= elements
+        ? kept.wide().slice(0, elements)
+        : shared.packedGradient;
   }
 
   private static GeluForward gelu(Activations kept) {

@@ -69,8 +69,8 @@ public final class Head {
               scope.batch().lossFactor(),
               losses.slice(first, rows)));
       if (inputGradient != null) {
-        projection.inputGradient(scope, logits, inputGradient.slice(first * width, rows * width));
         projection.weightGradient(scope, chunk, logits);
+        projection.inputGradient(scope, logits, inputGradient.slice(first * width, rows * width));
       }
     }
     scope.launch(new TallyLosses(losses, targets, scope.batch().tally()));

@@ -73,7 +73,7 @@ public final class Linear {
         scope,
         gradient -> {
           Buffer earlier = gradient.add() ? gradient.buffer() : null;
-          scope.launch(
+          scope.launchAside(
               outputsByInputs
                   ? new Gemm(out.transpose(), in, gradient.buffer(), null, earlier)
                   : new Gemm(in.transpose(), out, gradient.buffer(), null, earlier));
@@ -83,7 +83,7 @@ public final class Linear {
   /** Sums the columns of the output's gradient, if {@link #biasGradient} will need them. */
   public void sumForBias(Scope scope, Buffer outputGradient, PartialSums sums) {
     if (bias != null && !bias.isFrozen()) {
-      scope.launch(new SumColumns(outputGradient, sums));
+      scope.launchAside(new SumColumns(outputGradient, sums));
     }
   }
 

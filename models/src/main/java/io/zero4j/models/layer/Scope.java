@@ -35,6 +35,11 @@ public final class Scope implements AutoCloseable {
     batch.launch(op);
   }
 
+  /** See {@link MicroBatch#launchAside}. */
+  void launchAside(Op op) {
+    batch.launchAside(op);
+  }
+
   MicroBatch batch() {
     return batch;
   }
@@ -63,12 +68,18 @@ public final class Scope implements AutoCloseable {
     unfinished.add(sum);
   }
 
+  /** Finishes the gradients of vectors now, so that their sums are free for the next block. */
+  public void finishSums() {
+    if (!unfinished.isEmpty()) {
+      launchAside(new FinishSums(List.copyOf(unfinished)));
+      unfinished.clear();
+    }
+  }
+
   @Override
   public void close() {
     try (lease) {
-      if (!unfinished.isEmpty()) {
-        batch.launch(new FinishSums(unfinished));
-      }
+      finishSums();
     }
   }
 }

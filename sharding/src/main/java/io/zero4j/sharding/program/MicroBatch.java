@@ -22,6 +22,14 @@ public interface MicroBatch {
   void launch(Op op);
 
   /**
+   * The same for an op whose result the next ones do not need. It may then run beside them, on the
+   * part of the device that they leave idle.
+   */
+  default void launchAside(Op op) {
+    launch(op);
+  }
+
+  /**
    * One fp32 on the device. Backward computes the gradient of this number times the <em>sum</em> of
    * the losses of the micro-batch's tokens.
    */

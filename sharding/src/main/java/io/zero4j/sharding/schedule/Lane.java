@@ -5,6 +5,8 @@ import java.util.Locale;
 /** The kind of work that an op is. A schedule decides which lanes share a stream. */
 public enum Lane {
   COMPUTE,
+  /** Compute that the next ops do not need, such as the gradients of weights. */
+  ASIDE,
   /** Updating weights and gathering them. */
   GATHER,
   REDUCE,
