@@ -1,7 +1,6 @@
 package io.zero4j.benchmarks.calibration;
 
 import io.zero4j.benchmarks.Benchmark;
-import io.zero4j.benchmarks.report.Machine;
 import io.zero4j.benchmarks.report.Results;
 import io.zero4j.benchmarks.sweep.Jobs;
 import io.zero4j.benchmarks.sweep.Measurement;
@@ -16,6 +15,7 @@ import io.zero4j.trainer.plan.time.Fitting;
 import io.zero4j.trainer.plan.time.StepProfile;
 import io.zero4j.trainer.plan.time.Trace;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -42,6 +42,9 @@ public final class AccuracyBenchmark extends Benchmark {
   /** Where ranks fill all cores, the JIT takes a share of them for about a hundred steps. */
   private static final Runner.Steps ON_CPU = new Runner.Steps(100, 30);
 
+  /** A shared machine's speed drifts, so the ops are timed again among the cases. */
+  private static final int CASES_PER_TRACE = 2;
+
   @Mixin private RunOptions options = new RunOptions();
 
   @Option(
@@ -56,37 +59,49 @@ public final class AccuracyBenchmark extends Benchmark {
   public Integer call() {
     Runner runner = options.runner("accuracy", 2, ON_CPU);
     boolean gpu = runner.isGpu();
-    Cluster cluster = clusterName == null ? fit(runner) : Cluster.named(clusterName);
-    if (cluster.isGpu() != gpu) {
+    Cluster base = clusterName == null ? links(runner) : Cluster.named(clusterName);
+    if (base.isGpu() != gpu) {
       throw new BadInputException(
-          "the cluster " + cluster.name() + " is for another device: name another");
+          "the cluster " + base.name() + " is for another device: name another");
     }
-    double tolerance = gpu ? GPU_TOLERANCE : CPU_TOLERANCE;
+    List<Trace> traces = new ArrayList<>();
+    Map<Runner.Point, Measurement> runs = new LinkedHashMap<>();
+    for (Case each : cases(gpu)) {
+      if (clusterName == null && runs.size() % CASES_PER_TRACE == 0) {
+        traces.add(traceOps(runner));
+      }
+      say("Running " + each.name());
+      Runner.Point point = runner.point(each.name(), each.job());
+      runs.put(point, runner.run(point).orThrow());
+    }
+    return compare(runner, traces.isEmpty() ? base : fit(runner, base, traces), runs) ? 0 : 1;
+  }
+
+  /** Prints each run beside its prediction, and returns whether all are close enough. */
+  private boolean compare(Runner runner, Cluster cluster, Map<Runner.Point, Measurement> runs) {
+    double tolerance = runner.isGpu() ? GPU_TOLERANCE : CPU_TOLERANCE;
     Results results =
         new Results(
             runner.folder(), "accuracy", Map.of("cluster", cluster.name(), "tolerance", tolerance));
-    Table table =
-        new Table("Job", "measured", "predicted", "error", "predicted in collectives", "load");
+    Table table = new Table("Job", "measured", "predicted", "error", "predicted in collectives");
     boolean allWithin = true;
-    for (Case each : cases(gpu)) {
-      say("Running " + each.name());
-      Runner.Point point = runner.point(each.name(), each.job());
-      Measurement run = runner.run(point).orThrow();
+    for (Map.Entry<Runner.Point, Measurement> each : runs.entrySet()) {
+      Runner.Point point = each.getKey();
+      Measurement run = each.getValue();
       StepProfile predicted = Plan.of(runner.job(point), cluster).prediction().step();
       double error = predicted.seconds() / run.seconds().median() - 1;
       allWithin &= Math.abs(error) <= tolerance;
-      Map<String, Object> row = new LinkedHashMap<>(Map.of("job", each.name()));
+      Map<String, Object> row = new LinkedHashMap<>(Map.of("job", point.name()));
       row.put("predicted_step_ms", 1e3 * predicted.seconds());
       row.put("error", error);
       row.putAll(run.row());
       results.add(row);
       table.row(
-          each.name(),
+          point.name(),
           Table.millis(run.seconds().median()),
           Table.millis(predicted.seconds()),
           String.format(Locale.ROOT, "%+.1f%%", 100 * error),
-          Table.millis(predicted.communication()),
-          Machine.load());
+          Table.millis(predicted.communication()));
     }
     say(table);
     say(
@@ -95,24 +110,31 @@ public final class AccuracyBenchmark extends Benchmark {
             + Table.percent(tolerance)
             + ". The rows are in "
             + runner.folder());
-    return allWithin ? 0 : 1;
+    return allWithin;
   }
 
-  /** Links come from collectives alone, and op rates from a model that is not among the cases. */
-  private Cluster fit(Runner runner) {
-    say("Fitting the links and the op rates");
-    Cluster linked =
-        runner.ranks() > 1
-            ? runner.collectives("--min-size", "16KiB")
-            : Cluster.standard(runner.isGpu());
+  private Cluster links(Runner runner) {
+    if (runner.ranks() == 1) {
+      return Cluster.standard(runner.isGpu());
+    }
+    say("Fitting the links to collectives alone");
+    return runner.collectives("--min-size", "16KiB");
+  }
+
+  /** Traces a model that is not among the cases. */
+  private Trace traceOps(Runner runner) {
+    say("Timing the ops");
     Map<String, Object> job =
         runner.isGpu() ? Jobs.preset("gpt2-124m", 32) : Jobs.gpt2(320, 3, 64, 3);
     job.put("runtime.trace", true);
     job.put("zero_optimization.stage", 0);
     job.put("zero_optimization.overlap_comm", false);
-    Measurement traced = runner.run(runner.point("op rates", job)).orThrow();
+    return new Trace(runner.run(runner.point("op rates", job)).orThrow().folder());
+  }
+
+  private static Cluster fit(Runner runner, Cluster linked, List<Trace> traces) {
     Path file = runner.folder().resolve("cluster.json");
-    JsonText.save(file, Fitting.ops(linked, List.of(new Trace(traced.folder()))).json());
+    JsonText.save(file, Fitting.ops(linked, traces).json());
     return Cluster.named(file.toString());
   }
 

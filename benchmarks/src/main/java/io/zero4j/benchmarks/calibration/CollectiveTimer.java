@@ -13,10 +13,13 @@ import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.trainer.plan.time.Call;
 import java.util.Arrays;
+import java.util.Iterator;
 import java.util.List;
 import java.util.function.BiConsumer;
+import java.util.stream.LongStream;
 
 /** Times collectives among all ranks, with nothing else running. */
 public final class CollectiveTimer {
@@ -26,6 +29,7 @@ public final class CollectiveTimer {
           Transfer.Kind.REDUCE_SCATTER,
           Transfer.Kind.ALL_REDUCE,
           Transfer.Kind.ALL_TO_ALL);
+  private static final int ALIGNMENT_ELEMENTS = 64;
   private static final int ROUNDS = 9;
   private static final long BYTES_PER_ROUND = 4 << 20;
   private static final int MOST_CALLS_PER_ROUND = 10;
@@ -54,12 +58,9 @@ public final class CollectiveTimer {
       }
       for (Transfer.Kind kind : KINDS) {
         for (long size : sizes.reversed()) {
-          long count = size / type.bytes();
-          Transfer transfer =
-              transfer(kind, send.slice(0, count), receive.slice(0, count), site.world());
           timed.accept(
               new Call(kind, size, site.world().group()),
-              time(stream, new Collective(site.world(), "benchmark", transfer)));
+              time(stream, inTurns(kind, size / type.bytes(), send, receive, site.world())));
         }
       }
     }
@@ -91,9 +92,29 @@ public final class CollectiveTimer {
     };
   }
 
-  private static Spread time(Stream stream, Collective collective) {
-    int calls = Math.clamp(BYTES_PER_ROUND / collective.bytes(), 1, MOST_CALLS_PER_ROUND);
-    double[] rounds = Stopwatch.times(ROUNDS, Stopwatch.repeating(stream, collective, calls))[0];
+  /**
+   * Calls that each take the next stretch of the buffers. One stretch used again and again would
+   * stay in the cache, as a model's weights and gradients do not.
+   */
+  private static Iterator<Collective> inTurns(
+      Transfer.Kind kind, long count, Buffer send, Buffer receive, Communicator world) {
+    long stride = Sizes.roundUp(count, ALIGNMENT_ELEMENTS);
+    return LongStream.iterate(0, at -> at + stride + count <= send.elements() ? at + stride : 0)
+        .mapToObj(at -> transfer(kind, send.slice(at, count), receive.slice(at, count), world))
+        .map(transfer -> new Collective(world, "benchmark", transfer))
+        .iterator();
+  }
+
+  private static Spread time(Stream stream, Iterator<Collective> turns) {
+    int calls = Math.clamp(BYTES_PER_ROUND / turns.next().bytes(), 1, MOST_CALLS_PER_ROUND);
+    Runnable round =
+        () -> {
+          for (int call = 0; call < calls; call++) {
+            stream.launch(turns.next());
+          }
+          stream.synchronize();
+        };
+    double[] rounds = Stopwatch.times(ROUNDS, round)[0];
     return Spread.of(Arrays.stream(rounds).map(seconds -> seconds / calls).toArray());
   }
 }
