@@ -7,7 +7,7 @@ import java.util.Set;
  * Everything that decides when work runs. None of it changes a result.
  *
  * @param overlap whether reductions run behind backward, and at stages 1 and 2 gathers behind
- *     forward
+ *     forward; on a lone rank, whether ops run aside
  * @param prefetchElements how much stage 3 gathers ahead; any positive size is at least one bucket
  * @param trace whether every op is timed for a trace
  * @param breakdown whether forward, backward and the step's end are timed

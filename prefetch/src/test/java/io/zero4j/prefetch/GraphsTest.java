@@ -127,6 +127,36 @@ class GraphsTest {
     }
   }
 
+  @Test
+  void aLoneRankMayAccumulateOrHaveOneBucket() {
+    assertThat(watched(Schedules.changing(3, 1, 4)).program())
+        .isEqualTo(Schedules.changing(3, 1, 4).loop());
+    Trial single = watched(new Trial(Toy.chain(100), 3, 1)).steps(5);
+    single.program().assertMatches(single.reference(), 2e-5);
+  }
+
+  @Test
+  void aLoneRankMayMixReplaysWithStepsOfItsOwnLoop() {
+    Toy toy = Toy.tied();
+    Trial trial =
+        watched(new Trial(toy, 3, 1)).steps(8).data((step, _) -> List.of(toy.sample(step)));
+    List<History> histories =
+        trial.onSites(
+            site -> {
+              MemoryArena arena = new MemoryArena();
+              List<StepResult> results = new ArrayList<>();
+              Program program = toy.program(arena, _ -> toy.sample(results.size()));
+              try (Engine engine = trial.open(site, arena)) {
+                for (int step = 0; step < 8; step++) {
+                  results.add(step % 4 == 0 ? trial.step(engine, step, 0) : engine.train(program));
+                }
+                return History.of(engine, toy, results);
+              }
+            });
+    histories.getFirst().assertMatches(trial.reference(), 2e-5);
+    assertThat(calls).contains("replay");
+  }
+
   @EveryStage
   void writingWeightsAfterCaptureReachesTheReplay(int stage) {
     writeWeightsAfterCapture(stage, 2, 3);

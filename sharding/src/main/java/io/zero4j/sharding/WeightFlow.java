@@ -82,12 +82,12 @@ final class WeightFlow {
             .filter(state -> !state.bucket().isPooled())
             .sorted(Comparator.comparingInt(this::turn))
             .toList();
-    // Where weights travel, to peers or from the host, an update belongs with its gather.
-    boolean weightsStay = wiring.site().world().size() == 1 && !store.movesGradients();
+    // With peers, or with offloaded state, an update belongs with the gather that follows it.
+    boolean updatesInPlace = wiring.site().world().size() == 1 && !store.movesGradients();
     this.leader =
         states.stream()
             .findFirst()
-            .filter(first -> weightsStay && !first.bucket().isPooled())
+            .filter(first -> updatesInPlace && !first.bucket().isPooled())
             .orElse(null);
   }
 
@@ -273,12 +273,12 @@ final class WeightFlow {
   }
 
   /**
-   * Issues the first bucket's update straight after a program's step, which may have been a replay.
-   * The device then has work while the host reads that step's outcome and launches the next.
+   * Issues the first bucket's update once, straight after a program's step. The device then has
+   * work while the host reads that step's outcome and launches the next.
    */
   void startAhead() {
     if (leader != null) {
-      leader.updatePending = true;
+      leader.updatePending = true; // A replay has not called expire.
       update(leader);
     }
   }
@@ -289,7 +289,7 @@ final class WeightFlow {
    */
   void rewind() {
     if (leader != null) {
-      update(leader);
+      update(leader); // It is still pending after a step of a caller's own loop.
     }
     if (!states.stream().allMatch(state -> state == leader || state.updatePending)) {
       settle();

@@ -7,6 +7,7 @@ import io.zero4j.trainer.plan.time.Trace;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -32,7 +33,14 @@ public final class FitCommand extends Benchmark {
 
   @Override
   public Integer call() {
-    say(Fitting.ops(Cluster.named(clusterName), runs.stream().map(Trace::new).toList()).json());
+    Cluster base = Cluster.named(clusterName);
+    List<Trace> traces = runs.stream().map(Trace::new).toList();
+    if (traces.stream().anyMatch(Trace::overlapsCompute)) {
+      LoggerFactory.getLogger(FitCommand.class)
+          .warn(
+              "Ops ran at once in a trace, so the rates will be too low: trace with zero_optimization.stage=0 and zero_optimization.overlap_comm=false");
+    }
+    say(Fitting.ops(base, traces).json());
     return 0;
   }
 }

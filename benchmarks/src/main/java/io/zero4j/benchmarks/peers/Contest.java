@@ -75,7 +75,6 @@ record Contest(String name, Map<String, ?> model, int batch, int length, Kind ki
 
   /** Our side, as the contents of a job file. */
   Map<String, Object> job(int warmUpSteps) {
-    Map<String, String> onHost = Map.of("device", "cpu");
     return Map.of(
         "model", model,
         "data", Map.of("format", "random", "sequence_length", length),
@@ -85,7 +84,13 @@ record Contest(String name, Map<String, ?> model, int batch, int length, Kind ki
         "bf16", Map.of("enabled", onGpu()),
         "zero_optimization",
             kind == Kind.OFFLOADED
-                ? Map.of("stage", 3, "offload_optimizer", onHost, "offload_param", onHost)
+                ? Map.of(
+                    "stage",
+                    3,
+                    "offload_optimizer",
+                    Map.of("device", "cpu", "buffer_count", 8),
+                    "offload_param",
+                    Map.of("device", "cpu"))
                 : Map.of("stage", 3),
         "optimizer", Map.of("type", "AdamW", "params", Map.of("lr", 1e-4, "weight_decay", 0.1)),
         "gradient_clipping", 1.0);

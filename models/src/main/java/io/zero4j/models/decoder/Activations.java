@@ -13,7 +13,7 @@ import java.util.function.UnaryOperator;
  * @param angles the shared rotary table, which is empty where positions are learnt
  * @param input the residual stream before the block, under its norm
  * @param middle the residual stream after attention, under its norm
- * @param wide the activation's input
+ * @param wide the activation's input, which backward overwrites once it has read it
  * @param hidden the activation's output
  */
 record Activations(

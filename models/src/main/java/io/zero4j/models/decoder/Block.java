@@ -109,6 +109,7 @@ public final class Block {
         shared.attentionNormSums);
     attention.in.biasGradient(scope, shared.packedSums);
     attention.out.biasGradient(scope, shared.attentionSums);
+    // The sums go first, so that the next block need not wait for the product to reuse them.
     scope.finishSums();
     attention.in.weightGradient(scope, kept.input().output(), ofPacked);
   }

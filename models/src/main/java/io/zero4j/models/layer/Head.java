@@ -69,6 +69,7 @@ public final class Head {
               scope.batch().lossFactor(),
               losses.slice(first, rows)));
       if (inputGradient != null) {
+        // First, so that it may run beside the next.
         projection.weightGradient(scope, chunk, logits);
         projection.inputGradient(scope, logits, inputGradient.slice(first * width, rows * width));
       }

@@ -66,6 +66,7 @@ public final class Linear {
         new Gemm(Matrix.of(outputGradient, outputs()), matrix(scope).transpose(), inputGradient));
   }
 
+  /** Runs aside, since nothing in backward reads its result. */
   public void weightGradient(Scope scope, Buffer input, Buffer outputGradient) {
     Matrix in = Matrix.of(input, inputs());
     Matrix out = Matrix.of(outputGradient, outputs());
@@ -100,7 +101,7 @@ public final class Linear {
           if (staged) {
             scope.launch(new FinishSums(List.of(sum)));
           } else {
-            scope.finishOnClose(sum);
+            scope.finishLater(sum);
           }
         });
   }

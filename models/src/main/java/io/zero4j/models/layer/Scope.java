@@ -12,7 +12,7 @@ import java.util.List;
 
 /**
  * A lease together with the micro-batch that it belongs to. The gradients of vectors are column
- * sums, and closing the scope finishes all of them in one op.
+ * sums, which one op finishes together, at the latest when the scope closes.
  */
 public final class Scope implements AutoCloseable {
   private final MicroBatch batch;
@@ -56,15 +56,15 @@ public final class Scope implements AutoCloseable {
     return lease.gradient(parameter);
   }
 
-  /** Makes {@code sums}, which must stay as they are until closing, the gradient of a vector. */
+  /** Makes {@code sums}, which must stay as they are until finished, the gradient of a vector. */
   void gradientFrom(PartialSums sums, Parameter vector) {
     if (!vector.isFrozen()) {
       Lease.Gradient gradient = lease.gradient(vector);
-      finishOnClose(new FinishSums.Sum(sums, gradient.buffer(), gradient.add()));
+      finishLater(new FinishSums.Sum(sums, gradient.buffer(), gradient.add()));
     }
   }
 
-  void finishOnClose(FinishSums.Sum sum) {
+  void finishLater(FinishSums.Sum sum) {
     unfinished.add(sum);
   }
 

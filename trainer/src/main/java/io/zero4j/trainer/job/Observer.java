@@ -49,7 +49,7 @@ final class Observer {
         .ifPresent(held -> journal.ifPresent(open -> open.add(held)));
   }
 
-  /** Returns when the figures so far are on the disk. */
+  /** Returns when the log of the steps so far is on the disk. */
   void sync() {
     journal.ifPresent(Journal::sync);
   }

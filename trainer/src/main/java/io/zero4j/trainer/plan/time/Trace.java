@@ -16,11 +16,16 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Objects;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.IntStream;
 
 /** Rank 0's steps in the {@code trace.json} of a run. */
 public final class Trace {
   private static final int FIRST_RANKS_PROCESS = 1;
+  private static final double ROUNDING_SECONDS = 1e-6;
+  private static final Set<StepProfile.Part> COMPUTING =
+      Set.of(StepProfile.Part.COMPUTE, StepProfile.Part.UPDATE);
 
   private final NavigableMap<Long, List<Span>> steps = new TreeMap<>();
 
@@ -87,6 +92,17 @@ public final class Trace {
     // A step's first copies start during the one before.
     List<Span> spans = steps.values().stream().flatMap(List::stream).toList();
     return StepProfile.of(spans, endOf(step - 1), endOf(step));
+  }
+
+  /** Whether two ops that compute ran at once, so that each took longer than it would alone. */
+  public boolean overlapsCompute() {
+    List<Span> spans =
+        medianSpans().stream()
+            .filter(span -> COMPUTING.contains(span.work().kind().part))
+            .sorted(Comparator.comparingDouble(Span::start))
+            .toList();
+    return IntStream.range(1, spans.size())
+        .anyMatch(i -> spans.get(i - 1).end() - spans.get(i).start() > ROUNDING_SECONDS);
   }
 
   List<Span> medianSpans() {

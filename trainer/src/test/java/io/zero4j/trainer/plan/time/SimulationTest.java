@@ -148,19 +148,28 @@ class SimulationTest {
         .isCloseTo(seconds[1] - seconds[0], withinPercentage(1));
   }
 
-  @Test
-  void opRatesAreFittedToATrace() throws IOException {
+  private Trace traceWithGeluAt(int microseconds) throws IOException {
     String event =
         "{\"ph\": \"X\", \"pid\": 1, \"name\": \"%s\", \"ts\": %d, \"dur\": %d, \"args\": {\"step\": %d, \"bytes\": %d, \"flops\": %d}}";
     List<String> events = new ArrayList<>();
     for (int step = 1; step <= 3; step++) {
       events.add(event.formatted("Decide", 1000 * step, 5, step, 0, 0));
       events.add(event.formatted("Gemm", 1000 * step + 10, 105, step, 0, GB));
-      events.add(event.formatted("GeluForward", 1000 * step + 200, 505, step, GB, 0));
+      events.add(event.formatted("GeluForward", 1000 * step + microseconds, 505, step, GB, 0));
     }
-    Trace trace =
-        new Trace(
-            Files.writeString(folder.resolve("trace.json"), "{\"traceEvents\": " + events + "}"));
+    return new Trace(
+        Files.writeString(folder.resolve("trace.json"), "{\"traceEvents\": " + events + "}"));
+  }
+
+  @Test
+  void opsThatRanAtOnceAreNoticed() throws IOException {
+    assertThat(traceWithGeluAt(100).overlapsCompute()).isTrue();
+    assertThat(traceWithGeluAt(115).overlapsCompute()).isFalse();
+  }
+
+  @Test
+  void opRatesAreFittedToATrace() throws IOException {
+    Trace trace = traceWithGeluAt(200);
     Cluster fitted = Fitting.ops(CLUSTER, List.of(trace));
     assertThat(fitted.get(Figure.OP_OVERHEAD)).isCloseTo(5e-6, withinPercentage(0.1));
     assertThat(fitted.get(Figure.MATRIX)).isCloseTo(1e13, withinPercentage(0.1));
