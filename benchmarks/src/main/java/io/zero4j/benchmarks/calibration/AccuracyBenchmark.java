@@ -64,17 +64,20 @@ public final class AccuracyBenchmark extends Benchmark {
       throw new BadInputException(
           "the cluster " + base.name() + " is for another device: name another");
     }
-    List<Trace> traces = new ArrayList<>();
+    Runner.Point probe = runner.point("op rates", probe(gpu));
+    List<Measurement> probes = new ArrayList<>();
     Map<Runner.Point, Measurement> runs = new LinkedHashMap<>();
     for (Case each : cases(gpu)) {
       if (clusterName == null && runs.size() % CASES_PER_TRACE == 0) {
-        traces.add(traceOps(runner));
+        say("Timing the ops");
+        probes.add(runner.run(probe).orThrow());
       }
       say("Running " + each.name());
       Runner.Point point = runner.point(each.name(), each.job());
       runs.put(point, runner.run(point).orThrow());
     }
-    return compare(runner, traces.isEmpty() ? base : fit(runner, base, traces), runs) ? 0 : 1;
+    Cluster cluster = probes.isEmpty() ? base : fit(runner, base, probe, probes);
+    return compare(runner, cluster, runs) ? 0 : 1;
   }
 
   /** Prints each run beside its prediction, and returns whether all are close enough. */
@@ -121,20 +124,28 @@ public final class AccuracyBenchmark extends Benchmark {
     return runner.collectives("--min-size", "16KiB");
   }
 
-  /** Traces a model that is not among the cases. */
-  private Trace traceOps(Runner runner) {
-    say("Timing the ops");
-    Map<String, Object> job =
-        runner.isGpu() ? Jobs.preset("gpt2-124m", 32) : Jobs.gpt2(320, 3, 64, 3);
+  /** A traced model that is not among the cases. */
+  private static Map<String, Object> probe(boolean gpu) {
+    Map<String, Object> job = gpu ? Jobs.preset("gpt2-124m", 32) : Jobs.gpt2(320, 3, 64, 3);
     job.put("runtime.trace", true);
     job.put("zero_optimization.stage", 0);
     job.put("zero_optimization.overlap_comm", false);
-    return new Trace(runner.run(runner.point("op rates", job)).orThrow().folder());
+    return job;
   }
 
-  private static Cluster fit(Runner runner, Cluster linked, List<Trace> traces) {
+  private static Cluster fit(
+      Runner runner, Cluster linked, Runner.Point probe, List<Measurement> runs) {
+    Cluster fitted =
+        Fitting.ops(linked, runs.stream().map(run -> new Trace(run.folder())).toList());
+    if (runner.ranks() > 1) {
+      fitted =
+          Fitting.pace(
+              fitted,
+              Plan.of(runner.job(probe), fitted).prediction().step(),
+              runs.stream().mapToDouble(run -> run.seconds().median()).average().orElseThrow());
+    }
     Path file = runner.folder().resolve("cluster.json");
-    JsonText.save(file, Fitting.ops(linked, traces).json());
+    JsonText.save(file, fitted.json());
     return Cluster.named(file.toString());
   }
 

@@ -61,6 +61,22 @@ public final class Fitting {
   }
 
   /**
+   * Lowers the device's rates until a step that is {@code predicted} takes the {@code measured}
+   * seconds. Ranks wait for the slowest at each collective, which no op's own time shows.
+   */
+  public static Cluster pace(Cluster base, StepProfile predicted, double measured) {
+    double working =
+        predicted.seconds(StepProfile.Part.COMPUTE) + predicted.seconds(StepProfile.Part.UPDATE);
+    double slowdown = Math.max(1, 1 + (measured - predicted.seconds()) / working);
+    Cluster paced = base;
+    for (Figure rate :
+        List.of(Figure.MATRIX, Figure.ATTENTION, Figure.ELEMENTWISE, Figure.UPDATE)) {
+      paced = paced.with(rate, base.get(rate) / slowdown);
+    }
+    return paced;
+  }
+
+  /**
    * Fits a bandwidth and a latency for each kind of collective: of the link between nodes if the
    * calls crossed it, and else of the link inside a node. It minimises the relative error.
    */

@@ -148,6 +148,17 @@ class SimulationTest {
         .isCloseTo(seconds[1] - seconds[0], withinPercentage(1));
   }
 
+  @Test
+  void waitingForOtherRanksLowersTheRatesOfOpsAndNotOfLinks() {
+    StepProfile predicted =
+        new StepProfile(
+            Map.of(Part.COMPUTE, 3.0, Part.UPDATE, 1.0, Part.COMMUNICATION, 2.0), 2, Map.of());
+    Cluster paced = Fitting.pace(CLUSTER, predicted, 7);
+    assertThat(paced.get(Figure.ELEMENTWISE)).isCloseTo(0.8 * GB, withinPercentage(0.1));
+    assertThat(paced.get(Figure.INSIDE_BANDWIDTH)).isEqualTo(GB);
+    assertThat(Fitting.pace(CLUSTER, predicted, 5).get(Figure.ELEMENTWISE)).isEqualTo(GB);
+  }
+
   private Trace traceWithGeluAt(int microseconds) throws IOException {
     String event =
         "{\"ph\": \"X\", \"pid\": 1, \"name\": \"%s\", \"ts\": %d, \"dur\": %d, \"args\": {\"step\": %d, \"bytes\": %d, \"flops\": %d}}";
