@@ -31,10 +31,11 @@ final class Precisions {
             type(values, WIRE),
             compute == DataType.FP16 ? scaling(values) : LossScaling.NONE);
     values.note(
-        "Precision: %s%s; gradients are reduced in %s and summed in %s"
+        "Precision: %s%s; gradients%s are reduced in %s and summed in %s"
             .formatted(
                 compute,
                 compute == DataType.FP32 ? "" : " over fp32 masters",
+                values.flag(ZeroPlus.GRADIENTS) ? " that are not quantized" : "",
                 precision.wire(),
                 precision.accumulation()));
     return precision;

@@ -17,10 +17,11 @@ import java.util.stream.Stream;
 
 /** The keys of ZeRO++ and MiCS, and how they resolve. */
 final class ZeroPlus {
+  static final String GRADIENTS = ZERO + "zero_quantized_gradients";
+
   private static final String WEIGHTS = ZERO + "zero_quantized_weights";
   private static final String FROZEN = ZERO + "zero_quantized_nontrainable_weights";
   private static final String SECONDARY = ZERO + "zero_hpz_partition_size";
-  private static final String GRADIENTS = ZERO + "zero_quantized_gradients";
   private static final String BITS = ZERO + "zeropp_gradient_bits";
   private static final String BITS_IN_NODE = ZERO + "zeropp_gradient_bits_in_node";
   private static final String EXACT_FROM = ZERO + "zeropp_exact_gradients_from_step";

@@ -85,4 +85,10 @@ class ZeroPlusTest {
     assertThat(resolved.zeroPlus().isPlain()).isTrue();
     assertThat(resolved.zeroPlus().shardGroup()).isEqualTo(12);
   }
+
+  @Test
+  void theWireTypeIsNotClaimedForQuantizedGradients() {
+    assertThat(zero("stage: 2, zero_quantized_gradients: true").resolve(TWELVE).report().notes())
+        .anyMatch(note -> note.contains("gradients that are not quantized are reduced in fp32"));
+  }
 }
