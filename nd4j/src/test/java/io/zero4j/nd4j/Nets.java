@@ -154,7 +154,11 @@ final class Nets {
   }
 
   static ComputationGraphConfiguration residual() {
-    return defaults()
+    return residual(defaults());
+  }
+
+  static ComputationGraphConfiguration residual(NeuralNetConfiguration.Builder defaults) {
+    return defaults
         .l2(1e-3)
         .graphBuilder()
         .addInputs("in")

@@ -34,7 +34,7 @@ import org.nd4j.linalg.learning.config.IUpdater;
 import org.nd4j.linalg.learning.config.Sgd;
 
 class ShardedSameDiffTest {
-  private static final List<String> VARIABLES = List.of("tied", "bias", "middle", "head");
+  static final List<String> VARIABLES = List.of("tied", "bias", "middle", "head");
 
   /** An autoencoder with tied weights, under a classifier. */
   private static SameDiff graph(
@@ -66,9 +66,13 @@ class ShardedSameDiffTest {
   }
 
   static SameDiff graph() {
+    return graph(new Adam(1e-2));
+  }
+
+  static SameDiff graph(IUpdater updater) {
     return graph(
         (logits, labels) -> logits.getSameDiff().loss().softmaxCrossEntropy(labels, logits, null),
-        new Adam(1e-2));
+        updater);
   }
 
   static void assertSame(SameDiff actual, SameDiff expected) {
