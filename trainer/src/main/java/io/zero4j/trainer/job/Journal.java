@@ -17,13 +17,15 @@ final class Journal implements AutoCloseable {
   private final Progress progress;
   private final Scribe scribe = new Scribe();
 
-  /** Starts after {@code stepsDone}, and drops what an earlier run wrote of later steps. */
-  Journal(TrainingRun run, long stepsDone) {
+  /** Starts after {@code done}, and drops what an earlier run wrote of later steps. */
+  Journal(TrainingRun run, Position done) {
     this.run = run;
     TrainingJob job = run.job();
-    log = run.output().begin(run.start(), stepsDone, run::say);
+    log = run.output().begin(run.start(), done.steps(), run::say);
     try {
-      monitors = new Monitors(job.config().job(), run.output(), job.batch().global(), stepsDone);
+      monitors =
+          new Monitors(
+              job.config().job(), run.output(), job.batch().global(), done.steps(), done.samples());
     } catch (RuntimeException failure) {
       log.close();
       throw failure;

@@ -91,12 +91,18 @@ final class RunCheckpoints {
   }
 
   private Checkpoint load(Path checkpoint) {
-    return engine.load(checkpoint, found -> RunState.requireFits(found, job));
+    return engine.load(
+        checkpoint,
+        found -> {
+          RunState.requireFits(found, job);
+          RunState.requireBeforeEnd(found, job, samples);
+        });
   }
 
   private void goOnFrom(Checkpoint checkpoint) {
     savedStep = checkpoint.steps();
-    trainer.startAt(RunState.position(checkpoint));
+    trainer.startAt(RunState.position(checkpoint).samples());
+    RunState.changeOfBatch(checkpoint, job).ifPresent(console);
     RunState.changes(checkpoint, job, samples).forEach(console);
     console.accept("Resuming after step " + savedStep + ", from " + checkpoint);
   }

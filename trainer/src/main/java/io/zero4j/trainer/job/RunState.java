@@ -15,6 +15,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 
@@ -25,6 +26,7 @@ import java.util.stream.Stream;
 public final class RunState {
   private static final String MODEL = "model.config";
   private static final String POSITION = "data.position";
+  private static final String BATCH = "train_batch_size";
 
   /** Keys of {@code config.json} that leave the weights' meaning as it is. */
   private static final String INCIDENTAL =
@@ -37,6 +39,7 @@ public final class RunState {
     Map<String, String> state = order(job, samples);
     state.put(MODEL, job.model().configJson());
     state.put(POSITION, Long.toString(position));
+    state.put(BATCH, Integer.toString(job.batch().global()));
     return state;
   }
 
@@ -79,9 +82,18 @@ public final class RunState {
     return files;
   }
 
-  /** The samples that were trained on. */
-  static long position(Checkpoint checkpoint) {
-    return Long.parseLong(required(checkpoint, POSITION, "\\d{1,18}"));
+  static Position position(Checkpoint checkpoint) {
+    return new Position(
+        checkpoint.steps(), Long.parseLong(required(checkpoint, POSITION, "\\d{1,18}")));
+  }
+
+  /**
+   * The global batch of the last step. The first checkpoints do not hold it, so theirs is the mean.
+   */
+  private static long batch(Checkpoint checkpoint) {
+    return checkpoint.state().containsKey(BATCH)
+        ? Long.parseLong(required(checkpoint, BATCH, "\\d{1,18}"))
+        : position(checkpoint).samples() / Math.max(1, checkpoint.steps());
   }
 
   private static String required(Checkpoint checkpoint, String key, String pattern) {
@@ -112,13 +124,29 @@ public final class RunState {
       throw checkpoint.ofAnotherModel(
           "it computes something else, since " + String.join(", or ", unmatched));
     }
+  }
+
+  /** Refuses a checkpoint from which the job would not end where it says. */
+  static void requireBeforeEnd(Checkpoint checkpoint, TrainingJob job, Samples samples) {
+    Position done = position(checkpoint);
     int steps = job.config().job().train().steps();
+    if (job.config().job().epochs().isPresent()) {
+      if (done.samples() - batch(checkpoint) >= Math.max(1, job.samplesInAll(samples))) {
+        throw new BadInputException(
+            "the checkpoint %s is of sample %d, but train.epochs ends at %d: raise that, since it counts all epochs of the run"
+                .formatted(checkpoint, done.samples(), job.samplesInAll(samples)));
+      }
+      if (job.lastStep(done, samples) != steps) {
+        throw new BadInputException(
+            "a later checkpoint, of another global batch, is damaged: to count train.epochs from %s, give its path as train.resume"
+                .formatted(checkpoint));
+      }
+    }
     if (checkpoint.steps() > steps) {
       throw new BadInputException(
           "the checkpoint %s is of step %d, but train.steps is %d: raise that, since it counts all steps of the run"
               .formatted(checkpoint, checkpoint.steps(), steps));
     }
-    position(checkpoint);
   }
 
   /** Each key of the model that only one side has, and the other leaves to its default. */
@@ -153,6 +181,21 @@ public final class RunState {
     } catch (JsonProcessingException e) {
       throw checkpoint.ofAnotherModel("its " + MODEL + " is not JSON");
     }
+  }
+
+  /** A warning if a step now holds another number of samples. */
+  static Optional<String> changeOfBatch(Checkpoint checkpoint, TrainingJob job) {
+    long before = batch(checkpoint);
+    return before == job.batch().global()
+        ? Optional.empty()
+        : Optional.of(
+            "warning: the global batch was %d and is now %d. The run ends at step %d, and the learning rate goes by steps; to keep the batch on any number of ranks, set %s to %d"
+                .formatted(
+                    before,
+                    job.batch().global(),
+                    job.config().job().train().steps(),
+                    BATCH,
+                    before));
   }
 
   /** A warning for each setting under which the samples come otherwise than before. */

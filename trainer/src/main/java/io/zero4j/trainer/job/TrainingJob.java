@@ -18,7 +18,6 @@ import io.zero4j.trainer.data.Windows;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Optional;
-import java.util.OptionalDouble;
 import org.jspecify.annotations.Nullable;
 
 /** A config settled for a model, a number of ranks and a kind of device. Ranks may share it. */
@@ -32,20 +31,29 @@ public record TrainingJob(
    */
   public static TrainingJob of(ZeroConfig config, int ranks, boolean gpu) {
     TrainingJob job = of(config, modelOf(config.job()), ranks, gpu);
-    OptionalDouble epochs = config.job().epochs();
-    return epochs.isEmpty()
-        ? job
-        : of(config.withCountedSteps(job.stepsFor(epochs.getAsDouble())), job.model, ranks, gpu);
+    if (config.job().epochs().isEmpty()) {
+      return job;
+    }
+    try (Corpus data = job.openData()) {
+      return job.countedFrom(Position.START, data.samples());
+    }
   }
 
-  /**
-   * The steps that take in so many passes over the data, or {@code train.steps} if that is less.
-   */
-  private int stepsFor(double epochs) {
-    try (Corpus data = openData()) {
-      long samples = Math.round(epochs * (double) data.samples().perEpoch());
-      return Math.clamp(Math.ceilDiv(samples, batch().global()), 1, config.job().train().steps());
-    }
+  /** This job with the steps that end its {@code train.epochs}, when it goes on from there. */
+  TrainingJob countedFrom(Position done, Samples samples) {
+    return of(config.withCountedSteps(lastStep(done, samples)), model, ranks(), context.gpu());
+  }
+
+  /** The step that ends {@code train.epochs}, or {@code train.steps} if that is less. */
+  int lastStep(Position done, Samples samples) {
+    long left = Math.max(0, samplesInAll(samples) - done.samples());
+    int most = config.toBuilder().build().job().train().steps();
+    return Math.clamp(done.steps() + Math.ceilDiv(left, batch().global()), 1, most);
+  }
+
+  /** What {@code train.epochs} come to. */
+  long samplesInAll(Samples samples) {
+    return Math.round(config.job().epochs().orElseThrow() * (double) samples.perEpoch());
   }
 
   private static TrainingJob of(ZeroConfig config, LanguageModel model, int ranks, boolean gpu) {

@@ -50,6 +50,17 @@ public record TrainingRun(
   /** The same, showing each step's number to {@code afterStep} before the step is saved. */
   public boolean on(Site site, StopPoint stop, LongConsumer afterStep) {
     requireSameJob(site);
+    if (job.config().job().epochs().isEmpty()) {
+      return train(site, stop, afterStep);
+    }
+    // The schedule needs the last step before there is an engine to load a checkpoint into.
+    TrainingJob counted =
+        job.countedFrom(Position.expected(start, output.checkpoints(), site), samples);
+    return new TrainingRun(counted, samples, output, start, console, terminal)
+        .train(site, stop, afterStep);
+  }
+
+  private boolean train(Site site, StopPoint stop, LongConsumer afterStep) {
     boolean leads = site.world().rank() == 0;
     Consumer<String> voice = leads ? this::say : _ -> {};
     try (RankTrainer trainer = new RankTrainer(job, site, samples)) {
@@ -59,7 +70,8 @@ public record TrainingRun(
           new RunCheckpoints(job, samples, trainer, output.checkpoints(), voice);
       long done = checkpoints.begin(start, site);
       Observer observer;
-      try (Journal journal = leads ? new Journal(this, done) : null) {
+      try (Journal journal =
+          leads ? new Journal(this, new Position(done, trainer.position())) : null) {
         observer = new Observer(this, Optional.ofNullable(journal), trainer, done);
         done = steps(trainer, checkpoints, observer, stop, done, afterStep);
       }

@@ -21,22 +21,27 @@ public final class Monitors {
 
   private final OutputFolder output;
   private final long samplesPerStep;
+  private final long stepsDone;
+  private final long samplesDone;
   private final List<Monitor> monitors = new ArrayList<>();
 
   /** Starts after {@code stepsDone}, and drops what an earlier run wrote of later steps. */
-  public Monitors(Job job, OutputFolder output, long samplesPerStep, long stepsDone) {
+  public Monitors(
+      Job job, OutputFolder output, long samplesPerStep, long stepsDone, long samplesDone) {
     this.output = output;
     this.samplesPerStep = samplesPerStep;
+    this.stepsDone = stepsDone;
+    this.samplesDone = samplesDone;
     Optional<Job.Monitor> tensorboard = job.monitor("tensorboard");
     Optional<Job.Monitor> csv = job.monitor("csv_monitor");
     try {
       LineFile.keep(
           output.evaluations(), line -> stepsDone > 0 && StepLines.isUpTo(line, stepsDone));
       if (tensorboard.isPresent()) {
-        monitors.add(new EventFile(folderOf(tensorboard.get()), stepsDone * samplesPerStep));
+        monitors.add(new EventFile(folderOf(tensorboard.get()), samplesDone));
       }
       if (csv.isPresent()) {
-        monitors.add(new CsvMonitor(folderOf(csv.get()), stepsDone * samplesPerStep));
+        monitors.add(new CsvMonitor(folderOf(csv.get()), samplesDone));
       }
     } catch (IOException e) {
       throw failure(e);
@@ -88,7 +93,7 @@ public final class Monitors {
   private void write(long step, Map<String, Double> byTag) {
     try {
       for (Monitor monitor : monitors) {
-        monitor.write(step * samplesPerStep, new TreeMap<>(byTag));
+        monitor.write(samplesDone + (step - stepsDone) * samplesPerStep, new TreeMap<>(byTag));
       }
     } catch (IOException e) {
       throw failure(e);
