@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.IntSupplier;
 import org.deeplearning4j.nn.conf.GradientNormalization;
 import org.nd4j.autodiff.samediff.TrainingConfig;
 import org.nd4j.evaluation.IEvaluation;
@@ -19,10 +20,12 @@ import org.nd4j.linalg.schedule.ISchedule;
  */
 final class ShardedTrainingConfig extends TrainingConfig {
   private final Runnable beforeFit;
+  private final IntSupplier updates;
   private IUpdater ownUpdater;
   private List<Regularization> ownRegularization;
 
-  ShardedTrainingConfig(TrainingConfig original, Runnable beforeFit) {
+  ShardedTrainingConfig(TrainingConfig original, Runnable beforeFit, IntSupplier updates) {
+    this.updates = updates;
     this.beforeFit = beforeFit;
     ownUpdater = original.getUpdater().clone();
     ownRegularization =
@@ -51,13 +54,15 @@ final class ShardedTrainingConfig extends TrainingConfig {
     return new Recipe(ownUpdater, ownRegularization, GradientNormalization.None, 0, !isMinimize());
   }
 
-  /** What the user would have now. */
-  TrainingConfig plain() {
+  /** What the user would have now, which a saved or copied graph gets. */
+  @Override
+  public String toJson() {
     TrainingConfig plain = new TrainingConfig();
     copy(this, plain);
     plain.setUpdater(ownUpdater.clone());
     plain.setRegularization(new ArrayList<>(ownRegularization));
-    return plain;
+    plain.setIterationCount(updates.getAsInt());
+    return plain.toJson();
   }
 
   @Override

@@ -15,9 +15,7 @@ import io.zero4j.sharding.StepResult;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -28,15 +26,12 @@ import org.nd4j.autodiff.listeners.Loss;
 import org.nd4j.autodiff.listeners.Operation;
 import org.nd4j.autodiff.listeners.records.LossCurve;
 import org.nd4j.autodiff.samediff.SameDiff;
-import org.nd4j.autodiff.samediff.TrainingConfig;
 import org.nd4j.autodiff.samediff.internal.SameDiffOp;
 import org.nd4j.autodiff.samediff.internal.Variable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.api.ops.OpContext;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
 import org.nd4j.linalg.factory.Nd4j;
-import org.nd4j.linalg.learning.GradientUpdater;
-import org.nd4j.linalg.learning.config.NoOp;
 
 /** The listener through which the engine trains a graph while SameDiff's own {@code fit} runs. */
 public final class Takeover extends BaseListener
@@ -56,6 +51,8 @@ public final class Takeover extends BaseListener
   private int updates;
 
   private boolean inSession;
+  private boolean amidBatches;
+  private Gaps.@Nullable Listener gapsBeforeEvaluation;
   private double count;
   private double @Nullable [] losses;
 
@@ -64,7 +61,7 @@ public final class Takeover extends BaseListener
     Supported.requireCpu(rank);
     this.graph = graph;
     gradients = prepare(graph, rank);
-    training = new ShardedTrainingConfig(graph.getTrainingConfig(), this::listen);
+    training = new ShardedTrainingConfig(graph.getTrainingConfig(), this::listen, this::iteration);
     updates = training.getIterationCount();
     variables = new Variables(graph, training::recipe, () -> inSession, config, rank);
     shards = variables.shards();
@@ -113,11 +110,11 @@ public final class Takeover extends BaseListener
   private void install() {
     if (graph.isInitializedTraining()) {
       variables.importState(training.recipe().updater());
-      graph.getUpdaterMap().replaceAll((_, _) -> new NoOp().instantiate((INDArray) null, false));
     }
     variables.install(graph);
     variables.install(gradients);
     graph.setTrainingConfig(training);
+    variables.installUpdaters(() -> training.recipe().updater());
     listen();
     if (shards.rank().index() > 0) {
       shards.seed(Nd4j.getRandom().getSeed());
@@ -152,13 +149,41 @@ public final class Takeover extends BaseListener
     }
     shards.loans().writeBack();
     inSession = operation != Operation.TRAINING;
+    if (operation == Operation.EVALUATION) {
+      gapsBeforeEvaluation = Gaps.listener().orElse(null);
+      Gaps.tell(() -> {});
+    }
   }
 
   @Override
+  @SuppressWarnings("ReferenceEquality")
   public void operationEnd(SameDiff running, Operation operation) {
     endSession();
-    if (operation == Operation.TRAINING) {
-      Gaps.tell(null);
+    switch (operation) {
+      case TRAINING -> {
+        // calculateGradients counts as training too, but runs the gradient function.
+        if (running == graph) {
+          amidBatches = false;
+          Gaps.tell(null);
+          shards.endListening();
+        }
+      }
+      case EVALUATION -> {
+        Gaps.tell(gapsBeforeEvaluation);
+        endEvaluation();
+      }
+      case TRAINING_VALIDATION -> endEvaluation();
+      case INFERENCE -> {}
+    }
+  }
+
+  /**
+   * Lets ranks have different numbers of batches. Amid training, a rank without rows calls no
+   * listener.
+   */
+  private void endEvaluation() {
+    if (!amidBatches) {
+      shards.endEvaluation();
     }
   }
 
@@ -171,10 +196,14 @@ public final class Takeover extends BaseListener
   public void iterationStart(SameDiff running, At at, MultiDataSet batch, long etlMillis) {
     if (batch.getFeatures() == null) {
       throw new BadInputException(
-          "SameDiff cannot fit an empty batch: deal batches with Batches, and pass fit the iterator");
+          "SameDiff cannot run an empty batch: deal batches with Batches, and pass the iterator to fit or evaluate");
+    }
+    if (at.operation() != Operation.TRAINING) {
+      return;
     }
     count = joining.averaging().count(batch);
     steps.begin();
+    amidBatches = true;
     inSession = true;
   }
 
@@ -211,6 +240,9 @@ public final class Takeover extends BaseListener
 
   @Override
   public void iterationDone(SameDiff running, At at, MultiDataSet batch, Loss loss) {
+    if (at.operation() != Operation.TRAINING) {
+      return;
+    }
     endSession();
     handover.end();
     losses = loss.getLosses();
@@ -229,6 +261,7 @@ public final class Takeover extends BaseListener
     // Until the next epoch there may be validation, whose gaps are no steps.
     Gaps.tell(() -> {});
     steps.endData();
+    amidBatches = false;
     return ListenerResponse.CONTINUE;
   }
 
@@ -277,7 +310,6 @@ public final class Takeover extends BaseListener
   }
 
   /** A plain copy of the graph. */
-  @SuppressWarnings("rawtypes")
   public SameDiff consolidate(boolean withUpdaterState) {
     shards.requireOpen();
     if (withUpdaterState && shards.usesConfigOptimizer()) {
@@ -286,24 +318,10 @@ public final class Takeover extends BaseListener
           "SameDiff has no updater to take it, so leave the updater state out");
     }
     endSession();
-    TrainingConfig plain = training.plain();
-    plain.setIterationCount(updates);
-    Map<String, GradientUpdater> updaters =
-        Objects.requireNonNullElseGet(graph.getUpdaterMap(), HashMap::new);
-    Map<String, GradientUpdater> passThrough = Map.copyOf(updaters);
-    graph.setTrainingConfig(plain);
     try {
-      updaters.clear();
-      if (withUpdaterState) {
-        updaters.putAll(variables.exportState(plain.getUpdater()));
-      }
       return SameDiff.fromFlatBuffers(graph.asFlatBuffers(withUpdaterState));
     } catch (IOException failure) {
       throw new RunFailedException("SameDiff cannot copy the graph: " + failure, failure);
-    } finally {
-      updaters.clear();
-      updaters.putAll(passThrough);
-      graph.setTrainingConfig(training);
     }
   }
 

@@ -4,6 +4,7 @@ import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.array.Flat;
 import io.zero4j.nd4j.shard.Block;
+import io.zero4j.nd4j.shard.Notices;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.nd4j.shard.Tensor;
@@ -36,6 +37,7 @@ final class Variables {
   private final SameDiff graph;
   private final Shards shards;
   private final Map<String, LeasedVariable> byName = new LinkedHashMap<>();
+  private boolean warnedOfState;
 
   Variables(
       SameDiff graph,
@@ -156,22 +158,37 @@ final class Variables {
     }
   }
 
-  /** Plain updaters with the present state. */
-  Map<String, GradientUpdater<?>> exportState(IUpdater updater) {
-    Map<String, GradientUpdater<?>> updaters = new LinkedHashMap<>();
+  /** Replaces the updaters of the graph, whose training config must ask for no state. */
+  void installUpdaters(Supplier<IUpdater> updater) {
+    UpdaterStandIn.makeRoomIn(graph);
+    graph.getUpdaterMap().clear();
     for (LeasedVariable variable : all()) {
-      if (moments(variable) > 0) {
-        INDArray state = Flat.allocate(moments(variable) * variable.tensor().elements());
-        for (int moment = 0; moment < moments(variable); moment++) {
-          shards
-              .contents()
-              .readMoment(
-                  variable.block(), variable.tensor(), moment, moment(state, variable, moment));
-        }
-        updaters.put(variable.tensor().name(), over(state, variable, updater));
+      if (variable.tensor().rule().isPresent()) {
+        graph
+            .getUpdaterMap()
+            .put(
+                variable.tensor().name(),
+                new UpdaterStandIn(() -> exportState(variable, updater.get())));
       }
     }
-    return updaters;
+  }
+
+  private Map<String, INDArray> exportState(LeasedVariable variable, IUpdater updater) {
+    if (shards.usesConfigOptimizer() && !warnedOfState) {
+      warnedOfState = true;
+      Notices.warn(
+          "SameDiff's updaters do not hold the state of the config's optimizer: saveCheckpoint keeps it");
+    }
+    if (moments(variable) == 0) {
+      return Map.of();
+    }
+    INDArray state = Flat.allocate(moments(variable) * variable.tensor().elements());
+    for (int moment = 0; moment < moments(variable); moment++) {
+      shards
+          .contents()
+          .readMoment(variable.block(), variable.tensor(), moment, moment(state, variable, moment));
+    }
+    return over(state, variable, updater).getState();
   }
 
   private static int moments(LeasedVariable variable) {

@@ -1,0 +1,200 @@
+package io.zero4j.nd4j;
+
+import static io.zero4j.nd4j.Nets.assertClose;
+import static io.zero4j.nd4j.ShardedSameDiffTest.assertSame;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
+
+import io.zero4j.engine.Rank;
+import io.zero4j.engine.Zero;
+import io.zero4j.engine.ZeroConfig;
+import java.io.File;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.nd4j.autodiff.listeners.checkpoint.CheckpointListener;
+import org.nd4j.autodiff.listeners.records.History;
+import org.nd4j.autodiff.samediff.SameDiff;
+import org.nd4j.evaluation.classification.Evaluation;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.DataSet;
+import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
+import org.nd4j.linalg.learning.config.NoOp;
+
+/** What a wrapped graph does beside training: it validates, evaluates, infers and is saved. */
+class SameDiffCallsTest {
+  @TempDir File folder;
+
+  private static DataSetIterator whole() {
+    return Nets.iterator(Nets.vectors());
+  }
+
+  /** On three ranks, one gets no row of the second batch. */
+  private static DataSetIterator share(Rank rank) {
+    return Batches.split(whole(), rank);
+  }
+
+  private static SameDiff plainAfter(int epochs) {
+    SameDiff plain = ShardedSameDiffTest.graph();
+    plain.fit(whole(), epochs);
+    return plain;
+  }
+
+  private static SameDiff validated() {
+    SameDiff sd = ShardedSameDiffTest.graph();
+    sd.getTrainingConfig().getValidationEvaluations().put("logits", List.of(new Evaluation()));
+    sd.getTrainingConfig().getValidationEvaluationLabels().put("logits", 0);
+    return sd;
+  }
+
+  private static Evaluation lastValidation(History history) {
+    return history.finalValidationEvaluations().evaluation("logits");
+  }
+
+  private static void assertAddUpTo(Iterable<Evaluation> parts, Evaluation expected) {
+    Evaluation all = new Evaluation();
+    parts.forEach(all::merge);
+    assertThat(all.getNumRowCounter()).isPositive().isEqualTo(expected.getNumRowCounter());
+    assertThat(all.getConfusionMatrix()).isEqualTo(expected.getConfusionMatrix());
+  }
+
+  @ParameterizedTest
+  @CsvSource({"1, 1", "3, 1", "2, 3", "3, 3"})
+  void validationAndEvaluationCoverAllRowsAndTrainOnNone(int stage, int ranks) {
+    SameDiff plain = validated();
+    Evaluation validation = lastValidation(plain.fit(whole(), 2, whole(), 1));
+    Evaluation evaluation = new Evaluation();
+    plain.evaluate(whole(), "logits", evaluation);
+    var validations = new ConcurrentLinkedQueue<Evaluation>();
+    var evaluations = new ConcurrentLinkedQueue<Evaluation>();
+    Zero.spawn(
+        ranks,
+        rank -> {
+          SameDiff sd = validated();
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(stage), rank)) {
+            validations.add(lastValidation(sd.fit(share(rank), 2, share(rank), 1)));
+            Evaluation own = new Evaluation();
+            sd.evaluate(share(rank), "logits", own);
+            evaluations.add(own);
+            assertSame(sd, plain);
+          }
+        });
+    assertAddUpTo(validations, validation);
+    assertAddUpTo(evaluations, evaluation);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"1, 1", "3, 2"})
+  void outputsOfDataSetsAreNoTraining(int stage, int ranks) {
+    DataSet batch = Nets.vectors().getFirst();
+    SameDiff plain = plainAfter(1);
+    INDArray ofOne = plain.output(batch, "logits").get("logits");
+    INDArray ofAll = plain.output(whole(), "logits").get("logits");
+    SameDiff later = plainAfter(2);
+    Zero.spawn(
+        ranks,
+        rank -> {
+          SameDiff sd = ShardedSameDiffTest.graph();
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(stage), rank)) {
+            sd.fit(share(rank), 1);
+            assertClose(sd.output(batch, "logits").get("logits"), ofOne);
+            assertClose(sd.output(whole(), "logits").get("logits"), ofAll);
+            assertClose(sd.outputBatches(whole(), "logits").getFirst().get("logits"), ofOne);
+            sd.fit(share(rank), 1);
+            assertSame(sd, later);
+          }
+        });
+  }
+
+  private static void assertGoesOnLike(SameDiff copy, SameDiff expected) {
+    copy.fit(whole(), 1);
+    assertSame(copy, expected);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"1, 1", "2, 2", "3, 3"})
+  void savedAndCopiedGraphsGoOnAsPlainOnes(int stage, int ranks) {
+    SameDiff expected = plainAfter(2);
+    Zero.spawn(
+        ranks,
+        rank -> {
+          SameDiff sd = ShardedSameDiffTest.graph();
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(stage), rank)) {
+            sd.fit(share(rank), 1);
+            File file = new File(folder, rank.index() + ".fb");
+            sd.save(file, true);
+            assertGoesOnLike(SameDiff.load(file, true), expected);
+            assertGoesOnLike(sd.dup(), expected);
+            sd.fit(share(rank), 1);
+            assertSame(sd, expected);
+          }
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({"1, 1, true", "2, 3, true", "3, 3, true", "3, 3, false"})
+  void aCheckpointListenerSavesFromOneRank(int stage, int ranks, boolean byEpoch) {
+    CheckpointListener.Builder saving = CheckpointListener.builder(folder).keepAll();
+    CheckpointListener listener =
+        (byEpoch ? saving.saveEveryEpoch() : saving.saveEveryNIterations(5))
+            .saveUpdaterState(true)
+            .build();
+    Zero.spawn(
+        ranks,
+        rank -> {
+          SameDiff sd = ShardedSameDiffTest.graph();
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(stage), rank)) {
+            if (rank.index() == 0) {
+              sd.addListeners(listener);
+            }
+            sd.fit(share(rank), 2);
+          }
+        });
+    assertThat(listener.availableCheckpoints()).hasSize(2);
+    assertSame(listener.loadCheckpoint(1, true), plainAfter(2));
+    if (byEpoch) {
+      assertGoesOnLike(listener.loadCheckpoint(0, true), plainAfter(2));
+    }
+  }
+
+  @Test
+  void aLoadedUpdaterStateIsConsolidatedBeforeAnyFit() {
+    Path checkpoint = folder.toPath().resolve("step-5");
+    SameDiff expected = plainAfter(2);
+    Zero.spawn(
+        2,
+        rank -> {
+          SameDiff sd = ShardedSameDiffTest.graph();
+          try (ShardedSameDiff sharded = ShardedSameDiff.of(sd, Nets.stage(3), rank)) {
+            sd.fit(share(rank), 1);
+            sharded.saveCheckpoint(checkpoint);
+          }
+          try (ShardedSameDiff sharded =
+              ShardedSameDiff.of(ShardedSameDiffTest.graph(), Nets.stage(2), rank)) {
+            sharded.loadCheckpoint(checkpoint);
+            assertGoesOnLike(sharded.consolidate(true), expected);
+          }
+        });
+  }
+
+  @Test
+  void theStateOfTheConfigsOptimizerIsLeftOutWithAWarning() {
+    ZeroConfig config = Nets.config(3).optimizer("Adam", 0.01).build();
+    Zero.Body body =
+        rank -> {
+          SameDiff sd = ShardedSameDiffTest.graph(new NoOp());
+          sd.getTrainingConfig().setRegularization(List.of());
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, config, rank)) {
+            sd.fit(whole(), 1);
+            assertSame(sd.dup(), sd);
+          }
+        };
+    assertThat(Warnings.of(() -> Zero.spawn(1, body)))
+        .singleElement(STRING)
+        .contains("saveCheckpoint");
+  }
+}
