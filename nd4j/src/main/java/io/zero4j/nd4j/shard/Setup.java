@@ -1,6 +1,7 @@
 package io.zero4j.nd4j.shard;
 
 import io.zero4j.engine.Rank;
+import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Report;
 import io.zero4j.engine.config.Resolved;
 import io.zero4j.nd4j.update.TensorRule;
@@ -26,23 +27,40 @@ final class Setup {
 
   Setup(List<Block> blocks, Resolved config, Rank rank) {
     this.config = config;
-    weightRules =
-        blocks.stream()
-            .flatMap(block -> block.rules().stream())
-            .filter(rule -> !rule.isStatistic())
-            .toList();
+    weightRules = weightRules(blocks);
     if (weightRules.isEmpty()) {
       throw new BadInputException(
           "the model has no trainable parameter: leave at least one unfrozen");
     }
     boolean named = config.optimizer().isPresent();
-    usesConfigOptimizer = named && weightRules.stream().allMatch(rule -> rule.recipe().isBlank());
+    usesConfigOptimizer = named && areBlank(weightRules);
     if (named && !usesConfigOptimizer && rank.index() == 0) {
       Notices.warn(
           "The config's optimizer and scheduler are ignored, because the model has its own updater, "
               + weightRules.getFirst()
               + ". To use them, give the model the updater NoOp, and no regularization or gradient normalization");
     }
+    if (has("gradient_clipping", Report.Effect.RESOLVED) && rank.index() == 0) {
+      Notices.warn(
+          "gradient_clipping is \"auto\", which clips at 1.0 as Transformers does: set it to 0 to train as the plain model would");
+    }
+  }
+
+  /** A scheduler that the model's own updater overrides need not say how long the run is. */
+  static Resolved resolve(List<Block> blocks, ZeroConfig config, Rank rank) {
+    return rank.resolve(
+        areBlank(weightRules(blocks)) ? config : config.withCountedSteps(Integer.MAX_VALUE));
+  }
+
+  private static List<TensorRule> weightRules(List<Block> blocks) {
+    return blocks.stream()
+        .flatMap(block -> block.rules().stream())
+        .filter(rule -> !rule.isStatistic())
+        .toList();
+  }
+
+  private static boolean areBlank(List<TensorRule> rules) {
+    return rules.stream().allMatch(rule -> rule.recipe().isBlank());
   }
 
   boolean usesConfigOptimizer() {
@@ -100,8 +118,12 @@ final class Setup {
   }
 
   private boolean isSet(String key) {
+    return has(key, Report.Effect.APPLIED);
+  }
+
+  private boolean has(String key, Report.Effect effect) {
     return config.report().rows().stream()
-        .anyMatch(row -> row.key().endsWith(key) && row.effect() == Report.Effect.APPLIED);
+        .anyMatch(row -> row.key().endsWith(key) && row.effect() == effect);
   }
 
   /** Lets a step's result report the rate of the model's first tensor. */

@@ -86,7 +86,7 @@ public final class Shards implements AutoCloseable {
   public Shards(List<Block> blocks, ZeroConfig config, Rank rank) {
     this.rank = rank;
     this.blocks = List.copyOf(blocks);
-    Resolved resolved = rank.resolve(config);
+    Resolved resolved = Setup.resolve(blocks, config, rank);
     Setup setup = new Setup(blocks, resolved, rank);
     usesConfigOptimizer = setup.usesConfigOptimizer();
     settings = setup.settings();
