@@ -61,7 +61,7 @@ public final class Models {
   public static LanguageModel fromFolder(Path folder, ModelOptions options) {
     if (!Files.isRegularFile(folder.resolve(ConfigFile.NAME))) {
       throw new BadInputException(
-          "%s is not a folder with a %s: point model.path at a Hugging Face folder on this machine. Nothing is downloaded: `hf download NAME --local-dir FOLDER` fetches one from the Hub"
+          "%s is not a folder with a %s: point model.path at a Hugging Face folder on this machine, such as a run's model/ or what `zero4j export` makes of a checkpoint. Nothing is downloaded: `hf download NAME --local-dir FOLDER` fetches one from the Hub"
               .formatted(folder, ConfigFile.NAME));
     }
     Family family = familyOf(ConfigFile.read(folder.resolve(ConfigFile.NAME)), false, options);

@@ -35,11 +35,14 @@ public record NamePatterns(String key, List<String> patterns) {
     for (String pattern : patterns) {
       if (names.stream().noneMatch(name -> matches(pattern, name))) {
         throw new BadInputException(
-            "%s: \"%s\" matches no parameter: use whole parts of names such as %s, with * for any text"
+            "%s: \"%s\" matches no parameter: use whole parts of names such as %s, with * for any text%s"
                 .formatted(
                     key,
                     pattern,
-                    String.join(", ", names.subList(0, Math.min(EXAMPLES, names.size())))));
+                    String.join(", ", names.subList(0, Math.min(EXAMPLES, names.size()))),
+                    pattern.startsWith("[")
+                        ? ". A list needs quotes around each pattern, as in [\"bias\", \"*norm\"]"
+                        : ""));
       }
     }
   }

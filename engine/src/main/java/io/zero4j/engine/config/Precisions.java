@@ -31,7 +31,7 @@ final class Precisions {
             type(values, WIRE),
             compute == DataType.FP16 ? scaling(values) : LossScaling.NONE);
     values.note(
-        "Precision: %s%s; gradients%s are reduced in %s and summed in %s"
+        "Precision: %s%s; gradients%s cross ranks in %s, and are kept in %s"
             .formatted(
                 compute,
                 compute == DataType.FP32 ? "" : " over fp32 masters",

@@ -89,6 +89,6 @@ class ZeroPlusTest {
   @Test
   void theWireTypeIsNotClaimedForQuantizedGradients() {
     assertThat(zero("stage: 2, zero_quantized_gradients: true").resolve(TWELVE).report().notes())
-        .anyMatch(note -> note.contains("gradients that are not quantized are reduced in fp32"));
+        .anyMatch(note -> note.contains("gradients that are not quantized cross ranks in fp32"));
   }
 }

@@ -74,8 +74,9 @@ final class Loader {
         WHAT,
         () -> {
           checkpoint = Checkpoint.open(folder);
-          plan(checkpoint);
+          checkpoint.requireModel(parametersOf(state));
           inspection.accept(checkpoint);
+          plan(checkpoint);
           return "step "
               + checkpoint.steps()
               + " with the checksum "
@@ -98,7 +99,6 @@ final class Loader {
   }
 
   private void plan(Checkpoint from) {
-    from.requireModel(parametersOf(state));
     int moments = weightsOnly ? 0 : requireOptimizer(from);
     for (LiveState.Holding holding : state.holdings()) {
       for (Quantity quantity : Manifest.quantities(holding.segment().isFrozen(), moments)) {
@@ -112,7 +112,7 @@ final class Loader {
 
   private int requireOptimizer(Checkpoint from) {
     String cure =
-        "keep that as it was, or start afresh from the weights alone (zero4j export, or loadWeights)";
+        "keep that as it was, or start afresh from the weights alone (zero4j export, the engine's loadWeights, or a wrapper's consolidate)";
     Manifest.Rule ours = Manifest.Rule.of(wiring.settings().optimizer().rule());
     if (!ours.equals(from.manifest().optimizer())) {
       throw new BadInputException(
