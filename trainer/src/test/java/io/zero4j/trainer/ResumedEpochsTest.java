@@ -84,8 +84,8 @@ class ResumedEpochsTest {
     byte[] bytes = Files.readAllBytes(damaged);
     bytes[bytes.length - 1] ^= 1;
     Files.write(damaged, bytes);
-    train(4, "").refused("damaged", "step-2", "train.resume");
-    train(4, " --set train.resume=" + folder.resolve("run/checkpoints/step-2")).succeeded();
+    assertThat(train(4, "").succeeded().err())
+        .contains("falling back to", "step-2", "ends at step 6");
     assertThat(samplesSeen()).containsExactly(4, 8, 12, 16, 20, 24);
   }
 }

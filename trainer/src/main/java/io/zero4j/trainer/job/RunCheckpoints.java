@@ -47,13 +47,18 @@ final class RunCheckpoints {
     this.console = console;
   }
 
-  /** Loads what {@code start} asks for, takes the snapshots' memory, and returns the steps done. */
-  long begin(Start start, Site site) {
+  /** Loads what {@code start} asks for, if anything. */
+  Optional<Checkpoint> load(Start start, Site site) {
     if (site.world().rank() == 0) {
       companions = RunState.readCompanions(job);
     }
-    Optional<Checkpoint> loaded = start.newest() ? loadNewest(site) : Optional.empty();
-    loaded.or(() -> start.checkpoint().map(this::load)).ifPresent(this::goOnFrom);
+    Optional<Checkpoint> newest = start.newest() ? loadNewest(site) : Optional.empty();
+    return newest.or(() -> start.checkpoint().map(this::load));
+  }
+
+  /** Goes on from what was loaded, takes the snapshots' memory, and returns the steps done. */
+  long begin(Optional<Checkpoint> loaded) {
+    loaded.ifPresent(this::goOnFrom);
     if (saving.every().isPresent()) {
       console.accept(
           "Checkpoints pass through "

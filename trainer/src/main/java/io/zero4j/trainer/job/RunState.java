@@ -126,7 +126,7 @@ public final class RunState {
     }
   }
 
-  /** Refuses a checkpoint from which the job would not end where it says. */
+  /** Refuses a checkpoint that lies past the job's end. */
   static void requireBeforeEnd(Checkpoint checkpoint, TrainingJob job, Samples samples) {
     Position done = position(checkpoint);
     int steps = job.config().job().train().steps();
@@ -136,11 +136,7 @@ public final class RunState {
             "the checkpoint %s is of sample %d, but train.epochs ends at %d: raise that, since it counts all epochs of the run"
                 .formatted(checkpoint, done.samples(), job.samplesInAll(samples)));
       }
-      if (job.lastStep(done, samples) != steps) {
-        throw new BadInputException(
-            "a later checkpoint, of another global batch, is damaged: to count train.epochs from %s, give its path as train.resume"
-                .formatted(checkpoint));
-      }
+      steps = job.lastStep(done, samples);
     }
     if (checkpoint.steps() > steps) {
       throw new BadInputException(
@@ -186,7 +182,7 @@ public final class RunState {
   /** A warning if a step now holds another number of samples. */
   static Optional<String> changeOfBatch(Checkpoint checkpoint, TrainingJob job) {
     long before = batch(checkpoint);
-    return before == job.batch().global()
+    return !checkpoint.state().containsKey(BATCH) || before == job.batch().global()
         ? Optional.empty()
         : Optional.of(
             "warning: the global batch was %d and is now %d. The run ends at step %d, and the learning rate goes by steps; to keep the batch on any number of ranks, set %s to %d"

@@ -41,7 +41,9 @@ public record TrainingJob(
 
   /** This job with the steps that end its {@code train.epochs}, when it goes on from there. */
   TrainingJob countedFrom(Position done, Samples samples) {
-    return of(config.withCountedSteps(lastStep(done, samples)), model, ranks(), context.gpu());
+    return config.job().epochs().isEmpty()
+        ? this
+        : of(config.withCountedSteps(lastStep(done, samples)), model, ranks(), context.gpu());
   }
 
   /** The step that ends {@code train.epochs}, or {@code train.steps} if that is less. */

@@ -6,6 +6,7 @@ import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.sharding.Engine;
+import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.launch.Termination;
 import io.zero4j.trainer.output.OutputFolder;
@@ -50,45 +51,67 @@ public record TrainingRun(
   /** The same, showing each step's number to {@code afterStep} before the step is saved. */
   public boolean on(Site site, StopPoint stop, LongConsumer afterStep) {
     requireSameJob(site);
-    if (job.config().job().epochs().isEmpty()) {
-      return train(site, stop, afterStep);
-    }
     // The schedule needs the last step before there is an engine to load a checkpoint into.
-    TrainingJob counted =
-        job.countedFrom(Position.expected(start, output.checkpoints(), site), samples);
-    return new TrainingRun(counted, samples, output, start, console, terminal)
-        .train(site, stop, afterStep);
+    TrainingRun run =
+        job.config().job().epochs().isEmpty()
+            ? this
+            : countedFrom(Position.expected(start, output.checkpoints(), site));
+    Consumer<String> voice = site.world().rank() == 0 ? this::say : _ -> {};
+    while (true) {
+      try (RankTrainer trainer = new RankTrainer(run.job, site, samples)) {
+        trainer.engine().notes().forEach(voice);
+        RunCheckpoints checkpoints =
+            new RunCheckpoints(run.job, samples, trainer, output.checkpoints(), voice);
+        Optional<Checkpoint> loaded = checkpoints.load(start, site);
+        TrainingRun actual = countedFrom(loaded.map(RunState::position).orElse(Position.START));
+        if (actual.steps() == run.steps()) {
+          return run.train(site, trainer, checkpoints, checkpoints.begin(loaded), stop, afterStep);
+        }
+        voice.accept(
+            "From that checkpoint the run ends at step "
+                + actual.steps()
+                + ", so it is loaded anew");
+        run = actual;
+      }
+    }
   }
 
-  private boolean train(Site site, StopPoint stop, LongConsumer afterStep) {
+  private TrainingRun countedFrom(Position done) {
+    return new TrainingRun(
+        job.countedFrom(done, samples), samples, output, start, console, terminal);
+  }
+
+  private boolean train(
+      Site site,
+      RankTrainer trainer,
+      RunCheckpoints checkpoints,
+      long before,
+      StopPoint stop,
+      LongConsumer afterStep) {
     boolean leads = site.world().rank() == 0;
-    Consumer<String> voice = leads ? this::say : _ -> {};
-    try (RankTrainer trainer = new RankTrainer(job, site, samples)) {
-      Engine engine = trainer.engine();
-      engine.notes().forEach(voice);
-      RunCheckpoints checkpoints =
-          new RunCheckpoints(job, samples, trainer, output.checkpoints(), voice);
-      long done = checkpoints.begin(start, site);
-      Observer observer;
-      try (Journal journal =
-          leads ? new Journal(this, new Position(done, trainer.position())) : null) {
-        observer = new Observer(this, Optional.ofNullable(journal), trainer, done);
-        done = steps(trainer, checkpoints, observer, stop, done, afterStep);
-      }
-      engine.awaitSave();
-      if (done < steps()) {
-        voice.accept(
+    Engine engine = trainer.engine();
+    Observer observer;
+    long done;
+    try (Journal journal =
+        leads ? new Journal(this, new Position(before, trainer.position())) : null) {
+      observer = new Observer(this, Optional.ofNullable(journal), trainer, before);
+      done = steps(trainer, checkpoints, observer, stop, before, afterStep);
+    }
+    engine.awaitSave();
+    if (done < steps()) {
+      if (leads) {
+        say(
             "Stopped after step %d. To go on, run the job again with --output %s --set train.resume=true"
                 .formatted(done, output.path()));
-        return false;
       }
-      if (leads) {
-        lead(site, engine, observer);
-      } else {
-        follow(engine, observer);
-      }
-      return true;
+      return false;
     }
+    if (leads) {
+      lead(site, engine, observer);
+    } else {
+      follow(engine, observer);
+    }
+    return true;
   }
 
   /** The engine compares what it uses itself. This adds the data, the steps and the saves. */
