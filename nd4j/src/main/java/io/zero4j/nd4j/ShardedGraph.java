@@ -18,7 +18,9 @@ import org.deeplearning4j.nn.graph.ComputationGraph;
 import org.deeplearning4j.nn.updater.graph.ComputationGraphUpdater;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.evaluation.IEvaluation;
+import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.api.MultiDataSet;
 import org.nd4j.linalg.dataset.api.iterator.MultiDataSetIterator;
 import org.nd4j.linalg.schedule.ISchedule;
 
@@ -166,6 +168,18 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
     return sharded.fitting().evaluate(() -> super.output(batches));
   }
 
+  @Override
+  public double score(MultiDataSet batch, boolean training) {
+    ShardedModel.requireRows(batch.getFeatures() == null ? null : batch.getFeatures(0));
+    return super.score(batch, training);
+  }
+
+  @Override
+  public INDArray scoreExamples(MultiDataSet batch, boolean withPenalty) {
+    ShardedModel.requireRows(batch.getFeatures() == null ? null : batch.getFeatures(0));
+    return super.scoreExamples(batch, withPenalty);
+  }
+
   /**
    * A copy of all weights. An edit that all ranks make to it before the next update is written
    * back.
@@ -264,7 +278,23 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public ComputationGraph clone() {
-    throw ShardedModel.refusal("clone");
+    throw ShardedModel.refusalOfClone();
+  }
+
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
+  @Override
+  public ComputationGraph convertDataType(DataType type) {
+    throw ShardedModel.refusal("convertDataType");
+  }
+
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
+  @Override
+  public String memoryInfo(int batch, InputType... inputs) {
+    throw ShardedModel.refusal("memoryInfo");
+  }
+
+  private Object writeReplace() {
+    throw ShardedModel.refusal("Java serialization");
   }
 
   /** Equal to itself alone, since comparing weights would need all ranks. */

@@ -20,7 +20,9 @@ import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.common.primitives.Pair;
 import org.nd4j.evaluation.IEvaluation;
+import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.dataset.adapter.MultiDataSetIteratorAdapter;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
 import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
@@ -217,6 +219,23 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     return sharded.fitting().evaluate(() -> super.output(batches, train));
   }
 
+  @Override
+  public double score(DataSet batch, boolean training) {
+    ShardedModel.requireRows(batch.getFeatures());
+    return super.score(batch, training);
+  }
+
+  @Override
+  public INDArray scoreExamples(DataSet batch, boolean withPenalty) {
+    ShardedModel.requireRows(batch.getFeatures());
+    return super.scoreExamples(batch, withPenalty);
+  }
+
+  @Override
+  public INDArray scoreExamples(DataSetIterator batches, boolean withPenalty) {
+    return sharded.fitting().evaluate(() -> super.scoreExamples(batches, withPenalty));
+  }
+
   /**
    * A copy of all weights. An edit that all ranks make to it before the next update is written
    * back.
@@ -339,7 +358,23 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public MultiLayerNetwork clone() {
-    throw ShardedModel.refusal("clone");
+    throw ShardedModel.refusalOfClone();
+  }
+
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
+  @Override
+  public MultiLayerNetwork convertDataType(DataType type) {
+    throw ShardedModel.refusal("convertDataType");
+  }
+
+  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
+  @Override
+  public String memoryInfo(int batch, InputType input) {
+    throw ShardedModel.refusal("memoryInfo");
+  }
+
+  private Object writeReplace() {
+    throw ShardedModel.refusal("Java serialization");
   }
 
   /** Equal to itself alone, since comparing weights would need all ranks. */

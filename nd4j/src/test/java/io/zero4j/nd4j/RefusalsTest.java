@@ -5,11 +5,15 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.BadInputException;
+import java.io.ObjectOutputStream;
+import java.io.OutputStream;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.deeplearning4j.nn.api.OptimizationAlgorithm;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
+import org.deeplearning4j.nn.conf.inputs.InputType;
 import org.deeplearning4j.nn.conf.ocnn.OCNNOutputLayer;
+import org.deeplearning4j.nn.transferlearning.TransferLearningHelper;
 import org.junit.jupiter.api.Test;
 import org.nd4j.linalg.activations.Activation;
 import org.nd4j.linalg.api.buffer.DataType;
@@ -88,6 +92,19 @@ class RefusalsTest {
   }
 
   @Test
+  void aGraphRefusesALayerFrozenAfterWrappingAndAScoreOfNoRows() {
+    Zero.spawn(
+        1,
+        rank -> {
+          try (ShardedGraph graph = ShardedGraph.of(Nets.residual(), Nets.stage(1), rank)) {
+            assertRefused(() -> graph.score(new DataSet()), "without rows");
+            new TransferLearningHelper(graph, "stem");
+            assertRefused(() -> graph.fit(Nets.vectors().getFirst()), "TransferLearningHelper");
+          }
+        });
+  }
+
+  @Test
   void callsThatNeedWholeGradientsAreRefusedAndSoIsUseAfterClose() {
     DataSet batch = Nets.vectors().getFirst();
     Zero.spawn(
@@ -97,6 +114,12 @@ class RefusalsTest {
           net.fit(batch);
           assertRefused(net::gradient, "gradient");
           assertRefused(net::clone, "clone", "consolidate()");
+          assertRefused(() -> net.convertDataType(DataType.DOUBLE), "convertDataType");
+          assertRefused(() -> net.memoryInfo(1, InputType.feedForward(Nets.IN)), "memoryInfo");
+          assertRefused(() -> net.score(new DataSet()), "without rows");
+          assertRefused(
+              () -> new ObjectOutputStream(OutputStream.nullOutputStream()).writeObject(net),
+              "Java serialization");
           assertRefused(net::getOptimizer, "optimizer");
           assertRefused(net::computeGradientAndScore, "computeGradientAndScore");
           assertRefused(net.getLayer(0)::getGradientsViewArray, "layer 0");

@@ -3,6 +3,7 @@ package io.zero4j.nd4j;
 import static io.zero4j.nd4j.Nets.assertClose;
 import static io.zero4j.nd4j.ShardedSameDiffTest.assertSame;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
 import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
 import io.zero4j.engine.Rank;
@@ -12,18 +13,29 @@ import java.io.File;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.BiFunction;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.nd4j.autodiff.listeners.At;
+import org.nd4j.autodiff.listeners.BaseListener;
+import org.nd4j.autodiff.listeners.Loss;
+import org.nd4j.autodiff.listeners.Operation;
 import org.nd4j.autodiff.listeners.checkpoint.CheckpointListener;
 import org.nd4j.autodiff.listeners.records.History;
 import org.nd4j.autodiff.samediff.SameDiff;
+import org.nd4j.autodiff.samediff.internal.Variable;
 import org.nd4j.evaluation.classification.Evaluation;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
+import org.nd4j.linalg.dataset.api.MultiDataSet;
 import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
+import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.linalg.learning.config.NoOp;
+import org.nd4j.linalg.learning.config.Sgd;
+import org.nd4j.linalg.learning.regularization.L2Regularization;
 
 /** What a wrapped graph does beside training: it validates, evaluates, infers and is saved. */
 class SameDiffCallsTest {
@@ -88,7 +100,7 @@ class SameDiffCallsTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"1, 1", "3, 2"})
+  @CsvSource({"1, 1", "3, 3"})
   void outputsOfDataSetsAreNoTraining(int stage, int ranks) {
     DataSet batch = Nets.vectors().getFirst();
     SameDiff plain = plainAfter(1);
@@ -104,6 +116,7 @@ class SameDiffCallsTest {
             assertClose(sd.output(batch, "logits").get("logits"), ofOne);
             assertClose(sd.output(whole(), "logits").get("logits"), ofAll);
             assertClose(sd.outputBatches(whole(), "logits").getFirst().get("logits"), ofOne);
+            assertThat(sd.outputBatches(share(rank), "logits")).hasSize(rank.index() < 2 ? 5 : 4);
             sd.fit(share(rank), 1);
             assertSame(sd, later);
           }
@@ -147,11 +160,12 @@ class SameDiffCallsTest {
         ranks,
         rank -> {
           SameDiff sd = ShardedSameDiffTest.graph();
-          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(stage), rank)) {
+          try (ShardedSameDiff sharded = ShardedSameDiff.of(sd, Nets.stage(stage), rank)) {
             if (rank.index() == 0) {
               sd.addListeners(listener);
             }
             sd.fit(share(rank), 2);
+            sharded.consolidate();
           }
         });
     assertThat(listener.availableCheckpoints()).hasSize(2);
@@ -177,6 +191,107 @@ class SameDiffCallsTest {
               ShardedSameDiff.of(ShardedSameDiffTest.graph(), Nets.stage(2), rank)) {
             sharded.loadCheckpoint(checkpoint);
             assertGoesOnLike(sharded.consolidate(true), expected);
+          }
+        });
+  }
+
+  /** Does the same to a plain graph and to a wrapped one, and compares the graphs that result. */
+  private static void assertAlike(
+      int ranks, BiFunction<SameDiff, Supplier<DataSetIterator>, SameDiff> use) {
+    SameDiff expected = use.apply(ShardedSameDiffTest.graph(), SameDiffCallsTest::whole);
+    Zero.spawn(
+        ranks,
+        rank -> {
+          SameDiff sd = ShardedSameDiffTest.graph();
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(3), rank)) {
+            assertSame(use.apply(sd, () -> share(rank)), expected);
+          }
+        });
+  }
+
+  @Test
+  void aCopyFromBeforeTrainingTakesAnotherUpdater() {
+    assertAlike(
+        2,
+        (sd, _) -> {
+          SameDiff copy = sd.dup();
+          copy.getTrainingConfig().setUpdater(new Sgd(0.1));
+          copy.fit(whole(), 1);
+          return copy;
+        });
+  }
+
+  @Test
+  void theTrainingConfigIsReadAndChangedAsBefore() {
+    double penalty = ShardedSameDiffTest.graph().calcRegularizationScore();
+    assertAlike(
+        2,
+        (sd, data) -> {
+          assertThat(sd.calcRegularizationScore()).isPositive().isCloseTo(penalty, within(1e-6));
+          sd.fit(data.get(), 1);
+          sd.getTrainingConfig().setIterationCount(0);
+          sd.getTrainingConfig().getRegularization().add(new L2Regularization(0.1));
+          sd.fit(data.get(), 1);
+          assertThat(sd.getTrainingConfig().getIterationCount()).isEqualTo(5);
+          return sd;
+        });
+  }
+
+  @Test
+  void aListenerRunsTheGraphAfterABatchThatOneRankSatOut() {
+    assertAlike(
+        3,
+        (sd, data) -> {
+          sd.addListeners(
+              new TrainingListener() {
+                @Override
+                public void iterationDone(SameDiff running, At at, MultiDataSet batch, Loss loss) {
+                  sd.output(Nets.vectors().getFirst(), "logits");
+                }
+              });
+          sd.fit(data.get(), 1);
+          return sd;
+        });
+  }
+
+  @Test
+  void aListenerThatAsksForUpdatesIsToldWhatItGets() {
+    Runnable job =
+        () ->
+            assertAlike(
+                1,
+                (sd, data) -> {
+                  sd.addListeners(
+                      new TrainingListener() {
+                        @Override
+                        public void preUpdate(
+                            SameDiff running, At at, Variable of, INDArray update) {
+                          assertThat(update.norm2Number().doubleValue()).isPositive();
+                        }
+                      });
+                  sd.fit(data.get(), 1);
+                  return sd;
+                });
+    assertThat(Warnings.of(job)).singleElement(STRING).contains("preUpdate", "gradient");
+  }
+
+  private static class TrainingListener extends BaseListener {
+    @Override
+    public boolean isActive(Operation operation) {
+      return operation == Operation.TRAINING;
+    }
+  }
+
+  @Test
+  void aCopyHasUpdatersForVariablesOutsideTheLoss() {
+    Zero.spawn(
+        1,
+        rank -> {
+          SameDiff sd = ShardedSameDiffTest.graph();
+          sd.getVariable("logits").mul(sd.var("side", Nd4j.ones(Nets.CLASSES)));
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(3), rank)) {
+            sd.fit(whole(), 1);
+            assertThat(sd.dup().getUpdaterMap().get("side").getState()).hasSize(2);
           }
         });
   }

@@ -80,6 +80,7 @@ public final class Fitting implements Steps.Client {
       INDArray @Nullable [] labelsMasks,
       Runnable stockFit) {
     shards.requireOpen();
+    host.requireSameLayers();
     long rows = 0;
     if (features != null && features.length > 0 && features[0] != null && !features[0].isEmpty()) {
       Trial.Batch batch = new Trial.Batch(features, labels, featuresMasks, labelsMasks);

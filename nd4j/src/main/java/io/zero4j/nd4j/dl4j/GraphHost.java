@@ -1,6 +1,7 @@
 package io.zero4j.nd4j.dl4j;
 
 import io.zero4j.engine.Rank;
+import io.zero4j.nd4j.shard.Supported;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
@@ -9,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.layers.IOutputLayer;
 import org.deeplearning4j.nn.conf.BackpropType;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
@@ -30,6 +32,8 @@ public final class GraphHost implements Host<ComputationGraph> {
 
   /** By vertex index, in topological order. */
   private final Map<Integer, Part> parts = new LinkedHashMap<>();
+
+  private Layer[] wired = new Layer[0];
 
   /** Checks a graph that has no vertices yet. The function does what only a subclass can. */
   public GraphHost(ComputationGraph graph, Runnable backpropagation, Rank rank) {
@@ -65,6 +69,19 @@ public final class GraphHost implements Host<ComputationGraph> {
     }
     graph.init();
     vertices.putAll(originals);
+    wired = graph.getLayers().clone();
+  }
+
+  @Override
+  @SuppressWarnings("ReferenceEquality")
+  public void requireSameLayers() {
+    for (int index = 0; index < wired.length; index++) {
+      if (graph.getLayer(index) != wired[index]) {
+        throw Supported.refusal(
+            "freezing or replacing a layer, as TransferLearningHelper does",
+            "do that on the result of consolidate(), and wrap it again");
+      }
+    }
   }
 
   @Override

@@ -66,4 +66,9 @@ public sealed interface Host<M extends Model> permits NetworkHost, GraphHost {
 
   /** A new updater for a plain model, whose state refuses to be set. */
   BaseMultiLayerUpdater<?> readOnlyUpdaterFor(M plain);
+
+  /**
+   * Refuses a model whose layers were exchanged after wrapping, where no call could refuse that.
+   */
+  default void requireSameLayers() {}
 }

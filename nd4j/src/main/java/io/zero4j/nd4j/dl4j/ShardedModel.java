@@ -131,6 +131,21 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
     return Supported.refusal(method, "train with fit, or call it on the result of consolidate()");
   }
 
+  /** The refusal of {@code clone}, which early stopping calls by default. */
+  public static BadInputException refusalOfClone() {
+    return Supported.refusal(
+        "clone", "use consolidate(), or for early stopping a saver that writes files");
+  }
+
+  /** Refuses to score a batch without rows, of which there is no mean. */
+  public static void requireRows(@Nullable Object features) {
+    if (features == null) {
+      throw Supported.refusal(
+          "scoring a batch without rows, as Batches may deal one",
+          "give every rank the whole data to score, or use evaluate");
+    }
+  }
+
   @Override
   public void close() {
     if (!shards.isClosed()) {

@@ -5,7 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.function.IntSupplier;
+import java.util.function.BooleanSupplier;
 import org.deeplearning4j.nn.conf.GradientNormalization;
 import org.nd4j.autodiff.samediff.TrainingConfig;
 import org.nd4j.evaluation.IEvaluation;
@@ -15,21 +15,24 @@ import org.nd4j.linalg.learning.regularization.Regularization;
 import org.nd4j.linalg.schedule.ISchedule;
 
 /**
- * The training config of a sharded graph. SameDiff finds no updater and no regularization in it, so
- * its listeners see plain gradients; the user's are kept for the engine.
+ * The training config of a sharded graph. While it trains, SameDiff finds no updater and no
+ * regularization in it, so its listeners see plain gradients; the user's are kept for the engine.
  */
 final class ShardedTrainingConfig extends TrainingConfig {
   private final Runnable beforeFit;
-  private final IntSupplier updates;
+  private final BooleanSupplier inPass;
   private IUpdater ownUpdater;
   private List<Regularization> ownRegularization;
 
-  ShardedTrainingConfig(TrainingConfig original, Runnable beforeFit, IntSupplier updates) {
-    this.updates = updates;
+  /** SameDiff counts batches, and with accumulation not each is an update. */
+  private int updates;
+
+  ShardedTrainingConfig(TrainingConfig original, Runnable beforeFit, BooleanSupplier inPass) {
+    this.inPass = inPass;
     this.beforeFit = beforeFit;
     ownUpdater = original.getUpdater().clone();
     ownRegularization =
-        List.copyOf(Objects.requireNonNullElse(original.getRegularization(), List.of()));
+        new ArrayList<>(Objects.requireNonNullElse(original.getRegularization(), List.of()));
     copy(original, this);
     super.setUpdater(new PassThrough());
   }
@@ -51,7 +54,8 @@ final class ShardedTrainingConfig extends TrainingConfig {
   }
 
   Recipe recipe() {
-    return new Recipe(ownUpdater, ownRegularization, GradientNormalization.None, 0, !isMinimize());
+    return new Recipe(
+        ownUpdater, List.copyOf(ownRegularization), GradientNormalization.None, 0, !isMinimize());
   }
 
   /** What the user would have now, which a saved or copied graph gets. */
@@ -61,7 +65,7 @@ final class ShardedTrainingConfig extends TrainingConfig {
     copy(this, plain);
     plain.setUpdater(ownUpdater.clone());
     plain.setRegularization(new ArrayList<>(ownRegularization));
-    plain.setIterationCount(updates.getAsInt());
+    plain.setIterationCount(updates);
     return plain.toJson();
   }
 
@@ -72,7 +76,28 @@ final class ShardedTrainingConfig extends TrainingConfig {
 
   @Override
   public void setRegularization(List<Regularization> regularization) {
-    ownRegularization = List.copyOf(regularization);
+    ownRegularization = new ArrayList<>(regularization);
+  }
+
+  @Override
+  public List<Regularization> getRegularization() {
+    return inPass.getAsBoolean() ? List.of() : ownRegularization;
+  }
+
+  @Override
+  public void setIterationCount(int count) {
+    super.setIterationCount(count);
+    updates = count;
+  }
+
+  int updates() {
+    return updates;
+  }
+
+  /** Counts an update, after which SameDiff may count the batch that it is in. */
+  void countUpdate(boolean inBatch) {
+    updates++;
+    super.setIterationCount(inBatch ? updates - 1 : updates);
   }
 
   /**

@@ -47,11 +47,10 @@ public final class Takeover extends BaseListener
   private final Handover handover;
   private final Steps steps;
 
-  /** SameDiff counts batches, and with accumulation not each is an update. */
-  private int updates;
-
   private boolean inSession;
+  private boolean inBatch;
   private boolean amidBatches;
+  private boolean updatesAreHeard;
   private Gaps.@Nullable Listener gapsBeforeEvaluation;
   private double count;
   private double @Nullable [] losses;
@@ -61,8 +60,7 @@ public final class Takeover extends BaseListener
     Supported.requireCpu(rank);
     this.graph = graph;
     gradients = prepare(graph, rank);
-    training = new ShardedTrainingConfig(graph.getTrainingConfig(), this::listen, this::iteration);
-    updates = training.getIterationCount();
+    training = new ShardedTrainingConfig(graph.getTrainingConfig(), this::listen, () -> inBatch);
     variables = new Variables(graph, training::recipe, () -> inSession, config, rank);
     shards = variables.shards();
     // One batch in a step gives the same update, whatever it is weighed by.
@@ -114,7 +112,9 @@ public final class Takeover extends BaseListener
     variables.install(graph);
     variables.install(gradients);
     graph.setTrainingConfig(training);
-    variables.installUpdaters(() -> training.recipe().updater());
+    if (graph.isInitializedTraining()) {
+      variables.installUpdaters();
+    }
     listen();
     if (shards.rank().index() > 0) {
       shards.seed(Nd4j.getRandom().getSeed());
@@ -145,11 +145,15 @@ public final class Takeover extends BaseListener
     if (operation == Operation.TRAINING && steps.inPass() && !handover.hasBegun()) {
       // SameDiff tells no listener of a batch that failed.
       endSession();
+      inBatch = false;
       steps.abandon();
+    }
+    if (operation == Operation.TRAINING && !updatesAreHeard) {
+      updatesAreHeard = UpdateListeners.warnOfAny(graph, this);
     }
     shards.loans().writeBack();
     inSession = operation != Operation.TRAINING;
-    if (operation == Operation.EVALUATION) {
+    if (operation == Operation.EVALUATION || operation == Operation.INFERENCE) {
       gapsBeforeEvaluation = Gaps.listener().orElse(null);
       Gaps.tell(() -> {});
     }
@@ -168,12 +172,11 @@ public final class Takeover extends BaseListener
           shards.endListening();
         }
       }
-      case EVALUATION -> {
+      case EVALUATION, INFERENCE -> {
         Gaps.tell(gapsBeforeEvaluation);
         endEvaluation();
       }
       case TRAINING_VALIDATION -> endEvaluation();
-      case INFERENCE -> {}
     }
   }
 
@@ -194,15 +197,21 @@ public final class Takeover extends BaseListener
 
   @Override
   public void iterationStart(SameDiff running, At at, MultiDataSet batch, long etlMillis) {
-    if (batch.getFeatures() == null) {
-      throw new BadInputException(
-          "SameDiff cannot run an empty batch: deal batches with Batches, and pass the iterator to fit or evaluate");
-    }
     if (at.operation() != Operation.TRAINING) {
       return;
     }
+    if (batch.getFeatures() == null) {
+      throw new BadInputException(
+          "SameDiff cannot fit an empty batch: deal batches with Batches, and pass fit the iterator");
+    }
     count = joining.averaging().count(batch);
+    if (shards.releasesWeights() && shards.rank().count() > 1) {
+      // Other ranks' listeners may still be running the graph, after a batch that this one sat out.
+      steps.admit(() -> {});
+    }
+    variables.installUpdaters();
     steps.begin();
+    inBatch = true;
     amidBatches = true;
     inSession = true;
   }
@@ -232,7 +241,7 @@ public final class Takeover extends BaseListener
         Objects.requireNonNull(
                 gradients.getVariables().get(variable.getVariable().getGradient().name()))
             .getInputsForOp();
-    if (readers == null || readers.isEmpty()) {
+    if (!updatesAreHeard && (readers == null || readers.isEmpty())) {
       // SameDiff would keep every gradient until the end of the pass.
       gradient.close();
     }
@@ -244,6 +253,7 @@ public final class Takeover extends BaseListener
       return;
     }
     endSession();
+    inBatch = false;
     handover.end();
     losses = loss.getLosses();
     steps.end(
@@ -280,7 +290,7 @@ public final class Takeover extends BaseListener
 
   @Override
   public int iteration() {
-    return updates;
+    return training.updates();
   }
 
   @Override
@@ -294,16 +304,15 @@ public final class Takeover extends BaseListener
 
   @Override
   public void resume(int iteration, int epoch) {
-    updates = iteration;
+    variables.installUpdaters();
     training.setIterationCount(iteration);
     training.setEpochCount(epoch);
   }
 
   @Override
   public void stepped(StepResult result, double total, double[] figures) {
-    updates++;
-    // SameDiff counts a batch of its own after this.
-    training.setIterationCount(losses == null ? updates : updates - 1);
+    variables.installUpdaters();
+    training.countUpdate(losses != null);
     for (int i = 0; losses != null && i < figures.length; i++) {
       losses[i] = figures[i] / (joining.averagesLosses() ? total : 1);
     }

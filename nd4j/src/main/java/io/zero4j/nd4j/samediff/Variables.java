@@ -35,8 +35,10 @@ import org.nd4j.linalg.learning.config.IUpdater;
 /** A graph's trainable variables in an engine, one block each. */
 final class Variables {
   private final SameDiff graph;
+  private final Supplier<Recipe> recipe;
   private final Shards shards;
   private final Map<String, LeasedVariable> byName = new LinkedHashMap<>();
+  private boolean hasUpdaters;
   private boolean warnedOfState;
 
   Variables(
@@ -46,6 +48,7 @@ final class Variables {
       ZeroConfig config,
       Rank rank) {
     this.graph = graph;
+    this.recipe = recipe;
     List<Block> blocks = new ArrayList<>();
     for (SDVariable variable : inOrderOfUse(graph)) {
       String name = variable.name();
@@ -144,7 +147,7 @@ final class Variables {
       GradientUpdater<?> trained = graph.getUpdaterMap().get(variable.tensor().name());
       if (trained != null && moments(variable) > 0) {
         INDArray state = Flat.allocate(moments(variable) * variable.tensor().elements());
-        over(state, variable, updater)
+        over(state, variable.standIn(), updater, false)
             .getState()
             .forEach((key, view) -> view.assign(trained.getState().get(key)));
         for (int moment = 0; moment < moments(variable); moment++) {
@@ -158,19 +161,30 @@ final class Variables {
     }
   }
 
-  /** Replaces the updaters of the graph, whose training config must ask for no state. */
-  void installUpdaters(Supplier<IUpdater> updater) {
-    UpdaterStandIn.makeRoomIn(graph);
-    graph.getUpdaterMap().clear();
-    for (LeasedVariable variable : all()) {
-      if (variable.tensor().rule().isPresent()) {
-        graph
-            .getUpdaterMap()
-            .put(
-                variable.tensor().name(),
-                new UpdaterStandIn(() -> exportState(variable, updater.get())));
-      }
+  /**
+   * Replaces the updaters of the graph, whose training config must ask for no state. A plain graph
+   * has none before it has trained, so call this when there is state; later calls do nothing.
+   */
+  void installUpdaters() {
+    if (hasUpdaters) {
+      return;
     }
+    hasUpdaters = true;
+    UpdaterStandIn.makeRoomIn(graph);
+    graph
+        .getUpdaterMap()
+        .replaceAll((name, _) -> new UpdaterStandIn(() -> stateOf(name, recipe.get().updater())));
+  }
+
+  private Map<String, INDArray> stateOf(String name, IUpdater updater) {
+    LeasedVariable variable = byName.get(name);
+    if (variable != null && variable.tensor().rule().isPresent()) {
+      return exportState(variable, variable.tensor().rule().get().checkedRecipe().updater());
+    }
+    // The loss does not reach it, so it is as it began.
+    INDArray values = graph.getArrForVarName(name);
+    long size = updater.stateSize(values.length());
+    return size == 0 ? Map.of() : over(Flat.allocate(size), values, updater, true).getState();
   }
 
   private Map<String, INDArray> exportState(LeasedVariable variable, IUpdater updater) {
@@ -188,7 +202,7 @@ final class Variables {
           .contents()
           .readMoment(variable.block(), variable.tensor(), moment, moment(state, variable, moment));
     }
-    return over(state, variable, updater).getState();
+    return over(state, variable.standIn(), updater, false).getState();
   }
 
   private static int moments(LeasedVariable variable) {
@@ -201,11 +215,10 @@ final class Variables {
 
   /** An updater whose state is laid out as SameDiff does it. */
   private static GradientUpdater<?> over(
-      INDArray state, LeasedVariable variable, IUpdater updater) {
+      INDArray state, INDArray values, IUpdater updater, boolean fresh) {
     INDArray row = state.reshape(1, state.length());
     GradientUpdater<?> instance = updater.instantiate(row, false);
-    instance.setStateViewArray(
-        row, variable.standIn().shape(), variable.standIn().ordering(), false);
+    instance.setStateViewArray(row, values.shape(), values.ordering(), fresh);
     return instance;
   }
 }

@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -31,6 +32,9 @@ public final class Loans {
   private final Map<Block, List<Loan>> open = new HashMap<>();
   private @Nullable INDArray whole;
 
+  /** The blocks that other ranks have no copy of, each with the meetings before it was read. */
+  private final Map<Block, Long> readAlone = new HashMap<>();
+
   Loans(Shards shards) {
     this.shards = shards;
   }
@@ -39,6 +43,7 @@ public final class Loans {
   public INDArray of(Block block) {
     shards.requireOpen();
     writeBack(block);
+    readAgainIfAlone(block);
     List<Loan> loans = open.get(block);
     return loans != null ? loans.getFirst().values : lend(block, Flat.allocate(block.elements()));
   }
@@ -51,6 +56,8 @@ public final class Loans {
       INDArray all = Flat.allocate(elements());
       eachIn(all, this::lend);
       whole = all;
+    } else {
+      shards.blocks().forEach(this::readAgainIfAlone);
     }
     return whole;
   }
@@ -81,9 +88,26 @@ public final class Loans {
   private INDArray lend(Block block, INDArray values) {
     // ND4J would otherwise let the user free memory that is still watched.
     values.setCloseable(false);
-    shards.contents().read(block, values);
+    read(block, values);
     open.computeIfAbsent(block, _ -> new ArrayList<>()).add(new Loan(values));
     return values;
+  }
+
+  private void read(Block block, INDArray into) {
+    shards.contents().read(block, into);
+    if (shards.lockstep().readAlone()) {
+      readAlone.put(block, shards.lockstep().meetings());
+    } else {
+      readAlone.remove(block);
+    }
+  }
+
+  /** Once the ranks have met again, the others may be making this same call, and need this rank. */
+  private void readAgainIfAlone(Block block) {
+    long now = shards.lockstep().meetings();
+    if (readAlone.getOrDefault(block, now) != now) {
+      read(block, Objects.requireNonNull(open.get(block)).getFirst().values);
+    }
   }
 
   /** Changes a block's weights; rank 0's result counts. All ranks call this together. */
@@ -129,6 +153,7 @@ public final class Loans {
   /** Leaves all copies to their holders, as snapshots. */
   void forget() {
     open.clear();
+    readAlone.clear();
     whole = null;
   }
 }

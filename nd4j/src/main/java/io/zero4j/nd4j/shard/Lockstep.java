@@ -91,6 +91,8 @@ final class Lockstep {
   private boolean inPass;
   private boolean someIdle;
   private boolean warnedOfSources;
+  private long meetings;
+  private boolean readAlone;
 
   Lockstep(Site site, Engine engine, List<Unit> units, Link link, boolean gathers) {
     this.site = site;
@@ -131,6 +133,16 @@ final class Lockstep {
             units.get(message.unit).parameters().get(message.tensor),
             message.moment == NONE ? Quantity.WEIGHTS : Quantity.moment(message.moment),
             sink);
+  }
+
+  /** Whether some rank only served the last read, and so has no copy of what was read. */
+  boolean readAlone() {
+    return gathers && readAlone;
+  }
+
+  /** How often all ranks have come to the same call. */
+  long meetings() {
+    return meetings;
   }
 
   /** Makes sure that all ranks are about to do this. */
@@ -210,6 +222,7 @@ final class Lockstep {
       someIdle = all.stream().anyMatch(message -> message.act.isIdle());
       if (lead.act == Act.READ || (lead.act == Act.SAVE && lead.equals(all.getFirst()))) {
         if (lead.equals(mine)) {
+          readAlone = !all.stream().allMatch(mine::equals);
           return lead;
         }
         if (lead.act == Act.READ) {
@@ -217,6 +230,7 @@ final class Lockstep {
         }
       } else {
         requireInStep(all, lead);
+        meetings++;
         if (lead.act == Act.TRAIN || lead.act.isIdle()) {
           compareSources(said);
         }

@@ -99,7 +99,8 @@ public final class TensorRule implements GroupRule {
     }
   }
 
-  private Recipe snapshot() {
+  /** The recipe, unless its updater no longer suits the state that the engine holds. */
+  public Recipe checkedRecipe() {
     Recipe now = recipe.get();
     if (Updaters.moments(now.updater()) != moments) {
       throw new BadInputException(
@@ -109,6 +110,11 @@ public final class TensorRule implements GroupRule {
               + now.updater()
               + ", which keeps other state: consolidate, and wrap again");
     }
+    return now;
+  }
+
+  private Recipe snapshot() {
+    Recipe now = checkedRecipe();
     return new Recipe(
         now.updater().clone(),
         now.regularization(),
