@@ -3,6 +3,7 @@ package io.zero4j.nd4j;
 import static io.zero4j.nd4j.Nets.assertClose;
 import static io.zero4j.nd4j.ShardedSameDiffTest.assertSame;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
@@ -205,6 +206,20 @@ class SameDiffCallsTest {
           SameDiff sd = ShardedSameDiffTest.graph();
           try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(3), rank)) {
             assertSame(use.apply(sd, () -> share(rank)), expected);
+          }
+        });
+  }
+
+  @Test
+  void aFailedEvaluationHidesNoEmptyBatchFromALaterLoop() {
+    Zero.spawn(
+        3,
+        rank -> {
+          SameDiff sd = ShardedSameDiffTest.graph();
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(1), rank)) {
+            assertThatThrownBy(() -> sd.evaluate(share(rank), "absent", new Evaluation()))
+                .hasMessageContaining("absent");
+            assertThat(share(rank)).toIterable().hasSize(5);
           }
         });
   }

@@ -16,6 +16,22 @@ public final class Gaps {
 
     /** Hears that an iterator has ended without giving this rank a row. */
     default void nothingButGaps() {}
+
+    /** Whether the loop that it hears for is running. */
+    default boolean isInLoop() {
+      return true;
+    }
+  }
+
+  private record Skipping(Class<?> looper) implements Listener {
+    @Override
+    public void gap() {}
+
+    @Override
+    public boolean isInLoop() {
+      return StackWalker.getInstance()
+          .walk(frames -> frames.anyMatch(frame -> frame.getClassName().equals(looper.getName())));
+    }
   }
 
   private static final ThreadLocal<@Nullable Listener> LISTENER = new ThreadLocal<>();
@@ -24,12 +40,17 @@ public final class Gaps {
 
   /** This thread's listener. */
   public static Optional<Listener> listener() {
-    return Optional.ofNullable(LISTENER.get());
+    return Optional.ofNullable(LISTENER.get()).filter(Listener::isInLoop);
   }
 
   /** Sets this thread's listener; null for none. */
   public static void tell(@Nullable Listener listener) {
     LISTENER.set(listener);
+  }
+
+  /** Hides gaps from the loops of a class that tells nobody when one of them throws. */
+  public static void skipWithin(Class<?> looper) {
+    tell(new Skipping(looper));
   }
 
   /** Runs a loop that sees no gaps. */

@@ -78,7 +78,7 @@ public final class GraphHost implements Host<ComputationGraph> {
     for (int index = 0; index < wired.length; index++) {
       if (graph.getLayer(index) != wired[index]) {
         throw Supported.refusal(
-            "freezing or replacing a layer, as TransferLearningHelper does",
+            "freezing or replacing a layer (as TransferLearningHelper does)",
             "do that on the result of consolidate(), and wrap it again");
       }
     }

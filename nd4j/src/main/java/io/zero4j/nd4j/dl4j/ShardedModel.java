@@ -141,7 +141,7 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
   public static void requireRows(@Nullable Object features) {
     if (features == null) {
       throw Supported.refusal(
-          "scoring a batch without rows, as Batches may deal one",
+          "scoring a batch without rows (which Batches may deal)",
           "give every rank the whole data to score, or use evaluate");
     }
   }

@@ -155,7 +155,7 @@ public final class Takeover extends BaseListener
     inSession = operation != Operation.TRAINING;
     if (operation == Operation.EVALUATION || operation == Operation.INFERENCE) {
       gapsBeforeEvaluation = Gaps.listener().orElse(null);
-      Gaps.tell(() -> {});
+      Gaps.skipWithin(SameDiff.class);
     }
   }
 
