@@ -5,6 +5,7 @@ import io.zero4j.runtime.memory.Sizes;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.io.UncheckedIOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
@@ -67,8 +68,17 @@ public final class DirectFile implements AutoCloseable {
     return FileChannel.open(file, StandardOpenOption.WRITE);
   }
 
-  /** Writes a few whole pages from the heap. */
+  /**
+   * Writes a few whole pages from the heap, for which the JDK would make a copy and never free it.
+   */
   void write(ByteBuffer pages, long offset) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment aligned = arena.allocate(pages.remaining(), Allocator.PAGE_BYTES);
+      writeAligned(aligned.copyFrom(MemorySegment.ofBuffer(pages)).asByteBuffer(), offset);
+    }
+  }
+
+  private void writeAligned(ByteBuffer pages, long offset) throws IOException {
     for (long at = offset; pages.hasRemaining(); ) {
       at += channel.write(pages, at);
       progress.run();
@@ -94,7 +104,7 @@ public final class DirectFile implements AutoCloseable {
 
   private void writeUnchecked(ByteBuffer block, long offset) {
     try {
-      write(block, offset);
+      writeAligned(block, offset);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
