@@ -14,6 +14,7 @@ import java.io.File;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
@@ -49,6 +50,18 @@ class SameDiffCallsTest {
   /** On three ranks, one gets no row of the second batch. */
   private static DataSetIterator share(Rank rank) {
     return Batches.split(whole(), rank);
+  }
+
+  /** Runs on each rank with a fresh graph, while that is wrapped. */
+  private static void onWrapped(int stage, int ranks, BiConsumer<SameDiff, Rank> use) {
+    Zero.spawn(
+        ranks,
+        rank -> {
+          SameDiff sd = ShardedSameDiffTest.graph();
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(stage), rank)) {
+            use.accept(sd, rank);
+          }
+        });
   }
 
   private static SameDiff plainAfter(int epochs) {
@@ -108,19 +121,17 @@ class SameDiffCallsTest {
     INDArray ofOne = plain.output(batch, "logits").get("logits");
     INDArray ofAll = plain.output(whole(), "logits").get("logits");
     SameDiff later = plainAfter(2);
-    Zero.spawn(
+    onWrapped(
+        stage,
         ranks,
-        rank -> {
-          SameDiff sd = ShardedSameDiffTest.graph();
-          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(stage), rank)) {
-            sd.fit(share(rank), 1);
-            assertClose(sd.output(batch, "logits").get("logits"), ofOne);
-            assertClose(sd.output(whole(), "logits").get("logits"), ofAll);
-            assertClose(sd.outputBatches(whole(), "logits").getFirst().get("logits"), ofOne);
-            assertThat(sd.outputBatches(share(rank), "logits")).hasSize(rank.index() < 2 ? 5 : 4);
-            sd.fit(share(rank), 1);
-            assertSame(sd, later);
-          }
+        (sd, rank) -> {
+          sd.fit(share(rank), 1);
+          assertClose(sd.output(batch, "logits").get("logits"), ofOne);
+          assertClose(sd.output(whole(), "logits").get("logits"), ofAll);
+          assertClose(sd.outputBatches(whole(), "logits").getFirst().get("logits"), ofOne);
+          assertThat(sd.outputBatches(share(rank), "logits")).hasSize(rank.index() < 2 ? 5 : 4);
+          sd.fit(share(rank), 1);
+          assertSame(sd, later);
         });
   }
 
@@ -133,19 +144,17 @@ class SameDiffCallsTest {
   @CsvSource({"1, 1", "2, 2", "3, 3"})
   void savedAndCopiedGraphsGoOnAsPlainOnes(int stage, int ranks) {
     SameDiff expected = plainAfter(2);
-    Zero.spawn(
+    onWrapped(
+        stage,
         ranks,
-        rank -> {
-          SameDiff sd = ShardedSameDiffTest.graph();
-          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(stage), rank)) {
-            sd.fit(share(rank), 1);
-            File file = new File(folder, rank.index() + ".fb");
-            sd.save(file, true);
-            assertGoesOnLike(SameDiff.load(file, true), expected);
-            assertGoesOnLike(sd.dup(), expected);
-            sd.fit(share(rank), 1);
-            assertSame(sd, expected);
-          }
+        (sd, rank) -> {
+          sd.fit(share(rank), 1);
+          File file = new File(folder, rank.index() + ".fb");
+          sd.save(file, true);
+          assertGoesOnLike(SameDiff.load(file, true), expected);
+          assertGoesOnLike(sd.dup(), expected);
+          sd.fit(share(rank), 1);
+          assertSame(sd, expected);
         });
   }
 
@@ -200,27 +209,18 @@ class SameDiffCallsTest {
   private static void assertAlike(
       int ranks, BiFunction<SameDiff, Supplier<DataSetIterator>, SameDiff> use) {
     SameDiff expected = use.apply(ShardedSameDiffTest.graph(), SameDiffCallsTest::whole);
-    Zero.spawn(
-        ranks,
-        rank -> {
-          SameDiff sd = ShardedSameDiffTest.graph();
-          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(3), rank)) {
-            assertSame(use.apply(sd, () -> share(rank)), expected);
-          }
-        });
+    onWrapped(3, ranks, (sd, rank) -> assertSame(use.apply(sd, () -> share(rank)), expected));
   }
 
   @Test
   void aFailedEvaluationHidesNoEmptyBatchFromALaterLoop() {
-    Zero.spawn(
+    onWrapped(
+        1,
         3,
-        rank -> {
-          SameDiff sd = ShardedSameDiffTest.graph();
-          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(1), rank)) {
-            assertThatThrownBy(() -> sd.evaluate(share(rank), "absent", new Evaluation()))
-                .hasMessageContaining("absent");
-            assertThat(share(rank)).toIterable().hasSize(5);
-          }
+        (sd, rank) -> {
+          assertThatThrownBy(() -> sd.evaluate(share(rank), "absent", new Evaluation()))
+              .hasMessageContaining("absent");
+          assertThat(share(rank)).toIterable().hasSize(5);
         });
   }
 

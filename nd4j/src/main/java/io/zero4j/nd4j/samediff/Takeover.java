@@ -48,7 +48,6 @@ public final class Takeover extends BaseListener
   private final Steps steps;
 
   private boolean inSession;
-  private boolean inBatch;
   private boolean amidBatches;
   private boolean updatesAreHeard;
   private Gaps.@Nullable Listener gapsBeforeEvaluation;
@@ -60,7 +59,8 @@ public final class Takeover extends BaseListener
     Supported.requireCpu(rank);
     this.graph = graph;
     gradients = prepare(graph, rank);
-    training = new ShardedTrainingConfig(graph.getTrainingConfig(), this::listen, () -> inBatch);
+    training =
+        new ShardedTrainingConfig(graph.getTrainingConfig(), this::listen, () -> steps().inPass());
     variables = new Variables(graph, training::recipe, () -> inSession, config, rank);
     shards = variables.shards();
     // One batch in a step gives the same update, whatever it is weighed by.
@@ -145,7 +145,6 @@ public final class Takeover extends BaseListener
     if (operation == Operation.TRAINING && steps.inPass() && !handover.hasBegun()) {
       // SameDiff tells no listener of a batch that failed.
       endSession();
-      inBatch = false;
       steps.abandon();
     }
     if (operation == Operation.TRAINING && !updatesAreHeard) {
@@ -211,7 +210,6 @@ public final class Takeover extends BaseListener
     }
     variables.installUpdaters();
     steps.begin();
-    inBatch = true;
     amidBatches = true;
     inSession = true;
   }
@@ -253,7 +251,6 @@ public final class Takeover extends BaseListener
       return;
     }
     endSession();
-    inBatch = false;
     handover.end();
     losses = loss.getLosses();
     steps.end(
@@ -269,7 +266,7 @@ public final class Takeover extends BaseListener
   @Override
   public ListenerResponse epochEnd(SameDiff running, At at, LossCurve curve, long millis) {
     // Until the next epoch there may be validation, whose gaps are no steps.
-    Gaps.tell(() -> {});
+    Gaps.skipWithin(SameDiff.class);
     steps.endData();
     amidBatches = false;
     return ListenerResponse.CONTINUE;

@@ -171,17 +171,16 @@ final class Variables {
     }
     hasUpdaters = true;
     UpdaterStandIn.makeRoomIn(graph);
-    graph
-        .getUpdaterMap()
-        .replaceAll((name, _) -> new UpdaterStandIn(() -> stateOf(name, recipe.get().updater())));
+    graph.getUpdaterMap().replaceAll((name, _) -> new UpdaterStandIn(() -> stateOf(name)));
   }
 
-  private Map<String, INDArray> stateOf(String name, IUpdater updater) {
+  private Map<String, INDArray> stateOf(String name) {
     LeasedVariable variable = byName.get(name);
     if (variable != null && variable.tensor().rule().isPresent()) {
       return exportState(variable, variable.tensor().rule().get().checkedRecipe().updater());
     }
     // The loss does not reach it, so it is as it began.
+    IUpdater updater = recipe.get().updater();
     INDArray values = graph.getArrForVarName(name);
     long size = updater.stateSize(values.length());
     return size == 0 ? Map.of() : over(Flat.allocate(size), values, updater, true).getState();
