@@ -215,14 +215,7 @@ class CorpusTest {
   }
 
   @ParameterizedTest
-  @CsvSource({
-    "UTF-8, true",
-    "UTF-8, false",
-    "UTF-16LE, true",
-    "UTF-16LE, false",
-    "UTF-16BE, true",
-    "UTF-32LE, true"
-  })
+  @CsvSource({"UTF-8, true", "UTF-8, false", "UTF-16LE, true", "UTF-16BE, true", "UTF-32LE, true"})
   void aFileAsPeopleSaveItGivesTheCleanOnesRows(String charset, boolean mark) throws IOException {
     String start = mark ? "\ufeff" : "";
     String tokenizer = through(Tokenizers.byteLevel(folder));

@@ -8,7 +8,6 @@ final class Cursor {
   static final int END = -1;
 
   private static final char BYTE_ORDER_MARK = 0xfeff;
-  private static final char UNDECODABLE = 0xfffd;
 
   private final String source;
   private final String text;
@@ -129,8 +128,8 @@ final class Cursor {
 
   private char character() {
     char c = advance();
-    if (c == UNDECODABLE || (Character.isISOControl(c) && c != '\t' && c != '\n')) {
-      throw error(line, "this is not Unicode text; save the config as UTF-8");
+    if (Character.isISOControl(c) && c != '\t' && c != '\n') {
+      throw error(line, "it holds the control character U+%04X; remove it".formatted((int) c));
     }
     return c;
   }

@@ -6,7 +6,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.zero4j.runtime.BadInputException;
 import java.io.IOException;
 import java.nio.charset.Charset;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -68,7 +67,7 @@ class HjsonTest {
   @ValueSource(strings = {"UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"})
   void everyEncodingAndLineEndGivesTheSameKeysAndLines(String encoding, @TempDir Path folder)
       throws IOException {
-    for (String mark : List.of("", "\ufeff")) {
+    for (String mark : encoding.equals("UTF-8") ? List.of("", "\ufeff") : List.of("\ufeff")) {
       for (String end : List.of("\n", "\r\n", "\r")) {
         Path file =
             Files.write(
@@ -79,12 +78,14 @@ class HjsonTest {
     }
   }
 
-  @Test
-  void anotherEncodingPassesOnlyInAComment(@TempDir Path folder) throws IOException {
-    Path file =
-        Files.writeString(folder.resolve("f"), "# é\na: \"é\"", StandardCharsets.ISO_8859_1);
-    assertThatThrownBy(() -> Hjson.parse("f", TextFile.read(file)))
-        .hasMessageContainingAll("line 2", "UTF-8");
+  @ParameterizedTest
+  @CsvSource({"ISO-8859-1, 20002", "UTF-16LE, 1"})
+  void anUnmarkedEncodingIsRefusedWithItsLine(String encoding, int line, @TempDir Path folder)
+      throws IOException {
+    String text = "# a comment\n".repeat(20_001) + "a: \"é\"\nb: 1\n";
+    Path file = Files.writeString(folder.resolve("f"), text, Charset.forName(encoding));
+    assertThatThrownBy(() -> TextFile.read(file))
+        .hasMessageContainingAll("line " + line + ":", "save the file as UTF-8");
   }
 
   @Test
