@@ -11,7 +11,6 @@ import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.exchange.Exchange;
-import io.zero4j.sharding.exchange.PlainExchange;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.seam.Seams;
@@ -86,7 +85,7 @@ public record Assembly(
 
   @Override
   public Exchange exchange(Wiring wiring) {
-    return zeroPlus.isPlain() ? new PlainExchange(wiring) : new ZeroPlusExchange(wiring, zeroPlus);
+    return ZeroPlusExchange.of(wiring, zeroPlus);
   }
 
   @Override

@@ -129,7 +129,7 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
     if (bucket.residence() == Bucket.Residence.KEPT) {
       long homeElements =
           bucket.segments().stream()
-              .filter(segment -> exchange.gathersExactly(bucket, segment))
+              .filter(segment -> exchange.gather().gathersExactly(bucket, segment))
               .mapToLong(Segment::shardElements)
               .sum();
       long othersBytes = room.bytes() - homeElements * room.type().bytes();
@@ -142,7 +142,7 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
 
   private static @Nullable Buffer home(
       Wiring wiring, Exchange exchange, Bucket bucket, Segment segment, Buffer whole) {
-    return bucket.isPooled() || !exchange.gathersExactly(bucket, segment)
+    return bucket.isPooled() || !exchange.gather().gathersExactly(bucket, segment)
         ? null
         : segment.shard(whole, wiring.shardIndex());
   }

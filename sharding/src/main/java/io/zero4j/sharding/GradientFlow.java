@@ -6,6 +6,7 @@ import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Convert;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.exchange.Reduction;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
@@ -57,7 +58,7 @@ final class GradientFlow {
   }
 
   private final Wiring wiring;
-  private final Exchange exchange;
+  private final Reduction reduction;
   private final WeightFlow weights;
   private final StepControl control;
   private final List<State> queue = new ArrayList<>();
@@ -76,7 +77,7 @@ final class GradientFlow {
       WeightFlow weights,
       StepControl control) {
     this.wiring = wiring;
-    this.exchange = exchange;
+    this.reduction = exchange.reduction();
     this.weights = weights;
     this.control = control;
     List<BucketMemory> order = new ArrayList<>(memory.reversed());
@@ -211,7 +212,7 @@ final class GradientFlow {
 
   private void addDraft(State state, Buffer shard) {
     if (wiring.layout().shards() > 1) {
-      exchange.reduce(state.bucket, state.memory.draft(), shard, !first);
+      reduction.reduceScatter(state.bucket, state.memory.draft(), shard, !first);
     } else {
       wiring.lanes().issue(Lane.REDUCE, new Convert(state.memory.draft(), shard, !first));
     }
@@ -227,10 +228,10 @@ final class GradientFlow {
   private void finish(State state, Buffer shard) {
     Buffer total = state.memory.total();
     if (total != null && wiring.layout().shards() > 1) {
-      exchange.reduce(state.bucket, total, shard, false);
+      reduction.reduceScatter(state.bucket, total, shard, false);
     }
     if (wiring.reduce().replica().size() > 1) {
-      exchange.combine(state.bucket, shard);
+      reduction.allReduce(state.bucket, shard);
     }
     control.measure(state.bucket, shard);
   }
@@ -278,7 +279,9 @@ final class GradientFlow {
 
   private void clear(Buffer buffer, long start, long end) {
     if (end > start) {
-      wiring.lanes().issue(exchange.firstReduceLane(), new Clear(buffer.slice(start, end - start)));
+      wiring
+          .lanes()
+          .issue(reduction.firstReduceLane(), new Clear(buffer.slice(start, end - start)));
     }
   }
 }

@@ -5,6 +5,7 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.exchange.Gather;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.schedule.Lane;
@@ -48,7 +49,7 @@ final class WeightFlow {
   private final Wiring wiring;
   private final Accounts accounts;
   private final Store store;
-  private final Exchange exchange;
+  private final Gather allGather;
   private final Lookahead lookahead;
   private final UpdateInputs inputs;
   private final List<State> states;
@@ -73,7 +74,7 @@ final class WeightFlow {
     this.wiring = wiring;
     this.accounts = accounts;
     this.store = store;
-    this.exchange = exchange;
+    this.allGather = exchange.gather();
     this.lookahead = lookahead;
     this.inputs = inputs;
     this.states = memory.stream().map(State::new).toList();
@@ -222,30 +223,30 @@ final class WeightFlow {
 
   /** Fills the whole weights of some segments, after the update if that is pending. */
   private void gather(State state, List<BucketMemory.Weights> segments) {
-    List<Exchange.Weights> weights = segments.stream().map(each -> toGather(state, each)).toList();
+    List<Gather.Weights> weights = segments.stream().map(each -> toGather(state, each)).toList();
     if (wiring.layout().shards() == 1) {
       weights.forEach(this::fillAlone);
     } else if (!weights.isEmpty()) {
-      exchange.gather(state.bucket(), weights, state.version);
+      allGather.gather(state.bucket(), weights, state.version);
     }
     state.updatePending = false;
     state.gathered = true;
   }
 
-  private void fillAlone(Exchange.Weights weights) {
+  private void fillAlone(Gather.Weights weights) {
     Buffer shard = weights.shard().get();
     if (!shard.equals(weights.whole())) {
       wiring.lanes().issue(Lane.GATHER, new Copy(shard, weights.whole()));
     }
   }
 
-  private Exchange.Weights toGather(State state, BucketMemory.Weights weights) {
+  private Gather.Weights toGather(State state, BucketMemory.Weights weights) {
     Buffer room = weights.segment().shard(weights.whole(), wiring.shardIndex());
     if (state.updatePending && weights.shard() instanceof Store.TrainedShard trained) {
       Buffer updated = trained.updatedWeights(inputs, room);
-      return new Exchange.Weights(weights.segment(), () -> updated, weights.whole());
+      return new Gather.Weights(weights.segment(), () -> updated, weights.whole());
     }
-    return new Exchange.Weights(
+    return new Gather.Weights(
         weights.segment(), () -> weights.shard().weights(room), weights.whole());
   }
 
@@ -311,7 +312,7 @@ final class WeightFlow {
     } else if (bucket.frozen().isPresent()) {
       // A shard that lives elsewhere passes through the slot.
       evict(state.memory.slot());
-      exchange.frozenWritten(bucket, toGather(state, state.memory.weights().getLast()));
+      allGather.frozenWritten(bucket, toGather(state, state.memory.weights().getLast()));
     }
     residentsFetched = 0;
   }

@@ -6,6 +6,8 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Category;
+import io.zero4j.sharding.exchange.PlainReduction;
+import io.zero4j.sharding.exchange.Reduction;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
@@ -36,7 +38,7 @@ import org.jspecify.annotations.Nullable;
  * of the ranks that have its place in every node. It sums them, and the second hop takes each sum
  * to its owner. With one node, or one rank in each, only one hop is left.
  */
-final class QuantizedReduction {
+final class QuantizedReduction implements Reduction {
   /**
    * One all-to-all.
    *
@@ -62,11 +64,19 @@ final class QuantizedReduction {
 
   private final Buffer carry;
 
+  /** For the sum between replicas, and for the steps from {@link #exactFromStep} on. */
+  private final Reduction plain;
+
+  private final long exactFromStep;
+  private boolean exact = true;
+
   QuantizedReduction(
       Wiring wiring, ZeroPlusSettings settings, ZeroPlusSettings.Gradients gradients) {
     this.wiring = wiring;
     this.settings = settings;
     this.loco = gradients.loco().orElse(null);
+    plain = new PlainReduction(wiring);
+    exactFromStep = gradients.exactFromStep().orElse(Long.MAX_VALUE);
     int shards = wiring.layout().shards();
     int inNode = wiring.layout().shardsInNode(wiring.site());
     if (inNode == 1 || inNode == shards) {
@@ -115,11 +125,28 @@ final class QuantizedReduction {
     return "error of the " + hopName + " of " + bucket.name();
   }
 
-  Lane firstLane() {
-    return hops.getFirst().lane;
+  @Override
+  public int beginStep(long step) {
+    exact = step >= exactFromStep;
+    return exact ? 0 : 1;
   }
 
-  void reduce(Bucket bucket, Buffer whole, Buffer shard, boolean add) {
+  @Override
+  public Lane firstReduceLane() {
+    return exact ? plain.firstReduceLane() : hops.getFirst().lane;
+  }
+
+  @Override
+  public void allReduce(Bucket bucket, Buffer shard) {
+    plain.allReduce(bucket, shard);
+  }
+
+  @Override
+  public void reduceScatter(Bucket bucket, Buffer whole, Buffer shard, boolean add) {
+    if (exact) {
+      plain.reduceScatter(bucket, whole, shard, add);
+      return;
+    }
     Hop first = hops.getFirst();
     Hop last = hops.getLast();
     Outbox outbox = outbox(first, bucket, shard.elements(), add);
@@ -166,13 +193,15 @@ final class QuantizedReduction {
     return received;
   }
 
-  void endStep(Buffer verdict, Buffer lossFactor) {
-    if (loco != null) {
+  @Override
+  public void endStep(Buffer verdict, Buffer lossFactor) {
+    if (loco != null && !exact) {
       wiring.lanes().issue(Lane.REDUCE, new Carry(verdict, lossFactor, loco.resetSteps(), carry));
     }
   }
 
-  Map<String, Buffer> state() {
+  @Override
+  public Map<String, Buffer> state() {
     Map<String, Buffer> state = new LinkedHashMap<>(errors);
     if (loco != null) {
       state.put("carry of the errors", carry);
@@ -180,7 +209,22 @@ final class QuantizedReduction {
     return state;
   }
 
-  String describe() {
+  @Override
+  public List<String> notes() {
+    return List.of(
+        describe()
+            + (exactFromStep == Long.MAX_VALUE ? "" : ", and exactly from step " + exactFromStep));
+  }
+
+  @Override
+  public List<String> warnings() {
+    return exactFromStep == 1
+        ? List.of(
+            "zero_quantized_gradients has nothing to do: zeropp_exact_gradients_from_step is 1")
+        : List.of();
+  }
+
+  private String describe() {
     return hops.stream()
             .map(hop -> "int" + hop.codec.bits() + " among " + hop.group.size() + " ranks")
             .collect(

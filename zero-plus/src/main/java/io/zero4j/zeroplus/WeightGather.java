@@ -6,7 +6,7 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Category;
-import io.zero4j.sharding.exchange.Exchange.Weights;
+import io.zero4j.sharding.exchange.Gather;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
@@ -32,7 +32,7 @@ import org.jspecify.annotations.Nullable;
  * later gathers of the same weights skip the first hop. A column holds what travelled, so under qwZ
  * every gather decodes the very same codes.
  */
-final class WeightGather {
+final class WeightGather implements Gather {
   /** A secondary shard, and the version of the weights that it holds. */
   private static final class Secondary {
     final Buffer column;
@@ -107,8 +107,13 @@ final class WeightGather {
     return wiring.reserveOnWire(category, DataType.UINT8, bytes);
   }
 
+  @Override
+  public boolean gathersExactly(Bucket bucket, Segment segment) {
+    return !travelsAsCodes(bucket, segment);
+  }
+
   /** Frozen weights that stay gathered travel only when written, so they travel exactly. */
-  boolean travelsAsCodes(Bucket bucket, Segment segment) {
+  private boolean travelsAsCodes(Bucket bucket, Segment segment) {
     return settings.storesCodes(bucket, segment)
         || (settings.weights().quantized() && (bucket.isPooled() || !segment.isFrozen()));
   }
@@ -119,7 +124,8 @@ final class WeightGather {
         : segment.shardElements() * wiring.precision().compute().bytes();
   }
 
-  void gather(Bucket bucket, List<Weights> weights, long version) {
+  @Override
+  public void gather(Bucket bucket, List<Weights> weights, long version) {
     List<Load> loads = loads(bucket, weights);
     if (secondaryGrid != null && bucket.isPooled()) {
       // Frozen weights were brought when they were written.
@@ -156,17 +162,75 @@ final class WeightGather {
   }
 
   /** Renews a frozen secondary shard now, since a replayed step would not. */
-  void frozenWritten(Bucket bucket, Weights frozen) {
+  @Override
+  public void frozenWritten(Bucket bucket, Weights frozen) {
     if (secondaryGrid != null) {
       refresh(secondaryGrid, bucket, loads(bucket, List.of(frozen)));
     }
   }
 
-  boolean isHierarchical() {
-    return nodeGrid != null;
+  @Override
+  public List<String> notes() {
+    List<String> notes = new ArrayList<>();
+    ZeroPlusSettings.Weights asked = settings.weights();
+    List<Bucket> buckets = wiring.layout().buckets();
+    if (asked.quantized()) {
+      notes.add("Weights are gathered as int8, in blocks of " + settings.blockElements());
+    }
+    if (asked.frozenQuantized()) {
+      notes.add(
+          share(
+              "Frozen weights are kept as int8",
+              buckets.stream().filter(bucket -> bucket.frozen().isPresent()).toList()));
+    }
+    if (asked.secondaryGroup() > 1) {
+      notes.add(
+          share("Groups of " + asked.secondaryGroup() + " ranks keep secondary shards", buckets));
+    }
+    if (asked.hierarchical()) {
+      notes.add(describeHierarchy());
+    }
+    return notes;
   }
 
-  String describeHierarchy() {
+  @Override
+  public List<String> warnings() {
+    List<String> warnings = new ArrayList<>();
+    ZeroPlusSettings.Weights asked = settings.weights();
+    List<Bucket> buckets = wiring.layout().buckets();
+    List<Bucket> frozen = buckets.stream().filter(bucket -> bucket.frozen().isPresent()).toList();
+    String cure =
+        "gathered; lower stage3_max_reuse_distance and stage3_param_persistence_threshold";
+    if (asked.frozenQuantized() && frozen.stream().noneMatch(Bucket::isPooled)) {
+      warnings.add(
+          "zero_quantized_nontrainable_weights has nothing to do: "
+              + (frozen.isEmpty() ? "no parameter is frozen" : "all frozen weights stay " + cure));
+    }
+    if (asked.secondaryGroup() > 1 && buckets.stream().noneMatch(Bucket::isPooled)) {
+      warnings.add("zero_hpz_partition_size has nothing to do: all weights stay " + cure);
+    }
+    if (asked.hierarchical() && nodeGrid == null) {
+      warnings.add(
+          "mics_hierarchical_params_gather has nothing to do: a shard group lies in one node, or has one rank in each");
+    }
+    return warnings;
+  }
+
+  /** Says for how many buckets something is done that only pooled ones need. */
+  private static String share(String what, List<Bucket> candidates) {
+    long pooled = candidates.stream().filter(Bucket::isPooled).count();
+    return what
+        + " for "
+        + pooled
+        + " of "
+        + candidates.size()
+        + " buckets"
+        + (pooled == candidates.size()
+            ? ""
+            : "; the others stay gathered, as stage3_max_reuse_distance and stage3_param_persistence_threshold or a second use allow");
+  }
+
+  private String describeHierarchy() {
     return nodeGrid == null
         ? "Gathers take one hop: the "
             + shards

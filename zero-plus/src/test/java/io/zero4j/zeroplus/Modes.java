@@ -50,7 +50,7 @@ final class Modes {
 
           @Override
           public Exchange exchange(Wiring wiring) {
-            return new ZeroPlusExchange(wiring, settings);
+            return ZeroPlusExchange.of(wiring, settings);
           }
 
           @Override

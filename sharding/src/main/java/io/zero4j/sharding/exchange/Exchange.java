@@ -1,98 +1,43 @@
 package io.zero4j.sharding.exchange;
 
 import io.zero4j.runtime.Buffer;
-import io.zero4j.sharding.layout.Bucket;
-import io.zero4j.sharding.layout.Segment;
-import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.seam.Wiring;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Supplier;
+import java.util.stream.Stream;
 
-/** Moves a bucket's weights and gradients between ranks. Nothing is moved in a group of one. */
-public interface Exchange {
-  /**
-   * One segment's weights.
-   *
-   * @param shard gives this rank's shard, which may already be in place. It is asked only if the
-   *     shard is needed, since that may bring it from afar
-   * @param whole room for all shards
-   */
-  record Weights(Segment segment, Supplier<Buffer> shard, Buffer whole) {}
-
-  /**
-   * Fills whole weights from the shard group, on the gather lane.
-   *
-   * @param version changes whenever the bucket's weights may have
-   */
-  void gather(Bucket bucket, List<Weights> weights, long version);
-
-  /**
-   * Whether a gather leaves a segment's weights as they are. If not, it changes this rank's part
-   * too, so that all ranks compute alike, and the shard must live outside the whole buffer.
-   */
-  default boolean gathersExactly(Bucket bucket, Segment segment) {
-    return true;
+/**
+ * Moves a bucket's weights and gradients between ranks. The two directions are chosen apart, and
+ * any gather works with any reduction. Nothing is moved in a group of one.
+ */
+public record Exchange(Gather gather, Reduction reduction) {
+  /** The communicator's own collectives in both directions. */
+  public static Exchange plain(Wiring wiring) {
+    return new Exchange(new PlainGather(wiring), new PlainReduction(wiring));
   }
 
-  /**
-   * Hears that a pooled bucket's frozen weights may have been written, which is the only way that
-   * they change. All ranks call this together. The whole buffer may be in another bucket's use.
-   */
-  default void frozenWritten(Bucket bucket, Weights frozen) {}
-
-  /**
-   * Sums {@code whole} over the shard group, ending on the reduce lane, and writes or adds this
-   * rank's part to {@code shard}. That part of {@code whole} may be {@code shard} itself, and is
-   * spoilt if not.
-   *
-   * @param add false for the first reduction of the bucket in a step
-   */
-  void reduce(Bucket bucket, Buffer whole, Buffer shard, boolean add);
-
-  /** The lane on which a reduction starts, and so on which its input is best prepared. */
-  default Lane firstReduceLane() {
-    return Lane.REDUCE;
+  /** See {@link Reduction#beginStep}. */
+  public int beginStep(long step) {
+    return reduction.beginStep(step);
   }
 
-  /**
-   * Sums a gradient shard over its replicas, in place, on the reduce lane. This happens once a
-   * step.
-   */
-  void combine(Bucket bucket, Buffer shard);
-
-  /**
-   * Hears the number of the step, from 1, that the coming reductions belong to.
-   *
-   * @return a number that is the same for steps with the same ops; a change drops captured graphs
-   */
-  default int beginStep(long step) {
-    return 0;
+  /** See {@link Reduction#endStep}. */
+  public void endStep(Buffer verdict, Buffer lossFactor) {
+    reduction.endStep(verdict, lossFactor);
   }
 
-  /**
-   * Issues what must follow a step's decision. Both buffers are one fp32 on the device.
-   *
-   * @param verdict 0 if the step is skipped
-   * @param lossFactor what the next step's gradients are scaled by
-   */
-  default void endStep(Buffer verdict, Buffer lossFactor) {}
-
-  /**
-   * The device memory that carries over from step to step and cannot be made again from the
-   * weights, by name. It is this rank's own, and means something only under the same layout, nodes
-   * and settings. All zeros is a fresh start.
-   */
-  default Map<String, Buffer> state() {
-    return Map.of();
+  /** See {@link Reduction#state}. */
+  public Map<String, Buffer> state() {
+    return reduction.state();
   }
 
-  /** What it decided at the start, in sentences for people. */
-  default List<String> notes() {
-    return List.of();
+  /** What both halves decided at the start, in sentences for people. */
+  public List<String> notes() {
+    return Stream.concat(gather.notes().stream(), reduction.notes().stream()).toList();
   }
 
-  /** The modes that were asked for and have nothing to do under this layout, in sentences. */
-  default List<String> warnings() {
-    return List.of();
+  /** The modes of both halves that have nothing to do under this layout, in sentences. */
+  public List<String> warnings() {
+    return Stream.concat(gather.warnings().stream(), reduction.warnings().stream()).toList();
   }
 }

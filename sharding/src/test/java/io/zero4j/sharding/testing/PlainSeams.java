@@ -3,7 +3,6 @@ package io.zero4j.sharding.testing;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.exchange.Exchange;
-import io.zero4j.sharding.exchange.PlainExchange;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.seam.Seams;
@@ -31,7 +30,7 @@ public class PlainSeams implements Seams {
 
   @Override
   public Exchange exchange(Wiring wiring) {
-    return new PlainExchange(wiring);
+    return Exchange.plain(wiring);
   }
 
   @Override

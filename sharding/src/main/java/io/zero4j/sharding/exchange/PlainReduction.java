@@ -12,12 +12,9 @@ import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.Precision;
-import java.util.List;
 
-/**
- * The communicator's own all-gather, reduce-scatter and all-reduce, in place where the types allow.
- */
-public final class PlainExchange implements Exchange {
+/** The communicator's own reduce-scatter and all-reduce, in place where the types allow. */
+public final class PlainReduction implements Reduction {
   private final Wiring wiring;
   private final Lanes lanes;
 
@@ -27,7 +24,7 @@ public final class PlainExchange implements Exchange {
    */
   private final Buffer staging;
 
-  public PlainExchange(Wiring wiring) {
+  public PlainReduction(Wiring wiring) {
     this.wiring = wiring;
     this.lanes = wiring.lanes();
     Precision precision = wiring.precision();
@@ -47,16 +44,7 @@ public final class PlainExchange implements Exchange {
   }
 
   @Override
-  public void gather(Bucket bucket, List<Weights> weights, long version) {
-    List<Transfer> transfers =
-        weights.stream().map(each -> Transfer.allGather(each.shard().get(), each.whole())).toList();
-    lanes.issue(
-        Lane.GATHER,
-        new Collective(wiring.gather().shard(), "gather of " + bucket.name(), transfers));
-  }
-
-  @Override
-  public void reduce(Bucket bucket, Buffer whole, Buffer shard, boolean add) {
+  public void reduceScatter(Bucket bucket, Buffer whole, Buffer shard, boolean add) {
     Buffer sent = inWireType(whole);
     Buffer landing =
         add || shard.type() != sent.type()
@@ -72,7 +60,7 @@ public final class PlainExchange implements Exchange {
   }
 
   @Override
-  public void combine(Bucket bucket, Buffer shard) {
+  public void allReduce(Bucket bucket, Buffer shard) {
     Buffer sent = inWireType(shard);
     lanes.issue(
         Lane.REDUCE,
