@@ -1,5 +1,6 @@
 package io.zero4j.models;
 
+import io.zero4j.models.file.Companions;
 import io.zero4j.models.file.ConfigFile;
 import io.zero4j.models.file.Safetensors;
 import io.zero4j.runtime.Buffer;
@@ -96,8 +97,10 @@ public final class ModelWriter {
             draft.resolve(Safetensors.INDEX),
             Safetensors.index(shards, model.parameterCount() * export.type().bytes()));
       }
-      for (Map.Entry<String, Path> companion : export.companions().entrySet()) {
-        Files.write(draft.resolve(companion.getKey()), Files.readAllBytes(companion.getValue()));
+      for (Map.Entry<String, byte[]> companion : export.companions().files().entrySet()) {
+        Path file = draft.resolve(companion.getKey());
+        Files.createDirectories(Objects.requireNonNull(file.getParent()));
+        Files.write(file, companion.getValue());
       }
       publish(draft, folder);
     } catch (IOException e) {
@@ -190,10 +193,14 @@ public final class ModelWriter {
     }
     // Left in place, an older model's files could be loaded instead of the new ones.
     Set<Path> stale = new HashSet<>(modelFiles(folder));
-    if (Files.exists(draft.resolve(Export.TOKENIZER_FILES.getFirst()))) {
-      Export.TOKENIZER_FILES.forEach(name -> stale.add(folder.resolve(name)));
+    if (Files.exists(draft.resolve(Companions.TOKENIZER))) {
+      Companions.TOKENIZER_FILES.forEach(name -> stale.add(folder.resolve(name)));
     }
     for (Path file : list(draft)) {
+      if (Files.isDirectory(file)) {
+        publish(file, folder.resolve(file.getFileName()));
+        continue;
+      }
       stale.remove(
           Files.move(file, folder.resolve(file.getFileName()), StandardCopyOption.ATOMIC_MOVE));
     }
@@ -204,7 +211,7 @@ public final class ModelWriter {
 
   private static void discard(Path draft) throws IOException {
     for (Path file : list(draft)) {
-      Files.delete(file);
+      discard(file);
     }
     Files.deleteIfExists(draft);
   }

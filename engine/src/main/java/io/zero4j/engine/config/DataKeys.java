@@ -11,7 +11,9 @@ import static io.zero4j.engine.config.Kind.number;
 import static io.zero4j.engine.config.Kind.oneOf;
 import static io.zero4j.engine.config.Kind.whole;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 
 /** The keys of a job's data, and of what a run does with it beside training. */
@@ -20,6 +22,13 @@ final class DataKeys {
   static final String COMPLETION = "data.completion";
   static final String HOLDOUT = "data.holdout";
   static final String EVAL_PATH = "data.eval_path";
+
+  static final String ALLOW_CHANGES = "train.allow_changes";
+
+  private static final String TOKENIZER = "data.tokenizer";
+  private static final String REPLACE_TOKENIZER = "data.replace_tokenizer";
+  private static final List<String> CHANGES =
+      List.of("data", "tokenizer", "seed", "sequence_length", "shuffle");
 
   private static final Need FILE =
       new Need("with data from a file", values -> !values.word("data.format").equals("random"));
@@ -41,7 +50,7 @@ final class DataKeys {
         applied(
             "data.format",
             oneOf("text", "jsonl", "uint16", "uint32", "random"),
-            "Text, JSON records, little-endian token ids, or random ids for benchmarks. By default jsonl where the name or data.completion says so, else text"),
+            "Text, JSON records, little-endian token ids, or random ids for benchmarks. By default jsonl where the name or a field's key says so, else text"),
         applied(
             "data.sequence_length",
             COUNT,
@@ -53,9 +62,15 @@ final class DataKeys {
             .orElse("true")
             .only(FILE),
         applied(
-                "data.tokenizer",
+                TOKENIZER,
                 PATH,
-                "A tokenizer.json or its folder. By default the one in model.path; with none, text is read as bytes")
+                "A tokenizer.json, its folder, or the word bytes. By default the one beside the model's config.json, or bytes for a vocabulary of about 256")
+            .only(FILE),
+        applied(
+                REPLACE_TOKENIZER,
+                FLAG,
+                "Lets data.tokenizer differ from the one that the weights in model.path were trained with")
+            .orElse("false")
             .only(FILE),
         applied(PROMPT, TEXTS, "The field of a record's prompt, or a list of fields").only(JSONL),
         applied(
@@ -91,6 +106,13 @@ final class DataKeys {
                 "Passes over the data. With train.steps, the run ends at whichever comes first")
             .only(FILE),
         applied(
+            ALLOW_CHANGES,
+            new Kind(
+                "any of " + String.join(", ", CHANGES),
+                value -> CHANGES.containsAll(changes(value)),
+                TEXTS.schema()),
+            "What is meant to differ from the checkpoint that the run resumes"),
+        applied(
                 "train.eval_every",
                 COUNT,
                 "Steps between held-out losses, which are also taken at the start and the end")
@@ -119,6 +141,23 @@ final class DataKeys {
             .only(EXPORT));
   }
 
+  /** The names in a list, or between commas, which a shell leaves alone. */
+  static List<String> changes(JsonNode value) {
+    return (value.isArray() ? value.valueStream() : Stream.of(value))
+        .filter(each -> !each.isMissingNode())
+        .flatMap(each -> Stream.of(each.asText().split(",", -1)))
+        .map(String::strip)
+        .toList();
+  }
+
+  static Job.Tokenizer tokenizer(Values values) {
+    boolean bytes = values.word(TOKENIZER).equals("bytes");
+    return new Job.Tokenizer(
+        values.has(TOKENIZER) && !bytes ? Optional.of(values.path(TOKENIZER)) : Optional.empty(),
+        bytes,
+        values.flag(REPLACE_TOKENIZER));
+  }
+
   /** {@code data.format}, or what the other keys imply. */
   static String format(Values values) {
     if (values.has("data.format")) {
@@ -126,6 +165,7 @@ final class DataKeys {
     }
     boolean records =
         values.word("data.path").matches("(?s).*\\.(jsonl|ndjson|json)(\\.gz)?")
+            || !values.written("data.text").isMissingNode()
             || !values.written(PROMPT).isMissingNode()
             || !values.written(COMPLETION).isMissingNode();
     return records ? "jsonl" : "text";

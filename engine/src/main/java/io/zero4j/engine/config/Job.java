@@ -75,10 +75,17 @@ public final class Job {
       boolean formatStated,
       int sequenceLength,
       boolean shuffle,
-      Optional<Path> tokenizer,
+      Tokenizer tokenizer,
       Fields fields,
       Optional<Path> cache,
       HeldOut heldOut) {}
+
+  /**
+   * What {@code data.tokenizer} names: a path, bytes, or neither.
+   *
+   * @param replacesOwn whether it may differ from the one that the model was trained with
+   */
+  public record Tokenizer(Optional<Path> path, boolean bytes, boolean replacesOwn) {}
 
   /** The fields of a record: a prompt and a completion, or else a text. */
   public record Fields(List<String> prompt, Optional<String> completion, String text) {}
@@ -175,7 +182,7 @@ public final class Job {
         values.has("data.format"),
         values.count("data.sequence_length"),
         values.flag("data.shuffle"),
-        pathIfAny("data.tokenizer"),
+        DataKeys.tokenizer(values),
         new Fields(
             texts(DataKeys.PROMPT),
             textIfAny(DataKeys.COMPLETION),
@@ -190,6 +197,11 @@ public final class Job {
   /** {@code train.epochs}, which the trainer turns into steps once it has read the data. */
   public OptionalDouble epochs() {
     return numberIfAny("train.epochs");
+  }
+
+  /** {@code train.allow_changes}: what may differ from the checkpoint that the run resumes. */
+  public List<String> allowedChanges() {
+    return DataKeys.changes(values.get(DataKeys.ALLOW_CHANGES));
   }
 
   public Sample sample() {

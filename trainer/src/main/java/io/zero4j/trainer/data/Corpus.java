@@ -2,6 +2,7 @@ package io.zero4j.trainer.data;
 
 import io.zero4j.engine.config.Job;
 import io.zero4j.models.LanguageModel;
+import io.zero4j.models.file.Companions;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.host.UserCache;
@@ -77,7 +78,25 @@ public final class Corpus implements AutoCloseable {
             data.shuffle(),
             job.train().seed(),
             heldOut,
-            Optional.of(codec).filter(_ -> isText() || tokenizer.isPresent()));
+            Optional.of(codec).filter(_ -> isText() || tokenizer.isPresent()),
+            "none",
+            companions(job, tokenizer));
+  }
+
+  private Companions companions(Job job, Optional<Path> tokenizer) {
+    Companions files = Companions.NONE;
+    if (job.model().source() instanceof Job.Folder(Path folder)) {
+      files = files.withGenerationIn(folder);
+      files = tokenizer.isEmpty() ? files.withTokenizerIn(folder) : files;
+    }
+    if (tokenizer.isPresent()) {
+      files =
+          files
+              .withTokenizerIn(tokenizer.get().resolveSibling(""))
+              .with(Companions.TOKENIZER, tokenizer.get())
+              .stoppingAt(codec.marks().end().stream().boxed().toList(), model.configJson(), true);
+    }
+    return files;
   }
 
   /**
@@ -107,6 +126,7 @@ public final class Corpus implements AutoCloseable {
             : Optional.empty();
     return job.data()
         .tokenizer()
+        .path()
         .map(path -> Files.isDirectory(path) ? path.resolve(Tokenizer.NAME) : path)
         .or(() -> ofModel);
   }

@@ -1,6 +1,7 @@
 package io.zero4j.trainer.data;
 
 import io.zero4j.models.TrainingPass.Sample;
+import io.zero4j.models.file.Companions;
 import io.zero4j.runtime.host.Counted;
 import java.util.Optional;
 
@@ -10,9 +11,22 @@ import java.util.Optional;
  *
  * @param heldOut the rows that are never trained on, if the job evaluates
  * @param codec empty where ids cannot be read as text
+ * @param fingerprint differs between data that give different ids
+ * @param companions what a model that is trained on these is saved with
  */
 public record Samples(
-    Rows rows, boolean shuffle, long seed, Optional<Rows> heldOut, Optional<Codec> codec) {
+    Rows rows,
+    boolean shuffle,
+    long seed,
+    Optional<Rows> heldOut,
+    Optional<Codec> codec,
+    String fingerprint,
+    Companions companions) {
+  /** Rows that come from no file and no tokenizer. */
+  public Samples(Rows rows, boolean shuffle, long seed) {
+    this(rows, shuffle, seed, Optional.empty(), Optional.empty(), "none", Companions.NONE);
+  }
+
   /** The number of samples in one epoch. */
   public long perEpoch() {
     return rows.count();

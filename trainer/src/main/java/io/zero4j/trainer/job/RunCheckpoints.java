@@ -50,7 +50,7 @@ final class RunCheckpoints {
   /** Loads what {@code start} asks for, if anything. */
   Optional<Checkpoint> load(Start start, Site site) {
     if (site.world().rank() == 0) {
-      companions = RunState.readCompanions(job);
+      companions = RunState.attachments(samples.companions());
     }
     Optional<Checkpoint> newest = start.newest() ? loadNewest(site) : Optional.empty();
     return newest.or(() -> start.checkpoint().map(this::load));
@@ -100,6 +100,7 @@ final class RunCheckpoints {
         checkpoint,
         found -> {
           RunState.requireFits(found, job);
+          DataChanges.since(found, job, samples).requireAllowed();
           RunState.requireBeforeEnd(found, job, samples);
         });
   }
@@ -108,7 +109,7 @@ final class RunCheckpoints {
     savedStep = checkpoint.steps();
     trainer.startAt(RunState.position(checkpoint).samples());
     RunState.changeOfBatch(checkpoint, job).ifPresent(console);
-    RunState.changes(checkpoint, job, samples).forEach(console);
+    DataChanges.since(checkpoint, job, samples).notes().forEach(console);
     console.accept("Resuming after step " + savedStep + ", from " + checkpoint);
   }
 

@@ -5,13 +5,10 @@ import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.engine.config.Job;
-import io.zero4j.models.Export;
+import io.zero4j.models.file.Companions;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.trainer.data.Samples;
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -26,6 +23,7 @@ import java.util.stream.Stream;
 public final class RunState {
   private static final String MODEL = "model.config";
   private static final String POSITION = "data.position";
+  private static final String ATTACHED = "file.";
   private static final String BATCH = "train_batch_size";
 
   /** Keys of {@code config.json} that leave the weights' meaning as it is. */
@@ -59,25 +57,22 @@ public final class RunState {
     return required(checkpoint, MODEL, "(?s)\\s*\\{.*");
   }
 
-  /** The content of the files that belong with a job's model, such as the tokenizer's, by name. */
-  static Map<String, byte[]> readCompanions(TrainingJob job) {
-    Map<String, byte[]> contents = new TreeMap<>();
-    for (Map.Entry<String, Path> file : job.export().companions().entrySet()) {
-      try {
-        contents.put(file.getKey(), Files.readAllBytes(file.getValue()));
-      } catch (IOException e) {
-        throw new BadInputException(
-            "cannot read " + file.getValue() + " (" + e + "): check its permissions", e);
-      }
-    }
-    return contents;
+  /** The files that belong with the model, by their names in a checkpoint, which is flat. */
+  static Map<String, byte[]> attachments(Companions companions) {
+    Map<String, byte[]> flat = new TreeMap<>();
+    companions.files().forEach((name, content) -> flat.put(name.replace('/', '.'), content));
+    return flat;
   }
 
-  /** A checkpoint's copies of those files, by name. */
-  public static Map<String, Path> companions(Checkpoint checkpoint) {
-    Map<String, Path> files = new TreeMap<>();
-    for (String name : Export.COMPANIONS) {
-      checkpoint.attachment(name).ifPresent(file -> files.put(name, file));
+  /** A checkpoint's copies of those files. */
+  public static Companions companions(Checkpoint checkpoint) {
+    Companions files = Companions.NONE;
+    for (String key : checkpoint.state().keySet()) {
+      String flat = key.startsWith(ATTACHED) ? key.substring(ATTACHED.length()) : "";
+      String name = flat.replace(Companions.TEMPLATES + ".", Companions.TEMPLATES + "/");
+      if (Companions.includes(name)) {
+        files = files.with(name, checkpoint.attachment(flat).orElseThrow());
+      }
     }
     return files;
   }
@@ -192,17 +187,5 @@ public final class RunState {
                     job.config().job().train().steps(),
                     BATCH,
                     before));
-  }
-
-  /** A warning for each setting under which the samples come otherwise than before. */
-  static List<String> changes(Checkpoint checkpoint, TrainingJob job, Samples samples) {
-    Map<String, String> saved = checkpoint.state();
-    return order(job, samples).entrySet().stream()
-        .filter(now -> !now.getValue().equals(saved.get(now.getKey())))
-        .map(
-            now ->
-                "warning: %s was %s and is now %s, so samples may be repeated or left out"
-                    .formatted(now.getKey(), saved.get(now.getKey()), now.getValue()))
-        .toList();
   }
 }

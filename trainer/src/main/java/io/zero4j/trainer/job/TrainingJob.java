@@ -136,19 +136,12 @@ public record TrainingJob(
   public Samples samples(Tokens tokens) {
     Job job = config.job();
     return new Samples(
-        new Windows(tokens, sequenceLength()),
-        job.data().shuffle(),
-        job.train().seed(),
-        Optional.empty(),
-        Optional.empty());
+        new Windows(tokens, sequenceLength()), job.data().shuffle(), job.train().seed());
   }
 
   /** How the model is saved, and with which files. */
-  public Export export() {
+  public Export export(Samples samples) {
     Job job = config.job();
-    return new Export(
-        job.export().type(),
-        job.export().shardBytes(),
-        Export.companions(startingFolder(), Corpus.tokenizerOf(job)));
+    return new Export(job.export().type(), job.export().shardBytes(), samples.companions());
   }
 }

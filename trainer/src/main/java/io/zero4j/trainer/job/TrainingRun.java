@@ -165,7 +165,7 @@ public record TrainingRun(
       engine.describeGraph().ifPresent(graph -> write(output.graph(), graph));
     }
     if (job.config().job().train().export()) {
-      ModelWriter.write(job.model(), engine::readWeights, output.model(), job.export());
+      ModelWriter.write(job.model(), engine::readWeights, output.model(), job.export(samples));
     }
     observer.finish();
     // Last, so that a summary stands for a whole run.

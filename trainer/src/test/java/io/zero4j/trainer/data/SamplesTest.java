@@ -10,7 +10,6 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
-import java.util.Optional;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import net.jqwik.api.ForAll;
@@ -100,8 +99,7 @@ class SamplesTest {
   }
 
   private static Samples samples(Tokens tokens, int length, boolean shuffle, long seed) {
-    return new Samples(
-        new Windows(tokens, length), shuffle, seed, Optional.empty(), Optional.empty());
+    return new Samples(new Windows(tokens, length), shuffle, seed);
   }
 
   private static int[] epoch(Samples samples, int epoch) {
