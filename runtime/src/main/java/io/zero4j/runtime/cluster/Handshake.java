@@ -17,7 +17,8 @@ import javax.crypto.spec.SecretKeySpec;
 
 /**
  * Three messages of fixed size, in which rank 0 and a newcomer each prove that they know the job's
- * secret without sending it. Rank 0 speaks first, so a rank says nothing to any other service.
+ * identity and secret without sending them. Rank 0 speaks first, so a rank says nothing to any
+ * other service.
  *
  * <pre>
  * rank 0:    magic (8)  nonce (16)
@@ -35,7 +36,7 @@ final class Handshake {
   /** What rank 0 says to a newcomer. Their order is part of the protocol. */
   enum Answer {
     ADMITTED,
-    WRONG_SECRET,
+    OTHER_JOB,
     WRONG_SIZE,
     RANK_TAKEN
   }
@@ -65,7 +66,7 @@ final class Handshake {
   void answer(Answer answer) throws IOException {
     write(new byte[] {(byte) answer.ordinal()});
     // A stranger gets nothing that depends on the secret.
-    write(answer == Answer.WRONG_SECRET ? new byte[PROOF_BYTES] : proof());
+    write(answer == Answer.OTHER_JOB ? new byte[PROOF_BYTES] : proof());
   }
 
   /** The newcomer's side. */
@@ -84,7 +85,7 @@ final class Handshake {
     int answer = Byte.toUnsignedInt(read(1)[0]);
     return readProof() && answer < Answer.values().length
         ? Answer.values()[answer]
-        : Answer.WRONG_SECRET;
+        : Answer.OTHER_JOB;
   }
 
   private boolean readProof() throws IOException {

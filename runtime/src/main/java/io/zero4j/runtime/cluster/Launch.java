@@ -1,6 +1,7 @@
 package io.zero4j.runtime.cluster;
 
 import io.zero4j.runtime.BadInputException;
+import java.net.InetAddress;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -187,7 +188,12 @@ public record Launch(
                   launcher,
                   launcher == Launcher.MPIRUN ? ", as in mpirun -x MASTER_ADDR=node1" : ""));
     }
-    return new Venue.Named(host, port(), variable(SECRET));
+    return new Venue.Named(
+        host,
+        port(),
+        identity(Program.current()) + variable(SECRET),
+        isOnOneNode(),
+        InetAddress::getByName);
   }
 
   private boolean isOnOneNode() {
@@ -196,17 +202,54 @@ public record Launch(
         : variable(launcher.localSize).equals("" + size);
   }
 
+  /** How a process was started. */
+  record Program(String user, String folder, String commandLine) {
+    static Program current() {
+      return new Program(
+          System.getProperty("user.name", ""),
+          System.getProperty("user.dir", ""),
+          System.getProperty("sun.java.command", ""));
+    }
+  }
+
+  /**
+   * The same on all of a job's nodes, and different for another job that meets at the same address.
+   * It is the launcher's id for the job. Where there is none, and no secret to take its place, a
+   * job is the processes that were started alike.
+   */
+  String identity(Program program) {
+    List<String> ids =
+        switch (launcher) {
+          case ZERO4J -> variables(LOCAL_JOB);
+          case MPIRUN -> variables("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid");
+          case SRUN -> variables("SLURM_JOB_ID", "SLURM_STEP_ID");
+          // Without --rdzv-id, torchrun calls every job "none".
+          case TORCHRUN -> List.of(variable(launcher.sign).replaceFirst("^none$", ""));
+          case VARIABLES, HYDRA -> List.of();
+        };
+    if (ids.stream().anyMatch(id -> !id.isEmpty()) || !variable(SECRET).isEmpty()) {
+      return ids.toString();
+    }
+    // Only under srun does every node have the allocation's id.
+    return program + (variable("SLURM_STEP_ID").isEmpty() ? "" : variable("SLURM_JOB_ID"));
+  }
+
   /** The same on all ranks, and different for jobs that run on one machine at one time. */
   private String jobId() {
-    List<String> names =
+    List<String> ids =
         switch (launcher) {
-          case ZERO4J -> List.of(LOCAL_JOB);
-          case MPIRUN -> List.of("PMIX_NAMESPACE", "PMIX_SERVER_TMPDIR", "OMPI_MCA_ess_base_jobid");
-          case SRUN -> List.of("SLURM_JOB_ID", "SLURM_STEP_ID");
+          case ZERO4J -> variables(LOCAL_JOB);
+          case MPIRUN ->
+              variables("PMIX_NAMESPACE", "PMIX_SERVER_TMPDIR", "OMPI_MCA_ess_base_jobid");
+          case SRUN -> variables("SLURM_JOB_ID", "SLURM_STEP_ID");
           case TORCHRUN, VARIABLES, HYDRA ->
-              List.of("TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_PORT");
+              variables("TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_PORT");
         };
-    return names.stream().map(this::variable).toList().toString();
+    return ids.toString();
+  }
+
+  private List<String> variables(String... names) {
+    return Arrays.stream(names).map(this::variable).toList();
   }
 
   private int port() {

@@ -57,7 +57,7 @@ final class Line implements Lifeline, AutoCloseable {
       if (rank == 0) {
         Hub hub = new Hub(size);
         resources.add(hub::close);
-        resources.add(Rendezvous.open(venue, size, hub)::close);
+        resources.add(Rendezvous.open(venue, size, hub, timeout)::close);
       }
       Link link = Rendezvous.join(venue, rank, size, timeout);
       resources.add(link::close);

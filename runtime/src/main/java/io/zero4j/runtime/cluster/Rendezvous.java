@@ -4,11 +4,13 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import java.io.IOException;
 import java.net.Inet4Address;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Proxy;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.StandardProtocolFamily;
+import java.net.UnknownHostException;
 import java.nio.channels.ServerSocketChannel;
 import java.time.Duration;
 import java.util.HashSet;
@@ -17,6 +19,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Function;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -48,8 +51,15 @@ final class Rendezvous implements AutoCloseable {
   }
 
   /** Starts to listen, and hands each admitted rank to {@code hub}. */
-  static Rendezvous open(Venue venue, int size, Hub hub) {
-    Venue.Invitation proposed = venue.propose();
+  static Rendezvous open(Venue venue, int size, Hub hub, Duration timeout) {
+    Venue.Invitation proposed =
+        retry(
+            venue,
+            timeout,
+            () -> Optional.of(venue.propose()),
+            obstacle ->
+                new RunFailedException(
+                    "rank 0 was interrupted before it could listen (" + obstacle + ")"));
     try {
       ServerSocket server = bind(proposed.address(), size + MOST_STRAYS);
       Rendezvous rendezvous = new Rendezvous(venue, server, proposed.secret(), size, hub);
@@ -72,9 +82,10 @@ final class Rendezvous implements AutoCloseable {
   }
 
   private static ServerSocket bind(InetSocketAddress address, int backlog) throws IOException {
-    boolean four = address.getAddress() instanceof Inet4Address;
+    InetAddress host = address.getAddress();
+    boolean four = host instanceof Inet4Address && !host.isAnyLocalAddress();
     ServerSocket server =
-        ServerSocketChannel.open(four ? StandardProtocolFamily.INET : StandardProtocolFamily.INET6)
+        (four ? ServerSocketChannel.open(StandardProtocolFamily.INET) : ServerSocketChannel.open())
             .socket();
     try {
       server.setReuseAddress(true);
@@ -123,7 +134,10 @@ final class Rendezvous implements AutoCloseable {
     Handshake.Answer answer = judge(claim);
     handshake.answer(answer);
     if (answer != Handshake.Answer.ADMITTED) {
-      LOG.warn("Turned away a connection from {}: {}", socket.getRemoteSocketAddress(), answer);
+      LOG.warn(
+          "Turned away a process at {}: {}",
+          socket.getRemoteSocketAddress(),
+          refusal(answer, claim.size()));
       drop(socket);
       return;
     }
@@ -138,7 +152,7 @@ final class Rendezvous implements AutoCloseable {
 
   private Handshake.Answer judge(Handshake.Claim claim) {
     if (!claim.proven()) {
-      return Handshake.Answer.WRONG_SECRET;
+      return Handshake.Answer.OTHER_JOB;
     }
     if (claim.size() != size || claim.rank() < 0 || claim.rank() >= size) {
       return Handshake.Answer.WRONG_SIZE;
@@ -164,48 +178,91 @@ final class Rendezvous implements AutoCloseable {
 
   /** Connects a rank, and tries again until rank 0 is there or {@code timeout} has passed. */
   static Link join(Venue venue, int rank, int size, Duration timeout) {
+    return retry(
+        venue,
+        timeout,
+        () -> {
+          Optional<Venue.Invitation> invitation = venue.find();
+          return invitation.isEmpty()
+              ? Optional.empty()
+              : Optional.of(knock(invitation.get(), rank, size));
+        },
+        obstacle ->
+            new RunFailedException(
+                "rank %d did not reach rank 0 on %s within %s (%s): see that rank 0 runs, and that MASTER_ADDR means the same address on every node"
+                    .formatted(rank, venue, Line.seconds(timeout), obstacle)));
+  }
+
+  private interface Attempt<T> {
+    Optional<T> make() throws IOException;
+  }
+
+  /** A name that is unknown is tried again too: Kubernetes enters a pod only once it is ready. */
+  private static <T> T retry(
+      Venue venue,
+      Duration timeout,
+      Attempt<T> attempt,
+      Function<String, RunFailedException> failure) {
     long start = System.nanoTime();
-    String obstacle = "it has not started";
+    IOException obstacle = null;
     do {
       try {
-        Optional<Venue.Invitation> invitation = venue.find();
-        if (invitation.isPresent()) {
-          return knock(invitation.get(), rank, size);
+        Optional<T> result = attempt.make();
+        if (result.isPresent()) {
+          return result.get();
         }
       } catch (IOException e) {
-        obstacle = String.valueOf(e.getMessage());
+        if (e instanceof UnknownHostException && obstacle == null) {
+          LOG.warn(
+              "The host of {} is unknown so far: waiting up to {} for its name. If it is misspelt, stop, and correct MASTER_ADDR",
+              venue,
+              Line.seconds(timeout));
+        }
+        obstacle = e;
       }
       LockSupport.parkNanos(RETRY.toNanos());
     } while (System.nanoTime() - start < timeout.toNanos()
         && !Thread.currentThread().isInterrupted());
-    throw new RunFailedException(
-        "rank %d did not reach rank 0 on %s within %s (%s): see that rank 0 runs, and that MASTER_ADDR means the same address on every node"
-            .formatted(rank, venue, Line.seconds(timeout), obstacle));
+    if (obstacle instanceof UnknownHostException && !Thread.currentThread().isInterrupted()) {
+      throw new BadInputException(
+          "the host of %s is still unknown after %s: set MASTER_ADDR to an address of rank 0's node"
+              .formatted(venue, Line.seconds(timeout)),
+          obstacle);
+    }
+    throw failure.apply(
+        obstacle == null ? "it has not started" : String.valueOf(obstacle.getMessage()));
   }
 
   private static Link knock(Venue.Invitation invitation, int rank, int size) throws IOException {
     Socket socket = new Socket(Proxy.NO_PROXY);
     try {
       socket.connect(invitation.address(), CONNECT_MILLIS);
-      String cure =
-          switch (new Handshake(socket, invitation.secret()).ask(rank, size)) {
-            case ADMITTED -> "";
-            case WRONG_SECRET -> "their secrets differ; give every rank the same " + Launch.SECRET;
-            case WRONG_SIZE ->
-                "its job does not have "
-                    + size
-                    + " ranks; give each job its own MASTER_PORT, and its ranks one WORLD_SIZE";
-            case RANK_TAKEN ->
-                "another process is that rank; give each job its own MASTER_PORT, and each process its own RANK";
-          };
-      if (!cure.isEmpty()) {
+      Handshake.Answer answer = new Handshake(socket, invitation.secret()).ask(rank, size);
+      if (answer != Handshake.Answer.ADMITTED) {
         throw new BadInputException(
-            "rank 0 on %s turned rank %d away: %s".formatted(invitation, rank, cure));
+            "rank 0 on %s turned rank %d away: %s"
+                .formatted(invitation, rank, refusal(answer, size)));
       }
       return new Link(socket);
     } catch (IOException | RuntimeException e) {
       socket.close();
       throw e;
     }
+  }
+
+  /** The cause and the cure, for a newcomer whose job has {@code size} ranks. */
+  private static String refusal(Handshake.Answer answer, int size) {
+    return switch (answer) {
+      case ADMITTED -> throw new IllegalArgumentException("it was admitted");
+      case OTHER_JOB ->
+          "they belong to different jobs; give each job its own MASTER_PORT. If they are one job, give all its ranks the same "
+              + Launch.SECRET;
+      case WRONG_SIZE ->
+          "rank 0's job does not have "
+              + size
+              + " ranks; give each job its own MASTER_PORT, and its ranks one WORLD_SIZE";
+      case RANK_TAKEN ->
+          "another process is that rank; give each job its own MASTER_PORT, and each process its own RANK";
+    };
   }
 }

@@ -17,6 +17,7 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
+import java.util.regex.Pattern;
 
 /** Where rank 0 listens, and how the others learn of it. */
 sealed interface Venue {
@@ -29,7 +30,7 @@ sealed interface Venue {
   }
 
   /** What rank 0 listens on; port 0 stands for any. */
-  Invitation propose();
+  Invitation propose() throws UnknownHostException;
 
   /** Tells the others where rank 0 now listens. */
   default void announce(Invitation invitation) throws IOException {}
@@ -40,23 +41,38 @@ sealed interface Venue {
   /** Takes the announcement back. */
   default void withdraw() {}
 
-  /** An address that the user or the launcher gave. */
-  record Named(String host, int port, String secret) implements Venue {
+  /** Looks a host name up. */
+  interface Resolver {
+    InetAddress resolve(String host) throws UnknownHostException;
+  }
+
+  /**
+   * An address that the user or the launcher gave.
+   *
+   * @param onOneNode whether the launcher says that no rank is on another node
+   */
+  record Named(String host, int port, String secret, boolean onOneNode, Resolver resolver)
+      implements Venue {
+    private static final Pattern LOOPBACK =
+        Pattern.compile("(?i)(ip6-)?localhost(\\..*)?|127\\.[\\d.]+|.*:.*");
+
+    /**
+     * Debian resolves a node's own name to 127.0.1.1, which is not what the name means to the other
+     * nodes. Which of this node's addresses it means to them cannot be known here.
+     */
     @Override
-    public Invitation propose() {
-      try {
-        return new Invitation(new InetSocketAddress(InetAddress.getByName(host), port), secret);
-      } catch (UnknownHostException e) {
-        throw new BadInputException(
-            "the host \"%s\" is unknown: set MASTER_ADDR to an address of rank 0's node"
-                .formatted(host),
-            e);
-      }
+    public Invitation propose() throws UnknownHostException {
+      InetAddress address = resolver.resolve(host);
+      boolean hidden = address.isLoopbackAddress() && !LOOPBACK.matcher(host).matches();
+      return new Invitation(
+          hidden && !onOneNode ? new InetSocketAddress(port) : new InetSocketAddress(address, port),
+          secret);
     }
 
     @Override
-    public Optional<Invitation> find() {
-      return Optional.of(propose());
+    public Optional<Invitation> find() throws UnknownHostException {
+      return Optional.of(
+          new Invitation(new InetSocketAddress(resolver.resolve(host), port), secret));
     }
 
     @Override

@@ -40,6 +40,34 @@ class LaunchTest {
         .isEqualTo(List.of(launcher, 3, 4, venue));
   }
 
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          OMPI_COMM_WORLD_SIZE=1 | PMIX_NAMESPACE=1 | PMIX_NAMESPACE=2 | a | false
+          OMPI_COMM_WORLD_SIZE=1 PMIX_NAMESPACE=1 | PMIX_SERVER_TMPDIR=a | PMIX_SERVER_TMPDIR=b | b | true
+          SLURM_STEP_NUM_TASKS=1 SLURM_JOB_ID=7 | SLURM_STEP_ID=0 | SLURM_STEP_ID=1 | a | false
+          SLURM_STEP_NUM_TASKS=1 ZERO4J_JOB_SECRET=s | SLURM_JOB_ID=7 | SLURM_JOB_ID=8 | a | false
+          WORLD_SIZE=1 | TORCHELASTIC_RUN_ID=x | TORCHELASTIC_RUN_ID=y | a | false
+          WORLD_SIZE=1 TORCHELASTIC_RUN_ID=none | GROUP_RANK=0 | GROUP_RANK=1 | a | true
+          WORLD_SIZE=1 TORCHELASTIC_RUN_ID=none | GROUP_RANK=0 | GROUP_RANK=1 | b | false
+          WORLD_SIZE=1 SLURM_STEP_ID=0 | SLURM_JOB_ID=7 | SLURM_JOB_ID=8 | a | false
+          WORLD_SIZE=1 | SLURM_JOB_ID=7 | LOCAL_RANK=1 | a | true
+          WORLD_SIZE=1 | LOCAL_RANK=0 | LOCAL_RANK=1 | b | false
+          WORLD_SIZE=1 ZERO4J_JOB_SECRET=s | LOCAL_RANK=0 | LOCAL_RANK=1 | b | true
+          """)
+  void jobsAreToldApartByTheLaunchersIdOrElseByTheirCommands(
+      String common, String one, String other, String otherCommand, boolean sameJob) {
+    String first =
+        detect(common + " " + one).orElseThrow().identity(new Launch.Program("me", "/", "a"));
+    String second =
+        detect(common + " " + other)
+            .orElseThrow()
+            .identity(new Launch.Program("me", "/", otherCommand));
+    assertThat(first.equals(second)).isEqualTo(sameJob);
+  }
+
   @Test
   void aBatchScriptIsNoRank() {
     assertThat(detect("SLURM_NTASKS=8 SLURM_PROCID=0")).isEmpty();
