@@ -31,6 +31,7 @@ import java.util.NavigableMap;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import java.util.zip.CRC32C;
 
 /**
@@ -41,6 +42,8 @@ import java.util.zip.CRC32C;
 public final class Checkpoint {
   /** A piece and its file. */
   record Stored(Part part, Piece piece) {}
+
+  private static final String PLAIN_NAME = "\\w[\\w.-]{0,200}";
 
   private final Path folder;
   private final Manifest manifest;
@@ -109,7 +112,7 @@ public final class Checkpoint {
   }
 
   private long sizeOf(String name) {
-    if (!name.matches("\\w[\\w.-]{0,200}") || Files.isSymbolicLink(folder.resolve(name))) {
+    if (!name.matches(PLAIN_NAME) || Files.isSymbolicLink(folder.resolve(name))) {
       throw damaged(
           Manifest.NAME, "names \"" + name + "\", which is not a plain file within its folder");
     }
@@ -186,6 +189,25 @@ public final class Checkpoint {
   /** What the caller saved with it. */
   public Map<String, String> state() {
     return Map.copyOf(manifest.state());
+  }
+
+  /** The files that were saved, the manifest first. Any others in the folder are the user's. */
+  public List<Path> files() {
+    return Stream.of(
+            Stream.of(Manifest.NAME, Manifest.CHECKSUM_NAME),
+            manifest.files().stream().map(Part::name),
+            manifest.state().keySet().stream()
+                .filter(key -> key.startsWith(Manifest.ATTACHED))
+                .map(key -> key.substring(Manifest.ATTACHED.length()))
+                .filter(name -> name.matches(PLAIN_NAME)))
+        .flatMap(names -> names.map(folder::resolve))
+        .toList();
+  }
+
+  /** Whether a folder holds any part of a checkpoint, whole or not. */
+  public static boolean hasTraces(Path folder) {
+    return Stream.of(Manifest.NAME, Manifest.CHECKSUM_NAME, "rank-0.safetensors")
+        .anyMatch(name -> Files.exists(folder.resolve(name)));
   }
 
   /** The file that was attached under {@code name}, if any, once it has passed its checksum. */

@@ -30,6 +30,10 @@ import org.slf4j.LoggerFactory;
  */
 public record Draft(Path path, Path target) {
   private static final String MARK = ".partial-";
+
+  /** With the shape of a UUID, so that no other program's partial file matches. */
+  private static final String HIDDEN = ".*" + MARK + "????????-????-????-????-????????????";
+
   private static final String RECEIPT = ".receipt";
   private static final String FAILURE = ".failure";
   private static final Duration LONGEST_PAUSE = Duration.ofMillis(200);
@@ -45,7 +49,7 @@ public record Draft(Path path, Path target) {
             target + " exists, and a checkpoint never replaces anything: name a new folder");
       }
       Files.createDirectories(parent);
-      for (Path stale : list(parent, ".*" + MARK + "*")) {
+      for (Path stale : list(parent, HIDDEN)) {
         if (stale.getFileName().toString().startsWith("." + target.getFileName() + MARK)) {
           delete(stale);
         }
@@ -62,10 +66,10 @@ public record Draft(Path path, Path target) {
 
   /** Removes what interrupted saves and removals left in {@code parent}, which no job is using. */
   public static void sweep(Path parent) throws IOException {
-    list(parent, ".*" + MARK + "*").forEach(Draft::deleteOrWarn);
+    list(parent, HIDDEN).forEach(Draft::deleteOrWarn);
   }
 
-  /** Removes a checkpoint, which is whole for as long as it has its name. */
+  /** Removes a folder of our files alone. A checkpoint is whole for as long as it has its name. */
   public static void remove(Path checkpoint) throws IOException {
     deleteOrWarn(Files.move(checkpoint, hidden(checkpoint), StandardCopyOption.ATOMIC_MOVE));
   }

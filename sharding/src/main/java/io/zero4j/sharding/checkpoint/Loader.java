@@ -186,7 +186,15 @@ final class Loader {
     for (int index = world.rank(); index < files.size(); index += world.size()) {
       from.checkHeader(files.get(index));
     }
-    reads.forEach(read -> from.read(read.stored, window.segment()));
+    for (Read read : reads) {
+      Piece piece = read.stored.piece();
+      from.read(read.stored, window.segment());
+      if (!FiniteWeights.isSound(piece, window.segment().asSlice(0, piece.bytes()))) {
+        throw new DamagedCheckpointException(
+            "the checkpoint %s is of a run that had diverged: %s holds weights that are not finite. Use an earlier checkpoint"
+                .formatted(folder, piece.name()));
+      }
+    }
   }
 
   private void place(Checkpoint from, Buffer window) {

@@ -232,6 +232,7 @@ final class Saver implements AutoCloseable {
     void write() {
       Contents contents = room.contents;
       Contents.Checksums sums = contents.new Checksums();
+      FiniteWeights finite = new FiniteWeights(sums.part());
       long headerBytes = contents.header().remaining();
       long size = room.window.bytes().bytes();
       tasks.then(
@@ -255,11 +256,13 @@ final class Saver implements AutoCloseable {
         }
         contents.snapshot(start, window);
         state.wiring().lanes().awaitOnHost(window);
-        tasks.then(
-            () ->
-                file()
-                    .write(
-                        window.segment(), headerBytes + start, () -> sums.update(start, window)));
+        Runnable meanwhile =
+            () -> {
+              sums.update(start, window);
+              finite.scan(headerBytes + start, window.segment());
+            };
+        tasks.then(() -> file().write(window.segment(), headerBytes + start, meanwhile));
+        tasks.then(() -> finite.require(draft.target()));
       }
       tasks.then(
           () -> {

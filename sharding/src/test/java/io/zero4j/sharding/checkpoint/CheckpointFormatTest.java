@@ -166,6 +166,39 @@ class CheckpointFormatTest {
   }
 
   @Test
+  void aSweepLeavesThePartialFilesOfOtherPrograms() throws IOException {
+    Path download = Files.createFile(folder.resolve(".saved.partial-download"));
+    Draft.create(folder.resolve("saved"));
+    Draft.sweep(folder);
+    assertThat(Draft.list(folder, "*")).containsExactly(download);
+  }
+
+  @Test
+  void weightsThatAreNotFiniteAreNeverSaved() throws IOException {
+    for (float bad : List.of(Float.NaN, Float.NEGATIVE_INFINITY)) {
+      Toy toy = Toy.chain(4096);
+      new Trial(toy, 3, 2)
+          .onEngines(
+              (engine, _) -> {
+                engine.checkpoints().reserve(4096);
+                Parameter last = toy.units().getLast().parameters().getLast();
+                engine.writeWeights(
+                    last,
+                    (first, values) -> {
+                      if (first + values.length == last.elements()) {
+                        values[values.length - 1] = bad;
+                      }
+                    });
+                engine.save(folder.resolve("saved"), Map.of());
+                assertThatThrownBy(engine::awaitSave)
+                    .hasMessageContaining(last.name() + " holds weights that are not finite");
+                return true;
+              });
+      assertThat(folder.resolve("saved")).doesNotExist();
+    }
+  }
+
+  @Test
   void aLongStateIsReadAgain() {
     Path saved = folder.resolve("saved");
     String text = "x".repeat(21_000_000);
