@@ -1,5 +1,6 @@
 package io.zero4j.runtime;
 
+import io.zero4j.runtime.check.AccessChecker;
 import io.zero4j.runtime.host.Conversions;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
@@ -53,6 +54,7 @@ public final class Buffer {
    * @throws IllegalStateException if the memory has been freed
    */
   public long address() {
+    AccessChecker.access(this, 0, elements, false);
     return region.address() + offsetBytes;
   }
 
@@ -67,7 +69,7 @@ public final class Buffer {
    * @throws IllegalStateException if they are on a GPU, or have been freed
    */
   public MemorySegment segment() {
-    return region.segment().asSlice(offsetBytes, bytes());
+    return AccessChecker.restrict(this, region.segment().asSlice(offsetBytes, bytes()));
   }
 
   /**
@@ -89,6 +91,7 @@ public final class Buffer {
    * @throws IndexOutOfBoundsException if they are not all in this buffer
    */
   public void read(long first, float[] into, int at, int count) {
+    AccessChecker.access(this, first, count, false);
     Conversions.widen(type, region.segment(), byteOffset(first, count), into, at, count);
   }
 
@@ -101,6 +104,7 @@ public final class Buffer {
    * @throws IndexOutOfBoundsException if they are not all in this buffer
    */
   public void write(long first, float[] from, int at, int count) {
+    AccessChecker.access(this, first, count, true);
     Conversions.narrow(type, region.segment(), byteOffset(first, count), from, at, count);
   }
 

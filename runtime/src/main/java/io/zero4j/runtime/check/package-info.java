@@ -1,4 +1,7 @@
-/** Finds races and misordered collectives from what ops declare, without their having to happen. */
+/**
+ * Finds races and misordered collectives from what ops declare, without their having to happen, and
+ * holds ops to what they declare.
+ */
 @Internal
 @NullMarked
 package io.zero4j.runtime.check;

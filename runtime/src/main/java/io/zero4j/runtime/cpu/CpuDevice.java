@@ -1,5 +1,6 @@
 package io.zero4j.runtime.cpu;
 
+import io.zero4j.runtime.check.AccessChecker;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.device.Command;
@@ -86,7 +87,7 @@ public final class CpuDevice implements Device {
     }
     try {
       switch (op) {
-        case HostOp body -> body.run(workers);
+        case HostOp body -> AccessChecker.run(body, workers);
         case Collective collective -> collective.communicator().perform(collective, 0);
         default -> throw new IllegalArgumentException("it has no Java body");
       }

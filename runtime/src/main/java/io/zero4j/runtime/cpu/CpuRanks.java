@@ -1,5 +1,6 @@
 package io.zero4j.runtime.cpu;
 
+import io.zero4j.runtime.check.AccessChecker;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.check.CollectiveOrder;
 import io.zero4j.runtime.check.RaceChecker;
@@ -20,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 /** Runs ranks as threads of this JVM, each with a CPU device and an equal share of the cores. */
 public final class CpuRanks {
   /** The system property that, set to {@code true}, puts every device under the race checker. */
-  public static final String CHECK_PROPERTY = "zero4j.check";
+  public static final String CHECK_PROPERTY = AccessChecker.PROPERTY;
 
   private CpuRanks() {}
 

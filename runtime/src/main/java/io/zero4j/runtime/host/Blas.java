@@ -39,6 +39,10 @@ public final class Blas {
         || result.transposed()) {
       throw new IllegalArgumentException(left + " times " + right + " is not " + result);
     }
+    if (result.memory().isReadOnly()) {
+      // Native code would write it all the same.
+      throw new IllegalArgumentException("a GEMM cannot write its result to a read-only segment");
+    }
     MethodHandle loaded = sgemm;
     MethodHandle function = loaded != null ? loaded : load();
     try {

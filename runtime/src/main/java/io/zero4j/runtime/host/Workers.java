@@ -1,5 +1,6 @@
 package io.zero4j.runtime.host;
 
+import io.zero4j.runtime.check.AccessChecker;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
@@ -70,7 +71,7 @@ public final class Workers implements AutoCloseable {
       }
       return;
     }
-    Loop loop = new Loop(count, grain, body);
+    Loop loop = new Loop(count, grain, AccessChecker.inherited(body));
     loops.add(loop);
     try {
       recruit((int) Math.min(threads, Math.ceilDiv(count, grain)) - 1);
