@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -102,16 +103,20 @@ def main() -> None:
     text = arguments.text.resolve()
     tokenizer = train_tokenizer(text)
     ids = tokenizer.encode(text.read_text(encoding="utf-8")).ids
-    passed = []
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(max(1, os.cpu_count() // 4)) as pool:
+        runs = []
         for family in FAMILIES:
             model = Path(scratch, family)
             save_model(family, tokenizer, model)
             for precision in TOLERANCE:
                 folder = Path(scratch, f"{family}-{precision}")
-                fine_tune(model, text, precision, arguments.device, folder)
-                passed.append(check(model, ids, precision, folder))
-    sys.exit(0 if all(passed) else 1)
+                runs.append((pool.submit(fine_tune, model, text, precision, arguments.device, folder), model, precision, folder))
+        passed = 0
+        for training, model, precision, folder in runs:
+            training.result()
+            passed += check(model, ids, precision, folder)
+    print(f"{passed} of {len(runs)} round trips agree with Transformers {transformers.__version__}")
+    sys.exit(0 if passed == len(runs) else 1)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,72 @@
+# What the parts of bin/gpu-check share. `root` is the bundle.
+
+readonly zero4j=$root/bin/zero4j
+readonly job=$root/bin/gpu-checks/job.json
+
+fail() {
+  echo "$*"
+  exit 1
+}
+
+need() {
+  command -v "$1" >/dev/null || fail "$1 is not on the PATH"
+}
+
+free_port() {
+  python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+# follows_cpu TOLERANCE RANKS ARGUMENT...: trains with these arguments on as many CPU ranks, and
+# holds the run in ./gpu to that one's losses and norms.
+follows_cpu() {
+  "$zero4j" train "${@:3}" --device cpu --ranks "$2" --output cpu
+  python3 "$root/bin/gpu-checks/same_run.py" gpu cpu "$1"
+}
+
+tests_under_way=()
+
+# start_tests NAME COMMAND...: starts JUnit's console in the background, with NAME.log for its output.
+start_tests() {
+  ("${@:2}" --disable-ansi-colors >"$1.log" 2>&1 && echo 0 || echo $?) >"$1.status" &
+  tests_under_way+=("$1")
+}
+
+# Waits for all of those. It fails if a test failed or was skipped, or if none ran.
+await_tests() {
+  local name passed=0 bad=()
+  wait
+  for name in "${tests_under_way[@]}"; do
+    printf '\n== %s: exit %s\n' "$name" "$(<"$name.status")"
+    cat "$name.log"
+    if [[ $(<"$name.status") == 2 ]] && grep -Eq '^\[ +0 tests found' "$name.log"; then
+      continue
+    elif [[ $(<"$name.status") != 0 ]]; then
+      bad+=("$name failed;")
+    elif grep -Eq '^\[ +[1-9][0-9]* (tests|containers) (skipped|aborted)' "$name.log"; then
+      bad+=("$name skipped tests;")
+    fi
+    passed=$((passed + $(awk '/^\[ +[0-9]+ tests successful/ {n = $2} END {print n + 0}' "$name.log")))
+  done
+  ((${#bad[@]} == 0 && passed > 0)) || fail "${bad[*]} $passed tests passed"
+  echo "$passed tests passed, none skipped"
+}
+
+# sanitize TOOL CLASS_NAME JUNIT_ARGUMENT...: starts each test class whose name matches that glob
+# under a tool of compute-sanitizer. NVIDIA's own kernels are only memcheck's to look at.
+sanitize() {
+  local file class options=(--tool "$1" --target-processes all --report-api-errors no --error-exitcode 1)
+  need compute-sanitizer
+  if [[ $1 != memcheck ]]; then
+    for library in nvjet cutlass cublas cudnn xmma; do
+      options+=(--kernel-name-exclude "kns=$library")
+    done
+  fi
+  local files
+  files=$(cd "$root/tests/classes" && find . -name "$2.class")
+  [[ -n $files ]] || fail "no test class is called $2"
+  for file in $files; do
+    class=${file#./*/} && class=${class%.class} && class=${class//\//.}
+    start_tests "${class#io.zero4j.}" compute-sanitizer "${options[@]}" \
+      "$root/bin/zero4j-gpu-tests" --select-class "$class" "${@:3}"
+  done
+}
