@@ -1,6 +1,5 @@
 package io.zero4j.benchmarks.peers;
 
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
@@ -9,8 +8,10 @@ import java.util.Map;
  *
  * @param model the job's {@code model} section
  * @param batch on each rank
+ * @param timedSteps more where a step is short, and few where it is long and even
  */
-record Contest(String name, Map<String, ?> model, int batch, int length, Kind kind) {
+record Contest(
+    String name, Map<String, ?> model, int batch, int length, int timedSteps, Kind kind) {
   /** How the model is trained. */
   enum Kind {
     PLAIN,
@@ -27,12 +28,12 @@ record Contest(String name, Map<String, ?> model, int batch, int length, Kind ki
 
   static final List<Contest> ALL =
       List.of(
-          ofPreset("1.5b", "gpt2-1.5b", 8, Kind.PLAIN),
-          ofPreset("124m-b32", "gpt2-124m", 32, Kind.PLAIN),
-          ofPreset("124m-b1", "gpt2-124m", 1, Kind.PLAIN),
-          ofPreset("llama", "llama-1b", 8, Kind.PLAIN),
-          ofPreset("offloaded", "gpt2-1.5b", 8, Kind.OFFLOADED),
-          ofPreset("two-ranks", "gpt2-124m", 8, Kind.TWO_RANKS),
+          ofPreset("1.5b", "gpt2-1.5b", 8, 15, Kind.PLAIN),
+          ofPreset("124m-b32", "gpt2-124m", 32, 20, Kind.PLAIN),
+          ofPreset("124m-b1", "gpt2-124m", 1, 50, Kind.PLAIN),
+          ofPreset("llama", "llama-1b", 8, 15, Kind.PLAIN),
+          ofPreset("offloaded", "gpt2-1.5b", 8, 4, Kind.OFFLOADED),
+          ofPreset("two-ranks", "gpt2-124m", 8, 15, Kind.TWO_RANKS),
           new Contest(
               "cpu",
               Map.of(
@@ -54,10 +55,11 @@ record Contest(String name, Map<String, ?> model, int batch, int length, Kind ki
                       6)),
               4,
               256,
+              15,
               Kind.CPU));
 
-  private static Contest ofPreset(String name, String preset, int batch, Kind kind) {
-    return new Contest(name, Map.of("preset", preset), batch, 1024, kind);
+  private static Contest ofPreset(String name, String preset, int batch, int steps, Kind kind) {
+    return new Contest(name, Map.of("preset", preset), batch, 1024, steps, kind);
   }
 
   boolean onGpu() {
@@ -68,9 +70,8 @@ record Contest(String name, Map<String, ?> model, int batch, int length, Kind ki
     return kind == Kind.TWO_RANKS ? 2 : 1;
   }
 
-  /** The steps that are timed. An offloaded step is long and even. */
-  int timedSteps() {
-    return kind == Kind.OFFLOADED ? 4 : 15;
+  Contest withTimedSteps(int steps) {
+    return new Contest(name, model, batch, length, steps, kind);
   }
 
   /** Our side, as the contents of a job file. */
@@ -78,7 +79,7 @@ record Contest(String name, Map<String, ?> model, int batch, int length, Kind ki
     return Map.of(
         "model", model,
         "data", Map.of("format", "random", "sequence_length", length),
-        "train", Map.of("steps", warmUpSteps + timedSteps(), "export", false),
+        "train", Map.of("steps", warmUpSteps + timedSteps, "export", false),
         "runtime", Map.of("ranks", ranks(), "device", onGpu() ? "cuda" : "cpu"),
         "train_micro_batch_size_per_gpu", batch,
         "bf16", Map.of("enabled", onGpu()),
@@ -96,17 +97,8 @@ record Contest(String name, Map<String, ?> model, int batch, int length, Kind ki
         "gradient_clipping", 1.0);
   }
 
-  /** The same for {@code peer.py}. FSDP2 is fastest if it gathers weights only once a step. */
+  /** Its sizes, for {@code peer.py}. */
   List<String> peerArguments() {
-    List<String> words =
-        new ArrayList<>(
-            List.of("--batch", "" + batch, "--length", "" + length, "--steps", "" + timedSteps()));
-    words.addAll(
-        switch (kind) {
-          case PLAIN, TWO_RANKS -> List.of("--keep-gathered");
-          case OFFLOADED -> List.of("--keep-gathered", "--offload");
-          case CPU -> List.of("--device", "cpu");
-        });
-    return words;
+    return List.of("--batch", "" + batch, "--length", "" + length, "--steps", "" + timedSteps);
   }
 }

@@ -2,23 +2,20 @@ package io.zero4j.benchmarks.peers;
 
 import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.benchmarks.DeviceOption;
+import io.zero4j.benchmarks.report.Results;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.memory.Sizes;
-import io.zero4j.trainer.job.TrainingJob;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Collections;
-import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
-import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -26,9 +23,12 @@ import picocli.CommandLine.Parameters;
 /** {@code zero4j bench peers}. */
 @Command(
     name = "peers",
-    description = "zero4j beside PyTorch FSDP2, eager and compiled, in turns on the same card.",
+    description =
+        "zero4j beside the fastest of PyTorch's variants, or beside another zero4j, in turns on the same card.",
     footer = {
       "  zero4j bench peers 1.5b llama --rounds 1",
+      "  zero4j bench peers 124m-b1 --variants graph",
+      "  zero4j bench peers 124m-b32 --baseline old/bin/zero4j",
       "  zero4j bench peers cpu --python env/bin/python"
     })
 public final class PeersBenchmark extends Benchmark {
@@ -37,6 +37,27 @@ public final class PeersBenchmark extends Benchmark {
       description =
           "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks or cpu. By default, all on the GPU.")
   private List<String> names = new ArrayList<>();
+
+  @Option(
+      names = "--variants",
+      paramLabel = "NAME",
+      split = ",",
+      description =
+          "eager or compiled, under FSDP2; unsharded, compiled without it; graph, that as one CUDA graph. By default, all that can run the row.")
+  private List<Variant> variants = new ArrayList<>();
+
+  @Option(
+      names = "--baseline",
+      paramLabel = "PATH",
+      description =
+          "The launcher of another zero4j, to time too. PyTorch then runs only the --variants that are named.")
+  private @Nullable Path baseline;
+
+  @Option(
+      names = "--steps",
+      paramLabel = "N",
+      description = "The steps that each run times. Default: from 4 to 50, by row.")
+  private @Nullable Integer steps;
 
   @Option(
       names = "--python",
@@ -60,18 +81,26 @@ public final class PeersBenchmark extends Benchmark {
   @Option(
       names = "--output",
       paramLabel = "DIR",
-      description = "Where the jobs and logs go. Default: runs/peers.")
+      description = "Where the jobs, logs, figures and compiled kernels go. Default: runs/peers.")
   private Path output = Path.of("runs", "peers");
+
+  /** A contest, with what runs it and how it stands. */
+  private record Row(
+      Contest contest,
+      Zero4jRuns zero4j,
+      PyTorchRuns pytorch,
+      List<Variant> variants,
+      Standings standings) {}
+
+  /** A run that has the machine to itself. */
+  @FunctionalInterface
+  private interface Turn {
+    Timing take() throws IOException, InterruptedException;
+  }
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    if (rounds < 1 || !(peakTeraflops > 0)) {
-      throw new BadInputException("--rounds and --peak-tflops must be positive");
-    }
-    List<Contest> contests =
-        names.isEmpty()
-            ? Contest.ALL.stream().filter(Contest::onGpu).toList()
-            : names.stream().map(PeersBenchmark::named).toList();
+    List<Contest> contests = contests();
     if (contests.stream().anyMatch(Contest::onGpu)) {
       try (Device device = DeviceOption.open(Job.DeviceChoice.CUDA)) {
         say(
@@ -80,16 +109,54 @@ public final class PeersBenchmark extends Benchmark {
                 + ". Memory is one rank's reservation, without its CUDA context.");
       }
     }
-    int status = 0;
+    Results results = new Results(output, "peers", Map.of("command", words()));
+    Path cache = Results.makeFolder(output.resolve("inductor"));
+    List<Row> rows = new ArrayList<>();
     for (Contest contest : contests) {
-      try {
-        run(contest);
-      } catch (RunFailedException failure) {
-        say(contest.name() + ": " + failure.getMessage());
-        status = 1;
+      Path folder = output.resolve(contest.name());
+      Zero4jRuns zero4j = new Zero4jRuns(contest, folder);
+      rows.add(
+          new Row(
+              contest,
+              zero4j,
+              new PyTorchRuns(contest, zero4j.job().model().configJson(), folder, python, cache),
+              variantsOf(contest),
+              new Standings(contest, zero4j.job(), peakTeraflops)));
+    }
+    for (int round = 1; round <= rounds; round++) {
+      runRound(round, rows, cache, results);
+    }
+    return rows.stream().anyMatch(row -> row.standings.hasFailures()) ? 1 : 0;
+  }
+
+  private List<Contest> contests() {
+    if (rounds < 1 || !(peakTeraflops > 0) || (steps != null && steps < 1)) {
+      throw new BadInputException("--rounds, --steps and --peak-tflops must be positive");
+    }
+    if (baseline != null && !(Files.isRegularFile(baseline) && Files.isExecutable(baseline))) {
+      throw new BadInputException(
+          "--baseline " + baseline + " is no program: name a bundle's bin/zero4j");
+    }
+    List<Contest> contests =
+        names.isEmpty()
+            ? Contest.ALL.stream().filter(Contest::onGpu).toList()
+            : names.stream().distinct().map(PeersBenchmark::named).toList();
+    for (Contest contest : contests) {
+      if (baseline == null && variantsOf(contest).isEmpty()) {
+        throw new BadInputException(
+            "none of --variants %s can run the row %s: add eager, or name other rows"
+                .formatted(variants, contest.name()));
       }
     }
-    return status;
+    return contests.stream()
+        .map(contest -> steps == null ? contest : contest.withTimedSteps(steps))
+        .toList();
+  }
+
+  private List<Variant> variantsOf(Contest contest) {
+    List<Variant> asked =
+        variants.isEmpty() && baseline == null ? List.of(Variant.values()) : variants;
+    return asked.stream().distinct().filter(variant -> variant.canRun(contest)).toList();
   }
 
   private static Contest named(String name) {
@@ -105,63 +172,73 @@ public final class PeersBenchmark extends Benchmark {
                         + Contest.ALL.stream().map(Contest::name).toList()));
   }
 
-  private void run(Contest contest) throws IOException, InterruptedException {
-    Entrants entrants = new Entrants(contest, output.resolve(contest.name()), python);
-    Map<String, Entrants.Result> best = new LinkedHashMap<>();
-    BiConsumer<String, Entrants.Result> keep =
-        (side, result) ->
-            best.merge(
-                side, result, (one, other) -> one.stepMillis() <= other.stepMillis() ? one : other);
-    for (int round = 0; round < rounds; round++) {
-      keep.accept("eager", entrants.peer(false));
-      keep.accept("ours", entrants.ours());
-      if (contest.onGpu()) {
-        keep.accept("compiled", entrants.peer(true));
+  /** All of the peer's processes start and compile together. Then they take turns with ours. */
+  private void runRound(int round, List<Row> rows, Path cache, Results results)
+      throws IOException, InterruptedException {
+    try (Closer processes = new Closer()) {
+      Map<Row, List<Turn>> turns = new LinkedHashMap<>();
+      List<LoggedRun> waiting = new ArrayList<>();
+      for (Row row : rows) {
+        List<Turn> ofRow = new ArrayList<>(List.of(row.zero4j::ours));
+        Path launcher = baseline;
+        if (launcher != null) {
+          ofRow.add(() -> row.zero4j.baseline(launcher));
+        }
+        for (Variant variant : row.variants) {
+          LoggedRun run = row.pytorch.prepare(variant);
+          processes.add(run::close);
+          waiting.add(run);
+          ofRow.add(() -> PyTorchRuns.time(variant, run));
+        }
+        // A card slows as it warms, so nobody is always first.
+        turns.put(row, round % 2 == 1 ? ofRow : ofRow.reversed());
+      }
+      if (round == 1) {
+        precompile(rows, cache, processes);
+      }
+      for (LoggedRun run : waiting) {
+        PyTorchRuns.awaitIdle(run);
+      }
+      for (Map.Entry<Row, List<Turn>> entry : turns.entrySet()) {
+        Row row = entry.getKey();
+        for (Turn turn : entry.getValue()) {
+          try {
+            Timing timing = turn.take();
+            row.standings.add(timing);
+            results.add(timing.columns(row.contest, round));
+          } catch (RunFailedException failure) {
+            row.standings.addFailure(String.valueOf(failure.getMessage()));
+          }
+        }
+        say(round == rounds ? row.standings.table() : row.contest.name() + ": round " + round);
       }
     }
-    Entrants.Result ours = Objects.requireNonNull(best.remove("ours"));
-    Entrants.Result rival =
-        Collections.min(best.values(), Comparator.comparingDouble(Entrants.Result::stepMillis));
-    TrainingJob job = entrants.job();
-    sayFormatted(
-        "%n%s: %,d parameters, %d x %d tokens on each of %d rank(s)",
-        contest.name(),
-        job.model().parameterCount(),
-        contest.batch(),
-        contest.length(),
-        contest.ranks());
-    say(row(contest, job, ours));
-    best.values().forEach(peer -> say(row(contest, job, peer)));
-    sayFormatted(
-        "  %.2f times as fast as the faster peer%s; first step done %.1f s after the command",
-        rival.stepMillis() / ours.stepMillis(),
-        contest.onGpu()
-            ? String.format(
-                Locale.ROOT,
-                ", in %.2f of its memory",
-                (double) ours.reservedBytes() / rival.reservedBytes())
-            : "",
-        ours.firstStepSeconds().orElseThrow());
   }
 
-  private String row(Contest contest, TrainingJob job, Entrants.Result result) {
-    double tokensPerSecond = job.tokensPerStep() / result.stepMillis() * 1e3;
-    String row =
-        String.format(
-            Locale.ROOT,
-            "  %-48s %8.1f ms %,10.0f tokens/s",
-            result.name(),
-            result.stepMillis(),
-            tokensPerSecond);
-    double utilization =
-        tokensPerSecond * job.model().flopsPerToken(contest.length()) / (peakTeraflops * 1e12);
-    return contest.onGpu()
-        ? row
-            + String.format(
-                Locale.ROOT,
-                "  MFU %4.1f%% %10s",
-                100 * utilization,
-                Sizes.format(result.reservedBytes()))
-        : row;
+  private void precompile(List<Row> rows, Path cache, Closer processes)
+      throws IOException, InterruptedException {
+    long started = System.nanoTime();
+    Map<List<Object>, LoggedRun> runs = new LinkedHashMap<>();
+    for (Row row : rows) {
+      for (Variant variant : row.variants) {
+        List<Object> code = List.of(row.contest.model(), row.contest.batch(), variant.compiledAs());
+        if (variant != Variant.EAGER && !runs.containsKey(code)) {
+          LoggedRun run = row.pytorch.precompile(variant.compiledAs());
+          processes.add(run::close);
+          runs.put(code, run);
+        }
+      }
+    }
+    for (LoggedRun run : runs.values()) {
+      try {
+        run.await();
+      } catch (RunFailedException failure) {
+        say(failure.getMessage() + ". That variant will compile in its own turn.");
+      }
+    }
+    if (!runs.isEmpty()) {
+      PyTorchRuns.forgetTuning(cache);
+      sayFormatted("PyTorch compiled for %.0f s.", (System.nanoTime() - started) / 1e9);
+    }
   }
 }

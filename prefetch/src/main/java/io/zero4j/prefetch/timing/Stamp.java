@@ -12,16 +12,16 @@ import java.util.List;
 
 /**
  * Appends the device's clock, in nanoseconds, to a ring in pinned memory. Unlike a timing event it
- * works inside a graph, however often that is replayed. The ring is its stream's alone, so it
- * needs no event.
+ * works inside a graph, however often that is replayed. The ring is its stream's alone, so it needs
+ * no event.
  */
 record Stamp(Buffer ring, Buffer cursor) implements KernelOp {
   private static final VarHandle TIME = ValueLayout.JAVA_LONG.varHandle();
 
   @Override
   public void declare(Accesses accesses) {
- accesses.writes(ring, cursor);
-}
+    accesses.writes(ring, cursor);
+  }
 
   @Override
   public void run(Workers workers) {

@@ -17,8 +17,8 @@ import java.util.List;
  * HostOp#declare}, so such an op would race, and the race checker could not see it.
  *
  * <p>While an op's Java body runs, on its own thread and on its workers, each {@link Buffer} asks
- * here before it is read or written, and what was declared only as read is handed out as a read-only
- * segment. The buffers that the op would pass to its kernels must be declared too.
+ * here before it is read or written, and what was declared only as read is handed out as a
+ * read-only segment. The buffers that the op would pass to its kernels must be declared too.
  */
 public final class AccessChecker {
   /** The system property that, set to {@code true}, turns on this and the {@link RaceChecker}. */

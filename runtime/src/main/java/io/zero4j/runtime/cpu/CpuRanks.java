@@ -1,7 +1,7 @@
 package io.zero4j.runtime.cpu;
 
-import io.zero4j.runtime.check.AccessChecker;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.check.AccessChecker;
 import io.zero4j.runtime.check.CollectiveOrder;
 import io.zero4j.runtime.check.RaceChecker;
 import io.zero4j.runtime.comm.Communicator;

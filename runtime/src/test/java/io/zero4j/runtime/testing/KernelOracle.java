@@ -1,9 +1,7 @@
 package io.zero4j.runtime.testing;
 
-import static org.assertj.core.api.Assertions.fail;
-import java.util.Arrays;
-import java.util.DoubleSummaryStatistics;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.fail;
 
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.cpu.CpuDevice;
@@ -11,8 +9,9 @@ import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Op;
 import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.DoubleSummaryStatistics;
 import java.util.List;
-import java.util.Map;
 import java.util.function.Function;
 
 /**
@@ -42,8 +41,8 @@ public final class KernelOracle {
   /**
    * Builds the op once on each device.
    *
-   * @param tolerance the largest distance between two results, relative to the length of Java's;
-   *     0 asks for equal values
+   * @param tolerance the largest distance between two results, relative to the length of Java's; 0
+   *     asks for equal values
    */
   public static void check(double tolerance, Function<Bench, Op> build) {
     checkAll(tolerance, bench -> List.of(build.apply(bench)));
@@ -76,8 +75,7 @@ public final class KernelOracle {
         double allowed = allowedError(expected.type, wanted, typical, tolerance);
         if (!Double.isFinite(got - wanted) || Math.abs(got - wanted) > allowed) {
           fail(
-              "element %d of %s is %s, not %s within %.3g",
-              i, expected.name, got, wanted, allowed);
+              "element %d of %s is %s, not %s within %.3g", i, expected.name, got, wanted, allowed);
         }
         off += (got - wanted) * (got - wanted);
       }
@@ -88,7 +86,8 @@ public final class KernelOracle {
   }
 
   /** However tight the tolerance, the last rounding may fall the other way. */
-  private static double allowedError(DataType type, double value, double typical, double tolerance) {
+  private static double allowedError(
+      DataType type, double value, double typical, double tolerance) {
     double summing = WORST_OVER_TYPICAL * tolerance * (Math.abs(value) + typical);
     return switch (type) {
       case FP64 -> summing + Math.ulp(value);

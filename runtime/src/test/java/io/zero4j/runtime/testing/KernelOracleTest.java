@@ -65,7 +65,9 @@ class KernelOracleTest {
     Output nan = new Output("values", DataType.FP32, new double[] {1, Double.NaN});
     Output finite = new Output("values", DataType.FP32, new double[] {1, 2});
     assertThatCode(() -> KernelOracle.compare(nan, nan, 0)).doesNotThrowAnyException();
-    assertThatThrownBy(() -> KernelOracle.compare(nan, finite, 1)).hasMessageContaining("element 1");
-    assertThatThrownBy(() -> KernelOracle.compare(finite, nan, 1)).hasMessageContaining("element 1");
+    assertThatThrownBy(() -> KernelOracle.compare(nan, finite, 1))
+        .hasMessageContaining("element 1");
+    assertThatThrownBy(() -> KernelOracle.compare(finite, nan, 1))
+        .hasMessageContaining("element 1");
   }
 }

@@ -1,0 +1,37 @@
+package io.zero4j.benchmarks.peers;
+
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.OptionalDouble;
+
+/**
+ * One run of a row.
+ *
+ * @param entrant {@link #OURS}, {@link #BASELINE} or a {@link Variant}
+ * @param software what ran, such as PyTorch's version and its attention
+ * @param reservedBytes one rank's GPU memory less its context: PyTorch's peak reservation, or our
+ *     arena
+ * @param firstStepSeconds from the command to the end of the first step, where that is known
+ */
+record Timing(
+    String entrant,
+    String software,
+    double stepMillis,
+    long reservedBytes,
+    OptionalDouble firstStepSeconds) {
+  static final String OURS = "zero4j";
+  static final String BASELINE = "baseline";
+
+  /** As a row of a table of results. */
+  Map<String, Object> columns(Contest contest, int round) {
+    Map<String, Object> columns = new LinkedHashMap<>();
+    columns.put("row", contest.name());
+    columns.put("round", round);
+    columns.put("entrant", entrant);
+    columns.put("software", software);
+    columns.put("step_ms", stepMillis);
+    columns.put("reserved_bytes", reservedBytes);
+    firstStepSeconds.ifPresent(seconds -> columns.put("first_step_s", seconds));
+    return columns;
+  }
+}

@@ -1,0 +1,45 @@
+package io.zero4j.benchmarks.peers;
+
+import java.util.List;
+import java.util.Locale;
+
+/** A way to run a training step in stock PyTorch. The fastest is the one to beat. */
+enum Variant {
+  /** FSDP2; on the CPU, no sharding. */
+  EAGER,
+  /** FSDP2, with each block and the loss compiled. */
+  COMPILED,
+  /** Compiled in the same way, under autocast and without FSDP2. */
+  UNSHARDED,
+  /** That, with the whole step replayed as one CUDA graph. */
+  GRAPH;
+
+  /** Offloading and a second rank need FSDP2. */
+  boolean canRun(Contest contest) {
+    return switch (contest.kind()) {
+      case PLAIN -> true;
+      case OFFLOADED, TWO_RANKS -> this == EAGER || this == COMPILED;
+      case CPU -> this == EAGER;
+    };
+  }
+
+  /** The variant whose compiled code this one runs. */
+  Variant compiledAs() {
+    return this == GRAPH ? UNSHARDED : this;
+  }
+
+  /** Its flags for {@code peer.py}. */
+  List<String> flags(Contest contest) {
+    return switch (this) {
+      case EAGER -> contest.onGpu() ? List.of("--shard") : List.of("--device", "cpu");
+      case COMPILED -> List.of("--shard", "--compile");
+      case UNSHARDED -> List.of("--compile");
+      case GRAPH -> List.of("--compile", "--graph");
+    };
+  }
+
+  @Override
+  public String toString() {
+    return name().toLowerCase(Locale.ROOT);
+  }
+}

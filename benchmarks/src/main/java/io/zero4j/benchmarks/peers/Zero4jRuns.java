@@ -1,0 +1,104 @@
+package io.zero4j.benchmarks.peers;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.zero4j.benchmarks.report.Results;
+import io.zero4j.benchmarks.report.Spread;
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.device.GpuBackend;
+import io.zero4j.trainer.Main;
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.launch.RankProcesses;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalDouble;
+
+/** Trains a row with this zero4j or another, in a fresh process each time. */
+final class Zero4jRuns {
+  private static final ObjectMapper JSON = new ObjectMapper();
+
+  /** Ours also has a JIT to warm up, which on the CPU takes more steps than the peer's three. */
+  private static final int WARM_UP_STEPS = 5;
+
+  private final Contest contest;
+  private final Path folder;
+  private final Path jobFile;
+  private final TrainingJob job;
+
+  Zero4jRuns(Contest contest, Path folder) throws IOException {
+    this.contest = contest;
+    this.folder = Results.makeFolder(folder);
+    jobFile = folder.resolve("job.json");
+    JSON.writeValue(jobFile.toFile(), contest.job(WARM_UP_STEPS));
+    job = TrainingJob.of(ZeroConfig.load(jobFile), contest.ranks(), contest.onGpu());
+  }
+
+  TrainingJob job() {
+    return job;
+  }
+
+  Timing ours() throws IOException, InterruptedException {
+    List<String> launcher = new ArrayList<>(RankProcesses.javaLikeThis());
+    launcher.add(Main.class.getName());
+    return time(Timing.OURS, "this build", launcher);
+  }
+
+  Timing baseline(Path launcher) throws IOException, InterruptedException {
+    return time(
+        Timing.BASELINE, launcher.toString(), List.of(launcher.toAbsolutePath().toString()));
+  }
+
+  private Timing time(String entrant, String software, List<String> launcher)
+      throws IOException, InterruptedException {
+    Path output = folder.resolve(entrant);
+    Path metrics = output.resolve("metrics.jsonl");
+    List<String> command = new ArrayList<>(launcher);
+    command.addAll(
+        List.of("train", jobFile.toString(), "--output", output.toString(), "--overwrite"));
+    long started = System.currentTimeMillis();
+    try (LoggedRun run = new LoggedRun(folder, entrant)) {
+      run.start(
+          command,
+          contest.ranks() > 1 ? Map.of(GpuBackend.SHARE_GPU, "1") : Map.of(),
+          "name a bundle's bin/zero4j with --baseline");
+      run.await();
+      if (!Files.exists(metrics) || Files.getLastModifiedTime(metrics).toMillis() < started) {
+        throw run.failure("gave no figures");
+      }
+    }
+    List<Double> millis = stepMillis(metrics);
+    // The log's last line was written as the last step ended.
+    double firstStepEnd =
+        Files.getLastModifiedTime(metrics).toMillis()
+            - millis.stream().skip(1).mapToDouble(each -> each).sum();
+    long bytes =
+        JSON.readTree(output.resolve("summary.json").toFile())
+            .at("/memory_bytes/device")
+            .valueStream()
+            .mapToLong(JsonNode::asLong)
+            .sum();
+    double median =
+        Spread.of(millis.stream().skip(WARM_UP_STEPS).mapToDouble(each -> each).toArray()).median();
+    return new Timing(
+        entrant, software, median, bytes, OptionalDouble.of((firstStepEnd - started) / 1e3));
+  }
+
+  /** Refuses a run that skipped an update, since it did less work than the peer. */
+  static List<Double> stepMillis(Path metrics) throws IOException {
+    List<Double> millis = new ArrayList<>();
+    for (String line : Files.readAllLines(metrics)) {
+      JsonNode step = JSON.readTree(line);
+      if (step.path("skipped").asBoolean()) {
+        throw new RunFailedException(
+            "zero4j skipped an update, so its time means nothing: see " + metrics);
+      }
+      millis.add(step.path("step_ms").asDouble());
+    }
+    return millis;
+  }
+}
