@@ -34,24 +34,26 @@ public final class Models {
   }
 
   /**
-   * The model that the text of a {@code config.json} describes, with fresh weights.
+   * The model that the text of a {@code config.json} describes, with fresh weights. Its spelling is
+   * not checked, so that a checkpoint's opens as it was trained.
    *
    * @param source what messages call the text
    */
   public static LanguageModel fromConfig(String json, String source, ModelOptions options) {
     return build(
-        familyOf(ConfigFile.parse(json, source), false, options), ParameterSource.FRESH, options);
+        Family.of(ConfigFile.parse(json, source), options.dropout()),
+        ParameterSource.FRESH,
+        options);
   }
 
   /** As {@link #fromConfig(String, String, ModelOptions)}, but a misspelt key is refused. */
   public static LanguageModel fromInlineConfig(String json, String source, ModelOptions options) {
-    return build(
-        familyOf(ConfigFile.parse(json, source), true, options), ParameterSource.FRESH, options);
+    return build(familyOf(ConfigFile.parse(json, source), options), ParameterSource.FRESH, options);
   }
 
   /** The model that a {@code config.json} describes, with fresh weights. */
   public static LanguageModel fromConfig(Path file, ModelOptions options) {
-    return build(familyOf(ConfigFile.read(file), false, options), ParameterSource.FRESH, options);
+    return build(familyOf(ConfigFile.read(file), options), ParameterSource.FRESH, options);
   }
 
   /**
@@ -64,7 +66,7 @@ public final class Models {
           "%s is not a folder with a %s: point model.path at a Hugging Face folder on this machine, such as a run's model/ or what `zero4j export` makes of a checkpoint. Nothing is downloaded: `hf download NAME --local-dir FOLDER` fetches one from the Hub"
               .formatted(folder, ConfigFile.NAME));
     }
-    Family family = familyOf(ConfigFile.read(folder.resolve(ConfigFile.NAME)), false, options);
+    Family family = familyOf(ConfigFile.read(folder.resolve(ConfigFile.NAME)), options);
     StoredWeights stored = StoredWeights.open(folder);
     family.respell(stored);
     LanguageModel model = build(family, (name, _, shape) -> stored.take(name, shape), options);
@@ -80,9 +82,9 @@ public final class Models {
     return file.unread().filter(key -> !key.equals("eos_token_id")).toList();
   }
 
-  private static Family familyOf(ConfigFile file, boolean handWritten, ModelOptions options) {
+  private static Family familyOf(ConfigFile file, ModelOptions options) {
     Family family = Family.of(file, options.dropout());
-    file.review(handWritten);
+    file.review();
     return family;
   }
 

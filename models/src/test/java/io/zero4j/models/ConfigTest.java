@@ -87,15 +87,45 @@ class ConfigTest {
     "gpt2, layer_norm_eps, layer_norm_epsilon",
     "llama, tie_word_embedding, tie_word_embeddings",
     "llama, rope_thtea, rope_theta",
-    "qwen2, num_key_vale_heads, num_key_value_heads"
+    "qwen2, num_key_vale_heads, num_key_value_heads",
+    "gpt2, d_model, n_embd",
+    "llama, n_layer, num_hidden_layers",
+    "llama, num_kv_heads, num_key_value_heads"
   })
-  void aMisspeltKeyIsRefusedInlineButNotInAFile(String type, String written, String meant) {
+  void aMisspeltKeyIsRefusedUnlessItWasTrainedWith(
+      String type, String written, String meant, @TempDir Path folder) throws IOException {
     String config = "{\"model_type\": \"%s\", \"%s\": 4}".formatted(type, written);
-    assertThatThrownBy(() -> Models.fromInlineConfig(config, "model.config", ModelOptions.of(1)))
-        .isInstanceOf(BadInputException.class)
-        .hasMessageContainingAll(written + " is 4", "Did you mean " + meant + "?");
-    assertThat(Models.fromConfig(config, "my.json", ModelOptions.of(1)).configJson())
-        .contains(written);
+    Path file = Files.writeString(folder.resolve("config.json"), config);
+    ModelOptions options = ModelOptions.of(1);
+    for (Runnable load :
+        List.<Runnable>of(
+            () -> Models.fromInlineConfig(config, "model.config", options),
+            () -> Models.fromConfig(file, options),
+            () -> Models.fromFolder(folder, options))) {
+      assertThatThrownBy(load::run)
+          .isInstanceOf(BadInputException.class)
+          .hasMessageContainingAll(written + " is 4", "Did you mean " + meant + "?");
+    }
+    assertThat(Models.fromConfig(config, "a checkpoint", options).configJson()).contains(written);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"gpt2, n_layer", "llama, num_hidden_layers", "qwen2, num_hidden_layers"})
+  void theExtraKeysOfPublishedConfigsPass(String type, String layers) {
+    String extras =
+        """
+        _name_or_path task_specific_params id2label label2id num_labels n_ctx n_special
+        n_layers predict_special_tokens gradient_checkpointing reorder_and_upcast_attn output_past
+        bos_token_id eos_token_ids unk_token_id sep_token_id pad_token max_sequence_length
+        max_length model_max_length is_llama_config rope_interleaved use_mrope sliding_window
+        max_window_layers hidden_dropout attention_probs_dropout_prob activation_dropout use_bias
+        bias qkv_bias rope_type unsloth_fixed unsloth_version transformers.js_config is_decoder
+        tie_encoder_decoder cross_attention_hidden_size output_attentions tokenizer_class
+        """;
+    ObjectNode config = JSON.createObjectNode().put("model_type", type).put(layers, 1);
+    List.of(extras.strip().split("\\s+")).forEach(key -> config.put(key, 1));
+    assertThat(Models.fromInlineConfig(config.toString(), "c", ModelOptions.of(1)).configJson())
+        .contains("unsloth_fixed");
   }
 
   @Test

@@ -3,10 +3,10 @@ package io.zero4j.models.file;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.text.Spelling;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
@@ -26,13 +26,20 @@ public final class ConfigFile {
   private static final Logger LOG = LoggerFactory.getLogger(ConfigFile.class);
   private static final int LONGEST_QUOTE = 80;
 
-  /** As between {@code eps} and {@code epsilon}. */
-  private static final int LONGEST_ENDING = 4;
-
   /** Usual keys, which are never taken for a misspelt setting. */
   private static final Pattern USUAL =
       Pattern.compile(
-          "(bos|eos|pad)_token_id|(torch_)?dtype|transformers_version|use_cache|summary_.*|n_ctx|pretraining_tp|_.*");
+          "[a-z]+_token(_ids?)?|(torch_)?dtype|transformers_version|use_cache|summary_.*|n_ctx|pretraining_tp|_.*");
+
+  /** What different families and tools call one size. */
+  private static final List<List<String>> SYNONYMS =
+      List.of(
+          List.of("n_embd", "hidden_size", "n_embed", "d_model", "dim", "embed_dim", "hidden_dim"),
+          List.of("n_layer", "num_hidden_layers", "n_layers", "num_layers", "layers"),
+          List.of("n_head", "num_attention_heads", "n_heads", "num_heads", "heads"),
+          List.of("num_key_value_heads", "n_kv_heads", "num_kv_heads", "n_head_kv"),
+          List.of("intermediate_size", "d_ff", "ffn_dim", "ffn_hidden_size"),
+          List.of("vocab_size", "n_vocab", "vocabulary_size"));
 
   private final ObjectNode root;
   private final String source;
@@ -173,25 +180,38 @@ public final class ConfigFile {
   }
 
   /**
-   * Once all settings are read, logs the sizes that took their defaults, and each unread key that
-   * nearly spells an absent setting.
+   * Once all settings are read, logs the sizes that took their defaults.
    *
-   * @param handWritten refuses such a key instead
+   * @throws BadInputException for an unread key that stands where an absent setting was meant
    */
-  public void review(boolean handWritten) {
+  public void review() {
+    List<String> absent = asked.stream().filter(this::isAbsent).toList();
     for (String key : unreadHere().filter(USUAL.asMatchPredicate().negate()).toList()) {
       Optional<String> meant =
-          asked.stream().filter(known -> !root.has(known) && isSlip(key, known)).findFirst();
-      if (meant.isPresent() && handWritten) {
-        throw refuse(key, "this model has no such setting. Did you mean " + meant.get() + "?");
+          namesOf(key).stream()
+              .filter(absent::contains)
+              .findFirst()
+              .or(() -> Spelling.meant(key, absent));
+      if (meant.isPresent()) {
+        throw refuse(
+            key,
+            "this model has no such setting. Did you mean %s? Rename the key, or remove it"
+                .formatted(meant.get()));
       }
-      meant.ifPresent(
-          known -> LOG.warn("{}: {} has no effect. Did you mean {}?", source, key, known));
     }
-    defaultSizes.forEach(
-        (key, size) ->
-            LOG.warn("{} has no {}, so it is {}, as in Transformers", source, key, size));
-    sections.values().forEach(section -> section.review(handWritten));
+    sections.values().forEach(ConfigFile::review);
+    if (!defaultSizes.isEmpty()) {
+      LOG.warn("{} leaves sizes out, which take Transformers' defaults: {}", source, defaultSizes);
+    }
+  }
+
+  /** Whether the setting is there under none of the names that this model reads. */
+  private boolean isAbsent(String setting) {
+    return namesOf(setting).stream().noneMatch(name -> asked.contains(name) && root.has(name));
+  }
+
+  private static List<String> namesOf(String key) {
+    return SYNONYMS.stream().filter(names -> names.contains(key)).findAny().orElse(List.of(key));
   }
 
   /** The keys that nothing has asked for; those within a section are dotted. */
@@ -205,22 +225,6 @@ public final class ConfigFile {
 
   private Stream<String> unreadHere() {
     return root.propertyStream().map(Map.Entry::getKey).filter(key -> !asked.contains(key));
-  }
-
-  /** Whether one key starts with the other, or they differ in two neighbouring letters at most. */
-  private static boolean isSlip(String written, String known) {
-    String key = written.toLowerCase(Locale.ROOT);
-    int shorter = Math.min(key.length(), known.length());
-    int alike = 0;
-    while (alike < shorter && key.charAt(alike) == known.charAt(alike)) {
-      alike++;
-    }
-    int longer = Math.max(key.length(), known.length());
-    if (alike == shorter) {
-      return longer - shorter <= LONGEST_ENDING;
-    }
-    int rest = Math.max(0, longer - alike - 2);
-    return rest <= shorter - alike && key.endsWith(known.substring(known.length() - rest));
   }
 
   private JsonNode ask(String key) {

@@ -1,10 +1,10 @@
 package io.zero4j.trainer.plan.cluster;
 
-import io.zero4j.engine.config.Spelling;
 import io.zero4j.engine.config.syntax.Hjson;
 import io.zero4j.engine.config.syntax.Node;
 import io.zero4j.engine.config.syntax.TextFile;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.text.Spelling;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
