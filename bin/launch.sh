@@ -5,6 +5,12 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 # launch MORE_CLASS_PATH ARGUMENT...: replaces this shell with the JVM.
 launch() {
   local java=$root/jre/bin/java jars=$root/lib own=() options
+
+  # Under no locale, C, or one that is not installed, the JVM could open only names in ASCII.
+  case $(locale charmap 2>&1) in
+    '' | ANSI_X3.4-1968 | *ASCII | *' '*) export LC_ALL=C.UTF-8 ;;
+  esac
+
   if [[ -f $root/pom.xml ]]; then
     java=$("$root/bin/find-jdk")/bin/java
     jars=$root/target/launcher/lib
@@ -17,13 +23,8 @@ launch() {
     own=("-Djava.library.path=${LD_LIBRARY_PATH:-/usr/lib}")
     export ZERO4J_CUDA_LIBS=$cuda LD_LIBRARY_PATH=$cuda${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   elif [[ -n ${ZERO4J_CUDA_LIBS:-} ]]; then
-    echo "warning: ZERO4J_CUDA_LIBS is $cuda, which is no folder, so only the system's libraries are found: name the one folder that holds libcudart.so.13 and the others, or unset it" >&2
-    unset ZERO4J_CUDA_LIBS
-  fi
-
-  # With no locale, as in most containers, the JVM could open only files whose names are ASCII.
-  if [[ -z ${LC_ALL:-}${LC_CTYPE:-}${LANG:-} ]]; then
-    export LC_CTYPE=C.UTF-8
+    echo "zero4j: ZERO4J_CUDA_LIBS is $cuda, which is no folder: name the one folder that holds libcudart.so.13 and the others, or unset it" >&2
+    exit 2
   fi
 
   read -rd '' -a options <<<"${ZERO4J_JAVA_OPTS:-}" || true

@@ -6,6 +6,7 @@ import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.cpu.CpuRanks;
+import io.zero4j.runtime.cpu.RankLimit;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
@@ -43,14 +44,14 @@ public final class Zero {
    * ended. When one throws, the others stop waiting for it, and its exception is thrown here:
    * inside a {@link RunFailedException} if it is a checked one.
    *
-   * @throws BadInputException if {@code ranks} is less than 1
+   * @throws BadInputException if {@code ranks} is less than 1, or more than both 64 and the cores
    */
   public static void spawn(int ranks, Body body) {
     if (ranks < 1) {
       throw new BadInputException("the number of ranks must be at least 1, not " + ranks);
     }
     CpuRanks.run(
-        ranks,
+        RankLimit.check(ranks),
         TIMEOUT,
         site -> {
           Rank rank = new Rank(site);

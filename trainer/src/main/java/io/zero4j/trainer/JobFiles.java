@@ -22,7 +22,7 @@ public class JobFiles {
   @Option(
       names = "--set",
       paramLabel = "KEY=VALUE",
-      description = "Sets a dotted key, over the files. The value is JSON, else a string.")
+      description = "Sets a dotted key, over the files. The value is JSON or YAML.")
   private List<String> assignments = new ArrayList<>();
 
   /** These files and then {@code moreFiles}, under these assignments and then the others. */

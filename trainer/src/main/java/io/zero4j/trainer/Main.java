@@ -1,9 +1,11 @@
 package io.zero4j.trainer;
 
+import io.zero4j.runtime.host.UserHome;
 import io.zero4j.trainer.launch.Failure;
 import io.zero4j.trainer.launch.RankProcesses;
 import io.zero4j.trainer.launch.Termination;
 import java.io.PrintWriter;
+import java.nio.file.Path;
 import java.util.Objects;
 import java.util.ServiceLoader;
 import picocli.CommandLine;
@@ -60,6 +62,8 @@ public final class Main {
     line.getCommandSpec().usageMessage().footer(FOOTER);
     return line.setCaseInsensitiveEnumValuesAllowed(true)
         .setExpandAtFiles(false)
+        // A shell leaves the tilde of --output=~/run alone.
+        .registerConverter(Path.class, UserHome::expand)
         .setParameterExceptionHandler((fault, _) -> misused(fault))
         .setExecutionExceptionHandler((thrown, command, _) -> failed(command, thrown));
   }

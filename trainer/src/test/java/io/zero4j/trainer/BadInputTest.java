@@ -2,6 +2,7 @@ package io.zero4j.trainer;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.zero4j.runtime.host.UserHome;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -40,7 +41,7 @@ class BadInputTest {
   void aModelThatIsNotOnThisMachine() {
     train(JOB, "--set model.path=Qwen/Qwen2.5-0.5B").refused("hf download");
     train(JOB, "--set model.path=~/no-such-model")
-        .refused(Path.of(System.getProperty("user.home"), "no-such-model") + " is not a folder");
+        .refused(UserHome.expand("~/no-such-model") + " is not a folder");
   }
 
   @Test

@@ -93,7 +93,7 @@ class CheckCommandTest {
         .filteredOn(key -> !key.getValue().get("effect").asText().equals("applied"))
         .extracting(key -> key.getKey().replace("model.config.", ""))
         .containsExactly("rope_scaling.beta_fast", "id2label.0", "use_cache");
-    assertThat(check.err()).containsOnlyOnce("is only exported");
+    assertThat(check.err()).containsOnlyOnce("ignored");
   }
 
   @Test

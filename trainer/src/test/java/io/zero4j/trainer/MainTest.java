@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.zero4j.trainer.launch.RankProcesses;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -57,17 +58,48 @@ class MainTest {
   }
 
   @Test
-  void theLauncherWarnsOfAnAbsentCudaFolderAndGoesOn(@TempDir Path bundle) throws Exception {
+  void theLauncherRefusesAnAbsentCudaFolder(@TempDir Path bundle) throws Exception {
+    String variable = "ZERO4J_CUDA_LIBS=" + bundle.resolve("absent");
+    assertThat(output(List.of("env", variable, "bash", launcher(bundle, "echo started"))))
+        .startsWith("zero4j: ZERO4J_CUDA_LIBS")
+        .doesNotContain("started");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {"A=1", "LANG=C", "LC_ALL=POSIX", "LANG=xx_XX.UTF-8", "LANG=C.UTF-8 LC_TIME=xx"})
+  void theLauncherGivesTheJvmALocaleWithAccents(String variables, @TempDir Path bundle)
+      throws Exception {
+    String command = "env -i PATH=\"$PATH\" " + variables + " bash \"$0\" 2>/dev/null";
+    assertThat(output(List.of("sh", "-c", command, launcher(bundle, "locale charmap 2>&1"))))
+        .isEqualTo("UTF-8\n");
+  }
+
+  @Test
+  void aTildeFollowsHomeInAnArgumentAndInAKey(@TempDir Path home) throws Exception {
+    Files.writeString(
+        home.resolve("job.yaml"),
+        """
+        {model: {path: ~/absent}, data: {format: random, sequence_length: 8}, train: {steps: 1},
+         train_batch_size: 1, optimizer: {type: SGD}}
+        """);
+    Files.createDirectory(home.resolve("~"));
+    List<String> command = new ArrayList<>(List.of("env", "HOME=" + home));
+    command.addAll(RankProcesses.javaLikeThis());
+    command.addAll(List.of(Main.class.getName(), "check", "~/job.yaml", "--device", "cpu"));
+    assertThat(output(command)).contains(home.resolve("absent") + " is not a folder");
+  }
+
+  /** The launcher of a bundle whose JVM is a line of shell. */
+  private static String launcher(Path bundle, String java) throws Exception {
     Path bin = Files.createDirectory(bundle.resolve("bin"));
     for (String name : List.of("zero4j", "launch.sh")) {
       Files.copy(Path.of("..", "bin", name), bin.resolve(name));
     }
-    Files.createSymbolicLink(
-        Files.createDirectories(bundle.resolve("jre/bin")).resolve("java"), Path.of("/bin/echo"));
-    String variable = "ZERO4J_CUDA_LIBS=" + bundle.resolve("absent");
-    assertThat(output(List.of("env", variable, "bash", bin + "/zero4j", "doctor")))
-        .startsWith("warning: ZERO4J_CUDA_LIBS")
-        .endsWith(Main.class.getName() + " doctor\n");
+    Path script = Files.createDirectories(bundle.resolve("jre/bin")).resolve("java");
+    assertThat(Files.writeString(script, "#!/bin/sh\n" + java).toFile().setExecutable(true))
+        .isTrue();
+    return bin.resolve("zero4j").toString();
   }
 
   private static String output(List<String> command) throws Exception {

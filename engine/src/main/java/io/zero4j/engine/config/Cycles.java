@@ -36,7 +36,7 @@ final class Cycles {
 
   private static List<Key> rangeKeys() {
     return List.of(
-        applied(RANGE + "min_lr", NOT_NEGATIVE, "LRRangeTest: the first rate").orElse("1e-3"),
+        applied(RANGE + "min_lr", NOT_NEGATIVE, "LRRangeTest: the first rate; by default lr"),
         applied(RANGE + "step_size", COUNT, "LRRangeTest: the steps in an interval").orElse("2000"),
         applied(
                 RANGE + "step_rate",
@@ -51,7 +51,7 @@ final class Cycles {
     Need cycling = Need.on(MOMENTUM);
     return List.of(
         applied(CYCLE + "min_lr", NOT_NEGATIVE, "OneCycle: the rate at both ends; required"),
-        applied(CYCLE + "max_lr", NOT_NEGATIVE, "OneCycle: the peak; required"),
+        applied(CYCLE + "max_lr", NOT_NEGATIVE, "OneCycle: the peak; by default lr"),
         applied(CYCLE + "first_step_size", COUNT, "OneCycle: the steps up").orElse("2000"),
         applied(CYCLE + "second_step_size", COUNT, "OneCycle: the steps down; by default as many"),
         applied(
@@ -79,24 +79,23 @@ final class Cycles {
   }
 
   static RateSchedule rangeTest(Values values) {
-    takeOver(values, rangeKeys());
+    allowOnly(values, rangeKeys());
     return new RateSchedule.RangeTest(
-        values.number(RANGE + "min_lr"),
+        Schedules.rate(values, RANGE + "min_lr"),
         values.whole(RANGE + "step_size"),
         values.number(RANGE + "step_rate"),
         values.flag(RANGE + "staircase"));
   }
 
   static RateSchedule oneCycle(Values values) {
-    takeOver(values, cycleKeys());
-    for (String key : List.of(CYCLE + "min_lr", CYCLE + "max_lr")) {
-      if (!values.has(key) && !values.isRefused(key)) {
-        values.refuse(Schedules.TYPE, "OneCycle needs " + key + "; give a number");
-      }
+    allowOnly(values, cycleKeys());
+    String low = CYCLE + "min_lr";
+    if (!values.has(low) && !values.isRefused(low)) {
+      values.refuse(Schedules.TYPE, "OneCycle needs " + low + "; give a number");
     }
     return new RateSchedule.OneCycle(
-        values.number(CYCLE + "min_lr"),
-        values.number(CYCLE + "max_lr"),
+        values.number(low),
+        Schedules.peak(values, low, CYCLE + "max_lr"),
         values.number(PARAMS + "decay_lr_rate"),
         cycle(values));
   }
@@ -136,11 +135,10 @@ final class Cycles {
         up, values.whole(CYCLE + "second_step_size"), values.whole(PARAMS + "decay_step_size"));
   }
 
-  private static void takeOver(Values values, List<Key> own) {
+  private static void allowOnly(Values values, List<Key> own) {
     Optimizers.allowOnly(
         values,
         "scheduler",
         own.stream().map(key -> key.name().substring(PARAMS.length())).toArray(String[]::new));
-    values.ignore(Optimizers.RATE, "the scheduler sets the rate");
   }
 }

@@ -1,7 +1,10 @@
 package io.zero4j.engine.config;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.TextNode;
 import io.zero4j.engine.config.syntax.Hjson;
+import java.nio.charset.Charset;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -72,6 +75,12 @@ record Kind(String description, Predicate<JsonNode> accepts, Map<String, Object>
 
   /** What to tell the user about a value that is not accepted. */
   String objection(JsonNode value) {
+    Charset names = Charset.forName(System.getProperty("native.encoding"), StandardCharsets.UTF_8);
+    if (value.isTextual()
+        && accepts.test(TextNode.valueOf("name"))
+        && !names.newEncoder().canEncode(value.asText())) {
+      return "this JVM can open only names in %s; start it with LC_ALL=C.UTF-8".formatted(names);
+    }
     boolean quoted = value.isTextual() && accepts.test(Hjson.valueOrText(value.asText()).json());
     return Report.show(value)
         + (quoted

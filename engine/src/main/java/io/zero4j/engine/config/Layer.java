@@ -1,8 +1,10 @@
 package io.zero4j.engine.config;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import io.zero4j.engine.config.syntax.Hjson;
 import io.zero4j.engine.config.syntax.Node;
 import io.zero4j.engine.config.syntax.TextFile;
+import io.zero4j.engine.config.syntax.Unquoted;
 import io.zero4j.engine.config.syntax.Yaml;
 import io.zero4j.runtime.BadInputException;
 import java.nio.file.Path;
@@ -12,6 +14,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Predicate;
 
 /** The leaves of one file, of one text, or of all assignments together. */
 public final class Layer {
@@ -19,7 +22,13 @@ public final class Layer {
 
   private final Map<String, Entry> entries = new LinkedHashMap<>();
 
-  private Layer() {}
+  private final boolean assigned;
+  private boolean ownSection;
+  private boolean knownKey;
+
+  private Layer(boolean assigned) {
+    this.assigned = assigned;
+  }
 
   /** Reads a file, whose paths are relative to its folder. */
   public static Layer read(Path file) {
@@ -42,7 +51,7 @@ public final class Layer {
    * @param source what messages call them
    */
   public static Layer assign(String source, List<String> assignments) {
-    Layer layer = new Layer();
+    Layer layer = new Layer(true);
     Origin origin = new Origin(source, 0, WORKING_FOLDER);
     for (String assignment : assignments) {
       String[] parts = assignment.split("=", 2);
@@ -59,13 +68,28 @@ public final class Layer {
     return entries.values();
   }
 
+  /** Whether it was written for zero4j, so that no key of it can be another program's. */
+  boolean isOwn() {
+    return assigned || ownSection;
+  }
+
+  /** Whether it could be a config of DeepSpeed's at all. */
+  boolean hasKnownKey() {
+    return knownKey;
+  }
+
+  boolean has(String key) {
+    return entries.containsKey(key);
+  }
+
   private static Layer of(Node root, Origin origin) {
-    Layer layer = new Layer();
+    Layer layer = new Layer(false);
     root.members().forEach((key, node) -> layer.add(key, node, origin));
     return layer;
   }
 
-  private void add(String key, Node node, Origin source) {
+  private void add(String key, Node written, Origin source) {
+    Node node = reading(key, written);
     if (!node.members().isEmpty()) {
       node.members().forEach((name, member) -> add(key + "." + name, member, source));
       return;
@@ -79,5 +103,19 @@ public final class Layer {
               .formatted(origin, key, first.origin().line()));
     }
     entries.put(key, new Entry(key, node.json(), origin));
+    ownSection |= UnknownKeys.isInOwnSection(key);
+    knownKey |= Keys.isSection(key.split("\\.", 2)[0]) || Keys.find(key).isPresent();
+  }
+
+  /** What a word such as {@code True} or {@code off} stands for, unless its key takes text. */
+  private static Node reading(String key, Node written) {
+    if (!(written.json() instanceof Unquoted text)) {
+      return written;
+    }
+    Predicate<JsonNode> accepts = Keys.find(key).map(Key::kind).orElse(Kind.ANY).accepts();
+    return text.reading()
+        .filter(node -> node.json().isNull() || accepts.test(node.json()) || !accepts.test(text))
+        .map(node -> new Node(node.json(), written.line(), node.members()))
+        .orElse(written);
   }
 }

@@ -2,13 +2,13 @@ package io.zero4j.engine.config;
 
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalInt;
 import java.util.Set;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 
 /** Layers merged from first to last. It is immutable, and may hold what will be refused. */
 public final class Merged {
@@ -77,6 +77,8 @@ public final class Merged {
       settings.put(name, earlier.takenBy(setting.entry()));
     } else if (earlier != null && earlier.hasValue() && setting.isEmptySection()) {
       losers.add(new Loser(setting, "it is empty", false));
+    } else if (earlier != null && setting.isUnknown() && isRefusedAsUnknown(earlier)) {
+      losers.add(new Loser(setting, "it is not a key of zero4j or DeepSpeed", false));
     } else {
       if (earlier != null) {
         lose(earlier, "replaced by " + where(setting));
@@ -86,6 +88,11 @@ public final class Merged {
       }
       settings.put(name, setting);
     }
+  }
+
+  /** An application's key of the same name must not hide that. */
+  private boolean isRefusedAsUnknown(Setting setting) {
+    return setting.isUnknown() && setting.fault(layers.get(setting.layer())).isPresent();
   }
 
   /** Whether {@code later} ends a setting of another name: one below it, or another model. */
@@ -107,8 +114,9 @@ public final class Merged {
     if (before == null || !before.hasValue()) {
       return;
     }
-    Set<String> kept =
-        layer.stream().filter(Setting::isAuto).map(Setting::name).collect(Collectors.toSet());
+    // Every optimizer has a rate, and its default may be a hundred times the one that was given.
+    Set<String> kept = new HashSet<>(Set.of(Optimizers.RATE));
+    layer.stream().filter(Setting::isAuto).map(Setting::name).forEach(kept::add);
     for (Setting type : layer) {
       if (type.name().equals(before.name())
           && type.hasValue()

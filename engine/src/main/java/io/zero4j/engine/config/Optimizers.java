@@ -16,12 +16,19 @@ final class Optimizers {
   static final String PARAMS = "optimizer.params.";
   static final String RATE = PARAMS + "lr";
 
+  private static final double TRANSFORMERS_RATE = 5e-5;
+
   private Optimizers() {}
 
   /** The optimizer with its schedule, if the config names one. */
   static Optional<Optimizer> resolve(Values values) {
     String type = values.word(TYPE);
     values.fill(RATE, type.equals("adagrad") ? 1e-2 : 1e-3);
+    if (values.isAuto(RATE)) {
+      values.fill(RATE, TRANSFORMERS_RATE);
+      values.note(
+          "Rate: lr is \"auto\" with no earlier value, which means 5e-5, as in Transformers");
+    }
     values.fill(PARAMS + "eps", type.equals("adagrad") ? 1e-10 : 1e-8);
     if (type.isEmpty()) {
       absent(values);

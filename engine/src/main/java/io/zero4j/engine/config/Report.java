@@ -10,7 +10,7 @@ import java.util.Optional;
  * What a config will do.
  *
  * @param rows one for each leaf key of each layer, and for each required key that is missing
- * @param warnings the ignored keys that a user may have counted on
+ * @param warnings at most one line, with the ignored keys that a user may have counted on
  * @param notes the batch arithmetic, and the defaults that decide results
  */
 public record Report(List<Row> rows, List<String> warnings, List<String> notes) {

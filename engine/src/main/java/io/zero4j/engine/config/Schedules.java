@@ -25,7 +25,7 @@ final class Schedules {
             "warmup_type",
             "warmup_min_lr",
             "warmup_max_lr");
-        yield new RateSchedule.Warmup(values.number(LOW), peak(values, rate), ramp(values));
+        yield new RateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp(values));
       }
       case "warmupdecaylr" -> {
         Optimizers.allowOnly(
@@ -37,10 +37,7 @@ final class Schedules {
             "warmup_max_lr",
             "total_num_steps");
         yield new RateSchedule.WarmupDecay(
-            values.number(LOW),
-            peak(values, values.isAuto(HIGH) ? rate : 1e-3),
-            ramp(values),
-            total(values));
+            values.number(LOW), peak(values, LOW, HIGH), ramp(values), total(values));
       }
       case "warmupcosinelr" -> {
         Optimizers.allowOnly(
@@ -69,15 +66,31 @@ final class Schedules {
     };
   }
 
-  private static double peak(Values values, double fallback) {
-    values.fill(HIGH, fallback);
-    double peak = values.number(HIGH);
-    if (Double.compare(peak, values.number(Optimizers.RATE)) != 0 && !values.isRefused(HIGH)) {
-      values.ignore(
-          Optimizers.RATE,
-          "the scheduler sets the rate, and peaks at warmup_max_lr, "
-              + (values.has(HIGH) ? "" : "by default ")
-              + peak);
+  /**
+   * The value of the param that takes the place of the optimizer's rate in a schedule. It is that
+   * rate, unless the same file or a later one says otherwise.
+   */
+  static double rate(Values values, String param) {
+    double optimizers = values.number(Optimizers.RATE);
+    values.fill(param, optimizers);
+    if (Double.compare(values.number(param), optimizers) == 0) {
+      return optimizers;
+    }
+    if (values.has(Optimizers.RATE) && values.layer(Optimizers.RATE) > values.layer(param)) {
+      values.ignore(param, "it gives way to the later " + Optimizers.RATE);
+      return optimizers;
+    }
+    values.ignore(Optimizers.RATE, "the scheduler takes " + param + " in its place");
+    values.note("Rate: %s is %s, and takes the place of lr".formatted(param, values.number(param)));
+    return values.number(param);
+  }
+
+  /** The {@link #rate} at the top of a schedule that starts from the param {@code low}. */
+  static double peak(Values values, String low, String high) {
+    double peak = rate(values, high);
+    if (!values.has(high) && !values.isRefused(high) && values.number(low) > peak) {
+      values.refuse(
+          low, "it is above the peak, which is the optimizer's lr, " + peak + "; lower it");
     }
     return peak;
   }
@@ -96,9 +109,21 @@ final class Schedules {
                 ramp.steps(),
                 values.has(shape) ? "" : " (the default; warmup_type linear changes it)"));
     if (values.steps().isPresent() && values.steps().getAsInt() <= ramp.steps()) {
-      values.note(
-          "warning: the run ends at step %s, before the warm-up reaches the full rate: lower %s, or train for longer"
-              .formatted(values.steps().getAsInt(), steps));
+      String early =
+          "the run ends at step %s, before the warm-up reaches the full rate"
+              .formatted(values.steps().getAsInt());
+      // In a file written for DeepSpeed, leaving the key out is a way to ask for its default.
+      boolean unasked =
+          !values.has(steps)
+              && !values.isAuto(steps)
+              && values.merged().layers().get(values.layer(TYPE)).isOwn();
+      if (unasked) {
+        values.refuse(
+            TYPE,
+            "%s, which takes %s steps by default; set %s".formatted(early, ramp.steps(), steps));
+      } else {
+        values.note("warning: %s: lower %s, or train for longer".formatted(early, steps));
+      }
     }
     return ramp;
   }

@@ -49,8 +49,13 @@ record Setting(String name, JsonNode value, Entry entry, int layer, @Nullable En
     return Keys.find(name).filter(key -> key.isPattern() || key.name().equals(name));
   }
 
-  /** Why it is refused wherever it runs. */
-  Optional<String> fault() {
+  /** Whether it gives a value to something that is neither a key nor a section. */
+  boolean isUnknown() {
+    return !isNull() && key().isEmpty() && !Keys.isSection(name) && !isEmptySection();
+  }
+
+  /** Why it is refused wherever it runs, given the layer that holds it. */
+  Optional<String> fault(Layer holder) {
     Optional<Key> key = key();
     if (key.isPresent()) {
       Kind kind = key.get().kind();
@@ -63,15 +68,15 @@ record Setting(String name, JsonNode value, Entry entry, int layer, @Nullable En
     }
     if (Keys.isSection(name)) {
       return Optional.of(
-          "this is a section, so it must be an object in { }, not " + Report.show(value));
+          "this is a section, so it must be an object in { }, not "
+              + Report.show(value)
+              + TrainerNames.advice(name).map(advice -> "; " + advice).orElse(""));
     }
     String parent = name.substring(0, Math.max(0, name.lastIndexOf('.')));
     Optional<Key> leaf = Keys.find(parent).filter(_ -> !Keys.isSection(parent));
     if (leaf.isPresent()) {
       return Optional.of(parent + " is no section: it must be " + leaf.get().kind().description());
     }
-    return Keys.STRICT_SECTIONS.contains(name.split("\\.", 2)[0])
-        ? Optional.of("unknown key; the nearest known one is " + Spelling.nearest(name))
-        : Optional.empty();
+    return UnknownKeys.fault(this, holder);
   }
 }

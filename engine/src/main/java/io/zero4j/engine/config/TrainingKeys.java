@@ -141,7 +141,7 @@ final class TrainingKeys {
         applied(
             SCHEDULER + "warmup_max_lr",
             NOT_NEGATIVE,
-            "WarmupLR: the peak, by default lr. WarmupDecayLR: by default 0.001"),
+            "WarmupLR, WarmupDecayLR: the peak; by default lr"),
         applied(
             SCHEDULER + "total_num_steps",
             COUNT,

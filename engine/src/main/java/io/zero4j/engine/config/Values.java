@@ -9,7 +9,7 @@ import com.fasterxml.jackson.databind.node.NullNode;
 import com.fasterxml.jackson.databind.node.TextNode;
 import io.zero4j.engine.config.Report.Effect;
 import io.zero4j.engine.config.Report.Row;
-import java.nio.file.Files;
+import io.zero4j.runtime.host.UserHome;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -38,7 +38,9 @@ final class Values {
     this.merged = merged;
     this.context = context;
     for (Setting setting : settings()) {
-      setting.fault().ifPresent(fault -> refuse(setting.name(), fault));
+      setting
+          .fault(merged.layers().get(setting.layer()))
+          .ifPresent(fault -> refuse(setting.name(), fault));
     }
     // The params of an unsupported type would only bury the refusal that matters.
     for (String section : List.of("optimizer", "scheduler")) {
@@ -91,6 +93,11 @@ final class Values {
     return setting != null && setting.isAuto() && unmet(Keys.get(name)).isEmpty();
   }
 
+  /** The number of the file that gave a key its value. */
+  int layer(String name) {
+    return Objects.requireNonNull(merged.settings().get(name)).layer();
+  }
+
   boolean isRefused(String name) {
     Row verdict = verdicts.get(name);
     return verdict != null && verdict.effect() == Effect.REFUSED;
@@ -129,10 +136,7 @@ final class Values {
   /** A path, resolved against the file that names it, or for {@code ~/} the home folder. */
   Path path(String name) {
     Origin origin = Objects.requireNonNull(merged.settings().get(name)).entry().origin();
-    String written = get(name).asText();
-    return written.startsWith("~/") && !Files.exists(origin.folder().resolve("~"))
-        ? Path.of(System.getProperty("user.home"), written.substring(2))
-        : origin.folder().resolve(written);
+    return origin.folder().resolve(UserHome.expand(get(name).asText()));
   }
 
   /** The steps of the run, unless they depend on data that has not been read. */

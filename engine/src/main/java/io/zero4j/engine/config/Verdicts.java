@@ -17,6 +17,10 @@ import java.util.function.Predicate;
 final class Verdicts {
   private static final String OFF = "it switches nothing on";
   private static final String EMPTY = "it is empty";
+  private static final String FREE = "its name marks it as a note";
+
+  /** The most keys that the line of ignored ones names. */
+  private static final int MOST_NAMED = 8;
 
   private final Values values;
   private final Map<String, Row> decided;
@@ -42,7 +46,8 @@ final class Verdicts {
           setting.entry().key(), row(setting.entry(), Effect.IGNORED, "a later file replaces it"));
     }
     values.merged().losers().forEach(loser -> rows.put(loser.setting().entry().key(), of(loser)));
-    Map<String, List<String>> ignored = new LinkedHashMap<>();
+    List<Row> ignored = new ArrayList<>();
+    List<Row> hints = new ArrayList<>();
     for (Setting setting : values.settings()) {
       Row row = Objects.requireNonNullElseGet(decided.get(setting.name()), () -> judge(setting));
       rows.put(row.key(), row);
@@ -50,15 +55,27 @@ final class Verdicts {
       if (auto != null && row.effect() != Effect.REFUSED) {
         rows.put(auto.key(), taken(row, auto));
       }
-      if (row.effect() == Effect.IGNORED && !Set.of(OFF, EMPTY).contains(row.reason())) {
-        ignored.computeIfAbsent(row.reason(), _ -> new ArrayList<>()).add(row.key());
+      if (row.effect() == Effect.IGNORED && !Set.of(OFF, EMPTY, FREE).contains(row.reason())) {
+        boolean hint =
+            setting.key().filter(key -> key.support() instanceof Key.Ignored).isPresent();
+        (hint ? hints : ignored).add(row);
       }
     }
     values.faults().refused().forEach(row -> rows.put(row.key(), row));
-    List<String> warnings = new ArrayList<>();
-    ignored.forEach(
-        (reason, keys) -> warnings.add("ignored " + String.join(", ", keys) + ": " + reason));
-    return new Report(List.copyOf(rows.values()), List.copyOf(warnings), List.copyOf(notes));
+    ignored.addAll(hints);
+    List<String> warnings = ignored.isEmpty() ? List.of() : List.of(summary(ignored));
+    return new Report(List.copyOf(rows.values()), warnings, List.copyOf(notes));
+  }
+
+  /** One line, so that it drowns nothing else. */
+  private static String summary(List<Row> ignored) {
+    List<String> named = ignored.stream().limit(MOST_NAMED).map(Row::key).toList();
+    List<String> reasons = ignored.stream().map(Row::reason).distinct().toList();
+    return "ignored "
+        + String.join(", ", named)
+        + (ignored.size() > MOST_NAMED ? " and " + (ignored.size() - MOST_NAMED) + " more" : "")
+        + ": "
+        + (reasons.size() == 1 ? reasons.getFirst() : "`zero4j check` gives the reasons");
   }
 
   private static Row taken(Row earlier, Entry auto) {
@@ -80,10 +97,12 @@ final class Verdicts {
       return row(entry, Effect.IGNORED, EMPTY);
     }
     Key key = setting.key().orElse(null);
+    if (UnknownKeys.isFree(setting.name()) && (key == null || !key.isPattern())) {
+      return row(entry, Effect.IGNORED, FREE);
+    }
     if (key == null) {
-      String hint =
-          Spelling.likely(setting.name()).map(known -> "; did you mean " + known + "?").orElse("");
-      return row(entry, Effect.IGNORED, "not a key of zero4j or DeepSpeed" + hint);
+      String advice = UnknownKeys.advice(setting.name()).map(text -> "; " + text).orElse("");
+      return row(entry, Effect.IGNORED, "not a key of zero4j or DeepSpeed" + advice);
     }
     if (key.support() instanceof Key.Unsupported(Predicate<JsonNode> isOn)
         && (setting.isAuto() || !isOn.test(setting.value()))) {

@@ -17,8 +17,8 @@ class FuzzTest {
           + """
       "train_batch_size": 8, // comment
       "zero_optimization": {"stage": 3, "reduce_bucket_size": 5e8, 'overlap_comm': true},
-      "scheduler": {"type": "WarmupLR", "params": {"warmup_max_lr": "auto"}}, /* comment */
-      "mine": [1.5, null, {"a": "\\u00e9\\n"}, '''text''']
+      "scheduler": {"type": "WarmupLR", "params": {"warmup_max_lr": "auto", "warmup_num_steps": 2}}, /* comment */
+      "x-mine": [1.5, null, {"a": "\\u00e9\\n"}, '''text''']
       """;
   private static final List<String> SCRAPS =
       List.of(

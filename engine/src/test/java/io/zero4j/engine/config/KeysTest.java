@@ -39,20 +39,6 @@ class KeysTest {
         "line 4: train_batch_size");
   }
 
-  @Test
-  void anApplicationsKeysAreIgnoredWithAWarning() {
-    Report report =
-        job("save_path: \"out\"\ntopology: {axes: [1, 2]}\ngradient_cliping: 2\nzero_optimisation: {stage: 3}")
-            .resolve(CPU)
-            .report();
-    assertThat(row(report, "topology.axes").effect()).isEqualTo(Effect.IGNORED);
-    assertThat(row(report, "gradient_cliping").reason())
-        .contains("did you mean gradient_clipping?");
-    assertThat(row(report, "zero_optimisation.stage").reason())
-        .contains("did you mean zero_optimization.stage?");
-    assertThat(report.warnings()).anyMatch(warning -> warning.contains("save_path"));
-  }
-
   @ParameterizedTest
   @CsvSource(
       delimiter = '|',

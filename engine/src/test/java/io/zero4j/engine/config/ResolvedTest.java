@@ -167,13 +167,6 @@ class ResolvedTest {
   }
 
   @Test
-  void aRateThatTheScheduleOverridesIsReported() {
-    String file =
-        "optimizer: {params: {lr: 0.5}}\nscheduler: {type: \"WarmupDecayLR\", params: {total_num_steps: 9}}";
-    assertThat(row("optimizer.params.lr", file).reason()).contains("by default 0.001");
-  }
-
-  @Test
   void gradientsAreSummedInFp32OnlyWithAccumulation() {
     String bf16 = "bf16: {enabled: true}";
     assertThat(sharding(bf16).precision().accumulation()).isEqualTo(DataType.BF16);

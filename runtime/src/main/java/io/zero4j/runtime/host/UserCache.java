@@ -10,7 +10,8 @@ public final class UserCache {
   /** zero4j's folder in the user's cache. */
   public static Path root(Map<String, String> environment) {
     String cache = environment.getOrDefault("XDG_CACHE_HOME", "");
-    String home = environment.getOrDefault("HOME", System.getProperty("user.home"));
-    return cache.isEmpty() ? Path.of(home, ".cache", "zero4j") : Path.of(cache, "zero4j");
+    return cache.isEmpty()
+        ? UserHome.of(environment).resolve(".cache", "zero4j")
+        : Path.of(cache, "zero4j");
   }
 }

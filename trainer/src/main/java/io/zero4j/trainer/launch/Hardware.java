@@ -3,6 +3,7 @@ package io.zero4j.trainer.launch;
 import io.zero4j.engine.config.Job.DeviceChoice;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cpu.RankLimit;
 import io.zero4j.runtime.device.GpuBackend;
 import java.util.Optional;
 import java.util.OptionalInt;
@@ -18,16 +19,18 @@ public record Hardware(int ranks, Optional<GpuBackend> backend, String reason) {
    * Settles {@code --device} and {@code --ranks}. It never falls back from a GPU to the CPU.
    *
    * @param shareGpu whether several ranks may use one card
-   * @throws BadInputException if a GPU is asked for or found, and cannot run the job
+   * @throws BadInputException if a GPU is asked for or found, and cannot run the job, or if the
+   *     ranks are too many
    */
   public static Hardware choose(
       DeviceChoice choice, OptionalInt ranks, Optional<GpuBackend> backend, boolean shareGpu) {
     if (choice == DeviceChoice.CPU) {
-      return new Hardware(ranks.orElse(1), Optional.empty(), "");
+      return new Hardware(RankLimit.check(ranks.orElse(1)), Optional.empty(), "");
     }
     int gpus = backend.map(GpuBackend::gpuCount).orElse(0);
     if (gpus == 0 && choice == DeviceChoice.AUTO) {
-      return new Hardware(ranks.orElse(1), Optional.empty(), " (no GPU was found)");
+      return new Hardware(
+          RankLimit.check(ranks.orElse(1)), Optional.empty(), " (no GPU was found)");
     }
     if (gpus == 0) {
       throw new BadInputException(
@@ -38,7 +41,7 @@ public record Hardware(int ranks, Optional<GpuBackend> backend, String reason) {
           "%d ranks need a GPU each, and this machine has %d: use --ranks %d or --device cpu, or for testing let ranks share a card with %s=1"
               .formatted(ranks.orElse(gpus), gpus, gpus, GpuBackend.SHARE_GPU));
     }
-    return new Hardware(ranks.orElse(gpus), backend, "");
+    return new Hardware(RankLimit.check(ranks.orElse(gpus)), backend, "");
   }
 
   /**

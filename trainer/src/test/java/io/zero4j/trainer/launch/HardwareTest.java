@@ -3,6 +3,7 @@ package io.zero4j.trainer.launch;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.zero4j.engine.Zero;
 import io.zero4j.engine.config.Job.DeviceChoice;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.Launch;
@@ -39,6 +40,20 @@ class HardwareTest {
         .isInstanceOf(BadInputException.class)
         .hasMessageContaining("ZERO4J_SHARE_GPU=1");
     assertThat(Hardware.choose(DeviceChoice.AUTO, two, machineWith(1), true).ranks()).isEqualTo(2);
+  }
+
+  @Test
+  void farMoreRanksThanCoresAreRefusedWithTheLimit() {
+    for (DeviceChoice choice : DeviceChoice.values()) {
+      int gpus = choice == DeviceChoice.CUDA ? 1 : 0;
+      assertThatThrownBy(
+              () -> Hardware.choose(choice, OptionalInt.of(10_000), machineWith(gpus), true))
+          .isInstanceOf(BadInputException.class)
+          .hasMessageContainingAll("10000 ranks", "the limit of");
+    }
+    assertThatThrownBy(() -> Zero.spawn(10_000, _ -> {})).hasMessageContaining("the limit of");
+    assertThat(Hardware.choose(DeviceChoice.CPU, OptionalInt.of(64), machineWith(0), false).ranks())
+        .isEqualTo(64);
   }
 
   @Test

@@ -66,7 +66,7 @@ public final class Hjson {
   public static Node valueOrText(String text) {
     String bare = text.strip();
     boolean structured = bare.startsWith("{") || bare.startsWith("[") || bare.startsWith("\"");
-    Node asText = new Node(TextNode.valueOf(text), 1, Map.of());
+    Node asText = new Node(new Unquoted(text), 1, Map.of());
     if (!structured && literal(bare).isEmpty()) {
       return asText;
     }
@@ -198,7 +198,7 @@ public final class Hjson {
           shown
               + " is an unfilled placeholder, or no JSON value; write a number, true, false or text in quotes");
     }
-    return TextNode.valueOf(text);
+    return new Unquoted(text);
   }
 
   private static Optional<JsonNode> literal(String word) {

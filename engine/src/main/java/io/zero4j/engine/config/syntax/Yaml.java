@@ -12,6 +12,7 @@ import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.regex.Pattern;
 import org.snakeyaml.engine.v2.api.LoadSettings;
 import org.snakeyaml.engine.v2.api.lowlevel.Parse;
@@ -174,28 +175,40 @@ public final class Yaml {
     return new Node(object, start, members);
   }
 
-  /** Numbers come out as in JSON configs, so that 5e8 is a whole number. */
   private static JsonNode scalar(ScalarEvent event) {
     String text = event.getValue();
     if (!event.isPlain() || text.length() > Hjson.MAX_KEY_LENGTH) {
       return TextNode.valueOf(text);
     }
-    if (NUMBER.matcher(text).matches()) {
-      JsonNode number =
-          Hjson.valueOrText(
-                  text.replace("_", "")
-                      .replaceFirst("^\\+", "")
-                      .replaceFirst("^(-?)\\.", "$10.")
-                      .replaceFirst("\\.(?!\\d)", ""))
-              .json();
-      return number.isNumber() ? number : TextNode.valueOf(text);
-    }
     return switch (text.toLowerCase(Locale.ROOT)) {
       case "true" -> JsonNodeFactory.instance.booleanNode(true);
       case "false" -> JsonNodeFactory.instance.booleanNode(false);
       case "null", "~", "" -> NullNode.instance;
-      default -> TextNode.valueOf(text);
+      default -> number(text).orElseGet(() -> new Unquoted(text));
     };
+  }
+
+  /** Numbers come out as in JSON configs, so that 5e8 is a whole number. */
+  static Optional<JsonNode> number(String text) {
+    if (text.length() > Hjson.MAX_KEY_LENGTH || !NUMBER.matcher(text).matches()) {
+      return Optional.empty();
+    }
+    String json =
+        text.replace("_", "")
+            .replaceFirst("^\\+", "")
+            .replaceFirst("^(-?)\\.", "$10.")
+            .replaceFirst("\\.(?!\\d)", "");
+    return Optional.of(Hjson.valueOrText(json).json()).filter(JsonNode::isNumber);
+  }
+
+  /** A list or mapping in brackets, if the text is one. */
+  static Optional<Node> flow(String text) {
+    try {
+      Map<String, Node> members = parse("", "value: " + text).members();
+      return members.size() == 1 ? Optional.ofNullable(members.get("value")) : Optional.empty();
+    } catch (BadInputException notYaml) {
+      return Optional.empty();
+    }
   }
 
   private BadInputException error(String fault) {
