@@ -1,13 +1,13 @@
 package io.zero4j.benchmarks.calibration;
 
 import io.zero4j.benchmarks.Benchmark;
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import io.zero4j.trainer.plan.time.Fitting;
 import io.zero4j.trainer.plan.time.Trace;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -36,9 +36,8 @@ public final class FitCommand extends Benchmark {
     Cluster base = Cluster.named(clusterName);
     List<Trace> traces = runs.stream().map(Trace::new).toList();
     if (traces.stream().anyMatch(Trace::overlapsCompute)) {
-      LoggerFactory.getLogger(FitCommand.class)
-          .warn(
-              "Ops ran at once in a trace, so the rates will be too low: trace with zero_optimization.stage=0 and zero_optimization.overlap_comm=false");
+      throw new BadInputException(
+          "ops ran at once in a trace, so the rates would be too low: trace with --ranks 1, zero_optimization.stage=0 and zero_optimization.overlap_comm=false");
     }
     say(Fitting.ops(base, traces).json());
     return 0;
