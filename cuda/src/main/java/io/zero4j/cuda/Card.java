@@ -1,6 +1,8 @@
 package io.zero4j.cuda;
 
+import static org.bytedeco.cuda.global.cudart.CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED;
 import static org.bytedeco.cuda.global.cudart.cuDeviceGet;
+import static org.bytedeco.cuda.global.cudart.cuDeviceGetAttribute;
 import static org.bytedeco.cuda.global.cudart.cuDeviceGetName;
 import static org.bytedeco.cuda.global.cudart.cudaDevAttrComputeCapabilityMajor;
 import static org.bytedeco.cuda.global.cudart.cudaDevAttrComputeCapabilityMinor;
@@ -12,9 +14,16 @@ import static org.bytedeco.cuda.global.cudart.cudaSetDevice;
  * A GPU.
  *
  * @param architecture as NVRTC spells it, such as "sm_90"
+ * @param multicast whether it lies behind an NVSwitch that can run NVLS
  * @param shared whether other ranks may be running on it
  */
-record Card(String name, String architecture, int multiprocessors, boolean shared) {
+record Card(
+    int ordinal,
+    String name,
+    String architecture,
+    int multiprocessors,
+    boolean multicast,
+    boolean shared) {
   /** Makes a GPU's primary context current on this thread. */
   static Card select(int ordinal, boolean shared) {
     Status.cuda(cudaSetDevice(ordinal), "cudaSetDevice(" + ordinal + ")");
@@ -22,13 +31,24 @@ record Card(String name, String architecture, int multiprocessors, boolean share
     byte[] name = new byte[256];
     Status.driver(cuDeviceGet(device, ordinal), "cuDeviceGet");
     Status.driver(cuDeviceGetName(name, name.length - 1, device[0]), "cuDeviceGetName");
+    int[] multicast = {0};
+    Status.driver(
+        cuDeviceGetAttribute(multicast, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, device[0]),
+        "cuDeviceGetAttribute");
     return new Card(
+        ordinal,
         Pointers.text(name),
         "sm_"
             + attribute(ordinal, cudaDevAttrComputeCapabilityMajor)
             + attribute(ordinal, cudaDevAttrComputeCapabilityMinor),
         attribute(ordinal, cudaDevAttrMultiProcessorCount),
+        multicast[0] != 0,
         shared);
+  }
+
+  /** For any further thread that calls CUDA, which would otherwise make a context on GPU 0. */
+  void makeCurrent() {
+    Status.freed(cudaSetDevice(ordinal), "cudaSetDevice");
   }
 
   private static int attribute(int ordinal, int attribute) {

@@ -10,9 +10,21 @@ import java.util.List;
 
 /** NVIDIA GPUs. The presets' natives are loaded only once the driver has shown a GPU. */
 public final class CudaBackend implements GpuBackend {
+  private static final int AMPERE = 8;
+
   @Override
   public int gpuCount() {
     return Driver.get().gpus();
+  }
+
+  @Override
+  public List<String> cardIds() {
+    return Driver.get().cards().stream().map(Driver.Gpu::uuid).toList();
+  }
+
+  @Override
+  public boolean hasBf16() {
+    return Driver.get().cards().stream().allMatch(card -> card.generation() >= AMPERE);
   }
 
   @Override
@@ -45,7 +57,7 @@ public final class CudaBackend implements GpuBackend {
               + "): run on the CPU, or on a machine with an NVIDIA GPU and driver 580 or later");
     }
     boolean shared = "1".equals(System.getenv(SHARE_GPU));
-    int card = cardOf(options.localRank(), driver.gpus(), shared);
+    int card = cardOf(options.card(), driver.gpus(), shared);
     Library.CUDART.require();
     Library.NVRTC.require();
     Library.CUBLAS.require();

@@ -4,6 +4,8 @@ import static org.bytedeco.cuda.global.cudart.cudaEventDisableTiming;
 import static org.bytedeco.cuda.global.cudart.cudaStreamCaptureModeThreadLocal;
 
 import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Group;
+import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Event;
@@ -21,13 +23,16 @@ import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.runtime.op.Touch;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.OptionalInt;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /** One GPU, in its primary context. It turns ops into calls, and owns whatever those need. */
 final class CudaDevice implements Device {
@@ -37,6 +42,7 @@ final class CudaDevice implements Device {
   private final Set<CudaStream> streams = new LinkedHashSet<>();
   private final Set<CudaGraph> graphs = new LinkedHashSet<>();
   private final Set<NcclCommunicator> communicators = new LinkedHashSet<>();
+  private final Set<String> warned = new HashSet<>();
   private final CudaMemory memory;
   private final Kernels kernels;
   private final Gemms gemms;
@@ -161,8 +167,33 @@ final class CudaDevice implements Device {
 
   /** Loads NCCL, with its environment in place. */
   void loadNccl() {
-    NcclEnvironment.apply(NcclEnvironment.wanted(options, card.shared()));
+    NcclEnvironment.apply(NcclEnvironment.wanted(options, card));
     Library.NCCL.require();
+  }
+
+  Card card() {
+    return card;
+  }
+
+  /** Those that the config switches on or off. */
+  Map<NcclFeature, Boolean> ncclFeatures() {
+    return options.ncclFeatures();
+  }
+
+  NcclSupport ncclSupport(Group group) {
+    return new NcclSupport(
+        NcclHandle.version(),
+        options.ranksPerNode().stream().anyMatch(size -> group.nodes(size) > 1),
+        card.multicast(),
+        card.shared(),
+        Library.folderOfLoaded("libsharp_coll").isPresent());
+  }
+
+  /** For what holds for each of a job's communicators alike. */
+  void warnOnce(String warning) {
+    if (warned.add(warning)) {
+      LoggerFactory.getLogger(CudaDevice.class).warn(warning);
+    }
   }
 
   Supervisor supervisor() {

@@ -105,6 +105,11 @@ enum Library {
 
   /** Where the loader took it from, which matters on a machine with several copies. */
   private Optional<Path> folder() {
+    return folderOfLoaded(file);
+  }
+
+  /** The folder of a library that this process has loaded, by the start of its name. */
+  static Optional<Path> folderOfLoaded(String file) {
     try (Stream<String> mappings = Files.lines(Path.of("/proc/self/maps"))) {
       return mappings
           .filter(line -> line.contains("/" + file))
@@ -200,7 +205,7 @@ enum Library {
     return version / 1000 + "." + version % 1000 / 10;
   }
 
-  private static String spell(long version) {
+  static String spell(long version) {
     return version / 10_000 + "." + version / 100 % 100 + "." + version % 100;
   }
 

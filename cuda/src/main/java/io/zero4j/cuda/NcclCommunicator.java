@@ -5,8 +5,6 @@ import static org.bytedeco.cuda.global.nccl.ncclAllReduce;
 import static org.bytedeco.cuda.global.nccl.ncclAlltoAll;
 import static org.bytedeco.cuda.global.nccl.ncclBfloat16;
 import static org.bytedeco.cuda.global.nccl.ncclBroadcast;
-import static org.bytedeco.cuda.global.nccl.ncclCommDeregister;
-import static org.bytedeco.cuda.global.nccl.ncclCommRegister;
 import static org.bytedeco.cuda.global.nccl.ncclFloat16;
 import static org.bytedeco.cuda.global.nccl.ncclFloat32;
 import static org.bytedeco.cuda.global.nccl.ncclFloat64;
@@ -21,24 +19,28 @@ import static org.bytedeco.cuda.global.nccl.ncclUint8;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.Region;
-import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
+import io.zero4j.runtime.comm.NcclFeature;
+import io.zero4j.runtime.comm.NcclFeatures;
 import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Placement;
+import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.NavigableMap;
-import java.util.TreeMap;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.function.Function;
 import java.util.function.IntFunction;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.cuda.nccl.ncclComm;
+import org.bytedeco.cuda.nccl.ncclConfig_t;
 import org.bytedeco.javacpp.Pointer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -56,32 +58,64 @@ final class NcclCommunicator implements Communicator {
   private final Group group;
   private final int budget;
 
-  /** NCCL's handle for each registered address. */
-  private final NavigableMap<Long, Pointer> registrations = new TreeMap<>();
-
+  private final Set<NcclFeature> asked;
+  private final Map<NcclFeature, String> declined = new EnumMap<>(NcclFeature.class);
+  private final NcclRegistrations registrations;
   private boolean pairsConnected;
   private boolean closed;
 
-  private NcclCommunicator(CudaDevice device, NcclHandle handle, Group group, int budget) {
+  /** {@code maker} makes the handle from its config. */
+  private NcclCommunicator(
+      CudaDevice device,
+      Group group,
+      int budget,
+      Set<NcclFeature> asked,
+      Function<ncclConfig_t, NcclHandle> maker) {
     this.device = device;
-    this.handle = handle;
     this.group = group;
     this.budget = budget;
+    this.asked = asked;
+    NcclSupport support = device.ncclSupport(group);
+    Set<NcclFeature> passed = new TreeSet<>(asked);
+    passed.removeIf(feature -> support.withheld(feature).isPresent());
+    handle = maker.apply(NcclHandle.config(budget, passed));
+    registrations = new NcclRegistrations(device.supervisor(), handle);
   }
 
   static Communicator connect(CudaDevice device, byte[] jobId, int rank, int size) {
-    NcclHandle handle = NcclHandle.join(device.supervisor(), jobId, rank, size);
-    return new NcclCommunicator(device, handle, Group.world(rank, size), NO_BUDGET).start();
+    Set<NcclFeature> asked = new TreeSet<>(device.ncclFeatures().keySet());
+    asked.removeIf(feature -> !device.ncclFeatures().getOrDefault(feature, false));
+    return new NcclCommunicator(
+            device,
+            Group.world(rank, size),
+            NO_BUDGET,
+            asked,
+            config ->
+                NcclHandle.join(device.supervisor(), device.card(), jobId, rank, size, config))
+        .start();
   }
 
   @Override
   public Communicator split(int partSize, int partStride, int maxMultiprocessors) {
+    return split(partSize, partStride, maxMultiprocessors, Set.of());
+  }
+
+  @Override
+  public Communicator split(
+      int partSize, int partStride, int maxMultiprocessors, Set<NcclFeature> more) {
     Group part = group.part(partSize, partStride);
     if (partSize == 1) {
       return new SilentCommunicator(part);
     }
-    NcclHandle child = handle.split(part.first(), part.index(), maxMultiprocessors);
-    return new NcclCommunicator(device, child, part, maxMultiprocessors).start();
+    Set<NcclFeature> all = new TreeSet<>(asked);
+    all.addAll(more);
+    return new NcclCommunicator(
+            device,
+            part,
+            maxMultiprocessors,
+            all,
+            config -> handle.split(part.first(), part.index(), config))
+        .start();
   }
 
   private Communicator start() {
@@ -94,7 +128,28 @@ final class NcclCommunicator implements Communicator {
       close();
       throw e;
     }
+    // Only now has NCCL loaded its plug-ins.
+    NcclSupport support = device.ncclSupport(group);
+    asked.forEach(feature -> support.obstacle(feature).ifPresent(why -> decline(feature, why)));
     return this;
+  }
+
+  private void decline(NcclFeature feature, String why) {
+    if (asked.contains(feature)
+        && declined.putIfAbsent(feature, why) == null
+        && group.worldRank(rank()) == 0) {
+      device.warnOnce(
+          "runtime.nccl.%s has no effect on a group of %d ranks: %s"
+              .formatted(feature, size(), why));
+    }
+  }
+
+  @Override
+  public NcclFeatures features() {
+    return new NcclFeatures(
+        asked,
+        Set.copyOf(declined.keySet()),
+        device.ncclSupport(group).candidates(device.ncclFeatures()));
   }
 
   @Override
@@ -220,45 +275,37 @@ final class NcclCommunicator implements Communicator {
 
   @Override
   public boolean register(Buffer memory) {
-    if (registrations.containsKey(memory.address())) {
-      return true;
-    }
-    Slot registration = new Slot();
-    int status =
-        handle.status(
-            communicator ->
-                ncclCommRegister(
-                    communicator,
-                    Pointers.at(memory.address()),
-                    memory.bytes(),
-                    registration.pointer()));
-    try {
-      Status.nccl(status, "ncclCommRegister");
-    } catch (RunFailedException e) {
-      LOG.warn("Collectives use unregistered memory: {}", e.getMessage());
+    if (!device.ncclSupport(group).registers()) {
       return false;
     }
-    handle.settle("ncclCommRegister");
-    if (registration.address() == 0) {
-      return false; // Registration is switched off in NCCL's environment.
+    if (!registrations.holds(memory)
+        && asked.contains(NcclFeature.SYMMETRIC_MEMORY)
+        && !declined.containsKey(NcclFeature.SYMMETRIC_MEMORY)) {
+      registerWindow(memory);
     }
-    registrations.put(memory.address(), registration.value());
-    return true;
+    if (!registrations.holds(memory)) {
+      registrations.addLocal(memory);
+    }
+    return registrations.holds(memory);
   }
 
-  /** Forgets what is registered in a range of memory, which may then be freed. */
-  void deregister(long address, long bytes) {
-    Map<Long, Pointer> within = registrations.subMap(address, address + bytes);
-    for (Pointer registration : within.values()) {
-      device
-          .supervisor()
-          .quietly(
-              () ->
-                  handle.run(
-                      "ncclCommDeregister",
-                      communicator -> ncclCommDeregister(communicator, registration)));
+  private void registerWindow(Buffer memory) {
+    List<String> sizes =
+        new Site(device, this, size()).share("size of a window", Long.toString(memory.bytes()));
+    boolean alike = Set.copyOf(sizes).size() == 1;
+    if (!alike || !registrations.addWindow(memory)) {
+      String why =
+          alike
+              ? "NCCL made no symmetric window, which takes GPUs that map each other's memory"
+              : "the ranks' buffers differ in size";
+      decline(NcclFeature.SYMMETRIC_MEMORY, why);
+      decline(NcclFeature.CTA_ZERO, why);
     }
-    within.clear();
+  }
+
+  /** See {@link NcclRegistrations#remove}. */
+  void deregister(long address, long bytes) {
+    registrations.remove(address, bytes);
   }
 
   @Override
@@ -270,6 +317,10 @@ final class NcclCommunicator implements Communicator {
         "max_ctas",
         describeBudget(
             budget, variables.get("NCCL_MAX_CTAS"), System.getenv("NCCL_MAX_CTAS") != null));
+    for (NcclFeature feature : asked) {
+      String why = declined.get(feature);
+      settings.put(feature.toString(), why == null ? "in force" : "declined: " + why);
+    }
     settings.putAll(variables);
     return settings;
   }

@@ -1,10 +1,13 @@
 package io.zero4j.cuda;
 
+import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.host.CFunction;
+import io.zero4j.runtime.host.JvmSignals;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.UUID;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -17,14 +20,22 @@ final class NcclEnvironment {
 
   private NcclEnvironment() {}
 
-  static Map<String, String> wanted(GpuBackend.Options options, boolean sharedCard) {
+  static Map<String, String> wanted(GpuBackend.Options options, Card card) {
     Map<String, String> wanted = new TreeMap<>();
     // Kernels of different communicators could otherwise start in different orders, and deadlock.
     wanted.put("NCCL_LAUNCH_ORDER_IMPLICIT", "1");
-    if (sharedCard) {
+    if (options.ranksPerNode().isPresent()) {
+      // A capture would register the buffers by itself: see NcclSupport.registers.
+      wanted.put("NCCL_GRAPH_REGISTER", "0");
+    }
+    Boolean nvls = options.ncclFeatures().get(NcclFeature.NVLS);
+    if (nvls != null) {
+      // With 1, NCCL does not ask whether the card can, and fails if it cannot.
+      wanted.put("NCCL_NVLS_ENABLE", nvls && card.multicast() && !card.shared() ? "1" : "0");
+    }
+    if (card.shared()) {
       // NCCL refuses two ranks of one host on one card, so each rank poses as a host.
-      wanted.put(
-          "NCCL_HOSTID", "zero4j-" + options.localRank() + "-" + ProcessHandle.current().pid());
+      wanted.put("NCCL_HOSTID", "zero4j-" + UUID.randomUUID());
       wanted.put("NCCL_SOCKET_IFNAME", "lo");
       wanted.put("NCCL_IB_DISABLE", "1");
     }
@@ -32,15 +43,17 @@ final class NcclEnvironment {
     return wanted;
   }
 
-  /** Sets each variable that has no value. */
+  /** Readies the process for NCCL and its plug-ins, and sets each variable that has no value. */
   static synchronized void apply(Map<String, String> wanted) {
-
+    if (OURS.isEmpty()) {
+      JvmSignals.protect();
+    }
     Map<String, String> present = inForce();
     wanted.forEach(
         (name, value) -> {
           String earlier = present.get(name);
           if (earlier == null) {
-            CFunction.setVariableIfAbsent(name, value);
+            CFunction.setVariable(name, value);
             OURS.put(name, value);
           } else if (!earlier.equals(value)) {
             LOG.warn(

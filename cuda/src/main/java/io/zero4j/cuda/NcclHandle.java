@@ -1,6 +1,8 @@
 package io.zero4j.cuda;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.bytedeco.cuda.global.nccl.NCCL_CTA_POLICY_EFFICIENCY;
+import static org.bytedeco.cuda.global.nccl.NCCL_CTA_POLICY_ZERO;
 import static org.bytedeco.cuda.global.nccl.NCCL_VERSION_CODE;
 import static org.bytedeco.cuda.global.nccl.ncclCommAbort;
 import static org.bytedeco.cuda.global.nccl.ncclCommDestroy;
@@ -14,17 +16,17 @@ import static org.bytedeco.cuda.global.nccl.ncclSuccess;
 
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.NcclFeature;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
-import java.util.Objects;
+import java.util.Set;
 import java.util.function.IntSupplier;
 import java.util.function.ToIntFunction;
 import org.bytedeco.cuda.nccl.ncclComm;
 import org.bytedeco.cuda.nccl.ncclConfig_t;
 import org.bytedeco.cuda.nccl.ncclUniqueId;
 import org.bytedeco.javacpp.Loader;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -41,10 +43,13 @@ final class NcclHandle implements Supervisor.Peer {
 
   private final Supervisor supervisor;
   private final ncclComm communicator;
-  private volatile @Nullable Thread teardown;
+  private final Card card;
+  private final BlockingCalls blocking;
 
-  private NcclHandle(Supervisor supervisor, Slot made) {
+  private NcclHandle(Supervisor supervisor, Card card, Slot made) {
     this.supervisor = supervisor;
+    this.card = card;
+    blocking = new BlockingCalls(supervisor, card::makeCurrent);
     communicator = new ncclComm(made.value());
   }
 
@@ -63,7 +68,8 @@ final class NcclHandle implements Supervisor.Peer {
   }
 
   /** Starts to join a job. The caller goes on with {@link #settle}. */
-  static NcclHandle join(Supervisor supervisor, byte[] jobId, int rank, int size) {
+  static NcclHandle join(
+      Supervisor supervisor, Card card, byte[] jobId, int rank, int size, ncclConfig_t config) {
     if (jobId.length != JOB_ID_BYTES) {
       throw new IllegalArgumentException(
           "a job id has " + JOB_ID_BYTES + " bytes, not " + jobId.length);
@@ -71,32 +77,33 @@ final class NcclHandle implements Supervisor.Peer {
     ncclUniqueId id = new ncclUniqueId(Pointers.at(Arena.global().allocateFrom(JAVA_BYTE, jobId)));
     Slot made = new Slot(Arena.global());
     Status.nccl(
-        ncclCommInitRankConfig(made.pointer(), size, id, rank, config(Communicator.NO_BUDGET)),
-        "ncclCommInitRankConfig");
-    return supervised(supervisor, made);
+        ncclCommInitRankConfig(made.pointer(), size, id, rank, config), "ncclCommInitRankConfig");
+    return supervised(supervisor, card, made);
   }
 
   /**
    * Makes a communicator of the members that give the same {@code color}, ordered by {@code key}.
    */
-  NcclHandle split(int color, int key, int budget) {
+  NcclHandle split(int color, int key, ncclConfig_t config) {
     // NCCL's thread writes the slot after the call returns, and perhaps after we have given up.
     Slot made = new Slot(Arena.global());
-    run(
-        "ncclCommSplit",
-        parent -> ncclCommSplit(parent, color, key, made.pointer(), config(budget)));
+    run("ncclCommSplit", parent -> ncclCommSplit(parent, color, key, made.pointer(), config));
     supervisor.await("ncclCommSplit", () -> made.address() != 0);
-    return supervised(supervisor, made);
+    return supervised(supervisor, card, made);
   }
 
-  private static NcclHandle supervised(Supervisor supervisor, Slot made) {
-    NcclHandle handle = new NcclHandle(supervisor, made);
+  private static NcclHandle supervised(Supervisor supervisor, Card card, Slot made) {
+    NcclHandle handle = new NcclHandle(supervisor, card, made);
     supervisor.add(handle);
     return handle;
   }
 
   /** What {@code NCCL_CONFIG_INITIALIZER} gives, which the presets lack. Its pointers stay null. */
-  static ncclConfig_t config(int budget) {
+  static ncclConfig_t config(int budget, Set<NcclFeature> features) {
+    int policy =
+        features.contains(NcclFeature.CTA_ZERO)
+            ? NCCL_CTA_POLICY_ZERO
+            : features.contains(NcclFeature.CTA_EFFICIENCY) ? NCCL_CTA_POLICY_EFFICIENCY : UNSET;
     int bytes = Loader.sizeof(ncclConfig_t.class);
     return new ncclConfig_t(Pointers.at(Arena.global().allocate(bytes, Long.BYTES)))
         .size(bytes)
@@ -108,8 +115,8 @@ final class NcclHandle implements Supervisor.Peer {
         .maxCTAs(budget == Communicator.NO_BUDGET ? UNSET : budget)
         .splitShare(UNSET)
         .trafficClass(UNSET)
-        .collnetEnable(UNSET)
-        .CTAPolicy(UNSET)
+        .collnetEnable(features.contains(NcclFeature.COLLNET) ? 1 : UNSET)
+        .CTAPolicy(policy)
         .shrinkShare(UNSET)
         .nvlsCTAs(UNSET)
         .nChannelsPerNetPeer(UNSET)
@@ -131,12 +138,15 @@ final class NcclHandle implements Supervisor.Peer {
   /** Makes a call that is done when it returns, unless the communicator has been aborted. */
   int status(ToIntFunction<ncclComm> call) {
     synchronized (supervisor) {
-      supervisor.check();
-      if (teardown != null) {
-        throw new IllegalStateException("this communicator is closed");
-      }
+      blocking.requireOpen();
       return call.applyAsInt(communicator);
     }
+  }
+
+  /** Makes a call that may block inside NCCL, under the deadline. */
+  void runBlocking(String name, ToIntFunction<ncclComm> call) {
+    int status = blocking.call(name, () -> call.applyAsInt(communicator));
+    run(name, _ -> status);
   }
 
   /** Waits for the last call. Some report success while they are still in progress. */
@@ -166,28 +176,20 @@ final class NcclHandle implements Supervisor.Peer {
   }
 
   private void tearDown(String name, IntSupplier call) {
-    if (teardown == null) {
-      teardown =
-          Thread.ofPlatform()
-              .name("zero4j-" + name)
-              .daemon()
-              .start(() -> Status.freed(call.getAsInt(), name));
-    }
+    blocking.tearDown(name, () -> Status.freed(call.getAsInt(), name));
   }
 
   /** Ends the communicator in good order if it can, and returns in any case. */
   void close() {
     supervisor.quietly(() -> run("ncclCommFinalize", handle -> ncclCommFinalize(handle)));
-    Thread ending;
     synchronized (supervisor) {
       supervisor.remove(this);
       // This waits for the node's other ranks, and takes no deadline.
       tearDown("ncclCommDestroy", () -> ncclCommDestroy(communicator));
-      ending = Objects.requireNonNull(teardown);
     }
     try {
-      if (!ending.join(supervisor.failed() ? ABORT_TIME : supervisor.timeout())) {
-        LOG.warn("{} has not returned, and is left behind", ending.getName());
+      if (!blocking.awaitTeardown(supervisor.failed() ? ABORT_TIME : supervisor.timeout())) {
+        LOG.warn("NCCL has not freed a communicator in time, and it is left behind");
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();

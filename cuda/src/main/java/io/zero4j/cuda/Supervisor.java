@@ -18,7 +18,7 @@ import org.slf4j.LoggerFactory;
  *
  * <p>A launch does block inside CUDA once the queue behind such a collective is full. While there
  * are peers, a watchdog thread therefore looks for the same failures. All calls on communicators
- * hold this object's lock, so that none meets an abort.
+ * hold this object's lock, so that none meets an abort, except for the {@link BlockingCalls}.
  */
 final class Supervisor implements AutoCloseable {
   /** A communicator. Both methods are called with the lock held, and neither may block. */

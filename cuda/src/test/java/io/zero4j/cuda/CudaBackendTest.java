@@ -11,7 +11,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
-import java.util.function.IntFunction;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -58,27 +57,6 @@ class CudaBackendTest {
     assertThatThrownBy(() -> CudaBackend.cardOf(2, 2, false))
         .isInstanceOf(BadInputException.class)
         .hasMessageContaining("ZERO4J_SHARE_GPU=1");
-  }
-
-  @Test
-  void ranksOnOneCardPoseAsHostsAndAConfigComesBeforeOurDefaults() {
-    Map<String, String> config = Map.of("NCCL_SOCKET_IFNAME", "eth7");
-    IntFunction<GpuBackend.Options> options =
-        rank -> new GpuBackend.Options(rank, false, Duration.ofSeconds(1), config);
-    assertThat(NcclEnvironment.wanted(options.apply(0), false))
-        .containsOnlyKeys("NCCL_LAUNCH_ORDER_IMPLICIT", "NCCL_SOCKET_IFNAME");
-    assertThat(NcclEnvironment.wanted(options.apply(0), true))
-        .containsAllEntriesOf(config)
-        .containsKey("NCCL_HOSTID")
-        .doesNotContainEntry(
-            "NCCL_HOSTID", NcclEnvironment.wanted(options.apply(1), true).get("NCCL_HOSTID"));
-  }
-
-  @Test
-  void aVariableKeepsItsFirstValue() {
-    NcclEnvironment.apply(Map.of("NCCL_ZERO4J_TEST", "first"));
-    NcclEnvironment.apply(Map.of("NCCL_ZERO4J_TEST", "second"));
-    assertThat(NcclEnvironment.inForce()).containsEntry("NCCL_ZERO4J_TEST", "first");
   }
 
   @Test

@@ -6,6 +6,9 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.zero4j.runtime.RunFailedException;
 import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
@@ -65,6 +68,39 @@ class SupervisorTest {
       assertThatThrownBy(() -> supervisor.await("stream gather", () -> false))
           .isInstanceOf(RunFailedException.class)
           .hasMessageContainingAll("timed out", "stream gather");
+    }
+  }
+
+  @Test
+  void aBlockedCallHoldsUpNeitherTheDeadlineNorOtherAbortsButItsOwnTeardownWaits()
+      throws InterruptedException {
+    List<String> calls = new CopyOnWriteArrayList<>();
+    CompletableFuture<Integer> stuck = new CompletableFuture<>();
+    try (Supervisor supervisor = new Supervisor(Duration.ofMillis(1))) {
+      supervisor.add(peer);
+      BlockingCalls blocking = new BlockingCalls(supervisor, () -> {});
+      assertThatThrownBy(() -> blocking.call("ncclCommDeregister", stuck::join))
+          .hasMessageContainingAll("timed out", "ncclCommDeregister");
+      assertThat(peer.aborted.getCount()).isZero();
+      blocking.tearDown("ncclCommAbort", () -> calls.add("abort"));
+      assertThat(blocking.awaitTeardown(Duration.ofMillis(20))).isFalse();
+      stuck.complete(0);
+      assertThat(blocking.awaitTeardown(Duration.ofMinutes(1))).isTrue();
+      assertThat(calls).containsExactly("abort");
+    }
+  }
+
+  @Test
+  void everyThreadThatCallsNcclSelectsTheRanksCardFirst() throws InterruptedException {
+    ThreadLocal<Integer> card = ThreadLocal.withInitial(() -> 0);
+    List<Integer> teardowns = new CopyOnWriteArrayList<>();
+    try (Supervisor supervisor = new Supervisor(Duration.ofMinutes(1))) {
+      BlockingCalls blocking = new BlockingCalls(supervisor, () -> card.set(5));
+      assertThat(blocking.call("ncclCommDeregister", card::get)).isEqualTo(5);
+      blocking.tearDown("ncclCommAbort", () -> teardowns.add(card.get()));
+      blocking.tearDown("ncclCommDestroy", () -> teardowns.add(-1));
+      assertThat(blocking.awaitTeardown(Duration.ofMinutes(1))).isTrue();
+      assertThat(teardowns).containsExactly(5);
     }
   }
 

@@ -27,7 +27,7 @@ import java.util.List;
 /**
  * Chooses the schedule, the exchange and the store that a config asks for.
  *
- * @param ranksOnHost how many ranks really share this one's cores, memory and disk
+ * @param ranksOnHost how many ranks really share this one's memory and disk
  */
 @Internal
 public record Assembly(
@@ -56,8 +56,7 @@ public record Assembly(
       MemoryArena arena,
       double expectedWeight) {
     site.world().limitWaitsTo(config.timeout());
-    Site placed =
-        new Site(site.device(), site.world(), config.ranksPerNode().orElse(site.ranksPerNode()));
+    Site placed = site.withRanksPerNode(config.ranksPerNode().orElse(site.ranksPerNode()));
     return Engine.open(
         placed,
         units,

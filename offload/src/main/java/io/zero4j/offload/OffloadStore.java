@@ -57,8 +57,7 @@ public final class OffloadStore implements Store {
     files = new SwapFiles(wiring.arena(), settings.disk());
     settings.optimizer().folder().ifPresent(files::expect);
     settings.weights().folder().ifPresent(files::expect);
-    double cores = settings.coreShare() * Runtime.getRuntime().availableProcessors();
-    workers = new Workers(Math.max(1, (int) (cores / ranksOnNode)));
+    workers = new Workers(Math.max(1, (int) (settings.coreShare() * wiring.site().cores())));
     hostShare =
         settings
             .hostShare()

@@ -1,24 +1,27 @@
 package io.zero4j.prefetch;
 
 import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.device.Site;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
-import java.util.function.IntConsumer;
+import java.util.function.Consumer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Finds the fastest SM budget by running a few steps under each. They are the job's own first
- * steps: a budget changes when work runs and not what it computes, so nothing has to be undone.
+ * Finds the fastest SM budget by running a few steps under each, and then tries NCCL's features
+ * beside it. They are the job's own first steps: a budget changes when work runs and not what it
+ * computes, and the features have been checked, so nothing has to be undone.
  */
 final class BudgetTrials {
   private static final Logger LOG = LoggerFactory.getLogger(BudgetTrials.class);
 
-  private static final List<Integer> CANDIDATES = SmBudget.Auto.CANDIDATES;
+  private static final List<Integer> BUDGETS = SmBudget.Auto.CANDIDATES;
 
   /** One step connects and one captures. */
   private static final int WARM_UP_STEPS = 2;
@@ -27,16 +30,19 @@ final class BudgetTrials {
 
   private final Site site;
   private final Runnable synchronize;
-  private final IntConsumer apply;
-  private final Map<Integer, Double> stepMillis = new LinkedHashMap<>();
+  private final Consumer<NcclSetting> apply;
+  private final List<Set<NcclFeature>> features;
+  private final Map<NcclSetting, Double> stepMillis = new LinkedHashMap<>();
+  private NcclSetting current = new NcclSetting(BUDGETS.getFirst());
   private int stepsInTrial;
   private long startNanos;
 
-  /** Starts with no budget in force. */
-  BudgetTrials(Site site, Runnable synchronize, IntConsumer apply) {
+  /** Starts with no budget in force. All ranks call this together. */
+  BudgetTrials(Site site, Runnable synchronize, Consumer<NcclSetting> apply) {
     this.site = site;
     this.synchronize = synchronize;
     this.apply = apply;
+    features = FeatureChecks.worthTiming(site);
   }
 
   /** Hears of a step, on all ranks together. */
@@ -58,24 +64,26 @@ final class BudgetTrials {
     // A step is as slow as its slowest rank, and all ranks see the same figures.
     long slowest =
         site.share(Long.toString(nanos)).stream().mapToLong(Long::parseLong).max().orElseThrow();
-    stepMillis.put(CANDIDATES.get(stepMillis.size()), slowest / 1e6 / TIMED_STEPS);
+    stepMillis.put(current, slowest / 1e6 / TIMED_STEPS);
     stepsInTrial = 0;
-    if (!isOver()) {
-      apply.accept(CANDIDATES.get(stepMillis.size()));
-      return;
+    int done = stepMillis.size();
+    NcclSetting best =
+        Collections.min(stepMillis.entrySet(), Map.Entry.comparingByValue()).getKey();
+    if (done < BUDGETS.size()) {
+      current = new NcclSetting(BUDGETS.get(done));
+    } else {
+      current =
+          isOver() ? best : new NcclSetting(best.budget(), features.get(done - BUDGETS.size()));
     }
-    int best = Collections.min(stepMillis.entrySet(), Map.Entry.comparingByValue()).getKey();
-    apply.accept(best);
-    if (site.world().rank() == 0) {
+    apply.accept(current);
+    if (isOver() && site.world().rank() == 0) {
       LOG.info(
-          "The fastest SM budget is {}; milliseconds a step: {}",
-          name(best),
-          report().get("step_ms"));
+          "The fastest SM budget is {}; milliseconds a step: {}", best, report().get("step_ms"));
     }
   }
 
   private boolean isOver() {
-    return stepMillis.size() == CANDIDATES.size();
+    return stepMillis.size() == BUDGETS.size() + features.size();
   }
 
   static Object name(int budget) {
@@ -84,7 +92,8 @@ final class BudgetTrials {
 
   Map<String, Object> report() {
     Map<String, Double> times = new LinkedHashMap<>();
-    stepMillis.forEach((budget, millis) -> times.put(name(budget).toString(), millis));
-    return new TreeMap<>(Map.of("finished", isOver(), "step_ms", times));
+    stepMillis.forEach((setting, millis) -> times.put(setting.toString(), millis));
+    return new TreeMap<>(
+        Map.of("finished", isOver(), "in_force", current.toString(), "step_ms", times));
   }
 }

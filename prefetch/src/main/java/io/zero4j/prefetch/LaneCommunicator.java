@@ -7,7 +7,7 @@ import io.zero4j.runtime.comm.Group;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.function.IntFunction;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,40 +15,41 @@ import org.jspecify.annotations.Nullable;
  * means making this one, and all that were split from it, anew behind their users' backs.
  */
 final class LaneCommunicator implements Communicator {
-  private final IntFunction<Communicator> maker;
+  private final Function<NcclSetting, Communicator> maker;
   private final List<LaneCommunicator> parts = new ArrayList<>();
   private volatile Communicator current;
-  private int budget;
+  private NcclSetting setting;
   private @Nullable Buffer registered;
   private boolean pairsConnected;
   private boolean closed;
 
-  private LaneCommunicator(IntFunction<Communicator> maker, int budget) {
+  private LaneCommunicator(Function<NcclSetting, Communicator> maker, NcclSetting setting) {
     this.maker = maker;
-    this.budget = budget;
-    this.current = maker.apply(budget);
+    this.setting = setting;
+    this.current = maker.apply(setting);
   }
 
   /** A copy of {@code world} with resources of its own. All ranks call this together. */
   static LaneCommunicator of(Communicator world, int budget) {
-    return new LaneCommunicator(limit -> world.split(world.size(), 1, limit), budget);
+    return new LaneCommunicator(
+        each -> each.split(world, world.size(), 1), new NcclSetting(budget));
   }
 
   /**
-   * Changes the budget. All ranks call this together, with no collective in flight and no graph
+   * Changes the setting. All ranks call this together, with no collective in flight and no graph
    * left.
    */
-  void limitTo(int newBudget) {
-    budget = newBudget;
+  void changeTo(NcclSetting changed) {
+    setting = changed;
     current.close();
-    current = maker.apply(newBudget);
+    current = maker.apply(changed);
     if (pairsConnected) {
       current.connectPairs();
     }
     if (registered != null) {
       current.register(registered);
     }
-    parts.forEach(part -> part.limitTo(newBudget));
+    parts.forEach(part -> part.changeTo(changed));
   }
 
   @Override
@@ -59,7 +60,7 @@ final class LaneCommunicator implements Communicator {
   /** A part keeps its lane's budget. */
   @Override
   public Communicator split(int partSize, int partStride, int maxMultiprocessors) {
-    parts.add(new LaneCommunicator(limit -> current.split(partSize, partStride, limit), budget));
+    parts.add(new LaneCommunicator(each -> each.split(current, partSize, partStride), setting));
     return parts.getLast();
   }
 

@@ -77,6 +77,7 @@ public final class StreamSchedule implements Schedule {
     lookahead = new Successors(Successors.depth(settings, sharding, layout));
     notes = Successors.notes(lookahead.depth(), sharding, layout);
     boolean hasPeers = site.world().size() > 1;
+    FeatureChecks.requireAskedAreRight(site);
     boolean fillsGaps = settings.overlap() && !hasPeers && storeLanes.isEmpty();
     openStream(Lane.COMPUTE, fillsGaps);
     if (fillsGaps) {
@@ -113,7 +114,7 @@ public final class StreamSchedule implements Schedule {
         hasPeers
             && settings.smBudget() instanceof SmBudget.Auto
             && System.getenv(USERS_BUDGET) == null;
-    trials = tries ? new BudgetTrials(site, replays::synchronize, this::limitTo) : null;
+    trials = tries ? new BudgetTrials(site, replays::synchronize, this::changeTo) : null;
     // Closed in reverse: streams end, then their graphs go, and only then may the communicators.
     communicators.values().forEach(communicator -> resources.add(communicator::close));
     resources.add(replays::close);
@@ -144,12 +145,12 @@ public final class StreamSchedule implements Schedule {
     streams.add(site.device().newStream(lane.toString(), urgent));
   }
 
-  private void limitTo(int multiprocessors) {
+  private void changeTo(NcclSetting setting) {
     replays.forget();
-    budget = new SmBudget.Fixed(multiprocessors, multiprocessors);
+    budget = new SmBudget.Fixed(setting.budget(), setting.budget());
     communicators.values().stream()
         .distinct()
-        .forEach(communicator -> communicator.limitTo(multiprocessors));
+        .forEach(communicator -> communicator.changeTo(setting));
   }
 
   @Override

@@ -5,6 +5,7 @@ import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.check.RaceChecker;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
+import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.cpu.CpuRanks;
@@ -13,11 +14,7 @@ import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.mpi.MpiCommunicator;
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
-import java.util.Collections;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -25,6 +22,8 @@ import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * This process as one rank of a job. Joining only finds the other ranks. The device and the
@@ -33,38 +32,31 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Member implements AutoCloseable {
   /** What is fixed for the life of a process once its GPU is open. */
-  public record GpuSettings(boolean allowTf32, Map<String, String> ncclEnvironment) {
-    public static final GpuSettings DEFAULT = new GpuSettings(false, Map.of());
+  public record GpuSettings(
+      boolean allowTf32,
+      Map<String, String> ncclEnvironment,
+      Map<NcclFeature, Boolean> ncclFeatures) {
+    public static final GpuSettings DEFAULT = new GpuSettings(false, Map.of(), Map.of());
+
+    public GpuSettings(boolean allowTf32, Map<String, String> ncclEnvironment) {
+      this(allowTf32, ncclEnvironment, Map.of());
+    }
 
     @Override
     public String toString() {
-      return "runtime.allow_tf32 "
-          + allowTf32
-          + " and NCCL settings "
-          + new TreeMap<>(ncclEnvironment);
+      Map<String, Object> nccl = new TreeMap<>(ncclEnvironment);
+      ncclFeatures.forEach((feature, on) -> nccl.put(feature.toString(), on));
+      return "runtime.allow_tf32 " + allowTf32 + " and NCCL settings " + nccl;
     }
   }
 
-  /**
-   * What a rank tells the others when it joins.
-   *
-   * @param processors names the cores or cards that its process may use
-   */
-  private record Seat(String node, String device, String processors) {
-    static Seat parse(String text) {
-      String[] parts = text.split("\n", 3);
-      return new Seat(parts[0], parts[1], parts[2]);
-    }
-
-    String text() {
-      return String.join("\n", node, device, processors);
-    }
-  }
+  private static final Logger LOG = LoggerFactory.getLogger(Member.class);
 
   private final Launch launch;
   private final Optional<GpuBackend> backend;
   private final Optional<Line> line;
   private final List<Seat> seats;
+  private final CardAssignment cards;
   private final Duration firstTimeout;
   private final StopPoint stopPoint;
   private @Nullable Site site;
@@ -79,10 +71,11 @@ public final class Member implements AutoCloseable {
     this.firstTimeout = timeout;
     this.stopPoint = line.map(Line::stopPoint).orElseGet(StopPoint::new);
     this.seats =
-        share("all " + size() + " ranks to join", ownSeat().text()).stream()
+        share("all " + size() + " ranks to join", Seat.of(launch, backend).text()).stream()
             .map(Seat::parse)
             .toList();
     requireSame("device", seats.stream().map(Seat::device).toList());
+    this.cards = new CardAssignment(seats);
   }
 
   /**
@@ -110,31 +103,6 @@ public final class Member implements AutoCloseable {
     }
   }
 
-  private Seat ownSeat() {
-    String host = firstLine("/proc/sys/kernel/hostname", "");
-    String node = launch.node().isEmpty() ? host : host + " (node " + launch.node() + ")";
-    if (backend.isEmpty()) {
-      return new Seat(node, "cpu", firstLine("/proc/self/status", "Cpus_allowed_list"));
-    }
-    // Slurm may give each task a card of its own, and call every one of them 0.
-    boolean ownCard =
-        !launch.variable("SLURM_GPUS_PER_TASK").isEmpty()
-            && launch.launcher() == Launch.Launcher.SRUN;
-    return new Seat(
-        node, "cuda", ownCard ? "task " + rank() : launch.variable("CUDA_VISIBLE_DEVICES"));
-  }
-
-  private static String firstLine(String file, String prefix) {
-    try {
-      return Files.readAllLines(Path.of(file)).stream()
-          .filter(text -> text.startsWith(prefix))
-          .findFirst()
-          .orElse("");
-    } catch (IOException e) {
-      throw new RunFailedException("cannot read " + file + ": " + e, e);
-    }
-  }
-
   public int rank() {
     return launch.rank();
   }
@@ -153,24 +121,24 @@ public final class Member implements AutoCloseable {
         seats.stream().filter(seat -> seat.node().equals(seats.get(rank()).node())).count();
   }
 
-  /** How many ranks, this one included, may use the same cores or cards. */
-  public int sharers() {
-    return Collections.frequency(seats, seats.get(rank()));
+  /** The name of each rank's node. */
+  public List<String> nodeNames() {
+    return seats.stream().map(Seat::node).toList();
+  }
+
+  /** How many ranks, this one included, run on its card. */
+  public int cardSharers() {
+    return cards.sharers(rank());
   }
 
   /** The number of this rank's card among those that the process sees; empty on the CPU. */
   public OptionalInt card() {
-    return backend.isEmpty()
-        ? OptionalInt.empty()
-        : OptionalInt.of(turn() % Math.max(1, backend.get().gpuCount()));
+    return backend.isEmpty() ? OptionalInt.empty() : OptionalInt.of(cards.ordinal(rank()));
   }
 
-  /** This rank's number among those that see the same cards. */
-  private int turn() {
-    int counted = Collections.frequency(seats.subList(0, rank()), seats.get(rank()));
-    boolean seesAll =
-        sharers() == ranksOnNode() && (sharers() > 1 || backend.orElseThrow().gpuCount() > 1);
-    return seesAll ? launch.localRank().orElse(counted) : counted;
+  /** Names the nodes that have GPUs which the job sees and does not use. */
+  public Optional<String> idleCards() {
+    return cards.idleCards();
   }
 
   /** A warning with the numbers, if the nodes differ in size or their ranks are interleaved. */
@@ -179,7 +147,7 @@ public final class Member implements AutoCloseable {
   }
 
   private Nodes nodes() {
-    return new Nodes(seats.stream().map(Seat::node).toList());
+    return new Nodes(nodeNames());
   }
 
   /**
@@ -233,7 +201,7 @@ public final class Member implements AutoCloseable {
     Device device = null;
     try {
       device = backend.isEmpty() ? openCpu() : openGpu(backend.get(), timeout);
-      return new Site(device, connect(device), nodes().ranksPerNode());
+      return new Site(device, connect(device), nodes().ranksPerNode(), cores());
     } catch (RuntimeException e) {
       RuntimeException first = fail(e);
       if (device != null) {
@@ -243,16 +211,36 @@ public final class Member implements AutoCloseable {
     }
   }
 
+  private double cores() {
+    return (double) Runtime.getRuntime().availableProcessors()
+        / seats.get(rank()).coreSharers(seats);
+  }
+
   private Device openCpu() {
-    Device device =
-        new CpuDevice(Math.max(1, Runtime.getRuntime().availableProcessors() / sharers()));
+    Device device = new CpuDevice(Math.max(1, (int) cores()));
     return Boolean.getBoolean(CpuRanks.CHECK_PROPERTY) ? new RaceChecker(device) : device;
   }
 
   private Device openGpu(GpuBackend gpus, Duration timeout) {
     requireSame("GPU settings", share("the ranks' GPU settings", settings.toString()));
+    NcclVariables.requireSame(share("NCCL's variables", NcclVariables.of(launch.environment())));
+    Optional<String> shortage = cards.shortage();
+    if (shortage.isPresent() && !launch.variable(GpuBackend.SHARE_GPU).equals("1")) {
+      throw new BadInputException(shortage.get());
+    }
+    if (rank() == 0) {
+      // With --ranks, the user has chosen how many cards to use.
+      idleCards().ifPresent(launch.launcher() == Launch.Launcher.ZERO4J ? LOG::info : LOG::warn);
+    }
+    int ranksPerNode = nodes().ranksPerNode();
     return gpus.open(
-        new GpuBackend.Options(turn(), settings.allowTf32(), timeout, settings.ncclEnvironment()));
+        new GpuBackend.Options(
+            cards.ordinal(rank()),
+            settings.allowTf32(),
+            timeout,
+            settings.ncclEnvironment(),
+            settings.ncclFeatures(),
+            ranksPerNode < size() ? OptionalInt.of(ranksPerNode) : OptionalInt.empty()));
   }
 
   private Communicator connect(Device device) {

@@ -4,6 +4,7 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.memory.Placement;
 import java.time.Duration;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * A group of ranks that can run collectives. It is used from one stream at a time. No collective is
@@ -30,6 +31,16 @@ public interface Communicator extends AutoCloseable {
    * @param maxMultiprocessors the most SMs that its collectives may take, or {@link #NO_BUDGET}
    */
   Communicator split(int partSize, int partStride, int maxMultiprocessors);
+
+  /** The same, with one of the {@link NcclFeatures#candidates} beside this one's own features. */
+  default Communicator split(
+      int partSize, int partStride, int maxMultiprocessors, Set<NcclFeature> more) {
+    return split(partSize, partStride, maxMultiprocessors);
+  }
+
+  default NcclFeatures features() {
+    return NcclFeatures.NONE;
+  }
 
   /**
    * Connects every pair of members, so that an all-to-all takes no memory later and can be

@@ -60,6 +60,22 @@ public record Transfer(Kind kind, Buffer send, Buffer receive, int root) {
     return new Transfer(Kind.ALL_TO_ALL, send, receive, 0);
   }
 
+  /**
+   * A transfer of {@code whole} as the engine makes it: in place, but for the all-to-all, which
+   * receives into {@code other}. A broadcast comes from member 0.
+   */
+  public static Transfer of(Kind kind, Buffer whole, Buffer other, Group group) {
+    long share = whole.elements() / group.size();
+    Buffer own = whole.slice(share * group.index(), share);
+    return switch (kind) {
+      case ALL_GATHER -> allGather(own, whole);
+      case REDUCE_SCATTER -> reduceScatter(whole, own);
+      case ALL_REDUCE -> allReduce(whole);
+      case ALL_TO_ALL -> allToAll(whole, other);
+      case BROADCAST -> broadcast(whole, 0);
+    };
+  }
+
   /** The size of the whole array. */
   public long bytes() {
     return Math.max(send.bytes(), receive.bytes());

@@ -1,10 +1,12 @@
 package io.zero4j.runtime.device;
 
 import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.NcclFeature;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.ServiceLoader;
 
 /** The GPU back end, found through {@link ServiceLoader}. Creating one loads no native code. */
@@ -22,14 +24,27 @@ public interface GpuBackend {
   /**
    * How to open a GPU.
    *
-   * @param localRank the rank's number on its node, which chooses the card
+   * @param card its number among those that the process sees
    * @param allowTf32 whether fp32 matrix products may round their inputs to TF32
    * @param timeout the longest wait for a peer
    * @param ncclEnvironment {@code NCCL_} variables to set before NCCL's first call; the user's own
    *     win
+   * @param ncclFeatures those that the config switches on or off
+   * @param ranksPerNode how many consecutive ranks share a node; empty if all do
    */
   record Options(
-      int localRank, boolean allowTf32, Duration timeout, Map<String, String> ncclEnvironment) {}
+      int card,
+      boolean allowTf32,
+      Duration timeout,
+      Map<String, String> ncclEnvironment,
+      Map<NcclFeature, Boolean> ncclFeatures,
+      OptionalInt ranksPerNode) {
+    /** For a job on one node, with NCCL's usual features. */
+    public Options(
+        int card, boolean allowTf32, Duration timeout, Map<String, String> ncclEnvironment) {
+      this(card, allowTf32, timeout, ncclEnvironment, Map.of(), OptionalInt.empty());
+    }
+  }
 
   static Optional<GpuBackend> find() {
     return ServiceLoader.load(GpuBackend.class).findFirst();
@@ -37,6 +52,12 @@ public interface GpuBackend {
 
   /** The number of visible GPUs, from the driver alone: 0 where there is no driver. */
   int gpuCount();
+
+  /** The UUID of each visible GPU, which is the same whatever number a process knows it by. */
+  List<String> cardIds();
+
+  /** False if a visible GPU is older than Ampere, and so has no bf16 arithmetic. */
+  boolean hasBf16();
 
   /** The driver and each library, found or not. Never throws. */
   List<Component> inspect();

@@ -25,8 +25,28 @@ import java.util.stream.IntStream;
  * Where one rank runs.
  *
  * @param ranksPerNode how many consecutive ranks share a node
+ * @param cores this rank's share of the host's cores
  */
-public record Site(Device device, Communicator world, int ranksPerNode) implements AutoCloseable {
+public record Site(Device device, Communicator world, int ranksPerNode, double cores)
+    implements AutoCloseable {
+  /** A rank that shares all of this process's cores with the others of its node. */
+  public Site(Device device, Communicator world, int ranksPerNode) {
+    this(
+        device,
+        world,
+        ranksPerNode,
+        (double) Runtime.getRuntime().availableProcessors() / ranksPerNode);
+  }
+
+  /** The same rank, where nodes are taken to be of another size. */
+  public Site withRanksPerNode(int size) {
+    return new Site(device, world, size, cores);
+  }
+
+  public Site withCores(double share) {
+    return new Site(device, world, ranksPerNode, share);
+  }
+
   /**
    * Gives every rank's text to all, in rank order. All ranks call this together. It allocates and
    * blocks, so it is for starting, ending and explaining failures, not for steps.

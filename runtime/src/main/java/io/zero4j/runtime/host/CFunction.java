@@ -37,12 +37,12 @@ public record CFunction(String name, MethodHandle handle) {
     }
   }
 
-  /** Sets a variable that has no value, for native code. {@link System#getenv} does not show it. */
-  public static void setVariableIfAbsent(String name, String value) {
+  /** Sets a variable, for native code. {@link System#getenv} does not show it. */
+  public static void setVariable(String name, String value) {
     CFunction setenv =
         of(Linker.nativeLinker().defaultLookup(), "setenv", ADDRESS, ADDRESS, JAVA_INT);
     try (Arena arena = Arena.ofConfined()) {
-      if (setenv.call(arena.allocateFrom(name), arena.allocateFrom(value), 0) != 0) {
+      if (setenv.call(arena.allocateFrom(name), arena.allocateFrom(value), 1) != 0) {
         throw new BadInputException(
             "cannot set the environment variable \"" + name + "\": check its name");
       }

@@ -7,6 +7,7 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.device.Lifeline;
 import io.zero4j.runtime.host.CFunction;
+import io.zero4j.runtime.host.JvmSignals;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemoryLayout;
 import java.lang.foreign.MemorySegment;
@@ -39,10 +40,6 @@ public final class Mpi {
   private static final long SPIN_NANOS = 200_000;
   private static final long LONGEST_PAUSE_NANOS = 500_000;
 
-  /** Libraries under Open MPI would take over signals that the JVM raises in normal running. */
-  private static final Map<String, String> LEAVE_SIGNALS =
-      Map.of("UCX_ERROR_SIGNALS", "", "IPATH_NO_BACKTRACE", "1", "HFI_NO_BACKTRACE", "1");
-
   private static final AtomicBoolean STARTED = new AtomicBoolean();
 
   private final SymbolLookup library;
@@ -74,7 +71,7 @@ public final class Mpi {
   }
 
   private static SymbolLookup load() {
-    LEAVE_SIGNALS.forEach(CFunction::setVariableIfAbsent);
+    JvmSignals.protect();
     String name = System.getenv().getOrDefault(LIBRARY_VARIABLE, LIBRARY);
     try {
       SymbolLookup library = SymbolLookup.libraryLookup(name, Arena.global());

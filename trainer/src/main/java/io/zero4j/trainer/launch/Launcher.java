@@ -50,16 +50,14 @@ public final class Launcher {
     }
     Site site = member.site(job.resolved().gpuSettings(), job.resolved().timeout());
     // Only now, since NCCL takes memory when it connects.
-    hardware
-        .backend()
-        .ifPresent(
-            gpus ->
-                Fit.require(
-                    job,
-                    site.device().freeBytes(),
-                    Math.ceilDiv(member.sharers(), gpus.gpuCount()),
-                    HostMemory.freeBytes(),
-                    member.ranksOnNode()));
+    if (hardware.isGpu()) {
+      Fit.require(
+          job,
+          site.device().freeBytes(),
+          member.cardSharers(),
+          HostMemory.freeBytes(),
+          member.ranksOnNode());
+    }
     return site;
   }
 }

@@ -7,11 +7,14 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.device.GpuBackend;
 import java.io.IOException;
+import java.lang.reflect.Proxy;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -26,7 +29,13 @@ class RankProcessesTest {
       RankProcesses.Child child = RankProcesses.child().orElseThrow();
       child.dieWithParent();
       Launch launch = Launch.detect(System.getenv()).orElseThrow();
-      Member member = Member.join(launch, HardwareTest.machineWith(2), PATIENCE);
+      // Joining asks a back end for its cards alone.
+      Object gpus =
+          Proxy.newProxyInstance(
+              GpuBackend.class.getClassLoader(),
+              new Class<?>[] {GpuBackend.class},
+              (_, _, _) -> List.of("GPU-0", "GPU-1"));
+      Member member = Member.join(launch, Optional.of((GpuBackend) gpus), PATIENCE);
       String id = member.share("an id", ProcessHandle.current().pid() + "").getFirst();
       Files.write(
           child.output().resolve("rank" + launch.rank()),
