@@ -1,43 +1,31 @@
 package io.zero4j.models;
 
-import io.zero4j.models.file.Companions;
 import io.zero4j.models.file.ConfigFile;
 import io.zero4j.models.file.Safetensors;
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.file.Replacement;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.WeightSink;
-import java.io.Closeable;
 import java.io.IOException;
 import java.lang.foreign.Arena;
-import java.nio.ByteBuffer;
-import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
-import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
-import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
-import java.util.regex.Pattern;
-import java.util.stream.Stream;
 
 /**
  * Saves a model as a Hugging Face folder, holding only a piece of its weights at a time. Reading
- * weights is collective, so one rank calls {@link #write} while the others {@link #assist}.
+ * weights is collective, so while one rank calls {@link #write}, the others read each parameter.
  */
 public final class ModelWriter {
   private static final int PIECE_ELEMENTS = 1 << 18;
-  private static final Pattern MODEL_FILES =
-      Pattern.compile(
-          "config\\.json|model(-\\d+-of-\\d+)?\\.safetensors|model\\.safetensors\\.index\\.json");
   private static final Map<DataType, String> TORCH_TYPES =
       Map.of(DataType.FP32, "float32", DataType.BF16, "bfloat16", DataType.FP16, "float16");
 
@@ -49,13 +37,13 @@ public final class ModelWriter {
   }
 
   private final Path folder;
-  private final FileChannel out;
+  private final Replacement.Output out;
   private final Buffer piece;
 
   /** The elements of the current parameter that are in the file. */
   private long written;
 
-  private ModelWriter(Path folder, FileChannel out, DataType type) {
+  private ModelWriter(Path folder, Replacement.Output out, DataType type) {
     this.folder = folder;
     this.out = out;
     piece =
@@ -69,55 +57,61 @@ public final class ModelWriter {
   }
 
   /**
-   * Writes {@code folder}, which appears whole or not at all. If it is there already, the files of
-   * its model are each replaced at once, and its other files stay.
+   * Writes {@code folder}, whole or not at all. It replaces an earlier export there, and loses no
+   * file of the user's: see {@link ExportFolder}.
    *
+   * @throws BadInputException if a weight is not finite in the type of the export
    * @throws RunFailedException if the files cannot be written
    */
   public static void write(LanguageModel model, Weights weights, Path folder, Export export) {
-    Path draft = folder.resolveSibling("." + folder.getFileName() + ".zero4j-partial");
-    try (Closeable _ = () -> discard(draft)) {
-      discard(draft);
-      Files.createDirectories(draft);
-      String dtype = Objects.requireNonNull(TORCH_TYPES.get(export.type()));
-      writeText(
-          draft.resolve(ConfigFile.NAME),
-          ConfigFile.parse(model.configJson(), ConfigFile.NAME).withType(dtype));
+    ExportFolder target = new ExportFolder(folder);
+    try (Replacement files = target.owned().replace()) {
       Map<String, List<Parameter>> shards = shards(model.parameters(), export);
       for (Map.Entry<String, List<Parameter>> shard : shards.entrySet()) {
-        try (FileChannel out = create(draft.resolve(shard.getKey()))) {
-          writeFully(out, Safetensors.header(shard.getValue(), export.type()));
+        try (Replacement.Output out = files.create(shard.getKey())) {
+          out.write(Safetensors.header(shard.getValue(), export.type()));
           ModelWriter writer = new ModelWriter(folder, out, export.type());
           shard.getValue().forEach(parameter -> writer.append(parameter, weights));
-          out.force(true);
         }
       }
       if (shards.size() > 1) {
-        writeText(
-            draft.resolve(Safetensors.INDEX),
-            Safetensors.index(shards, model.parameterCount() * export.type().bytes()));
+        String index = Safetensors.index(shards, model.parameterCount() * export.type().bytes());
+        files.write(Safetensors.INDEX, index.getBytes(StandardCharsets.UTF_8));
       }
       for (Map.Entry<String, byte[]> companion : export.companions().files().entrySet()) {
-        Path file = draft.resolve(companion.getKey());
-        Files.createDirectories(Objects.requireNonNull(file.getParent()));
-        Files.write(file, companion.getValue());
+        files.write(companion.getKey(), companion.getValue());
       }
-      publish(draft, folder);
+      // Last, since no reader takes a folder without it.
+      String dtype = Objects.requireNonNull(TORCH_TYPES.get(export.type()));
+      String config = ConfigFile.parse(model.configJson(), ConfigFile.NAME).withType(dtype);
+      files.write(ConfigFile.NAME, config.getBytes(StandardCharsets.UTF_8));
+      files.commit(target.outdated());
     } catch (IOException e) {
       throw failure(folder, e);
     }
   }
 
-  /** Makes the same reads as {@link #write}, and drops their values. */
-  public static void assist(LanguageModel model, Weights weights) {
-    model.parameters().forEach(parameter -> weights.read(parameter, (_, _) -> {}));
-  }
-
-  /** The config and the weights that are in a folder. */
-  public static List<Path> modelFiles(Path folder) {
-    return list(folder).stream()
-        .filter(file -> MODEL_FILES.matcher(file.getFileName().toString()).matches())
-        .toList();
+  /**
+   * Returns if some of a parameter's values are all finite once they are rounded to {@code type}.
+   *
+   * @throws BadInputException with the first that is not
+   */
+  public static void requireFinite(Parameter parameter, float[] values, DataType type) {
+    // The least magnitudes that round to infinity.
+    float limit =
+        type == DataType.FP16
+            ? 65520
+            : type == DataType.BF16 ? 0x1.ffp127f : Float.POSITIVE_INFINITY;
+    for (float value : values) {
+      if (!(Math.abs(value) < limit)) {
+        throw new BadInputException(
+            Float.isFinite(value)
+                ? "%s holds %s, which is too large for %s: export in a wider type"
+                    .formatted(parameter.name(), value, type)
+                : "%s holds %s, so the model is broken and is not exported: use an earlier checkpoint"
+                    .formatted(parameter.name(), value));
+      }
+    }
   }
 
   /** Each file's parameters, in order. */
@@ -147,7 +141,12 @@ public final class ModelWriter {
 
   private void append(Parameter parameter, Weights weights) {
     written = 0;
-    weights.read(parameter, this::append);
+    weights.read(
+        parameter,
+        (first, values) -> {
+          requireFinite(parameter, values, piece.type());
+          append(first, values);
+        });
     if (written != parameter.elements()) {
       throw new IllegalStateException(written + " elements were given for " + parameter);
     }
@@ -161,70 +160,12 @@ public final class ModelWriter {
       for (int done = 0; done < values.length; done += PIECE_ELEMENTS) {
         int count = Math.min(PIECE_ELEMENTS, values.length - done);
         piece.write(0, values, done, count);
-        writeFully(out, piece.slice(0, count).segment().asByteBuffer());
+        out.write(piece.slice(0, count).segment().asByteBuffer());
       }
     } catch (IOException e) {
       throw failure(folder, e);
     }
     written += values.length;
-  }
-
-  private static void writeText(Path file, String text) throws IOException {
-    try (FileChannel out = create(file)) {
-      writeFully(out, StandardCharsets.UTF_8.encode(text));
-      out.force(true);
-    }
-  }
-
-  private static FileChannel create(Path file) throws IOException {
-    return FileChannel.open(file, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE);
-  }
-
-  private static void writeFully(FileChannel out, ByteBuffer bytes) throws IOException {
-    while (bytes.hasRemaining()) {
-      out.write(bytes);
-    }
-  }
-
-  private static void publish(Path draft, Path folder) throws IOException {
-    if (!Files.exists(folder)) {
-      Files.move(draft, folder, StandardCopyOption.ATOMIC_MOVE);
-      return;
-    }
-    // Left in place, an older model's files could be loaded instead of the new ones.
-    Set<Path> stale = new HashSet<>(modelFiles(folder));
-    if (Files.exists(draft.resolve(Companions.TOKENIZER))) {
-      Companions.TOKENIZER_FILES.forEach(name -> stale.add(folder.resolve(name)));
-    }
-    for (Path file : list(draft)) {
-      if (Files.isDirectory(file)) {
-        publish(file, folder.resolve(file.getFileName()));
-        continue;
-      }
-      stale.remove(
-          Files.move(file, folder.resolve(file.getFileName()), StandardCopyOption.ATOMIC_MOVE));
-    }
-    for (Path file : stale) {
-      Files.deleteIfExists(file);
-    }
-  }
-
-  private static void discard(Path draft) throws IOException {
-    for (Path file : list(draft)) {
-      discard(file);
-    }
-    Files.deleteIfExists(draft);
-  }
-
-  private static List<Path> list(Path folder) {
-    if (!Files.isDirectory(folder)) {
-      return List.of();
-    }
-    try (Stream<Path> files = Files.list(folder)) {
-      return files.sorted().toList();
-    } catch (IOException e) {
-      throw failure(folder, e);
-    }
   }
 
   private static RunFailedException failure(Path folder, IOException cause) {

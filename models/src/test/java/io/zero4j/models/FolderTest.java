@@ -20,7 +20,6 @@ import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -78,11 +77,24 @@ class FolderTest {
     assertThat(root.toFile().list()).containsExactly("model");
   }
 
-  @Test
-  void allRanksMakeTheSameReads() {
-    List<Parameter> reads = new ArrayList<>();
-    ModelWriter.assist(model, (parameter, _) -> reads.add(parameter));
-    assertThat(reads).isEqualTo(model.parameters());
+  @ParameterizedTest
+  @CsvSource({
+    "FP16, 65520, too large for fp16",
+    "BF16, -3.4e38, too large for bf16",
+    "FP32, NaN, is broken",
+    "BF16, Infinity, is broken"
+  })
+  void aWeightThatIsNotFiniteOnceRoundedIsNeverExported(DataType type, float value, String words) {
+    ModelWriter.Weights broken =
+        (parameter, sink) -> {
+          float[] values = new float[(int) parameter.elements()];
+          values[values.length - 1] = parameter.name().equals(GAIN) ? value : 65519;
+          sink.accept(0, values);
+        };
+    Export export = new Export(type, Long.MAX_VALUE, Export.PLAIN.companions());
+    assertThatThrownBy(() -> ModelWriter.write(model, broken, folder, export))
+        .hasMessageContainingAll(GAIN, words);
+    assertHolds(model, 0);
   }
 
   @ParameterizedTest

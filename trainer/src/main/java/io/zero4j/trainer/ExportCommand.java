@@ -1,12 +1,11 @@
 package io.zero4j.trainer;
 
 import io.zero4j.models.Export;
+import io.zero4j.models.ExportFolder;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.ModelWriter;
 import io.zero4j.models.Models;
-import io.zero4j.models.file.ConfigFile;
-import io.zero4j.models.file.Safetensors;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.checkpoint.Checkpoint;
@@ -56,7 +55,7 @@ final class ExportCommand implements Callable<Integer> {
   @Parameters(index = "1", paramLabel = "DIR", description = "The folder to write.")
   private Path target = Path.of("");
 
-  @Option(names = "--overwrite", description = "Replaces a model that is in that folder.")
+  @Option(names = "--overwrite", description = "Replaces an earlier export in that folder.")
   private boolean overwrite;
 
   @Option(
@@ -83,17 +82,17 @@ final class ExportCommand implements Callable<Integer> {
         Models.fromConfig(
             RunState.modelConfig(checkpoint), "the model.config of " + source, ModelOptions.of(0));
     checkpoint.requireModel(model.parameters());
-    requireFree();
-    PrintWriter err = spec.commandLine().getErr();
-    ModelWriter.write(
-        model,
-        checkpoint::readWeights,
-        target.toAbsolutePath().normalize(),
-        new Export(DataType.valueOf(type.name()), shardBytes, RunState.companions(checkpoint)));
-    err.println("The weights after step " + checkpoint.steps() + " are in " + target);
-    if (target.toAbsolutePath().normalize().startsWith(source.toAbsolutePath().normalize())) {
-      err.println("That is inside the checkpoint, which train.keep may remove: move them out");
+    Export export =
+        new Export(DataType.valueOf(type.name()), shardBytes, RunState.companions(checkpoint));
+    ExportFolder folder = new ExportFolder(target);
+    folder.requireReplaceable(export, "name another folder");
+    if (!overwrite && !folder.owned().list().isEmpty()) {
+      throw new BadInputException(
+          target + " holds a model: name another folder, or add --overwrite to replace it");
     }
+    ModelWriter.write(model, checkpoint::readWeights, target, export);
+    PrintWriter err = spec.commandLine().getErr();
+    err.println("The weights after step " + checkpoint.steps() + " are in " + target);
     err.flush();
     return 0;
   }
@@ -106,21 +105,6 @@ final class ExportCommand implements Callable<Integer> {
         throw new BadInputException(
             "%s is not itself a checkpoint: name one in it, such as the newest, %s"
                 .formatted(source, all.of(steps.getFirst())));
-      }
-    }
-  }
-
-  private void requireFree() {
-    if (Files.exists(target) && !Files.isDirectory(target)) {
-      throw new BadInputException(target + " is not a folder: name a new one");
-    }
-    for (String name : List.of(Safetensors.NAME, Safetensors.INDEX, ConfigFile.NAME)) {
-      if (Files.exists(target.resolve(name)) && !overwrite) {
-        throw new BadInputException(
-            target
-                + " holds a model ("
-                + name
-                + "): name another folder, or add --overwrite to replace it");
       }
     }
   }

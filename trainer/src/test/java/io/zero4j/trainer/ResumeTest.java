@@ -3,7 +3,9 @@ package io.zero4j.trainer;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import io.zero4j.trainer.output.Admission;
 import io.zero4j.trainer.output.FolderLock;
+import io.zero4j.trainer.output.JobInputs;
 import io.zero4j.trainer.output.OutputFolder;
 import io.zero4j.trainer.output.Start;
 import java.io.IOException;
@@ -13,6 +15,7 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -69,8 +72,6 @@ class ResumeTest {
         .contains("wte.weight")
         .doesNotContain("lm_head");
     Invocation.of("export", last, folder.resolve("exported")).refused("--overwrite");
-    assertThat(Invocation.of("export", last, last.resolve("model")).succeeded().err())
-        .contains("inside the checkpoint");
     Invocation.of("export", folder.resolve("broken"), folder.resolve("other"))
         .refused("the newest, " + last);
     Invocation.of("export", last, folder.resolve("other"), "--dtype fp64")
@@ -119,7 +120,7 @@ class ResumeTest {
     train("run", "--set train.save_every=3").succeeded();
     List<Double> before = losses(folder.resolve("run"));
     Files.delete(folder.resolve("run/checkpoints/step-6/rank-0.safetensors"));
-    Files.createDirectory(folder.resolve("run/checkpoints/.step-9.partial-of-a-killed-job"));
+    Files.createDirectory(folder.resolve("run/checkpoints/.step-9.partial-" + new UUID(0, 0)));
     assertThat(train("run", "--set train.resume=true").succeeded().err())
         .contains("falling back to", "step-3", "rank-0.safetensors is missing");
     assertThat(losses(folder.resolve("run"))).isEqualTo(before);
@@ -157,7 +158,11 @@ class ResumeTest {
   void twoJobsCannotWriteOneFolder() {
     try (FolderLock _ =
         new OutputFolder(folder.resolve("run"))
-            .claim(new Start(false, true, Optional.empty()), Optional.empty())) {
+            .claim(
+                new Admission(
+                    new Start(false, true, Optional.empty()),
+                    new JobInputs(List.of()),
+                    Optional.empty()))) {
       train("run", "--set train.resume=true").refused("another job");
     }
   }

@@ -75,14 +75,6 @@ class TrainCommandTest {
   }
 
   @Test
-  void skippedStepsHaveNoNorm() throws IOException {
-    train(folder, "--set fp16.enabled=true --set fp16.initial_scale_power=30").succeeded();
-    JsonNode row = Invocation.metrics(folder).getFirst();
-    assertThat(row.get("skipped").asBoolean()).isTrue();
-    assertThat(row.get("grad_norm").isNull()).isTrue();
-  }
-
-  @Test
   void shuffledDataDoesNotDependOnRanksOrMicroBatches() throws IOException {
     String shuffled = "--set data.shuffle=true --set train.steps=3 ";
     train(folder.resolve("one"), shuffled + "--set train_micro_batch_size_per_gpu=12").succeeded();

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
+import org.slf4j.LoggerFactory;
 
 /**
  * The files that zero4j wrote in a folder which may also hold a user's. It keeps one rule: <b>we
@@ -90,6 +91,16 @@ public final class OwnedFiles {
     }
   }
 
+  /** Moves files that may be the user's into a new folder {@code aside} here, and says so. */
+  public void setAside(List<Path> files) throws IOException {
+    Path aside = freeName(folder.resolve("aside"));
+    for (Path file : files) {
+      Path kept = Files.move(file, Replacement.withParents(aside.resolve(folder.relativize(file))));
+      LoggerFactory.getLogger(OwnedFiles.class)
+          .warn("{} is in the way and may be yours, so it is kept as {}", file, kept);
+    }
+  }
+
   void removeEmptyParents(Path file) {
     Path parent = file.getParent();
     while (parent != null && !parent.equals(folder) && removeIfEmpty(parent)) {
@@ -103,7 +114,7 @@ public final class OwnedFiles {
   }
 
   /** Renames a file or folder to {@code prefix} and its name, with a number if that is taken. */
-  public static Path setAside(Path entry, String prefix) throws IOException {
+  public static Path rename(Path entry, String prefix) throws IOException {
     return Files.move(entry, freeName(entry.resolveSibling(prefix + entry.getFileName())));
   }
 

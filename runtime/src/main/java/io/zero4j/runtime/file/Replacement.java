@@ -137,7 +137,7 @@ public final class Replacement implements Closeable {
     List<String> names = List.copyOf(written.keySet());
     write(Inventory.NAME, inventoryWithout(leaving).text().getBytes(StandardCharsets.UTF_8));
     if (OwnedFiles.exists(folder)) {
-      setAside(others);
+      owned.setAside(others);
       swap(ours, names);
     } else {
       Files.move(fresh, folder, StandardCopyOption.ATOMIC_MOVE);
@@ -152,17 +152,6 @@ public final class Replacement implements Closeable {
     stamps.keySet().removeIf(file -> leaving.contains(file) || !OwnedFiles.exists(file));
     written.forEach((name, stamp) -> stamps.put(folder.resolve(name), stamp));
     return new Inventory(folder, stamps);
-  }
-
-  private void setAside(List<Path> files) throws IOException {
-    Path aside = OwnedFiles.freeName(folder.resolve("aside"));
-    for (Path file : files) {
-      LoggerFactory.getLogger(Replacement.class)
-          .warn(
-              "{} is in the way and may be yours, so it is kept as {}",
-              file,
-              Files.move(file, withParents(aside.resolve(folder.relativize(file)))));
-    }
   }
 
   /** The old files all leave first, so that no reader finds some of each. */
@@ -182,7 +171,7 @@ public final class Replacement implements Closeable {
     halfDone = false;
   }
 
-  private static Path withParents(Path file) throws IOException {
+  static Path withParents(Path file) throws IOException {
     Files.createDirectories(Objects.requireNonNull(file.toAbsolutePath().getParent()));
     return file;
   }

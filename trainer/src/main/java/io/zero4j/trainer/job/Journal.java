@@ -44,10 +44,6 @@ final class Journal implements AutoCloseable {
           log.append(metrics);
           progress.show(metrics);
           monitors.write(metrics, lossScale);
-          if (metrics.step() == run.steps() && metrics.skipped()) {
-            run.say(
-                "warning: the last step was skipped, so the model may have stopped learning: see skipped_steps in summary.json, and lower the learning rate or the loss scale");
-          }
         });
   }
 

@@ -85,7 +85,7 @@ final class Observer {
     String whole =
         codec.decode(IntStream.concat(Arrays.stream(prompt), Arrays.stream(ids)).toArray());
     String opening = codec.decode(prompt);
-    TrainingRun.write(run.output().sample(), whole + "\n");
+    run.output().write(run.output().sample(), whole + "\n");
     run.console()
         .printf(
             "%nPrompt:    %s%nGenerated: %s%n",

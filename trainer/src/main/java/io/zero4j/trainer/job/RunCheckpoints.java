@@ -2,6 +2,8 @@ package io.zero4j.trainer.job;
 
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.checkpoint.Checkpoint;
@@ -9,7 +11,11 @@ import io.zero4j.sharding.checkpoint.Checkpoints;
 import io.zero4j.sharding.checkpoint.DamagedCheckpointException;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.output.CheckpointFolder;
+import io.zero4j.trainer.output.JobInputs;
+import io.zero4j.trainer.output.OutputFolder;
 import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StepMetrics;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -26,39 +32,64 @@ final class RunCheckpoints {
   private final Samples samples;
   private final RankTrainer trainer;
   private final Checkpoints engine;
+  private final Site site;
+  private final OutputFolder output;
   private final CheckpointFolder folder;
+  private final JobInputs inputs;
+  private final Divergence divergence;
+  private final Retention retention;
   private final Job.Saving saving;
   private final Consumer<String> console;
   private Map<String, byte[]> companions = Map.of();
   private long savedStep;
 
-  RunCheckpoints(
-      TrainingJob job,
-      Samples samples,
-      RankTrainer trainer,
-      CheckpointFolder folder,
-      Consumer<String> console) {
-    this.job = job;
-    this.samples = samples;
+  /** The newest checkpoint that was loaded, or from whose weights a step has gone well. */
+  private long soundStep;
+
+  /** Whether the checkpoint of {@link #savedStep} still waits for such a step. */
+  private boolean untried;
+
+  /** Whether a checkpoint is due, and waits for a step that goes well. */
+  private boolean owed;
+
+  RunCheckpoints(TrainingRun run, Site site, RankTrainer trainer, Consumer<String> console) {
+    this.job = run.job();
+    this.samples = run.samples();
     this.trainer = trainer;
     this.engine = trainer.engine().checkpoints();
-    this.folder = folder;
+    this.site = site;
+    this.output = run.output();
+    this.folder = output.checkpoints();
     this.saving = job.config().job().saving();
     this.console = console;
+    this.inputs = JobInputs.of(job.config().job());
+    this.divergence = new Divergence(job, samples, trainer);
+    this.retention = new Retention(folder, saving.keep(), inputs);
+  }
+
+  private boolean leads() {
+    return site.world().rank() == 0;
   }
 
   /** Loads what {@code start} asks for, if anything. */
-  Optional<Checkpoint> load(Start start, Site site) {
-    if (site.world().rank() == 0) {
+  Optional<Checkpoint> load(Start start) {
+    if (leads()) {
       companions = RunState.attachments(samples.companions());
     }
-    Optional<Checkpoint> newest = start.newest() ? loadNewest(site) : Optional.empty();
+    Optional<Checkpoint> newest = start.newest() ? loadNewest() : Optional.empty();
     return newest.or(() -> start.checkpoint().map(this::load));
   }
 
-  /** Goes on from what was loaded, takes the snapshots' memory, and returns the steps done. */
-  long begin(Optional<Checkpoint> loaded) {
+  /**
+   * Goes on from what was loaded, and sees to the room on the disk and for snapshots.
+   *
+   * @return the steps done
+   */
+  long begin(Start start, Optional<Checkpoint> loaded) {
     loaded.ifPresent(this::goOnFrom);
+    if (leads()) {
+      makeRoom(start);
+    }
     if (saving.every().isPresent()) {
       console.accept(
           "Checkpoints pass through "
@@ -68,10 +99,23 @@ final class RunCheckpoints {
     return savedStep;
   }
 
-  private Optional<Checkpoint> loadNewest(Site site) {
+  private void makeRoom(Start start) {
+    output.sweep();
+    DiskSpace space = new DiskSpace(job, output, DiskSpace.Disk::of);
+    if (!start.overwrite()) {
+      space.prune(savedStep, inputs);
+    }
+    int removable =
+        folder.removable(start.overwrite() ? Long.MAX_VALUE : savedStep, inputs).size()
+            + folder.overwritten(inputs).size();
+    space.require(savedStep, removable).ifPresent(console);
+    retention.wholeUpTo(savedStep);
+  }
+
+  private Optional<Checkpoint> loadNewest() {
     // Rank 0's list, since other nodes may see a shared folder late.
     String steps =
-        site.world().rank() == 0
+        leads()
             ? folder.steps().stream().map(String::valueOf).collect(Collectors.joining("\n"))
             : "";
     List<String> refusals = new ArrayList<>();
@@ -107,28 +151,142 @@ final class RunCheckpoints {
 
   private void goOnFrom(Checkpoint checkpoint) {
     savedStep = checkpoint.steps();
+    soundStep = savedStep;
+    untried = true;
+    Optional<String> symptom = divergence.probe(savedStep);
+    if (symptom.isPresent()) {
+      throw new BadInputException(
+          "the checkpoint %s is of a run that had diverged (%s): name an earlier one in train.resume"
+              .formatted(checkpoint, symptom.get()));
+    }
     trainer.startAt(RunState.position(checkpoint).samples());
     RunState.changeOfBatch(checkpoint, job).ifPresent(console);
     DataChanges.since(checkpoint, job, samples).notes().forEach(console);
     console.accept("Resuming after step " + savedStep + ", from " + checkpoint);
   }
 
-  /** Whether {@code train.save_every} asks for a checkpoint of this step. */
-  boolean isDue(long step) {
+  /**
+   * Hears of a step, and starts to save it if {@code train.save_every} asks for that.
+   *
+   * @param flush puts the log on the disk, which a checkpoint must not outlast
+   * @throws RunFailedException if the run has diverged
+   */
+  void after(StepMetrics step, Runnable flush) {
     engine.check();
-    return saving.every().stream()
-        .anyMatch(every -> step % every == 0 || step == job.config().job().train().steps());
+    Divergence.Verdict verdict = divergence.judge(step, trainer.position());
+    if (verdict == Divergence.Verdict.SOUND) {
+      trustSaved();
+    } else if (divergence.isHopeless()) {
+      flush.run();
+      throw diverged(divergence.suspicion().orElseThrow());
+    }
+    owed |= saving.every().stream().anyMatch(every -> step.step() % every == 0);
+    if (owed && divergence.suspicion().isEmpty()) {
+      flush.run();
+      save(step.step());
+    }
+  }
+
+  /** Saves a run that a signal has stopped after {@code step}, and waits for that. */
+  void stop(long step) {
+    save(step);
+    engine.awaitSave();
+    if (divergence.suspicion().isEmpty()) {
+      trustSaved();
+    }
+  }
+
+  /**
+   * Returns if a run that has made its last step has learnt, once its last checkpoint is whole.
+   *
+   * @param fresh whether all its steps were made here
+   */
+  void finish(long step, boolean fresh) {
+    if (fresh && !divergence.hasUpdated() && divergence.suspicion().isEmpty()) {
+      throw new RunFailedException(
+          "every step was skipped, so nothing was learnt and no model is written: under fp16, lower fp16.initial_scale_power or train for more steps; otherwise check the data");
+    }
+    Optional<String> symptom = divergence.suspicion();
+    if (symptom.isPresent()) {
+      // One bad batch may be all that is wrong, and must not cost the whole run.
+      if (divergence.hasUpdated() && divergence.probe(step).isEmpty()) {
+        write(step);
+      }
+      throw diverged(symptom.get());
+    }
+    if (saving.every().isPresent()) {
+      stop(step);
+    } else {
+      requireSound(step);
+    }
+  }
+
+  /** Keeps the training of a run whose export has failed, and returns the failure. */
+  RunFailedException rescue(long step, String why) {
+    String cure;
+    try {
+      stop(step);
+      cure =
+          Files.exists(folder.of(step))
+              ? "The training is not lost: run zero4j export %s DIR".formatted(folder.of(step))
+              : "The weights are in the checkpoint that train.resume names";
+    } catch (RunFailedException also) {
+      cure = "Also, " + also.getMessage();
+    }
+    return new RunFailedException(why + ". " + cure);
   }
 
   /** Starts to save the step that has just ended, unless that is done. */
-  void save(long step) {
+  private void save(long step) {
     if (step > savedStep) {
-      savedStep = step;
-      engine.save(
-          folder.of(step),
-          RunState.of(job, samples, trainer.position()),
-          companions,
-          () -> saving.keep().ifPresent(folder::keep));
+      requireSound(step);
+      write(step);
     }
+  }
+
+  private void requireSound(long step) {
+    Optional<String> symptom = divergence.probe(step);
+    if (symptom.isPresent()) {
+      throw diverged(divergence.suspicion().orElse(symptom.get()));
+    }
+  }
+
+  private void write(long step) {
+    savedStep = step;
+    untried = true;
+    owed = false;
+    engine.save(
+        folder.of(step),
+        RunState.of(job, samples, trainer.position()),
+        companions,
+        () -> retention.wholeUpTo(step));
+  }
+
+  private void trustSaved() {
+    if (untried) {
+      untried = false;
+      soundStep = savedStep;
+      if (leads()) {
+        retention.soundUpTo(soundStep);
+      }
+    }
+  }
+
+  /** Takes the checkpoints that are not known to train out of a resume's way. */
+  private RunFailedException diverged(String symptom) {
+    engine.awaitSave();
+    StringBuilder text = new StringBuilder();
+    if (leads()) {
+      text.append("the run has diverged, and no model is written: ").append(symptom);
+      text.append(". Lower the learning rate");
+      text.append(job.type() == DataType.FP16 ? " or the loss scale, or train in bf16" : "");
+      if (Files.exists(folder.of(soundStep))) {
+        text.append(", and go on from ").append(folder.of(soundStep));
+      }
+      for (Path suspect : folder.setAsideAfter(soundStep, "diverged-")) {
+        text.append(". Weights that may be unusable are kept as ").append(suspect);
+      }
+    }
+    return new RunFailedException(site.share("divergence", text.toString()).getFirst());
   }
 }

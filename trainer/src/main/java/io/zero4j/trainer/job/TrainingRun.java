@@ -1,21 +1,17 @@
 package io.zero4j.trainer.job;
 
 import io.zero4j.engine.config.Report;
-import io.zero4j.models.ModelWriter;
-import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.launch.Termination;
+import io.zero4j.trainer.output.JobInputs;
 import io.zero4j.trainer.output.OutputFolder;
 import io.zero4j.trainer.output.Start;
 import io.zero4j.trainer.output.StepMetrics;
-import java.io.IOException;
 import java.io.PrintWriter;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -51,6 +47,7 @@ public record TrainingRun(
   /** The same, showing each step's number to {@code afterStep} before the step is saved. */
   public boolean on(Site site, StopPoint stop, LongConsumer afterStep) {
     requireSameJob(site);
+    SharedFolder.require(output, site);
     // The schedule needs the last step before there is an engine to load a checkpoint into.
     TrainingRun run =
         job.config().job().epochs().isEmpty()
@@ -60,12 +57,13 @@ public record TrainingRun(
     while (true) {
       try (RankTrainer trainer = new RankTrainer(run.job, site, samples)) {
         trainer.engine().notes().forEach(voice);
-        RunCheckpoints checkpoints =
-            new RunCheckpoints(run.job, samples, trainer, output.checkpoints(), voice);
-        Optional<Checkpoint> loaded = checkpoints.load(start, site);
+        RunCheckpoints checkpoints = new RunCheckpoints(run, site, trainer, voice);
+        Optional<Checkpoint> loaded = checkpoints.load(start);
         TrainingRun actual = countedFrom(loaded.map(RunState::position).orElse(Position.START));
         if (actual.steps() == run.steps()) {
-          return run.train(site, trainer, checkpoints, checkpoints.begin(loaded), stop, afterStep);
+          run.export(trainer.engine()).ifPresent(FinalExport::requireRange);
+          long before = checkpoints.begin(start, loaded);
+          return run.train(site, trainer, checkpoints, before, stop, afterStep);
         }
         voice.accept(
             "From that checkpoint the run ends at step "
@@ -97,8 +95,8 @@ public record TrainingRun(
       observer = new Observer(this, Optional.ofNullable(journal), trainer, before);
       done = steps(trainer, checkpoints, observer, stop, before, afterStep);
     }
-    engine.awaitSave();
     if (done < steps()) {
+      checkpoints.stop(done);
       if (leads) {
         say(
             "Stopped after step %d. To go on, run the job again with --output %s --set train.resume=true"
@@ -106,12 +104,14 @@ public record TrainingRun(
       }
       return false;
     }
-    if (leads) {
-      lead(site, engine, observer);
-    } else {
-      follow(engine, observer);
-    }
+    finish(site, engine, observer, checkpoints, before == 0);
     return true;
+  }
+
+  private Optional<FinalExport> export(Engine engine) {
+    return job.config().job().train().export()
+        ? Optional.of(new FinalExport(job.model(), engine, job.export(samples)))
+        : Optional.empty();
   }
 
   /** The engine compares what it uses itself. This adds the data, the steps and the saves. */
@@ -142,15 +142,9 @@ public record TrainingRun(
       done = metrics.step();
       observer.after(metrics);
       afterStep.accept(done);
-      if (checkpoints.isDue(done)) {
-        observer.sync();
-        checkpoints.save(done);
-      }
+      checkpoints.after(metrics, observer::sync);
     }
-    if (done < steps()) {
-      observer.sync();
-      checkpoints.save(done);
-    }
+    observer.sync();
     return done;
   }
 
@@ -158,43 +152,34 @@ public record TrainingRun(
     return job.config().job().train().steps();
   }
 
-  private void lead(Site site, Engine engine, Observer observer) {
-    String summary = Summary.json(job, site, engine);
-    if (job.resolved().prefetch().trace()) {
-      write(output.trace(), engine.trace());
-      engine.describeGraph().ifPresent(graph -> write(output.graph(), graph));
-    }
-    if (job.config().job().train().export()) {
-      ModelWriter.write(job.model(), engine::readWeights, output.model(), job.export(samples));
-    }
-    observer.finish();
-    // Last, so that a summary stands for a whole run.
-    write(output.summary(), summary);
-    console.print("\n" + Summary.memoryTable(job, engine.footprint()));
-    say("\nThe run is in " + output.path());
-  }
-
-  /** Makes the collective calls of {@link #lead}. */
-  private void follow(Engine engine, Observer observer) {
-    if (job.resolved().prefetch().trace()) {
-      engine.trace();
-    }
-    if (job.config().job().train().export()) {
-      ModelWriter.assist(job.model(), engine::readWeights);
+  private void finish(
+      Site site, Engine engine, Observer observer, RunCheckpoints checkpoints, boolean fresh) {
+    boolean leads = site.world().rank() == 0;
+    String summary = leads ? Summary.json(job, site, engine) : "";
+    Optional<String> trace =
+        job.resolved().prefetch().trace() ? Optional.of(engine.trace()) : Optional.empty();
+    checkpoints.finish(steps(), fresh);
+    Optional<FinalExport> export = export(engine);
+    Optional<String> failure = export.flatMap(model -> model.write(output.model(), site));
+    if (failure.isPresent()) {
+      throw checkpoints.rescue(steps(), failure.get());
     }
     observer.finish();
+    if (leads) {
+      if (trace.isPresent()) {
+        output.write(output.trace(), trace.get());
+        engine.describeGraph().ifPresent(graph -> output.write(output.graph(), graph));
+      }
+      output.dropOverwritten(export.isPresent(), JobInputs.of(job.config().job()));
+      // Last, so that a summary stands for a whole run.
+      output.write(output.summary(), summary);
+      console.print("\n" + Summary.memoryTable(job, engine.footprint()));
+      say("\nThe run is in " + output.path());
+    }
   }
 
   void say(String line) {
     console.println(line);
     console.flush();
-  }
-
-  static void write(Path file, String text) {
-    try {
-      Files.writeString(file, text);
-    } catch (IOException e) {
-      throw new RunFailedException("cannot write " + file + ": " + e.getMessage(), e);
-    }
   }
 }

@@ -31,7 +31,7 @@ public final class RankProcesses {
    * What a child knows of its job.
    *
    * @param output the run's folder, which the parent has chosen
-   * @param restarted whether an earlier attempt at the job has failed
+   * @param restarted whether an earlier attempt at the job has begun to train, and failed
    */
   public record Child(JobFolder folder, Path output, boolean restarted) {
     /** Ends this JVM when the parent's end of standard input closes, as it does however it dies. */

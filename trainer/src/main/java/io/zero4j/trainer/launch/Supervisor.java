@@ -6,6 +6,7 @@ import io.zero4j.trainer.output.OutputFolder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Consumer;
 
 /**
@@ -16,14 +17,15 @@ import java.util.function.Consumer;
  */
 public record Supervisor(Class<?> main, List<String> words, List<Path> jobFiles, int maxRestarts) {
   /** Returns false if a signal stopped the job. */
-  boolean run(int processes, OutputFolder folder, boolean overwrite, Consumer<String> console) {
+  boolean run(int processes, OutputFolder folder, Consumer<String> console) {
     jobFiles.forEach(Supervisor::requireRereadable);
-    if (overwrite && maxRestarts > 0) {
-      folder.clear(); // Or a restart could take the earlier run's checkpoints for its own.
-    }
+    Optional<Object> earlier = folder.generation();
+    boolean begun = false;
     for (int restarts = 0; ; restarts++) {
+      // Until an attempt has begun, the checkpoints there are not of this run.
+      begun |= folder.generation().isPresent() && !folder.generation().equals(earlier);
       try {
-        return RankProcesses.run(main, words, processes, folder.path(), restarts > 0);
+        return RankProcesses.run(main, words, processes, folder.path(), begun);
       } catch (RunFailedException failure) {
         if (restarts == maxRestarts || Termination.isRequested()) {
           throw failure;

@@ -1,5 +1,7 @@
 package io.zero4j.trainer.launch;
 
+import io.zero4j.engine.config.Job;
+import io.zero4j.models.Export;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.cluster.Member;
@@ -9,7 +11,9 @@ import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.job.Announcement;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.job.TrainingRun;
+import io.zero4j.trainer.output.Admission;
 import io.zero4j.trainer.output.FolderLock;
+import io.zero4j.trainer.output.JobInputs;
 import io.zero4j.trainer.output.OutputFolder;
 import io.zero4j.trainer.output.Progress;
 import io.zero4j.trainer.output.Start;
@@ -48,8 +52,7 @@ public record TrainingLaunch(
       Samples samples = data.samples();
       int processes = hardware.isGpu() ? job.ranks() : 1;
       if (first && place.size() == 1 && (supervisor.maxRestarts() > 0 || processes > 1)) {
-        return inFolder(
-            samples, folder -> supervisor.run(processes, folder, start.overwrite(), this::say));
+        return inFolder(samples, folder -> supervisor.run(processes, folder, this::say));
       }
       if (place.size() > 1 || hardware.isGpu()) {
         return Launcher.asMember(job, place, hardware, member -> asMember(samples, member));
@@ -101,7 +104,10 @@ public record TrainingLaunch(
     }
     OutputFolder folder =
         output.map(OutputFolder::new).orElseGet(() -> OutputFolder.newUnder(Path.of("runs")));
-    try (FolderLock _ = folder.claim(start, job.startingFolder())) {
+    Job sections = job.config().job();
+    Optional<Export> export =
+        Optional.of(job.export(samples)).filter(_ -> sections.train().export());
+    try (FolderLock _ = folder.claim(new Admission(start, JobInputs.of(sections), export))) {
       Announcement.print(job, hardware, samples, console);
       return body.test(folder);
     } finally {

@@ -1,11 +1,15 @@
 package io.zero4j.trainer.output;
 
+import io.zero4j.runtime.file.OwnedFiles;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** A file for each tag, named and headed as DeepSpeed's are. It holds only numbers. */
 final class CsvMonitor implements Monitor {
@@ -31,16 +35,23 @@ final class CsvMonitor implements Monitor {
     }
   }
 
+  /** Runs may share a monitor's folder, so a file that would lose rows is first set aside. */
   private void begin(Path file, String header) throws IOException {
-    if (samplesBefore == 0 || !Files.exists(file)) {
-      Files.writeString(file, header + "\n");
-    } else {
-      LineFile.keep(
-          file,
-          line ->
-              line.equals(header)
-                  || (line.matches("\\d{1,18},.+")
-                      && Long.parseLong(line.substring(0, line.indexOf(','))) <= samplesBefore));
+    List<String> before =
+        Files.exists(file) ? Files.readAllLines(file, StandardCharsets.ISO_8859_1) : List.of();
+    List<String> kept =
+        Stream.concat(Stream.of(header), before.stream().filter(this::isEarlier)).toList();
+    if (!kept.equals(before)) {
+      if (OwnedFiles.exists(file)) {
+        Files.move(file, OwnedFiles.freeName(Path.of(file + ".aside")));
+      }
+      Files.write(file, kept, StandardCharsets.ISO_8859_1);
     }
+  }
+
+  private boolean isEarlier(String row) {
+    return samplesBefore > 0
+        && row.matches("\\d{1,18},.+")
+        && Long.parseLong(row.substring(0, row.indexOf(','))) <= samplesBefore;
   }
 }

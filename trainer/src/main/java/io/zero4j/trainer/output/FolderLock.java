@@ -54,10 +54,11 @@ public final class FolderLock implements AutoCloseable {
   }
 
   private static @Nullable FileChannel tryLock(Path file) throws IOException {
+    boolean made = true;
     try {
       Files.createFile(file);
     } catch (FileAlreadyExistsException e) {
-      // A running job's, or that of one that was killed.
+      made = false; // A running job's, or that of one that was killed.
     }
     Object before = identity(file);
     FileChannel channel =
@@ -68,12 +69,15 @@ public final class FolderLock implements AutoCloseable {
         channel.close();
         return null;
       }
-    } catch (IOException e) {
-      LoggerFactory.getLogger(FolderLock.class)
-          .warn(
-              "The file system of {} has no locks ({}), so see to it that no other job writes there",
-              file.getParent(),
-              e.getMessage());
+    } catch (IOException noLocks) {
+      // Then the file itself is the lock.
+      if (!made) {
+        channel.close();
+        throw new BadInputException(
+            "%s may belong to a running job, and its file system has no locks to tell (%s): remove that file if no job is writing there"
+                .formatted(file, noLocks.getMessage()),
+            noLocks);
+      }
     }
     return channel;
   }
@@ -89,7 +93,9 @@ public final class FolderLock implements AutoCloseable {
   @Override
   public void close() {
     try (channel) {
-      Files.deleteIfExists(file);
+      if (Files.size(file) == 0) { // Otherwise it is a user's file of that name.
+        Files.delete(file);
+      }
     } catch (IOException e) {
       LoggerFactory.getLogger(FolderLock.class).debug("Cannot remove {}", file, e);
     } finally {

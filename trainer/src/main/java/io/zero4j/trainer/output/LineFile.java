@@ -18,12 +18,12 @@ final class LineFile {
     Files.writeString(file, line + "\n", StandardOpenOption.CREATE, StandardOpenOption.APPEND);
   }
 
-  /** Drops the lines of a file, if there is one, that a resumed run will write again. */
+  /** Replaces a file, if there is one, by a copy without the lines that a run will write again. */
   static void keep(Path file, Predicate<String> wanted) throws IOException {
     if (!Files.exists(file)) {
       return;
     }
-    Path draft = file.resolveSibling(file.getFileName() + ".partial");
+    Path draft = file.resolveSibling(".zero4j-partial-" + file.getFileName());
     try (BufferedReader in = Files.newBufferedReader(file, StandardCharsets.ISO_8859_1);
         Writer out = Files.newBufferedWriter(draft, StandardCharsets.ISO_8859_1)) {
       for (String line = in.readLine(); line != null; line = in.readLine()) {

@@ -2,13 +2,11 @@ package io.zero4j.trainer.output;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.runtime.RunFailedException;
-import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 
@@ -21,23 +19,9 @@ public final class MetricsLog implements AutoCloseable {
   /** Opens or makes the file, and drops every line after that of step {@code stepsDone}. */
   MetricsLog(Path file, long stepsDone) throws IOException {
     this.file = file;
-    long kept = Files.exists(file) ? bytesUpTo(file, stepsDone) : 0;
-    this.channel = FileChannel.open(file, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
-    channel.truncate(kept).position(kept);
+    LineFile.keep(file, line -> StepLines.isUpTo(line, stepsDone));
+    this.channel = FileChannel.open(file, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
     this.out = Channels.newOutputStream(channel);
-  }
-
-  private static long bytesUpTo(Path file, long step) throws IOException {
-    long bytes = 0;
-    try (BufferedReader lines = Files.newBufferedReader(file, StandardCharsets.ISO_8859_1)) {
-      for (String line = lines.readLine(); line != null; line = lines.readLine()) {
-        if (!StepLines.isUpTo(line, step)) {
-          break;
-        }
-        bytes += line.length() + 1;
-      }
-    }
-    return bytes;
   }
 
   /** Returns when the lines so far are on the disk. */

@@ -1,23 +1,30 @@
 package io.zero4j.trainer.output;
 
-import io.zero4j.models.ModelWriter;
+import io.zero4j.models.ExportFolder;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.file.OwnedFiles;
+import io.zero4j.runtime.file.Replacement;
+import io.zero4j.sharding.checkpoint.Draft;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
-import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.nio.file.attribute.BasicFileAttributes;
 import java.time.LocalDateTime;
 import java.time.ZoneId;
 import java.time.format.DateTimeFormatter;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 
 /** The folder of one run. Nothing in it is touched until training can really begin. */
 public record OutputFolder(Path path) {
   private static final DateTimeFormatter NAME = DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss");
+
+  /** Holds the logs of the runs that {@code --overwrite} replaces, until the new run has ended. */
+  private static final String OVERWRITTEN = ".zero4j-overwritten";
 
   /** Makes a new folder under {@code parent}, named after the time. */
   public static OutputFolder newUnder(Path parent) {
@@ -86,101 +93,113 @@ public record OutputFolder(Path path) {
   /**
    * Makes the folder if it is missing, and takes it for one job.
    *
-   * @param startingModel the folder that the job reads its weights from, if any
-   * @throws BadInputException if another job has it, it holds a run that this one neither replaces
-   *     nor goes on with, or what the job starts from would be lost
+   * @throws BadInputException if another job has it, or this one is not admitted
    */
-  public FolderLock claim(Start start, Optional<Path> startingModel) {
-    if (Files.exists(path) && !Files.isDirectory(path)) {
-      throw unwritable(path, "it is not a folder");
-    }
+  public FolderLock claim(Admission admission) {
+    OwnedFiles.requireWritable(path, Admission.CURE);
     try {
-      Files.createDirectories(path);
-      if (!Files.isWritable(path)) {
-        throw unwritable(path, "permission is denied");
-      }
-      if (startingModel.isPresent()
-          && Files.exists(model())
-          && Files.isSameFile(model(), startingModel.get())) {
-        throw wouldLose(model());
-      }
-      boolean ownCheckpoint =
-          start.checkpoint().isPresent() && checkpoints().holds(start.checkpoint().get());
-      if (ownCheckpoint && start.overwrite()) {
-        throw wouldLose(start.checkpoint().get());
-      }
-      FolderLock lock = FolderLock.take(path);
-      Optional<Path> evidence =
-          Stream.concat(ownFiles().stream(), checkpoints().steps().stream().map(checkpoints()::of))
-              .findFirst();
-      if (evidence.isPresent() && !start.overwrite() && !start.newest() && !ownCheckpoint) {
+      FolderLock lock = FolderLock.take(Files.createDirectories(path));
+      try {
+        admission.require(this);
+        return lock;
+      } catch (IOException | RuntimeException refusal) {
         lock.close();
-        throw holdsAnotherRun(path.relativize(evidence.get()));
+        throw refusal;
       }
-      if (start.newest() && Files.exists(summary()) && checkpoints().steps().isEmpty()) {
-        lock.close();
-        throw new BadInputException(
-            "--output %s holds a finished run but no checkpoint, so train.resume would replace it from the first step: name another folder, or use --overwrite in place of train.resume"
-                .formatted(path));
-      }
-      return lock;
     } catch (IOException e) {
       throw unwritable(path, e.toString());
     }
   }
 
-  private BadInputException wouldLose(Path source) {
-    return new BadInputException(
-        "--output %s would overwrite %s, which this job starts from: name another folder"
-            .formatted(path, source));
-  }
-
-  /** Removes an earlier run's files and checkpoints. */
-  public void clear() {
+  /** Frees the space that killed saves and exports have left taken in a claimed folder. */
+  public void sweep() {
     try {
-      for (Path file : ownFiles()) {
-        Files.delete(file);
-      }
+      Draft.sweep(checkpoints().path());
+      Replacement.sweep(path);
+      Replacement.sweep(model());
     } catch (IOException e) {
       throw unwritable(path, e.toString());
     }
-    checkpoints().keep(0);
   }
 
-  /** Makes a claimed folder look as it did after step {@code stepsDone}, and opens its log. */
+  /**
+   * Makes a claimed folder look as it did after step {@code stepsDone}, and opens its log. Later
+   * checkpoints and an overwritten run are only moved out of the way.
+   */
   public MetricsLog begin(Start start, long stepsDone, Consumer<String> console) {
-    if (start.overwrite()) {
-      clear();
-    }
+    RunFiles files = new RunFiles(this);
     try {
-      Files.deleteIfExists(summary());
-      checkpoints()
-          .rewindTo(stepsDone)
-          .forEach(aside -> console.accept("A later checkpoint is set aside as " + aside));
+      if (start.overwrite()) {
+        moveAway(files, console);
+      } else {
+        files.owned().delete(List.of(summary()));
+        files.owned().setAside(files.unsure());
+        checkpoints()
+            .setAsideAfter(stepsDone, "aside-")
+            .forEach(aside -> console.accept("A later checkpoint is set aside as " + aside));
+      }
       return new MetricsLog(metrics(), stepsDone);
     } catch (IOException e) {
       throw unwritable(path, e.toString());
     }
   }
 
+  private void moveAway(RunFiles files, Consumer<String> console) throws IOException {
+    List<Path> logs = files.ours();
+    files.owned().setAside(files.unsure());
+    boolean saved = !checkpoints().setAsideAfter(-1, CheckpointFolder.OVERWRITTEN).isEmpty();
+    Path kept = Files.createDirectories(OwnedFiles.freeName(path.resolve(OVERWRITTEN + "/run")));
+    for (Path log : logs) {
+      Files.move(log, kept.resolve(log.getFileName()));
+    }
+    if (saved || !logs.isEmpty()) {
+      console.accept("The earlier run's model and checkpoints stay until this run has its own");
+    }
+  }
+
+  /** A value that changes when a run {@linkplain #begin begins}, since that makes a new log. */
+  public Optional<Object> generation() {
+    try {
+      return Optional.ofNullable(
+          Files.readAttributes(metrics(), BasicFileAttributes.class).fileKey());
+    } catch (IOException none) {
+      return Optional.empty();
+    }
+  }
+
+  /** Writes one of a run's reports, whole or not at all. */
+  public void write(Path file, String text) {
+    try (Replacement files = new RunFiles(this).owned().replace()) {
+      files.write(path.relativize(file).toString(), text.getBytes(StandardCharsets.UTF_8));
+      files.commit(List.of());
+    } catch (IOException e) {
+      throw new RunFailedException("cannot write " + file + ": " + e.getMessage(), e);
+    }
+  }
+
+  /**
+   * Removes what is left of overwritten runs, now that this one has ended well.
+   *
+   * @param exported whether {@link #model} is this run's
+   */
+  public void dropOverwritten(boolean exported, JobInputs inputs) {
+    ExportFolder earlier = new ExportFolder(model());
+    try {
+      if (OwnedFiles.exists(path.resolve(OVERWRITTEN))) {
+        if (!exported && !inputs.touch(model())) {
+          earlier.clear();
+        }
+        checkpoints().removeOverwritten(inputs);
+        OwnedFiles.deleteScratch(path.resolve(OVERWRITTEN));
+      }
+    } catch (IOException e) {
+      throw new RunFailedException("cannot remove the earlier run from " + path + ": " + e, e);
+    }
+  }
+
   /** Leaves no trace of a run that never began. */
   public void removeIfEmpty() {
-    var _ = path.toFile().delete();
-  }
-
-  /** The files here that a run writes. All others are the user's. */
-  private List<Path> ownFiles() {
-    return Stream.concat(
-            Stream.of(metrics(), summary(), trace(), graph(), evaluations(), plot(), sample()),
-            ModelWriter.modelFiles(model()).stream())
-        .filter(file -> Files.exists(file, LinkOption.NOFOLLOW_LINKS))
-        .toList();
-  }
-
-  private BadInputException holdsAnotherRun(Path evidence) {
-    return new BadInputException(
-        "--output %s holds another run (%s): name another folder, add --overwrite to replace that run, or set train.resume to true to go on with it"
-            .formatted(path, evidence));
+    OwnedFiles.removeIfEmpty(path);
   }
 
   private static BadInputException unwritable(Path folder, String why) {

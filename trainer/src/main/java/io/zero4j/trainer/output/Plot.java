@@ -54,7 +54,7 @@ public final class Plot {
           heldOut);
       plot.panel("learning rate", plot.read(output.metrics(), "lr"), List.of());
       plot.panel("tokens per second", plot.read(output.metrics(), "tokens_per_second"), List.of());
-      Files.writeString(output.plot(), plot.finish());
+      output.write(output.plot(), plot.finish());
     } catch (IOException e) {
       throw new RunFailedException("cannot write " + output.plot() + ": " + e.getMessage(), e);
     }
