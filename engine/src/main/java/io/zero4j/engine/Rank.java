@@ -8,8 +8,11 @@ import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
+import java.util.Collection;
+import java.util.Deque;
 import java.util.Optional;
 import java.util.OptionalInt;
+import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.function.Supplier;
 import org.slf4j.LoggerFactory;
 
@@ -21,6 +24,8 @@ public final class Rank implements AutoCloseable {
 
   /** Empty for a thread. */
   private final Optional<Member> process;
+
+  private final Deque<Runnable> leftOpen = new ConcurrentLinkedDeque<>();
 
   @Internal
   public Rank(Site site) {
@@ -93,13 +98,32 @@ public final class Rank implements AutoCloseable {
     return site.get();
   }
 
+  /** What closes each model that is still open. They run, last first, when this rank ends well. */
+  @Internal
+  public Collection<Runnable> leftOpen() {
+    return leftOpen;
+  }
+
+  void closeLeftOpen() {
+    while (!leftOpen.isEmpty()) {
+      leftOpen.removeLast().run();
+    }
+  }
+
   /**
    * Leaves the job that {@link Zero#join} joined, once its engines are closed: waits for the other
    * ranks to do the same, and frees the device. It does nothing to a rank of {@link Zero#spawn}.
    */
   @Override
   public void close() {
-    process.ifPresent(Member::close);
+    process.ifPresent(
+        member -> {
+          try {
+            closeLeftOpen();
+          } finally {
+            member.close();
+          }
+        });
   }
 
   @Override

@@ -57,6 +57,7 @@ public final class Zero {
           Rank rank = new Rank(site);
           try {
             body.run(rank);
+            rank.closeLeftOpen();
             return rank;
           } catch (RuntimeException unchecked) {
             throw unchecked;

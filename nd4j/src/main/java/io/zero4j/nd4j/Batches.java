@@ -22,7 +22,8 @@ import org.nd4j.linalg.indexing.NDArrayIndex;
  * same order. A rank that gets no rows in some turn gets an empty batch, which the wrappers take;
  * the step is then that of one batch holding the other ranks' rows.
  *
- * <p>A wrapper warns once if the sources differ in both features and labels.
+ * <p>Sources that differ, or one that ranks share, would lose rows. A wrapper then throws {@link
+ * BadInputException} on all ranks, before it fits the batch.
  */
 public final class Batches {
   private Batches() {}
@@ -58,6 +59,20 @@ public final class Batches {
         source,
         new Dealer<>(
             source, each -> turn(each, rank), org.nd4j.linalg.dataset.MultiDataSet::new, rank));
+  }
+
+  /**
+   * Lets each rank's source augment the same rows in its own way. Only the sizes of the batches are
+   * then compared, so the caller answers for their order.
+   *
+   * @param dealt an unused iterator of this class, which is returned
+   */
+  public static <I extends Iterator<?>> I augmented(I dealt) {
+    if (!(dealt instanceof Dealt<?> own)) {
+      throw new BadInputException("Batches.augmented takes the result of Batches.split or deal");
+    }
+    own.dealer.allowAugmentation();
+    return dealt;
   }
 
   private static <T> Optional<T> turn(Iterator<T> source, Rank rank) {

@@ -3,6 +3,7 @@ package io.zero4j.nd4j;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.dl4j.GraphHost;
+import io.zero4j.nd4j.dl4j.RankBatch;
 import io.zero4j.nd4j.dl4j.ShardedModel;
 import io.zero4j.nd4j.dl4j.Source;
 import io.zero4j.runtime.BadInputException;
@@ -21,6 +22,7 @@ import org.nd4j.evaluation.IEvaluation;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
+import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
 import org.nd4j.linalg.dataset.api.iterator.MultiDataSetIterator;
 import org.nd4j.linalg.schedule.ISchedule;
 
@@ -36,7 +38,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   private ShardedGraph(Source<ComputationGraphConfiguration> source, ZeroConfig config, Rank rank) {
     super(source.configuration());
     GraphHost host = new GraphHost(this, super::computeGradientAndScore, rank);
-    sharded = new ShardedModel<>(host, source, config, rank);
+    sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
     solver = sharded.fitting().solver();
     sharded.closingOnFailure(host::wire);
   }
@@ -132,14 +134,18 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
       INDArray @Nullable [] labels,
       INDArray @Nullable [] inputMasks,
       INDArray @Nullable [] labelMasks) {
-    sharded
-        .fitting()
-        .fitBatch(
-            inputs,
-            labels,
-            inputMasks,
-            labelMasks,
-            () -> super.fit(inputs, labels, inputMasks, labelMasks));
+    sharded.fitting().fitBatch(new RankBatch(inputs, labels, inputMasks, labelMasks));
+  }
+
+  private void fitAsPlain(RankBatch batch) {
+    super.fit(batch.features(), batch.labels(), batch.featuresMasks(), batch.labelsMasks());
+  }
+
+  /** Fits an epoch, which ends when no rank has batches left. */
+  @Override
+  public synchronized void fit(DataSetIterator batches) {
+    sharded.fitting().fitEpoch(batches, this::fit);
+    incrementEpochCount();
   }
 
   /** Fits an epoch, which ends when no rank has batches left. */
@@ -309,8 +315,8 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   }
 
   /**
-   * Frees the shards and this thread's ND4J workspaces, without waiting for other ranks. Closing
-   * again does nothing.
+   * Frees the shards and this thread's ND4J workspaces, once all ranks have come to close. The
+   * model can then still be saved and consolidated. Closing again does nothing.
    */
   @Override
   public void close() {

@@ -3,6 +3,7 @@ package io.zero4j.nd4j;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.dl4j.NetworkHost;
+import io.zero4j.nd4j.dl4j.RankBatch;
 import io.zero4j.nd4j.dl4j.ShardedModel;
 import io.zero4j.nd4j.dl4j.Source;
 import io.zero4j.runtime.BadInputException;
@@ -23,7 +24,6 @@ import org.nd4j.evaluation.IEvaluation;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
-import org.nd4j.linalg.dataset.adapter.MultiDataSetIteratorAdapter;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
 import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
 import org.nd4j.linalg.dataset.api.iterator.MultiDataSetIterator;
@@ -56,7 +56,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   private ShardedNetwork(Source<MultiLayerConfiguration> source, ZeroConfig config, Rank rank) {
     super(source.configuration());
     NetworkHost host = new NetworkHost(this, super::computeGradientAndScore, this::show, rank);
-    sharded = new ShardedModel<>(host, source, config, rank);
+    sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
     layers = new Layer[getnLayers()];
     for (int index = 0; index < layers.length; index++) {
       layers[index] = host.layer(index);
@@ -163,18 +163,13 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
       @Nullable INDArray labels,
       @Nullable INDArray featuresMask,
       @Nullable INDArray labelsMask) {
-    sharded
-        .fitting()
-        .fitBatch(
-            one(features),
-            one(labels),
-            one(featuresMask),
-            one(labelsMask),
-            () -> super.fit(features, labels, featuresMask, labelsMask));
+    sharded.fitting().fitBatch(RankBatch.of(features, labels, featuresMask, labelsMask));
   }
 
-  private static INDArray @Nullable [] one(@Nullable INDArray array) {
-    return array == null ? null : new INDArray[] {array};
+  private void fitAsPlain(RankBatch batch) {
+    DataSet one = batch.asSingle();
+    super.fit(
+        one.getFeatures(), one.getLabels(), one.getFeaturesMaskArray(), one.getLabelsMaskArray());
   }
 
   /** Fits a batch with one array of features and one of labels, or an empty one. */
@@ -197,7 +192,8 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   /** Fits an epoch, which ends when no rank has batches left. */
   @Override
   public void fit(DataSetIterator batches) {
-    fit(new MultiDataSetIteratorAdapter(batches));
+    sharded.fitting().fitEpoch(batches, this::fit);
+    incrementEpochCount();
   }
 
   /** Fits an epoch, which ends when no rank has batches left. */
@@ -389,8 +385,8 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   }
 
   /**
-   * Frees the shards and this thread's ND4J workspaces, without waiting for other ranks. Closing
-   * again does nothing.
+   * Frees the shards and this thread's ND4J workspaces, once all ranks have come to close. The
+   * model can then still be saved and consolidated. Closing again does nothing.
    */
   @Override
   public void close() {

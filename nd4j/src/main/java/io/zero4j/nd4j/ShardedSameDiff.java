@@ -31,17 +31,20 @@ public final class ShardedSameDiff implements AutoCloseable {
 
   /**
    * Takes over a finished graph that has its training config, with rank 0's variables. All ranks
-   * call this together. Where steps join batches, it warns once if it has to assume that some op
-   * keeps rows apart.
+   * call this together. It also turns off ND4J's cache of arrays and mends the gradient of {@code
+   * gather}, for all graphs in this JVM.
    *
-   * @throws BadInputException if steps join batches, and the graph does not show that its loss is a
-   *     mean or a sum over rows
+   * @throws BadInputException on several ranks or with gradient accumulation, unless the graph
+   *     shows that its loss is a mean or a sum of terms that each depend on one row
    */
   public static ShardedSameDiff of(SameDiff graph, ZeroConfig config, Rank rank) {
     return new ShardedSameDiff(new Takeover(graph, null, config, rank));
   }
 
-  /** The same for a loss whose averaging the caller states, which is not checked. */
+  /**
+   * The same for a loss whose averaging the caller states, vouching for the ops that the rows
+   * cannot be followed through. One that is seen to mix rows is still refused.
+   */
   public static ShardedSameDiff of(
       SameDiff graph, Averaging averaging, ZeroConfig config, Rank rank) {
     return new ShardedSameDiff(new Takeover(graph, averaging, config, rank));
@@ -96,7 +99,7 @@ public final class ShardedSameDiff implements AutoCloseable {
     return takeover.steps().load(folder);
   }
 
-  /** Frees the shards, without waiting for other ranks. Closing again does nothing. */
+  /** Frees the shards, once all ranks have come to close. Closing again does nothing. */
   @Override
   public void close() {
     takeover.close();

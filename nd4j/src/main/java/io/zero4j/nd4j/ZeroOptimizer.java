@@ -208,7 +208,7 @@ public final class ZeroOptimizer implements AutoCloseable {
     return steps.load(folder);
   }
 
-  /** Frees the shards, without waiting for other ranks. Closing again does nothing. */
+  /** Frees the shards, once all ranks have come to close. Closing again does nothing. */
   @Override
   public void close() {
     arrays.close();

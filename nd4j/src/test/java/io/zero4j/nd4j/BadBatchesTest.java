@@ -3,17 +3,12 @@ package io.zero4j.nd4j;
 import static io.zero4j.nd4j.Nets.assertClose;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
 import io.zero4j.runtime.BadInputException;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
-import java.util.Random;
 import java.util.function.Consumer;
-import java.util.function.IntFunction;
 import org.deeplearning4j.exception.DL4JInvalidInputException;
 import org.deeplearning4j.nn.api.Model;
 import org.deeplearning4j.nn.api.NeuralNetwork;
@@ -26,10 +21,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.nd4j.autodiff.samediff.SameDiff;
 import org.nd4j.linalg.dataset.DataSet;
-import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
 import org.nd4j.linalg.factory.Nd4j;
 
-/** Batches that do not suit the model, that are empty, or that the ranks see differently. */
+/** Batches that do not suit the model, or that are empty. */
 class BadBatchesTest {
   private static final DataSet GOOD = Nets.vectors().getFirst();
   private static final DataSet WIDE_LABELS = new DataSet(GOOD.getFeatures(), Nd4j.ones(9, 7));
@@ -131,57 +125,5 @@ class BadBatchesTest {
                 .containsOnly(batch.numExamples());
           }
         });
-  }
-
-  private static void fitFrom(IntFunction<List<DataSet>> source, boolean whole) {
-    Zero.spawn(
-        2,
-        rank -> {
-          DataSetIterator own = Nets.iterator(source.apply(rank.index()));
-          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(1), rank)) {
-            net.fit(whole ? Batches.deal(own, rank) : Batches.split(own, rank));
-            assertThat(net.getIterationCount()).isEqualTo(whole ? 3 : 5);
-          }
-        });
-  }
-
-  private static List<DataSet> shuffled(int seed) {
-    List<DataSet> batches = new ArrayList<>(Nets.vectors());
-    List<DataSet> rows = batches.get(2).asList();
-    Collections.shuffle(rows, new Random(seed));
-    batches.set(2, DataSet.merge(rows));
-    return batches;
-  }
-
-  @Test
-  void sourcesThatDifferBetweenRanksAreFittedWithOneWarning() {
-    assertThat(Warnings.of(() -> fitFrom(BadBatchesTest::shuffled, false)))
-        .singleElement(STRING)
-        .contains("different features and labels", "turn 3", "seed");
-    assertThat(Warnings.of(() -> fitFrom(BadBatchesTest::shuffled, true)))
-        .singleElement(STRING)
-        .contains("turn 2");
-    assertThat(Warnings.of(() -> fitFrom(rank -> Nets.vectors().subList(0, 4 + rank), false)))
-        .singleElement(STRING)
-        .contains("turn 5");
-    Zero.Body sameDiff =
-        rank -> {
-          SameDiff sd = ShardedSameDiffTest.graph();
-          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Nets.stage(2), rank)) {
-            sd.fit(Batches.split(Nets.iterator(shuffled(rank.index())), rank), 2);
-          }
-        };
-    assertThat(Warnings.of(() -> Zero.spawn(2, sameDiff))).hasSize(1);
-  }
-
-  @Test
-  void eachRankMayAugmentTheFeaturesInItsOwnWay() {
-    IntFunction<List<DataSet>> augmented =
-        rank -> {
-          List<DataSet> batches = Nets.vectors();
-          batches.forEach(batch -> batch.getFeatures().addi(rank));
-          return batches;
-        };
-    assertThat(Warnings.of(() -> fitFrom(augmented, false))).isEmpty();
   }
 }

@@ -3,19 +3,15 @@ package io.zero4j.nd4j;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
-import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
 import java.util.List;
+import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.junit.jupiter.api.Test;
+import org.nd4j.linalg.dataset.DataSet;
+import org.nd4j.linalg.learning.config.Sgd;
 
 /** A config that was written for Transformers' Trainer, under a network with its own updater. */
 class BorrowedConfigTest {
-  private static List<String> warningsOfWrapping(String config) {
-    return Warnings.of(
-        () ->
-            Zero.spawn(
-                2, rank -> ShardedNetwork.of(Nets.mlp(), ZeroConfig.parse(config), rank).close()));
-  }
 
   @Test
   void aSchedulerThatIsIgnoredNeedsNoLength() {
@@ -33,10 +29,11 @@ class BorrowedConfigTest {
   }
 
   @Test
-  void clippingThatNobodyChoseIsAnnounced() {
-    assertThat(warningsOfWrapping("gradient_clipping: \"auto\""))
-        .singleElement(STRING)
-        .contains("clips at 1.0");
-    assertThat(warningsOfWrapping("gradient_clipping: 1.0")).isEmpty();
+  void clippingThatNobodyChoseIsOff() {
+    MultiLayerConfiguration conf = Nets.flat(Nets.defaults().updater(new Sgd(0.1)), Nets.output());
+    List<DataSet> steep = Nets.vectors();
+    steep.forEach(batch -> batch.getFeatures().muli(10));
+    MatchesPlainFitTest.assertMatches(
+        conf, steep, ZeroConfig.parse("gradient_clipping: \"auto\""), 2);
   }
 }

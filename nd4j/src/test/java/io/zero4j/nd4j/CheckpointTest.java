@@ -9,6 +9,7 @@ import io.zero4j.engine.Zero;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.deeplearning4j.nn.graph.ComputationGraph;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
@@ -20,6 +21,8 @@ import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
 import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.linalg.learning.config.Adam;
 import org.nd4j.linalg.learning.config.Nadam;
+import org.nd4j.linalg.schedule.ScheduleType;
+import org.nd4j.linalg.schedule.StepSchedule;
 
 class CheckpointTest {
   private static final Map<String, String> OWN = Map.of("file", "7");
@@ -174,6 +177,31 @@ class CheckpointTest {
                   new Nadam(0.1), Map.of("w", Nd4j.ones(200)), Nets.stage(2), rank)) {
             assertThatThrownBy(() -> other.loadCheckpoint(folder))
                 .hasMessageContaining("the updater of w is Adam, not Nadam");
+          }
+        });
+  }
+
+  @Test
+  void ratesThatWereSetComeBack(@TempDir Path saved) {
+    Consumer<MultiLayerNetwork> slowDown =
+        net -> {
+          net.setLearningRate(1e-3);
+          net.setLearningRate(3, new StepSchedule(ScheduleType.ITERATION, 0.3, 0.5, 2));
+        };
+    MultiLayerNetwork plain = Nets.plain(Nets.mlp());
+    slowDown.accept(plain);
+    plain.fit(Nets.iterator(Nets.vectors()));
+    Zero.spawn(
+        1,
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(2), rank)) {
+            slowDown.accept(net);
+            net.saveCheckpoint(saved);
+          }
+          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
+            net.loadCheckpoint(saved);
+            net.fit(Nets.iterator(Nets.vectors()));
+            Nets.assertClose(net.params(), plain.params());
           }
         });
   }

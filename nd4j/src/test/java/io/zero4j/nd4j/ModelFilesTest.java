@@ -4,6 +4,7 @@ import static io.zero4j.nd4j.Nets.assertClose;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
 import java.io.File;
@@ -18,6 +19,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
 import org.nd4j.linalg.learning.config.NoOp;
 
@@ -53,20 +55,80 @@ class ModelFilesTest {
     assertClose(saved.updaterState(), plain.updaterState());
   }
 
-  @Test
-  void aLoneSaveAfterTheOthersHaveClosedNamesTheCureAndLeavesTheFile() throws IOException {
-    File file = Files.writeString(folder.toPath().resolve("net.zip"), "earlier").toFile();
-    Zero.Body body =
+  private File earlierFile(String name) throws IOException {
+    return Files.writeString(folder.toPath().resolve(name), "earlier").toFile();
+  }
+
+  private static ShardedNetwork fitted(int stage, Rank rank) {
+    ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(stage), rank);
+    net.fit(Batches.split(Nets.iterator(Nets.vectors()), rank));
+    return net;
+  }
+
+  private static void assertHoldsTheFittedNetwork(File file) throws IOException {
+    MultiLayerNetwork plain = Nets.plain(Nets.mlp());
+    plain.fit(Nets.iterator(Nets.vectors()));
+    MultiLayerNetwork saved = MultiLayerNetwork.load(file, true);
+    assertClose(saved.params(), plain.params());
+    assertClose(saved.updaterState(), plain.updaterState());
+  }
+
+  @ParameterizedTest
+  @CsvSource({"3, 0, close", "3, 0, consolidate", "3, 0, nothing", "3, 2, close", "1, 0, close"})
+  void oneRankWritesAloneWhateverFollows(int stage, int writer, String next) throws IOException {
+    File file = earlierFile("net.zip");
+    Zero.spawn(
+        3,
         rank -> {
-          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
+          ShardedNetwork net = fitted(stage, rank);
+          if (rank.index() == writer) {
+            ModelSerializer.writeModel(net, file, true);
+          }
+          if (next.equals("consolidate")) {
+            net.consolidate();
+          }
+          if (!next.equals("nothing")) {
+            net.close();
+          }
+        });
+    assertHoldsTheFittedNetwork(file);
+  }
+
+  @Test
+  void oneRankEvaluatesAndWritesOneModelWhileTheOthersCloseAnother() throws IOException {
+    File file = earlierFile("net.zip");
+    Zero.spawn(
+        2,
+        rank -> {
+          try (ShardedNetwork net = fitted(3, rank);
+              ShardedGraph _ = ShardedGraph.of(Nets.residual(), Nets.stage(3), rank)) {
             if (rank.index() == 0) {
+              net.evaluate(Nets.iterator(Nets.vectors()));
               net.save(file);
             }
           }
-        };
-    assertThatThrownBy(() -> Zero.spawn(2, body))
-        .hasMessageContainingAll("save", "needs all ranks", "every rank must make the same calls");
-    assertThat(file).hasContent("earlier");
+        });
+    assertHoldsTheFittedNetwork(file);
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 3})
+  void aClosedNetworkIsWrittenByAnyRankAndAfterTheJob(int stage) throws IOException {
+    File inJob = earlierFile("in.zip");
+    File afterJob = earlierFile("after.zip");
+    ShardedNetwork[] nets = new ShardedNetwork[2];
+    Zero.spawn(
+        2,
+        rank -> {
+          nets[rank.index()] = fitted(stage, rank);
+          nets[rank.index()].close();
+          if (rank.index() == 0) {
+            ModelSerializer.writeModel(nets[0], inJob, true);
+          }
+        });
+    ModelSerializer.writeModel(nets[1], afterJob, true);
+    assertHoldsTheFittedNetwork(inJob);
+    assertHoldsTheFittedNetwork(afterJob);
   }
 
   @Test
@@ -92,7 +154,7 @@ class ModelFilesTest {
   }
 
   @Test
-  void aSaveThatIsRefusedOrFailsLeavesTheFileAndTheSerializerKeepsTheWeights() {
+  void aSaveLosesNoFileAndTheSerializerKeepsTheWeights() {
     MultiLayerConfiguration conf = Nets.flat(Nets.defaults().updater(new NoOp()), Nets.output());
     ZeroConfig config = Nets.config(2).optimizer("Adam", 0.1).build();
     File file = new File(folder, "net.zip");
@@ -103,9 +165,10 @@ class ModelFilesTest {
           try (ShardedNetwork net = ShardedNetwork.of(conf, config, rank)) {
             net.fit(Nets.vectors().getFirst());
             assertThatThrownBy(() -> net.save(file)).hasMessageContaining("config's optimizer");
-            Files.createDirectory(new File(folder, "net.zip.partial").toPath());
-            assertThatThrownBy(() -> net.save(file, false)).isInstanceOf(IOException.class);
             assertThat(file).hasContent("earlier");
+            File beside = earlierFile("net.zip.partial");
+            net.save(file, false);
+            assertThat(beside).hasContent("earlier");
             ModelSerializer.writeModel(net, file, true);
             assertClose(MultiLayerNetwork.load(file, true).params(), net.params());
           }
@@ -120,9 +183,9 @@ class ModelFilesTest {
                     2,
                     rank -> {
                       try (ShardedNetwork net =
-                          ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
+                          ShardedNetwork.of(Nets.mlp(), Nets.stage(1), rank)) {
                         if (rank.index() == 1) {
-                          net.save(new File(folder, "net.zip"));
+                          net.save(new File(folder, "net.zip"), false);
                         }
                         net.fit(Nets.vectors().getFirst());
                       }

@@ -133,8 +133,7 @@ class RefusalsTest {
           assertRefused(() -> net.fit(batch), "closed");
           assertRefused(() -> net.output(batch.getFeatures()), "closed");
           assertRefused(() -> net.getLayer(0).getParam("W"), "closed");
-          assertRefused(net::params, "closed");
-          assertRefused(net::consolidate, "closed");
+          assertRefused(() -> net.setParams(net.params()), "closed");
         });
   }
 }

@@ -290,6 +290,19 @@ class SameDiffCallsTest {
     assertThat(Warnings.of(job)).singleElement(STRING).contains("preUpdate", "gradient");
   }
 
+  @Test
+  void aListenerThatChangesUpdatesIsRefused() {
+    TrainingListener halving =
+        new TrainingListener() {
+          @Override
+          public void preUpdate(SameDiff running, At at, Variable of, INDArray update) {
+            update.muli(0.5);
+          }
+        };
+    assertThatThrownBy(() -> onWrapped(2, 1, (sd, _) -> sd.fit(whole(), 1, halving)))
+        .hasMessageContainingAll("changes the update", "gradient_clipping");
+  }
+
   private static class TrainingListener extends BaseListener {
     @Override
     public boolean isActive(Operation operation) {

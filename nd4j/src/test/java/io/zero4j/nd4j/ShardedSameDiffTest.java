@@ -3,17 +3,16 @@ package io.zero4j.nd4j;
 import static io.zero4j.nd4j.Nets.assertClose;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.InstanceOfAssertFactories.STRING;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
+import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.BadInputException;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
-import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
@@ -119,8 +118,7 @@ class ShardedSameDiffTest {
         });
   }
 
-  /** Returns the warnings of a run that has matched plain {@code fit}. */
-  private static List<String> matchPlainFit(Supplier<SameDiff> graph, List<DataSet> data) {
+  private static void matchPlainFit(Supplier<SameDiff> graph, List<DataSet> data) {
     SameDiff plain = graph.get();
     plain.fit(Nets.iterator(data), 1);
     Zero.Body body =
@@ -133,7 +131,7 @@ class ShardedSameDiffTest {
                 .forEach(each -> assertClose(sd.getArrForVarName(each.name()), each.getArr()));
           }
         };
-    return Warnings.of(() -> Zero.spawn(2, body));
+    assertThat(Warnings.of(() -> Zero.spawn(2, body))).isEmpty();
   }
 
   private static SameDiff classifier(long[] shape, Function<SDVariable, SDVariable> logits) {
@@ -177,46 +175,31 @@ class ShardedSameDiffTest {
   }
 
   @Test
-  void anUnknownOpOrAShapelessPlaceholderTrainsWithOneWarning() {
-    assertThat(
-            matchPlainFit(
-                () -> classifier(new long[] {-1, Nets.IN}, ShardedSameDiffTest::lstm),
-                Nets.vectors()))
-        .singleElement(STRING)
-        .contains("a mean over rows", "op lstmLayer", "Averaging.ROWS");
-    Function<SDVariable, SDVariable> linear =
-        in -> in.mmul(weights(in.getSameDiff(), "w", Nets.IN, Nets.CLASSES));
-    assertThat(matchPlainFit(() -> classifier(new long[0], linear), Nets.vectors()))
-        .singleElement(STRING)
-        .contains("placeholder in");
-  }
-
-  /** The features pick rows of a table, and the labels weigh them. */
-  private static SameDiff embedding(BinaryOperator<SDVariable> lookUp) {
-    SameDiff sd = SameDiff.create();
-    SDVariable rows =
-        lookUp.apply(
-            weights(sd, "table", 9, 2), sd.placeHolder("in", DataType.INT, -1, 1).reshape(-1));
-    sd.setLossVariables(rows.mul(sd.placeHolder("labels", DataType.FLOAT, -1, 2)).sum());
-    return trainable(sd);
+  void aRecurrentLayerMatchesPlainFit() {
+    matchPlainFit(
+        () -> classifier(new long[] {-1, Nets.IN}, ShardedSameDiffTest::lstm), Nets.vectors());
   }
 
   @Test
-  void anEmbeddingByGatherIsTakenWithAWarningWhoseCureMatchesPlainFit() {
-    List<DataSet> data =
-        List.of(
-            new DataSet(
-                Nd4j.createFromArray(7, 0, 7, 3).reshape(4, 1), Nets.normal(new Random(1), 4, 2)));
-    Zero.Body gathering =
-        rank -> {
-          SameDiff sd = embedding((table, in) -> in.getSameDiff().gather(table, in, 0));
-          ShardedSameDiff.of(sd, Nets.stage(2), rank).close();
-        };
-    assertThat(Warnings.of(() -> Zero.spawn(2, gathering)))
-        .singleElement(STRING)
-        .contains("gather from table", "oneHot");
-    BinaryOperator<SDVariable> cure = (table, in) -> in.getSameDiff().oneHot(in, 9).mmul(table);
-    assertThat(matchPlainFit(() -> embedding(cure), data)).isEmpty();
+  void aGraphThatMixesRowsIsRefusedWhereverBatchesAreSplit() {
+    Supplier<SameDiff> graph =
+        () ->
+            classifier(
+                new long[] {-1, Nets.IN},
+                in ->
+                    in.getSameDiff()
+                        .nn()
+                        .softmax(in, 0)
+                        .mmul(weights(in.getSameDiff(), "w", Nets.IN, Nets.CLASSES)));
+    BiConsumer<Integer, ZeroConfig> wrap =
+        (ranks, config) ->
+            Zero.spawn(ranks, rank -> ShardedSameDiff.of(graph.get(), config, rank).close());
+    wrap.accept(1, Nets.stage(2));
+    assertThatThrownBy(() -> wrap.accept(2, Nets.stage(2)))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContainingAll("op softmax", "mixes rows");
+    assertThatThrownBy(() -> wrap.accept(1, Nets.config(2).accumulationSteps(2).build()))
+        .hasMessageContaining("mixes rows");
   }
 
   @Test
@@ -224,24 +207,7 @@ class ShardedSameDiffTest {
     BiFunction<SDVariable, SDVariable, SDVariable> loss =
         (logits, labels) ->
             logits.getSameDiff().loss().sparseSoftmaxCrossEntropy(logits, labels.argmax(1)).mean();
-    assertThat(matchPlainFit(() -> graph(loss, new Sgd(0.02)), Nets.vectors()))
-        .singleElement(STRING)
-        .contains("a sum over rows", "op argmax");
-  }
-
-  @Test
-  void aLossOfUnknownFormIsRefused() {
-    assertThatThrownBy(
-            () ->
-                Zero.spawn(
-                    2,
-                    rank ->
-                        ShardedSameDiff.of(
-                            graph((logits, labels) -> logits.sub(labels).norm2(), new Sgd(0.1)),
-                            Nets.stage(1),
-                            rank)))
-        .isInstanceOf(BadInputException.class)
-        .hasMessageContaining("Averaging");
+    matchPlainFit(() -> graph(loss, new Sgd(0.02)), Nets.vectors());
   }
 
   private static void meddle(SameDiff sd, BiConsumer<SDVariable, INDArray> set) {

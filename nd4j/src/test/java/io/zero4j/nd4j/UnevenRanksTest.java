@@ -11,8 +11,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.CyclicBarrier;
-import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
@@ -27,7 +25,6 @@ import org.nd4j.evaluation.classification.Evaluation;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.factory.Nd4j;
-import org.nd4j.linalg.indexing.NDArrayIndex;
 import org.nd4j.linalg.learning.config.Sgd;
 
 class UnevenRanksTest {
@@ -187,35 +184,6 @@ class UnevenRanksTest {
         .hasMessage("the user's fault");
   }
 
-  @ParameterizedTest
-  @ValueSource(booleans = {false, true})
-  void closingWaitsForNoOtherRank(boolean afterThrowing) {
-    CyclicBarrier barrier = new CyclicBarrier(2);
-    INDArray expected = onMerged(Nets.mlp(), Nets.vectors(), 1).params();
-    Zero.spawn(
-        2,
-        rank -> {
-          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(2), rank)) {
-            net.fit(Batches.split(Nets.iterator(Nets.vectors()), rank));
-            if (rank.index() == 0) {
-              barrier.await(30, TimeUnit.SECONDS);
-              assertClose(net.consolidate().params(), expected);
-            } else if (afterThrowing) {
-              throw new IllegalStateException("the user's own");
-            }
-          } catch (IllegalStateException caught) {
-            assertThat(caught).hasMessage("the user's own");
-          }
-          if (rank.index() == 1) {
-            barrier.await(30, TimeUnit.SECONDS);
-          }
-          try (ShardedNetwork next = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
-            next.fit(Batches.split(Nets.iterator(Nets.vectors()), rank));
-            assertClose(next.params(), expected);
-          }
-        });
-  }
-
   @Test
   void aListenerOfOneRankMayEvaluateAtStageThree() {
     MultiLayerNetwork plain = onMerged(Nets.mlp(), Nets.vectors(), 1);
@@ -233,29 +201,6 @@ class UnevenRanksTest {
           }
         });
     assertThat(listener.getEvaluations()[0].stats()).isEqualTo(expected.stats());
-  }
-
-  @Test
-  void batchNormAveragesTheRanksStatisticsByRowsOutsideClipping() {
-    MultiLayerConfiguration conf =
-        Nets.flat(
-            Nets.defaults(),
-            new BatchNormalization.Builder().decay(0.5).useLogStd(false).build(),
-            Nets.output());
-    INDArray rows = Nets.vectors().get(3).getFeatures();
-    INDArray first = rows.get(NDArrayIndex.interval(0, 4));
-    INDArray second = rows.get(NDArrayIndex.interval(4, 7));
-    INDArray variance = first.var(false, 0).mul(4).add(second.var(false, 0).mul(3)).div(7);
-    Zero.spawn(
-        2,
-        rank -> {
-          try (ShardedNetwork net =
-              ShardedNetwork.of(conf, Nets.config(3).gradientClipping(1e-3).build(), rank)) {
-            net.fit(Batches.split(Nets.iterator(Nets.vectors().subList(3, 4)), rank));
-            assertClose(net.getParam("0_mean"), rows.mean(0).mul(0.5));
-            assertClose(net.getParam("0_var"), variance.add(1).mul(0.5));
-          }
-        });
   }
 
   @Test

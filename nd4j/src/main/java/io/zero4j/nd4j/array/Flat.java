@@ -2,6 +2,7 @@ package io.zero4j.nd4j.array;
 
 import io.zero4j.runtime.BadInputException;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.lang.ref.Reference;
 import java.util.zip.CRC32C;
 import org.bytedeco.javacpp.FloatPointer;
@@ -77,6 +78,23 @@ public final class Flat {
   /** Copies between dense arrays of one length. */
   public static void copy(INDArray from, INDArray to) {
     memory(to).copyFrom(memory(from));
+  }
+
+  /** Fills a dense array with as many values as it holds. */
+  public static void copy(float[] from, INDArray to) {
+    try {
+      memory(to).copyFrom(MemorySegment.ofArray(from));
+    } finally {
+      Reference.reachabilityFence(to);
+    }
+  }
+
+  /** Any array's values, in row-major order. */
+  public static float[] floats(INDArray array) {
+    try (TemporaryArray dense = new TemporaryArray(array.length())) {
+      dense.array().reshape('c', array.shape()).assign(array);
+      return memory(dense.array()).toArray(ValueLayout.JAVA_FLOAT);
+    }
   }
 
   /** Tells whether a dense array has changed. */

@@ -13,7 +13,10 @@ public final class Dealer<T> implements Iterator<T> {
   private final Iterator<T> source;
   private final Function<Iterator<T>, Optional<T>> nextShare;
   private final Supplier<T> empty;
-  private Order order = Order.START;
+  private final Object identity;
+  private final SourceCheck check;
+  private Position position = Position.START;
+  private boolean augmented;
   private @Nullable T ahead;
   private boolean gapAhead;
   private boolean sawGap;
@@ -30,12 +33,20 @@ public final class Dealer<T> implements Iterator<T> {
       Function<Iterator<T>, Optional<T>> nextShare,
       Supplier<T> empty,
       Rank rank) {
-    this.source = rank.count() > 1 ? notingOrder(source) : source;
+    this.source = rank.count() > 1 ? checksummed(source) : source;
     this.nextShare = nextShare;
     this.empty = empty;
+    identity = source;
+    check = SourceCheck.of(rank);
+    check.reached(identity, position);
   }
 
-  private Iterator<T> notingOrder(Iterator<T> batches) {
+  /** Lets the values in the ranks' sources differ. */
+  public void allowAugmentation() {
+    augmented = true;
+  }
+
+  private Iterator<T> checksummed(Iterator<T> batches) {
     return new Iterator<>() {
       @Override
       public boolean hasNext() {
@@ -45,7 +56,7 @@ public final class Dealer<T> implements Iterator<T> {
       @Override
       public T next() {
         T batch = batches.next();
-        order = order.then(batch);
+        position = position.then(batch, augmented);
         return batch;
       }
     };
@@ -60,18 +71,18 @@ public final class Dealer<T> implements Iterator<T> {
           return true;
         }
         gapAhead = false;
-        order.publish();
+        check.reached(identity, position);
         listener.gap();
       }
       if (!source.hasNext()) {
-        order.nextTurn().publish();
+        check.ended(identity, position.nextTurn());
         if (listener != null && sawGap && !sawRows) {
           listener.nothingButGaps();
         }
         return false;
       }
       ahead = nextShare.apply(source).orElse(null);
-      order = order.nextTurn();
+      position = position.nextTurn();
       gapAhead = ahead == null;
       sawGap |= gapAhead;
       sawRows |= !gapAhead;
@@ -87,13 +98,13 @@ public final class Dealer<T> implements Iterator<T> {
     T batch = ahead != null ? ahead : empty.get();
     ahead = null;
     gapAhead = false;
-    order.publish();
+    check.reached(identity, position);
     return batch;
   }
 
   /** Hears that the source was reset. */
   public void reset() {
-    order = Order.START;
+    position = Position.START;
     ahead = null;
     gapAhead = false;
     sawGap = false;

@@ -16,16 +16,20 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Set;
 import org.deeplearning4j.nn.api.OptimizationAlgorithm;
+import org.deeplearning4j.nn.conf.InputPreProcessor;
 import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
-import org.deeplearning4j.nn.conf.layers.BaseOutputLayer;
+import org.deeplearning4j.nn.conf.graph.GraphVertex;
+import org.deeplearning4j.nn.conf.layers.BatchNormalization;
 import org.deeplearning4j.nn.conf.layers.CenterLossOutputLayer;
 import org.deeplearning4j.nn.conf.layers.Layer;
-import org.deeplearning4j.nn.conf.layers.LossLayer;
+import org.deeplearning4j.nn.conf.layers.recurrent.Bidirectional;
 import org.deeplearning4j.nn.conf.ocnn.OCNNOutputLayer;
 import org.deeplearning4j.nn.conf.stepfunctions.NegativeDefaultStepFunction;
 import org.deeplearning4j.nn.conf.stepfunctions.NegativeGradientStepFunction;
+import org.nd4j.linalg.activations.IActivation;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.lossfunctions.ILossFunction;
 import org.nd4j.linalg.lossfunctions.impl.LossFMeasure;
 import org.nd4j.linalg.schedule.ISchedule;
 import org.nd4j.shade.jackson.databind.JsonNode;
@@ -35,6 +39,15 @@ public final class Configurations {
   /** Ranks may differ in these: rank 0's seed makes the weights, and DL4J fills in the rest. */
   private static final Set<String> UNCOMPARED =
       Set.of("seed", "variables", "topologicalOrder", "topologicalOrderStr");
+
+  /** What computes on a batch, and may be a class of the user's. */
+  private static final List<Class<?>> COMPUTING =
+      List.of(
+          Layer.class,
+          GraphVertex.class,
+          InputPreProcessor.class,
+          IActivation.class,
+          ILossFunction.class);
 
   private Configurations() {}
 
@@ -62,7 +75,7 @@ public final class Configurations {
 
   private record Shared(int index) implements Serializable {}
 
-  private static final class Writer extends ObjectOutputStream {
+  private static class Writer extends ObjectOutputStream {
     private final List<Object> shared;
     private final Deque<Class<?>> classes;
 
@@ -133,23 +146,59 @@ public final class Configurations {
   }
 
   /** Refuses a layer, with or without parameters, that sharded training would get wrong. */
-  static void requireSupported(String name, Layer layer, Rank rank) {
-    String what = "layer " + name + " (" + layer.getClass().getSimpleName() + ")";
+  static void requireSupported(String name, Layer layer) {
     if (layer instanceof OCNNOutputLayer) {
-      throw Supported.refusal(what, "it changes its own weights during backpropagation");
-    }
-    Object loss =
-        switch (layer) {
-          case BaseOutputLayer output -> output.getLossFn();
-          case LossLayer output -> output.getLossFn();
-          default -> layer;
-        };
-    if (rank.count() > 1
-        && (layer instanceof CenterLossOutputLayer || loss instanceof LossFMeasure)) {
       throw Supported.refusal(
-          what + " with " + loss.getClass().getSimpleName(),
-          "its gradient is not a sum over rows, so use one rank");
+          "layer " + name + " (OCNNOutputLayer)",
+          "it changes its own weights during backpropagation");
     }
+  }
+
+  /** Everything that a configuration is made of, however deeply its layers are wrapped. */
+  private static List<Object> members(Serializable configuration) {
+    List<Object> members = new ArrayList<>();
+    try (ObjectOutputStream out =
+        new Writer(new ByteArrayOutputStream(), new ArrayList<>(), new ArrayDeque<>()) {
+          @Override
+          protected Object replaceObject(Object object) {
+            members.add(object);
+            return super.replaceObject(object);
+          }
+        }) {
+      out.writeObject(configuration);
+    } catch (IOException failure) {
+      throw new BadInputException(
+          "the network's configuration cannot be read: " + failure, failure);
+    }
+    return members;
+  }
+
+  /**
+   * Refuses what DL4J has whose results on parts of a batch do not add up to that on the whole.
+   *
+   * @return the user's own classes, of which that is not known
+   */
+  static List<String> requireSplittable(Serializable configuration) {
+    List<Object> members = members(configuration);
+    for (Object member : members) {
+      if (member instanceof CenterLossOutputLayer || member instanceof LossFMeasure) {
+        throw Supported.refusal(
+            member.getClass().getSimpleName(),
+            "its gradient is not a sum over rows, so use one rank without gradient accumulation");
+      }
+      if (member instanceof Bidirectional both
+          && members(both.getFwd()).stream().anyMatch(BatchNormalization.class::isInstance)) {
+        throw Supported.refusal("batch norm inside Bidirectional", "put it after that layer");
+      }
+    }
+    return members.stream()
+        .filter(member -> COMPUTING.stream().anyMatch(kind -> kind.isInstance(member)))
+        .map(member -> member.getClass().getName())
+        .filter(
+            name ->
+                !name.startsWith("org.deeplearning4j.nn.") && !name.startsWith("org.nd4j.linalg."))
+        .distinct()
+        .toList();
   }
 
   /** Fails on every rank, with the first difference, unless all have the same network. */

@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.util.UUID;
 import java.util.function.Function;
 import org.deeplearning4j.nn.api.Model;
 import org.deeplearning4j.nn.updater.BaseMultiLayerUpdater;
@@ -36,7 +37,7 @@ public final class Export<M extends Model> {
   }
 
   private void requireExportable(boolean withUpdaterState) {
-    shards.requireOpen();
+    shards.requireReadable();
     if (withUpdaterState && shards.usesConfigOptimizer()) {
       throw Supported.refusal(
           "exporting the state of the config's optimizer",
@@ -68,18 +69,21 @@ public final class Export<M extends Model> {
         "setting the updater's state", "set it on a plain model, and wrap that");
   }
 
-  /** Has rank 0 write a plain copy. The other ranks need no room for one. */
+  /**
+   * Has rank 0 write a plain copy, so that the other ranks need no room for one. A closed model has
+   * no other ranks, and writes it itself.
+   */
   public void save(File file, boolean withUpdaterState) throws IOException {
     requireExportable(withUpdaterState);
     shards.loans().writeBack();
     try {
-      if (shards.rank().index() == 0) {
+      if (shards.rank().index() == 0 || shards.isClosed()) {
         M plain = consolidate(withUpdaterState);
         write(plain, file.toPath(), withUpdaterState);
         plain.params().close();
       }
     } finally {
-      if (withUpdaterState || shards.releasesWeights()) {
+      if (!shards.isClosed()) {
         shards.contents().endSave();
       }
     }
@@ -92,7 +96,7 @@ public final class Export<M extends Model> {
       ModelSerializer.writeModel(plain, target.toFile(), withUpdaterState);
       return;
     }
-    Path draft = target.resolveSibling(target.getFileName() + ".partial");
+    Path draft = target.resolveSibling(target.getFileName() + "." + UUID.randomUUID() + ".partial");
     try {
       ModelSerializer.writeModel(plain, draft.toFile(), withUpdaterState);
       Files.move(draft, target, StandardCopyOption.ATOMIC_MOVE);

@@ -1,11 +1,17 @@
 package io.zero4j.nd4j.dl4j;
 
 import io.zero4j.nd4j.deal.Gaps;
+import io.zero4j.nd4j.deal.SourceCheck;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Steps;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.StepResult;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.deeplearning4j.exception.DL4JInvalidInputException;
@@ -15,12 +21,13 @@ import org.deeplearning4j.optimize.Solver;
 import org.deeplearning4j.optimize.api.ConvexOptimizer;
 import org.deeplearning4j.optimize.api.TrainingListener;
 import org.deeplearning4j.optimize.solvers.BaseOptimizer;
-import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.memory.MemoryWorkspace;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.AsyncMultiDataSetIterator;
+import org.nd4j.linalg.dataset.adapter.MultiDataSetIteratorAdapter;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
+import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
 import org.nd4j.linalg.dataset.api.iterator.MultiDataSetIterator;
 import org.nd4j.linalg.factory.Nd4j;
 
@@ -35,15 +42,36 @@ public final class Fitting implements Steps.Client {
   private final Pass pass;
   private final Steps steps;
   private final Trial trial;
+  private final LearningRates rates;
+  private final Consumer<RankBatch> stockFit;
+
+  /** Batch norm needs all rows of a step at once, so its micro-batches wait here for the last. */
+  private final boolean mergesBatches;
+
+  private final List<RankBatch> held = new ArrayList<>();
   private boolean hadRows;
 
-  Fitting(Host<?> host, Shards shards, Pass pass) {
+  Fitting(Host<?> host, Shards shards, Pass pass, Consumer<RankBatch> stockFit) {
     this.host = host;
     this.model = host.model();
     this.shards = shards;
     this.pass = pass;
-    this.steps = new Steps(shards, this, averages(), FIGURES);
-    this.trial = new Trial(host, shards.rank());
+    this.stockFit = stockFit;
+    steps = new Steps(shards, this, averages(), FIGURES);
+    rates = new LearningRates(host);
+    mergesBatches =
+        shards.accumulation() > 1 && host.parts().stream().anyMatch(Part::usesBatchStatistics);
+    trial =
+        new Trial(
+            host,
+            shards.rank(),
+            shards.splitsBatches()
+                ? Configurations.requireSplittable(host.configuration())
+                : List.of());
+  }
+
+  LearningRates rates() {
+    return rates;
   }
 
   private boolean averages() {
@@ -73,31 +101,59 @@ public final class Fitting implements Steps.Client {
   }
 
   /** Fits one batch with DL4J's own code, or sits it out if it has no rows. */
-  public void fitBatch(
-      INDArray @Nullable [] features,
-      INDArray @Nullable [] labels,
-      INDArray @Nullable [] featuresMasks,
-      INDArray @Nullable [] labelsMasks,
-      Runnable stockFit) {
+  public void fitBatch(RankBatch batch) {
     shards.requireOpen();
     host.requireSameLayers();
-    long rows = 0;
-    if (features != null && features.length > 0 && features[0] != null && !features[0].isEmpty()) {
-      Trial.Batch batch = new Trial.Batch(features, labels, featuresMasks, labelsMasks);
-      admit(batch);
-      rows = batch.rows();
-      stockFit.run();
+    if (mergesBatches) {
+      hold(batch);
+      return;
+    }
+    if (batch.rows() > 0) {
+      admit(() -> trial.run(batch));
+    }
+    fitAdmitted(batch);
+  }
+
+  private void fitAdmitted(RankBatch batch) {
+    if (batch.rows() > 0) {
+      stockFit.accept(batch);
     }
     if (host.truncatesTime()) {
-      steps.endBatch((double) rows);
-    } else if (rows == 0) {
+      steps.endBatch((double) batch.rows());
+    } else if (batch.rows() == 0) {
       steps.sitOut();
     }
   }
 
-  private void admit(Trial.Batch batch) {
+  private void hold(RankBatch batch) {
+    admit(batch.rows() > 0 ? () -> trial.run(batch) : () -> {});
+    try (MemoryWorkspace _ = Nd4j.getMemoryManager().scopeOutOfWorkspaces()) {
+      held.add(batch.rows() > 0 ? batch.map(INDArray::dup) : RankBatch.EMPTY);
+    }
+    if (held.size() == shards.accumulation()) {
+      List<RankBatch> withRows = held.stream().filter(each -> each.rows() > 0).toList();
+      held.clear();
+      AtomicReference<RankBatch> merged = new AtomicReference<>(RankBatch.EMPTY);
+      admit(withRows.isEmpty() ? () -> {} : () -> merged.set(merge(withRows)));
+      fitAdmitted(Objects.requireNonNull(merged.get()));
+    }
+  }
+
+  private static RankBatch merge(List<RankBatch> batches) {
     try {
-      steps.admit(() -> trial.run(batch));
+      return RankBatch.merge(batches);
+    } catch (RuntimeException failure) {
+      throw new BadInputException(
+          "no rank has fitted this step, because batch norm needs its batches as one, and they cannot be merged: "
+              + failure.getMessage()
+              + ". Give them one shape, or set gradient_accumulation_steps to 1",
+          failure);
+    }
+  }
+
+  private void admit(Runnable check) {
+    try {
+      steps.admit(check);
     } catch (BadInputException refused) {
       // Several ranks throw one type between them; a single one throws what a plain model would.
       throw shards.rank().count() == 1
@@ -129,8 +185,19 @@ public final class Fitting implements Steps.Client {
   }
 
   /** DL4J's epoch, in which a rank that runs out of batches goes along with the others. */
+  public void fitEpoch(DataSetIterator source, Consumer<MultiDataSet> fit) {
+    fitEpoch(source, new MultiDataSetIteratorAdapter(source), fit);
+  }
+
+  /** The same for batches of several arrays. */
   public void fitEpoch(MultiDataSetIterator source, Consumer<MultiDataSet> fit) {
-    shards.requireOpen();
+    fitEpoch(source, source, fit);
+  }
+
+  private void fitEpoch(Object given, MultiDataSetIterator source, Consumer<MultiDataSet> fit) {
+    // The ranks meet before any touches an iterator that they may share.
+    SourceCheck.of(shards.rank()).fits(given);
+    steps.admit(() -> {});
     if (!source.hasNext() && source.resetSupported()) {
       source.reset();
     }
@@ -150,6 +217,9 @@ public final class Fitting implements Steps.Client {
       if (ahead != null) {
         ahead.shutdown();
       }
+    }
+    while (holdsBatches()) {
+      hold(RankBatch.EMPTY);
     }
     steps.endData();
     tell(listener -> listener.onEpochEnd(model));
@@ -179,6 +249,26 @@ public final class Fitting implements Steps.Client {
   public void resume(int iteration, int epoch) {
     BaseOptimizer.incrementIterationCount(model, iteration - iteration());
     host.setEpoch(epoch);
+  }
+
+  @Override
+  public Map<String, String> state() {
+    return rates.save();
+  }
+
+  @Override
+  public Runnable restorer(Map<String, String> state) {
+    return rates.restorer(state);
+  }
+
+  @Override
+  public boolean mergesBatches() {
+    return mergesBatches;
+  }
+
+  @Override
+  public boolean holdsBatches() {
+    return !held.isEmpty();
   }
 
   @Override

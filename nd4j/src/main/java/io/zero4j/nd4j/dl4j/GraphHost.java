@@ -48,7 +48,7 @@ public final class GraphHost implements Host<ComputationGraph> {
         continue;
       }
       if (vertex instanceof LayerVertex layer) {
-        Configurations.requireSupported(name, layer.getLayerConf().getLayer(), rank);
+        Configurations.requireSupported(name, layer.getLayerConf().getLayer());
       }
       vertex.setDataType(DataType.FLOAT);
       if (vertex.numParams(true) > 0) {
@@ -105,6 +105,11 @@ public final class GraphHost implements Host<ComputationGraph> {
   }
 
   @Override
+  public List<Layer> layers() {
+    return List.of(graph.getLayers());
+  }
+
+  @Override
   public boolean truncatesTime() {
     return configuration().getBackpropType() == BackpropType.TruncatedBPTT;
   }
@@ -121,9 +126,9 @@ public final class GraphHost implements Host<ComputationGraph> {
   }
 
   @Override
-  public void tryOut(MultiDataSet batch) {
+  public double tryOut(MultiDataSet batch) {
     try {
-      graph.score(batch);
+      return graph.score(batch);
     } finally {
       graph.clearLayerMaskArrays();
       graph.clearLayersStates();

@@ -3,6 +3,7 @@ package io.zero4j.nd4j.dl4j;
 import java.io.Serializable;
 import java.util.Collection;
 import java.util.List;
+import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.Model;
 import org.deeplearning4j.nn.updater.BaseMultiLayerUpdater;
 import org.deeplearning4j.optimize.api.TrainingListener;
@@ -28,6 +29,9 @@ public sealed interface Host<M extends Model> permits NetworkHost, GraphHost {
   /** The same, in the order in which DL4J initializes them. */
   List<Part> drawOrder();
 
+  /** Its layers, as it uses them. */
+  List<Layer> layers();
+
   /** Whether it trains by truncated BPTT. */
   boolean truncatesTime();
 
@@ -38,7 +42,7 @@ public sealed interface Host<M extends Model> permits NetworkHost, GraphHost {
   boolean needsLabels();
 
   /** Scores a batch without training, and leaves none of its masks behind even if that fails. */
-  void tryOut(MultiDataSet batch);
+  double tryOut(MultiDataSet batch);
 
   /** Runs the stock {@code computeGradientAndScore}. */
   void backpropagate();

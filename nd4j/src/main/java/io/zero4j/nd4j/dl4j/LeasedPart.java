@@ -22,6 +22,7 @@ import org.deeplearning4j.nn.graph.vertex.impl.FrozenVertex;
 import org.deeplearning4j.nn.graph.vertex.impl.LayerVertex;
 import org.deeplearning4j.nn.layers.FrozenLayer;
 import org.deeplearning4j.nn.layers.FrozenLayerWithBackprop;
+import org.deeplearning4j.nn.layers.normalization.BatchNormalization;
 import org.deeplearning4j.nn.layers.wrapper.BaseWrapperLayer;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.common.primitives.Pair;
@@ -47,8 +48,26 @@ final class LeasedPart {
     this.shards = shards;
     this.pass = pass;
     try (Shards.Leased leased = shards.forward(block)) {
-      real = part.instantiate(leased.weights());
+      Trainable stock = part.instantiate(leased.weights());
+      real = part.usesBatchStatistics() && shards.rank().count() > 1 ? synced(stock) : stock;
     }
+  }
+
+  /** Puts a {@link SyncBatchNorm} in place of the batch norm that this is, or wraps. */
+  private Trainable synced(Trainable stock) {
+    switch (stock) {
+      case LayerVertex vertex -> vertex.setLayer((Layer) synced(vertex.getLayer()));
+      case BaseWrapperLayer wrapper ->
+          wrapper.setUnderlying((Layer) synced(wrapper.getUnderlying()));
+      case BatchNormalization norm when norm.getClass() == BatchNormalization.class -> {
+        return new SyncBatchNorm(norm, pass, shards.sumOverRanks(block));
+      }
+      default ->
+          throw Supported.refusal(
+              block.name() + " (" + stock.getClass().getName() + ")",
+              "only DL4J's own batch norm can take its statistics over several ranks");
+    }
+    return stock;
   }
 
   /** What the network gets in place of the layer or vertex. It is asked for once. */

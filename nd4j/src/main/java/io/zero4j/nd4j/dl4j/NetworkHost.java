@@ -45,7 +45,7 @@ public final class NetworkHost implements Host<MultiLayerNetwork> {
       int index = i;
       String name = Integer.toString(index);
       NeuralNetConfiguration conf = configuration().getConf(index);
-      Configurations.requireSupported(name, conf.getLayer(), rank);
+      Configurations.requireSupported(name, conf.getLayer());
       conf.getLayer().setDataType(DataType.FLOAT);
       reached &= !(conf.getLayer() instanceof FrozenLayer);
       long elements = conf.getLayer().initializer().numParams(conf);
@@ -92,6 +92,11 @@ public final class NetworkHost implements Host<MultiLayerNetwork> {
   }
 
   @Override
+  public List<Layer> layers() {
+    return List.of(network.getLayers());
+  }
+
+  @Override
   public boolean truncatesTime() {
     return configuration().getBackpropType() == BackpropType.TruncatedBPTT;
   }
@@ -107,9 +112,9 @@ public final class NetworkHost implements Host<MultiLayerNetwork> {
   }
 
   @Override
-  public void tryOut(MultiDataSet batch) {
+  public double tryOut(MultiDataSet batch) {
     try {
-      network.score(
+      return network.score(
           new DataSet(
               batch.getFeatures(0),
               batch.getLabels(0),

@@ -24,6 +24,7 @@ import org.deeplearning4j.nn.graph.vertex.GraphVertex;
 import org.deeplearning4j.nn.graph.vertex.impl.FrozenVertex;
 import org.deeplearning4j.nn.layers.FrozenLayer;
 import org.deeplearning4j.nn.layers.FrozenLayerWithBackprop;
+import org.deeplearning4j.nn.layers.normalization.BatchNormalization;
 import org.deeplearning4j.nn.layers.wrapper.BaseWrapperLayer;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.ndarray.INDArray;
@@ -42,6 +43,7 @@ public final class Part {
   private final Map<String, Tensor> tensors = new LinkedHashMap<>();
   private final Block block;
   private final boolean constrained;
+  private final boolean usesBatchStatistics;
   private @Nullable Trainable standIn;
 
   /** That of the latest instance, which is the one that {@code setLearningRate} changes. */
@@ -69,6 +71,9 @@ public final class Part {
                           each instanceof FrozenLayer || each instanceof FrozenLayerWithBackprop);
       constrained =
           !frozen && layers.stream().anyMatch(each -> hasConstraints(each.conf().getLayer()));
+      usesBatchStatistics =
+          layers.stream().anyMatch(BatchNormalization.class::isInstance)
+              && layers.stream().noneMatch(FrozenLayer.class::isInstance);
       if (sample instanceof FrozenVertex && !layers.isEmpty()) {
         throw Supported.refusal("a FrozenVertex around layer " + name, "use a FrozenLayer");
       }
@@ -158,6 +163,11 @@ public final class Part {
 
   Block block() {
     return block;
+  }
+
+  /** Whether it is a batch norm that sums over the batch, in forward or in backward. */
+  boolean usesBatchStatistics() {
+    return usesBatchStatistics;
   }
 
   boolean isConstrained() {

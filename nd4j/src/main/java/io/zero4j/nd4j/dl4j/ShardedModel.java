@@ -9,9 +9,9 @@ import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.runtime.BadInputException;
 import java.util.List;
+import java.util.function.Consumer;
 import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.Model;
-import org.deeplearning4j.nn.conf.layers.BaseLayer;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.factory.Nd4j;
@@ -26,14 +26,20 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
   private final Pass pass;
   private final Fitting fitting;
   private final Export<M> export;
+  private final Runnable closer = this::close;
 
-  /** Makes the engine, and each part's stand-in. All ranks call this together. */
-  public ShardedModel(Host<M> host, Source<?> source, ZeroConfig config, Rank rank) {
+  /**
+   * Makes the engine, and each part's stand-in. All ranks call this together.
+   *
+   * @param stockFit runs DL4J's own {@code fit}
+   */
+  public ShardedModel(
+      Host<M> host, Source<?> source, Consumer<RankBatch> stockFit, ZeroConfig config, Rank rank) {
     Configurations.requireSame(host.configuration(), source.updater() != null, rank);
     List<Block> blocks = host.parts().stream().map(Part::block).toList();
     shards = new Shards(blocks, config, rank);
     pass = new Pass(blocks);
-    fitting = new Fitting(host, shards, pass);
+    fitting = shards.closingOnFailure(() -> new Fitting(host, shards, pass, stockFit));
     export = new Export<>(host, shards);
     shards.closingOnFailure(
         () -> {
@@ -45,6 +51,8 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
           start(host, source);
           host.parts().forEach(part -> part.putOnLease(shards, pass));
         });
+    // A rank that just ends must still serve one that is saving.
+    rank.leftOpen().add(closer);
   }
 
   private void start(Host<M> host, Source<?> source) {
@@ -118,11 +126,7 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
           "setLearningRate with the config's optimizer", "use the config's scheduler");
     }
     for (Layer layer : layers) {
-      if (layer.conf().getLayer() instanceof BaseLayer base
-          && base.getIUpdater() != null
-          && base.getIUpdater().hasLearningRate()) {
-        base.getIUpdater().setLrAndSchedule(rate, schedule);
-      }
+      fitting.rates().set(layer, rate, schedule);
     }
   }
 
@@ -148,9 +152,11 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
 
   @Override
   public void close() {
+    shards.rank().leftOpen().remove(closer);
     if (!shards.isClosed()) {
-      try (shards;
-          pass) {
+      try (pass) {
+        shards.closeKeepingState();
+      } finally {
         // One by one, since ND4J's call for all of them also forces a garbage collection.
         var workspaces = Nd4j.getWorkspaceManager();
         workspaces.getAllWorkspacesForCurrentThread().forEach(workspaces::destroyWorkspace);

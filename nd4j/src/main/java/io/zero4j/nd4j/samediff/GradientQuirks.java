@@ -5,7 +5,6 @@ import java.util.Deque;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
@@ -32,25 +31,12 @@ final class GradientQuirks {
 
   /** Whether some trainable variable reaches a loss by another way than an unreduced loss. */
   boolean bypassesUnreducedLosses() {
-    return reaches(
-        graph.getLossVariables(), GradientQuirks::isUnreducedLoss, VariableType.VARIABLE);
+    return reachesTrainable(graph.getLossVariables(), GradientQuirks::isUnreducedLoss);
   }
 
-  /** A warning, if the batch picks rows of a trained table. */
-  Optional<String> ofGather() {
-    return ops()
-        .filter(op -> op.opName().equals("gather"))
-        .map(op -> List.of(op.argNames()))
-        .filter(inputs -> inputs.size() > 1)
-        .filter(inputs -> reaches(inputs.subList(0, 1), _ -> false, VariableType.VARIABLE))
-        .filter(inputs -> reaches(inputs.subList(1, 2), _ -> false, VariableType.PLACEHOLDER))
-        .findFirst()
-        .map(
-            inputs ->
-                ("ND4J's gradient of the gather from %s fails, or gives row k of the table that of"
-                        + " row k of the batch. It does so in plain fit too:"
-                        + " use oneHot(indices, rows).mmul(table) in its place")
-                    .formatted(inputs.getFirst()));
+  /** Whether a variable is, or is made from, a trainable one. */
+  boolean isTrained(String variable) {
+    return reachesTrainable(List.of(variable), _ -> false);
   }
 
   private static boolean isUnreducedLoss(DifferentialFunction op) {
@@ -59,10 +45,9 @@ final class GradientQuirks {
         : op.opName().endsWith("_loss_with_logits");
   }
 
-  private boolean reaches(
-      List<String> results, Predicate<DifferentialFunction> stop, VariableType source) {
+  private boolean reachesTrainable(List<String> results, Predicate<DifferentialFunction> stop) {
     return under(results, stop).stream()
-        .anyMatch(name -> graph.getVariable(name).getVariableType() == source);
+        .anyMatch(name -> graph.getVariable(name).getVariableType() == VariableType.VARIABLE);
   }
 
   private Stream<DifferentialFunction> ops() {

@@ -58,7 +58,7 @@ final class LeasedVariable {
   private final GuardedBuffer memory;
   private final INDArray standIn;
   private @Nullable INDArray gathered;
-  private boolean skipsUpdate;
+  private @Nullable Runnable inPlaceOfUpdate;
 
   LeasedVariable(Shards shards, Block block, BooleanSupplier inSession) {
     this.shards = shards;
@@ -85,16 +85,18 @@ final class LeasedVariable {
   }
 
   /** SameDiff is about to apply its own update, which is the engine's to make. */
-  void skipUpdate() {
-    skipsUpdate = true;
+  void replaceUpdate(Runnable handOver) {
+    inPlaceOfUpdate = handOver;
   }
 
   private @Nullable Object handle(Proxies.Call call) {
     if (SHAPE_ALONE.contains(call.name())) {
       return call.passTo(view);
     }
-    if (skipsUpdate && (call.name().equals("subi") || call.name().equals("addi"))) {
-      skipsUpdate = false;
+    if (inPlaceOfUpdate != null && (call.name().equals("subi") || call.name().equals("addi"))) {
+      Runnable handOver = inPlaceOfUpdate;
+      inPlaceOfUpdate = null;
+      handOver.run();
       return standIn;
     }
     return switch (call.name()) {

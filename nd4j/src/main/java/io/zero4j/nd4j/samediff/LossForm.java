@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.autodiff.functions.DifferentialFunction;
 import org.nd4j.autodiff.samediff.SDVariable;
@@ -20,11 +20,12 @@ import org.nd4j.linalg.api.ops.impl.loss.BaseLoss;
 /**
  * Reads from a graph whether its loss is a mean or a sum of terms that each depend on one row, so
  * that the ranks' gradients can be put together. It proves that through the ops that {@link
- * RowFlow} knows. Of any other it assumes that it keeps the rows apart, and says so.
+ * RowFlow} knows. The user may vouch for the others, but not for one that is seen to mix rows.
  */
 final class LossForm {
   private static final Set<String> SUMS = Set.of("add", "subtract", "mergeadd");
   private static final Set<String> SHIFTS = Set.of("add_scalar", "sub_scalar", "rsub_scalar");
+  private static final Set<String> SIZES = Set.of("shape_of", "size", "size_at", "rank");
 
   /** They are linear in their first input. */
   private static final Set<String> SCALINGS =
@@ -39,30 +40,28 @@ final class LossForm {
           "reduce_sum",
           "reshape");
 
-  private static final Set<String> MOVES =
-      Set.of("transpose", "permute", "expand_dims", "stack", "einsum");
-  private static final Set<String> PRODUCTS = Set.of("matmul", "tensordot");
-
   /** How a variable depends on the batch. */
   private sealed interface Form {}
 
+  /** It has no rows, or no more. */
   private enum Whole implements Form {
     /** It does not depend on the batch. */
     FIXED,
+    /** It depends on the batch's shape alone. */
+    SIZE,
     MEAN,
-    SUM
+    SUM,
+    /** Any other function of all rows, such as a mean under a mask. */
+    OTHER
   }
 
-  /**
-   * It still has the batch's rows.
-   *
-   * @param where empty once that cannot be proved
-   * @param moved whether an op may have taken them from the first axis, where they are otherwise
-   *     assumed to be
-   */
-  private record Rows(Optional<RowAxis> where, boolean moved) implements Form {}
+  private record Rows(RowAxis where) implements Form {}
+
+  /** It comes from an op that the rows could not be followed through. */
+  private record Untraced() implements Form {}
 
   private final SameDiff graph;
+  private final GradientQuirks quirks;
   private final Map<String, Form> known = new HashMap<>();
 
   /** The first thing that could not be proved. */
@@ -70,48 +69,61 @@ final class LossForm {
 
   private LossForm(SameDiff graph) {
     this.graph = graph;
+    quirks = new GradientQuirks(graph);
   }
 
   /**
    * Reads a graph whose variables are still its own.
    *
-   * @throws BadInputException naming the first thing that is neither a mean nor a sum
+   * @param stated what the user says of it
+   * @throws BadInputException naming the first op that mixes rows, or that nobody vouches for
    */
-  static Joining of(SameDiff graph) {
-    return new LossForm(graph).read();
+  static Joining of(SameDiff graph, @Nullable Averaging stated) {
+    return new LossForm(graph).read(stated);
   }
 
-  private Joining read() {
-    Form total = sum(graph.getLossVariables().stream().map(this::form).toList()).orElse(null);
+  private Joining read(@Nullable Averaging stated) {
+    Form total = sum(graph.getLossVariables(), "the sum of the losses");
     if (total != Whole.MEAN && total != Whole.SUM) {
-      throw refusal("the losses are not all means, or all sums");
+      doubt("it is neither a mean nor a sum over rows");
     }
-    boolean mean = total == Whole.MEAN;
-    GradientQuirks quirks = new GradientQuirks(graph);
-    if (mean && quirks.hasUnreducedLoss() && quirks.bypassesUnreducedLosses()) {
-      throw refusal(
+    if (stated == null && doubt != null) {
+      throw new BadInputException(
+          ("the graph does not show that parts of a batch add up to its loss %s, since %s. If each"
+                  + " row's loss depends on that row alone, pass ShardedSameDiff.of an Averaging:"
+                  + " ROWS for a mean over rows, NONE for a sum, or the count that it is divided by."
+                  + " Otherwise train on one rank without gradient accumulation")
+              .formatted(graph.getLossVariables(), doubt));
+    }
+    Averaging averaging =
+        stated != null ? stated : total == Whole.MEAN ? Averaging.ROWS : Averaging.NONE;
+    boolean sums = averaging.equals(Averaging.NONE);
+    boolean unreduced = quirks.hasUnreducedLoss();
+    if (unreduced && (!sums || total == Whole.MEAN) && quirks.bypassesUnreducedLosses()) {
+      throw unsplittable(
           "ND4J gives the mean of an unreduced loss the gradient of its sum, but not so the other terms");
     }
-    boolean meanGradient = mean && !quirks.hasUnreducedLoss();
-    return new Joining(
-        mean ? Averaging.ROWS : Averaging.NONE,
-        meanGradient,
-        Optional.ofNullable(doubt).map(reason -> warning(reason, meanGradient)));
+    if (sums ? total == Whole.MEAN && !unreduced : total == Whole.SUM && doubt == null) {
+      throw new BadInputException(
+          "the loss %s is a %s over rows, which the Averaging contradicts: pass Averaging.%s"
+              .formatted(graph.getLossVariables(), sums ? "mean" : "sum", sums ? "ROWS" : "NONE"));
+    }
+    return new Joining(averaging, !sums && !unreduced);
   }
 
-  private String warning(String reason, boolean mean) {
-    return ("The gradient of the loss %s is taken to be a %s over rows. That cannot be proved, since"
-            + " %s. Training matches plain fit if each row's loss and gradient depend on that row"
-            + " alone. To confirm this and end the warning, pass ShardedSameDiff.of Averaging.%s")
-        .formatted(graph.getLossVariables(), mean ? "mean" : "sum", reason, mean ? "ROWS" : "NONE");
-  }
-
-  private BadInputException refusal(String reason) {
+  private BadInputException unsplittable(String reason) {
     return new BadInputException(
-        "the graph does not show whether its loss %s is a mean or a sum over rows, since %s:"
-                .formatted(graph.getLossVariables(), reason)
-            + " pass ShardedSameDiff.of an Averaging, ROWS for a mean or NONE for a sum."
-            + " An op that does mix rows then sees only those of its own rank");
+        ("parts of a batch do not add up to the loss %s, since %s. Change the graph, or train on"
+                + " one rank without gradient accumulation")
+            .formatted(graph.getLossVariables(), reason));
+  }
+
+  private BadInputException mixesRows(DifferentialFunction op) {
+    return unsplittable(describe(op) + " mixes rows");
+  }
+
+  private static String describe(DifferentialFunction op) {
+    return "the op %s that makes %s".formatted(op.opName(), op.outputVariablesNames()[0]);
   }
 
   private void doubt(String reason) {
@@ -120,33 +132,21 @@ final class LossForm {
     }
   }
 
-  /** A fixed term survives averaging, but a sum over ranks would count it once for each. */
-  private static Optional<Form> sum(List<Form> terms) {
-    Set<Form> kinds = Set.copyOf(terms);
-    if (kinds.equals(Set.of(Whole.MEAN, Whole.FIXED))) {
-      return Optional.of(Whole.MEAN);
-    }
-    return kinds.size() == 1 ? Optional.of(terms.getFirst()) : Optional.empty();
+  private Form unproved(DifferentialFunction op, Form form) {
+    doubt(describe(op) + " may mix rows");
+    return form;
   }
 
   private Form form(String variable) {
     Form form = known.get(variable);
     if (form == null) {
-      // A loop leads back here, over the rows of its body.
-      known.put(variable, new Rows(Optional.empty(), false));
+      // A loop leads back here.
+      known.put(variable, new Untraced());
       DifferentialFunction op = graph.getVariableOutputOp(variable);
-      form =
-          op == null
-              ? ofLeaf(graph.getVariable(variable))
-              : through(op).orElseThrow(() -> refusal(mayMixRows(op)));
+      form = op == null ? ofLeaf(graph.getVariable(variable)) : through(op, variable);
       known.put(variable, form);
     }
     return form;
-  }
-
-  private static String mayMixRows(DifferentialFunction op) {
-    return "the op %s that makes %s may mix rows"
-        .formatted(op.opName(), op.outputVariablesNames()[0]);
   }
 
   private Form ofLeaf(SDVariable leaf) {
@@ -156,85 +156,130 @@ final class LossForm {
     long[] shape = leaf.placeholderShape();
     if (shape == null || shape.length == 0) {
       doubt("the placeholder " + leaf.name() + " has no shape with an axis of rows");
-      return new Rows(Optional.empty(), false);
+      return new Untraced();
     }
-    return new Rows(Optional.of(RowAxis.first(shape.length)), false);
+    return new Rows(RowAxis.first(shape.length));
   }
 
-  private Optional<Form> through(DifferentialFunction op) {
-    List<Form> inputs = Arrays.stream(op.args()).map(input -> form(input.name())).toList();
+  private Form through(DifferentialFunction op, String result) {
+    List<String> names = Arrays.stream(op.args()).map(SDVariable::name).toList();
+    List<Form> inputs = names.stream().map(this::form).toList();
     List<Form> varying = inputs.stream().filter(input -> input != Whole.FIXED).toList();
-    String name = op.opName();
     if (varying.isEmpty()) {
-      return Optional.of(Whole.FIXED);
+      return Whole.FIXED;
+    }
+    if (SIZES.contains(op.opName()) || varying.stream().allMatch(Whole.SIZE::equals)) {
+      return unproved(op, Whole.SIZE);
+    }
+    if (varying.stream().allMatch(Whole.class::isInstance)) {
+      return ofWholes(op, names, inputs);
     }
     if (varying.stream().allMatch(Rows.class::isInstance)) {
-      return ofRows(op, inputs);
+      return ofRows(op, result, inputs);
     }
+    if (varying.stream().anyMatch(Rows.class::isInstance)
+        && names.stream().anyMatch(name -> isStatistic(op, name))) {
+      throw mixesRows(op);
+    }
+    return unproved(op, ofUntraced(op, inputs));
+  }
+
+  /** Whether an input is of all rows, and more than a count that an Averaging can stand for. */
+  private boolean isStatistic(DifferentialFunction op, String input) {
+    Form form = form(input);
+    return form == Whole.SUM
+        ? !op.opName().equals("divide") || quirks.isTrained(input)
+        : form == Whole.MEAN || form == Whole.OTHER;
+  }
+
+  /** A fixed term survives averaging, but a sum over ranks would count it once for each. */
+  private Form sum(List<String> terms, String what) {
+    Set<Form> kinds = Set.copyOf(terms.stream().map(this::form).toList());
+    if (kinds.size() == 1 || kinds.equals(Set.of(Whole.MEAN, Whole.FIXED))) {
+      return kinds.size() == 1 ? kinds.iterator().next() : Whole.MEAN;
+    }
+    List<Form> trained = terms.stream().filter(quirks::isTrained).map(this::form).toList();
+    if (trained.contains(Whole.SUM)
+        && (trained.contains(Whole.MEAN) || trained.contains(Whole.FIXED))) {
+      throw unsplittable(what + " joins a sum over rows to a term that is none");
+    }
+    doubt(what + " joins terms that are not all means, or all sums");
+    return kinds.stream().allMatch(Whole.class::isInstance) ? Whole.OTHER : new Untraced();
+  }
+
+  /** What has a gradient must stay linear from the reduction over rows to the loss. */
+  private Form ofWholes(DifferentialFunction op, List<String> names, List<Form> inputs) {
+    String name = op.opName();
     if (SUMS.contains(name)) {
-      return sum(inputs);
+      return sum(names, describe(op));
     }
     if (SHIFTS.contains(name)) {
-      return sum(List.of(inputs.getFirst(), Whole.FIXED));
+      return inputs.getFirst() == Whole.MEAN ? Whole.MEAN : unproved(op, Whole.OTHER);
     }
-    boolean linear =
-        name.equals("multiply")
-            || (inputs.getFirst() != Whole.FIXED
-                && (SCALINGS.contains(name)
-                    || (name.equals("cast") && op.outputVariable().dataType().isFPType())));
-    return Optional.of(varying.getFirst()).filter(_ -> linear && varying.size() == 1);
+    List<Integer> varying =
+        IntStream.range(0, inputs.size())
+            .filter(i -> inputs.get(i) != Whole.FIXED)
+            .boxed()
+            .toList();
+    if (isLinearIn(op, varying)) {
+      return inputs.get(varying.getFirst());
+    }
+    List<Integer> trained =
+        varying.stream()
+            .filter(i -> inputs.get(i) != Whole.SIZE && quirks.isTrained(names.get(i)))
+            .toList();
+    if (!trained.isEmpty() && !isLinearIn(op, trained)) {
+      throw mixesRows(op);
+    }
+    return unproved(op, Whole.OTHER);
   }
 
-  private Optional<Form> ofRows(DifferentialFunction op, List<Form> inputs) {
-    List<Rows> rows = inputs.stream().filter(Rows.class::isInstance).map(Rows.class::cast).toList();
-    // A product's first axis is that of its left factor.
-    boolean moved =
-        rows.stream().anyMatch(Rows::moved)
-            || MOVES.contains(op.opName())
-            || (PRODUCTS.contains(op.opName()) && inputs.getFirst() == Whole.FIXED);
-    if (rows.stream().allMatch(each -> each.where.isPresent())) {
-      Optional<Form> proved = proved(op, inputs, moved);
-      if (proved.isPresent()) {
-        return proved;
-      }
-    }
-    doubt(mayMixRows(op));
-    return assumed(op, inputs, new Rows(Optional.empty(), moved));
+  private static boolean isLinearIn(DifferentialFunction op, List<Integer> inputs) {
+    boolean scales =
+        SCALINGS.contains(op.opName())
+            || (op.opName().equals("cast") && op.outputVariable().dataType().isFPType());
+    return inputs.size() == 1
+        && (op.opName().equals("multiply") || (inputs.getFirst() == 0 && scales));
   }
 
-  private Optional<Form> proved(DifferentialFunction op, List<Form> inputs, boolean moved) {
+  private Form ofRows(DifferentialFunction op, String result, List<Form> inputs) {
     List<Optional<RowAxis>> axes =
         inputs.stream()
-            .map(input -> input instanceof Rows rows ? rows.where : Optional.<RowAxis>empty())
+            .map(
+                in -> in instanceof Rows rows ? Optional.of(rows.where) : Optional.<RowAxis>empty())
             .toList();
-    RowFlow flow = new RowFlow(op, axes, this::value);
-    Function<RowAxis, Form> along = axis -> new Rows(Optional.of(axis), moved);
-    return switch (op) {
-      case BaseLoss loss ->
-          flow.elementwise()
-              .flatMap(rows -> termsOf(loss, rows))
-              .flatMap(terms -> ofLoss(loss, along.apply(terms), inputs.get(1)));
-      // A second input holds axes that are not known here.
-      case BaseReduceOp reduce when inputs.size() > 1 && reducesAll(reduce) -> Optional.empty();
-      case BaseReduceOp reduce ->
-          flow.elementwise()
-              .flatMap(
-                  rows ->
-                      reducesAll(reduce) || rows.isAmong(axesOf(reduce))
-                          ? overRows(reduce)
-                          : leftBy(reduce, rows).map(along));
-      default -> op.opName().equals("l2_loss") ? Optional.of(Whole.SUM) : flow.result().map(along);
-    };
+    RowFlow flow =
+        new RowFlow(op, List.of(op.outputVariablesNames()).indexOf(result), axes, this::value);
+    Optional<Form> proved =
+        switch (op) {
+          case BaseLoss loss ->
+              flow.elementwise()
+                  .flatMap(rows -> termsOf(loss, rows))
+                  .map(terms -> ofLoss(loss, new Rows(terms), inputs.get(1)));
+          // A second input holds axes that are not known here.
+          case BaseReduceOp reduce when inputs.size() > 1 && reducesAll(reduce) -> Optional.empty();
+          case BaseReduceOp reduce ->
+              flow.elementwise()
+                  .flatMap(
+                      rows ->
+                          reducesAll(reduce) || rows.isAmong(axesOf(reduce))
+                              ? Optional.of(overRows(reduce))
+                              : leftBy(reduce, rows).map(Rows::new));
+          default ->
+              op.opName().equals("l2_loss") ? Optional.of(Whole.SUM) : flow.result().map(Rows::new);
+        };
+    if (proved.isEmpty() && flow.isConclusive()) {
+      throw mixesRows(op);
+    }
+    return proved.orElseGet(() -> unproved(op, ofUntraced(op, inputs)));
   }
 
-  private static Optional<Form> assumed(DifferentialFunction op, List<Form> inputs, Rows rows) {
+  /** Only a reduction of all axes is known to take the rows away. */
+  private Form ofUntraced(DifferentialFunction op, List<Form> inputs) {
     return switch (op) {
-      case BaseLoss loss -> ofLoss(loss, rows, inputs.get(1));
-      case BaseReduceOp reduce when reducesAll(reduce) -> overRows(reduce);
-      case BaseReduceOp _ when rows.moved -> Optional.empty();
-      case BaseReduceOp reduce when Arrays.stream(axesOf(reduce)).anyMatch(axis -> axis == 0) ->
-          overRows(reduce);
-      default -> Optional.of(op.opName().equals("l2_loss") ? Whole.SUM : rows);
+      case BaseLoss loss -> ofLoss(loss, new Untraced(), inputs.get(1));
+      case BaseReduceOp reduce when inputs.size() == 1 && reducesAll(reduce) -> overRows(reduce);
+      default -> new Untraced();
     };
   }
 
@@ -248,13 +293,16 @@ final class LossForm {
     };
   }
 
-  private static Optional<Form> ofLoss(BaseLoss loss, Form terms, Form weights) {
+  private Form ofLoss(BaseLoss loss, Form terms, Form weights) {
     return switch (loss.getLossReduce()) {
-      case NONE -> Optional.of(terms);
-      case SUM -> Optional.of(Whole.SUM);
-      // Weights that come with the batch change what the mean is over.
-      case MEAN_BY_WEIGHT, MEAN_BY_NONZERO_WEIGHT_COUNT ->
-          Optional.<Form>of(Whole.MEAN).filter(_ -> weights == Whole.FIXED);
+      case NONE -> terms;
+      case SUM -> Whole.SUM;
+      case MEAN_BY_WEIGHT, MEAN_BY_NONZERO_WEIGHT_COUNT -> {
+        if (weights != Whole.FIXED) {
+          doubt(describe(loss) + " takes a mean under weights that come with the batch");
+        }
+        yield weights == Whole.FIXED ? Whole.MEAN : Whole.OTHER;
+      }
     };
   }
 
@@ -275,11 +323,11 @@ final class LossForm {
         : op.isKeepDims() ? rows.along(axesOf(op)) : rows.without(axesOf(op));
   }
 
-  private static Optional<Form> overRows(BaseReduceOp op) {
+  private Form overRows(BaseReduceOp op) {
     return switch (op.opName()) {
-      case "reduce_mean", "amean" -> Optional.of(Whole.MEAN);
-      case "reduce_sum", "asum", "reduce_norm1", "reduce_sqnorm" -> Optional.of(Whole.SUM);
-      default -> Optional.empty();
+      case "reduce_mean", "amean" -> Whole.MEAN;
+      case "reduce_sum", "asum", "reduce_norm1", "reduce_sqnorm", "countNonZero" -> Whole.SUM;
+      default -> throw mixesRows(op);
     };
   }
 

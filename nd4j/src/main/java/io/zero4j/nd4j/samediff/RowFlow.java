@@ -12,11 +12,13 @@ import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.api.ops.BaseTransformOp;
 import org.nd4j.linalg.api.ops.DynamicCustomOp;
 import org.nd4j.linalg.api.ops.ScalarOp;
+import org.nd4j.linalg.api.ops.impl.layers.recurrent.LSTMLayer;
+import org.nd4j.linalg.api.ops.impl.layers.recurrent.config.LSTMDataFormat;
+import org.nd4j.linalg.api.ops.impl.layers.recurrent.config.LSTMDirectionMode;
+import org.nd4j.linalg.api.ops.impl.layers.recurrent.config.LSTMLayerConfig;
+import org.nd4j.linalg.api.ops.impl.reduce.custom.BaseDynamicCustomReduction;
 
-/**
- * Follows the rows of a batch through one op. It knows a list of ops, and takes any other as one
- * that mixes rows.
- */
+/** Follows the rows of a batch through one op, if it is among those that it knows. */
 final class RowFlow {
   private static final Set<String> ELEMENTWISE =
       names(
@@ -37,7 +39,15 @@ final class RowFlow {
           maxpool2d avgpool2d maxpool3dnew avgpool3dnew upsampling2d upsampling3d lrn batchnorm
           biasadd xw_plus_b relu_layer space_to_depth depth_to_space""");
 
+  /**
+   * If the rows cannot be followed through one of these, it works along their axis. ND4J's gradient
+   * of a running sum does, whichever axis is asked for.
+   */
+  private static final Set<String> ALONG_AXES =
+      names("softmax log_softmax layer_norm standardize cumsum fused_batch_norm");
+
   private final DifferentialFunction op;
+  private final int output;
   private final long[] settings;
   private final List<Optional<RowAxis>> inputs;
   private final Function<SDVariable, INDArray> values;
@@ -45,14 +55,17 @@ final class RowFlow {
   /**
    * Looks at an op, at least one of whose inputs has rows.
    *
+   * @param output which of its results is asked about
    * @param inputs empty for one that does not depend on the batch
    * @param values computes such an input
    */
   RowFlow(
       DifferentialFunction op,
+      int output,
       List<Optional<RowAxis>> inputs,
       Function<SDVariable, INDArray> values) {
     this.op = op;
+    this.output = output;
     this.settings = op instanceof DynamicCustomOp custom ? custom.iArgs() : new long[0];
     this.inputs = inputs;
     this.values = values;
@@ -62,11 +75,36 @@ final class RowFlow {
     return Set.of(words.split("\\s+", -1));
   }
 
-  /** Where the op's results have the rows; empty unless it is known to keep them apart. */
+  private boolean isElementwise() {
+    return op instanceof ScalarOp
+        || op instanceof BaseTransformOp
+        || ELEMENTWISE.contains(op.opName());
+  }
+
+  private boolean reducesKnownAxes() {
+    return op instanceof BaseDynamicCustomReduction && inputs.size() == 1;
+  }
+
+  /** Whether an empty {@link #result} means that the op mixes rows, and not just that it may. */
+  boolean isConclusive() {
+    return switch (op.opName()) {
+      case "matmul" -> inputs.size() == 2 && rank(0) > 1 && rank(1) > 1;
+      case "moments" -> ofFirstAlone().filter(rows -> rows.isAmong(settings)).isPresent();
+      default -> isElementwise() || reducesKnownAxes() || ALONG_AXES.contains(op.opName());
+    };
+  }
+
+  /** Where the op's result has the rows; empty unless it is known to keep them apart. */
   Optional<RowAxis> result() {
     String name = op.opName();
-    if (op instanceof ScalarOp || op instanceof BaseTransformOp || ELEMENTWISE.contains(name)) {
+    if (isElementwise()) {
       return elementwise();
+    }
+    if (reducesKnownAxes()) {
+      boolean keeps = ((BaseDynamicCustomReduction) op).isKeepDims();
+      return ofFirstAlone()
+          .filter(_ -> settings.length > 0 && settings[0] != Integer.MAX_VALUE)
+          .flatMap(rows -> keeps ? rows.along(settings) : rows.without(settings));
     }
     return switch (name) {
       case "matmul" -> product();
@@ -91,6 +129,8 @@ final class RowFlow {
     return switch (op.opName()) {
       case "softmax", "log_softmax" -> rows.along(settings.length == 0 ? -1 : settings[0]);
       case "layer_norm", "standardize", "reverse" -> rows.along(settings);
+
+      case "lstmLayer" -> recurrent(rows);
       case "transpose", "permute" -> Optional.of(rows.permuted(settingsOrInput()));
       case "squeeze" -> rows.without(settings);
       case "unstack" -> settings.length == 0 ? Optional.empty() : rows.without(settings[0]);
@@ -145,11 +185,33 @@ final class RowFlow {
     return setting < settings.length && settings[setting] != 0 ? rows.transposed() : rows;
   }
 
-  /** An embedding: the batch picks along the first axis of a table. */
+  /** The batch picks along the first axis of a table, or fixed indices pick within each row. */
   private Optional<RowAxis> gathered() {
-    return inputs.size() == 2 && inputs.getFirst().isEmpty() && Arrays.equals(settings, new long[1])
-        ? inputs.get(1).map(rows -> new RowAxis(rows.axis(), rows.rank() + rank(0) - 1))
-        : Optional.empty();
+    if (inputs.size() != 2 || settings.length == 0) {
+      return Optional.empty();
+    }
+    int rank = rank(0) + rank(1) - 1;
+    int axis = Math.floorMod(settings[0], rank(0));
+    return inputs.getFirst().isEmpty()
+        ? inputs.get(1).filter(_ -> axis == 0).map(rows -> new RowAxis(rows.axis(), rank))
+        : ofFirstAlone()
+            .filter(rows -> rows.axis() < axis)
+            .map(rows -> new RowAxis(rows.axis(), rank));
+  }
+
+  /** Its results are the whole sequence, if asked for, and then the last states. */
+  private Optional<RowAxis> recurrent(RowAxis rows) {
+    LSTMLayerConfig config = ((LSTMLayer) op).getConfiguration();
+    LSTMDataFormat format = config.getLstmdataformat();
+    if (format == LSTMDataFormat.T2NS || rows.axis() != (format == LSTMDataFormat.TNS ? 1 : 0)) {
+      return Optional.empty();
+    }
+    if (output == 0 && config.isRetFullSequence()) {
+      return Optional.of(rows);
+    }
+    LSTMDirectionMode direction = config.getDirectionMode();
+    boolean oneWay = direction == LSTMDirectionMode.FWD || direction == LSTMDirectionMode.BWD;
+    return Optional.of(oneWay ? RowAxis.first(2) : new RowAxis(1, 3));
   }
 
   /** In row-major order, a free first axis takes the rows' elements one row after another. */

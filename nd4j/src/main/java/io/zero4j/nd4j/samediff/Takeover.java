@@ -5,7 +5,6 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.Averaging;
 import io.zero4j.nd4j.deal.Gaps;
 import io.zero4j.nd4j.shard.Handover;
-import io.zero4j.nd4j.shard.Notices;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Steps;
 import io.zero4j.nd4j.shard.Supported;
@@ -30,6 +29,7 @@ import org.nd4j.autodiff.samediff.internal.SameDiffOp;
 import org.nd4j.autodiff.samediff.internal.Variable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.api.ops.OpContext;
+import org.nd4j.linalg.api.ops.impl.shape.Gather;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
 import org.nd4j.linalg.factory.Nd4j;
 
@@ -46,10 +46,12 @@ public final class Takeover extends BaseListener
   private final Joining joining;
   private final Handover handover;
   private final Steps steps;
+  private final UpdateListeners updateListeners = new UpdateListeners();
+  private final Runnable closer = this::close;
 
   private boolean inSession;
   private boolean amidBatches;
-  private boolean updatesAreHeard;
+
   private Gaps.@Nullable Listener gapsBeforeEvaluation;
   private double count;
   private double @Nullable [] losses;
@@ -57,6 +59,7 @@ public final class Takeover extends BaseListener
   /** Moves a graph's variables and updater state into an engine. All ranks call this together. */
   public Takeover(SameDiff graph, @Nullable Averaging stated, ZeroConfig config, Rank rank) {
     Supported.requireCpu(rank);
+    SameDiffRepairs.apply();
     this.graph = graph;
     gradients = prepare(graph, rank);
     training =
@@ -64,18 +67,14 @@ public final class Takeover extends BaseListener
     variables = new Variables(graph, training::recipe, () -> inSession, config, rank);
     shards = variables.shards();
     // One batch in a step gives the same update, whatever it is weighed by.
-    boolean joinsBatches = rank.count() > 1 || shards.accumulation() > 1;
     joining =
-        stated != null || !joinsBatches
-            ? Joining.of(Objects.requireNonNullElse(stated, Averaging.NONE))
-            : shards.closingOnFailure(() -> LossForm.of(graph));
-    if (joinsBatches && rank.index() == 0) {
-      joining.warning().ifPresent(Notices::warn);
-      new GradientQuirks(graph).ofGather().ifPresent(Notices::warn);
-    }
+        shards.splitsBatches()
+            ? shards.closingOnFailure(() -> LossForm.of(graph, stated))
+            : Joining.of(Objects.requireNonNullElse(stated, Averaging.NONE));
     handover = new Handover(shards);
     steps = new Steps(shards, this, joining.averagesGradients(), graph.getLossVariables().size());
     shards.closingOnFailure(this::install);
+    rank.leftOpen().add(closer);
   }
 
   /** Checks the graph, and returns its gradient function. */
@@ -99,6 +98,12 @@ public final class Takeover extends BaseListener
         .forEach(op -> lines.add("the op " + op.getOp().opName() + " of " + op.getInputsToOp()));
     lines.add(graph.isInitializedTraining() ? "updater state" : "no updater state");
     Supported.requireSame("graphs", lines, rank);
+    graph.getSessions().clear();
+    if (graph.getFunction(GRADIENTS) != null
+        && graph.getOps().values().stream().anyMatch(op -> op.getOp() instanceof Gather)) {
+      // This drops the gradient function, which may be from before the repairs.
+      graph.setLossVariables(graph.getLossVariables().toArray(String[]::new));
+    }
     if (graph.getFunction(GRADIENTS) == null) {
       graph.createGradFunction();
     }
@@ -113,7 +118,7 @@ public final class Takeover extends BaseListener
     variables.install(gradients);
     graph.setTrainingConfig(training);
     if (graph.isInitializedTraining()) {
-      variables.installUpdaters();
+      variables.installUpdaters(updateListeners::before);
     }
     listen();
     if (shards.rank().index() > 0) {
@@ -147,8 +152,8 @@ public final class Takeover extends BaseListener
       endSession();
       steps.abandon();
     }
-    if (operation == Operation.TRAINING && !updatesAreHeard) {
-      updatesAreHeard = UpdateListeners.warnOfAny(graph, this);
+    if (operation == Operation.TRAINING) {
+      updateListeners.lookIn(graph, this);
     }
     shards.loans().writeBack();
     inSession = operation != Operation.TRAINING;
@@ -208,7 +213,7 @@ public final class Takeover extends BaseListener
       // Other ranks' listeners may still be running the graph, after a batch that this one sat out.
       steps.admit(() -> {});
     }
-    variables.installUpdaters();
+    variables.installUpdaters(updateListeners::before);
     steps.begin();
     amidBatches = true;
     inSession = true;
@@ -230,16 +235,21 @@ public final class Takeover extends BaseListener
   @Override
   public void preUpdate(SameDiff running, At at, Variable variable, INDArray gradient) {
     LeasedVariable leased = variables.find(variable.getName()).orElseThrow();
+    leased.replaceUpdate(() -> handOver(leased, variable, gradient));
+  }
+
+  private void handOver(LeasedVariable leased, Variable variable, INDArray gradient) {
+    updateListeners.requireUnchanged(variable.getName(), gradient);
     // A mean over nothing has no gradient, whatever SameDiff made of it.
     if (count > 0) {
       handover.add(leased.tensor(), gradient, joining.averagesGradients() ? count : 1);
     }
-    leased.skipUpdate();
+
     List<String> readers =
         Objects.requireNonNull(
                 gradients.getVariables().get(variable.getVariable().getGradient().name()))
             .getInputsForOp();
-    if (!updatesAreHeard && (readers == null || readers.isEmpty())) {
+    if (!updateListeners.arePresent() && (readers == null || readers.isEmpty())) {
       // SameDiff would keep every gradient until the end of the pass.
       gradient.close();
     }
@@ -301,14 +311,14 @@ public final class Takeover extends BaseListener
 
   @Override
   public void resume(int iteration, int epoch) {
-    variables.installUpdaters();
+    variables.installUpdaters(updateListeners::before);
     training.setIterationCount(iteration);
     training.setEpochCount(epoch);
   }
 
   @Override
   public void stepped(StepResult result, double total, double[] figures) {
-    variables.installUpdaters();
+    variables.installUpdaters(updateListeners::before);
     training.countUpdate(losses != null);
     for (int i = 0; losses != null && i < figures.length; i++) {
       losses[i] = figures[i] / (joining.averagesLosses() ? total : 1);
@@ -333,6 +343,7 @@ public final class Takeover extends BaseListener
 
   @Override
   public void close() {
+    shards.rank().leftOpen().remove(closer);
     Gaps.tell(null);
     endSession();
     variables.all().forEach(LeasedVariable::close);

@@ -3,6 +3,7 @@ package io.zero4j.nd4j.samediff;
 import io.zero4j.runtime.RunFailedException;
 import java.lang.reflect.Method;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.nd4j.autodiff.samediff.SameDiff;
 import org.nd4j.linalg.api.ndarray.INDArray;
@@ -16,8 +17,11 @@ import org.nd4j.linalg.learning.config.NoOp;
 final class UpdaterStandIn extends NoOpUpdater {
   private final Supplier<Map<String, INDArray>> state;
 
-  UpdaterStandIn(Supplier<Map<String, INDArray>> state) {
+  private final Consumer<INDArray> gradients;
+
+  UpdaterStandIn(Supplier<Map<String, INDArray>> state, Consumer<INDArray> gradients) {
     super(new NoOp());
+    this.gradients = gradients;
     this.state = state;
   }
 
@@ -31,6 +35,11 @@ final class UpdaterStandIn extends NoOpUpdater {
       throw new RunFailedException(
           "this version of ND4J is not supported: use 1.0.0-M2.1", failure);
     }
+  }
+
+  @Override
+  public void applyUpdater(INDArray gradient, int iteration, int epoch) {
+    gradients.accept(gradient);
   }
 
   @Override

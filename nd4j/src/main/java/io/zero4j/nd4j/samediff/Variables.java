@@ -20,6 +20,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.autodiff.samediff.SDVariable;
@@ -164,14 +165,18 @@ final class Variables {
   /**
    * Replaces the updaters of the graph, whose training config must ask for no state. A plain graph
    * has none before it has trained, so call this when there is state; later calls do nothing.
+   *
+   * @param gradients sees each gradient where SameDiff would make an update of it
    */
-  void installUpdaters() {
+  void installUpdaters(Consumer<INDArray> gradients) {
     if (hasUpdaters) {
       return;
     }
     hasUpdaters = true;
     UpdaterStandIn.makeRoomIn(graph);
-    graph.getUpdaterMap().replaceAll((name, _) -> new UpdaterStandIn(() -> stateOf(name)));
+    graph
+        .getUpdaterMap()
+        .replaceAll((name, _) -> new UpdaterStandIn(() -> stateOf(name), gradients));
   }
 
   private Map<String, INDArray> stateOf(String name) {

@@ -9,6 +9,7 @@ enum Act {
   FORWARD("runs "),
   BACKWARD("runs backward through "),
   GRADIENTS("hands over the gradients of "),
+  STATISTICS("sums the batch's statistics in "),
   RELEASE("releases "),
   WRITE("writes "),
   CHECKPOINT("saves or loads a checkpoint"),
@@ -17,7 +18,8 @@ enum Act {
   END_OF_BATCH("has no more of this batch"),
   END_OF_DATA("has no more training data"),
   END_OF_EVALUATION("has ended its evaluation"),
-  END_OF_LISTENERS("has called its listeners");
+  END_OF_LISTENERS("has called its listeners"),
+  CLOSE("closes the model");
 
   private final String words;
 
@@ -35,14 +37,19 @@ enum Act {
     return compareTo(REFUSED) >= 0;
   }
 
+  /** Whether it is a part of training, which all ranks must be doing to the same model. */
+  boolean isTraining() {
+    return this == TRAIN || (isIdle() && compareTo(END_OF_EVALUATION) < 0);
+  }
+
   /** Whether a rank that is idle in this way can go along with {@code lead}. */
   boolean follows(Act lead) {
     return switch (lead) {
-      case FORWARD, BACKWARD, GRADIENTS, RELEASE, END_OF_PASS -> true;
+      case FORWARD, BACKWARD, GRADIENTS, STATISTICS, RELEASE, END_OF_PASS -> true;
       case READ, SAVE, WRITE, CHECKPOINT -> false;
       case TRAIN -> this == END_OF_BATCH || this == END_OF_DATA;
-      case REFUSED, READY, END_OF_BATCH, END_OF_DATA -> compareTo(END_OF_EVALUATION) < 0;
-      case END_OF_EVALUATION, END_OF_LISTENERS -> compareTo(lead) >= 0;
+      case REFUSED, READY, END_OF_BATCH, END_OF_DATA -> isTraining();
+      case END_OF_EVALUATION, END_OF_LISTENERS, CLOSE -> compareTo(lead) >= 0;
     };
   }
 }

@@ -2,6 +2,7 @@ package io.zero4j.nd4j.shard;
 
 import io.zero4j.nd4j.array.Flat;
 import io.zero4j.nd4j.array.TemporaryArray;
+import io.zero4j.sharding.WeightSink;
 import io.zero4j.sharding.store.Quantity;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -21,8 +22,8 @@ public final class Contents {
 
   /** Copies a block's exact weights into a vector. */
   public void read(Block block, INDArray into) {
-    if (shards.releasesWeights()) {
-      block.tensors().forEach(tensor -> read(block, tensor, Lockstep.NONE, tensor.slice(into)));
+    if (shards.releasesWeights() || shards.isClosed()) {
+      block.tensors().forEach(tensor -> read(block, tensor, Intent.NONE, tensor.slice(into)));
     } else {
       try (Shards.Leased leased = shards.forward(block)) {
         Flat.copy(leased.weights(), into);
@@ -36,17 +37,23 @@ public final class Contents {
   }
 
   private void read(Block block, Tensor tensor, int moment, INDArray into) {
-    shards.requireOpen();
     MemorySegment memory = Flat.memory(into);
-    shards
-        .lockstep()
-        .read(
-            shards.number(block),
-            block.tensors().indexOf(tensor),
-            moment,
-            (first, values) ->
-                MemorySegment.copy(
-                    values, 0, memory, ValueLayout.JAVA_FLOAT, first * Float.BYTES, values.length));
+    if (shards.isClosed()) {
+      memory.copyFrom(shards.finalState().values(tensor, moment));
+    } else {
+      shards.requireOpen();
+      read(
+          block,
+          tensor,
+          moment,
+          (first, values) ->
+              MemorySegment.copy(
+                  values, 0, memory, ValueLayout.JAVA_FLOAT, first * Float.BYTES, values.length));
+    }
+  }
+
+  void read(Block block, Tensor tensor, int moment, WeightSink sink) {
+    shards.lockstep().read(shards.number(block), block.tensors().indexOf(tensor), moment, sink);
   }
 
   /** Sets a block's weights to what {@code fill} writes into zeros on rank 0. */
@@ -96,6 +103,6 @@ public final class Contents {
 
   /** On rank 0, says that it has read all that it saves. The others serve its reads until then. */
   public void endSave() {
-    shards.lockstep().meet(Act.SAVE, Lockstep.NONE);
+    shards.lockstep().meet(Act.SAVE, Intent.NONE);
   }
 }

@@ -21,7 +21,7 @@ import org.nd4j.linalg.api.ndarray.INDArray;
 
 /** Small blocking collectives of a wrapper's own, in the engine's one order. */
 final class Link {
-  private static final int NUMBERS = 32;
+  private static final int NUMBERS = 1024;
   private static final int CHUNK_ELEMENTS = 1 << 16;
 
   /** Its memory, which is reserved before the engine is made. */
@@ -36,23 +36,31 @@ final class Link {
 
   private final Lanes lanes;
   private final Communicator world;
+  private final Communicator ofAllWrappers;
   private final Room room;
 
-  Link(Engine engine, Room room) {
+  Link(Engine engine, Communicator ofAllWrappers, Room room) {
+    this.ofAllWrappers = ofAllWrappers;
     this.lanes = engine.lanes();
     this.world = engine.hostLoop().world();
     this.room = room;
   }
 
-  /** Gives every rank the few numbers of each, in rank order. */
-  double[][] share(String what, double... mine) {
+  /**
+   * Gives every rank the few numbers of each, in rank order, in whichever wrapper they call this.
+   */
+  double[][] announce(double[] mine) {
+    return share(ofAllWrappers, "agreement on the next call", mine);
+  }
+
+  private double[][] share(Communicator over, String what, double[] mine) {
     if (world.size() == 1) {
       return new double[][] {mine};
     }
     Buffer all = room.numbers.slice(0, (long) mine.length * world.size());
     IntFunction<Buffer> ofRank = rank -> all.slice((long) rank * mine.length, mine.length);
     ofRank.apply(world.rank()).segment().copyFrom(MemorySegment.ofArray(mine));
-    run(what, Transfer.allGather(ofRank.apply(world.rank()), all));
+    run(over, what, Transfer.allGather(ofRank.apply(world.rank()), all));
     return IntStream.range(0, world.size())
         .mapToObj(rank -> ofRank.apply(rank).segment().toArray(ValueLayout.JAVA_DOUBLE))
         .toArray(double[][]::new);
@@ -63,7 +71,7 @@ final class Link {
     double[] sums = new double[mine.length];
     for (int at = 0; at < mine.length; at += NUMBERS) {
       for (double[] theirs :
-          share(what, Arrays.copyOfRange(mine, at, Math.min(mine.length, at + NUMBERS)))) {
+          share(world, what, Arrays.copyOfRange(mine, at, Math.min(mine.length, at + NUMBERS)))) {
         for (int i = 0; i < theirs.length; i++) {
           sums[at + i] += theirs[i];
         }
@@ -81,13 +89,13 @@ final class Link {
       if (world.rank() == 0) {
         chunk.segment().copyFrom(part);
       }
-      run(what, Transfer.broadcast(chunk, 0));
+      run(world, what, Transfer.broadcast(chunk, 0));
       part.copyFrom(chunk.segment());
     }
   }
 
-  private void run(String what, Transfer transfer) {
-    lanes.issue(Lane.REDUCE, new Collective(world, what, transfer));
+  private void run(Communicator over, String what, Transfer transfer) {
+    lanes.issue(Lane.REDUCE, new Collective(over, what, transfer));
     lanes.awaitOnHost(transfer.receive());
   }
 }

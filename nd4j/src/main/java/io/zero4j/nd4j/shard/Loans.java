@@ -50,6 +50,9 @@ public final class Loans {
 
   /** All blocks' weights, one after another. */
   public INDArray ofAll() {
+    if (shards.isClosed()) {
+      return copyOfAll();
+    }
     shards.requireOpen();
     writeBack();
     if (whole == null) {
@@ -64,7 +67,7 @@ public final class Loans {
 
   /** The same as a copy that is not watched. */
   public INDArray copyOfAll() {
-    shards.requireOpen();
+    shards.requireReadable();
     writeBack();
     INDArray all = Flat.allocate(elements());
     eachIn(all, shards.contents()::read);

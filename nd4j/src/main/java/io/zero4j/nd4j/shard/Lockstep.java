@@ -1,61 +1,43 @@
 package io.zero4j.nd4j.shard;
 
-import io.zero4j.nd4j.deal.Order;
+import static io.zero4j.nd4j.shard.Intent.NONE;
+
+import io.zero4j.engine.Rank;
+import io.zero4j.nd4j.deal.SourceCheck;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.device.Site;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.WeightSink;
 import io.zero4j.sharding.store.Quantity;
-import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
-import java.util.Deque;
+import java.util.HashMap;
 import java.util.List;
-import java.util.Optional;
+import java.util.Map;
+import java.util.stream.DoubleStream;
 
 /**
  * Keeps ranks in step when some have no data. Before anything that needs its peers, a rank says
  * what it is about to do. A rank without data says that it is idle, hears what the others do, and
- * takes the same leases without computing. A read is served by all ranks, whatever they came to do.
- * Otherwise, ranks that do different things fail, with both named.
+ * takes the same leases without computing. A read is served by all ranks, whatever they came to do,
+ * and to whichever of their wrappers. Otherwise, ranks that do different things fail, with both
+ * named.
  *
  * <p>Within a training pass ranks speak only while one of them is idle, so even data costs at most
  * three small messages a batch.
  */
 final class Lockstep {
-  /** In place of a unit, a tensor or a moment. */
-  static final int NONE = -1;
-
-  /** Only a read names a tensor of its unit, and a moment unless it is of the weights. */
-  private record Message(Act act, int unit, int tensor, int moment) {
-    Message(Act act, int unit) {
-      this(act, unit, NONE, NONE);
-    }
+  /** The wrappers of one rank, by the order in which all ranks have made them. */
+  private static final class Models {
+    final Map<Integer, Lockstep> open = new HashMap<>();
+    int made;
   }
 
-  private record Said(Message message, Order order) {
-    static Said of(double[] numbers) {
-      int[] n = Arrays.stream(numbers).mapToInt(number -> (int) number).toArray();
-      return new Said(
-          new Message(Act.values()[n[0]], n[1], n[2], n[3]), new Order(n[4], n[5], n[6]));
-    }
-
-    double[] numbers() {
-      return new double[] {
-        message.act.ordinal(),
-        message.unit,
-        message.tensor,
-        message.moment,
-        order.turn(),
-        order.features(),
-        order.labels()
-      };
-    }
-  }
+  private static final ThreadLocal<Models> OF_THREAD = ThreadLocal.withInitial(Models::new);
 
   /** A lease of the engine that tells idle ranks when it ends. */
   final class Held implements AutoCloseable {
@@ -71,16 +53,22 @@ final class Lockstep {
       return lease;
     }
 
+    private boolean isEndedBy(Intent release) {
+      return release.equals(intent(Act.RELEASE, unit));
+    }
+
     @Override
     public void close() {
-      if (gathers && someIdle) {
-        exchange(new Message(Act.RELEASE, unit));
+      if (someIdle && (inPass ? mirrorsPasses : gathers)) {
+        meet(Act.RELEASE, unit);
       }
       lease.close();
     }
   }
 
-  private final Site site;
+  private final Models models = OF_THREAD.get();
+  private final int model = models.made++;
+  private final Rank rank;
   private final Engine engine;
   private final List<Unit> units;
   private final Link link;
@@ -88,50 +76,85 @@ final class Lockstep {
   /** Whether leases need peers. Where they do not, ranks may take different ones. */
   private final boolean gathers;
 
+  /** Whether an idle rank goes through a training pass lease by lease. */
+  private boolean mirrorsPasses;
+
   private boolean inPass;
   private boolean someIdle;
-  private boolean warnedOfSources;
+  private boolean failed;
   private long meetings;
   private boolean readAlone;
 
-  Lockstep(Site site, Engine engine, List<Unit> units, Link link, boolean gathers) {
-    this.site = site;
+  Lockstep(Rank rank, Engine engine, List<Unit> units, Link link, boolean gathers) {
+    this.rank = rank;
     this.engine = engine;
     this.units = units;
     this.link = link;
     this.gathers = gathers;
+    mirrorsPasses = gathers;
+    models.open.put(model, this);
+  }
+
+  private Intent intent(Act act, int unit) {
+    return new Intent(act, model, unit, NONE, NONE);
+  }
+
+  private Lockstep subjectOf(Intent intent) {
+    Lockstep subject = models.open.get(intent.model());
+    if (subject == null) {
+      throw new RunFailedException(
+          rank + " has closed a model that another rank still uses: close it on all ranks alike");
+    }
+    return subject;
   }
 
   Held lease(Act kind, int unit) {
-    Message message = new Message(kind, unit);
-    if (gathers && (someIdle || !inPass)) {
-      exchange(message);
+    if (inPass ? mirrorsPasses && someIdle : gathers) {
+      meet(kind, unit);
     }
-    return new Held(take(message), unit);
+    return take(kind, unit);
   }
 
-  private Lease take(Message message) {
-    Unit unit = units.get(message.unit);
-    return switch (message.act) {
-      case BACKWARD -> engine.backward(unit);
-      case GRADIENTS -> engine.hostLoop().gradients(unit);
-      default -> engine.forward(unit);
-    };
+  private Held take(Act kind, int unit) {
+    Lease lease =
+        switch (kind) {
+          case BACKWARD -> engine.backward(units.get(unit));
+          case GRADIENTS -> engine.hostLoop().gradients(units.get(unit));
+          default -> engine.forward(units.get(unit));
+        };
+    return new Held(lease, unit);
+  }
+
+  /** Lets passes use {@link #sum}, which an idle rank must meet between the same reductions. */
+  void allowSums() {
+    mirrorsPasses = true;
+  }
+
+  /** Sums over all ranks, within a training pass. An idle rank adds zeros. */
+  double[] sum(int unit, double[] mine) {
+    if (someIdle) {
+      exchange(new Intent(Act.STATISTICS, model, unit, mine.length, NONE));
+    }
+    return sumStatistics(mine);
+  }
+
+  private double[] sumStatistics(double[] mine) {
+    return link.sum("statistics of the batch", mine);
   }
 
   /** Reads a tensor's exact weights, or a moment, as soon as the other ranks can serve that. */
   void read(int unit, int tensor, int moment, WeightSink sink) {
-    Message message = new Message(Act.READ, unit, tensor, moment);
-    exchange(message);
-    read(message, sink);
+    Intent intent = new Intent(Act.READ, model, unit, tensor, moment);
+    exchange(intent);
+    read(intent, sink);
   }
 
-  private void read(Message message, WeightSink sink) {
+  private void read(Intent intent, WeightSink sink) {
     engine
         .state()
         .read(
-            units.get(message.unit).parameters().get(message.tensor),
-            message.moment == NONE ? Quantity.WEIGHTS : Quantity.moment(message.moment),
+            units.get(intent.unit()).parameters().get(intent.item()),
+            intent.moment() == NONE ? Quantity.WEIGHTS : Quantity.moment(intent.moment()),
             sink);
   }
 
@@ -147,7 +170,7 @@ final class Lockstep {
 
   /** Makes sure that all ranks are about to do this. */
   void meet(Act act, int unit) {
-    exchange(new Message(act, unit));
+    exchange(intent(act, unit));
   }
 
   void beginPass() {
@@ -157,7 +180,7 @@ final class Lockstep {
 
   void endPass() {
     inPass = false;
-    if (gathers && someIdle) {
+    if (mirrorsPasses && someIdle) {
       meet(Act.END_OF_PASS, NONE);
     }
   }
@@ -184,20 +207,42 @@ final class Lockstep {
   }
 
   private String firstReason(String mine) {
-    return site.share(mine).stream().filter(reason -> !reason.isEmpty()).findFirst().orElseThrow();
+    return rank.site().share(mine).stream()
+        .filter(reason -> !reason.isEmpty())
+        .findFirst()
+        .orElseThrow();
+  }
+
+  /**
+   * Serves the other ranks' reads and evaluations until they close this model too.
+   *
+   * @throws RunFailedException at once if they go on training, or this rank has left them halfway
+   */
+  void awaitClosing() {
+    if (failed || (inPass && rank.count() > 1)) {
+      throw new RunFailedException(rank + " has left the other ranks in the middle of a call");
+    }
+    goAlong(Act.CLOSE);
+  }
+
+  /** Serves no more. */
+  void close() {
+    models.open.remove(model);
   }
 
   /** Returns the act that ended the wait. */
   private Act goAlong(Act idle) {
-    Deque<Held> held = new ArrayDeque<>();
-    Act endOfPass = gathers ? Act.END_OF_PASS : Act.TRAIN;
+    List<Held> held = new ArrayList<>();
+    Act endOfPass = mirrorsPasses ? Act.END_OF_PASS : Act.TRAIN;
     while (true) {
-      Message lead = exchange(new Message(idle, NONE));
-      switch (lead.act) {
-        case FORWARD, BACKWARD, GRADIENTS -> held.push(new Held(take(lead), lead.unit));
+      Intent lead = exchange(intent(idle, NONE));
+      switch (lead.act()) {
+        case FORWARD, BACKWARD, GRADIENTS ->
+            held.addFirst(subjectOf(lead).take(lead.act(), lead.unit()));
+        case STATISTICS -> sumStatistics(new double[lead.item()]);
         case RELEASE ->
             held.stream()
-                .filter(each -> each.unit == lead.unit)
+                .filter(each -> each.isEndedBy(lead))
                 .findFirst()
                 .ifPresent(
                     each -> {
@@ -205,75 +250,83 @@ final class Lockstep {
                       each.lease.close();
                     });
         default -> {
-          if (lead.act == idle || lead.act == endOfPass || lead.act == Act.REFUSED) {
-            return lead.act;
+          if (lead.act() == idle || lead.act() == endOfPass || lead.act() == Act.REFUSED) {
+            return lead.act();
           }
         }
       }
     }
   }
 
+  private Intent exchange(Intent mine) {
+    try {
+      return agree(mine);
+    } catch (RunFailedException failure) {
+      failed = true;
+      throw failure;
+    }
+  }
+
   /** Returns what the busiest rank does, once all reads before that are served. */
-  private Message exchange(Message mine) {
+  private Intent agree(Intent mine) {
     while (true) {
-      List<Said> said = share(mine);
-      List<Message> all = said.stream().map(Said::message).toList();
-      Message lead = Collections.min(all, Comparator.comparing(Message::act));
-      someIdle = all.stream().anyMatch(message -> message.act.isIdle());
-      if (lead.act == Act.READ || (lead.act == Act.SAVE && lead.equals(all.getFirst()))) {
+      List<double[]> said = share(mine);
+      List<Intent> all = said.stream().map(Intent::of).toList();
+      Intent lead = Collections.min(all, Comparator.comparing(Intent::act));
+      someIdle = all.stream().anyMatch(intent -> intent.act().isIdle());
+      if (lead.act() == Act.READ || (lead.act() == Act.SAVE && lead.equals(all.getFirst()))) {
         if (lead.equals(mine)) {
           readAlone = !all.stream().allMatch(mine::equals);
           return lead;
         }
-        if (lead.act == Act.READ) {
-          read(lead, (_, _) -> {});
+        if (lead.act() == Act.READ) {
+          subjectOf(lead).read(lead, (_, _) -> {});
         }
-      } else {
-        requireInStep(all, lead);
+      } else if (all.stream().allMatch(intent -> intent.suits(lead))) {
         meetings++;
-        if (lead.act == Act.TRAIN || lead.act.isIdle()) {
-          compareSources(said);
+        if (lead.act() == Act.TRAIN || (lead.act().isIdle() && lead.act() != Act.REFUSED)) {
+          SourceCheck.of(rank)
+              .compare(
+                  said.stream().map(n -> Arrays.copyOfRange(n, Intent.NUMBERS, n.length)).toList());
         }
         return lead;
+      } else if (mine.act() == Act.CLOSE || all.stream().noneMatch(i -> i.act() == Act.CLOSE)) {
+        throw outOfStep(all, lead);
       }
+      // A rank that closes early has usually failed. The next message then fails with its cause.
     }
   }
 
-  private void compareSources(List<Said> said) {
-    if (!warnedOfSources && site.world().rank() == 0) {
-      Optional<String> difference = Order.difference(said.stream().map(Said::order).toList());
-      difference.ifPresent(Notices::warn);
-      warnedOfSources = difference.isPresent();
-    }
+  private RunFailedException outOfStep(List<Intent> all, Intent lead) {
+    Intent other = all.stream().filter(intent -> !intent.suits(lead)).findFirst().orElseThrow();
+    return new RunFailedException(
+        "the ranks are out of step: rank %d %s while rank %d %s%s."
+                .formatted(
+                    all.indexOf(lead),
+                    describe(lead),
+                    all.indexOf(other),
+                    describe(other),
+                    other.model() == lead.model() ? "" : " (in another model)")
+            + " Every rank must make the same calls; give one that has no data an empty batch");
   }
 
-  private void requireInStep(List<Message> all, Message lead) {
-    for (int rank = 0; rank < all.size(); rank++) {
-      Message other = all.get(rank);
-      if (other.act.isIdle() ? !other.act.follows(lead.act) : !other.equals(lead)) {
-        throw new RunFailedException(
-            "the ranks are out of step: rank %d %s while rank %d %s."
-                    .formatted(all.indexOf(lead), describe(lead), rank, describe(other))
-                + " Every rank must make the same calls; give one that has no data an empty batch");
-      }
-    }
-  }
-
-  private List<Said> share(Message mine) {
+  private List<double[]> share(Intent mine) {
+    double[] numbers =
+        DoubleStream.concat(
+                Arrays.stream(mine.numbers()), Arrays.stream(SourceCheck.of(rank).numbers()))
+            .toArray();
     try {
-      double[] numbers = new Said(mine, Order.latest()).numbers();
-      return Arrays.stream(link.share("agreement on the next call", numbers))
-          .map(Said::of)
-          .toList();
+      return List.of(link.announce(numbers));
     } catch (RunFailedException alone) {
       throw new RunFailedException(
           "rank %d %s, which needs all ranks (%s)"
-              .formatted(site.world().rank(), describe(mine), alone.getMessage()),
+              .formatted(rank.index(), describe(mine), alone.getMessage()),
           alone);
     }
   }
 
-  private String describe(Message message) {
-    return message.act.words() + (message.unit == NONE ? "" : units.get(message.unit).name());
+  private String describe(Intent intent) {
+    return intent.act().words()
+        + (intent.unit() == NONE ? "" : subjectOf(intent).units.get(intent.unit()).name());
   }
 }

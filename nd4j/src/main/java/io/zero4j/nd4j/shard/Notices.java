@@ -1,5 +1,6 @@
 package io.zero4j.nd4j.shard;
 
+import java.util.List;
 import org.slf4j.LoggerFactory;
 import org.slf4j.helpers.NOPLoggerFactory;
 
@@ -9,9 +10,20 @@ public final class Notices {
 
   private Notices() {}
 
+  private static boolean hasNoProvider() {
+    return LoggerFactory.getILoggerFactory() instanceof NOPLoggerFactory;
+  }
+
+  /** Repeats warnings that the engine has logged through SLF4J, if that has dropped them. */
+  static void repeatIfUnheard(List<String> warnings) {
+    if (hasNoProvider()) {
+      warnings.forEach(Notices::warn);
+    }
+  }
+
   /** Logs through SLF4J, or else through the JDK. */
   public static void warn(String message) {
-    if (LoggerFactory.getILoggerFactory() instanceof NOPLoggerFactory) {
+    if (hasNoProvider()) {
       System.getLogger(NAME).log(System.Logger.Level.WARNING, message);
     } else {
       LoggerFactory.getLogger(NAME).warn(message);

@@ -40,10 +40,6 @@ final class Setup {
               + weightRules.getFirst()
               + ". To use them, give the model the updater NoOp, and no regularization or gradient normalization");
     }
-    if (has("gradient_clipping", Report.Effect.RESOLVED) && rank.index() == 0) {
-      Notices.warn(
-          "gradient_clipping is \"auto\", which clips at 1.0 as Transformers does: set it to 0 to train as the plain model would");
-    }
   }
 
   /** A scheduler that the model's own updater overrides need not say how long the run is. */
@@ -97,9 +93,14 @@ final class Setup {
         asked.stage(),
         asked.precision(),
         asked.accumulation(),
-        asked.clipNorm(),
+        clipsAsPlainModel() ? 0 : asked.clipNorm(),
         asked.optimizer(),
         buckets(asked.buckets()));
+  }
+
+  /** "auto" takes a value from the training code, which here is the model's own updater. */
+  private boolean clipsAsPlainModel() {
+    return !usesConfigOptimizer && has("gradient_clipping", Report.Effect.RESOLVED);
   }
 
   /**

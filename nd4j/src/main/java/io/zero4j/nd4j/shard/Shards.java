@@ -7,6 +7,7 @@ import io.zero4j.engine.config.Resolved;
 import io.zero4j.nd4j.array.Flat;
 import io.zero4j.nd4j.update.TensorRule;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Initializer;
@@ -21,8 +22,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.factory.Nd4j;
+import org.slf4j.LoggerFactory;
 
 /**
  * A wrapper's blocks in one rank's engine, which holds all their lasting state. Below stage 3 whole
@@ -44,7 +48,8 @@ public final class Shards implements AutoCloseable {
   private final Lockstep lockstep;
   private final Loans loans = new Loans(this);
   private final Contents contents = new Contents(this);
-  private boolean closed;
+  private @Nullable FinalState finalState;
+  private volatile boolean closed;
 
   /** A block on lease. Its addresses are the same in every lease. */
   public final class Leased implements AutoCloseable {
@@ -99,9 +104,12 @@ public final class Shards implements AutoCloseable {
     MemoryArena arena = new MemoryArena();
     Link.Room room = new Link.Room(arena, rank.count());
     engine = Assembly.open(rank.site(), units, resolved, settings, arena, 1);
-    link = new Link(engine, room);
-    lockstep =
-        new Lockstep(rank.site(), engine, units, link, releasesWeights() && rank.count() > 1);
+    link = new Link(engine, rank.site().world(), room);
+    lockstep = new Lockstep(rank, engine, units, link, releasesWeights() && rank.count() > 1);
+    if (rank.index() == 0) {
+      Notices.repeatIfUnheard(resolved.report().warnings());
+      Notices.repeatIfUnheard(engine.warnings());
+    }
     closingOnFailure(() -> blocks.forEach(block -> block.tensors().forEach(this::startMoments)));
   }
 
@@ -132,6 +140,7 @@ public final class Shards implements AutoCloseable {
     } catch (RuntimeException | Error failure) {
       try (engine) {
         closed = true;
+        lockstep.close();
         throw failure;
       }
     }
@@ -179,6 +188,20 @@ public final class Shards implements AutoCloseable {
     return settings.accumulation();
   }
 
+  /** Whether a step's rows go through the model in several parts. */
+  public boolean splitsBatches() {
+    return rank.count() > 1 || accumulation() > 1;
+  }
+
+  /**
+   * What sums a block's statistics over all ranks, within a training pass. All ranks ask for it
+   * before they train.
+   */
+  public UnaryOperator<double[]> sumOverRanks(Block block) {
+    lockstep.allowSums();
+    return mine -> lockstep.sum(number(block), mine);
+  }
+
   /** Leases a block's weights. */
   public Leased forward(Block block) {
     return new Leased(block, Act.FORWARD);
@@ -220,8 +243,7 @@ public final class Shards implements AutoCloseable {
    */
   public void requireOpen() {
     if (closed) {
-      throw new BadInputException(
-          "the sharded model is closed and its weights are freed: call consolidate() before close()");
+      throw closedAlready();
     }
     if (!Thread.currentThread().equals(owner)) {
       throw new BadInputException(
@@ -229,6 +251,25 @@ public final class Shards implements AutoCloseable {
               + owner.getName()
               + ": give other threads the result of consolidate()");
     }
+  }
+
+  /** As {@link #requireOpen}, but takes a closed wrapper that has kept its state, on any thread. */
+  public void requireReadable() {
+    if (!closed || finalState == null) {
+      requireOpen();
+    }
+  }
+
+  private static BadInputException closedAlready() {
+    return new BadInputException(
+        "the sharded model is closed and its weights are freed: call consolidate() before close()");
+  }
+
+  FinalState finalState() {
+    if (finalState == null) {
+      throw closedAlready();
+    }
+    return finalState;
   }
 
   Engine engine() {
@@ -255,11 +296,39 @@ public final class Shards implements AutoCloseable {
     return closed;
   }
 
-  /** Waits for no other rank: that one may in turn be waiting for this one, outside the wrapper. */
+  /** Serves the other ranks until they close too, and frees the engine. */
   @Override
   public void close() {
-    closed = true;
-    loans.forget();
-    engine.close();
+    close(() -> {});
+  }
+
+  /** As {@link #close}, after which the weights and moments can still be read. */
+  public void closeKeepingState() {
+    close(
+        () -> {
+          loans.writeBack();
+          finalState = FinalState.of(this).orElse(null);
+        });
+  }
+
+  private void close(Runnable together) {
+    if (closed) {
+      return;
+    }
+    try (engine) {
+      try {
+        if (Thread.currentThread().equals(owner)) {
+          lockstep.awaitClosing();
+          together.run();
+        }
+      } catch (RunFailedException alone) {
+        // This rank or another has failed, and is about to say why.
+        LoggerFactory.getLogger(Shards.class).debug("Closing without the other ranks", alone);
+      } finally {
+        closed = true;
+        loans.forget();
+        lockstep.close();
+      }
+    }
   }
 }

@@ -23,6 +23,26 @@ public final class Steps {
     /** Hears the counters of a checkpoint that was loaded. */
     void resume(int iteration, int epoch);
 
+    /** What else a checkpoint must hold for it. */
+    default Map<String, String> state() {
+      return Map.of();
+    }
+
+    /** Checks a checkpoint's {@link #state}, and returns what puts it in force. */
+    default Runnable restorer(Map<String, String> state) {
+      return () -> {};
+    }
+
+    /** Whether it collects a step's batches itself, and makes one pass over them. */
+    default boolean mergesBatches() {
+      return false;
+    }
+
+    /** Whether it has collected batches that it has yet to fit. */
+    default boolean holdsBatches() {
+      return false;
+    }
+
     /**
      * Hears of a step.
      *
@@ -137,13 +157,13 @@ public final class Steps {
 
   private void requireBetweenSteps(String verb) {
     requireBetweenPasses();
-    if (microBatches > 0) {
+    if (microBatches > 0 || client.holdsBatches()) {
       throw new BadInputException(
           "cannot "
               + verb
               + " a checkpoint while gradients accumulate: do it after a step, or at the end of an epoch");
     }
-    shards.lockstep().meet(Act.CHECKPOINT, Lockstep.NONE);
+    shards.lockstep().meet(Act.CHECKPOINT, Intent.NONE);
   }
 
   private boolean follow(Act idle, double rows) {
@@ -172,7 +192,7 @@ public final class Steps {
     for (int i = 0; i < figures.length; i++) {
       sums[1 + i] += figures[i];
     }
-    if (++microBatches == shards.accumulation()) {
+    if (++microBatches == shards.accumulation() || client.mergesBatches()) {
       step();
     }
   }

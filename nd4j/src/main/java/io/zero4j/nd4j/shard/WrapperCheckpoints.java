@@ -21,6 +21,7 @@ final class WrapperCheckpoints {
 
   private final Shards shards;
   private final Steps.Client client;
+  private Runnable restoreClient = () -> {};
 
   WrapperCheckpoints(Shards shards, Steps.Client client) {
     this.shards = shards;
@@ -36,6 +37,7 @@ final class WrapperCheckpoints {
     shards.engine().awaitSave();
     Map<String, String> state = updaters();
     state.putAll(own);
+    client.state().forEach((key, value) -> state.put(OURS + key, value));
     state.put(ITERATION, "" + client.iteration());
     state.put(EPOCH, "" + client.epoch());
     String random = Nd4j.getRandom().rootState() + " " + Nd4j.getRandom().nodeState();
@@ -48,6 +50,7 @@ final class WrapperCheckpoints {
         new TreeMap<>(shards.engine().checkpoints().load(folder, this::inspect).state());
     shards.loans().forget();
     shards.blocks().forEach(shards::keepGathered);
+    restoreClient.run();
     client.resume(
         Integer.parseInt(state.getOrDefault(ITERATION, "")),
         Integer.parseInt(state.getOrDefault(EPOCH, "")));
@@ -90,6 +93,14 @@ final class WrapperCheckpoints {
       throw new BadInputException(
           "the checkpoint " + checkpoint + " was not saved by a wrapper: load it as it was saved");
     }
+    Map<String, String> ours = new TreeMap<>();
+    saved.forEach(
+        (key, value) -> {
+          if (key.startsWith(OURS)) {
+            ours.put(key.substring(OURS.length()), value);
+          }
+        });
+    restoreClient = client.restorer(ours);
     updaters()
         .forEach(
             (key, kind) -> {

@@ -3,10 +3,13 @@ package io.zero4j.nd4j.samediff;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.zero4j.nd4j.Averaging;
 import io.zero4j.runtime.BadInputException;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.nd4j.autodiff.loss.LossReduce;
@@ -48,7 +51,7 @@ class LossFormTest {
     }
   }
 
-  /** For a warning or a refusal, {@code words} is what it must name. */
+  /** For a refusal, {@code words} is what it must name. */
   record Case(String words, Function<Graph, SDVariable> loss) {
     SameDiff graph() {
       SameDiff sd = SameDiff.create();
@@ -102,6 +105,8 @@ class LossFormTest {
         new Case(
             "mean of hubers",
             g -> g.sd.loss().huberLoss(g.x, g.h, null, LossReduce.NONE, 0.5).mean()),
+        new Case("arg max", g -> g.sd.loss().sparseSoftmaxCrossEntropy(g.h, g.x.argmax(1)).sum()),
+        new Case("columns by index", g -> g.sd.gather(g.h, new int[] {3, 0, 3}, 1).mean()),
         new Case("l2", g -> g.sd.loss().l2Loss(g.h)),
         new Case("norm of each row", g -> g.h.norm2(1).mean()),
         new Case("squared norm", g -> g.sd.squaredNorm(g.h)),
@@ -141,24 +146,24 @@ class LossFormTest {
   }
 
   /** What the ranks do with the answer must give the loss and the gradient of one batch. */
-  private static Joining assertJoinsRightly(Case each) {
-    Joining joining = LossForm.of(each.graph());
+  private static void assertJoinsRightly(Case each, @Nullable Averaging stated) {
+    SameDiffRepairs.apply();
+    Joining joining = LossForm.of(each.graph(), stated);
     SameDiff sd = each.graph();
     assertAddsUp(rows -> loss(sd, rows), joining.averagesLosses());
     assertAddsUp(rows -> gradient(sd, rows), joining.averagesGradients());
-    return joining;
   }
 
   @ParameterizedTest
   @MethodSource("provable")
   void sharesOfABatchAddUpAsItSays(Case each) {
-    assertThat(assertJoinsRightly(each).warning()).isEmpty();
+    assertJoinsRightly(each, null);
   }
 
   static Stream<Case> harmless() {
     return Stream.of(
         new Case("shape_of", g -> g.untraced().sum(1).mean()),
-        new Case("shape_of", g -> g.untraced().sum(0).mean()),
+        new Case("size_at", g -> g.h.div(g.sd.sizeAt(g.x, 0).castTo(DataType.FLOAT)).sum()),
         new Case("shape_of", g -> g.sd.transpose(g.untraced()).mean()),
         new Case(
             "shape_of",
@@ -167,52 +172,64 @@ class LossFormTest {
 
   @ParameterizedTest
   @MethodSource("harmless")
-  void anUnknownOpThatKeepsRowsApartIsJoinedRightly(Case each) {
-    assertThat(assertJoinsRightly(each).warning().orElseThrow()).contains(" " + each.words + " ");
+  void anUnknownOpNeedsTheUsersWord(Case each) {
+    assertRefused(each, null, "Averaging");
+    assertJoinsRightly(each, Averaging.ROWS);
+  }
+
+  private static void assertRefused(Case each, @Nullable Averaging stated, String cure) {
+    assertThatThrownBy(() -> LossForm.of(each.graph(), stated))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContainingAll(" " + each.words + " ", cure);
   }
 
   static Stream<Case> doubtful() {
     return Stream.of(
-        new Case("size_at", g -> g.h.div(g.sd.sizeAt(g.x, 0).castTo(DataType.FLOAT)).sum()),
-        new Case("softmax", g -> g.sd.nn().softmax(g.h, 0).mul(g.x).mean()),
-        new Case("matmul", g -> g.columns().mmul(g.h).mean()),
-        new Case("matmul", g -> g.h.mmul(g.columns()).mean()),
-        new Case("matmul", g -> g.sd.mmul(g.h, g.h, true, false, false).mean()),
-        new Case("subtract", g -> g.h.sum(1).sub(g.x.sum(true, 1)).mean()),
         new Case("strided_slice", g -> g.h.get(SDIndex.point(0), SDIndex.all()).mean()),
         new Case("reshape", g -> g.h.reshape(4, -1).sum(0).mean()),
-        new Case("cumsum", g -> g.sd.cumsum(g.h, false, false, 0).mean()),
-        new Case("reduce_max", g -> g.h.max(-2).mean()),
+        new Case("mean_sqerr_loss", g -> g.sd.loss().meanSquaredError(g.x, g.h, g.x)),
+        new Case("divide", g -> g.h.mul(g.x).sum().div(g.x.sum())),
         new Case("placeholder t", g -> g.h.mul(g.sd.placeHolder("t", DataType.FLOAT)).mean()));
   }
 
   @ParameterizedTest
   @MethodSource("doubtful")
-  void whatMayMixRowsIsNamedInAWarning(Case each) {
-    assertThat(LossForm.of(each.graph()).warning().orElseThrow())
-        .contains(" " + each.words + " ", "Averaging");
+  void whatMayMixRowsIsRefusedUnlessTheUserVouchesForIt(Case each) {
+    assertRefused(each, null, "Averaging");
+    assertThat(LossForm.of(each.graph(), _ -> 3).averagesGradients()).isTrue();
   }
 
-  static Stream<Case> formless() {
+  @Test
+  void anAveragingThatTheGraphContradictsIsRefused() {
+    assertRefused(new Case("mean", g -> g.untraced().mean()), Averaging.NONE, "Averaging.ROWS");
+    assertRefused(new Case("sum", g -> g.h.sum()), Averaging.ROWS, "Averaging.NONE");
+  }
+
+  static Stream<Case> mixing() {
     return Stream.of(
+        new Case("softmax", g -> g.sd.nn().softmax(g.h, 0).mul(g.x).mean()),
+        new Case("matmul", g -> g.columns().mmul(g.h).mean()),
+        new Case("matmul", g -> g.h.mmul(g.columns()).mean()),
+        new Case("matmul", g -> g.sd.mmul(g.h, g.h, true, false, false).mean()),
+        new Case("subtract", g -> g.h.sum(1).sub(g.x.sum(true, 1)).mean()),
+        new Case("subtract", g -> g.x.sub(g.x.mean(0)).mul(g.h).mean()),
+        new Case("cumsum", g -> g.sd.cumsum(g.h, false, false, 1).mean()),
+        new Case("reduce_max", g -> g.h.max(-2).mean()),
         new Case("subtract", g -> g.h.sub(g.h.mean(0)).mean()),
         new Case("reduce_max", g -> g.h.max(0).mean()),
-        new Case("reduce_sum", g -> g.sd.cumsum(g.columns(), false, false, 0).sum(0).mean()),
         new Case("sqrt", g -> g.sd.math().sqrt(g.h.mean())),
         new Case("divide", g -> g.w.sum().div(g.h.mean())),
         new Case("add", g -> g.h.sum().add(g.w.sum())),
         new Case("add", g -> g.h.sum().add(g.h.mean())),
-        new Case("mean_sqerr_loss", g -> g.sd.loss().meanSquaredError(g.x, g.h, g.x)),
         new Case(
             "unreduced loss",
             g -> g.sd.loss().sparseSoftmaxCrossEntropy(g.h, g.indices()).mean().add(g.h.mean())));
   }
 
   @ParameterizedTest
-  @MethodSource("formless")
-  void whatIsNeitherAMeanNorASumIsRefusedByName(Case each) {
-    assertThatThrownBy(() -> LossForm.of(each.graph()))
-        .isInstanceOf(BadInputException.class)
-        .hasMessageContainingAll(" " + each.words + " ", "Averaging");
+  @MethodSource("mixing")
+  void whatMixesRowsIsRefusedByNameWhateverTheUserSays(Case each) {
+    assertRefused(each, null, "one rank");
+    assertRefused(each, Averaging.ROWS, "do not add up");
   }
 }

@@ -1,0 +1,106 @@
+package io.zero4j.nd4j.dl4j;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.StringJoiner;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.DataSet;
+import org.nd4j.linalg.dataset.MultiDataSet;
+
+/** A rank's arrays for one batch, as the user gave them. It is never compared. */
+@SuppressWarnings("ArrayRecordComponent")
+public record RankBatch(
+    INDArray @Nullable [] features,
+    INDArray @Nullable [] labels,
+    INDArray @Nullable [] featuresMasks,
+    INDArray @Nullable [] labelsMasks) {
+  /** That of a rank without rows. */
+  static final RankBatch EMPTY = new RankBatch(null, null, null, null);
+
+  /** A network's batch, which has at most one array of each kind. */
+  public static RankBatch of(
+      @Nullable INDArray features,
+      @Nullable INDArray labels,
+      @Nullable INDArray featuresMask,
+      @Nullable INDArray labelsMask) {
+    return new RankBatch(one(features), one(labels), one(featuresMask), one(labelsMask));
+  }
+
+  private static INDArray @Nullable [] one(@Nullable INDArray array) {
+    return array == null ? null : new INDArray[] {array};
+  }
+
+  /** The reverse of {@link #of}. */
+  public DataSet asSingle() {
+    return new DataSet(first(features), first(labels), first(featuresMasks), first(labelsMasks));
+  }
+
+  private static @Nullable INDArray first(INDArray @Nullable [] arrays) {
+    return arrays == null ? null : arrays[0];
+  }
+
+  /** One batch with the rows of all these, in which shorter sequences are padded and masked. */
+  static RankBatch merge(List<RankBatch> batches) {
+    MultiDataSet all = MultiDataSet.merge(batches.stream().map(RankBatch::asDataSet).toList());
+    return new RankBatch(
+        all.getFeatures(), all.getLabels(), all.getFeaturesMaskArrays(), all.getLabelsMaskArrays());
+  }
+
+  long rows() {
+    return features == null || features.length == 0 || features[0] == null || features[0].isEmpty()
+        ? 0
+        : features[0].size(0);
+  }
+
+  boolean hasLabels() {
+    return labels != null && !Arrays.asList(labels).contains(null);
+  }
+
+  MultiDataSet asDataSet() {
+    return new MultiDataSet(features, labels, featuresMasks, labelsMasks);
+  }
+
+  /** The batch of what this makes of each array. */
+  RankBatch map(UnaryOperator<INDArray> change) {
+    return new RankBatch(
+        map(features, change),
+        map(labels, change),
+        map(featuresMasks, change),
+        map(labelsMasks, change));
+  }
+
+  private static INDArray @Nullable [] map(
+      INDArray @Nullable [] arrays, UnaryOperator<INDArray> change) {
+    if (arrays == null) {
+      return null;
+    }
+    INDArray[] changed = arrays.clone();
+    for (int i = 0; i < arrays.length; i++) {
+      if (arrays[i] != null) {
+        changed[i] = change.apply(arrays[i]);
+      }
+    }
+    return changed;
+  }
+
+  /** In words that are the same for any number of rows. */
+  String shapes() {
+    StringJoiner words = new StringJoiner(", ");
+    describe("features", features, words);
+    describe("labels", labels, words);
+    describe("features mask", featuresMasks, words);
+    describe("labels mask", labelsMasks, words);
+    return words.toString();
+  }
+
+  private void describe(String kind, INDArray @Nullable [] arrays, StringJoiner words) {
+    for (int i = 0; arrays != null && i < arrays.length; i++) {
+      if (arrays[i] != null) {
+        String shape = Arrays.toString(arrays[i].shape());
+        words.add(kind + " " + shape.replaceFirst("^\\[" + rows() + "\\b", "[rows"));
+      }
+    }
+  }
+}
