@@ -22,6 +22,7 @@
     <module>runtime</module>
     <module>cuda</module>
     <module>sharding</module>
+    <module>graph</module>
     <module>prefetch</module>
     <module>offload</module>
     <module>zero-plus</module>
@@ -77,6 +78,13 @@
       <dependency>
         <groupId>io.zero4j</groupId>
         <artifactId>zero4j-sharding</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
+        <scope>test</scope>
+      </dependency>
+      <dependency>
+        <groupId>io.zero4j</groupId>
+        <artifactId>zero4j-graph</artifactId>
         <version>${project.version}</version>
         <type>test-jar</type>
         <scope>test</scope>

@@ -18,7 +18,7 @@
         <arg line="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp"/>
         <arg value="${tools}"/>
         <arg line="@{command}"/>
-        <fileset dir="${root}" includes="${lint.module}/src/*/java/**/*.java"/>
+        <fileset dir="${root}" includes="${lint.module}/src/*/java/**/*.java ${lint.module}/*/src/*/java/**/*.java"/>
       </apply>
       <fail message="${line.separator}${findings}${line.separator}@{advice}">
         <condition>

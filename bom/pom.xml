@@ -30,6 +30,11 @@
       </dependency>
       <dependency>
         <groupId>io.zero4j</groupId>
+        <artifactId>zero4j-graph</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.zero4j</groupId>
         <artifactId>zero4j-prefetch</artifactId>
         <version>${project.version}</version>
       </dependency>

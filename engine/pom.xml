@@ -20,6 +20,11 @@
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>
+      <artifactId>zero4j-graph</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.zero4j</groupId>
       <artifactId>zero4j-prefetch</artifactId>
       <version>${project.version}</version>
     </dependency>
@@ -50,6 +55,11 @@
     <dependency>
       <groupId>io.zero4j</groupId>
       <artifactId>zero4j-sharding</artifactId>
+      <type>test-jar</type>
+    </dependency>
+    <dependency>
+      <groupId>io.zero4j</groupId>
+      <artifactId>zero4j-graph</artifactId>
       <type>test-jar</type>
     </dependency>
   </dependencies>

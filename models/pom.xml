@@ -10,7 +10,7 @@
     <version>0.1.0-SNAPSHOT</version>
   </parent>
   <artifactId>zero4j-models</artifactId>
-  <description>Transformer models from reusable layers, and Hugging Face files</description>
+  <description>The families of language models, and Hugging Face files</description>
 
   <properties>
     <module.name>io.zero4j.models</module.name>
@@ -19,7 +19,7 @@
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>
-      <artifactId>zero4j-sharding</artifactId>
+      <artifactId>zero4j-graph</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>
@@ -29,6 +29,11 @@
     <dependency>
       <groupId>io.zero4j</groupId>
       <artifactId>zero4j-runtime</artifactId>
+      <type>test-jar</type>
+    </dependency>
+    <dependency>
+      <groupId>io.zero4j</groupId>
+      <artifactId>zero4j-graph</artifactId>
       <type>test-jar</type>
     </dependency>
   </dependencies>

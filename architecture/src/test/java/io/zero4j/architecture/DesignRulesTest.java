@@ -39,12 +39,13 @@ class DesignRulesTest {
           entry("runtime", List.of()),
           entry("cuda", List.of("runtime")),
           entry("sharding", List.of("runtime")),
+          entry("graph", List.of("sharding")),
           entry("prefetch", List.of("sharding")),
           entry("offload", List.of("sharding")),
           entry("zeroplus", List.of("sharding")),
-          entry("engine", List.of("prefetch", "offload", "zeroplus")),
+          entry("engine", List.of("graph", "prefetch", "offload", "zeroplus")),
           entry("nd4j", List.of("engine")),
-          entry("models", List.of("sharding")),
+          entry("models", List.of("graph")),
           // It reaches cuda through ServiceLoader alone.
           entry("trainer", List.of("engine", "models")),
           entry("benchmarks", List.of("trainer")));
@@ -79,7 +80,10 @@ class DesignRulesTest {
           noClasses()
               .that()
               .resideInAnyPackage(
-                  "io.zero4j.offload..", "io.zero4j.zeroplus..", "io.zero4j.models..")
+                  "io.zero4j.offload..",
+                  "io.zero4j.zeroplus..",
+                  "io.zero4j.graph..",
+                  "io.zero4j.models..")
               .should()
               .dependOnClassesThat()
               .haveNameMatching("io\\.zero4j\\.runtime\\.device\\.(Stream|Event|Graph)")
@@ -90,6 +94,7 @@ class DesignRulesTest {
                   "io.zero4j.sharding..",
                   "io.zero4j.offload..",
                   "io.zero4j.zeroplus..",
+                  "io.zero4j.graph..",
                   "io.zero4j.models..")
               .should()
               .dependOnClassesThat()

@@ -26,7 +26,12 @@ import org.junit.jupiter.api.Test;
  */
 class PublicApiTest {
   private static final Set<String> PACKAGES =
-      Set.of("io.zero4j.runtime", "io.zero4j.sharding", "io.zero4j.engine", "io.zero4j.nd4j");
+      Set.of(
+          "io.zero4j.runtime",
+          "io.zero4j.sharding",
+          "io.zero4j.graph",
+          "io.zero4j.engine",
+          "io.zero4j.nd4j");
   private static final Pattern ROW = Pattern.compile("\\| `(io\\.zero4j\\.\\w+)` \\|(.*)");
   private static final Pattern NAME = Pattern.compile("`([\\w.]+)`");
 

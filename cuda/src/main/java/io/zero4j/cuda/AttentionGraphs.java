@@ -93,8 +93,7 @@ final class AttentionGraphs {
     Tensor keyTransposed = packedTransposed(keyOffsetBytes);
     Tensor value = graph.stored(half, keys, packedStrides, Place.in(PACKED, valueOffsetBytes));
     Tensor product = graph.matmul(query, keyTransposed, fp32(scores));
-    Tensor score =
-        graph.causal(graph.map(CUDNN_POINTWISE_MUL, product, graph.scalar(shape.scale())));
+    Tensor score = visible(graph.map(CUDNN_POINTWISE_MUL, product, graph.scalar(shape.scale())));
     Tensor largest = graph.reduce(CUDNN_REDUCE_TENSOR_MAX, score, fp32(rows));
     Tensor power = graph.map(CUDNN_POINTWISE_EXP, graph.map(CUDNN_POINTWISE_SUB, score, largest));
     Tensor total = graph.reduce(CUDNN_REDUCE_TENSOR_ADD, power, fp32(rows));
@@ -139,7 +138,7 @@ final class AttentionGraphs {
     Tensor score =
         graph.map(CUDNN_POINTWISE_MUL, graph.matmul(query, keyTransposed, fp32(scores)), scale);
     Tensor shifted = graph.map(CUDNN_POINTWISE_SUB, score, dense(rows, STATISTICS, 0));
-    Tensor weight = graph.map(CUDNN_POINTWISE_EXP, graph.causal(shifted));
+    Tensor weight = graph.map(CUDNN_POINTWISE_EXP, visible(shifted));
     sumOverGroups(transposed(times(times(weight, mask), keptScale)), upstream, valueOffsetBytes);
 
     Tensor ofWeight =
@@ -181,6 +180,10 @@ final class AttentionGraphs {
         scores,
         graph.stored(CUDNN_DATA_INT64, one, one, key),
         graph.stored(CUDNN_DATA_INT64, one, one, key));
+  }
+
+  private Tensor visible(Tensor score) {
+    return shape.causal() ? graph.causal(score) : score;
   }
 
   private Tensor times(Tensor tensor, @Nullable Tensor factor) {

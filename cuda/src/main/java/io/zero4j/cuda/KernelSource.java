@@ -8,6 +8,7 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.TreeMap;
 
 /** All that NVRTC is given for one kernel file. */
@@ -21,7 +22,10 @@ record KernelSource(String file, String text, String prelude, List<String> optio
     StringBuilder text = new StringBuilder();
     new TreeMap<>(kernel.macros())
         .forEach((macro, value) -> text.append("#define " + macro + " " + value + "\n"));
-    text.append("#line 1\n").append(read(kernel.owner(), kernel.file()));
+    text.append("#line 1\n")
+        .append(
+            Objects.requireNonNullElseGet(
+                kernel.text(), () -> read(kernel.owner(), kernel.file())));
     return new KernelSource(kernel.file(), text.toString(), read(Kernel.class, PRELUDE), options);
   }
 

@@ -28,12 +28,14 @@ import org.bytedeco.cuda.cudart.CUmod_st;
 import org.bytedeco.javacpp.Pointer;
 import org.bytedeco.javacpp.PointerPointer;
 import org.bytedeco.javacpp.SizeTPointer;
+import org.jspecify.annotations.Nullable;
 
 /** Loads our own kernels, once each, and launches them. */
 final class Kernels implements AutoCloseable {
   private static final int MOST_ARGUMENTS = 256;
 
-  private record File(Class<?> owner, String name, Map<String, String> macros) {}
+  private record File(
+      Class<?> owner, String name, Map<String, String> macros, @Nullable String text) {}
 
   /** A loaded kernel. */
   private static final class Entry {
@@ -78,7 +80,8 @@ final class Kernels implements AutoCloseable {
   private Entry load(Kernel kernel) {
     CUmod_st module =
         modules.computeIfAbsent(
-            new File(kernel.owner(), kernel.file(), kernel.macros()), _ -> loadModule(kernel));
+            new File(kernel.owner(), kernel.file(), kernel.macros(), kernel.text()),
+            _ -> loadModule(kernel));
     Entry entry = new Entry();
     Status.driver(
         cuModuleGetFunction(entry.function, module, kernel.entry()),

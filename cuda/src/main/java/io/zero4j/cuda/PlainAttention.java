@@ -77,6 +77,7 @@ final class PlainAttention {
     return Kernel.of(PlainAttention.class, "attention.cu", entry)
         .with("ELEMENT", op.packed().type())
         .with("HEAD_SIZE", shape.headSize())
+        .with("CAUSAL", shape.causal())
         .launch(Math.ceilDiv(warps, WARPS), 32 * WARPS, arguments.toArray());
   }
 }

@@ -5,6 +5,7 @@
 #ifndef ELEMENT
 #define ELEMENT float
 #define HEAD_SIZE 64
+#define CAUSAL 1
 #endif
 
 constexpr int PER_LANE = (HEAD_SIZE + 31) / 32;
@@ -87,7 +88,7 @@ KERNEL void attend(long long warps, int length, int heads, int key_heads, float 
 
   Head query = read(packed + layout.query(position, head)), result = {};
   float largest = -infinity(), total = 0.0f;
-  for (int seen = 0; seen <= position; seen++) {
+  for (int seen = 0; seen < (CAUSAL ? position + 1 : length); seen++) {
     float score = scale * dot(query, read(packed + layout.key(seen, key_head)));
     if (score > largest) {
       float shrink = expf(largest - score);
@@ -118,7 +119,7 @@ KERNEL void query_gradients(long long warps, int length, int heads, int key_head
   Head upstream = read(output_gradient + layout.output(position, head));
   float sum = dot(upstream, read(output + layout.output(position, head)));
   float statistic = statistics[layout.statistic(position, head)];
-  for (int seen = 0; seen <= position; seen++) {
+  for (int seen = 0; seen < (CAUSAL ? position + 1 : length); seen++) {
     Head key = read(packed + layout.key(seen, key_head));
     float weight = expf(scale * dot(query, key) - statistic);
     float factor = masked(keys, threshold, kept_scale, layout, head, position, seen);
@@ -141,7 +142,7 @@ KERNEL void key_gradients(long long warps, int length, int heads, int key_heads,
   Head key = read(packed + layout.key(position, key_head)), of_key = {};
   Head value = read(packed + layout.value(position, key_head)), of_value = {};
   for (int head = key_head * group; head < (key_head + 1) * group; head++) {
-    for (int later = position; later < length; later++) {
+    for (int later = CAUSAL ? position : 0; later < length; later++) {
       Head query = read(packed + layout.query(later, head));
       Head upstream = read(output_gradient + layout.output(later, head));
       long long row = layout.statistic(later, head);

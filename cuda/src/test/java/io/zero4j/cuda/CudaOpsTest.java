@@ -145,8 +145,10 @@ class CudaOpsTest {
     "FP32, 9, 1, 1, 256"
   })
   void attention(DataType type, int length, int heads, int keyHeads, int headSize) {
-    AttentionShape shape = new AttentionShape(2, length, heads, keyHeads, headSize);
-    KernelOracle.checkAll(2 * KernelOracle.tolerance(type), bench -> attend(bench, type, shape));
+    for (boolean causal : new boolean[] {true, false}) {
+      AttentionShape shape = new AttentionShape(2, length, heads, keyHeads, headSize, causal);
+      KernelOracle.checkAll(2 * KernelOracle.tolerance(type), bench -> attend(bench, type, shape));
+    }
   }
 
   @Test

@@ -41,6 +41,9 @@ public interface LanguageModel {
   /** The text of the {@code config.json} that describes this model to Transformers. */
   String configJson();
 
+  /** What it computes, as text that is equal for two spellings of one config. */
+  String mathematics();
+
   /**
    * Lays out one rank's forward and backward pass, and reserves its activations.
    *

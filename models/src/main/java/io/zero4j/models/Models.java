@@ -1,9 +1,9 @@
 package io.zero4j.models;
 
+import io.zero4j.graph.ParameterSource;
 import io.zero4j.models.family.Family;
 import io.zero4j.models.file.ConfigFile;
 import io.zero4j.models.file.StoredWeights;
-import io.zero4j.models.layer.ParameterSource;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.Parameter;
 import java.nio.file.Files;
@@ -41,19 +41,17 @@ public final class Models {
    */
   public static LanguageModel fromConfig(String json, String source, ModelOptions options) {
     return build(
-        Family.of(ConfigFile.parse(json, source), options.dropout()),
-        ParameterSource.FRESH,
-        options);
+        Family.of(ConfigFile.parse(json, source), options.dropout()), fresh -> fresh, options);
   }
 
   /** As {@link #fromConfig(String, String, ModelOptions)}, but a misspelt key is refused. */
   public static LanguageModel fromInlineConfig(String json, String source, ModelOptions options) {
-    return build(familyOf(ConfigFile.parse(json, source), options), ParameterSource.FRESH, options);
+    return build(familyOf(ConfigFile.parse(json, source), options), fresh -> fresh, options);
   }
 
   /** The model that a {@code config.json} describes, with fresh weights. */
   public static LanguageModel fromConfig(Path file, ModelOptions options) {
-    return build(familyOf(ConfigFile.read(file), options), ParameterSource.FRESH, options);
+    return build(familyOf(ConfigFile.read(file), options), fresh -> fresh, options);
   }
 
   /**
@@ -69,7 +67,7 @@ public final class Models {
     Family family = familyOf(ConfigFile.read(folder.resolve(ConfigFile.NAME)), options);
     StoredWeights stored = StoredWeights.open(folder);
     family.respell(stored);
-    LanguageModel model = build(family, (name, _, shape) -> stored.take(name, shape), options);
+    LanguageModel model = build(family, stored::take, options);
     stored.checkAllTaken();
     return model;
   }
@@ -88,10 +86,20 @@ public final class Models {
     return family;
   }
 
+  /**
+   * What the model of a {@code config.json} computes outside training; see {@link
+   * LanguageModel#mathematics}.
+   */
+  public static String mathematics(String json, String source) {
+    return fromConfig(
+            json,
+            source,
+            new ModelOptions(0, OptionalDouble.of(0), NamePatterns.NONE, NamePatterns.NONE))
+        .mathematics();
+  }
+
   private static LanguageModel build(Family family, ParameterSource source, ModelOptions options) {
-    LanguageModel model =
-        family.build(
-            (name, fresh, shape) -> options.treat(source.make(name, fresh, shape)), options.seed());
+    LanguageModel model = family.build(fresh -> options.treat(source.make(fresh)), options.seed());
     List<String> names = model.parameters().stream().map(Parameter::name).toList();
     options.frozen().requireUsed(names);
     options.undecayed().requireUsed(names);

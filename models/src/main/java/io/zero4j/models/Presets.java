@@ -22,6 +22,12 @@ final class Presets {
       "rms_norm_eps": 1e-6, "rope_theta": 1000000.0, "bos_token_id": 151643, "eos_token_id": 151643
       """;
 
+  private static final String QWEN_3 =
+      """
+      "model_type": "qwen3", "vocab_size": 151936, "max_position_embeddings": 40960, "head_dim": 128,
+      "rms_norm_eps": 1e-6, "rope_theta": 1000000.0, "bos_token_id": 151643, "eos_token_id": 151645
+      """;
+
   static final Map<String, String> BY_NAME =
       Map.ofEntries(
           Map.entry("gpt2-124m", gpt2(12, 12, 768)),
@@ -34,7 +40,9 @@ final class Presets {
           Map.entry("llama-8b", llama(LLAMA_3.formatted(8.0), 32, 32, 8, 4096, 14_336, false)),
           Map.entry("qwen2-0.5b", llama(QWEN_2.formatted(151_936), 24, 14, 2, 896, 4864, true)),
           Map.entry("qwen2-1.5b", llama(QWEN_2.formatted(151_936), 28, 12, 2, 1536, 8960, true)),
-          Map.entry("qwen2-7b", llama(QWEN_2.formatted(152_064), 28, 28, 4, 3584, 18_944, false)));
+          Map.entry("qwen2-7b", llama(QWEN_2.formatted(152_064), 28, 28, 4, 3584, 18_944, false)),
+          Map.entry("qwen3-0.6b", llama(QWEN_3, 28, 16, 8, 1024, 3072, true)),
+          Map.entry("qwen3-8b", llama(QWEN_3, 36, 32, 8, 4096, 12_288, false)));
 
   private Presets() {}
 

@@ -1,5 +1,6 @@
 package io.zero4j.models;
 
+import io.zero4j.graph.compile.OpListing;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.program.MicroBatch;
 import java.util.List;
@@ -37,4 +38,7 @@ public interface TrainingPass {
    * returns the logits of the token that follows {@code position}, on the device.
    */
   Buffer predict(MicroBatch batch, int length, int position);
+
+  /** The ops of {@link #run}. */
+  List<OpListing.Row> ops();
 }

@@ -55,6 +55,7 @@ class DecoderTest {
         Arguments.of(Gpt2Test.config(true), "{}"),
         Arguments.of(Gpt2Test.config(false), DROPOUT),
         Arguments.of(LLAMA, "{}"),
+        Arguments.of(LLAMA, "{\"model_type\": \"qwen3\", \"head_dim\": 8}"),
         Arguments.of(
             LLAMA,
             "{\"model_type\": \"qwen2\", \"tie_word_embeddings\": true, \"attention_dropout\": 0.2}"),
@@ -83,30 +84,9 @@ class DecoderTest {
     try (PlainRun exact = runOf(model);
         PlainRun probe = runOf(model)) {
       exact.run(inputs, targets);
-      assertThat(exact.countedTokens()).isEqualTo(BATCH * LENGTH - 1);
-      for (Parameter parameter : model.parameters()) {
-        float[] weights = PlainRun.firstValues(parameter);
-        float[] gradient = exact.gradientOf(parameter);
-        float[] above = weights.clone();
-        float[] below = weights.clone();
-        double predicted = 0;
-        for (int i = 0; i < weights.length; i++) {
-          float nudge = random.nextFloat(-5e-4f, 5e-4f);
-          above[i] += nudge;
-          below[i] -= nudge;
-          predicted += (above[i] - below[i]) * gradient[i];
-        }
-        probe.setWeights(parameter, above);
-        double rise = probe.run(inputs, targets);
-        probe.setWeights(parameter, below);
-        rise -= probe.run(inputs, targets);
-        probe.setWeights(parameter, weights);
-        assertThat(predicted)
-            .as(parameter.name())
-            .isCloseTo(rise, within(2e-5 + 2e-3 * Math.abs(rise)));
-        assertThat(Arrays.copyOfRange(gradient, weights.length, gradient.length))
-            .containsExactly(new float[gradient.length - weights.length], within(0f));
-      }
+      assertThat(exact.countedLosses()).isEqualTo(BATCH * LENGTH - 1);
+      exact.assertGradientsAreSlopes(
+          model.parameters(), probe, () -> probe.run(inputs, targets), 2e-5);
     }
   }
 
@@ -258,7 +238,9 @@ class DecoderTest {
     "llama-8b, 8030261248",
     "qwen2-0.5b, 494032768",
     "qwen2-1.5b, 1543714304",
-    "qwen2-7b, 7615616512"
+    "qwen2-7b, 7615616512",
+    "qwen3-0.6b, 596049920",
+    "qwen3-8b, 8190735360"
   })
   void presetsHaveTheSizesOfThePublishedModels(String name, long parameters) {
     assertThat(Models.fromPreset(name, ModelOptions.of(1)).parameterCount()).isEqualTo(parameters);

@@ -3,7 +3,9 @@ package io.zero4j.trainer;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
+import io.zero4j.graph.compile.OpListing;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.output.Table;
@@ -93,6 +95,11 @@ final class PlanCommand implements Callable<Integer> {
       description = "Takes the fingerprint from this job's run with runtime.trace.")
   private @Nullable Path trace;
 
+  @Option(
+      names = "--graph",
+      description = "Lists a block's ops, with their lanes, bytes and lifetimes.")
+  private boolean graph;
+
   @Option(names = "--json", description = "Prints the plan as JSON.")
   private boolean json;
 
@@ -122,6 +129,20 @@ final class PlanCommand implements Callable<Integer> {
     Plan plan = Plan.of(job, cluster);
     report.putAll(plan.report());
     sections.add(compare ? PlanText.brief(plan) : PlanText.of(plan));
+    if (graph) {
+      List<OpListing.Row> ops =
+          OpListing.ofOneBlock(
+              job.model()
+                  .pass(
+                      new MemoryArena(),
+                      job.type(),
+                      job.batch().micro(),
+                      job.sequenceLength(),
+                      config.job().model().recompute())
+                  .ops());
+      report.put("graph", ops);
+      sections.add(OpListing.text(ops));
+    }
     if (compare) {
       Comparison comparison = Comparison.of(job, cluster);
       report.put("comparison", comparison.report());

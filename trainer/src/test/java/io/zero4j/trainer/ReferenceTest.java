@@ -42,6 +42,8 @@ class ReferenceTest {
         Arguments.of("gpt2-sgd", 3, 1, "", FP32),
         Arguments.of("llama-adamw", 3, 3, "--set model.recompute=true", FP32),
         Arguments.of("llama-adamw", 1, 1, BF16, HALF),
+        Arguments.of("qwen3", 3, 2, "", FP32),
+        Arguments.of("qwen3", 2, 1, BF16, HALF),
         Arguments.of("gpt2-adamw", 0, 1, "", FP32),
         Arguments.of("gpt2-adamw", 2, 3, "--set zero_optimization.overlap_comm=true", FP32),
         Arguments.of("gpt2-adamw", 3, 4, "", FP32),

@@ -32,6 +32,7 @@ class PagesTest {
   private static final String SNIPPETS =
       """
       import io.zero4j.engine.*;
+      import io.zero4j.graph.*;
       import io.zero4j.runtime.*;
       import io.zero4j.runtime.host.*;
       import io.zero4j.runtime.op.*;
@@ -43,6 +44,8 @@ class PagesTest {
         List<Unit> units;
         ZeroConfig config;
         Engine engine;
+        Dataset data, heldOut;
+        Model model;
 
         void all() throws Exception {%s}
       }

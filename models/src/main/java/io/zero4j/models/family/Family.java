@@ -1,32 +1,39 @@
 package io.zero4j.models.family;
 
-import io.zero4j.models.decoder.Block;
-import io.zero4j.models.decoder.Decoder;
-import io.zero4j.models.decoder.Dimensions;
+import io.zero4j.graph.ParameterSource;
+import io.zero4j.models.LanguageModel;
 import io.zero4j.models.file.ConfigFile;
 import io.zero4j.models.file.StoredWeights;
-import io.zero4j.models.layer.Head;
-import io.zero4j.models.layer.ParameterSource;
-import io.zero4j.sharding.Parameter;
+import io.zero4j.runtime.BadInputException;
 import java.util.Locale;
+import java.util.Map;
 import java.util.OptionalDouble;
-import java.util.stream.IntStream;
+import java.util.TreeMap;
+import java.util.function.Function;
 
 /** A {@code config.json} that has been understood, with the defaults of Transformers. */
 public final class Family {
-  private static final String HEAD = "lm_head";
+  static final String HEAD = "lm_head";
   private static final String WEIGHT = ".weight";
 
-  private final Design design;
-  private final Design.Names names;
-  private final float deviation;
-  private final boolean tied;
+  /** A family whose language model is the class {@code stem + ending} in Transformers. */
+  private record Known(String stem, String ending, Function<Settings, Architecture> reader) {}
 
-  private Family(ConfigFile file, Design design) {
-    this.design = design;
-    names = design.names();
-    deviation = (float) file.number("initializer_range", 0.02);
-    tied = file.flag("tie_word_embeddings", design.tiedByDefault());
+  private static final Map<String, Known> BY_MODEL_TYPE =
+      new TreeMap<>(
+          Map.of(
+              "gpt2",
+                  new Known("GPT2", "LMHeadModel", settings -> new Gpt2(Gpt2Config.read(settings))),
+              "llama", new Known("Llama", "ForCausalLM", Llama::new),
+              "qwen2", new Known("Qwen2", "ForCausalLM", Qwen2::new),
+              "qwen3", new Known("Qwen3", "ForCausalLM", Qwen3::new)));
+
+  private final Architecture architecture;
+  private final String json;
+
+  private Family(Architecture architecture, String json) {
+    this.architecture = architecture;
+    this.json = json;
   }
 
   /**
@@ -38,17 +45,17 @@ public final class Family {
   public static Family of(ConfigFile file, OptionalDouble dropout) {
     String named = file.texts("architectures").stream().findFirst().orElse("");
     String implied = named.replaceFirst("(LMHeadModel|ForCausalLM)$", "").toLowerCase(Locale.ROOT);
-    Design design =
-        switch (file.text("model_type", implied)) {
-          case "gpt2" -> new Gpt2(new Settings(file, "GPT2", "LMHeadModel", dropout));
-          case "llama" -> Llama.llama(new Settings(file, "Llama", "ForCausalLM", dropout));
-          case "qwen2" -> Llama.qwen2(new Settings(file, "Qwen2", "ForCausalLM", dropout));
-          default ->
-              throw file.refuse(
-                  "model_type",
-                  "the supported architectures are gpt2, llama and qwen2, so use such a model");
-        };
-    return new Family(file, design);
+    Known known = BY_MODEL_TYPE.get(file.text("model_type", implied));
+    if (known == null) {
+      throw file.refuse(
+          "model_type",
+          "the supported architectures are "
+              + String.join(", ", BY_MODEL_TYPE.keySet())
+              + ", so use such a model");
+    }
+    Settings settings = new Settings(file, known.stem, known.ending, dropout);
+    Architecture architecture = known.reader.apply(settings);
+    return new Family(architecture, settings.json());
   }
 
   /**
@@ -56,38 +63,18 @@ public final class Family {
    * weights.
    */
   public void respell(StoredWeights stored) {
-    String prefix = names.prefix();
+    Architecture.Names names = architecture.names();
+    String prefix = names.body() + ".";
     stored.rename(
         name -> name.startsWith(prefix) || name.equals(HEAD + WEIGHT) ? name : prefix + name);
     stored.passOver(names.buffers());
-    if (tied) {
+    if (architecture.outline().tied()) {
       stored.tie(prefix + names.tokens() + WEIGHT, HEAD + WEIGHT);
     }
   }
 
   /** Makes the model. Fresh weights are distributed as Transformers makes them. */
-  public Decoder build(ParameterSource source, long seed) {
-    Weights weights = new Weights(source, seed, deviation);
-    Parameter tokens = table(weights, names.prefix() + names.tokens());
-    return new Decoder(
-        design.architecture(),
-        design.embedding(weights, tokens),
-        IntStream.range(0, design.architecture().sizes().layers())
-            .mapToObj(index -> block(weights, names.blocks() + "." + index))
-            .toList(),
-        design.norm(weights, names.prefix() + names.lastNorm()),
-        tied ? tokens : table(weights, HEAD));
-  }
-
-  /** A row for each token id. */
-  private Parameter table(Weights weights, String module) {
-    Dimensions sizes = design.architecture().sizes();
-    return Head.padded(weights.matrix(module, sizes.vocabulary(), sizes.width()));
-  }
-
-  private Block block(Weights weights, String unit) {
-    String name = names.prefix() + unit;
-    return new Block(
-        design.architecture(), unit, design.attention(weights, name), design.mlp(weights, name));
+  public LanguageModel build(ParameterSource source, long seed) {
+    return new CausalLm(architecture, json, source, seed);
   }
 }

@@ -1,68 +1,18 @@
 package io.zero4j.models.family;
 
-import io.zero4j.models.decoder.Architecture;
-import io.zero4j.models.decoder.Block;
-import io.zero4j.models.decoder.Dimensions;
-import io.zero4j.models.file.ConfigFile;
-import io.zero4j.models.layer.Embedding;
-import io.zero4j.models.layer.Linear;
-import io.zero4j.models.layer.Norm;
+import io.zero4j.graph.Layers;
+import io.zero4j.graph.Value;
 import io.zero4j.sharding.Parameter;
-import java.util.List;
 import java.util.regex.Pattern;
 
-/** GPT-2: learnt positions, layer norms, GELU, and a bias on every product. */
-final class Gpt2 implements Design {
+/** GPT-2: learnt positions, layer norms, GELU, and a bias on every linear layer. */
+record Gpt2(Gpt2Config config) implements Architecture {
   private static final Names NAMES =
       new Names(
-          "transformer.",
+          "transformer",
           "wte",
-          "h",
-          "ln_f",
+          "n_positions",
           Pattern.compile("transformer\\.h\\.\\d+\\.attn\\.(masked_)?bias"));
-  private static final List<String> TANH_GELUS =
-      List.of("gelu_new", "gelu_pytorch_tanh", "gelu_fast");
-
-  private final Architecture architecture;
-  private final float epsilon;
-
-  Gpt2(Settings settings) {
-    ConfigFile file = settings.file;
-    if (!TANH_GELUS.contains(file.text("activation_function", "gelu_new"))) {
-      throw file.refuse(
-          "activation_function", "only GELU's tanh form is supported, so use one of " + TANH_GELUS);
-    }
-    file.require("scale_attn_weights", true);
-    file.require("scale_attn_by_inverse_layer_idx", false);
-    Architecture.Dropouts dropouts =
-        new Architecture.Dropouts(
-            settings.rate("embd_pdrop", 0.1),
-            settings.rate("attn_pdrop", 0.1),
-            settings.rate("resid_pdrop", 0.1));
-    architecture =
-        new Architecture(
-            sizes(file), Architecture.Activation.GELU, null, dropouts, settings.json());
-    epsilon = (float) file.number("layer_norm_epsilon", 1e-5);
-  }
-
-  private static Dimensions sizes(ConfigFile file) {
-    int width = file.size(file.spelling("n_embd", "hidden_size"), 768, Settings.MOST_COLUMNS);
-    String headsKey = file.spelling("n_head", "num_attention_heads");
-    int heads = file.size(headsKey, 12, Settings.MOST_COLUMNS);
-    if (width % heads != 0) {
-      throw file.refuse(headsKey, "use a number of heads that divides the width, " + width);
-    }
-    return new Dimensions(
-        file.size("vocab_size", 50257, Settings.MOST_ROWS),
-        file.size(
-            file.spelling("n_positions", "max_position_embeddings"), 1024, Settings.MOST_ROWS),
-        file.size(file.spelling("n_layer", "num_hidden_layers"), 12, Settings.MOST_LAYERS),
-        heads,
-        heads,
-        width / heads,
-        width,
-        file.has("n_inner") ? file.size("n_inner", 0, 4 * Settings.MOST_COLUMNS) : 4 * width);
-  }
 
   @Override
   public Names names() {
@@ -70,55 +20,44 @@ final class Gpt2 implements Design {
   }
 
   @Override
-  public Architecture architecture() {
-    return architecture;
+  public Outline outline() {
+    return config.outline();
   }
 
   @Override
-  public boolean tiedByDefault() {
-    return true;
+  public Value hiddenStates(Layers body, Value ids, Parameter tokens) {
+    Parameter positions = body.matrix("wpe", outline().positions(), outline().width());
+    Value x = body.dropout(body.embedding(ids, tokens, positions), config.embeddingDropout());
+    for (int i = 0; i < config.layers(); i++) {
+      x = block(body.block("h." + i), x);
+    }
+    return body.layerNorm("ln_f", x, config.epsilon());
   }
 
-  @Override
-  public Embedding embedding(Weights weights, Parameter tokens) {
-    Parameter positions =
-        weights.matrix(NAMES.prefix() + "wpe", architecture.sizes().positions(), width());
-    return new Embedding(tokens, positions, -1);
+  private Value block(Layers h, Value input) {
+    Value x = input.plus(attention(h.in("attn"), h.layerNorm("ln_1", input, config.epsilon())));
+    return x.plus(mlp(h.in("mlp"), h.layerNorm("ln_2", x, config.epsilon())));
   }
 
-  @Override
-  public Norm norm(Weights weights, String name) {
-    return Norm.layer(weights.source(), name, width(), epsilon);
+  private Value attention(Layers attn, Value x) {
+    int heads = config.heads();
+    Value qkv =
+        attn.transposedLinear("c_attn", x, 3 * outline().width())
+            .reshape(-1, 3 * heads, outline().width() / heads);
+    Value queries = qkv.slice(1, 0, heads);
+    Value keys = qkv.slice(1, heads, heads);
+    Value values = qkv.slice(1, 2 * heads, heads);
+    return project(attn, attn.causalAttention(queries, keys, values, config.attentionDropout()));
   }
 
-  @Override
-  public Block.Branch attention(Weights weights, String name) {
-    return new Block.Branch(
-        norm(weights, name + ".ln_1"),
-        linear(weights, name + ".attn.c_attn", width(), 3 * width()),
-        linear(residual(weights), name + ".attn.c_proj", width(), width()));
-  }
-
-  @Override
-  public Block.Branch mlp(Weights weights, String name) {
-    int inner = architecture.sizes().innerWidth();
-    return new Block.Branch(
-        norm(weights, name + ".ln_2"),
-        linear(weights, name + ".mlp.c_fc", width(), inner),
-        linear(residual(weights), name + ".mlp.c_proj", inner, width()));
-  }
-
-  private int width() {
-    return architecture.sizes().width();
+  private Value mlp(Layers mlp, Value x) {
+    return project(mlp, mlp.transposedLinear("c_fc", x, config.innerWidth()).gelu());
   }
 
   /** What is added to the residual stream starts smaller, the more branches there are. */
-  private Weights residual(Weights weights) {
-    return weights.smallerBy(Math.sqrt(2.0 * architecture.sizes().layers()));
-  }
-
-  private static Linear linear(Weights weights, String module, int inputs, int outputs) {
-    return Linear.inputsByOutputs(
-        weights.matrix(module, inputs, outputs), weights.bias(module, outputs));
+  private Value project(Layers branch, Value x) {
+    Layers smaller = branch.withDeviation(outline().deviation() / Math.sqrt(2.0 * config.layers()));
+    return branch.dropout(
+        smaller.transposedLinear("c_proj", x, outline().width()), config.residualDropout());
   }
 }

@@ -1,7 +1,7 @@
 package io.zero4j.models.family;
 
+import io.zero4j.graph.op.Frequencies;
 import io.zero4j.models.file.ConfigFile;
-import io.zero4j.models.op.Frequencies;
 import java.util.List;
 
 /**

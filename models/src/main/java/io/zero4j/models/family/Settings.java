@@ -43,6 +43,16 @@ final class Settings {
     changes.put("architectures", List.of(stem + ending));
   }
 
+  /** Reads the rest of an outline, given the family's defaults for the vocabulary and the head. */
+  Architecture.Outline outline(int vocabulary, int positions, int width, boolean tied) {
+    return new Architecture.Outline(
+        file.size("vocab_size", vocabulary, MOST_ROWS),
+        positions,
+        width,
+        file.flag("tie_word_embeddings", tied),
+        (float) file.number("initializer_range", 0.02));
+  }
+
   /** A dropout rate, which the job may have replaced. */
   float rate(String key, double fallback) {
     double rate = dropout.orElse(file.number(key, fallback));

@@ -1,6 +1,6 @@
 /**
- * What sets GPT-2, Llama and Qwen2 apart: their settings, and their names and shapes in
- * Transformers.
+ * The families of language models. A family's file shows its mathematics and its names in
+ * Transformers; what its {@code config.json} holds is read beside it.
  */
 @Internal
 @NullMarked

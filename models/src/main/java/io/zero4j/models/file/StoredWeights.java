@@ -8,7 +8,6 @@ import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -62,8 +61,9 @@ public final class StoredWeights {
     }
   }
 
-  /** A parameter that starts from the stored tensor of its name and shape. */
-  public Parameter take(String name, long... shape) {
+  /** A parameter like {@code fresh} that starts from the stored tensor of its name and shape. */
+  public Parameter take(Parameter fresh) {
+    String name = fresh.name();
     StoredTensor tensor = left.remove(name);
     if (tensor == null) {
       throw new BadInputException(
@@ -72,7 +72,9 @@ public final class StoredWeights {
               + name
               + ", which its config.json asks for: use the config.json that was saved with these weights");
     }
-    return Parameter.of(name, tensor.initializer(Arrays.stream(shape).boxed().toList()), shape);
+    long[] shape = fresh.shape().stream().mapToLong(Long::longValue).toArray();
+    return Parameter.of(name, tensor.initializer(fresh.shape()), shape)
+        .paddedTo(fresh.paddedElements());
   }
 
   /** Refuses tensors that the model has no place for. */

@@ -5,7 +5,7 @@ import io.zero4j.runtime.host.Workers;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Causal self-attention that never stores its scores.
+ * Self-attention that never stores its scores.
  *
  * @param statistics fp32: the log of each softmax's denominator, which backward needs
  * @param dropout of the softmax's weights, which a sequence indexes by head, query and key

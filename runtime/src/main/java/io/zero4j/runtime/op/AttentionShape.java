@@ -1,12 +1,24 @@
 package io.zero4j.runtime.op;
 
 /**
- * The sizes of causal self-attention, scaled by one over the root of the head size. A token's row
- * of the packed input holds its query heads, then its key heads, then its value heads.
+ * The sizes of self-attention, scaled by one over the root of the head size. A token's row of the
+ * packed input holds its query heads, then its key heads, then its value heads.
  *
  * @param keyHeads divides {@code heads}; consecutive query heads share a key and value head
+ * @param causal whether a query sees only the keys up to its own position, or all of them
  */
-public record AttentionShape(int batch, int length, int heads, int keyHeads, int headSize) {
+public record AttentionShape(
+    int batch, int length, int heads, int keyHeads, int headSize, boolean causal) {
+  /** Causal attention. */
+  public AttentionShape(int batch, int length, int heads, int keyHeads, int headSize) {
+    this(batch, length, heads, keyHeads, headSize, true);
+  }
+
+  /** How many of the first keys a query sees. */
+  int keysSeenBy(int query) {
+    return causal ? query + 1 : length;
+  }
+
   /** The elements in a token's row of the packed input. */
   public int packedWidth() {
     return (heads + 2 * keyHeads) * headSize;
@@ -33,8 +45,8 @@ public record AttentionShape(int batch, int length, int heads, int keyHeads, int
     return queries() * (headSize + 1);
   }
 
-  /** The operations of one product over the causal half of the scores. */
-  long productFlops() {
-    return queries() * length * headSize;
+  /** The operations of one GEMM over the scores, of which a causal mask leaves half. */
+  public long productFlops() {
+    return queries() * length * headSize * (causal ? 1 : 2);
   }
 }

@@ -80,17 +80,18 @@ final class HostAttention {
       float[] queries = read(op.packed(), head, Slot.QUERIES);
       for (int first = 0; first < shape.length(); first += QUERY_BLOCK) {
         int end = Math.min(shape.length(), first + QUERY_BLOCK);
-        Panel weights = score(queries, first, end);
+        int seen = shape.keysSeenBy(end - 1);
+        Panel weights = score(queries, first, end, seen);
         for (int query = first; query < end; query++) {
-          int row = (query - first) * end;
-          float max = Simd.max(scores, row, query + 1);
-          exponentiate(row, query, end, max);
-          float sum = Simd.sum(scores, row, end);
-          Simd.scale(scores, row, end, 1 / sum);
+          int row = (query - first) * seen;
+          float max = Simd.max(scores, row, shape.keysSeenBy(query));
+          exponentiate(row, query, seen, max);
+          float sum = Simd.sum(scores, row, seen);
+          Simd.scale(scores, row, seen, 1 / sum);
           statistics[query] = max + (float) Math.log(sum);
           drop(scores, row, head, query);
         }
-        Blas.multiply(1, weights, rows(values, 0, end), rows(output, first, end), false);
+        Blas.multiply(1, weights, rows(values, 0, seen), rows(output, first, end), false);
       }
       write(output, op.output(), head);
       op.statistics().write(firstStatistic(head), statistics, 0, shape.length());
@@ -111,24 +112,25 @@ final class HostAttention {
       op.statistics().read(firstStatistic(head), statistics, 0, shape.length());
       for (int first = 0; first < shape.length(); first += QUERY_BLOCK) {
         int end = Math.min(shape.length(), first + QUERY_BLOCK);
-        Panel weights = score(queries, first, end);
+        int seen = shape.keysSeenBy(end - 1);
+        Panel weights = score(queries, first, end, seen);
         Panel incoming = rows(outputGradient, first, end);
-        Panel slopes = Panel.of(scoreGradient, 0, end - first, end);
-        Blas.multiply(1, incoming, rows(values, 0, end).transpose(), slopes, false);
+        Panel slopes = Panel.of(scoreGradient, 0, end - first, seen);
+        Blas.multiply(1, incoming, rows(values, 0, seen).transpose(), slopes, false);
         for (int query = first; query < end; query++) {
-          int row = (query - first) * end;
+          int row = (query - first) * seen;
           int at = query * shape.headSize();
-          exponentiate(row, query, end, statistics[query]);
+          exponentiate(row, query, seen, statistics[query]);
           float mean = Simd.dot(output, at, outputGradient, at, shape.headSize());
           drop(scoreGradient, row, head, query);
-          throughSoftmax(scores, scoreGradient, row, row + end, mean);
+          throughSoftmax(scores, scoreGradient, row, row + seen, mean);
           drop(scores, row, head, query);
         }
         float scale = shape.scale();
-        Blas.multiply(1, weights.transpose(), incoming, rows(valueGradient, 0, end), true);
-        Blas.multiply(scale, slopes, rows(keys, 0, end), rows(queryGradient, first, end), false);
+        Blas.multiply(1, weights.transpose(), incoming, rows(valueGradient, 0, seen), true);
+        Blas.multiply(scale, slopes, rows(keys, 0, seen), rows(queryGradient, first, end), false);
         Blas.multiply(
-            scale, slopes.transpose(), rows(queries, first, end), rows(keyGradient, 0, end), true);
+            scale, slopes.transpose(), rows(queries, first, end), rows(keyGradient, 0, seen), true);
       }
       write(queryGradient, backward.packedGradient(), head);
     }
@@ -141,7 +143,11 @@ final class HostAttention {
     DropoutMask mask = op.dropout();
     if (mask != null) {
       mask.apply(
-          sequence, ((long) head * shape.length() + query) * shape.length(), block, row, query + 1);
+          sequence,
+          ((long) head * shape.length() + query) * shape.length(),
+          block,
+          row,
+          shape.keysSeenBy(query));
     }
   }
 
@@ -152,18 +158,18 @@ final class HostAttention {
     }
   }
 
-  /** Scores the queries from {@code first} to {@code end} against the keys before {@code end}. */
-  private Panel score(float[] queries, int first, int end) {
-    Panel block = Panel.of(scores, 0, end - first, end);
+  /** Scores the queries from {@code first} to {@code end} against the first {@code seen} keys. */
+  private Panel score(float[] queries, int first, int end, int seen) {
+    Panel block = Panel.of(scores, 0, end - first, seen);
     Blas.multiply(
-        shape.scale(), rows(queries, first, end), rows(keys, 0, end).transpose(), block, false);
+        shape.scale(), rows(queries, first, end), rows(keys, 0, seen).transpose(), block, false);
     return block;
   }
 
   /** Takes the whole row, since whole vectors are faster, and then masks the query's future. */
-  private void exponentiate(int row, int query, int end, float shift) {
-    Simd.exp(scores, row, end, shift);
-    Arrays.fill(scores, row + query + 1, row + end, 0);
+  private void exponentiate(int row, int query, int seen, float shift) {
+    Simd.exp(scores, row, seen, shift);
+    Arrays.fill(scores, row + shape.keysSeenBy(query), row + seen, 0);
   }
 
   private Panel rows(float[] head, int first, int end) {

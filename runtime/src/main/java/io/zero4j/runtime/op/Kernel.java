@@ -13,10 +13,17 @@ import org.jspecify.annotations.Nullable;
  *
  * @param owner a class in the package that holds the file
  * @param macros what the file is compiled with, such as element types
+ * @param text the file's content, if it is no resource
  */
-public record Kernel(Class<?> owner, String file, String entry, Map<String, String> macros) {
+public record Kernel(
+    Class<?> owner, String file, String entry, Map<String, String> macros, @Nullable String text) {
   public static Kernel of(Class<?> owner, String file, String entry) {
-    return new Kernel(owner, file, entry, Map.of());
+    return new Kernel(owner, file, entry, Map.of(), null);
+  }
+
+  /** A kernel whose source is {@code text}. */
+  public static Kernel inline(String text, String entry) {
+    return new Kernel(Kernel.class, entry + ".cu", entry, Map.of(), text);
   }
 
   public Kernel with(String macro, DataType type) {
@@ -34,7 +41,7 @@ public record Kernel(Class<?> owner, String file, String entry, Map<String, Stri
   public Kernel with(String macro, String value) {
     Map<String, String> more = new TreeMap<>(macros);
     more.put(macro, value);
-    return new Kernel(owner, file, entry, Collections.unmodifiableMap(more));
+    return new Kernel(owner, file, entry, Collections.unmodifiableMap(more), text);
   }
 
   /** A launch of {@code blocks} blocks of {@code threads} threads. */

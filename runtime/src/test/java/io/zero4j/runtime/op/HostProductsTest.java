@@ -67,10 +67,15 @@ class HostProductsTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"FP32, 1, 1, 1, 1, 1", "FP32, 2, 131, 4, 2, 5", "BF16, 2, 70, 3, 3, 8"})
+  @CsvSource({
+    "FP32, 1, 1, 1, 1, 1, true",
+    "FP32, 2, 131, 4, 2, 5, true",
+    "BF16, 2, 70, 3, 3, 8, true",
+    "FP32, 2, 70, 4, 2, 5, false"
+  })
   void attentionMatchesItsFormulaAndItsSlopes(
-      DataType type, int batch, int length, int heads, int keyHeads, int size) {
-    AttentionShape shape = new AttentionShape(batch, length, heads, keyHeads, size);
+      DataType type, int batch, int length, int heads, int keyHeads, int size, boolean causal) {
+    AttentionShape shape = new AttentionShape(batch, length, heads, keyHeads, size, causal);
     Buffer packed = random(type, batch * length * shape.packedWidth());
     Buffer output = random(type, batch * length * shape.outputWidth());
     Buffer outputGradient = random(type, output.elements());
@@ -107,7 +112,10 @@ class HostProductsTest {
         int at = (token * shape.heads() + head) * size;
         int keyHead = shape.heads() + head / (shape.heads() / shape.keyHeads());
         double total = 0;
-        for (int seen = token - token % shape.length(); seen <= token; seen++) {
+        int start = token - token % shape.length();
+        for (int seen = start;
+            seen < (shape.causal() ? token + 1 : start + shape.length());
+            seen++) {
           int key = seen * shape.packedWidth() + keyHead * size;
           double score = 0;
           for (int i = 0; i < size; i++) {

@@ -1,0 +1,73 @@
+package io.zero4j.graph;
+
+import io.zero4j.graph.node.DropoutSite;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.sharding.Parameter;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Set;
+
+/** All that the {@link Layers} of one model have declared, each under a name of its own. */
+final class Declarations {
+  final long seed;
+  private final ParameterSource source;
+  private final Map<String, Parameter> parameters = new LinkedHashMap<>();
+  private final Map<String, Value> inputs = new LinkedHashMap<>();
+  private final Set<String> blocks = new HashSet<>();
+  private int dropoutSites;
+
+  Declarations(long seed, ParameterSource source) {
+    this.seed = seed;
+    this.source = source;
+  }
+
+  Parameter parameter(Parameter fresh) {
+    if (parameters.containsKey(fresh.name())) {
+      throw twice(
+          "parameters",
+          fresh.name(),
+          "give each layer a name of its own, or to tie weights pass one Parameter to both");
+    }
+    Parameter made = source.make(fresh);
+    parameters.put(fresh.name(), made);
+    return made;
+  }
+
+  Value input(Value input) {
+    if (inputs.putIfAbsent(input.name(), input) != null) {
+      throw twice("inputs", input.name(), "give each a name of its own");
+    }
+    return input;
+  }
+
+  void block(String name) {
+    if (name.isEmpty() || name.equals(Units.ROOT)) {
+      throw new BadInputException(
+          "a block cannot be named \"" + name + "\": use a name such as \"layers.0\"");
+    }
+    if (!blocks.add(name)) {
+      throw twice(
+          "blocks",
+          name,
+          "give each a name that is unique in the whole model, such as \"encoder.0\"");
+    }
+  }
+
+  DropoutSite dropoutSite(String layer, double rate) {
+    if (!(rate >= 0 && (float) rate < 1)) {
+      throw new BadInputException(
+          layer + " has the dropout rate " + rate + ": use 0 or more, and less than 1");
+    }
+    return new DropoutSite(dropoutSites++, (float) rate);
+  }
+
+  Collection<Parameter> parameters() {
+    return parameters.values();
+  }
+
+  private static BadInputException twice(String what, String name, String cure) {
+    return new BadInputException("two " + what + " are named " + name + ": " + cure);
+  }
+}

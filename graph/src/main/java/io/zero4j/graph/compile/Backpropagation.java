@@ -1,0 +1,111 @@
+package io.zero4j.graph.compile;
+
+import io.zero4j.graph.Dag;
+import io.zero4j.graph.Value;
+import io.zero4j.graph.node.Loss;
+import io.zero4j.graph.node.Rematerializing;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.sharding.Parameter;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reverse-mode differentiation: runs the gradient rule of every value that lies between something
+ * trainable and the loss, last first.
+ */
+final class Backpropagation {
+  /**
+   * A weight gradient that waits for a value to be written again, with the value as forward left
+   * it.
+   */
+  private record Reader(Buffer kept, Consumer<Buffer> body) {}
+
+  final VectorGradients vectors = new VectorGradients();
+
+  private final Walk walk;
+  private final Dag graph;
+  private final Set<Value> trained = new HashSet<>();
+  private final Map<Value, Buffer> gradients = new HashMap<>();
+  private final Map<Value, List<Reader>> waiting = new LinkedHashMap<>();
+  private final Map<Value, List<Value>> toRecompute = new HashMap<>();
+
+  Backpropagation(Walk walk, Dag graph) {
+    this.walk = walk;
+    this.graph = graph;
+    for (Value value : graph.values()) {
+      if (!Collections.disjoint(trained, value.inputs())
+          || !value.node().parameters().stream().allMatch(Parameter::isFrozen)) {
+        trained.add(value);
+      }
+    }
+    graph
+        .recomputed()
+        .forEach(segment -> segment.forEach(value -> toRecompute.put(value, segment)));
+  }
+
+  void run() {
+    for (Value value : graph.values().reversed()) {
+      Buffer gradient = takeGradient(value);
+      if ((gradient != null && needsGradient(value)) || value.node() instanceof Loss) {
+        for (Value again : toRecompute.getOrDefault(value, List.of())) {
+          toRecompute.remove(again);
+          lease(again);
+          walk.forward(again);
+        }
+        lease(value);
+        new BackwardFrame(this, walk.frameOf(value), gradient)
+            .run()
+            .ifPresent(output -> release(value, output));
+      }
+    }
+    finishLease();
+  }
+
+  private void lease(Value value) {
+    if (walk.changesLease(value)) {
+      finishLease();
+      walk.lease(value);
+    }
+  }
+
+  /** All that writes a unit's gradients must come before its lease ends. */
+  private void finishLease() {
+    waiting.values().forEach(readers -> readers.forEach(reader -> reader.body.accept(reader.kept)));
+    waiting.clear();
+    vectors.finish();
+  }
+
+  void withValue(Value value, Buffer kept, Consumer<Buffer> reader) {
+    if (value.node() instanceof Rematerializing && needsGradient(value)) {
+      waiting.computeIfAbsent(value, _ -> new ArrayList<>()).add(new Reader(kept, reader));
+    } else {
+      reader.accept(kept);
+    }
+  }
+
+  private void release(Value value, Buffer output) {
+    waiting.getOrDefault(value, List.of()).forEach(reader -> reader.body.accept(output));
+    waiting.remove(value);
+  }
+
+  boolean needsGradient(Value value) {
+    return trained.contains(value);
+  }
+
+  /** Removes the sum of a value's gradient so far. */
+  @Nullable Buffer takeGradient(Value value) {
+    return gradients.remove(value);
+  }
+
+  void putGradient(Value value, Buffer sum) {
+    gradients.put(value, sum);
+  }
+}

@@ -1,0 +1,96 @@
+package io.zero4j.graph.compile;
+
+import io.zero4j.graph.Dag;
+import io.zero4j.graph.Units;
+import io.zero4j.graph.rewrite.ActivationCheckpointing;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.sharding.program.MicroBatch;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.Stream;
+
+/**
+ * One rank's passes over a model. They take turns in one piece of memory, and share their input.
+ */
+public final class CompiledModel {
+  /**
+   * How a model is run.
+   *
+   * @param type of weights and activations
+   * @param batch the samples in a micro-batch
+   * @param recompute whether a block keeps only its input, and runs again in backward
+   */
+  public record Options(DataType type, int batch, boolean recompute) {}
+
+  private final Units units;
+  private final DataType type;
+  private final InputLayout layout;
+  private final Buffer input;
+  private final Buffer memory;
+  private final CompiledGraph trainingGraph;
+  private final CompiledGraph.Bound training;
+  private final CompiledGraph.Bound evaluation;
+
+  /**
+   * Plans the passes, and reserves their memory.
+   *
+   * @param outputs graphs that {@link #inference} must have room and inputs for
+   */
+  public CompiledModel(
+      Dag loss, List<Dag> outputs, Units units, Options options, MemoryArena arena) {
+    this.units = units;
+    type = options.type;
+    layout =
+        new InputLayout(options.batch, Stream.concat(Stream.of(loss), outputs.stream()).toList());
+    trainingGraph =
+        new CompiledGraph(
+            options.recompute ? ActivationCheckpointing.ofBlocks(loss) : loss,
+            units,
+            type,
+            layout,
+            true);
+    CompiledGraph evaluationGraph = new CompiledGraph(loss, units, type, layout, false);
+    long bytes = Math.max(trainingGraph.bytes(), evaluationGraph.bytes());
+    for (Dag output : outputs) {
+      bytes = Math.max(bytes, new CompiledGraph(output, units, type, layout, false).bytes());
+    }
+    input = arena.reserve(Category.ACTIVATIONS, DataType.INT32, layout.words());
+    memory = arena.reserve(Category.ACTIVATIONS, DataType.UINT8, bytes);
+    training = trainingGraph.in(memory, input);
+    evaluation = evaluationGraph.in(memory, input);
+  }
+
+  public InputLayout layout() {
+    return layout;
+  }
+
+  /** On the device: what {@link #layout} describes. */
+  public Buffer input() {
+    return input;
+  }
+
+  /** Issues forward and backward: the same leases and ops every time. */
+  public void train(MicroBatch batch) {
+    training.run(batch);
+  }
+
+  /** Adds the losses to the tally, without dropout and through forward leases alone. */
+  public void evaluate(MicroBatch batch) {
+    evaluation.run(batch);
+  }
+
+  /** Plans a forward pass to another result, which is on the device until the next pass. */
+  public Function<MicroBatch, Buffer> inference(Dag output, InputLayout inputs) {
+    CompiledGraph.Bound pass =
+        new CompiledGraph(output, units, type, inputs, false).in(memory, input);
+    return batch -> pass.run(batch).orElseThrow();
+  }
+
+  /** The ops of a training pass. */
+  public List<OpListing.Row> ops() {
+    return trainingGraph.ops();
+  }
+}

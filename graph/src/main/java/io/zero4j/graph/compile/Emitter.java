@@ -1,0 +1,31 @@
+package io.zero4j.graph.compile;
+
+import io.zero4j.graph.Value;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.Lease;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.schedule.Lane;
+
+/** Where the rules' requests go: to the {@link Tracer} once, and then to a {@link Dispatcher}. */
+interface Emitter {
+  Buffer allocate(Value owner, String role, DataType type, long elements);
+
+  void launch(Value owner, Lane lane, Op op);
+
+  /** Ends the lease of the unit before, and begins one of {@code unit}. */
+  void visit(Unit unit);
+
+  /** Hears that all from here on, the present lease included, is part of backward. */
+  default void beginBackward() {}
+
+  Buffer weights(Parameter parameter);
+
+  Lease.Gradient gradient(Parameter parameter);
+
+  Buffer lossFactor();
+
+  Buffer tally();
+}

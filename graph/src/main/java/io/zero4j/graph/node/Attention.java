@@ -1,0 +1,74 @@
+package io.zero4j.graph.node;
+
+import io.zero4j.graph.BackwardContext;
+import io.zero4j.graph.ForwardContext;
+import io.zero4j.graph.NodeContext;
+import io.zero4j.graph.Shape;
+import io.zero4j.graph.Value;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.AttentionBackward;
+import io.zero4j.runtime.op.AttentionForward;
+import io.zero4j.runtime.op.AttentionShape;
+import java.util.List;
+
+/**
+ * Self-attention over [length, heads, head size] that holds the queries, then keys, then values.
+ */
+public record Attention(int heads, int keyHeads, boolean causal, DropoutSite site)
+    implements Stochastic {
+  /** The node for these queries, keys and values, once they are concatenated. */
+  public static Attention over(String layer, List<Value> parts, boolean causal, DropoutSite site) {
+    Shape queries = parts.get(0).shape();
+    Shape keys = parts.get(1).shape();
+    Shapes.require(
+        queries.sizes().size() == 3
+            && keys.sizes().size() == 3
+            && keys.equals(parts.get(2).shape())
+            && keys.withSize(1, 1).equals(queries.withSize(1, 1))
+            && queries.sizes().get(1) % keys.sizes().get(1) == 0,
+        "%s cannot take %s and %s and %s: it needs [batch, length, heads, head size] of each, which reshape() makes, with as many key as value heads and a multiple of that for the queries",
+        layer,
+        parts.get(0),
+        parts.get(1),
+        parts.get(2));
+    return new Attention(queries.sizes().get(1), keys.sizes().get(1), causal, site);
+  }
+
+  @Override
+  public Shape shape(List<Shape> inputs) {
+    AttentionShape shape = sizes(1, inputs.getFirst());
+    return Shape.of(shape.length(), shape.outputWidth());
+  }
+
+  @Override
+  public long flops(List<Shape> inputs) {
+    return 2 * sizes(1, inputs.getFirst()).productFlops();
+  }
+
+  @Override
+  public void forward(ForwardContext context) {
+    context.launch(op(context));
+  }
+
+  @Override
+  public void backward(BackwardContext context) {
+    AttentionForward forward = op(context);
+    Buffer scratch = context.scratch(DataType.FP32, forward.shape().backwardScratchElements());
+    context.launch(
+        new AttentionBackward(
+            forward, context.outputGradient(), context.inputGradient(0), scratch));
+  }
+
+  private AttentionForward op(NodeContext context) {
+    AttentionShape shape = sizes(context.batch(), context.inputShape(0));
+    Buffer statistics = context.saved("statistics", DataType.FP32, shape.queries());
+    return new AttentionForward(
+        shape, context.input(0), context.output(), statistics, context.mask(site));
+  }
+
+  private AttentionShape sizes(int batch, Shape packed) {
+    return new AttentionShape(
+        batch, packed.sizes().getFirst(), heads, keyHeads, packed.width(), causal);
+  }
+}

@@ -1,0 +1,116 @@
+package io.zero4j.graph.node;
+
+import io.zero4j.graph.BackwardContext;
+import io.zero4j.graph.ForwardContext;
+import io.zero4j.graph.NodeContext;
+import io.zero4j.graph.Shape;
+import io.zero4j.graph.op.CrossEntropy;
+import io.zero4j.graph.op.TallyLosses;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.runtime.op.Gemm;
+import io.zero4j.runtime.op.Matrix;
+import io.zero4j.sharding.Parameter;
+import java.util.List;
+
+/**
+ * A linear layer without a bias and the loss of its logits, in chunks of tokens, so that all logits
+ * never exist together. The table's rows of padding take part, since GEMMs are faster so.
+ */
+public record LinearCrossEntropy(Parameter table) implements Loss {
+  private static final int MOST_ROWS = 8192;
+  private static final int TILE = 128;
+
+  /** Work on the gradient of the logits of the rows from {@code first} on. */
+  private interface Chunk {
+    void use(long first, Matrix input, Matrix gradient);
+  }
+
+  @Override
+  public Shape shape(List<Shape> inputs) {
+    return Shapes.lossOver(inputs.getLast().sizes());
+  }
+
+  @Override
+  public boolean takesIntegers(int input) {
+    return input == 1;
+  }
+
+  @Override
+  public List<Parameter> parameters() {
+    return List.of(table);
+  }
+
+  @Override
+  public long flops(List<Shape> inputs) {
+    return 2 * table.elements() * inputs.getLast().elements();
+  }
+
+  @Override
+  public void forward(ForwardContext context) {
+    tally(context, (_, _, _) -> {});
+  }
+
+  @Override
+  public void backward(BackwardContext context) {
+    Buffer inputGradient = context.inputGradient(0);
+    tally(
+        context,
+        (first, input, gradient) -> {
+          // First, so that it may run beside the next.
+          context.gradient(
+              parameters(),
+              to ->
+                  context.launchAside(
+                      new Gemm(
+                          gradient.transpose(),
+                          input,
+                          to.buffer(),
+                          null,
+                          to.add() ? to.buffer() : null)));
+          if (context.needsGradient(0)) {
+            context.launch(
+                new Gemm(
+                    gradient,
+                    weight(context),
+                    inputGradient.slice(first * width(), input.buffer().elements())));
+          }
+        });
+  }
+
+  private void tally(NodeContext context, Chunk backward) {
+    Buffer labels = context.input(1);
+    long tokens = labels.elements();
+    long most =
+        Math.min(
+            tokens, Sizes.roundUp(Math.ceilDiv(tokens, Math.ceilDiv(tokens, MOST_ROWS)), TILE));
+    Matrix weight = weight(context);
+    Buffer scratch = context.scratch(context.type(), most * weight.rows());
+    Buffer losses = context.scratch(DataType.FP32, tokens);
+    int classes = Math.toIntExact(table.shape().getFirst());
+    for (long first = 0; first < tokens; first += most) {
+      long rows = Math.min(most, tokens - first);
+      Matrix input = Matrix.of(context.input(0).slice(first * width(), rows * width()), width());
+      Buffer logits = scratch.slice(0, rows * weight.rows());
+      context.launch(new Gemm(input, weight.transpose(), logits));
+      context.launch(
+          new CrossEntropy(
+              logits,
+              classes,
+              labels.slice(first, rows),
+              context.lossFactor(),
+              losses.slice(first, rows)));
+      backward.use(first, input, Matrix.of(logits, weight.rows()));
+    }
+    context.launch(new TallyLosses(losses, labels, context.tally()));
+  }
+
+  private Matrix weight(NodeContext context) {
+    return Matrix.of(context.weights(table), width());
+  }
+
+  private long width() {
+    return table.shape().getLast();
+  }
+}

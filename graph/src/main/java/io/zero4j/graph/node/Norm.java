@@ -1,0 +1,69 @@
+package io.zero4j.graph.node;
+
+import io.zero4j.graph.BackwardContext;
+import io.zero4j.graph.ForwardContext;
+import io.zero4j.graph.NodeContext;
+import io.zero4j.graph.Shape;
+import io.zero4j.graph.op.NormBackward;
+import io.zero4j.graph.op.NormForward;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.sharding.Parameter;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Layer normalization of the last axis or, without a bias, RMS normalization. */
+public record Norm(Parameter gain, @Nullable Parameter bias, float epsilon)
+    implements Rematerializing {
+  @Override
+  public Shape shape(List<Shape> inputs) {
+    Shapes.require(
+        epsilon >= 0 && Float.isFinite(epsilon), "its epsilon, %s, must be 0 or more", epsilon);
+    return inputs.getFirst();
+  }
+
+  @Override
+  public List<Parameter> parameters() {
+    return bias == null ? List.of(gain) : List.of(gain, bias);
+  }
+
+  @Override
+  public void forward(ForwardContext context) {
+    context.launch(op(context, context.output()));
+  }
+
+  @Override
+  public void backward(BackwardContext context) {
+    NormBackward.Sums sums =
+        NormBackward.Sums.allocate(
+            Shapes.floats(context), rows(context), Math.toIntExact(gain.elements()));
+    BackwardContext.Accumulator sum = context.accumulator(0);
+    NormForward forward = op(context, context.rematerializedOutput());
+    context.launch(
+        new NormBackward(forward, context.outputGradient(), sum.buffer(), sum.adds(), sums));
+    // On a residual stream that is the gradient of the bias which ends this norm's branch.
+    Buffer residual = sum.earlier();
+    if (residual != null) {
+      context.offerColumnSums(residual, sums.residual());
+    }
+    context.vectorGradient(gain, sums.gain());
+    if (bias != null) {
+      context.vectorGradient(bias, sums.bias());
+    }
+  }
+
+  private NormForward op(NodeContext context, Buffer output) {
+    Buffer statistics = context.saved("statistics", DataType.FP32, 2 * rows(context));
+    return new NormForward(
+        context.input(0),
+        context.weights(gain),
+        bias == null ? null : context.weights(bias),
+        epsilon,
+        output,
+        statistics);
+  }
+
+  private long rows(NodeContext context) {
+    return context.input(0).elements() / gain.elements();
+  }
+}

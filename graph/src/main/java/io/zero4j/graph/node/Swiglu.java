@@ -1,0 +1,36 @@
+package io.zero4j.graph.node;
+
+import io.zero4j.graph.BackwardContext;
+import io.zero4j.graph.ForwardContext;
+import io.zero4j.graph.NodeContext;
+import io.zero4j.graph.Shape;
+import io.zero4j.graph.op.SwigluBackward;
+import io.zero4j.graph.op.SwigluForward;
+import io.zero4j.runtime.Buffer;
+import java.util.List;
+
+/** {@code silu(gate) * up}, of an input whose rows hold the gate and then up. */
+public record Swiglu() implements Rematerializing {
+  @Override
+  public Shape shape(List<Shape> inputs) {
+    return inputs.getFirst().withWidth(inputs.getFirst().width() / 2);
+  }
+
+  @Override
+  public void forward(ForwardContext context) {
+    context.launch(new SwigluForward(context.input(0), width(context), context.output()));
+  }
+
+  @Override
+  public void backward(BackwardContext context) {
+    Buffer inputThenGradient = context.copy(context.input(0));
+    SwigluForward forward =
+        new SwigluForward(inputThenGradient, width(context), context.rematerializedOutput());
+    context.launch(new SwigluBackward(forward, context.outputGradient()));
+    context.addInputGradient(0, inputThenGradient);
+  }
+
+  private static int width(NodeContext context) {
+    return context.inputShape(0).width() / 2;
+  }
+}

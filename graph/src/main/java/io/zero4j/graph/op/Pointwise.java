@@ -1,0 +1,95 @@
+package io.zero4j.graph.op;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.KernelOp;
+import io.zero4j.runtime.op.Launch;
+import java.util.List;
+
+/**
+ * A function of one or two buffers, element by element. A function of one ignores {@code right}.
+ */
+public record Pointwise(Formula formula, Buffer left, Buffer right, Buffer output)
+    implements KernelOp {
+  private static final int THREADS = 256;
+
+  /** In a gradient, {@code a} is the activation's output and {@code b} the gradient of that. */
+  public enum Formula {
+    ADD("a + b"),
+    SUBTRACT("a - b"),
+    MULTIPLY("a * b"),
+    NEGATE("-a"),
+    RELU("a < 0 ? 0 : a"),
+    RELU_GRADIENT("a > 0 ? b : 0"),
+    TANH("tanhf(a)"),
+    TANH_GRADIENT("b * (1 - a * a)"),
+    SIGMOID("1 / (1 + expf(-a))"),
+    SIGMOID_GRADIENT("b * a * (1 - a)");
+
+    private final String cuda;
+
+    Formula(String cuda) {
+      this.cuda = cuda;
+    }
+
+    private float apply(float a, float b) {
+      return switch (this) {
+        case ADD -> a + b;
+        case SUBTRACT -> a - b;
+        case MULTIPLY -> a * b;
+        case NEGATE -> -a;
+        case RELU -> a < 0 ? 0 : a;
+        case RELU_GRADIENT -> a > 0 ? b : 0;
+        case TANH -> (float) Math.tanh(a);
+        case TANH_GRADIENT -> b * (1 - a * a);
+        case SIGMOID -> 1 / (1 + (float) Math.exp(-a));
+        case SIGMOID_GRADIENT -> b * a * (1 - a);
+      };
+    }
+  }
+
+  public Pointwise {
+    Kernels.checkSize(output.elements(), left, right);
+  }
+
+  public Pointwise(Formula formula, Buffer input, Buffer output) {
+    this(formula, input, input, output);
+  }
+
+  @Override
+  public void declare(Accesses accesses) {
+    accesses.reads(left, right.equals(left) ? null : right).writes(output);
+  }
+
+  @Override
+  public void run(Workers workers) {
+    workers.tiles(
+        output.elements(),
+        (first, count, scratch) -> {
+          float[] a = scratch.floats(0, count);
+          float[] b = scratch.floats(1, count);
+          left.read(first, a, 0, count);
+          right.read(first, b, 0, count);
+          for (int i = 0; i < count; i++) {
+            a[i] = formula.apply(a[i], b[i]);
+          }
+          output.write(first, a, 0, count);
+        });
+  }
+
+  @Override
+  public List<Launch> launches() {
+    int pack = Kernels.pack(output.elements(), output, left, right);
+    return List.of(
+        Kernels.of("pointwise.cu", "pointwise", output.type(), pack)
+            .with("FORMULA", formula.cuda)
+            .launch(
+                Math.ceilDiv(output.elements(), pack * THREADS),
+                THREADS,
+                left,
+                right,
+                output,
+                output.elements()));
+  }
+}

@@ -1,0 +1,94 @@
+package io.zero4j.graph.op;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Scratch;
+import io.zero4j.runtime.host.Simd;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.KernelOp;
+import io.zero4j.runtime.op.Launch;
+import java.util.List;
+
+/**
+ * Rotary position embedding (RoPE), in place, of the first heads in each token's row. Element i of
+ * a head pairs with the one half a head further on.
+ *
+ * @param heads how many are rotated
+ * @param rowWidth the elements of a token
+ * @param angles from {@link RotaryAngles}: a row for each position of a sequence
+ * @param backward whether to rotate the other way, as a gradient needs
+ */
+public record Rotary(
+    int heads, int headSize, int rowWidth, Buffer angles, Buffer packed, boolean backward)
+    implements KernelOp {
+  private static final int THREADS = 256;
+  private static final int HEADS_PER_THREAD = 4;
+  private static final int TOKENS_PER_TASK = 32;
+
+  public Rotary {
+    if (heads * headSize > rowWidth
+        || packed.elements() % (angles.elements() / headSize * rowWidth) != 0) {
+      throw new IllegalArgumentException(packed + " is not whole sequences of rows of " + rowWidth);
+    }
+  }
+
+  private int length() {
+    return Math.toIntExact(angles.elements() / headSize);
+  }
+
+  private long tokens() {
+    return packed.elements() / rowWidth;
+  }
+
+  @Override
+  public void declare(Accesses accesses) {
+    accesses.reads(angles).writes(packed);
+  }
+
+  @Override
+  public void run(Workers workers) {
+    workers.ranges(tokens(), TOKENS_PER_TASK, this::runTokens);
+  }
+
+  private void runTokens(long first, long end, Scratch scratch) {
+    int size = headSize;
+    int pairs = size / 2;
+    int width = heads * size;
+    float[] row = scratch.floats(0, width);
+    float[] turn = scratch.floats(1, size);
+    for (long token = first; token < end; token++) {
+      angles.read(token % length() * size, turn, 0, size);
+      Simd.scale(turn, pairs, pairs, backward ? -1 : 1);
+      packed.read(token * rowWidth, row, 0, width);
+      for (int at = 0; at < width; at += size) {
+        for (int i = 0; i < pairs; i++) {
+          float x = row[at + i];
+          float y = row[at + pairs + i];
+          row[at + i] = x * turn[i] - y * turn[pairs + i];
+          row[at + pairs + i] = y * turn[i] + x * turn[pairs + i];
+        }
+      }
+      packed.write(token * rowWidth, row, 0, width);
+    }
+  }
+
+  @Override
+  public List<Launch> launches() {
+    int pairs = headSize / 2;
+    int pack = Kernels.pack(pairs, packed, angles);
+    long threads = tokens() * Math.ceilDiv(heads, HEADS_PER_THREAD) * (pairs / pack);
+    return List.of(
+        Kernels.of("rotary.cu", "rotary", packed.type(), pack)
+            .with("PAIRS", pairs)
+            .with("HEADS", heads)
+            .launch(
+                Math.ceilDiv(threads, THREADS),
+                THREADS,
+                angles,
+                packed,
+                tokens(),
+                length(),
+                rowWidth,
+                backward ? -1f : 1f));
+  }
+}

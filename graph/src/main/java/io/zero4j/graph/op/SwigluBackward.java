@@ -1,0 +1,62 @@
+package io.zero4j.graph.op;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Scratch;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.KernelOp;
+import io.zero4j.runtime.op.Launch;
+import java.util.List;
+
+/**
+ * Replaces a SwiGLU's input by its gradient. In the same pass it writes the output again, which
+ * therefore need not be kept.
+ */
+public record SwigluBackward(SwigluForward forward, Buffer outputGradient) implements KernelOp {
+  public SwigluBackward {
+    Kernels.checkSize(forward.output().elements(), outputGradient);
+  }
+
+  @Override
+  public void declare(Accesses accesses) {
+    accesses.reads(outputGradient).writes(forward.input(), forward.output());
+  }
+
+  @Override
+  public long rereadBytes() {
+    return forward.input().bytes();
+  }
+
+  @Override
+  public void run(Workers workers) {
+    workers.ranges(forward.rows(), SwigluForward.ROWS_PER_TASK, this::runRows);
+  }
+
+  private void runRows(long first, long end, Scratch scratch) {
+    int width = forward.width();
+    float[] x = scratch.floats(0, width);
+    float[] y = scratch.floats(1, width);
+    float[] gates = scratch.floats(2, width);
+    float[] slopes = scratch.floats(3, width);
+    for (long row = first; row < end; row++) {
+      forward.read(row, x, y, gates);
+      outputGradient.read(row * width, slopes, 0, width);
+      for (int i = 0; i < width; i++) {
+        float gate = gates[i];
+        float silu = x[i] * gate;
+        gates[i] = silu * y[i];
+        x[i] = slopes[i] * y[i] * (gate + silu * (1 - gate));
+        y[i] = slopes[i] * silu;
+      }
+      forward.output().write(row * width, gates, 0, width);
+      forward.input().write(2 * row * width, x, 0, width);
+      forward.input().write((2 * row + 1) * width, y, 0, width);
+    }
+  }
+
+  @Override
+  public List<Launch> launches() {
+    return List.of(
+        forward.launch("swiglu_backward", forward.input(), forward.output(), outputGradient));
+  }
+}

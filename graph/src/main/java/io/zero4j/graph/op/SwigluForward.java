@@ -1,0 +1,76 @@
+package io.zero4j.graph.op;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.KernelOp;
+import io.zero4j.runtime.op.Launch;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * SwiGLU: {@code x * logistic(x) * y}.
+ *
+ * @param input rows of {@code width} values x, then as many values y
+ * @param output rows of {@code width}
+ */
+public record SwigluForward(Buffer input, int width, Buffer output) implements KernelOp {
+  static final int ROWS_PER_TASK = 8;
+  private static final int THREADS = 256;
+
+  public SwigluForward {
+    Kernels.checkSize(2 * output.elements(), input);
+  }
+
+  long rows() {
+    return output.elements() / width;
+  }
+
+  @Override
+  public void declare(Accesses accesses) {
+    accesses.reads(input).writes(output);
+  }
+
+  @Override
+  public void run(Workers workers) {
+    workers.ranges(
+        rows(),
+        ROWS_PER_TASK,
+        (first, end, scratch) -> {
+          float[] x = scratch.floats(0, width);
+          float[] y = scratch.floats(1, width);
+          float[] gates = scratch.floats(2, width);
+          for (long row = first; row < end; row++) {
+            read(row, x, y, gates);
+            GeluForward.multiply(x, gates, width);
+            GeluForward.multiply(x, y, width);
+            output.write(row * width, x, 0, width);
+          }
+        });
+  }
+
+  /** Reads a row's halves, and makes the logistic function of the first. */
+  void read(long row, float[] x, float[] y, float[] gates) {
+    input.read(2 * row * width, x, 0, width);
+    input.read((2 * row + 1) * width, y, 0, width);
+    for (int i = 0; i < width; i++) {
+      gates[i] = -x[i];
+    }
+    GeluForward.logisticOfNegated(gates, width);
+  }
+
+  @Override
+  public List<Launch> launches() {
+    return List.of(launch("swiglu_forward", input, output));
+  }
+
+  /** A thread for each pack of the output. */
+  Launch launch(String entry, Buffer... buffers) {
+    int pack = Kernels.pack(width, input, buffers);
+    List<Object> arguments = new ArrayList<>(List.of(buffers));
+    arguments.add(output.elements());
+    return Kernels.of("swiglu.cu", entry, input.type(), pack)
+        .with("WIDTH", width)
+        .launch(Math.ceilDiv(output.elements(), pack * THREADS), THREADS, arguments.toArray());
+  }
+}

@@ -1,0 +1,118 @@
+package io.zero4j.graph;
+
+import static java.util.Map.entry;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Every node's gradient rule, against finite differences of its forward rule. */
+class GradientRulesTest {
+  /** Each takes two trained values of [4, 8]. */
+  private interface Case {
+    Value apply(Layers net, Value x, Value y);
+  }
+
+  private static final Map<String, Case> CASES =
+      Map.ofEntries(
+          entry("linear", (net, x, _) -> net.linear("it", x, 5)),
+          entry("transposed linear", (net, x, _) -> net.transposedLinear("it", x, 5)),
+          entry("linear with a residual", (net, x, y) -> y.plus(net.linear("it", x, 8))),
+          entry("padded linear", (net, x, _) -> net.linear("it", x, net.table("table", 5, 8))),
+          entry(
+              "embedding",
+              (net, x, _) ->
+                  x.plus(
+                      net.embedding(
+                          net.ids("ids", 5, 4),
+                          net.table("tokens", 5, 8),
+                          net.matrix("positions", 6, 8)))),
+          entry("layer norm", (net, x, _) -> net.layerNorm("it", x, 1e-5)),
+          entry(
+              "RMS norm on a residual stream",
+              (net, x, _) -> x.plus(net.linear("out", net.rmsNorm("it", x, 1e-5), 8))),
+          entry("gelu", (_, x, _) -> x.gelu()),
+          entry("swiglu", (_, x, y) -> x.swiglu(y)),
+          entry("relu", (net, x, _) -> x.sigmoid().times(net.input("signs", 4, 8)).relu()),
+          entry("tanh", (_, x, _) -> x.tanh()),
+          entry("sigmoid", (_, x, _) -> x.sigmoid()),
+          entry("arithmetic", (_, x, y) -> x.tanh().plus(y.tanh()).times(x).minus(y)),
+          entry("dropout", (net, x, _) -> net.dropout(x, 0.3)),
+          entry("dropout with a residual", (net, x, y) -> y.plus(net.dropout(x, 0.3))),
+          entry("rotary", (net, x, _) -> net.rotary(x.reshape(4, 2, 4), 10)),
+          entry(
+              "attention",
+              (net, x, y) ->
+                  net.attention(x.reshape(4, 2, 4), y.reshape(4, 2, 4), x.reshape(4, 2, 4), 0.2)),
+          entry("attention with head norms", GradientRulesTest::normedAttention),
+          entry("slice and concat", (_, x, y) -> x.slice(0, 1, 2).concat(0, y).slice(-1, 3, 4)),
+          entry("mean pool", (_, x, _) -> x.meanPool()),
+          entry("cross entropy", (net, x, _) -> net.crossEntropy(x, net.labels("labels", 8, 4))),
+          entry(
+              "chunked head",
+              (net, x, _) ->
+                  net.crossEntropy(
+                      net.linear("it", x, net.table("table", 5, 8)), net.labels("labels", 5, 4))));
+
+  private static Value normedAttention(Layers net, Value x, Value y) {
+    Value queries = net.rotary(net.rmsNorm("q", x.reshape(4, 2, 4), 1e-5), 10);
+    Value keys = net.rotary(net.rmsNorm("k", y.slice(-1, 0, 4).reshape(4, 1, 4), 1e-5), 10);
+    return net.causalAttention(queries, keys, y.slice(-1, 4, 4).reshape(4, 1, 4), 0);
+  }
+
+  static Set<String> cases() {
+    return CASES.keySet();
+  }
+
+  /** The loss weighs each element of the result otherwise, so that no mistake cancels. */
+  private static Model modelOf(String name) {
+    Layers net = Layers.seeded(3);
+    Value both = net.linear("before", net.input("numbers", 4, 6), 16);
+    Value result = CASES.get(name).apply(net, both.slice(-1, 0, 8), both.slice(-1, 8, 8));
+    if (result.shape().kind() == Shape.Kind.LOSS) {
+      return Model.of(both, result);
+    }
+    Value weights =
+        net.input("weights", result.shape().sizes().stream().mapToInt(size -> size).toArray());
+    return Model.of(result, result.times(weights));
+  }
+
+  @ParameterizedTest
+  @MethodSource("cases")
+  void theGradientIsTheSlopeOfTheLoss(String name) {
+    Model model = modelOf(name);
+    try (GraphRun exact = new GraphRun(model, false);
+        GraphRun probe = new GraphRun(model, false)) {
+      double rounding = 1e-6 * Math.max(1, exact.train());
+      exact.assertGradientsAreSlopes(model.parameters(), probe, probe::train, rounding);
+    }
+  }
+
+  @Test
+  void everyNodeHasACase() throws IOException {
+    Set<String> tried =
+        CASES.keySet().stream()
+            .flatMap(name -> modelOf(name).loss().values().stream())
+            .map(value -> value.node().getClass().getSimpleName())
+            .collect(Collectors.toSet());
+    Pattern node = Pattern.compile("public (?:record|enum) (\\w+)[^{]* implements");
+    try (Stream<Path> files = Files.list(Path.of("src/main/java/io/zero4j/graph/node"))) {
+      List<String> all = new ArrayList<>();
+      for (Path file : files.toList()) {
+        node.matcher(Files.readString(file)).results().forEach(found -> all.add(found.group(1)));
+      }
+      assertThat(tried).containsExactlyInAnyOrderElementsOf(all);
+    }
+  }
+}

@@ -1,0 +1,34 @@
+package io.zero4j.graph;
+
+import io.zero4j.graph.compile.Collator;
+import io.zero4j.graph.compile.CompiledModel;
+import io.zero4j.graph.compile.InputLayout;
+import io.zero4j.graph.testing.HostBatch;
+import io.zero4j.graph.testing.RandomGraphs;
+import io.zero4j.runtime.DataType;
+import java.util.List;
+import java.util.TreeMap;
+
+/** A model on one micro-batch of random examples, without an engine. */
+final class GraphRun extends HostBatch {
+  private static final int BATCH = 3;
+
+  final CompiledModel compiled;
+
+  GraphRun(Model model, boolean recompute) {
+    CompiledModel.Options options = new CompiledModel.Options(DataType.FP32, BATCH, recompute);
+    compiled = new CompiledModel(model.loss(), List.of(), model.units(), options, arena);
+    start(model.units().all(), DataType.FP32);
+    InputLayout layout = compiled.layout();
+    new Collator(layout, model.loss(), DataType.FP32)
+        .write(
+            RandomGraphs.examples(new TreeMap<>(layout.shapes())),
+            new long[] {0, 1, 2},
+            compiled.input());
+    layout.writeKeys(compiled.input(), BATCH, 1, 0);
+  }
+
+  double train() {
+    return lossOf(compiled::train);
+  }
+}

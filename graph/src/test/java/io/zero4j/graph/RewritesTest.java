@@ -1,0 +1,66 @@
+package io.zero4j.graph;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+import static org.assertj.core.api.Assertions.withinPercentage;
+
+import io.zero4j.graph.testing.RandomGraphs;
+import io.zero4j.sharding.Parameter;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+class RewritesTest {
+  static LongStream seeds() {
+    return LongStream.range(0, 40);
+  }
+
+  @ParameterizedTest
+  @MethodSource("seeds")
+  void fusionsChangeOnlyRoundingAndRecomputationNoBit(long seed) {
+    Model fused = RandomGraphs.model(seed);
+    Model plain = RandomGraphs.model(seed, UnaryOperator.identity());
+    try (GraphRun expected = new GraphRun(plain, false);
+        GraphRun actual = new GraphRun(fused, false);
+        GraphRun recomputing = new GraphRun(fused, true)) {
+      for (int microBatch = 0; microBatch < 2; microBatch++) {
+        assertThat(actual.train())
+            .isCloseTo(expected.train(), withinPercentage(1e-3))
+            .isEqualTo(recomputing.train());
+      }
+      for (Parameter parameter :
+          fused.parameters().stream().filter(each -> !each.isFrozen()).toList()) {
+        float[] wanted = expected.gradientOf(plain.parameter(parameter.name()));
+        float size =
+            (float)
+                IntStream.range(0, wanted.length)
+                    .mapToDouble(i -> Math.abs(wanted[i]))
+                    .max()
+                    .orElseThrow();
+        assertThat(actual.gradientOf(parameter))
+            .as(parameter.name())
+            .doesNotContain(Float.NaN)
+            .containsExactly(wanted, within(1e-4f * (1 + size)))
+            .isEqualTo(recomputing.gradientOf(parameter));
+      }
+    }
+  }
+
+  @Test
+  void frozenLayersBeforeAllTrainedOnesHaveNoBackward() {
+    Layers net = Layers.seeded(1);
+    Value x = net.block("a").frozen().linear("dense", net.input("x", 8), 8).relu();
+    x = net.block("b").linear("dense", x, 8).relu();
+    x = net.block("c").frozen().linear("dense", x, 8);
+    try (GraphRun run = new GraphRun(Model.of(x, x), false)) {
+      assertThat(
+              run.compiled.ops().stream()
+                  .filter(row -> row.pass().equals("backward") && row.name().equals("Gemm"))
+                  .map(row -> row.block() + " " + row.lane()))
+          .containsExactly("c compute", "b aside");
+    }
+  }
+}

@@ -1,0 +1,60 @@
+package io.zero4j.graph.compile;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.zero4j.sharding.schedule.Lane;
+import java.util.List;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class MemoryPlannerTest {
+  private static Lifetime lifetime(long kibibytes, int first, int last, Lane lane) {
+    Lifetime lifetime = new Lifetime(new Trace.Allocation(null, "test", kibibytes << 10), first);
+    lifetime.usedBy(last, lane);
+    return lifetime;
+  }
+
+  @Test
+  void lifetimesThatOverlapNeverShareMemory() {
+    Random random = new Random(1);
+    for (int round = 0; round < 50; round++) {
+      List<Lifetime> all =
+          random
+              .ints(60, 0, 100)
+              .sorted()
+              .mapToObj(
+                  first ->
+                      lifetime(
+                          random.nextInt(1, 40),
+                          first,
+                          first + random.nextInt(30),
+                          random.nextBoolean() ? Lane.ASIDE : Lane.COMPUTE))
+              .toList();
+      MemoryPlanner plan = new MemoryPlanner(all);
+      for (Lifetime a : all) {
+        assertThat(plan.offsetOf(a) + a.bytes).isLessThanOrEqualTo(plan.bytes());
+        assertThat(all)
+            .noneMatch(
+                b ->
+                    a != b
+                        && a.first <= b.last
+                        && b.first <= a.last
+                        && plan.offsetOf(a) < plan.offsetOf(b) + b.bytes
+                        && plan.offsetOf(b) < plan.offsetOf(a) + a.bytes);
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"COMPUTE, 8, true", "ASIDE, 8, false", "ASIDE, 5, true"})
+  void whatRanAsideIsReusedOnlyWhereThereIsNoOtherRoom(Lane lane, int peak, boolean reused) {
+    Lifetime earlier = lifetime(4, 1, 2, lane);
+    Lifetime later = lifetime(4, 3, 4, Lane.COMPUTE);
+    MemoryPlanner plan =
+        new MemoryPlanner(List.of(lifetime(peak, 0, 0, Lane.COMPUTE), earlier, later));
+    assertThat(plan.offsetOf(later) == plan.offsetOf(earlier)).isEqualTo(reused);
+    assertThat(plan.bytes()).isEqualTo(peak << 10);
+  }
+}

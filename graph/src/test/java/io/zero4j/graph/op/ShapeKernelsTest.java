@@ -1,0 +1,87 @@
+package io.zero4j.graph.op;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.AttentionShape;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.runtime.testing.KernelOracle;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.LongFunction;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The kernels that move, pool and normalize heads, against their Java bodies. */
+@Tag("gpu")
+class ShapeKernelsTest {
+  @ParameterizedTest
+  @CsvSource({"FP32, 3, 7, 13", "BF16, 3, 7, 26", "FP16, 2, 5, 8", "BF16, 4, 130, 768"})
+  void pointwiseColumnsAndMeans(DataType type, int sequences, int length, int width) {
+    KernelOracle.checkAll(
+        KernelOracle.tolerance(type),
+        bench -> {
+          Operands operands = new Operands(bench, type, sequences * length, width);
+          Buffer left = operands.matrix();
+          Buffer right = operands.matrix();
+          List<Op> ops = new ArrayList<>();
+          for (Pointwise.Formula formula : Pointwise.Formula.values()) {
+            ops.add(new Pointwise(formula, left, right, operands.matrix()));
+          }
+          ops.add(
+              new CopyColumns(
+                  new CopyColumns.Columns(left, width, width / 2),
+                  new CopyColumns.Columns(operands.rows(2L * sequences * length), 2 * width, width),
+                  width / 2));
+          ops.add(new MeanPool(left, operands.rows(sequences), width, false));
+          ops.add(new MeanPool(operands.matrix(), operands.rows(sequences), width, true));
+          Buffer flags =
+              bench.ints(IntStream.range(0, sequences).map(i -> i == 1 ? -1 : 0).toArray());
+          Buffer squares = operands.matrix();
+          ops.add(new Pointwise(Pointwise.Formula.MULTIPLY, left, left, squares));
+          ops.add(
+              new MeanPerSample(
+                  squares,
+                  flags,
+                  bench.floats(DataType.FP32, 1024),
+                  bench.zeros(DataType.FP32, sequences),
+                  operands.matrix()));
+          return ops;
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "FP32, 37, 3, 1, 6",
+    "FP32, 9, 4, 2, 255",
+    "FP16, 9, 4, 2, 80",
+    "BF16, 700, 16, 8, 128",
+    "BF16, 50, 4, 1, 256"
+  })
+  void headNorms(DataType type, int length, int heads, int keyHeads, int headSize) {
+    AttentionShape shape = new AttentionShape(2, length, heads, keyHeads, headSize);
+    KernelOracle.checkAll(
+        KernelOracle.tolerance(type),
+        bench -> {
+          Operands packed = new Operands(bench, type, 2 * length, shape.packedWidth());
+          Operands head = new Operands(bench, type, 1, headSize);
+          QkNormForward forward =
+              new QkNormForward(
+                  shape,
+                  packed.matrix(),
+                  head.matrix(),
+                  head.matrix(),
+                  Operands.EPSILON,
+                  packed.matrix());
+          LongFunction<Buffer> floats = elements -> bench.random(DataType.FP32, elements, 9);
+          return List.of(
+              forward,
+              new QkNormBackward(
+                  forward,
+                  packed.matrix(),
+                  QkNormBackward.sums(floats, shape),
+                  QkNormBackward.sums(floats, shape)));
+        });
+  }
+}
