@@ -1,6 +1,8 @@
 package io.zero4j.trainer.job;
 
 import io.zero4j.engine.Assembly;
+import io.zero4j.graph.compile.InputPipeline;
+import io.zero4j.models.TrainingPass;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
@@ -10,10 +12,11 @@ import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.output.HeldOutLoss;
 import io.zero4j.trainer.output.StepMetrics;
 import java.util.OptionalInt;
+import java.util.stream.LongStream;
 
 /** One rank's engine, model and data, ready to step. All ranks make the same calls. */
 public final class RankTrainer implements AutoCloseable {
-  private final Feed feed;
+  private final InputPipeline feed;
   private final Inference inference;
   private final Engine engine;
   private final long tokensPerStep;
@@ -24,8 +27,31 @@ public final class RankTrainer implements AutoCloseable {
   public RankTrainer(TrainingJob job, Site site, Samples samples) {
     MemoryArena arena = new MemoryArena();
     tokensPerStep = job.tokensPerStep();
-    feed = new Feed(job, site.world().rank(), samples, arena);
-    inference = new Inference(job, site, feed.pass(), arena);
+    int rows = job.batch().micro();
+    long seed = job.config().job().train().seed();
+    TrainingPass pass =
+        job.model()
+            .pass(
+                arena,
+                job.type(),
+                rows,
+                job.sequenceLength(),
+                job.config().job().model().recompute());
+    InputPipeline.Reader reader =
+        (pinned, first) ->
+            pass.describe(
+                pinned,
+                LongStream.range(first, first + rows).mapToObj(samples::read).toList(),
+                seed,
+                first);
+    feed =
+        new InputPipeline(
+            pass.input(),
+            pass::run,
+            reader,
+            new InputPipeline.Share(site.world().rank(), job.ranks(), rows),
+            arena);
+    inference = new Inference(job, site, pass, arena);
     engine =
         Assembly.open(site, job.model().units(), job.resolved(), arena, (double) tokensPerStep);
     lastEndNanos = System.nanoTime();
