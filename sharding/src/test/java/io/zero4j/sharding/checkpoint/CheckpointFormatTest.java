@@ -199,6 +199,22 @@ class CheckpointFormatTest {
   }
 
   @Test
+  void aCheckpointOfWeightsThatAreNotFiniteCountsAsDamaged() throws IOException {
+    byte[] nan = {-1, -1, -1, -1};
+    CRC32C sum = new CRC32C();
+    sum.update(nan);
+    Piece piece = new Piece(Piece.WEIGHTS, "w", 0, 1, 0, sum.getValue());
+    Path saved = publish(manifest(1, 1, new Part("part", 4, 0, 0, List.of(piece))), 4);
+    Files.write(saved.resolve("part"), nan);
+    new Trial(new Toy(List.of(Toy.unit("only", Toy.parameter("w", 1)))), 0, 1)
+        .onEngines(
+            (engine, _) ->
+                assertThatThrownBy(() -> engine.loadWeights(saved))
+                    .isInstanceOf(DamagedCheckpointException.class)
+                    .hasMessageContaining("had diverged"));
+  }
+
+  @Test
   void aLongStateIsReadAgain() {
     Path saved = folder.resolve("saved");
     String text = "x".repeat(21_000_000);

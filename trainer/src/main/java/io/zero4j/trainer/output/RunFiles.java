@@ -42,6 +42,7 @@ final class RunFiles {
   }
 
   /** A kill or a full disk may have cut a file short, so its end also passes. */
+  @SuppressWarnings("JdkObsolete") // Only hitEnd tells that more input could have matched.
   private boolean opensAsOurs(Path file) {
     String opening = openings.get(file);
     if (opening == null) {

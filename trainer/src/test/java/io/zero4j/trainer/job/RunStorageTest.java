@@ -11,6 +11,7 @@ import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.output.JobInputs;
+import io.zero4j.trainer.output.MetricsLog;
 import io.zero4j.trainer.output.OutputFolder;
 import io.zero4j.trainer.output.Start;
 import java.io.IOException;
@@ -35,7 +36,9 @@ class RunStorageTest {
 
   private static TrainingJob job(Map<String, Object> settings) {
     Path file = Path.of("src/test/resources/checkpoint-format-1/job.json");
-    return TrainingJob.of(ZeroConfig.load(file), 2, false).with(settings, 2);
+    ZeroConfig.Builder config = ZeroConfig.load(file).toBuilder();
+    settings.forEach(config::set);
+    return TrainingJob.of(config.build(), 2, false);
   }
 
   private static void train(TrainingJob job, IntFunction<Path> outputs, LongConsumer afterStep) {
@@ -86,6 +89,31 @@ class RunStorageTest {
         .hasMessageContainingAll("cannot be written", "zero4j export");
     assertThat(Checkpoint.open(folder.resolve("checkpoints/step-6")).steps()).isEqualTo(6);
     assertThat(folder.resolve("model")).hasContent("mine");
+  }
+
+  @Test
+  void weightsThatFp16CannotHoldAreRefusedBeforeTheFirstStep() {
+    TrainingJob job =
+        job(Map.of("train.export_dtype", "fp16", "model.config.initializer_range", 1e6));
+    assertThatThrownBy(() -> train(job, _ -> folder, _ -> {}))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContaining("too large for fp16");
+    assertThat(folder).isEmptyDirectory();
+  }
+
+  /** That is how a supervisor knows whether a restart has checkpoints of its own. */
+  @Test
+  void onlyTheBeginningOfARunChangesTheGeneration() {
+    OutputFolder output = new OutputFolder(folder);
+    for (boolean overwrite : List.of(false, false, true)) {
+      Optional<Object> before = output.generation();
+      try (MetricsLog log =
+          output.begin(new Start(overwrite, false, Optional.empty()), 0, _ -> {})) {
+        Optional<Object> begun = output.generation();
+        log.sync();
+        assertThat(output.generation()).isEqualTo(begun).isNotEqualTo(before);
+      }
+    }
   }
 
   @Test
