@@ -70,7 +70,7 @@ class GraphsTest {
             if (site.world().rank() == 0) {
               assertThat(calls)
                   .filteredOn(call -> !call.equals("Stamp"))
-                  .containsExactly("Copy", "Copy", "replay", "host wait");
+                  .containsExactly("Copy", "Copy", "Copy", "replay", "PublishOutcome", "host wait");
             }
             return engine.traffic();
           }
@@ -80,7 +80,7 @@ class GraphsTest {
   @Test
   void aLoneRankQueuesItsFirstUpdateBeforeItWaits() {
     watched(new Trial(Toy.tied(), 3, 1)).steps(4).program();
-    assertThat(String.join(", ", calls)).containsPattern("replay(, Update)+, host wait");
+    assertThat(String.join(", ", calls)).containsPattern("replay, PublishOutcome(, Update)+, host wait");
   }
 
   @Test

@@ -21,6 +21,7 @@ final class Accounts implements Lanes {
   private final List<String> order = new ArrayList<>();
   private @Nullable GroupCall group;
   private Traffic traffic = Traffic.NONE;
+  private Traffic trafficOfStep = Traffic.NONE;
 
   Accounts(Lanes lanes, int ranksPerNode) {
     this.lanes = lanes;
@@ -74,6 +75,16 @@ final class Accounts implements Lanes {
     Traffic taken = traffic;
     traffic = Traffic.NONE;
     return taken;
+  }
+
+  /** Hears what a whole step sent, replayed parts included. */
+  void endStep(Traffic sent) {
+    trafficOfStep = sent;
+  }
+
+  /** What the latest step sent. */
+  Traffic trafficOfStep() {
+    return trafficOfStep;
   }
 
   /** The collectives since the last call. */

@@ -1,5 +1,6 @@
 package io.zero4j.sharding;
 
+import io.zero4j.sharding.control.IssuedStep;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.comm.Collective;
@@ -102,7 +103,7 @@ public final class Engine implements AutoCloseable {
    *     a slot with one that is still leased
    */
   public Lease forward(Unit unit) {
-    return parts.hostLoop.ready(stepper().forward(unit));
+    return parts.hostLoop.ready(leases().forward(unit));
   }
 
   /**
@@ -113,7 +114,7 @@ public final class Engine implements AutoCloseable {
    *     Unit#backwardUses} in this micro-batch
    */
   public Lease backward(Unit unit) {
-    return parts.hostLoop.ready(stepper().backward(unit));
+    return parts.hostLoop.ready(stepper().backward(unit, true));
   }
 
   /**
@@ -123,7 +124,7 @@ public final class Engine implements AutoCloseable {
    * @param cudaStream a {@code cudaStream_t} of the primary context
    */
   public Lease forward(Unit unit, long cudaStream) {
-    return parts.callersStreams.lease(cudaStream, () -> stepper().forward(unit));
+    return parts.callersStreams.lease(cudaStream, () -> leases().forward(unit));
   }
 
   /**
@@ -131,7 +132,7 @@ public final class Engine implements AutoCloseable {
    * long)}.
    */
   public Lease backward(Unit unit, long cudaStream) {
-    return parts.callersStreams.lease(cudaStream, () -> stepper().backward(unit));
+    return parts.callersStreams.lease(cudaStream, () -> stepper().backward(unit, true));
   }
 
   /** What backward must multiply the loss by in the coming step: 1 unless training is in fp16. */
@@ -172,7 +173,9 @@ public final class Engine implements AutoCloseable {
    * as to evaluate. All ranks call this together, between steps.
    */
   public void synchronize() {
-    List<String> collectives = stepper().catchUp();
+    stepper().requireBetweenSteps("synchronize");
+    parts.weights.catchUp();
+    List<String> collectives = parts.accounts.takeOrder();
     parts.schedule.synchronize();
     parts.control.awaitLast();
     Optional<String> difference = parts.wiring.site().firstDifference(collectives);
@@ -256,10 +259,14 @@ public final class Engine implements AutoCloseable {
     return parts.hostLoop;
   }
 
-  /** Runs one step of a program, without waiting for it. */
+  /**
+   * Issues one step of a program, and waits only for the last step but one. So {@link Program#load}
+   * must wait for any pinned memory that it writes.
+   */
   @Internal
-  public StepResult train(Program program) {
-    return stepper().train(program);
+  public IssuedStep train(Program program) {
+    requireOpen();
+    return parts.programs.train(program);
   }
 
   /** For ops outside a step, such as copying the next batch ahead. */
@@ -277,7 +284,7 @@ public final class Engine implements AutoCloseable {
   /** What the latest step sent. */
   @Internal
   public Traffic traffic() {
-    return parts.stepper.trafficOfStep();
+    return parts.accounts.trafficOfStep();
   }
 
   /** What the engine decided at the start, in sentences for people. */
@@ -324,10 +331,19 @@ public final class Engine implements AutoCloseable {
     return parts.schedule.describeGraph();
   }
 
+  private Leases leases() {
+    requireIntact();
+    return parts.leases;
+  }
+
   private Stepper stepper() {
+    requireIntact();
+    return parts.stepper;
+  }
+
+  private void requireIntact() {
     requireOpen();
     parts.stepper.requireIntact();
-    return parts.stepper;
   }
 
   private void requireOpen() {
@@ -344,7 +360,7 @@ public final class Engine implements AutoCloseable {
   public void close() {
     if (!closed) {
       closed = true;
-      parts.stepper.revokeLeases();
+      parts.leases.revoke();
       try (resources) {
         parts.control.awaitLast();
       }

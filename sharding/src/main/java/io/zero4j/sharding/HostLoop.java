@@ -25,7 +25,7 @@ public final class HostLoop {
 
   /** A backward lease that gathers no weights. It blocks until the gradients can be written. */
   public Lease gradients(Unit unit) {
-    return ready(stepper.gradients(unit));
+    return ready(stepper.backward(unit, false));
   }
 
   Lease ready(UnitLease lease) {

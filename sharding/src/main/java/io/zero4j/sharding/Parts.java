@@ -23,7 +23,11 @@ final class Parts {
   final Exchange exchange;
   final Store store;
   final StepControl control;
+  final Accounts accounts;
+  final WeightFlow weights;
+  final Leases leases;
   final Stepper stepper;
+  final ProgramRunner programs;
   final StateIo state;
   final HostLoop hostLoop;
   final Checkpoints checkpoints;
@@ -53,7 +57,7 @@ final class Parts {
     callersStreams = new CallersStreams(site.device(), schedule);
     resources.add(callersStreams::close);
 
-    Accounts accounts = new Accounts(schedule, site.ranksPerNode());
+    accounts = new Accounts(schedule, site.ranksPerNode());
     wiring = new Wiring(site, settings, layout, arena, accounts, gather, reduce);
     exchange = seams.exchange(wiring);
     store = seams.store(wiring);
@@ -63,7 +67,7 @@ final class Parts {
     Directory directory = new Directory(memory);
     control = new StepControl(wiring, expectedWeight);
     WeightIo io = new WeightIo(wiring);
-    WeightFlow weights =
+    weights =
         new WeightFlow(
             wiring,
             accounts,
@@ -73,17 +77,14 @@ final class Parts {
             schedule.lookahead(),
             control.updateInputs());
     GradientFlow gradients = new GradientFlow(wiring, memory, exchange, weights, control);
+    leases = new Leases(schedule, directory, weights, gradients);
+    int accumulation = settings.accumulation();
     stepper =
-        new Stepper(
-            schedule,
-            accounts,
-            directory,
-            weights,
-            gradients,
-            control,
-            exchange,
-            settings.accumulation());
-    state = new StateIo(directory, stepper, control, weights, io);
+        new Stepper(schedule, accounts, leases, weights, gradients, control, exchange, accumulation);
+    programs =
+        new ProgramRunner(
+            schedule, accounts, leases, stepper, weights, control, exchange, accumulation);
+    state = new StateIo(directory, leases, control, weights, io);
     hostLoop = new HostLoop(schedule, stepper, gradients, control);
 
     var live = new EngineState(wiring, schedule, memory, exchange, stepper, control, weights);

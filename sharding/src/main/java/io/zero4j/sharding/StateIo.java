@@ -12,15 +12,15 @@ import io.zero4j.sharding.store.Quantity;
 @Internal
 public final class StateIo {
   private final Directory directory;
-  private final Stepper stepper;
+  private final Leases leases;
   private final StepControl control;
   private final WeightFlow weights;
   private final WeightIo io;
 
   StateIo(
-      Directory directory, Stepper stepper, StepControl control, WeightFlow weights, WeightIo io) {
+      Directory directory, Leases leases, StepControl control, WeightFlow weights, WeightIo io) {
     this.directory = directory;
-    this.stepper = stepper;
+    this.leases = leases;
     this.control = control;
     this.weights = weights;
     this.io = io;
@@ -52,7 +52,7 @@ public final class StateIo {
   }
 
   private Directory.Location settled(Parameter parameter, String what) {
-    stepper.requireNoLease(what);
+    leases.requireNone(what);
     control.awaitLast();
     weights.settle();
     return directory.of(parameter);

@@ -275,7 +275,7 @@ final class WeightFlow {
 
   /**
    * Issues the first bucket's update once, straight after a program's step. The device then has
-   * work while the host reads that step's outcome and launches the next.
+   * work while the next step's input arrives and its graph is launched.
    */
   void startAhead() {
     if (leader != null) {

@@ -35,7 +35,9 @@ record Decide(Rules rules, Buffer figures, Buffer outcome, Buffer verdict, Buffe
   @Override
   public void run(Workers workers) {
     Figures total = Figures.read(figures, 0);
-    boolean inStep = true;
+    Outcome before = Outcome.read(outcome);
+    // The host may have issued this step before it heard that the last one had failed.
+    boolean inStep = before.status() != Status.OUT_OF_STEP;
     for (long rank = 1; rank < figures.elements() / Figures.LENGTH; rank++) {
       Figures other = Figures.read(figures, rank);
       total = total.plus(other.squares(), other.loss(), other.weight());
@@ -51,7 +53,7 @@ record Decide(Rules rules, Buffer figures, Buffer outcome, Buffer verdict, Buffe
                 ? Status.NOTHING_COUNTED
                 : Double.isFinite(norm) ? Status.APPLIED : Status.OVERFLOW;
     Outcome next =
-        Outcome.read(outcome).then(status, total.loss() / total.weight(), norm, rules.scaling);
+        before.then(status, total.loss() / total.weight(), norm, rules.scaling);
     next.write(outcome);
     verdict
         .segment()

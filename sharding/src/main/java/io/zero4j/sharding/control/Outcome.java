@@ -36,6 +36,10 @@ record Outcome(
         Status.APPLIED, 0, 0, scaling.initial(), scaling.initial(), scaling.hysteresis(), 0);
   }
 
+  boolean isApplied() {
+    return status == Status.APPLIED;
+  }
+
   static Outcome read(Buffer buffer) {
     double[] at = buffer.segment().toArray(ValueLayout.JAVA_DOUBLE);
     return new Outcome(

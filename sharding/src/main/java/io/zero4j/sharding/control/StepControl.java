@@ -32,50 +32,55 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Ends steps without the host's waiting for them. The host sends rates ahead through pinned memory,
- * the device decides, and the host reads the outcome back when it is asked for or the next step
- * ends.
+ * the device decides, and the host reads the outcome back when it needs it. The host may issue a
+ * step while the one before still runs, so steps take turns in two sets of pinned buffers, and the
+ * copies to and from those are no part of a graph.
  */
 public final class StepControl {
-  private static final int MOST_SKIPS_IN_A_ROW = 100;
+  private static final int MOST_STEPS_IN_FLIGHT = 2;
+
+  /**
+   * The host's side of one step.
+   *
+   * @param send this rank's figures, then the candidates of {@link ChooseCoefficients}
+   */
+  private record Mailbox(Copy send, PublishOutcome receive) {}
+
+  /** What {@link #prepare} leaves for {@link #publish}. */
+  private record Prepared(double rateAfterUpdate, double rateAfterSkip, List<String> earlier) {}
 
   private final Wiring wiring;
   private final Lanes lanes;
   private final Optimizer optimizer;
   private final UpdateInputs inputs;
+  private final ChooseCoefficients choose;
   private final Decide decide;
   private final Summarize summarize;
-
-  /** This rank's figures from the host, then each group's coefficients. */
-  private final Copy send;
-
-  private final Copy receive;
   private final Norms norms;
+  private final StepLedger ledger;
+  private final List<Mailbox> mailboxes;
 
-  private List<String> earlierOrder = List.of();
+  private Prepared prepared = new Prepared(0, 0, List.of());
   private List<String> order = List.of();
-  private long hashOfOrder;
-  private @Nullable Pending last;
-
-  /** What the first step, or the first after a checkpoint was loaded, starts from. */
-  private Outcome origin;
-
-  private long steps;
-  private long updates;
-  private int skipsInARow;
 
   /** Reserves its memory. For {@code expectedWeight} see {@link MicroBatch#lossFactor}. */
   public StepControl(Wiring wiring, double expectedWeight) {
     this.wiring = wiring;
     this.lanes = wiring.lanes();
     this.optimizer = wiring.settings().optimizer();
+    ledger = new StepLedger(wiring);
     List<ParameterGroup> groups = wiring.layout().groups();
-    long coefficients = (long) groups.size() * UpdateRule.COEFFICIENTS;
-    long tableLength = Figures.LENGTH + coefficients / 2;
-    send = new Copy(pinned(tableLength), onDevice(DataType.FP64, tableLength));
-    receive = new Copy(onDevice(DataType.FP64, Outcome.LENGTH), pinned(Outcome.LENGTH));
-    inputs =
-        new UpdateInputs(
-            optimizer.rule(), onDevice(DataType.FP32, 1), coefficientsIn(send.to()), groups);
+    // Two fp32 coefficients take the room of one fp64.
+    long setLength = (long) groups.size() * UpdateRule.COEFFICIENTS / 2;
+    Buffer tables = onDevice(DataType.FP64, Figures.LENGTH + 3 * setLength);
+    Buffer table = tables.slice(0, Figures.LENGTH + 2 * setLength);
+    Buffer chosen = tables.slice(table.elements(), setLength).as(DataType.FP32);
+    Buffer outcome = onDevice(DataType.FP64, Outcome.LENGTH);
+    mailboxes =
+        Stream.generate(() -> reserveMailbox(table, outcome)).limit(MOST_STEPS_IN_FLIGHT).toList();
+    choose = new ChooseCoefficients(outcome, candidatesIn(table), chosen);
+    inputs = new UpdateInputs(optimizer.rule(), onDevice(DataType.FP32, 1), chosen, groups);
+
     Communicator world = wiring.reduce().world();
     Buffer figures =
         wiring.reserveOnWire(Category.BUFFERS, DataType.FP64, (long) Figures.LENGTH * world.size());
@@ -83,7 +88,7 @@ public final class StepControl {
     norms = new Norms(wiring);
     summarize =
         new Summarize(
-            send.to().slice(0, Figures.LENGTH), norms.counted(), onDevice(DataType.FP64, 2), mine);
+            table.slice(0, Figures.LENGTH), 0, norms.counted(), onDevice(DataType.FP64, 2), mine);
     Decide.Rules rules =
         new Decide.Rules(
             wiring.reduce().replica().size(),
@@ -91,26 +96,42 @@ public final class StepControl {
             expectedWeight,
             wiring.precision().lossScaling());
     decide =
-        new Decide(rules, figures, receive.from(), inputs.verdict(), onDevice(DataType.FP32, 1));
-    origin = Outcome.initial(rules.scaling());
+        new Decide(rules, figures, outcome, inputs.verdict(), onDevice(DataType.FP32, 1));
   }
 
   private Buffer onDevice(DataType type, long elements) {
     return wiring.arena().reserve(Category.BUFFERS, type, elements);
   }
 
-  private Buffer pinned(long elements) {
-    return wiring.arena().reserve(Placement.STAGING, Category.BUFFERS, DataType.FP64, elements);
+  private Mailbox reserveMailbox(Buffer table, Buffer outcome) {
+    long length = table.elements();
+    Buffer pinned =
+        wiring
+            .arena()
+            .reserve(Placement.STAGING, Category.BUFFERS, DataType.FP64, length + Outcome.LENGTH + 1);
+    return new Mailbox(
+        new Copy(pinned.slice(0, length), table),
+        new PublishOutcome(
+            outcome,
+            pinned.slice(length, Outcome.LENGTH),
+            pinned.slice(length + Outcome.LENGTH, 1).as(DataType.INT64)));
   }
 
-  private static Buffer coefficientsIn(Buffer table) {
+  private Mailbox nextMailbox() {
+    return mailboxes.get(Math.floorMod(ledger.steps(), MOST_STEPS_IN_FLIGHT));
+  }
+
+  private static Buffer candidatesIn(Buffer table) {
     return table.slice(Figures.LENGTH, table.elements() - Figures.LENGTH).as(DataType.FP32);
   }
 
   /** Sets the first loss scale, once the arena has its memory. */
   public void start() {
-    origin.write(receive.to());
-    lanes.issue(Lane.COMPUTE, new Copy(receive.to(), receive.from()));
+    Outcome origin = ledger.latest();
+    Buffer onHost = nextMailbox().receive.onHost();
+    lanes.awaitOnHost(onHost);
+    origin.write(onHost);
+    lanes.issue(Lane.COMPUTE, new Copy(onHost, decide.outcome()));
     lanes.issue(
         Lane.COMPUTE,
         new Gaussian.Fill(
@@ -122,35 +143,23 @@ public final class StepControl {
   /** Waits for the last step, and counts those without an update. */
   public long skippedSteps() {
     awaitLast();
-    return steps - updates;
+    return ledger.steps() - ledger.updates();
   }
 
   /** Waits for the last step, and says what the next starts from. */
   public Progress progress() {
-    Outcome now = last == null ? origin : last.outcome();
-    double scale = decide.rules().scaling().isDynamic() ? now.scale() : 0;
-    return new Progress(steps, updates, skipsInARow, scale, now.patience(), now.calm());
+    return ledger.progress();
   }
 
   /** The reverse of {@link #progress}. The loss scale is kept only if it was and is dynamic. */
   public void resume(Progress from) {
-    LossScaling scaling = decide.rules().scaling();
-    double scale = from.lossScale();
-    origin =
-        scaling.isDynamic() && scale > 0
-            ? new Outcome(Outcome.Status.APPLIED, 0, 0, scale, scale, from.patience(), from.calm())
-            : Outcome.initial(scaling);
-    last = null;
-    steps = from.steps();
-    updates = from.updates();
-    skipsInARow = from.skipsInRow();
-    lanes.awaitOnHost(receive.to());
+    ledger.resume(from);
     start();
   }
 
-  /** The number of the latest step that was prepared, from 1. */
+  /** The number of steps that have been issued. */
   public long steps() {
-    return steps;
+    return ledger.steps();
   }
 
   public UpdateInputs updateInputs() {
@@ -173,7 +182,7 @@ public final class StepControl {
    */
   public double lossFactorOnHost() {
     LossScaling scaling = decide.rules().scaling();
-    return (last != null && scaling.isDynamic() ? last.outcome().scale() : origin.scale())
+    return (scaling.isDynamic() ? ledger.latest().scale() : scaling.initial())
         / decide.rules().expectedWeight();
   }
 
@@ -189,20 +198,36 @@ public final class StepControl {
 
   /** Waits for the last step, and throws if it failed. */
   public void awaitLast() {
-    if (last != null) {
-      last.outcome();
-    }
+    ledger.awaitAllBut(0);
   }
 
   /**
-   * Writes what the host knows of the step that is about to end. That needs the outcome of the one
-   * before, since the schedule moves only on applied updates.
+   * Sends what the host knows of the step that is about to end, and waits for the last step but
+   * one. Schedules move only on applied updates, so while the last step's outcome is unread, the
+   * device gets the coefficients for either.
    *
    * @param earlier the collectives between the last step and those that {@link #conclude} hears of
    */
-  public StepResult prepare(double lossSum, double weight, List<String> earlier) {
-    awaitLast();
-    double rate = optimizer.rate().at(updates + 1);
+  public void prepare(double lossSum, double weight, List<String> earlier) {
+    // That also frees the mailbox.
+    ledger.awaitAllBut(MOST_STEPS_IN_FLIGHT - 1);
+    Copy send = nextMailbox().send;
+    long afterSkip = ledger.updates() + 1;
+    long afterUpdate = afterSkip + ledger.unreadSteps();
+    double rateAfterSkip = optimizer.rate().at(afterSkip);
+    double rateAfterUpdate =
+        afterUpdate == afterSkip ? rateAfterSkip : optimizer.rate().at(afterUpdate);
+    int length = (int) inputs.coefficients().elements();
+    Buffer candidates = candidatesIn(send.from());
+    candidates.write(0, coefficients(afterUpdate, rateAfterUpdate), 0, length);
+    candidates.write(length, coefficients(afterSkip, rateAfterSkip), 0, length);
+    new Figures(0, lossSum, weight, hash(1, earlier)).write(send.from());
+    lanes.issue(Lane.REDUCE, send);
+    prepared = new Prepared(rateAfterUpdate, rateAfterSkip, earlier);
+  }
+
+  /** Every group's, for applied update number {@code update}. */
+  private float[] coefficients(long update, double rate) {
     float[] table = new float[(int) inputs.coefficients().elements()];
     for (int index = 0; index < inputs.groups().size(); index++) {
       ParameterGroup group = inputs.groups().get(index);
@@ -210,32 +235,26 @@ public final class StepControl {
           optimizer
               .rule()
               .coefficients(
-                  updates + 1,
+                  update,
                   rate * group.rateFactor(),
                   group.weightDecay().orElse(optimizer.weightDecay()));
       for (int i = 0; i < values.length; i++) {
         table[index * UpdateRule.COEFFICIENTS + i] = (float) values[i];
       }
     }
-    coefficientsIn(send.from()).write(0, table, 0, table.length);
-    earlierOrder = earlier;
-    new Figures(0, lossSum, weight, orderHash()).write(send.from());
-    last = new Pending(++steps, rate);
-    return last;
+    return table;
   }
 
   /**
-   * Issues the end of the prepared step. Every update of the step before must have been issued.
+   * Issues the end of the prepared step, in ops that may be replayed. Every update of the step
+   * before must have been issued.
    *
    * @param collectives the step's, in order; a replay of these ops keeps their hash
    */
   public void conclude(List<String> collectives) {
     order = collectives;
-    hashOfOrder = Counted.key(0, String.join(System.lineSeparator(), collectives));
-    Figures prepared = Figures.read(send.from(), 0);
-    new Figures(0, prepared.loss(), prepared.weight(), orderHash()).write(send.from());
-    lanes.issue(Lane.REDUCE, send);
-    lanes.issue(Lane.REDUCE, summarize);
+    lanes.issue(Lane.REDUCE, choose);
+    lanes.issue(Lane.REDUCE, summarize.withOrder(hash(0, collectives)));
     Communicator world = wiring.reduce().world();
     if (world.size() > 1) {
       lanes.issue(
@@ -244,114 +263,21 @@ public final class StepControl {
               world, "end of the step", Transfer.allGather(summarize.figures(), decide.figures())));
     }
     lanes.issue(Lane.REDUCE, decide);
+  }
+
+  /** Sends the outcome to the host, after {@link #conclude}'s ops or their replay. */
+  public IssuedStep publish() {
+    PublishOutcome receive = nextMailbox().receive;
     lanes.issue(Lane.REDUCE, receive);
+    return ledger.add(
+        receive,
+        prepared.rateAfterUpdate,
+        prepared.rateAfterSkip,
+        Stream.concat(prepared.earlier.stream(), order.stream()).toList());
   }
 
-  /** 52 bits, which an fp64 holds exactly. */
-  private double orderHash() {
-    return (double)
-        (Counted.key(hashOfOrder, String.join(System.lineSeparator(), earlierOrder)) >>> 12);
-  }
-
-  private void book(Outcome outcome) {
-    skipsInARow = outcome.status() == Outcome.Status.APPLIED ? 0 : skipsInARow + 1;
-    switch (outcome.status()) {
-      case APPLIED -> updates++;
-      case OUT_OF_STEP ->
-          throw Collective.outOfStep(
-              wiring
-                  .site()
-                  .firstDifference(Stream.concat(earlierOrder.stream(), order.stream()).toList())
-                  .orElse("their collectives differ"));
-      case OVERFLOW_AT_LOWEST_SCALE ->
-          throw new RunFailedException(
-              "step "
-                  + steps
-                  + " has gradients that are not finite even at the lowest loss scale, "
-                  + outcome.scale()
-                  + ": lower the learning rate, or train in bf16");
-      case OVERFLOW, NOTHING_COUNTED -> {
-        if (skipsInARow >= MOST_SKIPS_IN_A_ROW) {
-          throw new RunFailedException(
-              skipsInARow
-                  + " steps in a row were skipped, up to step "
-                  + steps
-                  + (outcome.status() == Outcome.Status.OVERFLOW
-                      ? ", because their gradients are not finite: lower the learning rate or the loss scale, and check the data"
-                      : ", because no micro-batch had any weight: check the data"));
-        }
-      }
-    }
-  }
-
-  private final class Pending implements StepResult {
-    private final long step;
-    private final double rate;
-    private @Nullable Outcome outcome;
-    private @Nullable RunFailedException failure;
-
-    Pending(long step, double rate) {
-      this.step = step;
-      this.rate = rate;
-    }
-
-    Outcome outcome() {
-      if (failure != null) {
-        throw new RunFailedException(String.valueOf(failure.getMessage()), failure);
-      }
-      if (outcome == null) {
-        try {
-          lanes.awaitOnHost(receive.to());
-          outcome = Outcome.read(receive.to());
-          book(outcome);
-        } catch (RunFailedException first) {
-          failure = first;
-          throw first;
-        }
-      }
-      return outcome;
-    }
-
-    @Override
-    public long step() {
-      return step;
-    }
-
-    @Override
-    public double loss() {
-      return outcome().loss();
-    }
-
-    @Override
-    public double gradientNorm() {
-      return outcome().norm();
-    }
-
-    @Override
-    public double learningRate() {
-      return rate;
-    }
-
-    @Override
-    public double lossScale() {
-      return outcome().usedScale();
-    }
-
-    @Override
-    public boolean skipped() {
-      return outcome().status() != Outcome.Status.APPLIED;
-    }
-
-    @Override
-    public String toString() {
-      return String.format(
-          Locale.ROOT,
-          "step %d: loss %.4f, gradient norm %.4g, rate %.3g%s",
-          step,
-          loss(),
-          gradientNorm(),
-          rate,
-          skipped() ? ", skipped" : "");
-    }
+  /** 52 bits, so that an fp64 holds the sum of two exactly. */
+  private static double hash(long seed, List<String> collectives) {
+    return (double) (Counted.key(seed, String.join(System.lineSeparator(), collectives)) >>> 12);
   }
 }

@@ -12,9 +12,15 @@ import java.util.List;
 /**
  * Adds the partial sums of squares and the tally to the {@link Figures} from the host, and resets
  * the tally.
+ *
+ * @param order the hash of the step's own collectives, added to the host's of those before them
  */
-record Summarize(Buffer fromHost, Buffer partials, Buffer tally, Buffer figures)
+record Summarize(Buffer fromHost, double order, Buffer partials, Buffer tally, Buffer figures)
     implements KernelOp {
+  Summarize withOrder(double hash) {
+    return new Summarize(fromHost, hash, partials, tally, figures);
+  }
+
   @Override
   public void declare(Accesses accesses) {
     accesses.reads(fromHost, partials).writes(tally, figures);
@@ -27,7 +33,8 @@ record Summarize(Buffer fromHost, Buffer partials, Buffer tally, Buffer figures)
       squares += partial;
     }
     double[] counted = tally.segment().toArray(ValueLayout.JAVA_DOUBLE);
-    Figures.read(fromHost, 0).plus(squares, counted[0], counted[1]).write(figures);
+    Figures sum = Figures.read(fromHost, 0).plus(squares, counted[0], counted[1]);
+    new Figures(sum.squares(), sum.loss(), sum.weight(), sum.order() + order).write(figures);
     tally.segment().fill((byte) 0);
   }
 
@@ -35,6 +42,6 @@ record Summarize(Buffer fromHost, Buffer partials, Buffer tally, Buffer figures)
   public List<Launch> launches() {
     return List.of(
         Kernel.of(Summarize.class, "decide.cu", "summarize")
-            .launch(1, 1024, fromHost, partials, partials.elements(), tally, figures));
+            .launch(1, 1024, fromHost, order, partials, partials.elements(), tally, figures));
   }
 }

@@ -5,15 +5,15 @@ struct Figures { double squares, loss, weight, order; };
 struct Outcome { double status, loss, norm, used_scale, scale, patience, calm; };
 enum Status { APPLIED, OVERFLOWED, OVERFLOWED_AT_LOWEST_SCALE, NOTHING_COUNTED, OUT_OF_STEP };
 
-KERNEL void summarize(const Figures* from_host, const double* partials, long long count, double* tally,
-                      Figures* figures) {
+KERNEL void summarize(const Figures* from_host, double order, const double* partials, long long count,
+                      double* tally, Figures* figures) {
   double squares = 0;
 #pragma unroll 8
   for (long long i = threadIdx.x; i < count; i += blockDim.x) squares += partials[i];
   squares = block_reduce(squares, Sum(), 0.0);
   if (threadIdx.x > 0) return;
   *figures = {from_host->squares + squares, from_host->loss + tally[0], from_host->weight + tally[1],
-              from_host->order};
+              from_host->order + order};
   tally[0] = tally[1] = 0;
 }
 
@@ -35,8 +35,9 @@ KERNEL void decide(const Figures* figures, int ranks, int replicas, double clip_
 
   double divisor = *loss_factor * weight, norm = sqrt(squares / replicas) / divisor;
   double clip = clip_norm > 0 ? fmax(1.0, (norm + 1e-6) / clip_norm) : 1;
-  Status status = strays > 0 ? OUT_OF_STEP : weight == 0 ? NOTHING_COUNTED : isfinite(norm) ? APPLIED : OVERFLOWED;
   Outcome next = *outcome;
+  bool in_step = strays == 0 && next.status != OUT_OF_STEP;
+  Status status = !in_step ? OUT_OF_STEP : weight == 0 ? NOTHING_COUNTED : isfinite(norm) ? APPLIED : OVERFLOWED;
   next.used_scale = next.scale;
   if (window > 0 && status == OVERFLOWED) {
     next.calm = 0;
@@ -55,4 +56,16 @@ KERNEL void decide(const Figures* figures, int ranks, int replicas, double clip_
   *outcome = next;
   *verdict = status == APPLIED ? 1 / (divisor * clip) : 0;
   *loss_factor = next.scale / expected_weight;
+}
+
+KERNEL void choose_coefficients(const Outcome* outcome, const float* candidates, float* chosen, long long count) {
+  const float* from = outcome->status == APPLIED ? candidates : candidates + count;
+  for (long long i = threadIdx.x; i < count; i += blockDim.x) chosen[i] = from[i];
+}
+
+KERNEL void publish_outcome(const Outcome* outcome, Outcome* on_host, long long* nanos) {
+  long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  *on_host = *outcome;
+  *nanos = now;
 }

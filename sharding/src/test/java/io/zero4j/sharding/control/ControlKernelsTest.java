@@ -1,5 +1,9 @@
 package io.zero4j.sharding.control;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.testing.Bench;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.Op;
@@ -32,10 +36,40 @@ class ControlKernelsTest {
         1e-12,
         bench ->
             new Summarize(
-                bench.doubles(0, 1, 2, 77),
+                bench.doubles(0, 1, 2, 77), 5,
                 bench.doubles(new Random(1).doubles(3001).toArray()),
                 bench.doubles(10, 20),
                 bench.zeros(DataType.FP64, Figures.LENGTH)));
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1, 3})
+  void chooseCoefficients(int status) {
+    KernelOracle.check(
+        0,
+        bench ->
+            new ChooseCoefficients(
+                bench.doubles(status, 0, 0, 8, 8, 2, 0),
+                bench.random(DataType.FP32, 2 * 72, 1),
+                bench.zeros(DataType.FP32, 72)));
+  }
+
+  @Test
+  void publishOutcome() {
+    try (Device device = Bench.openGpu();
+        Bench bench = new Bench(device)) {
+      PublishOutcome publish =
+          new PublishOutcome(
+              bench.doubles(1, 2, 3, 4, 5, 6, 7),
+              bench.allocate(Placement.STAGING, DataType.FP64, Outcome.LENGTH),
+              bench.allocate(Placement.STAGING, DataType.INT64, 1));
+      bench.run(publish);
+      long first = publish.nanos();
+      bench.run(publish);
+      assertThat(Outcome.read(publish.onHost()))
+          .isEqualTo(new Outcome(Outcome.Status.OVERFLOW, 2, 3, 4, 5, 6, 7));
+      assertThat(publish.nanos()).isGreaterThan(first);
+    }
   }
 
   @ParameterizedTest
@@ -50,13 +84,14 @@ class ControlKernelsTest {
       {4, 1, 3, 7},
       {4, 1, 3, 7},
       {4, 1, 3, 7},
-      {4, 1, 3, 8},
       {Double.NaN, 1, 3, 7},
       {overflow, 1, 3, 7},
       {overflow, 1, 3, 7},
       {overflow, 1, 3, 7},
       {overflow, 1, 3, 7},
-      {4, 1, -2, 7}
+      {4, 1, -2, 7},
+      {4, 1, 3, 8},
+      {4, 1, 3, 7}
     };
     Decide.Rules rules = new Decide.Rules(2, 0.5, 4, new LossScaling(8, 2, 2, consecutive, 2));
     KernelOracle.checkAll(

@@ -1,0 +1,124 @@
+package io.zero4j.sharding;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.comm.Traffic;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.control.IssuedStep;
+import io.zero4j.sharding.control.StepControl;
+import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.program.MicroBatch;
+import io.zero4j.sharding.program.Program;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.schedule.Schedule;
+import java.util.EnumMap;
+import java.util.Map;
+import java.util.Objects;
+
+/** Issues whole steps of a {@link Program}, in parts that the schedule may capture and replay. */
+final class ProgramRunner implements MicroBatch {
+  /** What decides the ops of a step, so that a replay is valid while it stays equal. */
+  private record Plan(Program program, int exchangeMode) {}
+
+  private final Schedule schedule;
+  private final Accounts accounts;
+  private final Leases leases;
+  private final Stepper stepper;
+  private final WeightFlow weights;
+  private final StepControl control;
+  private final Exchange exchange;
+  private final int accumulation;
+  private final Map<Schedule.Part, Traffic> trafficOfPart = new EnumMap<>(Schedule.Part.class);
+
+  ProgramRunner(
+      Schedule schedule,
+      Accounts accounts,
+      Leases leases,
+      Stepper stepper,
+      WeightFlow weights,
+      StepControl control,
+      Exchange exchange,
+      int accumulation) {
+    this.schedule = schedule;
+    this.accounts = accounts;
+    this.leases = leases;
+    this.stepper = stepper;
+    this.weights = weights;
+    this.control = control;
+    this.exchange = exchange;
+    this.accumulation = accumulation;
+  }
+
+  /** Issues one step, while the one before may still run. */
+  IssuedStep train(Program program) {
+    stepper.requireBetweenSteps("run a program");
+    control.prepare(0, 0, accounts.takeOrder());
+    stepper.beginProgram();
+    schedule.lookahead().restart();
+    Plan plan = new Plan(program, exchange.beginStep(control.steps() + 1));
+    weights.rewind();
+    accounts.takeTraffic();
+    Traffic traffic = Traffic.NONE;
+    for (int index = 0; index < accumulation; index++) {
+      Schedule.Part part =
+          index == accumulation - 1
+              ? Schedule.Part.LAST
+              : index == 0 ? Schedule.Part.FIRST : Schedule.Part.MIDDLE;
+      program.load(index, accounts);
+      stepper.skipTo(index);
+      schedule.run(plan, part, () -> issue(program, part));
+      traffic = traffic.plus(Objects.requireNonNull(trafficOfPart.get(part)));
+    }
+    IssuedStep step = control.publish();
+    weights.startAhead();
+    stepper.endProgram();
+    accounts.endStep(traffic);
+    schedule.stepIssued();
+    return step;
+  }
+
+  /** Not called where the schedule replays the part. */
+  private void issue(Program program, Schedule.Part part) {
+    program.run(this);
+    stepper.endMicroBatch(0, 0);
+    weights.vacateSlots();
+    if (part == Schedule.Part.LAST) {
+      stepper.conclude();
+    }
+    trafficOfPart.put(part, accounts.takeTraffic());
+  }
+
+  @Override
+  public Lease forward(Unit unit) {
+    return leases.forward(unit);
+  }
+
+  @Override
+  public Lease backward(Unit unit) {
+    return stepper.backward(unit, true);
+  }
+
+  @Override
+  public Lease gradients(Unit unit) {
+    return stepper.backward(unit, false);
+  }
+
+  @Override
+  public void launch(Op op) {
+    accounts.issue(Lane.COMPUTE, op);
+  }
+
+  @Override
+  public void launchAside(Op op) {
+    accounts.issue(Lane.ASIDE, op);
+  }
+
+  @Override
+  public Buffer lossFactor() {
+    return control.lossFactor();
+  }
+
+  @Override
+  public Buffer tally() {
+    return control.tally();
+  }
+}
