@@ -80,7 +80,8 @@ class GraphsTest {
   @Test
   void aLoneRankQueuesItsFirstUpdateBeforeItWaits() {
     watched(new Trial(Toy.tied(), 3, 1)).steps(4).program();
-    assertThat(String.join(", ", calls)).containsPattern("replay, PublishOutcome(, Update)+, host wait");
+    assertThat(String.join(", ", calls))
+        .containsPattern("replay, PublishOutcome(, Update)+, host wait");
   }
 
   @Test

@@ -54,7 +54,8 @@ class RunAheadTest {
   }
 
   /** Issues the steps, and reads none. */
-  private List<IssuedStep> issue(Engine engine, Program program, List<IssuedStep> steps, int count) {
+  private List<IssuedStep> issue(
+      Engine engine, Program program, List<IssuedStep> steps, int count) {
     IntStream.range(0, count).forEach(_ -> steps.add(engine.train(program)));
     return steps;
   }
@@ -77,7 +78,12 @@ class RunAheadTest {
             assertThat(gate.opened.complete(true)).as("the gate was still shut").isTrue();
 
             assertThat(steps.get(3).loss()).isFinite();
-            assertThat(List.of(steps.get(1).endNanos(), openedNanos, steps.get(2).endNanos(), steps.get(3).endNanos()))
+            assertThat(
+                    List.of(
+                        steps.get(1).endNanos(),
+                        openedNanos,
+                        steps.get(2).endNanos(),
+                        steps.get(3).endNanos()))
                 .isSorted();
             return true;
           }

@@ -1,6 +1,5 @@
 package io.zero4j.sharding;
 
-import io.zero4j.sharding.control.IssuedStep;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.comm.Collective;
@@ -11,6 +10,7 @@ import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.checkpoint.Checkpoints;
+import io.zero4j.sharding.control.IssuedStep;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.schedule.Lanes;

@@ -80,7 +80,8 @@ final class Parts {
     leases = new Leases(schedule, directory, weights, gradients);
     int accumulation = settings.accumulation();
     stepper =
-        new Stepper(schedule, accounts, leases, weights, gradients, control, exchange, accumulation);
+        new Stepper(
+            schedule, accounts, leases, weights, gradients, control, exchange, accumulation);
     programs =
         new ProgramRunner(
             schedule, accounts, leases, stepper, weights, control, exchange, accumulation);

@@ -2,7 +2,6 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.sharding.control.IssuedStep;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.exchange.Exchange;

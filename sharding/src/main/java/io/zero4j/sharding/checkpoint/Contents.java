@@ -12,7 +12,6 @@ import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Quantity;
 import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.zip.CRC32C;
@@ -91,31 +90,6 @@ final class Contents {
       items.add(new Item(piece, (within, to) -> source.read(skipped + within, to)));
       dataBytes += piece.bytes();
     }
-  }
-
-  /** A name for all that gives a rank's carried buffers their meaning. */
-  static String layoutOf(LiveState state) {
-    Wiring wiring = state.wiring();
-    StringBuilder text = new StringBuilder();
-    text.append(
-        List.of(
-            wiring.site().world().size(), wiring.site().ranksPerNode(), wiring.layout().shards()));
-    state
-        .holdings()
-        .forEach(
-            holding ->
-                holding
-                    .segment()
-                    .entries()
-                    .forEach(
-                        entry -> text.append(entry.parameter().name()).append(entry.offset())));
-    state
-        .carried()
-        .forEach(
-            (name, buffer) -> text.append(name).append(buffer.type()).append(buffer.elements()));
-    return state.carried().isEmpty()
-        ? ""
-        : Manifest.sha256(text.toString().getBytes(StandardCharsets.UTF_8));
   }
 
   String fileName() {

@@ -105,8 +105,10 @@ final class Loader {
         holding.segment().entries().forEach(entry -> plan(from, holding, quantity, entry));
       }
     }
-    if (!weightsOnly && keepsCarried(from)) {
-      planCarried(from.manifest().files().get(wiring.site().world().rank()));
+    if (!weightsOnly) {
+      int rank = wiring.site().world().rank();
+      CarriedLayout.match(state, from.manifest())
+          .ifPresent(carried -> planCarried(from.manifest().files().get(rank), carried));
     }
   }
 
@@ -156,13 +158,7 @@ final class Loader {
     }
   }
 
-  private boolean keepsCarried(Checkpoint from) {
-    return from.manifest().layout().equals(Contents.layoutOf(state))
-        && from.manifest().files().size() == wiring.site().world().size();
-  }
-
-  private void planCarried(Manifest.Part own) {
-    Map<String, Buffer> carried = state.carried();
+  private void planCarried(Manifest.Part own, Map<String, Buffer> carried) {
     for (Piece piece : own.pieces()) {
       Buffer buffer = carried.get(piece.name());
       if (piece.quantity().equals(Piece.CARRIED)) {
@@ -203,7 +199,7 @@ final class Loader {
           .filter(buffer -> buffer.bytes() > 0)
           .forEach(buffer -> wiring.lanes().issue(Lane.GATHER, new Clear(buffer)));
       if (!from.manifest().layout().isEmpty()
-          && !keepsCarried(from)
+          && CarriedLayout.match(state, from.manifest()).isEmpty()
           && wiring.site().world().rank() == 0) {
         LoggerFactory.getLogger(Loader.class)
             .warn(

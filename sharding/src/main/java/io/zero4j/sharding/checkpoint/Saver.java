@@ -153,7 +153,7 @@ final class Saver implements AutoCloseable {
     Manifest.Rule rule = Manifest.Rule.of(state.wiring().settings().optimizer().rule());
     List<Manifest.Tensor> tensors =
         Loader.parametersOf(state).stream().map(Manifest.Tensor::of).toList();
-    String layout = Contents.layoutOf(state);
+    String layout = CarriedLayout.of(state);
     return parts ->
         new Manifest(
             Manifest.FORMAT, Manifest.VERSION, progress, rule, own, tensors, layout, parts);

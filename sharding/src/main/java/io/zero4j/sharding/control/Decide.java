@@ -52,8 +52,7 @@ record Decide(Rules rules, Buffer figures, Buffer outcome, Buffer verdict, Buffe
             : total.weight() == 0
                 ? Status.NOTHING_COUNTED
                 : Double.isFinite(norm) ? Status.APPLIED : Status.OVERFLOW;
-    Outcome next =
-        before.then(status, total.loss() / total.weight(), norm, rules.scaling);
+    Outcome next = before.then(status, total.loss() / total.weight(), norm, rules.scaling);
     next.write(outcome);
     verdict
         .segment()

@@ -2,7 +2,6 @@ package io.zero4j.sharding.control;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
@@ -11,7 +10,6 @@ import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.ParameterGroup;
-import io.zero4j.sharding.StepResult;
 import io.zero4j.sharding.checkpoint.Progress;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.optim.GroupRule;
@@ -25,10 +23,8 @@ import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.store.Gaussian;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Ends steps without the host's waiting for them. The host sends rates ahead through pinned memory,
@@ -95,8 +91,7 @@ public final class StepControl {
             wiring.settings().clipNorm(),
             expectedWeight,
             wiring.precision().lossScaling());
-    decide =
-        new Decide(rules, figures, outcome, inputs.verdict(), onDevice(DataType.FP32, 1));
+    decide = new Decide(rules, figures, outcome, inputs.verdict(), onDevice(DataType.FP32, 1));
   }
 
   private Buffer onDevice(DataType type, long elements) {
@@ -108,7 +103,8 @@ public final class StepControl {
     Buffer pinned =
         wiring
             .arena()
-            .reserve(Placement.STAGING, Category.BUFFERS, DataType.FP64, length + Outcome.LENGTH + 1);
+            .reserve(
+                Placement.STAGING, Category.BUFFERS, DataType.FP64, length + Outcome.LENGTH + 1);
     return new Mailbox(
         new Copy(pinned.slice(0, length), table),
         new PublishOutcome(

@@ -1,12 +1,13 @@
 package io.zero4j.sharding.control;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.memory.Placement;
-import io.zero4j.runtime.testing.Bench;
+
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Op;
+import io.zero4j.runtime.testing.Bench;
 import io.zero4j.runtime.testing.KernelOracle;
 import io.zero4j.sharding.settings.LossScaling;
 import java.util.Arrays;
@@ -36,7 +37,8 @@ class ControlKernelsTest {
         1e-12,
         bench ->
             new Summarize(
-                bench.doubles(0, 1, 2, 77), 5,
+                bench.doubles(0, 1, 2, 77),
+                5,
                 bench.doubles(new Random(1).doubles(3001).toArray()),
                 bench.doubles(10, 20),
                 bench.zeros(DataType.FP64, Figures.LENGTH)));
