@@ -50,6 +50,27 @@ template <int N, class E> INLINE void store(E* to, const float (&from)[N]) {
   *reinterpret_cast<Pack<E, N>*>(to) = pack;
 }
 
+// The same near the end of a row, of which `left` elements remain. Rows may be known to be whole packs.
+template <bool whole_packs, int N, class E> INLINE void load_within(float (&to)[N], const E* from, long long left) {
+  if constexpr (whole_packs) {
+    load(to, from);
+  } else {
+#pragma unroll
+    for (int i = 0; i < N; i++) to[i] = i < left ? widen(from[i]) : 0;
+  }
+}
+
+template <bool whole_packs, int N, class E> INLINE void store_within(E* to, const float (&from)[N], long long left) {
+  if constexpr (whole_packs) {
+    store(to, from);
+  } else {
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      if (i < left) to[i] = narrow<E>(from[i]);
+    }
+  }
+}
+
 template <int BYTES> struct WordOf { typedef unsigned Type; };
 template <> struct WordOf<2> { typedef unsigned short Type; };
 
@@ -66,6 +87,17 @@ template <class E, int N> struct Raw {
 
 INLINE long long thread_index() { return (long long)blockIdx.x * blockDim.x + threadIdx.x; }
 INLINE float infinity() { return __int_as_float(0x7f800000); }
+
+// For a launch over many tensors: the last row of a table whose first block is not after this one.
+template <class Row, long long Row::*first_block> INLINE Row row_of_block(const Row* rows, int count) {
+  int low = 0;
+  for (int high = count; high - low > 1;) {
+    int middle = (low + high) / 2;
+    if (rows[middle].*first_block <= blockIdx.x) low = middle;
+    else high = middle;
+  }
+  return rows[low];
+}
 
 struct Sum { template <class V> INLINE V operator()(V a, V b) const { return a + b; } };
 struct Max { INLINE float operator()(float a, float b) const { return fmaxf(a, b); } };
