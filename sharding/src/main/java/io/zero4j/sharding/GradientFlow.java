@@ -231,7 +231,7 @@ final class GradientFlow {
       reduction.reduceScatter(state.bucket, total, shard, false);
     }
     if (wiring.reduce().replica().size() > 1) {
-      reduction.allReduce(state.bucket, shard);
+      reduction.allReduce(state.bucket, shard, control.lossFactor());
     }
     control.measure(state.bucket, shard);
   }
@@ -248,8 +248,8 @@ final class GradientFlow {
       clear(total, 0, start);
       clear(total, start + shardElements, total.elements());
     }
-    if (wiring.reduce().replica().rank() > 0) {
-      state.memory.shard().withGradients(false, shard -> clear(shard, 0, shardElements));
+    if (wiring.reduce().replica().size() > 1) {
+      state.memory.shard().withGradients(true, shard -> reduction.reopen(state.bucket, shard));
     }
   }
 

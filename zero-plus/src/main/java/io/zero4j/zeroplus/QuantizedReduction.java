@@ -137,8 +137,13 @@ final class QuantizedReduction implements Reduction {
   }
 
   @Override
-  public void allReduce(Bucket bucket, Buffer shard) {
-    plain.allReduce(bucket, shard);
+  public void allReduce(Bucket bucket, Buffer shard, Buffer lossFactor) {
+    plain.allReduce(bucket, shard, lossFactor);
+  }
+
+  @Override
+  public void reopen(Bucket bucket, Buffer shard) {
+    plain.reopen(bucket, shard);
   }
 
   @Override

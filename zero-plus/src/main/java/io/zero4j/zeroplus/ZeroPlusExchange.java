@@ -6,6 +6,7 @@ import io.zero4j.sharding.exchange.PlainGather;
 import io.zero4j.sharding.exchange.PlainReduction;
 import io.zero4j.sharding.exchange.Reduction;
 import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.zeroplus.compress.CompressedReduction;
 
 /** Chooses the two halves of an exchange. Whatever the settings leave alone stays plain. */
 public final class ZeroPlusExchange {
@@ -22,6 +23,11 @@ public final class ZeroPlusExchange {
             .gradients()
             .<Reduction>map(gradients -> new QuantizedReduction(wiring, settings, gradients))
             .orElseGet(() -> new PlainReduction(wiring));
-    return new Exchange(gather, reduction);
+    return new Exchange(
+        gather,
+        settings
+            .compression()
+            .<Reduction>map(compression -> new CompressedReduction(wiring, compression, reduction))
+            .orElse(reduction));
   }
 }

@@ -3,19 +3,25 @@ package io.zero4j.zeroplus;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.layout.Segment;
+import io.zero4j.zeroplus.compress.GradientCompression;
 import io.zero4j.zeroplus.quantize.Codec;
 import java.util.Optional;
 import java.util.OptionalLong;
 
 /**
- * What goes on the wire. All of it is off in a shard group of one.
+ * What goes on the wire. In a shard group of one, only compression has anything to do.
  *
  * @param shardGroup the consecutive ranks that share one copy of the state; fewer than the world is
  *     hybrid sharding
  * @param blockElements the values that share a scale, wherever they are quantized
+ * @param compression of the all-reduce between the shard groups
  */
 public record ZeroPlusSettings(
-    int shardGroup, int blockElements, Weights weights, Optional<Gradients> gradients) {
+    int shardGroup,
+    int blockElements,
+    Weights weights,
+    Optional<Gradients> gradients,
+    Optional<GradientCompression> compression) {
   /**
    * How weights are gathered at stage 3.
    *
@@ -50,7 +56,7 @@ public record ZeroPlusSettings(
 
   /** Whether the plain exchange does all that is asked. */
   public boolean isPlain() {
-    return weights.equals(Weights.PLAIN) && gradients.isEmpty();
+    return weights.equals(Weights.PLAIN) && gradients.isEmpty() && compression.isEmpty();
   }
 
   /** Frozen shards in int8 start on a block, so that the blocks do not depend on the ranks. */

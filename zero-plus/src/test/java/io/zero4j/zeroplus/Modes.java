@@ -27,7 +27,7 @@ final class Modes {
   }
 
   static ZeroPlusSettings gathering(int shardGroup, ZeroPlusSettings.Weights weights) {
-    return new ZeroPlusSettings(shardGroup, 256, weights, Optional.empty());
+    return new ZeroPlusSettings(shardGroup, 256, weights, Optional.empty(), Optional.empty());
   }
 
   static ZeroPlusSettings reducing(int shardGroup, int bits, ZeroPlusSettings.@Nullable Loco loco) {
@@ -37,7 +37,8 @@ final class Modes {
         ZeroPlusSettings.Weights.PLAIN,
         Optional.of(
             new ZeroPlusSettings.Gradients(
-                bits, bits, OptionalLong.empty(), Optional.ofNullable(loco))));
+                bits, bits, OptionalLong.empty(), Optional.ofNullable(loco))),
+        Optional.empty());
   }
 
   static Trial trial(Toy toy, int stage, int ranks, int ranksPerNode, ZeroPlusSettings settings) {

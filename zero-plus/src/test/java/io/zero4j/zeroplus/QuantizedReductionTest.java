@@ -176,7 +176,8 @@ class QuantizedReductionTest {
             256,
             Modes.weights(true, 2),
             Optional.of(
-                new ZeroPlusSettings.Gradients(4, 8, OptionalLong.empty(), Optional.empty())));
+                new ZeroPlusSettings.Gradients(4, 8, OptionalLong.empty(), Optional.empty())),
+            Optional.empty());
     Traffic traffic =
         Modes.traffic(
             trial(large, 3, 4, 2, all).precision(Trial.mixed(DataType.BF16, LossScaling.NONE)));

@@ -27,6 +27,7 @@ final class Keys {
           new Chapter("Logging", OtherKeys.logging()),
           new Chapter("Offload", Offloads.keys()),
           new Chapter("ZeRO++ and MiCS", ZeroPlus.keys()),
+          new Chapter("Gradient compression", Compressions.keys()),
           new Chapter("Activation checkpointing", Recomputation.keys()),
           new Chapter("Other ZeRO keys", ZeroKeys.hints()),
           new Chapter("Other DeepSpeed keys", OtherKeys.rest()));
@@ -41,6 +42,7 @@ final class Keys {
           "optimizer",
           "scheduler",
           "zero_optimization",
+          Compressions.SECTION,
           "fp16",
           "bf16",
           "bfloat16",

@@ -52,8 +52,8 @@ public final class Resolved {
     settleBuckets(values);
     settlePlacement(values);
     offload = Offloads.resolve(values, timeout(values));
-    prefetch = prefetch(values, offload);
     zeroPlus = ZeroPlus.resolve(values);
+    prefetch = prefetch(values, offload.isOn() || zeroPlus.compression().isPresent());
     ncclEnvironment = Nccl.environment(values, prefetch.smBudget());
     report = values.report();
   }
@@ -221,8 +221,8 @@ public final class Resolved {
     }
   }
 
-  private static PrefetchSettings prefetch(Values values, OffloadSettings offload) {
-    values.fill(ZERO + "overlap_comm", values.stage() == 3 || offload.isOn());
+  private static PrefetchSettings prefetch(Values values, boolean needsOverlap) {
+    values.fill(ZERO + "overlap_comm", values.stage() == 3 || needsOverlap);
     Graphs graphs =
         !values.has("runtime.graphs")
             ? Graphs.AUTO

@@ -18,6 +18,7 @@ import java.util.stream.Stream;
 /** The keys of ZeRO++ and MiCS, and how they resolve. */
 final class ZeroPlus {
   static final String GRADIENTS = ZERO + "zero_quantized_gradients";
+  static final String SHARD_GROUP = ZERO + "mics_shard_size";
 
   private static final String WEIGHTS = ZERO + "zero_quantized_weights";
   private static final String FROZEN = ZERO + "zero_quantized_nontrainable_weights";
@@ -28,7 +29,6 @@ final class ZeroPlus {
   private static final String BLOCK = ZERO + "zeropp_block_size";
   private static final String BETA = ZERO + "zeropp_loco_param.err_beta";
   private static final String RESET = ZERO + "zeropp_loco_param.reset_T";
-  private static final String SHARD_GROUP = ZERO + "mics_shard_size";
   private static final String HIERARCHICAL = ZERO + "mics_hierarchical_params_gather";
 
   private ZeroPlus() {}
@@ -105,6 +105,7 @@ final class ZeroPlus {
     requireStage(values, GRADIENTS, values.flag(GRADIENTS), 2);
     requireStage(values, SHARD_GROUP, values.count(SHARD_GROUP) > 0, 1);
     requireStage(values, HIERARCHICAL, values.flag(HIERARCHICAL), 1);
+    Compressions.requireReplication(values);
     int ranks = values.context().ranks();
     fitGroup(values, SHARD_GROUP, 1, ranks, "the world");
     int shardGroup = values.count(SHARD_GROUP) > 0 ? values.count(SHARD_GROUP) : ranks;
@@ -123,7 +124,8 @@ final class ZeroPlus {
             values.flag(FROZEN),
             values.count(SECONDARY),
             values.flag(HIERARCHICAL)),
-        values.flag(GRADIENTS) ? Optional.of(gradients(values)) : Optional.empty());
+        values.flag(GRADIENTS) ? Optional.of(gradients(values)) : Optional.empty(),
+        Compressions.resolve(values, values.stage() == 0 ? ranks : ranks / shardGroup));
   }
 
   private static ZeroPlusSettings.Gradients gradients(Values values) {

@@ -38,7 +38,8 @@ class ZeroPlusTest {
                         8,
                         4,
                         OptionalLong.of(90),
-                        Optional.of(new ZeroPlusSettings.Loco(0.8f, 7))))));
+                        Optional.of(new ZeroPlusSettings.Loco(0.8f, 7)))),
+                Optional.empty()));
   }
 
   @ParameterizedTest

@@ -5,6 +5,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Convert;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
@@ -60,13 +61,21 @@ public final class PlainReduction implements Reduction {
   }
 
   @Override
-  public void allReduce(Bucket bucket, Buffer shard) {
+  public void allReduce(Bucket bucket, Buffer shard, Buffer lossFactor) {
     Buffer sent = inWireType(shard);
     lanes.issue(
         Lane.REDUCE,
         new Collective(
             wiring.reduce().replica(), "sum of " + bucket.name(), Transfer.allReduce(sent)));
     deliver(sent, shard, false);
+  }
+
+  /** Leaves the sum on one replica. */
+  @Override
+  public void reopen(Bucket bucket, Buffer shard) {
+    if (wiring.reduce().replica().rank() > 0) {
+      lanes.issue(Lane.REDUCE, new Clear(shard));
+    }
   }
 
   private Buffer inWireType(Buffer gradients) {

@@ -27,9 +27,17 @@ public interface Reduction {
 
   /**
    * Sums a gradient shard over its replicas, in place, on the reduce lane. This happens once a
-   * step.
+   * step, unless it is {@linkplain #reopen reopened}.
+   *
+   * @param lossFactor one fp32 on the device: what the gradients are scaled by
    */
-  void allReduce(Bucket bucket, Buffer shard);
+  void allReduce(Bucket bucket, Buffer shard, Buffer lossFactor);
+
+  /**
+   * Lets a shard that has been all-reduced take more micro-batches of the same step: the next
+   * all-reduce counts everything once.
+   */
+  void reopen(Bucket bucket, Buffer shard);
 
   /**
    * Hears the number of the step, from 1, that the coming reductions belong to.

@@ -1,0 +1,217 @@
+package io.zero4j.zeroplus.compress;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.op.Clear;
+import io.zero4j.runtime.op.Copy;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.exchange.Reduction;
+import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.seam.Wiring;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+
+/**
+ * Compresses the all-reduce between replicas, and leaves the reduce-scatter within a shard group to
+ * another reduction. That one also sums the early steps, and the buckets with nothing to compress.
+ */
+public final class CompressedReduction implements Reduction {
+  private final Wiring wiring;
+  private final GradientCompression settings;
+  private final Reduction inner;
+  private final Communicator replicas;
+  private final CompressorMemory memory;
+
+  /** Both by the bucket's number. */
+  private final Map<Integer, BucketShards> buckets = new LinkedHashMap<>();
+
+  private final Map<Integer, Compressor> compressors = new LinkedHashMap<>();
+  private final Set<Integer> reopened = new HashSet<>();
+
+  /** The last step's verdict if it was compressed, and else 0. */
+  private final Buffer lastVerdict;
+
+  private boolean compressing;
+
+  /** Reserves the memory. */
+  public CompressedReduction(Wiring wiring, GradientCompression settings, Reduction inner) {
+    this.wiring = wiring;
+    this.settings = settings;
+    this.inner = inner;
+    replicas = wiring.reduce().replica();
+    memory = new CompressorMemory(wiring.arena()::reserve);
+    lastVerdict = memory.onDevice(Category.BUFFERS, DataType.FP32, 1);
+    DataType wire = wiring.precision().wire();
+    switch (settings.method()) {
+      case GradientCompression.LowRank(int rank) -> {
+        split(matrix -> PowerSgd.gains(matrix, rank, wire));
+        buckets
+            .values()
+            .removeIf(bucket -> PowerSgd.messageBytes(bucket, rank) >= exactBytes(bucket));
+        var scratch = PowerSgd.KernelScratch.reserve(List.copyOf(buckets.values()), rank, memory);
+        buckets.forEach(
+            (index, bucket) ->
+                compressors.put(index, new PowerSgd(bucket, rank, replicas, scratch, memory)));
+      }
+      case GradientCompression.Sparse(double density) -> {
+        split(_ -> true);
+        var shared =
+            TopK.SharedBuffers.reserve(
+                List.copyOf(buckets.values()), density, wire, replicas.size(), memory);
+        buckets.forEach(
+            (index, bucket) ->
+                compressors.put(index, new TopK(bucket, density, wire, replicas, shared, memory)));
+      }
+    }
+  }
+
+  /** Finds the buckets that have a matrix to compress in any shard. */
+  private void split(Predicate<MatrixRows> compresses) {
+    for (Bucket bucket : wiring.layout().buckets()) {
+      bucket
+          .trainable()
+          .map(
+              segment ->
+                  new BucketShards(
+                      bucket.name(),
+                      ShardSplit.ofAll(segment, compresses),
+                      wiring.shardIndex(),
+                      segment.shardElements(),
+                      wiring.precision().accumulation()))
+          .filter(shards -> shards.most(ShardSplit::compressedElements) > 0)
+          .ifPresent(shards -> buckets.put(bucket.index(), shards));
+    }
+  }
+
+  private long exactBytes(BucketShards bucket) {
+    return bucket.shardElements() * wiring.precision().wire().bytes();
+  }
+
+  @Override
+  public int beginStep(long step) {
+    memory.uploadTables(this::issue);
+    compressing = step >= settings.startStep();
+    return 2 * inner.beginStep(step) + (compressing ? 1 : 0);
+  }
+
+  @Override
+  public void reduceScatter(Bucket bucket, Buffer whole, Buffer shard, boolean add) {
+    inner.reduceScatter(bucket, whole, shard, add);
+  }
+
+  @Override
+  public Lane firstReduceLane() {
+    return inner.firstReduceLane();
+  }
+
+  @Override
+  public void allReduce(Bucket bucket, Buffer shard, Buffer lossFactor) {
+    Compressor compressor = compressors.get(bucket.index());
+    if (!compressing || compressor == null) {
+      inner.allReduce(bucket, shard, lossFactor);
+      return;
+    }
+    var feedback =
+        new Compressor.ErrorFeedback(lossFactor, lastVerdict, reopened.remove(bucket.index()));
+    compressor.allReduce(shard, feedback).forEach(this::issue);
+  }
+
+  @Override
+  public void reopen(Bucket bucket, Buffer shard) {
+    Compressor compressor = compressors.get(bucket.index());
+    if (!compressing || compressor == null) {
+      inner.reopen(bucket, shard);
+      return;
+    }
+    reopened.add(bucket.index());
+    issue(new Clear(shard));
+    compressor.reopen(shard).forEach(this::issue);
+  }
+
+  @Override
+  public void endStep(Buffer verdict, Buffer lossFactor) {
+    inner.endStep(verdict, lossFactor);
+    issue(compressing ? new Copy(verdict, lastVerdict) : new Clear(lastVerdict));
+  }
+
+  private void issue(Op op) {
+    wiring.lanes().issue(Lane.REDUCE, op);
+  }
+
+  @Override
+  public Map<String, Buffer> state() {
+    Map<String, Buffer> state = new LinkedHashMap<>(inner.state());
+    compressors.values().forEach(compressor -> state.putAll(compressor.state()));
+    state.put("verdict on the residuals", lastVerdict);
+    return state;
+  }
+
+  @Override
+  public List<String> notes() {
+    List<String> notes = new ArrayList<>(inner.notes());
+    if (!buckets.isEmpty()) {
+      long compressed =
+          buckets.values().stream()
+              .flatMap(bucket -> bucket.splits().stream())
+              .mapToLong(ShardSplit::compressedElements)
+              .sum();
+      long all =
+          wiring.layout().parameters().stream()
+              .filter(each -> !each.isFrozen())
+              .mapToLong(Parameter::elements)
+              .sum();
+      notes.add(
+          String.format(
+              Locale.ROOT,
+              "From step %d, %.1f%% of the gradients cross between the %d replicas as %s, and the rest exactly",
+              settings.startStep(),
+              100.0 * compressed / all,
+              replicas.size(),
+              switch (settings.method()) {
+                case GradientCompression.LowRank(int rank) -> "PowerSGD's factors of rank " + rank;
+                case GradientCompression.Sparse(double density) ->
+                    "Top-K's entries at a density of " + density;
+              }));
+    }
+    return notes;
+  }
+
+  @Override
+  public List<String> warnings() {
+    List<String> warnings = new ArrayList<>(inner.warnings());
+    double sent =
+        compressors.values().stream()
+            .flatMap(compressor -> compressor.transfers().stream())
+            .mapToDouble(transfer -> transfer.bytes() * transfer.kind().busFactor(replicas.size()))
+            .sum();
+    double exact =
+        buckets.values().stream().mapToLong(this::exactBytes).sum()
+            * Transfer.Kind.ALL_REDUCE.busFactor(replicas.size());
+    if (buckets.isEmpty()) {
+      warnings.add(
+          "gradient_compression has nothing to do: "
+              + (settings.method() instanceof GradientCompression.LowRank
+                  ? "no trainable matrix is larger than its factors; lower gradient_compression.rank"
+                  : "no trainable parameter is a matrix"));
+    } else if (sent >= exact) {
+      warnings.add(
+          String.format(
+              Locale.ROOT,
+              "gradient_compression sends %.1f times as much as exact gradients would, since Top-K's traffic grows with the %d replicas: lower gradient_compression.density, or choose powersgd",
+              sent / exact,
+              replicas.size()));
+    }
+    return warnings;
+  }
+}

@@ -1,0 +1,48 @@
+package io.zero4j.zeroplus.compress;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.runtime.op.Op;
+import java.lang.foreign.ValueLayout;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * The compressed all-reduce of one bucket, as ops to run in turn. Sizes are those of the shard that
+ * needs most, so that all ranks issue the same collectives and save the same buffers.
+ */
+interface Compressor {
+  /**
+   * How a step's gradients meet the residual. That is kept without the loss scale, so it follows a
+   * new scale by itself.
+   *
+   * @param lossFactor one fp32: what the gradients are scaled by
+   * @param verdict one fp32, which is 0 if the residual must be dropped, as after an overflow
+   * @param reopened whether the step has been reduced before, and {@link #reopen} was run since
+   */
+  record ErrorFeedback(Buffer lossFactor, Buffer verdict, boolean reopened) {
+    float scale() {
+      return lossFactor.segment().get(ValueLayout.JAVA_FLOAT, 0);
+    }
+
+    boolean keepsResidual() {
+      return reopened || verdict.segment().get(ValueLayout.JAVA_FLOAT, 0) != 0;
+    }
+  }
+
+  /** Replaces {@code shard} by the same approximation of its sum on every replica. */
+  List<Op> allReduce(Buffer shard, ErrorFeedback feedback);
+
+  /**
+   * Takes back the step's all-reduce, so that the next one gives what it would have given alone.
+   *
+   * @param shard all zeros
+   */
+  List<Op> reopen(Buffer shard);
+
+  /** What the collectives of {@link #allReduce} move. */
+  List<Transfer> transfers();
+
+  /** What carries over from step to step, by name. All zeros is a fresh start. */
+  Map<String, Buffer> state();
+}
