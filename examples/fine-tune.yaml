@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../docs/config.schema.json
 # Fine-tunes a Hugging Face folder on Alpaca-style records:
 #   zero4j train examples/fine-tune.yaml --set model.path=Qwen2.5-0.5B --set data.path=alpaca.json
+# With preview in place of train, it shows what the model will see.
 # As it stands it trains a tiny fresh Llama on the bytes of a few records, in seconds.
 model:
   config: {model_type: llama, vocab_size: 256, max_position_embeddings: 128, num_hidden_layers: 2,

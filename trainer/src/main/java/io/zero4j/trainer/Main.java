@@ -26,6 +26,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
     subcommands = {
       TrainCommand.class,
       CheckCommand.class,
+      PreviewCommand.class,
       PlanCommand.class,
       ExportCommand.class,
       DoctorCommand.class,
@@ -40,6 +41,7 @@ public final class Main {
     "  zero4j train examples/quickstart.json",
     "  zero4j train job.json ds_config.json --ranks 4 --set zero_optimization.stage=3",
     "  zero4j check job.json ds_config.json",
+    "  zero4j preview examples/fine-tune.yaml",
     "  zero4j plan examples/gpt2-1.5b.json --ranks 64 --compare",
     "%n'zero4j COMMAND --help' has the options of a command.",
     "Exit status: 0 done, 2 bad input, 1 a failed run."

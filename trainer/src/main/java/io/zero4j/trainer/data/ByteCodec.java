@@ -2,20 +2,35 @@ package io.zero4j.trainer.data;
 
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
 import java.util.OptionalInt;
+import java.util.stream.IntStream;
 
 /** Each byte of UTF-8 is a token, and a zero byte ends a record. */
 final class ByteCodec implements Codec {
   @Override
   public int[] encode(String text) {
-    return ids(text.getBytes(StandardCharsets.UTF_8));
-  }
-
-  static int[] ids(byte[] bytes) {
+    byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
     int[] ids = new int[bytes.length];
     Arrays.setAll(ids, i -> Byte.toUnsignedInt(bytes[i]));
     return ids;
+  }
+
+  @Override
+  public int[] encode(String text, BitSet uncounted) {
+    IntStream.Builder ids = IntStream.builder();
+    int from = 0;
+    while (from < text.length()) {
+      boolean counts = !uncounted.get(from);
+      int change = counts ? uncounted.nextSetBit(from) : uncounted.nextClearBit(from);
+      int to = change < 0 ? text.length() : Math.min(change, text.length());
+      for (int id : encode(text.substring(from, to))) {
+        ids.add(counts ? id : Row.uncounted(id));
+      }
+      from = to;
+    }
+    return ids.build().toArray();
   }
 
   /**
@@ -32,7 +47,7 @@ final class ByteCodec implements Codec {
 
   @Override
   public Marks marks() {
-    return new Marks(List.of(), List.of(), List.of(), OptionalInt.of(0));
+    return new Marks(List.of(), List.of(), OptionalInt.of(0));
   }
 
   @Override

@@ -1,5 +1,7 @@
 package io.zero4j.trainer.data;
 
+import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
 import java.util.OptionalInt;
 
@@ -8,15 +10,17 @@ public interface Codec extends AutoCloseable {
   /**
    * The special ids.
    *
-   * @param before what the tokenizer itself puts before a text
-   * @param after what it puts after one
-   * @param start what a prompt follows: the BOS, if there is one
+   * @param start what goes before a text: the BOS, if there is one
+   * @param after what the tokenizer itself puts after one
    * @param end the EOS
    */
-  record Marks(List<Integer> before, List<Integer> after, List<Integer> start, OptionalInt end) {}
+  record Marks(List<Integer> start, List<Integer> after, OptionalInt end) {}
 
   /** The ids of the text alone, without marks. */
   int[] encode(String text);
+
+  /** The same, marked as in a {@link Row} if all of a token's characters are {@code uncounted}. */
+  int[] encode(String text, BitSet uncounted);
 
   String decode(int[] ids);
 
@@ -25,7 +29,7 @@ public interface Codec extends AutoCloseable {
   /** The marks that go before a prompt: none if it spells them out, as chat templates do. */
   default List<Integer> startOf(String prompt) {
     List<Integer> start = marks().start();
-    return prompt.startsWith(decode(start.stream().mapToInt(id -> id).toArray()))
+    return Arrays.stream(encode(prompt)).limit(start.size()).boxed().toList().equals(start)
         ? List.of()
         : start;
   }

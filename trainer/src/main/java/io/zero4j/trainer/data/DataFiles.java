@@ -3,12 +3,17 @@ package io.zero4j.trainer.data;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.FileVisitOption;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.PathMatcher;
+import java.nio.file.attribute.BasicFileAttributes;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
@@ -21,58 +26,141 @@ import java.util.stream.Stream;
  * The files that a path stands for, in the order of their names.
  *
  * @param key the config's key that holds the path
+ * @param passedOver the other files of a folder
  */
-record DataFiles(String key, Path path, List<Path> files) {
+record DataFiles(String key, Path path, List<Path> files, List<Path> passedOver) {
+  static final String TRAINING = "data.path";
+  static final String HELD_OUT = "data.eval_path";
+
   private static final Pattern WILDCARD = Pattern.compile("[*?\\[{]");
+  private static final Pattern TRAINING_SPLIT = split("train|training");
+  private static final Pattern OTHER_SPLIT = split("test|val|valid|validation|dev|eval");
+  private static final Pattern RECORD_START =
+      Pattern.compile("\\s*(\\[\\s*)?\\{\\s*\"[^\"]*\"\\s*:");
+  private static final int RECORD_START_BYTES = 256;
 
-  private static final String RECORD_ENDINGS = "{jsonl,ndjson,json}{,.gz}";
-
-  /** What describes a downloaded data set. Alone, it means that the data has another format. */
-  private static final String CARD = "README.md";
-
-  private static final Pattern NO_TEXT = Pattern.compile(".*\\.(jsonl|bin|npy|arrow)(\\.gz)?");
-  private static final Pattern TABLE = Pattern.compile(".*\\.(csv|tsv|json|ndjson)(\\.gz)?");
+  private static Pattern split(String names) {
+    return Pattern.compile("(?i)(?<![a-z])(" + names + ")(?![a-z])");
+  }
 
   /**
-   * Lists a file, the files of a format under a folder, or those that match a glob. Hidden ones are
-   * passed over.
+   * Lists a file, the data in a folder, or the files that match a glob. Hidden ones are passed
+   * over.
    *
-   * @throws BadInputException if there are none
+   * @throws BadInputException if there are none, or one would be misread or lost
    */
-  static DataFiles find(String key, Path path, Job.Format format) {
-    if (Files.isRegularFile(path)) {
-      return new DataFiles(key, path, List.of(path));
+  static DataFiles find(String key, Path path, Job.Data data) {
+    DataFiles found;
+    if (Files.isDirectory(path)) {
+      found = inFolder(key, path, data);
+    } else {
+      found = new DataFiles(key, path, named(key, path), List.of());
+      found.requireOfFormat(data);
     }
-    boolean folder = Files.isDirectory(path);
-    if (!folder && (Files.exists(path) || !WILDCARD.matcher(path.toString()).find())) {
+    for (Path file : found.files) {
+      if (!Files.exists(file)) {
+        throw new BadInputException(
+            "%s: %s is a link to nothing: download it again, or remove it".formatted(key, file));
+      }
+    }
+    if (data.format() == Job.Format.TEXT && !data.formatStated()) {
+      found.requireNoRecords();
+    }
+    return found;
+  }
+
+  private static List<Path> named(String key, Path path) {
+    if (Files.isRegularFile(path)) {
+      return List.of(path);
+    }
+    if (Files.exists(path) || !WILDCARD.matcher(path.toString()).find()) {
       throw new BadInputException(
           "%s: %s %s: name a file, a folder or a glob (a path is relative to the job file that gives it)"
               .formatted(
                   key, path, Files.exists(path) ? "is not a regular file" : "does not exist"));
     }
-    String endings =
-        switch (format) {
-          case TEXT -> "{txt,text,md}{,.gz}";
-          case JSONL -> RECORD_ENDINGS;
-          default -> "{bin,npy}";
-        };
-    List<Path> files = folder ? matching(key, path, "**." + endings) : glob(key, path);
-    if (files.isEmpty() || (folder && files.equals(List.of(path.resolve(CARD))))) {
+    List<Path> files = glob(key, path);
+    if (files.isEmpty()) {
       throw new BadInputException(
-          folder
-              ? "%s: the folder %s holds no file *.%s with data: check data.format, or name the files with a glob"
-                  .formatted(key, path, endings)
-              : "%s: no file matches %s: check the glob (a path is relative to the job file that gives it)"
-                  .formatted(key, path));
+          "%s: no file matches %s: check the glob (a path is relative to the job file that gives it)"
+              .formatted(key, path));
     }
-    for (Path file : format == Job.Format.TEXT ? files : List.<Path>of()) {
-      if (NO_TEXT.matcher(file.toString()).matches()) {
+    return files;
+  }
+
+  /** A file is left out only if it is known to be no data, or data.format says that it is not. */
+  private static DataFiles inFolder(String key, Path folder, Job.Data data) {
+    FileKind wanted = FileKind.of(data.format());
+    List<Path> files = new ArrayList<>();
+    List<Path> others = new ArrayList<>();
+    for (Path file : matching(key, folder, "**")) {
+      FileKind kind = FileKind.of(file);
+      boolean ruledOut = kind.hasFormat() && (data.formatStated() || wanted != FileKind.TEXT);
+      if (kind != wanted && kind != FileKind.INCIDENTAL && !ruledOut) {
         throw new BadInputException(
-            "%s: %s does not look like plain text: set data.format, or narrow the glob"
-                .formatted(key, file));
+            "%s: %s %s. To leave it out, name the other files with a glob"
+                .formatted(key, file, kind.advice()));
+      }
+      (kind == wanted ? files : others).add(file);
+    }
+    if (files.isEmpty()) {
+      throw new BadInputException(
+          "%s: the folder %s holds no file with data of the format %s: check data.format, or name the files with a glob"
+              .formatted(key, folder, data.format().name().toLowerCase(Locale.ROOT)));
+    }
+    return new DataFiles(key, folder, files, others);
+  }
+
+  /** A stated format is believed against the files' names, unless it bears some of them out. */
+  private void requireOfFormat(Job.Data data) {
+    FileKind wanted = FileKind.of(data.format());
+    boolean mixed = files.stream().map(FileKind::of).anyMatch(wanted::equals);
+    for (Path file : files) {
+      FileKind kind = FileKind.of(file);
+      boolean doubted = mixed || (!data.formatStated() && kind != FileKind.TEXT);
+      if (doubted && kind != wanted && kind != FileKind.INCIDENTAL && kind != FileKind.UNKNOWN) {
+        throw new BadInputException(
+            "%s: %s %s%s"
+                .formatted(
+                    key,
+                    file,
+                    kind.advice(),
+                    files.size() > 1 ? ". To leave it out, narrow the glob" : ""));
       }
     }
-    return new DataFiles(key, path, files);
+  }
+
+  /** Text is only the default, and records go by any name. */
+  private void requireNoRecords() {
+    Path file = files.getFirst();
+    try (InputStream in = CleanText.open(file, _ -> {})) {
+      String start = new String(in.readNBytes(RECORD_START_BYTES), StandardCharsets.UTF_8);
+      if (RECORD_START.matcher(start).lookingAt()) {
+        throw new BadInputException(
+            "%s: %s %s, or to text to train on the JSON itself"
+                .formatted(key, file, FileKind.RECORDS.advice()));
+      }
+    } catch (IOException e) {
+      throw unreadable(file, e);
+    }
+  }
+
+  /** Refuses a folder that holds a data set's test split beside its training split. */
+  void requireOneSplit() {
+    if (!Files.isDirectory(path)) {
+      return;
+    }
+    List<String> names = files.stream().map(file -> path.relativize(file).toString()).toList();
+    Optional<String> other = names.stream().filter(OTHER_SPLIT.asPredicate()).findFirst();
+    if (other.isPresent() && names.stream().anyMatch(TRAINING_SPLIT.asPredicate())) {
+      throw new BadInputException(
+          "%s holds %s beside its training split, and would train on both: name the files to train on, with a glob if they are several, and hold others out with data.eval_path"
+              .formatted(this, other.get()));
+    }
+  }
+
+  boolean isHeldOut() {
+    return key.equals(HELD_OUT);
   }
 
   private static List<Path> glob(String key, Path glob) {
@@ -90,7 +178,7 @@ record DataFiles(String key, Path path, List<Path> files) {
       // As in shells, **/ also stands for no folder at all.
       PathMatcher matcher =
           base.getFileSystem().getPathMatcher("glob:" + glob.replace("**/", "{**/,}"));
-      return all.filter(Files::isRegularFile)
+      return all.filter(file -> Files.isRegularFile(file) || !Files.exists(file))
           .filter(
               file ->
                   matcher.matches(base.relativize(file))
@@ -105,28 +193,26 @@ record DataFiles(String key, Path path, List<Path> files) {
     }
   }
 
-  /** A file of records in the folder that this path names; none for a file or a glob. */
-  Optional<Path> firstRecordsBeside() {
-    return Files.isDirectory(path)
-        ? matching(key, path, "**." + RECORD_ENDINGS).stream().findFirst()
-        : Optional.empty();
+  /**
+   * These files less {@code heldOut}, under whatever names.
+   *
+   * @throws BadInputException if that leaves none
+   */
+  DataFiles without(DataFiles heldOut) {
+    Set<Object> taken = heldOut.files.stream().map(DataFiles::inode).collect(Collectors.toSet());
+    List<Path> left = files.stream().filter(file -> !taken.contains(inode(file))).toList();
+    if (left.isEmpty()) {
+      throw new BadInputException(
+          "%s covers every file of %s, which leaves none to train on: name other files, or use data.holdout in its place"
+              .formatted(heldOut, this));
+    }
+    return new DataFiles(key, path, left, passedOver);
   }
 
-  /** One of these files whose name says that it has fields. */
-  Optional<Path> firstTable() {
-    return files.stream().filter(file -> TABLE.matcher(file.toString()).matches()).findFirst();
-  }
-
-  /** These files less {@code others}, under whatever names. That may leave none. */
-  DataFiles without(DataFiles others) {
-    Set<Path> taken = others.files.stream().map(DataFiles::real).collect(Collectors.toSet());
-    return new DataFiles(
-        key, path, files.stream().filter(file -> !taken.contains(real(file))).toList());
-  }
-
-  private static Path real(Path file) {
+  private static Object inode(Path file) {
     try {
-      return file.toRealPath();
+      Object key = Files.readAttributes(file, BasicFileAttributes.class).fileKey();
+      return key == null ? file.toRealPath() : key;
     } catch (IOException e) {
       throw unreadable(file, e);
     }

@@ -8,6 +8,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.IntPredicate;
@@ -19,6 +20,9 @@ import org.jspecify.annotations.Nullable;
  * Tokenizes text of any length on all cores, in bounded memory, and writes the ids in order. Long
  * text is cut only where that changes no id, and each piece is encoded behind the end of the one
  * before, so that a tokenizer does not take it for the start of a text.
+ *
+ * <p>A text is a {@link #start}, any number of {@link #append}s, and an {@link #end}. A mark that
+ * the text spells out itself is not written twice.
  */
 final class IdWriter {
   private static final int PIECE_CHARACTERS = 1 << 14;
@@ -29,11 +33,21 @@ final class IdWriter {
   /** What an item costs in memory beside its text, in characters. */
   private static final int ITEM_CHARACTERS = 32;
 
-  /** Ids to come, after which the position may go into the index. */
-  private record Item(Supplier<int[]> ids, boolean indexed) {}
+  private static final int[] NONE = new int[0];
+
+  private enum Role {
+    START,
+    TEXT,
+    END,
+    INDEX
+  }
+
+  /** Ids to come. */
+  private record Item(Role role, Supplier<int[]> ids) {}
 
   private final Codec codec;
   private final int vocabulary;
+  private final int idBytes;
   private final OutputStream ids;
   private final DataOutputStream index;
   private final List<Item> batch = new ArrayList<>();
@@ -43,54 +57,60 @@ final class IdWriter {
   /** The end of what has been queued of the current text, and then what has not. */
   private final StringBuilder pending = new StringBuilder();
 
+  /** The characters of that which are no target of the loss. */
+  private BitSet uncounted = new BitSet();
+
+  /** Marks that wait for the first ids of their text. */
+  private int[] owed = NONE;
+
+  /** The ids of the current text that were written last. */
+  private int[] tail = NONE;
+
   private int contextCharacters;
   private int contextIds;
 
-  IdWriter(Codec codec, int vocabulary, OutputStream ids, OutputStream index) {
+  IdWriter(Codec codec, int vocabulary, int idBytes, OutputStream ids, OutputStream index) {
     this.codec = codec;
     this.vocabulary = vocabulary;
+    this.idBytes = idBytes;
     this.ids = ids;
     this.index = new DataOutputStream(index);
   }
 
-  /** The bytes of an id in the file. */
-  static int idBytes(int vocabulary) {
-    return vocabulary <= 1 << Short.SIZE ? Short.BYTES : Integer.BYTES;
+  /** Starts a text with {@code marks}. Ids that do not count take four bytes. */
+  void start(List<Integer> marks, boolean counted) throws IOException {
+    int[] some = marks.stream().mapToInt(id -> counted ? id : Row.uncounted(id)).toArray();
+    queue(new Item(Role.START, () -> some), 0);
   }
 
-  /** Adds to the current text, which any other call ends. */
-  void append(CharSequence text) throws IOException {
+  /** Adds to the current text. A token counts if any of its characters does. */
+  void append(CharSequence text, boolean counted) throws IOException {
     for (int at = 0; at < text.length(); at += PIECE_CHARACTERS) {
+      int before = pending.length();
       pending.append(text, at, Math.min(text.length(), at + PIECE_CHARACTERS));
+      uncounted.set(before, pending.length(), !counted);
       while (pending.length() > 2 * PIECE_CHARACTERS) {
         int cut = safeCut();
         queueText(cut);
         int start = contextStart(cut);
         contextIds = codec.encode(pending.substring(start, cut)).length;
         contextCharacters = cut - start;
+        uncounted = uncounted.get(start, pending.length());
         pending.delete(0, start);
       }
     }
   }
 
-  void add(List<Integer> marks) throws IOException {
-    add(marks.stream().mapToInt(id -> id).toArray());
-  }
-
-  void add(int[] ready) throws IOException {
+  /** Ends the text with {@code marks}, which count. */
+  void end(List<Integer> marks) throws IOException {
     endText();
-    queue(new Item(() -> ready, false), ready.length);
+    int[] some = marks.stream().mapToInt(id -> id).toArray();
+    queue(new Item(Role.END, () -> some), 0);
   }
 
-  /** Writes the number of ids so far into the index. */
+  /** After an end, writes the number of ids so far into the index, as 64 big-endian bits. */
   void index() throws IOException {
-    endText();
-    queue(new Item(() -> new int[0], true), 0);
-  }
-
-  void finish() throws IOException {
-    endText();
-    flush();
+    queue(new Item(Role.INDEX, () -> NONE), 0);
   }
 
   private void endText() throws IOException {
@@ -98,6 +118,7 @@ final class IdWriter {
       queueText(pending.length());
     }
     pending.setLength(0);
+    uncounted.clear();
     contextCharacters = 0;
     contextIds = 0;
   }
@@ -138,13 +159,14 @@ final class IdWriter {
 
   private void queueText(int end) throws IOException {
     String text = pending.substring(0, end);
+    BitSet context = uncounted.get(0, end);
     int known = contextIds;
     Supplier<int[]> encoding =
         () -> {
-          int[] all = codec.encode(text);
+          int[] all = codec.encode(text, context);
           return Arrays.copyOfRange(all, Math.min(known, all.length), all.length);
         };
-    queue(new Item(encoding, false), end);
+    queue(new Item(Role.TEXT, encoding), end);
   }
 
   private void queue(Item item, int characters) throws IOException {
@@ -155,13 +177,11 @@ final class IdWriter {
     }
   }
 
-  private void flush() throws IOException {
+  /** Writes all that is queued. */
+  void flush() throws IOException {
     List<int[]> encoded = encodeBatch();
     for (int i = 0; i < batch.size(); i++) {
-      write(encoded.get(i));
-      if (batch.get(i).indexed) {
-        index.writeLong(written);
-      }
+      write(batch.get(i).role, encoded.get(i));
     }
     batch.clear();
     batchCharacters = 0;
@@ -178,7 +198,7 @@ final class IdWriter {
                     return item.ids.get();
                   } catch (RuntimeException e) {
                     failure.compareAndSet(null, e);
-                    return new int[0];
+                    return NONE;
                   }
                 })
             .toList();
@@ -189,19 +209,49 @@ final class IdWriter {
     return encoded;
   }
 
+  private void write(Role role, int[] some) throws IOException {
+    switch (role) {
+      case START -> {
+        owed = some;
+        tail = NONE;
+      }
+      case TEXT -> {
+        if (some.length > 0) {
+          settleStart(some);
+          write(some);
+          tail = some;
+        }
+      }
+      case END -> {
+        settleStart(NONE);
+        int from = Math.max(0, tail.length - some.length);
+        write(Arrays.equals(tail, from, tail.length, some, 0, some.length) ? NONE : some);
+      }
+      case INDEX -> index.writeLong(written);
+    }
+  }
+
+  private void settleStart(int[] first) throws IOException {
+    boolean spelt =
+        first.length >= owed.length
+            && IntStream.range(0, owed.length)
+                .allMatch(i -> Row.unmarked(first[i]) == Row.unmarked(owed[i]));
+    write(spelt ? NONE : owed);
+    owed = NONE;
+  }
+
   private void write(int[] some) throws IOException {
-    int idBytes = idBytes(vocabulary);
     ByteBuffer bytes = ByteBuffer.allocate(some.length * idBytes).order(ByteOrder.LITTLE_ENDIAN);
     for (int id : some) {
-      if (id >= vocabulary) {
+      if (Row.unmarked(id) >= vocabulary) {
         throw new BadInputException(
             "read as %s, the data holds the id %d, but the model's vocabulary ends at %d: set data.tokenizer to the model's own, or use a larger vocab_size"
-                .formatted(codec, id, vocabulary - 1));
+                .formatted(codec, Row.unmarked(id), vocabulary - 1));
       }
-      if (idBytes == Short.BYTES) {
-        bytes.putShort((short) id);
-      } else {
-        bytes.putInt(id);
+      switch (idBytes) {
+        case Byte.BYTES -> bytes.put((byte) id);
+        case Short.BYTES -> bytes.putShort((short) id);
+        default -> bytes.putInt(id);
       }
     }
     ids.write(bytes.array());

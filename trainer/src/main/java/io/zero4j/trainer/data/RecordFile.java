@@ -8,9 +8,10 @@ import com.fasterxml.jackson.core.StreamReadConstraints;
 import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import com.fasterxml.jackson.databind.node.MissingNode;
+import com.fasterxml.jackson.databind.node.NullNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import com.fasterxml.jackson.databind.node.TextNode;
 import io.zero4j.runtime.BadInputException;
-import java.io.CharConversionException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Path;
@@ -21,7 +22,7 @@ import java.util.Map;
  * The records of a JSONL file, or of one JSON list, in turn. Every refusal names the file and the
  * line on which the record starts.
  */
-final class RecordFile implements AutoCloseable {
+final class RecordFile {
   private static final int MOST_CHARACTERS = 64 << 20;
   private static final int MOST_NAMED = 12;
   private static final List<String> CHATS = List.of("messages", "conversations");
@@ -36,11 +37,13 @@ final class RecordFile implements AutoCloseable {
 
   private final Path file;
   private final JsonParser parser;
-  private JsonNode record = MissingNode.getInstance();
+  private ObjectNode record = JSON.createObjectNode();
+  private boolean started;
 
   /** Of the current record; 0 between records. */
   private int line;
 
+  /** Reads {@code text}, which the caller closes. */
   RecordFile(Path file, InputStream text) throws IOException {
     this.file = file;
     parser = JSON.createParser(text);
@@ -48,7 +51,8 @@ final class RecordFile implements AutoCloseable {
 
   /** Moves to the next record, and returns whether there is one. */
   boolean next() throws IOException {
-    boolean first = record.isMissingNode();
+    boolean first = !started;
+    started = true;
     line = 0;
     try {
       JsonToken token = parser.nextToken();
@@ -62,7 +66,10 @@ final class RecordFile implements AutoCloseable {
       if (token != JsonToken.START_OBJECT) {
         throw refuse("this is no record: write a JSON object on each line");
       }
-      record = JSON.readTree(parser);
+      record = JSON.createObjectNode();
+      for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
+        record.set(name, value());
+      }
       return true;
     } catch (JsonProcessingException e) {
       throw refuse(
@@ -72,15 +79,27 @@ final class RecordFile implements AutoCloseable {
               + (first
                   ? "correct it, or convert the file to JSONL if it is CSV or the like"
                   : "correct or remove it"));
-    } catch (CharConversionException e) {
-      throw refuse("this is not UTF-8: save the file as UTF-8");
     }
+  }
+
+  /** A number is text, as it is spelt. NaN is what pandas writes for an absent value. */
+  private JsonNode value() throws IOException {
+    JsonToken token = parser.nextToken();
+    if (token == JsonToken.VALUE_NULL || (token.isNumeric() && parser.getText().equals("NaN"))) {
+      return NullNode.getInstance();
+    }
+    return token.isNumeric() ? TextNode.valueOf(parser.getText()) : JSON.readTree(parser);
+  }
+
+  /** The fields of the record, with a value or without. */
+  List<String> names() {
+    return record.propertyStream().map(Map.Entry::getKey).toList();
   }
 
   /** The text of a field, which the config's {@code key} names. */
   String text(String field, String key) {
     JsonNode value = record.path(field);
-    if (value.isTextual() || value.isNumber()) {
+    if (value.isTextual()) {
       return value.asText();
     }
     if (value.path(0).has("role")
@@ -88,7 +107,7 @@ final class RecordFile implements AutoCloseable {
       throw refuse(
           "chat records (messages) are not supported, since each model has its own template. Convert them in Python:"
               + " prompt = tokenizer.apply_chat_template(messages[:-1], tokenize=False, add_generation_prompt=True)"
-              + " and completion = messages[-1][\"content\"]; then set data.prompt and data.completion");
+              + " and completion = tokenizer.apply_chat_template(messages, tokenize=False)[len(prompt):].rstrip(); then set data.prompt and data.completion");
     }
     if (!value.isMissingNode()) {
       throw refuse(
@@ -97,10 +116,7 @@ final class RecordFile implements AutoCloseable {
     }
     throw refuse(
         "the record has no field \"%s\" (%s), only %s: name the fields with data.prompt and data.completion, or with data.text"
-            .formatted(
-                field,
-                key,
-                record.propertyStream().limit(MOST_NAMED).map(Map.Entry::getKey).toList()));
+            .formatted(field, key, names().stream().limit(MOST_NAMED).toList()));
   }
 
   /** Whether the record has a value for a field. */
@@ -111,10 +127,5 @@ final class RecordFile implements AutoCloseable {
   private BadInputException refuse(String fault) {
     return new BadInputException(
         file + ", line " + (line > 0 ? line : parser.currentLocation().getLineNr()) + ": " + fault);
-  }
-
-  @Override
-  public void close() throws IOException {
-    parser.close();
   }
 }

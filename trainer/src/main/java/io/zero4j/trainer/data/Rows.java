@@ -1,6 +1,7 @@
 package io.zero4j.trainer.data;
 
 import io.zero4j.models.TrainingPass.Sample;
+import io.zero4j.runtime.RunFailedException;
 import java.util.Objects;
 
 /** Samples of one length, which any number of threads may read at once. */
@@ -10,10 +11,25 @@ public interface Rows {
 
   long count();
 
-  Sample read(long index);
+  /** The inputs of each sample, padding included. */
+  int length();
+
+  /**
+   * Reads a row of at most {@code length() + 1} tokens.
+   *
+   * @throws RunFailedException if its file has changed since it was opened
+   */
+  Row row(long index);
+
+  /** The inputs of a row that are no padding. */
+  int tokens(long index);
 
   /** The ids that a generated sample may start from, to be compared with this row. */
   int[] opening(long index);
+
+  default Sample read(long index) {
+    return row(index).toSample(length());
+  }
 
   /** The {@code count} rows from {@code first} on. */
   default Rows slice(long first, long count) {
@@ -25,8 +41,18 @@ public interface Rows {
       }
 
       @Override
-      public Sample read(long index) {
-        return whole.read(first + Objects.checkIndex(index, count));
+      public int length() {
+        return whole.length();
+      }
+
+      @Override
+      public Row row(long index) {
+        return whole.row(first + Objects.checkIndex(index, count));
+      }
+
+      @Override
+      public int tokens(long index) {
+        return whole.tokens(first + Objects.checkIndex(index, count));
       }
 
       @Override

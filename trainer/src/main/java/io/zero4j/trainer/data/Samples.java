@@ -4,6 +4,7 @@ import io.zero4j.models.TrainingPass.Sample;
 import io.zero4j.models.file.Companions;
 import io.zero4j.runtime.host.Counted;
 import java.util.Optional;
+import java.util.stream.LongStream;
 
 /**
  * The endless sequence of samples that a job trains on. It goes round the data epoch after epoch,
@@ -34,9 +35,17 @@ public record Samples(
 
   /** The sample at {@code position} of the sequence. */
   public Sample read(long position) {
-    long epoch = position / perEpoch();
+    return rows.read(indexAt(position));
+  }
+
+  /** The inputs that are no padding, in the {@code count} samples from {@code position} on. */
+  public long tokens(long position, int count) {
+    return LongStream.range(position, position + count).map(at -> rows.tokens(indexAt(at))).sum();
+  }
+
+  private long indexAt(long position) {
     long index = position % perEpoch();
-    long key = Counted.bits(Counted.key(seed, "shuffle"), epoch);
-    return rows.read(shuffle ? new Permutation(key, perEpoch()).apply(index) : index);
+    long key = Counted.bits(Counted.key(seed, "shuffle"), position / perEpoch());
+    return shuffle ? new Permutation(key, perEpoch()).apply(index) : index;
   }
 }

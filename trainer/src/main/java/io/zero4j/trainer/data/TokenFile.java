@@ -2,11 +2,9 @@ package io.zero4j.trainer.data;
 
 import io.zero4j.runtime.BadInputException;
 import java.io.IOException;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteOrder;
-import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.Arrays;
 
@@ -21,26 +19,15 @@ final class TokenFile implements Tokens {
   private final String key;
   private final Path file;
   private final int idBytes;
-  private final Arena arena;
+  private final MappedFile mapped;
   private final MemorySegment ids;
 
-  @SuppressWarnings("MustBeClosedChecker") // The arena lives until close().
-  private TokenFile(String key, Path file, int idBytes, boolean mayHaveHeader) {
+  private TokenFile(String key, Path file, int idBytes, MappedFile mapped, MemorySegment ids) {
     this.key = key;
     this.file = file;
     this.idBytes = idBytes;
-    arena = Arena.ofShared();
-    try (FileChannel channel = FileChannel.open(file)) {
-      MemorySegment whole = channel.map(FileChannel.MapMode.READ_ONLY, 0, channel.size(), arena);
-      ids = whole.asSlice(mayHaveHeader ? TokenHeader.bytes(file, whole, idBytes) : 0);
-      checkSize();
-    } catch (IOException e) {
-      arena.close();
-      throw DataFiles.unreadable(file, e);
-    } catch (BadInputException e) {
-      arena.close();
-      throw e;
-    }
+    this.mapped = mapped;
+    this.ids = ids;
   }
 
   /**
@@ -50,11 +37,30 @@ final class TokenFile implements Tokens {
    * @throws BadInputException if it is missing, empty, or ends in the middle of an id
    */
   static TokenFile open(String key, Path file, int idBytes) {
-    return new TokenFile(key, file, idBytes, idBytes > 1);
+    MappedFile mapped;
+    try {
+      mapped = new MappedFile(file);
+    } catch (IOException e) {
+      throw DataFiles.unreadable(file, e);
+    }
+    try {
+      int header = idBytes > 1 ? TokenHeader.bytes(file, mapped.bytes(), idBytes) : 0;
+      TokenFile tokens = new TokenFile(key, file, idBytes, mapped, mapped.bytes().asSlice(header));
+      tokens.checkSize();
+      return tokens;
+    } catch (BadInputException e) {
+      mapped.close();
+      throw e;
+    }
   }
 
-  static TokenFile ofCache(Path file, int idBytes) {
-    return new TokenFile("data.cache", file, idBytes, false);
+  static TokenFile of(TokenCache.Entry entry, int idBytes) {
+    return new TokenFile("data.cache", entry.file().path(), idBytes, entry.file(), entry.ids());
+  }
+
+  /** Reads every id for their CRC-32C. */
+  long checksum() {
+    return mapped.checksum(ids);
   }
 
   private void checkSize() {
@@ -75,7 +81,11 @@ final class TokenFile implements Tokens {
 
   @Override
   public void read(long first, int[] into) {
-    Arrays.setAll(into, i -> (int) id(first + i));
+    mapped.read(
+        () -> {
+          Arrays.setAll(into, i -> (int) id(first + i));
+          return into;
+        });
   }
 
   @Override
@@ -120,7 +130,7 @@ final class TokenFile implements Tokens {
 
   @Override
   public void close() {
-    arena.close();
+    mapped.close();
   }
 
   @Override

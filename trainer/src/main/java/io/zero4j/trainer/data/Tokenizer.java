@@ -1,43 +1,42 @@
 package io.zero4j.trainer.data;
 
+import ai.djl.huggingface.tokenizers.jni.CharSpan;
 import ai.djl.huggingface.tokenizers.jni.TokenizersLibrary;
-import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.json.JsonMapper;
+import com.fasterxml.jackson.databind.node.TextNode;
+import io.zero4j.models.file.Companions;
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.memory.Sizes;
-import java.io.IOException;
-import java.io.InputStream;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalInt;
+import java.util.function.LongFunction;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 
 /** A {@code tokenizer.json}, without the truncation and padding that it may ask for. */
 public final class Tokenizer implements Codec {
-  public static final String NAME = "tokenizer.json";
+  public static final String NAME = Companions.TOKENIZER;
 
-  /** Published ones stay below 50 MiB. */
-  private static final int MOST_BYTES = 256 << 20;
-
-  private static final List<String> SETTINGS =
-      List.of("tokenizer_config.json", "special_tokens_map.json");
   private static final List<String> USUAL_ENDS =
       List.of("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "[EOS]");
   private static final Pattern HALF_CHARACTER = Pattern.compile("\\p{Cs}");
-  private static final JsonMapper JSON =
-      JsonMapper.builder().enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS).build();
+
+  /** Shows how a tokenizer normalizes and splits text. */
+  private static final String PROBE = "It's  Caf\u00e9 cafe\u0301\n\n\t12345.60 (\ufb01n) ";
+
+  private static final int PROBE_TOKENS = 1 << 12;
 
   private final TokenizersLibrary library = NativeTokenizers.get();
   private final Path file;
-  private final String digest;
+  private final TokenizerFiles files;
   private final Marks marks;
+  private String digest = "";
   private long handle;
 
   /**
@@ -46,9 +45,25 @@ public final class Tokenizer implements Codec {
    * @param modelConfig the model's {@code config.json}, which may know the EOS
    * @throws BadInputException if the file is no tokenizer
    */
-  Tokenizer(Path file, String modelConfig) {
+  Tokenizer(Path file, Path settingsFolder, String modelConfig) {
     this.file = file;
-    String json = read(file);
+    files = new TokenizerFiles(file, settingsFolder);
+    try {
+      load(files.json());
+      List<JsonNode> lacking =
+          files.namedTokens().stream().filter(token -> idOf(token).isEmpty()).toList();
+      if (!lacking.isEmpty()) {
+        load(files.jsonWith(lacking));
+      }
+      marks = findMarks(TokenizerFiles.parse(modelConfig, "config.json"));
+    } catch (RuntimeException e) {
+      close();
+      throw e;
+    }
+  }
+
+  private void load(String json) {
+    close();
     digest = TokenCache.digest(json);
     try {
       handle = library.createTokenizerFromString(json);
@@ -58,87 +73,90 @@ public final class Tokenizer implements Codec {
               .formatted(file, NAME, e.getMessage()),
           e);
     }
-    try {
-      library.disableTruncation(handle);
-      library.disablePadding(handle);
-      marks = findMarks(parse(modelConfig, "config.json"));
-    } catch (RuntimeException e) {
-      close();
-      throw e;
-    }
-  }
-
-  private static String read(Path file) {
-    if (!Files.isRegularFile(file)) {
-      throw new BadInputException(
-          "data.tokenizer: %s does not exist: name a %s on this machine, which AutoTokenizer.from_pretrained(NAME).save_pretrained(FOLDER) writes"
-              .formatted(file, NAME));
-    }
-    try (InputStream in = CleanText.open(file, _ -> {})) {
-      byte[] bytes = in.readNBytes(MOST_BYTES + 1);
-      if (bytes.length > MOST_BYTES) {
-        throw new BadInputException(
-            "data.tokenizer: %s is larger than the limit of %s: check that it is the right file"
-                .formatted(file, Sizes.format(MOST_BYTES)));
-      }
-      return new String(bytes, StandardCharsets.UTF_8);
-    } catch (IOException e) {
-      throw DataFiles.unreadable(file, e);
-    }
-  }
-
-  private static JsonNode parse(String json, Object source) {
-    try {
-      return JSON.readTree(json);
-    } catch (JsonProcessingException e) {
-      throw new BadInputException(
-          "%s is not JSON (%s): correct it, or download it again"
-              .formatted(source, e.getOriginalMessage()),
-          e);
-    }
+    library.disableTruncation(handle);
+    library.disablePadding(handle);
   }
 
   private Marks findMarks(JsonNode model) {
-    List<JsonNode> settings =
-        SETTINGS.stream()
-            .map(file::resolveSibling)
-            .filter(Files::isRegularFile)
-            .map(each -> parse(read(each), each))
-            .toList();
-    List<Integer> plain = boxed(encode("a", false));
-    List<Integer> marked = boxed(encode("a", true));
+    List<Integer> plain = boxed(encode("a"));
+    List<Integer> marked = boxed(encode("a", true, this::ids));
     int at =
         plain.isEmpty()
             ? Math.min(1, marked.size())
             : Math.max(0, Collections.indexOfSubList(marked, plain));
-    List<Integer> before = marked.subList(0, at);
     List<Integer> after = marked.subList(at + plain.size(), marked.size());
-    boolean wantsStart =
-        settings.stream().allMatch(each -> each.path("add_bos_token").asBoolean(true));
-    List<Integer> start =
-        before.isEmpty() && wantsStart ? named(settings, "bos_token").stream().toList() : before;
     JsonNode ofModel = model.path("eos_token_id");
     JsonNode firstOfModel = ofModel.isArray() ? ofModel.path(0) : ofModel;
     Optional<Integer> end =
-        named(settings, "eos_token")
+        files
+            .token("eos_token")
+            .flatMap(this::idOf)
             .or(() -> after.stream().findFirst())
             .or(() -> USUAL_ENDS.stream().flatMap(token -> idOf(token).stream()).findFirst())
             .or(() -> Optional.of(firstOfModel.asInt(-1)).filter(id -> id >= 0));
-    return new Marks(before, after, start, end.map(OptionalInt::of).orElse(OptionalInt.empty()));
+    return new Marks(
+        orAdded(marked.subList(0, at), "bos_token"),
+        orAdded(after, "eos_token"),
+        end.map(OptionalInt::of).orElse(OptionalInt.empty()));
   }
 
-  private Optional<Integer> named(List<JsonNode> settings, String key) {
-    return settings.stream()
-        .map(each -> each.path(key).isObject() ? each.path(key).path("content") : each.path(key))
-        .filter(JsonNode::isTextual)
-        .flatMap(token -> idOf(token.asText()).stream())
-        .findFirst();
+  /** The tokenizer's own marks, or else the token that its settings ask to be added. */
+  private List<Integer> orAdded(List<Integer> own, String key) {
+    return own.isEmpty() && files.flag("add_" + key)
+        ? files.token(key).flatMap(this::idOf).stream().toList()
+        : own;
+  }
+
+  /** How this one would mislead a model that has learnt {@code other}. More tokens do not. */
+  public Optional<String> differenceFrom(Path other) {
+    try (Tokenizer learnt = new Tokenizer(other, other.resolveSibling(""), "{}")) {
+      if (!learnt.marks.start().equals(marks.start())) {
+        return Optional.of(
+            "a text starts with the ids %s, not %s".formatted(marks.start(), learnt.marks.start()));
+      }
+      if (learnt.digest.equals(digest)) {
+        return Optional.empty();
+      }
+      Map<String, Integer> vocabulary = learnt.files.vocabulary();
+      return differenceFrom(vocabulary)
+          .or(
+              () ->
+                  Optional.of("it splits text into other tokens")
+                      .filter(_ -> !splitsAs(learnt, vocabulary.size())));
+    }
+  }
+
+  /** The first of these tokens that has another id here. */
+  Optional<String> differenceFrom(Map<String, Integer> learnt) {
+    Map<String, Integer> own = files.vocabulary();
+    return learnt.entrySet().stream()
+        .filter(token -> !token.getValue().equals(own.get(token.getKey())))
+        .findFirst()
+        .map(
+            token ->
+                "the id of %s is %s, not %d"
+                    .formatted(
+                        TextNode.valueOf(token.getKey()),
+                        Objects.toString(own.get(token.getKey()), "absent"),
+                        token.getValue()));
+  }
+
+  /** Files differ from version to version of the library, so the two are judged by what they do. */
+  private boolean splitsAs(Tokenizer other, int vocabulary) {
+    return IntStream.iterate(0, first -> first < vocabulary, first -> first + PROBE_TOKENS)
+        .mapToObj(first -> IntStream.range(first, Math.min(vocabulary, first + PROBE_TOKENS)))
+        .map(ids -> PROBE + other.decode(ids.toArray()))
+        .allMatch(text -> Arrays.equals(encode(text), other.encode(text)));
+  }
+
+  private Optional<Integer> idOf(JsonNode token) {
+    return idOf(TokenizerFiles.content(token));
   }
 
   /** Empty unless the text is one token, and not the one for unknown text. */
   private Optional<Integer> idOf(String token) {
     int[] ids = encode(token);
-    return ids.length == 1 && decode(ids).strip().equals(token)
+    return ids.length == 1 && decode(ids).strip().equals(token.strip())
         ? Optional.of(ids[0])
         : Optional.empty();
   }
@@ -149,14 +167,44 @@ public final class Tokenizer implements Codec {
 
   @Override
   public int[] encode(String text) {
-    // JSON can spell half of a character, which would garble all others on the way to native code.
-    return encode(HALF_CHARACTER.matcher(text).replaceAll("\ufffd"), false);
+    return encode(text, false, this::ids);
   }
 
-  private int[] encode(String text, boolean withMarks) {
+  @Override
+  public int[] encode(String text, BitSet uncounted) {
+    if (uncounted.isEmpty()) {
+      return encode(text);
+    }
+    // The library counts code points, and Java's strings count halves of the larger ones.
+    int[] offsets = new int[text.codePointCount(0, text.length()) + 1];
+    for (int i = 1; i < offsets.length; i++) {
+      offsets[i] = text.offsetByCodePoints(offsets[i - 1], 1);
+    }
+    return encode(
+        text,
+        false,
+        encoding -> {
+          int[] ids = ids(encoding);
+          CharSpan[] spans = library.getTokenCharSpans(encoding);
+          for (int i = 0; i < ids.length; i++) {
+            int start = offsets[spans[i].getStart()];
+            int end = Math.max(start + 1, offsets[spans[i].getEnd()]);
+            ids[i] = uncounted.nextClearBit(start) < end ? ids[i] : Row.uncounted(ids[i]);
+          }
+          return ids;
+        });
+  }
+
+  private int[] ids(long encoding) {
+    return Arrays.stream(library.getTokenIds(encoding)).mapToInt(Math::toIntExact).toArray();
+  }
+
+  private int[] encode(String text, boolean withMarks, LongFunction<int[]> reading) {
+    // JSON can spell half of a character, which would garble all others on the way to native code.
+    String whole = HALF_CHARACTER.matcher(text).replaceAll("\ufffd");
     long encoding;
     try {
-      encoding = library.encode(open(), text, withMarks);
+      encoding = library.encode(open(), whole, withMarks);
     } catch (RuntimeException e) {
       throw new BadInputException(
           "data.tokenizer: %s cannot encode the data (%s): use the model's own tokenizer"
@@ -164,7 +212,7 @@ public final class Tokenizer implements Codec {
           e);
     }
     try {
-      return Arrays.stream(library.getTokenIds(encoding)).mapToInt(Math::toIntExact).toArray();
+      return reading.apply(encoding);
     } finally {
       library.deleteEncoding(encoding);
     }

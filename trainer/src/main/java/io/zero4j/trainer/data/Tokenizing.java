@@ -2,97 +2,102 @@ package io.zero4j.trainer.data;
 
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.trainer.output.ByteProgress;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InputStreamReader;
+import java.io.OutputStream;
 import java.io.Reader;
-import java.nio.charset.CodingErrorAction;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Optional;
+import java.util.Set;
 
-/**
- * How text and records become ids. For each prompt and completion, the index gets where the
- * completion starts and where it ends.
- */
-record Tokenizing(Job.Format format, Job.Fields fields, Codec codec) {
+/** How text and records become ids. The index gets the end of each record that is a row. */
+record Tokenizing(Job.Format format, Job.Fields fields, Codec codec, int vocabulary) {
   private static final int BLOCK = 1 << 14;
+  private static final int MOST_NAMED = 12;
   private static final String BETWEEN_FIELDS = "\n\n";
 
-  boolean makesPairs() {
+  /** Whether each record is a row. Otherwise all ids form one run. */
+  boolean makesRows() {
     return format == Job.Format.JSONL && fields.completion().isPresent();
   }
 
+  /** Whether the ids are the clean files' bytes, end to end. */
   boolean takesBytes() {
     return format == Job.Format.TEXT && codec instanceof ByteCodec;
   }
 
+  /** The bytes that an id is stored in. */
+  int idBytes() {
+    if (takesBytes()) {
+      return Byte.BYTES;
+    }
+    return makesRows() || vocabulary > 1 << Short.SIZE ? Integer.BYTES : Short.BYTES;
+  }
+
+  /** The ids that end a text, at which generation should stop. */
+  List<Integer> ends() {
+    return takesBytes() ? List.of() : codec.marks().end().stream().boxed().toList();
+  }
+
   /** All that decides the ids, beside the files. */
   String fingerprint() {
-    return format + " " + fields + " " + codec.fingerprint();
+    return format + " " + fields + " " + vocabulary + " " + codec.fingerprint();
   }
 
-  /** Writes the ids of one file's clean text. */
-  void write(Path file, InputStream text, boolean first, IdWriter out) throws IOException {
-    if (format == Job.Format.JSONL) {
-      try (RecordFile records = new RecordFile(file, text)) {
-        while (records.next()) {
-          writeRecord(records, out);
-        }
-      }
-    } else if (takesBytes()) {
-      for (byte[] block = text.readNBytes(BLOCK);
-          block.length > 0;
-          block = text.readNBytes(BLOCK)) {
-        out.add(ByteCodec.ids(block));
-      }
-    } else {
-      if (!first && codec.marks().after().isEmpty()) {
-        out.add(codec.marks().end().stream().toArray());
-      }
-      out.add(codec.marks().before());
-      writeText(file, text, out);
-      out.add(codec.marks().after());
-    }
-  }
-
-  private static void writeText(Path file, InputStream text, IdWriter out) throws IOException {
-    // Broken UTF-8 and zero bytes then look alike, and neither is text.
-    Reader reader =
-        new InputStreamReader(
-            text,
-            StandardCharsets.UTF_8
-                .newDecoder()
-                .onMalformedInput(CodingErrorAction.REPLACE)
-                .replaceWith("\0"));
-    char[] block = new char[BLOCK];
-    long line = 1;
-    for (int count = reader.read(block); count >= 0; count = reader.read(block)) {
-      for (int i = 0; i < count; i++) {
-        if (block[i] == 0) {
+  /** Writes the ids of all files. */
+  void write(DataFiles data, OutputStream ids, OutputStream index) throws IOException {
+    IdWriter out = new IdWriter(codec, vocabulary, idBytes(), ids, index);
+    Set<String> seen = new LinkedHashSet<>();
+    try (ByteProgress progress = new ByteProgress("Tokenizing", data.bytes())) {
+      for (Path file : data.files()) {
+        try (InputStream text = CleanText.open(file, progress::add)) {
+          if (format == Job.Format.JSONL) {
+            writeRecords(new RecordFile(file, text), seen, out);
+          } else {
+            writeText(text, file.equals(data.files().getLast()), out);
+          }
+        } catch (IOException e) {
           throw new BadInputException(
-              "%s, line %d: this is not UTF-8 text: save the file as UTF-8, or check data.format"
-                  .formatted(file, line));
+              "%s cannot be tokenized (%s): check that it is readable and complete, and that data.cache has room"
+                  .formatted(file, e),
+              e);
         }
-        line += block[i] == '\n' ? 1 : 0;
       }
-      out.append(new String(block, 0, count));
+      requireFields(data, seen);
+      out.flush();
     }
   }
 
-  private void writeRecord(RecordFile record, IdWriter out) throws IOException {
-    if (makesPairs()) {
-      String prompt = prompt(record);
-      out.add(codec.startOf(prompt));
-      out.append(prompt);
-      out.index();
-      out.append(record.text(fields.completion().orElseThrow(), "data.completion"));
-      out.add(List.of(end()));
-      out.index();
-    } else {
-      out.add(codec.marks().before());
-      out.append(record.text(fields.text(), "data.text"));
-      out.add(List.of(end()));
+  private void writeText(InputStream text, boolean last, IdWriter out) throws IOException {
+    out.start(codec.marks().start(), true);
+    Reader reader = new InputStreamReader(text, StandardCharsets.UTF_8);
+    char[] block = new char[BLOCK];
+    for (int count = reader.read(block); count >= 0; count = reader.read(block)) {
+      out.append(new String(block, 0, count), true);
+    }
+    out.end(last || !codec.marks().after().isEmpty() ? codec.marks().after() : ends());
+  }
+
+  private void writeRecords(RecordFile records, Set<String> seen, IdWriter out) throws IOException {
+    while (records.next()) {
+      records.names().stream()
+          .filter(name -> seen.size() < MOST_NAMED || fields.prompt().contains(name))
+          .forEach(seen::add);
+      out.start(codec.marks().start(), !makesRows());
+      if (makesRows()) {
+        out.append(prompt(records), false);
+        out.append(records.text(fields.completion().orElseThrow(), "data.completion"), true);
+        out.end(requireEnds());
+        out.index();
+      } else {
+        out.append(records.text(fields.text(), "data.text"), true);
+        out.end(requireEnds());
+      }
     }
   }
 
@@ -108,14 +113,32 @@ record Tokenizing(Job.Format format, Job.Fields fields, Codec codec) {
     return prompt.toString();
   }
 
-  private int end() {
-    return codec
-        .marks()
-        .end()
-        .orElseThrow(
-            () ->
-                new BadInputException(
-                    "data.tokenizer: %s has no EOS to end a record with: put a tokenizer_config.json with an eos_token beside it"
-                        .formatted(codec)));
+  /**
+   * A field that no record has is misspelt. A few held-out records may all lack an optional one, so
+   * they are refused only if they have another that could be meant.
+   */
+  private void requireFields(DataFiles data, Set<String> seen) {
+    boolean others =
+        seen.stream()
+            .anyMatch(
+                name ->
+                    !fields.prompt().contains(name)
+                        && !fields.completion().equals(Optional.of(name)));
+    for (String name : fields.prompt()) {
+      if (!seen.isEmpty() && !seen.contains(name) && (others || !data.isHeldOut())) {
+        throw new BadInputException(
+            "%s has no record with the field \"%s\" (data.prompt), only %s: correct the name, or take it out"
+                .formatted(data, name, seen));
+      }
+    }
+  }
+
+  private List<Integer> requireEnds() {
+    if (codec.marks().end().isEmpty()) {
+      throw new BadInputException(
+          "data.tokenizer: %s has no EOS to end a record with: put a tokenizer_config.json with an eos_token beside it"
+              .formatted(codec));
+    }
+    return ends();
   }
 }

@@ -2,10 +2,16 @@ package io.zero4j.trainer.job;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.checkpoint.Checkpoint;
+import io.zero4j.trainer.data.Codec;
+import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
+import io.zero4j.trainer.data.Tokenizer;
+import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
 
 /**
  * How a job's samples differ from those that a checkpoint was trained on.
@@ -14,18 +20,48 @@ import java.util.Map;
  */
 record DataChanges(Checkpoint checkpoint, Map<String, String> found, List<String> allowed) {
   static DataChanges since(Checkpoint checkpoint, TrainingJob job, Samples samples) {
-    Map<String, String> saved = checkpoint.state();
-    Map<String, String> now = RunState.order(job, samples);
     Map<String, String> found = new LinkedHashMap<>();
-    for (String key :
-        List.of("train.seed", "data.sequence_length", "data.shuffle", "data.samples")) {
-      if (saved.containsKey(key) && !saved.get(key).equals(now.get(key))) {
-        found.put(
-            key.substring(key.indexOf('.') + 1).replace("samples", "data"),
-            "%s was %s and is now %s".formatted(key, saved.get(key), now.get(key)));
-      }
+    Map<String, String> now = RunState.order(job, samples);
+    // The first release kept no fingerprint, so its data is known by the number of samples alone.
+    Function<String, Optional<String>> change =
+        key ->
+            Optional.ofNullable(checkpoint.state().get(key))
+                .filter(saved -> !saved.equals(now.get(key)))
+                .map(saved -> "%s was %s and is now %s".formatted(key, saved, now.get(key)));
+    change.apply("train.seed").ifPresent(how -> found.put("seed", how));
+    change.apply("data.shuffle").ifPresent(how -> found.put("shuffle", how));
+    change.apply("data.sequence_length").ifPresent(how -> found.put("sequence_length", how));
+    Optional<String> ofTokenizer =
+        samples.codec().flatMap(codec -> changeOfTokenizer(checkpoint, job, codec));
+    ofTokenizer.ifPresent(how -> found.put("tokenizer", how));
+    // Another tokenizer gives other ids, and another length another number of samples.
+    if (ofTokenizer.isEmpty() || !isText(job)) {
+      change
+          .apply(RunState.FINGERPRINT)
+          .map(
+              _ ->
+                  "the data gives other ids, so its files, its fields or the tokenizer's marks have changed")
+          .or(() -> change.apply("data.samples").filter(_ -> !found.containsKey("sequence_length")))
+          .ifPresent(how -> found.put("data", how));
     }
     return new DataChanges(checkpoint, found, job.config().job().allowedChanges());
+  }
+
+  private static Optional<String> changeOfTokenizer(
+      Checkpoint checkpoint, TrainingJob job, Codec codec) {
+    Optional<Path> saved = checkpoint.attachment(Tokenizer.NAME);
+    if (!(codec instanceof Tokenizer tokenizer)) {
+      return saved.map(file -> "data.tokenizer was " + file + " and is now bytes");
+    }
+    return saved.isEmpty()
+        ? Optional.of("data.tokenizer was bytes and is now " + tokenizer).filter(_ -> isText(job))
+        : tokenizer
+            .differenceFrom(saved.get())
+            .map(how -> "the tokenizer %s is another (%s)".formatted(tokenizer, how));
+  }
+
+  private static boolean isText(TrainingJob job) {
+    return Corpus.isText(job.config().job().data().format());
   }
 
   /** Refuses any change that the job does not say is meant. */

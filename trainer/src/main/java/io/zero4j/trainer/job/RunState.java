@@ -21,6 +21,8 @@ import java.util.stream.Stream;
  * functions of the seed and a sample's position, so those two are all the random state there is.
  */
 public final class RunState {
+  static final String FINGERPRINT = "data.fingerprint";
+
   private static final String MODEL = "model.config";
   private static final String POSITION = "data.position";
   private static final String ATTACHED = "file.";
@@ -46,10 +48,16 @@ public final class RunState {
     Job sections = job.config().job();
     return new TreeMap<>(
         Map.of(
-            "train.seed", "" + sections.train().seed(),
-            "data.sequence_length", "" + job.sequenceLength(),
-            "data.shuffle", "" + sections.data().shuffle(),
-            "data.samples", "" + samples.perEpoch()));
+            "train.seed",
+            "" + sections.train().seed(),
+            "data.sequence_length",
+            "" + job.sequenceLength(),
+            "data.shuffle",
+            "" + sections.data().shuffle(),
+            "data.samples",
+            "" + samples.perEpoch(),
+            FINGERPRINT,
+            samples.fingerprint()));
   }
 
   /** The text of the model's {@code config.json}. */

@@ -64,7 +64,8 @@ public record TrainingJob(
     return new TrainingJob(config, model, context, config.resolve(context));
   }
 
-  private static LanguageModel modelOf(Job job) {
+  /** The description of a job's model, without its weights. */
+  public static LanguageModel modelOf(Job job) {
     ModelOptions options =
         new ModelOptions(
             job.train().seed(),
@@ -128,7 +129,6 @@ public record TrainingJob(
 
   /** See {@link Corpus#open}. */
   public Corpus openData() {
-    model.checkLength(sequenceLength()); // Now, since tokenizing can take hours.
     return Corpus.open(config.job(), model);
   }
 

@@ -3,11 +3,6 @@ package io.zero4j.trainer.data;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Job;
-import io.zero4j.models.ModelOptions;
-import io.zero4j.models.Models;
-import io.zero4j.models.TrainingPass.Sample;
 import io.zero4j.runtime.BadInputException;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -18,86 +13,17 @@ import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.FileTime;
 import java.util.Arrays;
 import java.util.List;
-import java.util.OptionalInt;
 import java.util.Random;
 import java.util.stream.IntStream;
-import java.util.stream.LongStream;
-import java.util.stream.Stream;
 import java.util.zip.GZIPOutputStream;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class CorpusTest {
-  private static final String MODEL =
-      "{\"model_type\": \"gpt2\", \"vocab_size\": 300, \"n_positions\": 64, \"n_layer\": 1, \"n_head\": 1, \"n_embd\": 8}";
-  private static final String PAIRS = "prompt: \"q\", completion: \"a\"";
-  private static final String RECORDS =
-      "{\"q\": \"the\", \"a\": \"\u00e9\ud83d\ude00\"}\n{\"q\": \"\", \"a\": \"an\"}\n";
-
-  @TempDir Path folder;
-
-  private Corpus open(Object path, int length, String settings) {
-    Job job =
-        ZeroConfig.parse(
-                "model: {preset: \"none\"}\ntrain: {steps: 1}\ndata: {path: \"%s\", cache: \"%s\", sequence_length: %s, shuffle: false, %s}"
-                    .formatted(
-                        folder.resolve(path.toString()),
-                        folder.resolve(".cache"),
-                        length,
-                        settings))
-            .job();
-    return Corpus.open(job, Models.fromConfig(MODEL, "the test's model", ModelOptions.of(1)));
-  }
-
-  /** Every row's inputs and then its targets. */
-  private List<Integer> rows(Object path, int length, String settings) {
-    try (Corpus corpus = open(path, length, settings)) {
-      corpus.check();
-      return LongStream.range(0, corpus.samples().perEpoch())
-          .mapToObj(corpus.samples()::read)
-          .flatMapToInt(
-              row -> IntStream.concat(Arrays.stream(row.inputs()), Arrays.stream(row.targets())))
-          .boxed()
-          .toList();
-    }
-  }
-
-  private int[] ids(Object path, String settings) {
-    List<Integer> rows = rows(path, 1, settings);
-    return IntStream.range(0, rows.size())
-        .filter(i -> i == 0 || i % 2 == 1)
-        .map(rows::get)
-        .toArray();
-  }
-
-  private Path write(String name, String text) throws IOException {
-    Files.createDirectories(folder.resolve(name).getParent());
-    return Files.writeString(folder.resolve(name), text);
-  }
-
-  private static String through(Path tokenizer) {
-    return "tokenizer: \"" + tokenizer + "\", ";
-  }
-
-  private void assertRefused(Object path, String settings, String... words) {
-    assertThatThrownBy(() -> rows(path, 4, settings))
-        .isInstanceOf(BadInputException.class)
-        .hasMessageContainingAll(words);
-  }
-
-  private String warnings(Object path, String settings) {
-    try (Corpus corpus = open(path, 4, settings)) {
-      return String.join(
-          "\n", corpus.notes().stream().filter(note -> note.startsWith("warning")).toList());
-    }
-  }
-
+class CorpusTest extends CorpusFixture {
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
   void aLongTextGetsTheIdsOfOnePiece(boolean byteLevel) throws IOException {
@@ -106,7 +32,7 @@ class CorpusTest {
     StringBuilder text = new StringBuilder();
     new Random(1).ints(50_000, 0, words.size()).forEach(word -> text.append(words.get(word)));
     text.repeat("\ud83d\ude00x", 14_000);
-    try (Tokenizer tokenizer = new Tokenizer(file, MODEL)) {
+    try (Tokenizer tokenizer = tokenizer(file)) {
       int[] whole =
           IntStream.concat(
                   byteLevel ? IntStream.empty() : IntStream.of(Tokenizers.BOS),
@@ -119,82 +45,13 @@ class CorpusTest {
   }
 
   @Test
-  void aDataSetsCardIsNotTakenForItsData() throws IOException {
-    write("set/README.md", "A data set of questions and answers.");
-    write("set/train.jsonl", RECORDS);
-    assertRefused("set", "", "holds no file", "data.format");
-  }
-
-  @Test
-  void notesBesideRecordsAreNeverSilentlyTakenForTheData() throws IOException {
-    write("set/LICENSE.txt", "Free to use.");
-    write("set/train.jsonl", RECORDS);
-    assertThat(warnings("set", "")).contains("LICENSE.txt", "train.jsonl", "set data.format");
-    assertThat(ids("set", "")).startsWith('F', 'r', 'e', 'e');
-    assertThat(warnings("set", "format: \"text\"")).isEmpty();
-  }
-
-  @ParameterizedTest
-  @ValueSource(strings = {"a.csv", "a.ndjson"})
-  void recordsAreNeverSilentlyTakenForText(String name) throws IOException {
-    write("set/" + name, RECORDS);
-    assertThat(warnings("set/*", "")).contains(name + " is read as plain text");
-    assertThat(warnings("set/*", "format: \"text\"")).isEmpty();
-  }
-
-  @Test
-  void csvInPlaceOfRecordsIsRefusedWithTheCure() throws IOException {
-    assertRefused(write("a.csv", "q,a\nthe,an\n"), PAIRS, "line 1", "convert the file to JSONL");
-  }
-
-  @Test
-  void evaluatingOnAllTheTrainingFilesDrawsAWarning() throws IOException {
-    Path link = Files.createSymbolicLink(folder.resolve("b.txt"), write("a.txt", "abcdefghijk"));
-    try (Corpus same = open("a.txt", 1, "eval_path: \"" + link + "\"");
-        Corpus apart = open("a.txt", 1, "eval_path: \"" + write("c.txt", "lmnop") + "\"")) {
-      assertThat(same.notes().getFirst()).contains("warning: data.eval_path covers every file");
-      assertThat(same.samples().perEpoch()).isEqualTo(10);
-      assertThat(apart.notes()).noneMatch(note -> note.contains("warning"));
-    }
-  }
-
-  @Test
   void aSplitThatLeavesOneSideNoLossIsNamed() throws IOException {
     String fits = "{\"q\": \"a\", \"a\": \"b\"}\n";
     String tooLong = "{\"q\": \"abcdefgh\", \"a\": \"b\"}\n";
     String settings = PAIRS + ", holdout: 1";
-    assertThat(warnings(write("a.jsonl", fits + tooLong), settings)).contains("records held out");
+    assertRefused(write("a.jsonl", fits + tooLong), settings, "records held out");
     assertRefused(write("b.jsonl", tooLong + fits), settings, "left to train on");
     assertThat(rows(write("c.jsonl", tooLong + fits + fits), 4, settings)).hasSize(16);
-  }
-
-  @Test
-  void onlyTheCompletionAndItsEndCount() throws IOException {
-    Path file = Tokenizers.sentencePiece(folder);
-    try (Corpus corpus =
-            open(write("a.jsonl", "{\"q\": \"the\", \"a\": \"a the\"}"), 6, through(file) + PAIRS);
-        Tokenizer tokenizer = new Tokenizer(file, MODEL)) {
-      int the = tokenizer.encode("the")[0];
-      int a = tokenizer.encode("a")[0];
-      Sample row = corpus.samples().read(0);
-      assertThat(row.inputs()).containsExactly(Tokenizers.BOS, the, a, the, Tokenizers.EOS, 0);
-      assertThat(row.targets()).containsExactly(-1, a, the, Tokenizers.EOS, -1, -1);
-      assertThat(tokenizer.startOf("<s>the")).isEmpty();
-    }
-  }
-
-  @Test
-  void theTokenizersSettingsNameItsMarks() throws IOException {
-    Path file = Tokenizers.byteLevel(folder);
-    write(
-        "tokenizer_config.json",
-        "{\"bos_token\": \"</s>\", \"eos_token\": {\"content\": \"<s>\"}}");
-    try (Tokenizer tokenizer = new Tokenizer(file, MODEL)) {
-      assertThat(tokenizer.marks())
-          .isEqualTo(new Codec.Marks(List.of(), List.of(), List.of(1), OptionalInt.of(0)));
-      assertThat(tokenizer.decode(tokenizer.encode("\ud83d\ude00 \ud83d\0")))
-          .isEqualTo("\ud83d\ude00 \ufffd\0");
-    }
   }
 
   @Test
@@ -208,8 +65,13 @@ class CorpusTest {
       assertThat(corpus.samples().read(0).inputs()).containsExactly('a', '\n', '\n', 'b');
       assertThat(corpus.samples().read(0).targets()).containsExactly(-1, -1, 'b', 0);
       assertThat(corpus.samples().read(1).targets()).containsOnly(-1);
-      assertThat(corpus.notes().getLast()).contains("2 of 3 records", "1 of them lose");
+      assertThat(corpus.notes().getLast())
+          .contains("2 of 3 records", "1 of them lose", "7 fits all");
     }
+    assertRefused(
+        write("a.jsonl", RECORDS.replace("the", "abcdefgh") + "{\"q\": \"abcde\", \"a\": \"b\"}"),
+        PAIRS,
+        "in 2 of 3 records");
     assertThatThrownBy(() -> open(list, 2, fields))
         .hasMessageContaining("raise data.sequence_length");
   }
@@ -235,41 +97,9 @@ class CorpusTest {
             folder.resolve("saved.txt"),
             start + RECORDS.replace("\n", "\r\n"),
             Charset.forName(charset));
-    for (String settings : List.of("", tokenizer)) {
+    for (String settings : List.of("format: \"text\"", tokenizer + "format: \"text\"")) {
       assertThat(ids(text, settings)).isEqualTo(ids(write("clean.txt", RECORDS), settings));
     }
-  }
-
-  @Test
-  void foldersAndGlobsAreReadInTheOrderOfTheirNames() throws IOException {
-    write("set/b.jsonl", "{\"text\": \"b\"}");
-    write("set/a.jsonl", "{\"text\": \"a\"}");
-    write("set/deep/c.jsonl", "{\"text\": \"c\"}");
-    write("set/.hidden.jsonl", "broken");
-    write("set/README.md", "broken");
-    assertThat(ids("set", "format: \"jsonl\"")).containsExactly('a', 0, 'b', 0, 'c', 0);
-    assertThat(ids("set/**/*.jsonl", "")).containsExactly('a', 0, 'b', 0, 'c', 0);
-    assertThat(ids("set/*.jsonl", "")).containsExactly('a', 0, 'b', 0);
-    assertThat(ids("set/*.jsonl", "eval_path: \"" + folder.resolve("set/a.jsonl") + "\""))
-        .containsExactly('b', 0);
-    assertRefused("set/*.csv", "", "no file matches");
-    assertRefused("set/*", "", "a.jsonl", "data.format");
-  }
-
-  @Test
-  void idsAreMadeOnceAndAgainWhenTheFileOrTheCacheChanges() throws IOException {
-    Path file = write("a.jsonl", "{\"text\": \"one\"}");
-    int[] first = ids(file, "");
-    Path cached;
-    try (Stream<Path> files = Files.list(folder.resolve(".cache"))) {
-      cached = files.filter(each -> each.toString().endsWith(".ids")).findFirst().orElseThrow();
-    }
-    Files.setLastModifiedTime(cached, FileTime.fromMillis(0));
-    assertThat(ids(file, "")).isEqualTo(first);
-    assertThat(Files.getLastModifiedTime(cached).toMillis()).isZero();
-    Files.write(cached, new byte[4]);
-    assertThat(ids(file, "")).isEqualTo(first);
-    assertThat(ids(write("a.jsonl", "{\"text\": \"two\"}"), "")).containsExactly('t', 'w', 'o', 0);
   }
 
   @Test
@@ -336,7 +166,7 @@ class CorpusTest {
             "one\ntwo\ncaf\u00e9 au lait",
             StandardCharsets.ISO_8859_1);
     assertRefused(latin, tokenizer, "latin.txt, line 3", "UTF-8");
-    assertRefused(write("a.parquet", "PAR1\u0015 and so on"), "", "Parquet", "to_json");
+    assertRefused(write("a.data", "PAR1\u0015 and so on"), "", "Parquet", "to_json");
     assertRefused(write("b.jsonl", "version https://git-lfs"), "", "git lfs pull");
     assertRefused(write("c.jsonl", "\n\n"), "", "is empty");
     assertRefused(
@@ -347,7 +177,7 @@ class CorpusTest {
         "d.txt.gz",
         "complete");
     assertRefused(
-        latin, through(write("vocab.json", "{\"a\": 1}")), "vocab.json", "save_pretrained");
+        write("e.txt", "some text"), through(write("vocab.json", "{\"a\": 1}")), "vocab.json", "save_pretrained");
   }
 
   @Test

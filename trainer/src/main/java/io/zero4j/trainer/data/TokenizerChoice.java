@@ -1,0 +1,138 @@
+package io.zero4j.trainer.data;
+
+import io.zero4j.engine.config.Job;
+import io.zero4j.models.LanguageModel;
+import io.zero4j.models.file.Companions;
+import io.zero4j.runtime.BadInputException;
+import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+
+/** Which tokenizer a job takes. Ids that would mean nothing to its model are refused. */
+final class TokenizerChoice {
+  /** A larger vocabulary is more than bytes and some marks. */
+  private static final int MOST_BYTE_IDS = 320;
+
+  private static final String SLOW_VOCABULARY = "vocab.json";
+
+  private final Job.Data data;
+  private final LanguageModel model;
+
+  /** Of the weights that the job starts from. */
+  private final Optional<Path> pretrained;
+
+  /** Of its {@code config.json}. */
+  private final Optional<Path> folder;
+
+  private final Optional<Path> own;
+  private final Optional<Path> chosen;
+
+  TokenizerChoice(Job job, LanguageModel model) {
+    this.data = job.data();
+    this.model = model;
+    Job.Source source = job.model().source();
+    pretrained = source instanceof Job.Folder(Path path) ? Optional.of(path) : Optional.empty();
+    folder =
+        source instanceof Job.ConfigFile(Path path)
+            ? Optional.of(Files.isDirectory(path) ? path : path.resolveSibling(""))
+            : pretrained;
+    own = besideModel(Tokenizer.NAME);
+    chosen =
+        data.format() == Job.Format.RANDOM || data.tokenizer().bytes()
+            ? Optional.empty()
+            : data.tokenizer()
+                .path()
+                .map(path -> Files.isDirectory(path) ? path.resolve(Tokenizer.NAME) : path)
+                .or(() -> own);
+  }
+
+  /** A link that leads nowhere is a file that could not be downloaded, not an absent one. */
+  private Optional<Path> besideModel(String name) {
+    return folder
+        .map(path -> path.resolve(name))
+        .filter(file -> Files.exists(file, LinkOption.NOFOLLOW_LINKS));
+  }
+
+  /** The job's codec, which the caller closes. Ids that come ready made need none. */
+  Optional<Codec> open() {
+    if (chosen.isPresent()) {
+      Tokenizer tokenizer =
+          new Tokenizer(chosen.get(), settingsFolder(chosen.get()), model.configJson());
+      try {
+        requireOwn(tokenizer);
+        return Optional.of(tokenizer);
+      } catch (RuntimeException e) {
+        tokenizer.close();
+        throw e;
+      }
+    }
+    if (!data.tokenizer().bytes()) {
+      if (!Corpus.isText(data.format())) {
+        return Optional.empty();
+      }
+      requireModelOfBytes();
+    }
+    return Optional.of(new ByteCodec());
+  }
+
+  private void requireOwn(Tokenizer tokenizer) {
+    if (pretrained.isEmpty() || data.tokenizer().replacesOwn() || chosen.equals(own)) {
+      return;
+    }
+    Optional<String> difference =
+        own.isPresent()
+            ? tokenizer.differenceFrom(own.get())
+            : besideModel(SLOW_VOCABULARY)
+                .flatMap(file -> tokenizer.differenceFrom(TokenizerFiles.vocabulary(file)));
+    if (difference.isPresent()) {
+      throw new BadInputException(
+          "data.tokenizer: %s is not the tokenizer that %s was trained with (%s): use the model's own; or, to teach it a new one, set data.replace_tokenizer to true"
+              .formatted(tokenizer, pretrained.get(), difference.get()));
+    }
+  }
+
+  private void requireModelOfBytes() {
+    boolean ofAnotherKind =
+        Companions.TOKENIZER_FILES.stream().anyMatch(name -> besideModel(name).isPresent());
+    if (model.vocabulary() > MOST_BYTE_IDS || ofAnotherKind) {
+      throw new BadInputException(
+          "the model has %d tokens of its own, but %s: set data.tokenizer to the %s that AutoTokenizer.from_pretrained(NAME).save_pretrained(FOLDER) writes; or, to train on bytes, to the word bytes"
+              .formatted(
+                  model.vocabulary(),
+                  folder
+                      .map(path -> path.resolve(Tokenizer.NAME) + " does not exist")
+                      .orElse("the job names no tokenizer"),
+                  Tokenizer.NAME));
+    }
+  }
+
+  /**
+   * What the model is saved with.
+   *
+   * @param ends the ids that end a text in training
+   */
+  Companions companions(List<Integer> ends) {
+    Companions files = pretrained.map(Companions.NONE::withGenerationIn).orElse(Companions.NONE);
+    if (chosen.isPresent()) {
+      files =
+          files.withTokenizerIn(settingsFolder(chosen.get())).with(Tokenizer.NAME, chosen.get());
+    } else if (keepsOwn()) {
+      files = files.withTokenizerIn(pretrained.orElseThrow());
+    }
+    return files.stoppingAt(ends, model.configJson(), keepsOwn());
+  }
+
+  private boolean keepsOwn() {
+    return pretrained.isPresent() && !data.tokenizer().replacesOwn() && !data.tokenizer().bytes();
+  }
+
+  /** A bare {@code tokenizer.json} takes the model's own marks and chat templates. */
+  private Path settingsFolder(Path tokenizer) {
+    Path beside = tokenizer.resolveSibling("");
+    return keepsOwn() && TokenizerFiles.settingsIn(beside).isEmpty()
+        ? pretrained.orElseThrow()
+        : beside;
+  }
+}
