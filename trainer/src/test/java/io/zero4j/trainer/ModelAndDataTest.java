@@ -135,6 +135,16 @@ class ModelAndDataTest {
   }
 
   @Test
+  void paddingIsReportedAndIsNoThroughput() throws IOException {
+    train("--ranks 2").succeeded();
+    JsonNode step = Invocation.metrics(folder.resolve("run")).getFirst();
+    assertThat(step.get("padding").asDouble()).isEqualTo(0.5);
+    assertThat(
+            Math.round(step.get("tokens_per_second").asDouble() * step.get("step_ms").asDouble()))
+        .isEqualTo((5 + 3) * 1000);
+  }
+
+  @Test
   void aResumeTakesOnlyTheChangesThatAreMeant() throws IOException {
     train().succeeded();
     String more = "--set train.steps=2";

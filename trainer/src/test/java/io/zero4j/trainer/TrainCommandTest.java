@@ -33,7 +33,14 @@ class TrainCommandTest {
     assertThat(row.fieldNames())
         .toIterable()
         .containsExactly(
-            "step", "loss", "grad_norm", "lr", "skipped", "step_ms", "tokens_per_second");
+            "step",
+            "loss",
+            "grad_norm",
+            "lr",
+            "skipped",
+            "step_ms",
+            "tokens_per_second",
+            "padding");
     assertThat(row.get("step_ms").asDouble() * row.get("tokens_per_second").asDouble())
         .isCloseTo(12 * 16 * 1000, within(1e-3));
     JsonNode summary = Invocation.summary(folder);

@@ -16,6 +16,7 @@ import java.util.stream.LongStream;
 
 /** One rank's engine, model and data, ready to step. All ranks make the same calls. */
 public final class RankTrainer implements AutoCloseable {
+  private final Samples samples;
   private final InputPipeline feed;
   private final Inference inference;
   private final Engine engine;
@@ -25,6 +26,7 @@ public final class RankTrainer implements AutoCloseable {
 
   /** Takes the rank's memory, and makes its first weights. */
   public RankTrainer(TrainingJob job, Site site, Samples samples) {
+    this.samples = samples;
     MemoryArena arena = new MemoryArena();
     tokensPerStep = job.tokensPerStep();
     int rows = job.batch().micro();
@@ -59,8 +61,10 @@ public final class RankTrainer implements AutoCloseable {
 
   /** Runs the next optimizer step to its end. */
   public StepMetrics step() {
+    long first = feed.position();
     StepResult result = engine.train(feed);
     feed.readAhead(engine.lanes());
+    long tokens = samples.tokens(first, Math.toIntExact(feed.position() - first));
     double loss = result.loss();
     lossScale = result.lossScale();
     long end = System.nanoTime();
@@ -73,7 +77,8 @@ public final class RankTrainer implements AutoCloseable {
         result.learningRate(),
         result.skipped(),
         millis,
-        tokensPerStep);
+        tokens,
+        1 - (double) tokens / tokensPerStep);
   }
 
   /** Before the first step: goes on after {@code position} samples. */

@@ -41,7 +41,8 @@ public final class MetricsLog implements AutoCloseable {
             .put("lr", StepLines.orNull(metrics.rate()))
             .put("skipped", metrics.skipped())
             .put("step_ms", StepLines.orNull(metrics.millis()))
-            .put("tokens_per_second", StepLines.orNull(metrics.tokensPerSecond()));
+            .put("tokens_per_second", StepLines.orNull(metrics.tokensPerSecond()))
+            .put("padding", metrics.padding());
     try {
       out.write((line + "\n").getBytes(StandardCharsets.UTF_8));
     } catch (IOException e) {

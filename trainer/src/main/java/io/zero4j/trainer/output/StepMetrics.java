@@ -7,7 +7,8 @@ package io.zero4j.trainer.output;
  * @param loss the mean over the global batch, before the update
  * @param gradientNorm before clipping
  * @param millis the wall time since the step before ended
- * @param tokens in the global batch
+ * @param tokens in the global batch, without padding
+ * @param padding its share of the global batch
  */
 public record StepMetrics(
     long step,
@@ -16,7 +17,8 @@ public record StepMetrics(
     double rate,
     boolean skipped,
     double millis,
-    long tokens) {
+    long tokens,
+    double padding) {
   public double tokensPerSecond() {
     return tokens * 1000.0 / millis;
   }

@@ -177,7 +177,10 @@ class CorpusTest extends CorpusFixture {
         "d.txt.gz",
         "complete");
     assertRefused(
-        write("e.txt", "some text"), through(write("vocab.json", "{\"a\": 1}")), "vocab.json", "save_pretrained");
+        write("e.txt", "some text"),
+        through(write("vocab.json", "{\"a\": 1}")),
+        "vocab.json",
+        "save_pretrained");
   }
 
   @Test

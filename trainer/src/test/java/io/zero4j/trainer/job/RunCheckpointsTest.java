@@ -52,7 +52,7 @@ class RunCheckpointsTest {
   }
 
   private static StepMetrics skipped(StepMetrics step) {
-    return new StepMetrics(step.step(), step.loss(), Double.NaN, step.rate(), true, 1, 1);
+    return new StepMetrics(step.step(), step.loss(), Double.NaN, step.rate(), true, 1, 1, 0);
   }
 
   private String[] saved() {
