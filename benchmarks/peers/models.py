@@ -62,7 +62,13 @@ class Llama(nn.Module):
         return self.inner.model.layers
 
     def forward(self, ids: Tensor, targets: Tensor) -> Tensor:
-        return self.head_loss(self.inner.model(ids).last_hidden_state, self.inner.lm_head.weight, targets)
+        # The model's own forward waits for the GPU to see whether it needs a mask, and builds one if it is being captured.
+        decoder = self.inner.model
+        x = decoder.embed_tokens(ids)
+        angles = decoder.rotary_emb(x, torch.arange(ids.shape[1], device=ids.device).unsqueeze(0))
+        for block in self.blocks:
+            x = block(x, position_embeddings=angles)
+        return self.head_loss(decoder.norm(x), self.inner.lm_head.weight, targets)
 
 
 def build(config: dict) -> nn.Module:

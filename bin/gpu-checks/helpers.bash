@@ -53,6 +53,7 @@ await_tests() {
 
 # sanitize TOOL CLASS_NAME JUNIT_ARGUMENT...: starts each test class whose name matches that glob
 # under a tool of compute-sanitizer. NVIDIA's own kernels are only memcheck's to look at.
+# The examples' tests are left out: they start NCCL ranks, in whose kernels the other tools see faults.
 sanitize() {
   local file class options=(--tool "$1" --target-processes all --report-api-errors no --error-exitcode 1)
   need compute-sanitizer
@@ -62,7 +63,7 @@ sanitize() {
     done
   fi
   local files
-  files=$(cd "$root/tests/classes" && find . -name "$2.class")
+  files=$(cd "$root/tests/classes" && find . -name "$2.class" ! -path '*/examples/*')
   [[ -n $files ]] || fail "no test class is called $2"
   for file in $files; do
     class=${file#./*/} && class=${class%.class} && class=${class//\//.}

@@ -264,7 +264,8 @@ public final class StepControl {
   /** Sends the outcome to the host, after {@link #conclude}'s ops or their replay. */
   public IssuedStep publish() {
     PublishOutcome receive = nextMailbox().receive;
-    lanes.issue(Lane.REDUCE, receive);
+    // Ahead of the updates in their own lane, where it cannot be held up behind one.
+    lanes.issue(Lane.GATHER, receive);
     return ledger.add(
         receive,
         prepared.rateAfterUpdate,
