@@ -18,6 +18,13 @@
   </properties>
 
   <dependencies>
+    <!-- An application's binding, of SLF4J 1.7 or 2, must get the API that it brings. Maven takes the
+         nearest, so no other module declares this one; Gradle takes the newest, so it stays at 1.7. -->
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-api</artifactId>
+      <version>${slf4j.version}</version>
+    </dependency>
     <dependency>
       <groupId>org.bytedeco</groupId>
       <artifactId>javacpp</artifactId>

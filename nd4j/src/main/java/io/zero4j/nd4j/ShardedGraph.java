@@ -175,6 +175,13 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   }
 
   @Override
+  public INDArray[] output(
+      boolean train, INDArray[] inputs, INDArray[] masks, INDArray[] labelMasks) {
+    ShardedModel.requireRows(inputs == null || inputs.length == 0 ? null : inputs[0]);
+    return super.output(train, inputs, masks, labelMasks);
+  }
+
+  @Override
   public double score(MultiDataSet batch, boolean training) {
     ShardedModel.requireRows(batch.getFeatures() == null ? null : batch.getFeatures(0));
     return super.score(batch, training);

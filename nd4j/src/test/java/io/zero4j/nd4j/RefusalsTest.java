@@ -7,7 +7,10 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.BadInputException;
 import java.io.ObjectOutputStream;
 import java.io.OutputStream;
+import java.util.List;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.deeplearning4j.datasets.iterator.ExistingDataSetIterator;
+import org.deeplearning4j.earlystopping.scorecalc.DataSetLossCalculator;
 import org.deeplearning4j.nn.api.OptimizationAlgorithm;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
@@ -36,6 +39,10 @@ class RefusalsTest {
 
   private static MultiLayerConfiguration small(NeuralNetConfiguration.Builder defaults) {
     return Nets.flat(defaults, Nets.dense(4).build(), Nets.output());
+  }
+
+  private static DataSetLossCalculator lossOfAnEmptyBatch() {
+    return new DataSetLossCalculator(new ExistingDataSetIterator(List.of(new DataSet())), true);
   }
 
   /** Steps by the direction of the whole tensor's gradient. */
@@ -98,6 +105,7 @@ class RefusalsTest {
         rank -> {
           try (ShardedGraph graph = ShardedGraph.of(Nets.residual(), Nets.stage(1), rank)) {
             assertRefused(() -> graph.score(new DataSet()), "without rows");
+            assertRefused(() -> lossOfAnEmptyBatch().calculateScore(graph), "without rows");
             new TransferLearningHelper(graph, "stem");
             assertRefused(() -> graph.fit(Nets.vectors().getFirst()), "TransferLearningHelper");
           }

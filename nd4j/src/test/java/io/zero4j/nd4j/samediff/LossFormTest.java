@@ -42,6 +42,13 @@ class LossFormTest {
       return sd.transpose(h);
     }
 
+    SDVariable attended() {
+      SDVariable steps = h.reshape(-1, 2, 2);
+      return sd.nn()
+          .dotProductAttention(steps, steps.mul(2), steps.add(1), null, true)
+          .reshape(-1, 4);
+    }
+
     SDVariable image() {
       SDVariable kernel = sd.constant(numbers(4).reshape(2, 2, 1, 1));
       SDVariable features =
@@ -107,6 +114,14 @@ class LossFormTest {
             g -> g.sd.loss().huberLoss(g.x, g.h, null, LossReduce.NONE, 0.5).mean()),
         new Case("arg max", g -> g.sd.loss().sparseSoftmaxCrossEntropy(g.h, g.x.argmax(1)).sum()),
         new Case("columns by index", g -> g.sd.gather(g.h, new int[] {3, 0, 3}, 1).mean()),
+        new Case("standardize", g -> g.sd.math().standardize(g.h, 1).mul(g.x).mean()),
+        new Case("reverse", g -> g.sd.reverse(g.h, 1).mul(g.x).mean()),
+        new Case("linear", g -> g.sd.nn().linear(g.h, g.w, g.w.sum(0)).mul(g.x).mean()),
+        new Case("unstack", g -> g.sd.unstack(g.h, 1, 4)[2].mean()),
+        new Case("cosine", g -> g.sd.loss().cosineDistance(g.x, g.h, null, 1)),
+        new Case("deviation of each row", g -> g.h.std(true, 1).mean()),
+        new Case("largest of each row", g -> g.h.max(1).mean()),
+        new Case("attention", g -> g.attended().mul(g.x).mean()),
         new Case("l2", g -> g.sd.loss().l2Loss(g.h)),
         new Case("norm of each row", g -> g.h.norm2(1).mean()),
         new Case("squared norm", g -> g.sd.squaredNorm(g.h)),
