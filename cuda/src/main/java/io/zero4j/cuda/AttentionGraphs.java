@@ -183,7 +183,8 @@ final class AttentionGraphs {
   }
 
   private Tensor visible(Tensor score) {
-    return shape.causal() ? graph.causal(score) : score;
+    Tensor past = shape.causal() ? graph.causal(score) : score;
+    return shape.window() < shape.length() ? graph.windowed(past, shape.window()) : past;
   }
 
   private Tensor times(Tensor tensor, @Nullable Tensor factor) {

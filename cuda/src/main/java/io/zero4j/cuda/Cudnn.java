@@ -1,5 +1,6 @@
 package io.zero4j.cuda;
 
+import java.lang.foreign.ValueLayout;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
@@ -49,9 +50,9 @@ final class Cudnn implements AutoCloseable {
   }
 
   /** The host address of a constant, aligned as every tensor is. */
-  long constant(float value) {
+  long constant(int bits) {
     MemorySegment cell = memory.allocate(16, 16);
-    cell.set(JAVA_FLOAT, 0, value);
+    cell.set(ValueLayout.JAVA_INT, 0, bits);
     return cell.address();
   }
 

@@ -59,7 +59,10 @@ import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_FLOAT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_INT32;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_HEUR_MODE_A;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_BINARY_SELECT;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_ADD;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_CMP_GE;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_CMP_GT;
+
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_GEN_INDEX;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_RNG_DISTRIBUTION_BERNOULLI;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_DATA_TYPE;
@@ -128,9 +131,13 @@ final class CudnnGraph {
   }
 
   Tensor scalar(float value) {
-    long address = library.constant(value);
+    return byValue(CUDNN_DATA_FLOAT, Float.floatToRawIntBits(value));
+  }
+
+  private Tensor byValue(int type, int bits) {
+    long address = library.constant(bits);
     Axes ones = new Axes(1, 1, 1, 1);
-    return tensor(CUDNN_DATA_FLOAT, ones, ones, _ -> address, true);
+    return tensor(type, ones, ones, _ -> address, true);
   }
 
   private Tensor tensor(
@@ -182,15 +189,20 @@ final class CudnnGraph {
   /** Replaces what lies above the diagonal with minus infinity. */
   Tensor causal(Tensor scores) {
     Tensor row = index(scores, 2);
+    return keptWhere(scores, CUDNN_POINTWISE_CMP_GE, row, index(scores, 3));
+  }
+
+  /** The same for what lies {@code window} or more below the diagonal. */
+  Tensor windowed(Tensor scores, int window) {
+    Tensor row = index(scores, 2);
     Tensor column = index(scores, 3);
-    Tensor seen =
-        pointwise(
-            CUDNN_POINTWISE_CMP_GE,
-            CUDNN_DATA_BOOLEAN,
-            NO_AXIS,
-            virtual(CUDNN_DATA_BOOLEAN, scores.sizes()),
-            row,
-            column);
+    Tensor size = byValue(CUDNN_DATA_INT32, window);
+    Tensor end = pointwise(CUDNN_POINTWISE_ADD, CUDNN_DATA_INT32, NO_AXIS, virtual(CUDNN_DATA_INT32, scores.sizes()), column, size);
+    return keptWhere(scores, CUDNN_POINTWISE_CMP_GT, end, row);
+  }
+
+  private Tensor keptWhere(Tensor scores, int comparison, Tensor left, Tensor right) {
+    Tensor seen = pointwise(comparison, CUDNN_DATA_BOOLEAN, NO_AXIS, virtual(CUDNN_DATA_BOOLEAN, scores.sizes()), left, right);
     return map(CUDNN_POINTWISE_BINARY_SELECT, scores, scalar(Float.NEGATIVE_INFINITY), seen);
   }
 

@@ -151,6 +151,13 @@ class CudaOpsTest {
     }
   }
 
+  @ParameterizedTest
+  @CsvSource({"BF16, 300, 64, 70", "BF16, 200, 256, 200", "BF16, 200, 256, 33", "FP32, 67, 20, 9"})
+  void windowedAttention(DataType type, int length, int headSize, int window) {
+    AttentionShape shape = new AttentionShape(2, length, 4, 2, headSize, true, window, 0.06f);
+    KernelOracle.checkAll(2 * KernelOracle.tolerance(type), bench -> attend(bench, type, shape));
+  }
+
   @Test
   void plainAttentionDropsWhatTheHostDrops() {
     KernelOracle.checkAll(

@@ -1,5 +1,7 @@
 package io.zero4j.graph;
 
+import java.util.HashMap;
+import io.zero4j.graph.node.LoraAdapter;
 import io.zero4j.graph.node.DropoutSite;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.Parameter;
@@ -12,6 +14,7 @@ import java.util.Set;
 /** All that the {@link Layers} of one model have declared, each under a name of its own. */
 final class Declarations {
   final long seed;
+  final Map<Parameter, LoraAdapter> adapters = new HashMap<>();
   private final ParameterSource source;
   private final Map<String, Parameter> parameters = new LinkedHashMap<>();
   private final Map<String, Value> inputs = new LinkedHashMap<>();

@@ -1,5 +1,6 @@
 package io.zero4j.graph;
 
+import io.zero4j.graph.node.Gain;
 import io.zero4j.graph.node.Attention;
 import io.zero4j.graph.node.Concat;
 import io.zero4j.graph.node.CrossEntropyLoss;
@@ -45,23 +46,10 @@ public final class Layers {
 
   private static final int LARGE_TABLE = 2048;
 
-  private final Declarations declared;
-  private final String prefix;
-  private final String block;
-  private final OptionalDouble deviation;
-  private final UnaryOperator<Parameter> treatment;
+  private final LayerScope scope;
 
-  private Layers(
-      Declarations declared,
-      String prefix,
-      String block,
-      OptionalDouble deviation,
-      UnaryOperator<Parameter> treatment) {
-    this.declared = declared;
-    this.prefix = prefix;
-    this.block = block;
-    this.deviation = deviation;
-    this.treatment = treatment;
+  private Layers(LayerScope scope) {
+    this.scope = scope;
   }
 
   /** Starts a model, whose first weights, dropout and order of samples follow from {@code seed}. */
@@ -71,13 +59,12 @@ public final class Layers {
 
   @Internal
   public static Layers of(long seed, ParameterSource source) {
-    return new Layers(
-        new Declarations(seed, source), "", "", OptionalDouble.empty(), UnaryOperator.identity());
+    return new Layers(new LayerScope(new Declarations(seed, source), "", "", OptionalDouble.empty(), UnaryOperator.identity(), null));
   }
 
   /** The layers whose names start with {@code module}. */
   public Layers in(String module) {
-    return new Layers(declared, path(module) + ".", block, deviation, treatment);
+    return new Layers(scope.at(path(module) + ".", scope.block()));
   }
 
   /**
@@ -88,8 +75,8 @@ public final class Layers {
    * @param name unique in the whole model
    */
   public Layers block(String name) {
-    declared.block(name);
-    return new Layers(declared, path(name) + ".", name, deviation, treatment);
+    declared().block(name);
+    return new Layers(scope.at(path(name) + ".", name));
   }
 
   /** Layers whose fresh weights have this standard deviation. */
@@ -98,19 +85,27 @@ public final class Layers {
       throw new BadInputException(
           "the deviation of fresh weights must be 0 or more, not " + weights);
     }
-    return new Layers(declared, prefix, block, OptionalDouble.of(weights), treatment);
+    return new Layers(scope.withDeviation(weights));
   }
 
   /**
    * Layers that are not trained. Backward does no work for them, or for what lies only before them.
    */
   public Layers frozen() {
-    return new Layers(declared, prefix, block, deviation, Parameter::frozen);
+    return new Layers(scope.treating(Parameter::frozen));
   }
 
   /** Layers that are trained with the rate and decay of {@code group}. */
   public Layers inGroup(ParameterGroup group) {
-    return new Layers(declared, prefix, block, deviation, parameter -> parameter.inGroup(group));
+    return new Layers(scope.treating(parameter -> parameter.inGroup(group)));
+  }
+
+  /**
+   * Layers that are frozen, and whose linear layers get adapters that are trained. A linear layer over
+   * a matrix that is passed to it gets none.
+   */
+  public Layers withLora(Lora lora) {
+    return new Layers(scope.adapting(lora));
   }
 
   /** An input of numbers, which each sample gives as floats. */
@@ -132,17 +127,17 @@ public final class Layers {
   }
 
   private Value declare(String name, Shape shape) {
-    return declared.input(apply(name, new Input(shape)));
+    return declared().input(apply(name, new Input(shape)));
   }
 
   /** A parameter for a {@link Node} of your own, or one that starts from given weights. */
   public Parameter parameter(String name, Initializer initializer, long... shape) {
-    return declared.parameter(treatment.apply(Parameter.of(path(name), initializer, shape)));
+    return scope.declare(Parameter.of(path(name), initializer, shape));
   }
 
   /** A fresh matrix called {@code name.weight}. */
   public Parameter matrix(String name, int rows, int width) {
-    return declared.parameter(fresh(name, rows, width));
+    return scope.declare(scope.freshMatrix(name, rows, width));
   }
 
   /**
@@ -151,18 +146,7 @@ public final class Layers {
    */
   public Parameter table(String name, int rows, int width) {
     long padded = Sizes.roundUp(rows, rows < LARGE_TABLE ? 8 : TILE);
-    return declared.parameter(fresh(name, rows, width).paddedTo(padded * width));
-  }
-
-  private Parameter fresh(String name, int rows, int width) {
-    if (rows < 1 || width < 1) {
-      throw new BadInputException(
-          path(name) + " cannot have " + rows + " x " + width + " weights: use sizes of 1 or more");
-    }
-    String weight = path(name) + ".weight";
-    float spread = (float) deviation.orElse(1 / Math.sqrt(width));
-    return treatment.apply(
-        Parameter.of(weight, Initializer.normal(spread, declared.seed, weight), rows, width));
+    return scope.declare(scope.freshMatrix(name, rows, width).paddedTo(padded * width));
   }
 
   private Parameter vector(String name, float value, int width) {
@@ -176,7 +160,7 @@ public final class Layers {
 
   /** A fully connected layer on the last axis. */
   public Value linear(String name, Value input, int outputs, boolean bias) {
-    List<Parameter> weight = List.of(matrix(name, outputs, input.shape().width()));
+    List<Parameter> weight = List.of(scope.linearWeight(name, input.shape().width(), outputs, false));
     return apply(
         name,
         new Linear(weight, bias ? List.of(vector(name + ".bias", 0, outputs)) : List.of(), false),
@@ -191,7 +175,7 @@ public final class Layers {
   /** Transformers' {@code Conv1D}: a linear layer whose weight has a row for each input. */
   @Internal
   public Value transposedLinear(String name, Value input, int outputs) {
-    List<Parameter> weight = List.of(matrix(name, input.shape().width(), outputs));
+    List<Parameter> weight = List.of(scope.linearWeight(name, input.shape().width(), outputs, true));
     return apply(
         name, new Linear(weight, List.of(vector(name + ".bias", 0, outputs)), true), input);
   }
@@ -209,21 +193,25 @@ public final class Layers {
   /** Layer normalization of the last axis. */
   public Value layerNorm(String name, Value input, double epsilon) {
     int width = input.shape().width();
-    Parameter gain = vector(name + ".weight", 1, width);
+    Gain gain = new Gain(vector(name + ".weight", 1, width), 0);
     return apply(name, new Norm(gain, vector(name + ".bias", 0, width), (float) epsilon), input);
   }
 
   /** RMS normalization of the last axis. */
   public Value rmsNorm(String name, Value input, double epsilon) {
-    return apply(
-        name,
-        new Norm(vector(name + ".weight", 1, input.shape().width()), null, (float) epsilon),
-        input);
+    return rmsNorm(name, input, epsilon, 0);
+  }
+
+  /** The same with a gain of {@code offset} plus the weights, which starts at 1. */
+  @Internal
+  public Value rmsNorm(String name, Value input, double epsilon, float offset) {
+    Gain gain = new Gain(vector(name + ".weight", 1 - offset, input.shape().width()), offset);
+    return apply(name, new Norm(gain, null, (float) epsilon), input);
   }
 
   /** Dropout, in training alone. A mask follows from the seed and the sample's place in the run. */
   public Value dropout(Value input, double rate) {
-    DropoutSite site = declared.dropoutSite(path("dropout"), rate);
+    DropoutSite site = declared().dropoutSite(path("dropout"), rate);
     return site.rate() == 0 ? input : apply("dropout", new RandomDropout(site), input);
   }
 
@@ -231,7 +219,10 @@ public final class Layers {
    * Rotary position embedding of [length, heads, head size], with frequencies from {@code base}.
    */
   public Value rotary(Value heads, double base) {
-    return rotary(heads, Frequencies.linear(base, 1));
+    if (!(base > 0 && Double.isFinite(base)) || heads.shape().width() % 2 != 0) {
+      throw new BadInputException("%s cannot take %s with the base %s: it needs heads of an even size, and a base above 0".formatted(path("rotary"), heads, base));
+    }
+    return rotary(heads, Frequencies.of(base, heads.shape().width() / 2));
   }
 
   @Internal
@@ -249,17 +240,18 @@ public final class Layers {
    * @param dropout the rate for the softmax's weights
    */
   public Value attention(Value queries, Value keys, Value values, double dropout) {
-    return attend(List.of(queries, keys, values), false, dropout);
+    return attention(List.of(queries, keys, values), Attention.Scores.plain(false, queries.shape().width()), dropout);
   }
 
   /** As {@link #attention}, but no position sees a later one. */
   public Value causalAttention(Value queries, Value keys, Value values, double dropout) {
-    return attend(List.of(queries, keys, values), true, dropout);
+    return attention(List.of(queries, keys, values), Attention.Scores.plain(true, queries.shape().width()), dropout);
   }
 
-  private Value attend(List<Value> parts, boolean causal, double dropout) {
+  @Internal
+  public Value attention(List<Value> parts, Attention.Scores scores, double dropout) {
     String name = path("attention");
-    Attention node = Attention.over(name, parts, causal, declared.dropoutSite(name, dropout));
+    Attention node = Attention.over(name, parts, scores, declared().dropoutSite(name, dropout));
     return apply("attention", node, apply("attention", new Concat(1), parts.toArray(Value[]::new)));
   }
 
@@ -271,7 +263,7 @@ public final class Layers {
   /** A layer of any kind, such as one of your own. */
   public Value apply(String name, Node node, Value... inputs) {
     for (Value input : inputs) {
-      if (input.scope().declared != declared) {
+      if (input.scope().declared() != declared()) {
         throw new BadInputException(
             path(name)
                 + " cannot take "
@@ -283,14 +275,14 @@ public final class Layers {
   }
 
   String path(String name) {
-    return prefix + name;
+    return scope.path(name);
   }
 
   String blockName() {
-    return block;
+    return scope.block();
   }
 
   Declarations declared() {
-    return declared;
+    return scope.declared();
   }
 }

@@ -1,7 +1,7 @@
 package io.zero4j.graph;
 
 import io.zero4j.graph.node.MeanLoss;
-import io.zero4j.graph.rewrite.Fusions;
+import io.zero4j.graph.rewrite.Rewrites;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import io.zero4j.sharding.Engine;
@@ -35,7 +35,7 @@ public final class Model {
    * @throws BadInputException if a parameter does not bear on the loss
    */
   public static Model of(Value output, Value loss) {
-    return of(output, loss, Fusions::apply);
+    return of(output, loss, Rewrites::standard);
   }
 
   /** The same with other rewrites. */
@@ -99,7 +99,7 @@ public final class Model {
 
   @Internal
   public Dag output() {
-    return Fusions.apply(Dag.of(output));
+    return Rewrites.standard(Dag.of(output));
   }
 
   @Internal

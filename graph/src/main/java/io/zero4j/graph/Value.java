@@ -1,5 +1,10 @@
 package io.zero4j.graph;
 
+import io.zero4j.graph.node.GatedLinearUnit;
+import io.zero4j.graph.node.LoraAdapter;
+import java.util.Optional;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.graph.node.Scale;
 import io.zero4j.graph.node.Activation;
 import io.zero4j.graph.node.Arithmetic;
 import io.zero4j.graph.node.Concat;
@@ -7,7 +12,6 @@ import io.zero4j.graph.node.Gelu;
 import io.zero4j.graph.node.MeanOverPositions;
 import io.zero4j.graph.node.Reshape;
 import io.zero4j.graph.node.Slice;
-import io.zero4j.graph.node.Swiglu;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import java.util.Arrays;
@@ -88,6 +92,11 @@ public final class Value {
     return then("times", Arithmetic.TIMES, other);
   }
 
+  /** The product with a constant. */
+  public Value times(double factor) {
+    return then("times", new Scale((float) factor));
+  }
+
   /** {@code max(x, 0)}. */
   public Value relu() {
     return then("relu", Activation.RELU);
@@ -110,16 +119,19 @@ public final class Value {
 
   /** {@code silu(this) * up}, for a value of the same shape. */
   public Value swiglu(Value up) {
+    return gated("swiglu", false, up);
+  }
+
+  /** {@code gelu(this) * up}, for a value of the same shape. */
+  public Value geglu(Value up) {
+    return gated("geglu", true, up);
+  }
+
+  private Value gated(String layer, boolean gelu, Value up) {
     if (!shape.equals(up.shape) || shape.sizes().isEmpty()) {
-      throw new BadInputException(
-          scope.path("swiglu")
-              + " cannot take "
-              + this
-              + " and "
-              + up
-              + ": it needs rows of equal shapes");
+      throw new BadInputException("%s cannot take %s and %s: it needs rows of equal shapes".formatted(scope.path(layer), this, up));
     }
-    return then("swiglu", new Concat(shape.sizes().size() - 1), up).then("swiglu", new Swiglu());
+    return then(layer, new Concat(shape.sizes().size() - 1), up).then(layer, new GatedLinearUnit(gelu));
   }
 
   /** The same elements in other sizes, of which one may be -1 for whatever is left. */
@@ -166,6 +178,22 @@ public final class Value {
     others.forEach(
         other -> all.append('+').append(other.name.substring(other.scope.path("").length())));
     return new Value(scope, all.toString(), fused, otherInputs);
+  }
+
+  /** A layer that a rewrite adds within this one. */
+  @Internal
+  public Value part(String part, Node other, List<Value> otherInputs) {
+    return new Value(scope, name + "." + part, other, otherInputs);
+  }
+
+  @Internal
+  public Optional<LoraAdapter> adapterOf(Parameter weight) {
+    return Optional.ofNullable(scope.declared().adapters.get(weight));
+  }
+
+  @Internal
+  public boolean modelHasAdapters() {
+    return !scope.declared().adapters.isEmpty();
   }
 
   @Internal

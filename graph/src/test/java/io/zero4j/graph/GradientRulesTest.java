@@ -1,5 +1,8 @@
 package io.zero4j.graph;
 
+import io.zero4j.graph.node.Attention;
+import io.zero4j.graph.op.Frequencies;
+import io.zero4j.graph.testing.RandomGraphs;
 import static java.util.Map.entry;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -42,6 +45,12 @@ class GradientRulesTest {
           entry(
               "RMS norm on a residual stream",
               (net, x, _) -> x.plus(net.linear("out", net.rmsNorm("it", x, 1e-5), 8))),
+          entry("RMS norm around zero", (net, x, _) -> net.rmsNorm("it", x, 1e-5, 1)),
+          entry("geglu", (_, x, y) -> x.geglu(y)),
+          entry("scale", (_, x, _) -> x.times(-1.7)),
+          entry("adapters", GradientRulesTest::adapted),
+          entry("partial rotary", (net, x, _) -> net.rotary(x.reshape(4, 1, 8), Frequencies.scaled(10, 2, 1.3, (_, plain) -> plain / 2))),
+          entry("windowed attention", (net, x, y) -> net.attention(List.of(x.reshape(4, 2, 4), y.reshape(4, 2, 4), x.reshape(4, 2, 4)), new Attention.Scores(true, 2, 0.8f), 0)),
           entry("gelu", (_, x, _) -> x.gelu()),
           entry("swiglu", (_, x, y) -> x.swiglu(y)),
           entry("relu", (net, x, _) -> x.sigmoid().times(net.input("signs", 4, 8)).relu()),
@@ -71,13 +80,18 @@ class GradientRulesTest {
     return net.causalAttention(queries, keys, y.slice(-1, 4, 4).reshape(4, 1, 4), 0);
   }
 
+  private static Value adapted(Layers net, Value x, Value y) {
+    Layers adapting = net.withLora(Lora.of(2, 3).withDropout(0.2).on(name -> !name.equals("gate")));
+    return y.plus(adapting.transposedLinear("down", adapting.linear("gate", x, 6).swiglu(adapting.linear("up", x, 6)), 8));
+  }
+
   static Set<String> cases() {
     return CASES.keySet();
   }
 
   /** The loss weighs each element of the result otherwise, so that no mistake cancels. */
   private static Model modelOf(String name) {
-    Layers net = Layers.seeded(3);
+    Layers net = Layers.of(3, RandomGraphs::withoutZeros);
     Value both = net.linear("before", net.input("numbers", 4, 6), 16);
     Value result = CASES.get(name).apply(net, both.slice(-1, 0, 8), both.slice(-1, 8, 8));
     if (result.shape().kind() == Shape.Kind.LOSS) {
@@ -95,7 +109,7 @@ class GradientRulesTest {
     try (GraphRun exact = new GraphRun(model, false);
         GraphRun probe = new GraphRun(model, false)) {
       double rounding = 1e-6 * Math.max(1, exact.train());
-      exact.assertGradientsAreSlopes(model.parameters(), probe, probe::train, rounding);
+      exact.assertGradientsAreSlopes(model.parameters().stream().filter(each -> !each.isFrozen()).toList(), probe, probe::train, rounding);
     }
   }
 

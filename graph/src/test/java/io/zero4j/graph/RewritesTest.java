@@ -1,5 +1,6 @@
 package io.zero4j.graph;
 
+import io.zero4j.graph.rewrite.Rewrites;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 import static org.assertj.core.api.Assertions.withinPercentage;
@@ -22,7 +23,7 @@ class RewritesTest {
   @MethodSource("seeds")
   void fusionsChangeOnlyRoundingAndRecomputationNoBit(long seed) {
     Model fused = RandomGraphs.model(seed);
-    Model plain = RandomGraphs.model(seed, UnaryOperator.identity());
+    Model plain = RandomGraphs.model(seed, Rewrites::unfused);
     try (GraphRun expected = new GraphRun(plain, false);
         GraphRun actual = new GraphRun(fused, false);
         GraphRun recomputing = new GraphRun(fused, true)) {
@@ -46,6 +47,30 @@ class RewritesTest {
             .containsExactly(wanted, within(1e-4f * (1 + size)))
             .isEqualTo(recomputing.gradientOf(parameter));
       }
+    }
+  }
+
+  @Test
+  void anAdaptedLayerComputesItsMergedWeight() {
+    Layers net = Layers.of(1, RandomGraphs::withoutZeros);
+    Value y = net.withLora(Lora.of(4, 6).rankStabilized()).linear("dense", net.input("x", 5), 7);
+    Model adapted = Model.of(y, y.times(y));
+    assertThat(adapted.parameters().stream().filter(each -> !each.isFrozen()).map(Parameter::toString))
+        .containsExactly("dense.lora_A.weight[4, 5]", "dense.lora_B.weight[7, 4]");
+    float[] merged = GraphRun.firstValues(adapted.parameter("dense.weight"));
+    float[] down = GraphRun.firstValues(adapted.parameter("dense.lora_A.weight"));
+    float[] up = GraphRun.firstValues(adapted.parameter("dense.lora_B.weight"));
+    assertThat(IntStream.range(0, down.length).mapToDouble(i -> down[i] * Math.sqrt(5))).allMatch(x -> Math.abs(x) <= 1).anyMatch(x -> x < -0.7).anyMatch(x -> x > 0.7);
+    for (int i = 0; i < 7 * 5 * 4; i++) {
+      merged[i / 4] += 3 * up[i / 20 * 4 + i % 4] * down[i % 4 * 5 + i / 4 % 5];
+    }
+    Layers other = Layers.seeded(1);
+    Value z = other.linear("dense", other.input("x", 5), 7);
+    Model plain = Model.of(z, z.times(z));
+    try (GraphRun actual = new GraphRun(adapted, false);
+        GraphRun expected = new GraphRun(plain, false)) {
+      expected.setWeights(plain.parameter("dense.weight"), merged);
+      assertThat(actual.train()).isCloseTo(expected.train(), withinPercentage(1e-3));
     }
   }
 

@@ -1,5 +1,7 @@
 package io.zero4j.models;
 
+import io.zero4j.graph.Lora;
+import java.util.Optional;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
 import java.util.OptionalDouble;
@@ -11,16 +13,22 @@ import java.util.OptionalDouble;
  * @param dropout replaces every dropout rate of the config
  * @param frozen the parameters that are not trained
  * @param undecayed the parameters that have no weight decay
+ * @param lora adapters to train, over a base that is then frozen
  */
 public record ModelOptions(
-    long seed, OptionalDouble dropout, NamePatterns frozen, NamePatterns undecayed) {
+    long seed, OptionalDouble dropout, NamePatterns frozen, NamePatterns undecayed, Optional<Lora> lora) {
+  /** Without adapters. */
+  public ModelOptions(long seed, OptionalDouble dropout, NamePatterns frozen, NamePatterns undecayed) {
+    this(seed, dropout, frozen, undecayed, Optional.empty());
+  }
+
   /** The model as its config has it, with everything trained alike. */
   public static ModelOptions of(long seed) {
     return new ModelOptions(seed, OptionalDouble.empty(), NamePatterns.NONE, NamePatterns.NONE);
   }
 
   Parameter treat(Parameter parameter) {
-    if (frozen.match(parameter.name())) {
+    if (parameter.isFrozen() || frozen.match(parameter.name())) {
       return parameter.frozen();
     }
     return undecayed.match(parameter.name())

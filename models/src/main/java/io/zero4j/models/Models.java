@@ -16,6 +16,8 @@ import java.util.OptionalDouble;
  * BadInputException}.
  */
 public final class Models {
+  private static final String ADAPTER = ".*\\.lora_[AB]\\.weight";
+
   private Models() {}
 
   /** The names that {@link #fromPreset} knows. */
@@ -67,7 +69,7 @@ public final class Models {
     Family family = familyOf(ConfigFile.read(folder.resolve(ConfigFile.NAME)), options);
     StoredWeights stored = StoredWeights.open(folder);
     family.respell(stored);
-    LanguageModel model = build(family, stored::take, options);
+    LanguageModel model = build(family, fresh -> fresh.name().matches(ADAPTER) ? fresh : stored.take(fresh), options);
     stored.checkAllTaken();
     return model;
   }
@@ -99,7 +101,7 @@ public final class Models {
   }
 
   private static LanguageModel build(Family family, ParameterSource source, ModelOptions options) {
-    LanguageModel model = family.build(fresh -> options.treat(source.make(fresh)), options.seed());
+    LanguageModel model = family.build(fresh -> options.treat(source.make(fresh)), options.seed(), options.lora());
     List<String> names = model.parameters().stream().map(Parameter::name).toList();
     options.frozen().requireUsed(names);
     options.undecayed().requireUsed(names);

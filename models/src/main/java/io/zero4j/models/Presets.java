@@ -28,6 +28,22 @@ final class Presets {
       "rms_norm_eps": 1e-6, "rope_theta": 1000000.0, "bos_token_id": 151643, "eos_token_id": 151645
       """;
 
+  private static final String MISTRAL =
+      """
+      "model_type": "mistral", "vocab_size": 32768, "max_position_embeddings": 32768, "sliding_window": null,
+      "rms_norm_eps": 1e-5, "rope_theta": 1000000.0, "bos_token_id": 1, "eos_token_id": 2
+      """;
+  private static final String PHI_3 =
+      """
+      "model_type": "phi3", "vocab_size": 32064, "max_position_embeddings": 4096, "sliding_window": 2047,
+      "original_max_position_embeddings": 4096, "bos_token_id": 1, "eos_token_id": 32000
+      """;
+  private static final String GEMMA_3 =
+      """
+      "model_type": "gemma3_text", "vocab_size": 262144, "max_position_embeddings": 32768, "head_dim": 256,
+      "sliding_window": 512, "bos_token_id": 2, "eos_token_id": 1
+      """;
+
   static final Map<String, String> BY_NAME =
       Map.ofEntries(
           Map.entry("gpt2-124m", gpt2(12, 12, 768)),
@@ -42,7 +58,11 @@ final class Presets {
           Map.entry("qwen2-1.5b", llama(QWEN_2.formatted(151_936), 28, 12, 2, 1536, 8960, true)),
           Map.entry("qwen2-7b", llama(QWEN_2.formatted(152_064), 28, 28, 4, 3584, 18_944, false)),
           Map.entry("qwen3-0.6b", llama(QWEN_3, 28, 16, 8, 1024, 3072, true)),
-          Map.entry("qwen3-8b", llama(QWEN_3, 36, 32, 8, 4096, 12_288, false)));
+          Map.entry("qwen3-8b", llama(QWEN_3, 36, 32, 8, 4096, 12_288, false)),
+          Map.entry("mistral-7b", llama(MISTRAL, 32, 32, 8, 4096, 14_336, false)),
+          Map.entry("phi3-3.8b", llama(PHI_3, 32, 32, 32, 3072, 8192, false)),
+          Map.entry("gemma3-270m", llama(GEMMA_3, 18, 4, 1, 640, 2048, true)),
+          Map.entry("gemma3-1b", llama(GEMMA_3, 26, 4, 1, 1152, 6912, true)));
 
   private Presets() {}
 

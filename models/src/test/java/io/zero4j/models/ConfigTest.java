@@ -58,7 +58,7 @@ class ConfigTest {
       delimiter = '|',
       textBlock =
           """
-      {"model_type": "mistral"} | model_type is | qwen2
+      {"model_type": "falcon"} | model_type is | qwen2
       {"architectures": ["LlamaForSequenceClassification"]} | architectures is | LlamaForCausalLM
       {"hidden_act": "gelu"} | hidden_act is | silu
       {"num_key_value_heads": 3} | num_key_value_heads is | divides
@@ -67,8 +67,12 @@ class ConfigTest {
       {"pad_token_id": 13} | pad_token_id is | below 13
       {"partial_rotary_factor": 0.5} | partial_rotary_factor is | part of each head
       {"rope_scaling": {"type": "dynamic", "factor": 2}} | in rope_scaling: type is | llama3
-      {"rope_parameters": {"rope_type": "yarn"}} | in rope_parameters: rope_type is | linear
+      {"rope_parameters": {"rope_type": "dynamic"}} | in rope_parameters: rope_type is | linear
       {"rope_scaling": {"type": "linear"}} | factor is absent | above 0
+      {"rope_scaling": {"type": "longrope", "short_factor": [1]}} | short_factor is [1] | each of the 2
+      {"model_type": "phi3"} | pad_token_id is absent, which means 32000 | below 13
+      {"model_type": "gemma3_text", "final_logit_softcapping": 30} | final_logit_softcapping is | null
+      {"model_type": "gemma3_text", "layer_types": ["full_attention"]} | layer_types is | each of the 3
       {"rope_scaling": 2} | rope_scaling is | object
       {"rope_theta": 5, "rope_parameters": {"rope_theta": 6}} | rope_theta is | Keep one
       {"model_type": "qwen2", "use_sliding_window": true} | use_sliding_window is | mathematics

@@ -65,6 +65,12 @@ public final class Parameter {
     return new Parameter(name, shape, paddedElements, packed, initializer, null);
   }
 
+  /** A parameter like this one with other first values. */
+  @Internal
+  public Parameter startingFrom(Initializer values) {
+    return new Parameter(name, shape, paddedElements, packed, values, group);
+  }
+
   /**
    * A parameter like this one whose leased buffers have {@code elements}, so that a matrix can have
    * a size that suits the hardware. The extra weights are zero, and their gradients must be written

@@ -40,7 +40,7 @@ public enum Arithmetic implements Node {
             new Pointwise(formula, incoming, context.input(1 - side), context.inputGradient(side)));
       } else if (this == MINUS && side == 1) {
         context.launch(
-            new Pointwise(Pointwise.Formula.NEGATE, incoming, context.inputGradient(side)));
+            new Pointwise(Pointwise.Formula.SCALE, incoming, -1, context.inputGradient(side)));
       } else {
         context.addInputGradient(side, incoming);
       }

@@ -15,10 +15,17 @@ import java.util.List;
 /**
  * Self-attention over [length, heads, head size] that holds the queries, then keys, then values.
  */
-public record Attention(int heads, int keyHeads, boolean causal, DropoutSite site)
-    implements Stochastic {
+public record Attention(int heads, int keyHeads, Scores scores, DropoutSite site) implements Stochastic {
+  /** Which scores count, and their scale; see {@link AttentionShape}. */
+  public record Scores(boolean causal, int window, float scale) {
+    /** No window, and a scale of one over the root of the head size. */
+    public static Scores plain(boolean causal, int headSize) {
+      return new Scores(causal, Integer.MAX_VALUE, (float) (1 / Math.sqrt(headSize)));
+    }
+  }
+
   /** The node for these queries, keys and values, once they are concatenated. */
-  public static Attention over(String layer, List<Value> parts, boolean causal, DropoutSite site) {
+  public static Attention over(String layer, List<Value> parts, Scores scores, DropoutSite site) {
     Shape queries = parts.get(0).shape();
     Shape keys = parts.get(1).shape();
     Shapes.require(
@@ -32,7 +39,7 @@ public record Attention(int heads, int keyHeads, boolean causal, DropoutSite sit
         parts.get(0),
         parts.get(1),
         parts.get(2));
-    return new Attention(queries.sizes().get(1), keys.sizes().get(1), causal, site);
+    return new Attention(queries.sizes().get(1), keys.sizes().get(1), scores, site);
   }
 
   @Override
@@ -69,6 +76,6 @@ public record Attention(int heads, int keyHeads, boolean causal, DropoutSite sit
 
   private AttentionShape sizes(int batch, Shape packed) {
     return new AttentionShape(
-        batch, packed.sizes().getFirst(), heads, keyHeads, packed.width(), causal);
+        batch, packed.sizes().getFirst(), heads, keyHeads, packed.width(), scores.causal, scores.window, scores.scale);
   }
 }

@@ -13,7 +13,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Layer normalization of the last axis or, without a bias, RMS normalization. */
-public record Norm(Parameter gain, @Nullable Parameter bias, float epsilon)
+public record Norm(Gain gain, @Nullable Parameter bias, float epsilon)
     implements Rematerializing {
   @Override
   public Shape shape(List<Shape> inputs) {
@@ -24,7 +24,7 @@ public record Norm(Parameter gain, @Nullable Parameter bias, float epsilon)
 
   @Override
   public List<Parameter> parameters() {
-    return bias == null ? List.of(gain) : List.of(gain, bias);
+    return bias == null ? List.of(gain.weight()) : List.of(gain.weight(), bias);
   }
 
   @Override
@@ -36,7 +36,7 @@ public record Norm(Parameter gain, @Nullable Parameter bias, float epsilon)
   public void backward(BackwardContext context) {
     NormBackward.Sums sums =
         NormBackward.Sums.allocate(
-            Shapes.floats(context), rows(context), Math.toIntExact(gain.elements()));
+            Shapes.floats(context), rows(context), Math.toIntExact(gain.weight().elements()));
     BackwardContext.Accumulator sum = context.accumulator(0);
     NormForward forward = op(context, context.rematerializedOutput());
     context.launch(
@@ -46,7 +46,7 @@ public record Norm(Parameter gain, @Nullable Parameter bias, float epsilon)
     if (residual != null) {
       context.offerColumnSums(residual, sums.residual());
     }
-    context.vectorGradient(gain, sums.gain());
+    context.vectorGradient(gain.weight(), sums.gain());
     if (bias != null) {
       context.vectorGradient(bias, sums.bias());
     }
@@ -56,7 +56,7 @@ public record Norm(Parameter gain, @Nullable Parameter bias, float epsilon)
     Buffer statistics = context.saved("statistics", DataType.FP32, 2 * rows(context));
     return new NormForward(
         context.input(0),
-        context.weights(gain),
+        gain.values(context),
         bias == null ? null : context.weights(bias),
         epsilon,
         output,
@@ -64,6 +64,6 @@ public record Norm(Parameter gain, @Nullable Parameter bias, float epsilon)
   }
 
   private long rows(NodeContext context) {
-    return context.input(0).elements() / gain.elements();
+    return context.input(0).elements() / gain.weight().elements();
   }
 }

@@ -14,7 +14,7 @@ import io.zero4j.sharding.Parameter;
 import java.util.List;
 
 /** RMS norms of the query and key heads among packed [length, heads, head size]. */
-public record QkNorm(int heads, int keyHeads, Parameter queryGain, Parameter keyGain, float epsilon)
+public record QkNorm(int heads, int keyHeads, Gain queryGain, Gain keyGain, float epsilon)
     implements Node {
   @Override
   public Shape shape(List<Shape> inputs) {
@@ -23,7 +23,7 @@ public record QkNorm(int heads, int keyHeads, Parameter queryGain, Parameter key
 
   @Override
   public List<Parameter> parameters() {
-    return List.of(queryGain, keyGain);
+    return List.of(queryGain.weight(), keyGain.weight());
   }
 
   @Override
@@ -39,8 +39,8 @@ public record QkNorm(int heads, int keyHeads, Parameter queryGain, Parameter key
     PartialSums ofKeys = QkNormBackward.sums(Shapes.floats(context), forward.shape());
     context.launch(new QkNormBackward(forward, gradient, ofQueries, ofKeys));
     context.addInputGradient(0, gradient);
-    context.vectorGradient(queryGain, ofQueries);
-    context.vectorGradient(keyGain, ofKeys);
+    context.vectorGradient(queryGain.weight(), ofQueries);
+    context.vectorGradient(keyGain.weight(), ofKeys);
   }
 
   private QkNormForward op(NodeContext context) {
@@ -51,8 +51,8 @@ public record QkNorm(int heads, int keyHeads, Parameter queryGain, Parameter key
     return new QkNormForward(
         shape,
         context.input(0),
-        context.weights(queryGain),
-        context.weights(keyGain),
+        queryGain.values(context),
+        keyGain.values(context),
         epsilon,
         context.output());
   }

@@ -18,12 +18,8 @@ public record RotaryEmbedding(Frequencies frequencies, int heads) implements Nod
   public Shape shape(List<Shape> inputs) {
     Shape input = inputs.getFirst();
     Shapes.require(
-        input.sizes().size() == 3 && input.width() % 2 == 0,
+        input.sizes().size() == 3 && frequencies.width() > 0 && frequencies.width() <= input.width(),
         "it needs [batch, length, heads, an even head size], which reshape() makes");
-    Shapes.require(
-        frequencies.base() > 0 && Double.isFinite(frequencies.base()),
-        "its base, %s, must be above 0",
-        frequencies.base());
     return input;
   }
 
@@ -42,15 +38,15 @@ public record RotaryEmbedding(Frequencies frequencies, int heads) implements Nod
     int length = shape.sizes().getFirst();
     Buffer angles =
         context.shared(
-            List.of(frequencies, length, shape.width()),
+            List.of(frequencies, length),
             () -> {
-              Buffer table = context.scratch(DataType.FP32, (long) length * shape.width());
-              context.launch(new RotaryAngles(frequencies, shape.width(), table));
+              Buffer table = context.scratch(DataType.FP32, (long) length * frequencies.width());
+              context.launch(new RotaryAngles(frequencies, table));
               return table;
             });
     Buffer result = context.copy(values);
     context.launch(
-        new Rotary(heads, shape.width(), shape.elementsFrom(1), angles, result, backward));
+        new Rotary(heads, shape.width(), frequencies.width(), shape.elementsFrom(1), angles, result, backward));
     return result;
   }
 }

@@ -1,27 +1,33 @@
 package io.zero4j.graph.op;
 
+import java.util.stream.IntStream;
+import java.util.List;
 /**
- * How fast rotary positions turn each pair of a head, in radians for each position. Pair i of n
- * turns at {@code base^(-i/n)}, unless it is slowed to stretch the context: by {@code factor} if
- * its frequency is at most {@code slow}, not at all from {@code fast} on, and by a blend in
- * between.
+ * How fast rotary positions turn each pair of a head. Pairs beyond these are not rotated.
+ *
+ * @param speeds in radians for each position
+ * @param magnitude what the rotated pairs are multiplied by
  */
-public record Frequencies(double base, double factor, double slow, double fast) {
-  /** Every pair is slowed by {@code factor}. */
-  public static Frequencies linear(double base, double factor) {
-    return new Frequencies(base, factor, Double.MAX_VALUE / 2, Double.MAX_VALUE);
+public record Frequencies(List<Float> speeds, float magnitude) {
+  /** Pair i of n turns at {@code base^(-i/n)}. */
+  public static Frequencies of(double base, int pairs) {
+    return scaled(base, pairs, 1, (_, speed) -> speed);
   }
 
-  /** The bounds are counted in turns within the {@code context} that the model first had. */
-  public static Frequencies llama3(
-      double base, double factor, double slowTurns, double fastTurns, int context) {
-    double oneTurn = 2 * Math.PI / context;
-    return new Frequencies(base, factor, slowTurns * oneTurn, fastTurns * oneTurn);
+  /** The same, with each speed changed to stretch the context. */
+  public static Frequencies scaled(double base, int pairs, double magnitude, Scaling scaling) {
+    return new Frequencies(
+        IntStream.range(0, pairs).mapToObj(pair -> (float) scaling.speed(pair, Math.pow(base, -(double) pair / pairs))).toList(), (float) magnitude);
   }
 
-  double of(int pair, int pairs) {
-    double plain = Math.pow(base, -(double) pair / pairs);
-    double kept = Math.clamp((plain - slow) / (fast - slow), 0, 1);
-    return plain * (kept + (1 - kept) / factor);
+  /** Gives a pair's speed from its plain one. */
+  @FunctionalInterface
+  public interface Scaling {
+    double speed(int pair, double plain);
+  }
+
+  /** The elements of a head that are rotated. */
+  public int width() {
+    return 2 * speeds.size();
   }
 }

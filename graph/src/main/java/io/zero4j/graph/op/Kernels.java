@@ -1,5 +1,7 @@
 package io.zero4j.graph.op;
 
+import java.util.stream.Collectors;
+import java.util.List;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.Kernel;
@@ -31,6 +33,11 @@ final class Kernels {
   /** The threads, in whole warps, that cover {@code items} when each takes {@code each}. */
   static int threads(int items, int each) {
     return Math.ceilDiv(items, each * WARP) * WARP;
+  }
+
+  /** The text of a macro that fills an array. */
+  static String list(List<?> elements) {
+    return elements.stream().map(Object::toString).collect(Collectors.joining(", "));
   }
 
   /** Kernels trust their sizes, so ops check them. */

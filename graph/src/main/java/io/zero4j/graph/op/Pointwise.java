@@ -10,8 +10,7 @@ import java.util.List;
 /**
  * A function of one or two buffers, element by element. A function of one ignores {@code right}.
  */
-public record Pointwise(Formula formula, Buffer left, Buffer right, Buffer output)
-    implements KernelOp {
+public record Pointwise(Formula formula, Buffer left, Buffer right, float constant, Buffer output) implements KernelOp {
   private static final int THREADS = 256;
 
   /** In a gradient, {@code a} is the activation's output and {@code b} the gradient of that. */
@@ -19,7 +18,8 @@ public record Pointwise(Formula formula, Buffer left, Buffer right, Buffer outpu
     ADD("a + b"),
     SUBTRACT("a - b"),
     MULTIPLY("a * b"),
-    NEGATE("-a"),
+    SCALE("a * c"),
+    SHIFT("a + c"),
     RELU("a < 0 ? 0 : a"),
     RELU_GRADIENT("a > 0 ? b : 0"),
     TANH("tanhf(a)"),
@@ -33,12 +33,13 @@ public record Pointwise(Formula formula, Buffer left, Buffer right, Buffer outpu
       this.cuda = cuda;
     }
 
-    private float apply(float a, float b) {
+    private float apply(float a, float b, float c) {
       return switch (this) {
         case ADD -> a + b;
         case SUBTRACT -> a - b;
         case MULTIPLY -> a * b;
-        case NEGATE -> -a;
+        case SCALE -> a * c;
+        case SHIFT -> a + c;
         case RELU -> a < 0 ? 0 : a;
         case RELU_GRADIENT -> a > 0 ? b : 0;
         case TANH -> (float) Math.tanh(a);
@@ -54,7 +55,15 @@ public record Pointwise(Formula formula, Buffer left, Buffer right, Buffer outpu
   }
 
   public Pointwise(Formula formula, Buffer input, Buffer output) {
-    this(formula, input, input, output);
+    this(formula, input, 0, output);
+  }
+
+  public Pointwise(Formula formula, Buffer input, float constant, Buffer output) {
+    this(formula, input, input, constant, output);
+  }
+
+  public Pointwise(Formula formula, Buffer left, Buffer right, Buffer output) {
+    this(formula, left, right, 0, output);
   }
 
   @Override
@@ -72,7 +81,7 @@ public record Pointwise(Formula formula, Buffer left, Buffer right, Buffer outpu
           left.read(first, a, 0, count);
           right.read(first, b, 0, count);
           for (int i = 0; i < count; i++) {
-            a[i] = formula.apply(a[i], b[i]);
+            a[i] = formula.apply(a[i], b[i], constant);
           }
           output.write(first, a, 0, count);
         });
@@ -88,8 +97,6 @@ public record Pointwise(Formula formula, Buffer left, Buffer right, Buffer outpu
                 Math.ceilDiv(output.elements(), pack * THREADS),
                 THREADS,
                 left,
-                right,
-                output,
-                output.elements()));
+                right, constant, output, output.elements()));
   }
 }

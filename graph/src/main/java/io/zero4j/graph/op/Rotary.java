@@ -10,8 +10,7 @@ import io.zero4j.runtime.op.Launch;
 import java.util.List;
 
 /**
- * Rotary position embedding (RoPE), in place, of the first heads in each token's row. Element i of
- * a head pairs with the one half a head further on.
+ * Rotary position embedding (RoPE), in place, of the first heads in each token's row. Of the first {@code rotated} elements of a head, element i pairs with the one half as many further on.
  *
  * @param heads how many are rotated
  * @param rowWidth the elements of a token
@@ -19,7 +18,7 @@ import java.util.List;
  * @param backward whether to rotate the other way, as a gradient needs
  */
 public record Rotary(
-    int heads, int headSize, int rowWidth, Buffer angles, Buffer packed, boolean backward)
+    int heads, int headSize, int rotated, int rowWidth, Buffer angles, Buffer packed, boolean backward)
     implements KernelOp {
   private static final int THREADS = 256;
   private static final int HEADS_PER_THREAD = 4;
@@ -27,13 +26,13 @@ public record Rotary(
 
   public Rotary {
     if (heads * headSize > rowWidth
-        || packed.elements() % (angles.elements() / headSize * rowWidth) != 0) {
+        || packed.elements() % (angles.elements() / rotated * rowWidth) != 0) {
       throw new IllegalArgumentException(packed + " is not whole sequences of rows of " + rowWidth);
     }
   }
 
   private int length() {
-    return Math.toIntExact(angles.elements() / headSize);
+    return Math.toIntExact(angles.elements() / rotated);
   }
 
   private long tokens() {
@@ -52,12 +51,12 @@ public record Rotary(
 
   private void runTokens(long first, long end, Scratch scratch) {
     int size = headSize;
-    int pairs = size / 2;
+    int pairs = rotated / 2;
     int width = heads * size;
     float[] row = scratch.floats(0, width);
-    float[] turn = scratch.floats(1, size);
+    float[] turn = scratch.floats(1, rotated);
     for (long token = first; token < end; token++) {
-      angles.read(token % length() * size, turn, 0, size);
+      angles.read(token % length() * rotated, turn, 0, rotated);
       Simd.scale(turn, pairs, pairs, backward ? -1 : 1);
       packed.read(token * rowWidth, row, 0, width);
       for (int at = 0; at < width; at += size) {
@@ -74,13 +73,13 @@ public record Rotary(
 
   @Override
   public List<Launch> launches() {
-    int pairs = headSize / 2;
-    int pack = Kernels.pack(pairs, packed, angles);
+    int pairs = rotated / 2;
+    int pack = Kernels.pack(pairs | headSize | rowWidth, packed, angles);
     long threads = tokens() * Math.ceilDiv(heads, HEADS_PER_THREAD) * (pairs / pack);
     return List.of(
         Kernels.of("rotary.cu", "rotary", packed.type(), pack)
             .with("PAIRS", pairs)
-            .with("HEADS", heads)
+            .with("HEAD_SIZE", headSize).with("HEADS", heads)
             .launch(
                 Math.ceilDiv(threads, THREADS),
                 THREADS,

@@ -34,6 +34,8 @@ public record SwigluBackward(SwigluForward forward, Buffer outputGradient) imple
 
   private void runRows(long first, long end, Scratch scratch) {
     int width = forward.width();
+    float linear = forward.gelu() ? GeluForward.LINEAR : 1;
+    float cubic = forward.gelu() ? GeluForward.CUBIC : 0;
     float[] x = scratch.floats(0, width);
     float[] y = scratch.floats(1, width);
     float[] gates = scratch.floats(2, width);
@@ -45,7 +47,7 @@ public record SwigluBackward(SwigluForward forward, Buffer outputGradient) imple
         float gate = gates[i];
         float silu = x[i] * gate;
         gates[i] = silu * y[i];
-        x[i] = slopes[i] * y[i] * (gate + silu * (1 - gate));
+        x[i] = slopes[i] * y[i] * (gate + silu * (1 - gate) * (linear + 3 * cubic * x[i] * x[i]));
         y[i] = slopes[i] * silu;
       }
       forward.output().write(row * width, gates, 0, width);

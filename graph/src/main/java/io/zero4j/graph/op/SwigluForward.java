@@ -9,12 +9,12 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * SwiGLU: {@code x * logistic(x) * y}.
+ * SwiGLU, {@code silu(x) * y}, or with {@code gelu} GeGLU. Either function is x times a gate.
  *
  * @param input rows of {@code width} values x, then as many values y
  * @param output rows of {@code width}
  */
-public record SwigluForward(Buffer input, int width, Buffer output) implements KernelOp {
+public record SwigluForward(Buffer input, int width, boolean gelu, Buffer output) implements KernelOp {
   static final int ROWS_PER_TASK = 8;
   private static final int THREADS = 256;
 
@@ -49,10 +49,14 @@ public record SwigluForward(Buffer input, int width, Buffer output) implements K
         });
   }
 
-  /** Reads a row's halves, and makes the logistic function of the first. */
+  /** Reads a row's halves, and makes the gate of the first. */
   void read(long row, float[] x, float[] y, float[] gates) {
     input.read(2 * row * width, x, 0, width);
     input.read((2 * row + 1) * width, y, 0, width);
+    if (gelu) {
+      GeluForward.gate(x, gates, width);
+      return;
+    }
     for (int i = 0; i < width; i++) {
       gates[i] = -x[i];
     }
@@ -70,7 +74,7 @@ public record SwigluForward(Buffer input, int width, Buffer output) implements K
     List<Object> arguments = new ArrayList<>(List.of(buffers));
     arguments.add(output.elements());
     return Kernels.of("swiglu.cu", entry, input.type(), pack)
-        .with("WIDTH", width)
+        .with("WIDTH", width).with("GELU", gelu)
         .launch(Math.ceilDiv(output.elements(), pack * THREADS), THREADS, arguments.toArray());
   }
 }

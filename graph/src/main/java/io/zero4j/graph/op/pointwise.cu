@@ -6,9 +6,9 @@
 #define FORMULA a + b
 #endif
 
-INLINE float formula(float a, float b) { return FORMULA; }
+INLINE float formula(float a, float b, float c) { return FORMULA; }
 
-KERNEL void __launch_bounds__(256) pointwise(const T* left, const T* right, T* output, long long elements) {
+KERNEL void __launch_bounds__(256) pointwise(const T* left, const T* right, float constant, T* output, long long elements) {
   long long at = thread_index() * PACK;
   if (at >= elements) return;
   Raw<T, PACK> x, y;
@@ -16,6 +16,6 @@ KERNEL void __launch_bounds__(256) pointwise(const T* left, const T* right, T* o
   y.fetch(right + at);
   float result[PACK];
 #pragma unroll
-  for (int i = 0; i < PACK; i++) result[i] = formula(x[i], y[i]);
+  for (int i = 0; i < PACK; i++) result[i] = formula(x[i], y[i], constant);
   store(output + at, result);
 }

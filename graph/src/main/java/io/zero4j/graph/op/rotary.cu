@@ -1,23 +1,12 @@
-// Rotary positions: the table of angles, and the turn itself.
 #include "prelude.cuh"
 
 #ifndef T
 #define T bf16
 #define PACK 8
 #define PAIRS 32
+#define HEAD_SIZE 64
 #define HEADS 40
 #endif
-
-KERNEL void rotary_angles(float* table, long long angles, int pairs, double base, double factor, double slow,
-                          double fast) {
-  if (thread_index() >= angles) return;
-  long long position = thread_index() / pairs;
-  int pair = thread_index() % pairs;
-  double plain = pow(base, -(double)pair / pairs), kept = fmin(fmax((plain - slow) / (fast - slow), 0.0), 1.0);
-  double angle = (float)(plain * (kept + (1 - kept) / factor)) * (float)position;
-  table[2 * position * pairs + pair] = cos(angle);
-  table[(2 * position + 1) * pairs + pair] = sin(angle);
-}
 
 // A thread turns the same pairs of several heads of one token, so that it reads their angles once.
 constexpr int HEADS_PER_THREAD = 4;
@@ -35,8 +24,8 @@ rotary(const float* table, T* packed, long long tokens, int length, int width, f
   for (int k = 0; k < HEADS_PER_THREAD; k++) {
     int head = group + k * GROUPS;
     if (head < HEADS) {
-      x[k].fetch(row + 2 * head * PAIRS);
-      y[k].fetch(row + (2 * head + 1) * PAIRS);
+      x[k].fetch(row + head * HEAD_SIZE);
+      y[k].fetch(row + head * HEAD_SIZE + PAIRS);
     }
   }
   float cosines[PACK], sines[PACK];
@@ -54,8 +43,8 @@ rotary(const float* table, T* packed, long long tokens, int length, int width, f
       second[i] = y[k][i] * cosines[i] + x[k][i] * sine;
     }
     if (head < HEADS) {
-      store(row + 2 * head * PAIRS, first);
-      store(row + (2 * head + 1) * PAIRS, second);
+      store(row + head * HEAD_SIZE, first);
+      store(row + head * HEAD_SIZE + PAIRS, second);
     }
   }
 }

@@ -191,15 +191,15 @@ class KernelsTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"FP32, 37, 131", "FP16, 6, 26", "BF16, 74, 8192", "FP32, 74, 88"})
-  void swigluAndDropout(DataType type, int rows, int width) {
+  @CsvSource({"FP32, 37, 131, false", "FP16, 6, 26, false", "BF16, 74, 8192, false", "FP32, 74, 88, false", "FP32, 37, 131, true", "BF16, 74, 6912, true"})
+  void gatedUnitsAndDropout(DataType type, int rows, int width, boolean gelu) {
     int sequences = rows % 2 == 0 ? 2 : rows;
     KernelOracle.checkAll(
         KernelOracle.tolerance(type),
         bench -> {
           Operands operands = new Operands(bench, type, rows, width);
           SwigluForward forward =
-              new SwigluForward(operands.rows(2L * rows), width, operands.matrix());
+              new SwigluForward(operands.rows(2L * rows), width, gelu, operands.matrix());
           DropoutMask mask =
               new DropoutMask(
                   0.3f,
@@ -229,23 +229,15 @@ class KernelsTest {
         bench -> {
           Operands operands = new Operands(bench, type, 2 * length, shape.packedWidth());
           Buffer angles = bench.zeros(DataType.FP32, (long) length * headSize);
+          int part = headSize / 4 * 2;
+          Buffer fewer = angles.slice(0, (long) length * part);
+          int rotated = heads + keyHeads;
           return List.of(
-              new RotaryAngles(Frequencies.llama3(5e5, 32, 1, 4, 8192), headSize, angles),
-              new Rotary(
-                  heads + keyHeads,
-                  headSize,
-                  shape.packedWidth(),
-                  angles,
-                  operands.matrix(),
-                  false),
-              new RotaryAngles(Frequencies.linear(1e4, 2), headSize, angles),
-              new Rotary(
-                  heads + keyHeads,
-                  headSize,
-                  shape.packedWidth(),
-                  angles,
-                  operands.matrix(),
-                  true));
+              new RotaryAngles(Frequencies.of(5e5, headSize / 2), angles),
+              new Rotary(rotated, headSize, headSize, shape.packedWidth(), angles, operands.matrix(), false),
+              new Rotary(rotated, headSize, headSize, shape.packedWidth(), angles, operands.matrix(), true),
+              new RotaryAngles(Frequencies.scaled(1e4, part / 2, 1.2, (_, plain) -> plain / 2), fewer),
+              new Rotary(rotated, headSize, part, shape.packedWidth(), fewer, operands.matrix(), true));
         });
   }
 }

@@ -1,5 +1,6 @@
 package io.zero4j.graph.op;
 
+import java.util.Arrays;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.AttentionShape;
@@ -27,7 +28,7 @@ class ShapeKernelsTest {
           Buffer right = operands.matrix();
           List<Op> ops = new ArrayList<>();
           for (Pointwise.Formula formula : Pointwise.Formula.values()) {
-            ops.add(new Pointwise(formula, left, right, operands.matrix()));
+            ops.add(new Pointwise(formula, left, right, 0.7f, operands.matrix()));
           }
           ops.add(
               new CopyColumns(
@@ -82,6 +83,20 @@ class ShapeKernelsTest {
                   packed.matrix(),
                   QkNormBackward.sums(floats, shape),
                   QkNormBackward.sums(floats, shape)));
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({"FP32, 3", "FP16, 4", "BF16, 16"})
+  void blockDiagonals(DataType type, int rank) {
+    BlockDiagonal.Blocks blocks = new BlockDiagonal.Blocks(List.of(0, 96), List.of(64, 33), rank, 1.5f);
+    KernelOracle.checkAll(
+        KernelOracle.tolerance(type),
+        bench -> {
+          Operands operands = new Operands(bench, type, 97, rank);
+          return Arrays.stream(BlockDiagonal.Direction.values())
+              .<Op>map(direction -> new BlockDiagonal(blocks, operands.matrix(), operands.rows(2 * 130), direction))
+              .toList();
         });
   }
 }

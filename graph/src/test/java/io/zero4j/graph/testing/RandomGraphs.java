@@ -1,5 +1,7 @@
 package io.zero4j.graph.testing;
 
+import io.zero4j.sharding.Initializer;
+import io.zero4j.graph.Lora;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Dataset;
 import io.zero4j.graph.Example;
@@ -7,7 +9,7 @@ import io.zero4j.graph.Layers;
 import io.zero4j.graph.Model;
 import io.zero4j.graph.Shape;
 import io.zero4j.graph.Value;
-import io.zero4j.graph.rewrite.Fusions;
+import io.zero4j.graph.rewrite.Rewrites;
 import io.zero4j.sharding.Parameter;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -35,16 +37,22 @@ public final class RandomGraphs {
 
   private RandomGraphs(long seed) {
     random = new SplittableRandom(seed);
-    net = Layers.seeded(seed);
+    net = Layers.of(seed, RandomGraphs::withoutZeros);
     shared = net.matrix("shared", WIDTH, WIDTH);
   }
 
   public static Model model(long seed) {
-    return model(seed, Fusions::apply);
+    return model(seed, Rewrites::standard);
   }
 
   public static Model model(long seed, UnaryOperator<Dag> rewrites) {
     return new RandomGraphs(seed).describe(rewrites);
+  }
+
+  /** An adapter's B starts at zero, which would hide the gradient of its A. */
+  public static Parameter withoutZeros(Parameter fresh) {
+    return fresh.name().contains("lora_B") ? fresh.startingFrom(Initializer.normal(0.3f, 1, fresh.name()))
+        : fresh;
   }
 
   /** Endless examples for all of a layout's inputs. */
@@ -101,7 +109,11 @@ public final class RandomGraphs {
   }
 
   private Layers maybeFrozen(Layers layers) {
-    return random.nextInt(5) == 0 ? layers.frozen() : layers;
+    return switch (random.nextInt(10)) {
+      case 0, 1 -> layers.frozen();
+      case 2, 3 -> layers.withLora(Lora.of(random.nextInt(2, 4), 3));
+      default -> layers;
+    };
   }
 
   private void add(Value value) {

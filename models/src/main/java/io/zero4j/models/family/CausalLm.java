@@ -1,12 +1,14 @@
 package io.zero4j.models.family;
 
+import io.zero4j.graph.Lora;
+import java.util.Optional;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Layers;
 import io.zero4j.graph.Model;
 import io.zero4j.graph.ParameterSource;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.compile.CompiledModel;
-import io.zero4j.graph.rewrite.Fusions;
+import io.zero4j.graph.rewrite.Rewrites;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.TrainingPass;
 import io.zero4j.runtime.BadInputException;
@@ -30,6 +32,7 @@ final class CausalLm implements LanguageModel {
   private final Architecture architecture;
   private final Architecture.Outline outline;
   private final String json;
+  private final Optional<Lora> lora;
   private final Model oneToken;
   private final Map<String, Parameter> byName = new HashMap<>();
 
@@ -45,7 +48,8 @@ final class CausalLm implements LanguageModel {
     }
   }
 
-  CausalLm(Architecture architecture, String json, ParameterSource source, long seed) {
+  CausalLm(Architecture architecture, String json, ParameterSource source, long seed, Optional<Lora> lora) {
+    this.lora = lora;
     this.architecture = architecture;
     this.outline = architecture.outline();
     this.json = json;
@@ -56,7 +60,7 @@ final class CausalLm implements LanguageModel {
   }
 
   private Body describe(Layers root, int length) {
-    Layers layers = root.withDeviation(outline.deviation());
+    Layers layers = lora.map(root::withLora).orElse(root).withDeviation(outline.deviation());
     Layers body = layers.in(architecture.names().body());
     Parameter tokens =
         body.table(architecture.names().tokens(), outline.vocabulary(), outline.width());
@@ -77,13 +81,13 @@ final class CausalLm implements LanguageModel {
 
   private Dag lossGraph(int length) {
     Body body = describe(length);
-    return Fusions.apply(Dag.of(body.loss(body.logits(body.hiddenStates))));
+    return Rewrites.standard(Dag.of(body.loss(body.logits(body.hiddenStates))));
   }
 
   /** The logits of the token that follows {@code position}. */
   Dag nextTokenGraph(int length, int position) {
     Body body = describe(length);
-    return Fusions.apply(Dag.of(body.logits(body.hiddenStates.slice(0, position, 1))));
+    return Rewrites.standard(Dag.of(body.logits(body.hiddenStates.slice(0, position, 1))));
   }
 
   @Override

@@ -1,5 +1,10 @@
 package io.zero4j.models.family;
 
+import java.util.stream.Collectors;
+import java.util.List;
+import io.zero4j.graph.Lora;
+import java.util.Optional;
+import java.util.regex.Pattern;
 import io.zero4j.graph.ParameterSource;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.file.ConfigFile;
@@ -16,24 +21,42 @@ public final class Family {
   static final String HEAD = "lm_head";
   private static final String WEIGHT = ".weight";
 
-  /** A family whose language model is the class {@code stem + ending} in Transformers. */
-  private record Known(String stem, String ending, Function<Settings, Architecture> reader) {}
+  /** Where a multimodal folder keeps its text model, in both of Transformers' spellings. */
+  private static final Pattern TEXT_MODEL = Pattern.compile("^(model\\.language_model\\.|language_model\\.(model\\.)?)");
 
-  private static final Map<String, Known> BY_MODEL_TYPE =
-      new TreeMap<>(
-          Map.of(
-              "gpt2",
-                  new Known("GPT2", "LMHeadModel", settings -> new Gpt2(Gpt2Config.read(settings))),
-              "llama", new Known("Llama", "ForCausalLM", Llama::new),
-              "qwen2", new Known("Qwen2", "ForCausalLM", Qwen2::new),
-              "qwen3", new Known("Qwen3", "ForCausalLM", Qwen3::new)));
+  private static final Pattern VISION = Pattern.compile("(model\\.)?(vision_tower|multi_modal_projector)\\..*");
+
+  /**
+   * A family whose language model is the class {@code stem + ending} in Transformers.
+   *
+   * @param defaults JSON
+   */
+  record Known(String type, String stem, String ending, String defaults, Function<Settings, Architecture> reader) {
+    Known(String type, String stem, String defaults, Function<Settings, Architecture> reader) {
+      this(type, stem, "ForCausalLM", defaults, reader);
+    }
+  }
+
+  private static final Known GEMMA = new Known("gemma3_text", "Gemma3", Gemma3.DEFAULTS, Gemma3::new);
+  private static final List<Known> KNOWN =
+      List.of(
+          new Known("gpt2", "GPT2", "LMHeadModel", "{}", settings -> new Gpt2(Gpt2Config.read(settings))),
+          new Known("llama", "Llama", "{}", Llama::new),
+          new Known("mistral", "Mistral", Mistral.DEFAULTS, Mistral::new),
+          new Known("qwen2", "Qwen2", Qwen2.DEFAULTS, Qwen2::new),
+          new Known("qwen3", "Qwen3", Qwen3.DEFAULTS, Qwen3::new),
+          new Known("phi3", "Phi3", Phi3.DEFAULTS, Phi3::new),
+          GEMMA);
 
   private final Architecture architecture;
   private final String json;
+  private final boolean multimodal;
 
-  private Family(Architecture architecture, String json) {
-    this.architecture = architecture;
-    this.json = json;
+  private Family(ConfigFile file, Known known, OptionalDouble dropout, boolean multimodal) {
+    Settings settings = new Settings(file, known, dropout);
+    this.architecture = known.reader.apply(settings);
+    this.json = settings.json();
+    this.multimodal = multimodal;
   }
 
   /**
@@ -44,18 +67,20 @@ public final class Family {
    */
   public static Family of(ConfigFile file, OptionalDouble dropout) {
     String named = file.texts("architectures").stream().findFirst().orElse("");
-    String implied = named.replaceFirst("(LMHeadModel|ForCausalLM)$", "").toLowerCase(Locale.ROOT);
-    Known known = BY_MODEL_TYPE.get(file.text("model_type", implied));
-    if (known == null) {
-      throw file.refuse(
-          "model_type",
-          "the supported architectures are "
-              + String.join(", ", BY_MODEL_TYPE.keySet())
-              + ", so use such a model");
+    String implied = KNOWN.stream().filter(known -> named.equalsIgnoreCase(known.stem + known.ending)).map(Known::type).findAny().orElse("");
+    String type = file.text("model_type", implied);
+    if (type.equals("gemma3")) {
+      Settings.forbidQuantization(file);
+      if (!file.has("text_config")) {
+        throw file.refuse("text_config", "a multimodal Gemma 3 keeps its text model's settings there. For a text model, set model_type to gemma3_text");
+      }
+      return new Family(file.section("text_config"), GEMMA, dropout, true);
     }
-    Settings settings = new Settings(file, known.stem, known.ending, dropout);
-    Architecture architecture = known.reader.apply(settings);
-    return new Family(architecture, settings.json());
+    String supported = KNOWN.stream().map(Known::type).collect(Collectors.joining(", "));
+    Known known =
+        KNOWN.stream().filter(each -> each.type.equals(type)).findAny()
+            .orElseThrow(() -> file.refuse("model_type", "the supported architectures are " + supported + " and gemma3, so use such a model"));
+    return new Family(file, known, dropout, false);
   }
 
   /**
@@ -63,6 +88,10 @@ public final class Family {
    * weights.
    */
   public void respell(StoredWeights stored) {
+    if (multimodal) {
+      stored.passOver(VISION);
+      stored.rename(name -> TEXT_MODEL.matcher(name).replaceFirst(""));
+    }
     Architecture.Names names = architecture.names();
     String prefix = names.body() + ".";
     stored.rename(
@@ -74,7 +103,7 @@ public final class Family {
   }
 
   /** Makes the model. Fresh weights are distributed as Transformers makes them. */
-  public LanguageModel build(ParameterSource source, long seed) {
-    return new CausalLm(architecture, json, source, seed);
+  public LanguageModel build(ParameterSource source, long seed, Optional<Lora> lora) {
+    return new CausalLm(architecture, json, source, seed, lora);
   }
 }

@@ -1,42 +1,27 @@
 package io.zero4j.models.family;
 
-import io.zero4j.graph.Layers;
-import io.zero4j.graph.Value;
+import io.zero4j.graph.node.Attention;
 import io.zero4j.graph.node.Embedding;
-import io.zero4j.models.file.ConfigFile;
+import io.zero4j.graph.op.Frequencies;
+import io.zero4j.graph.Layers;
+import java.util.List;
 import io.zero4j.sharding.Parameter;
-import java.util.OptionalInt;
 import java.util.regex.Pattern;
-
-/**
- * Llama: rotary positions, RMS norms, grouped queries and SwiGLU. Many families differ in a part of
- * it.
- */
+import io.zero4j.graph.Value;
+/** Llama: rotary positions, RMS norms, grouped queries and SwiGLU. Many families differ in a part of it. */
 class Llama implements Architecture {
   private static final Names NAMES =
-      new Names(
-          "model",
-          "embed_tokens",
-          "max_position_embeddings",
-          Pattern.compile(".*\\.rotary_emb\\.inv_freq"));
+      new Names("model", "embed_tokens", "max_position_embeddings", Pattern.compile(".*\\.rotary_emb\\.inv_freq"));
 
   final LlamaConfig config;
 
   Llama(Settings settings) {
-    this(
-        LlamaConfig.read(
-            settings,
-            new LlamaConfig.Defaults(32_000, 2048, 11_008, OptionalInt.empty()),
-            biases(settings.file)));
+    boolean bias = settings.file.flag("attention_bias", false);
+    this(LlamaConfig.read(settings, new LlamaConfig.Biases(bias, bias, settings.file.flag("mlp_bias", false))));
   }
 
   Llama(LlamaConfig config) {
     this.config = config;
-  }
-
-  private static LlamaConfig.Biases biases(ConfigFile file) {
-    boolean attention = file.flag("attention_bias", false);
-    return new LlamaConfig.Biases(attention, attention, file.flag("mlp_bias", false));
   }
 
   @Override
@@ -51,37 +36,56 @@ class Llama implements Architecture {
 
   @Override
   public Value hiddenStates(Layers body, Value ids, Parameter tokens) {
-    Value x = body.apply("embedding", new Embedding(tokens, null, config.paddingId()), ids);
+    Value x = embedding(body, ids, tokens);
     for (int i = 0; i < config.layers(); i++) {
-      x = block(body.block("layers." + i), x);
+      x = block(body.block("layers." + i), i, x);
     }
     return norm(body, "norm", x);
   }
 
-  Value block(Layers layer, Value input) {
-    Value x = input.plus(attention(layer.in("self_attn"), norm(layer, "input_layernorm", input)));
+  Value embedding(Layers body, Value ids, Parameter tokens) {
+    return body.apply("embedding", new Embedding(tokens, null, config.paddingId()), ids);
+  }
+
+  Value block(Layers layer, int index, Value input) {
+    Value x = input.plus(attention(layer.in("self_attn"), index, norm(layer, "input_layernorm", input)));
     return x.plus(mlp(layer.in("mlp"), norm(layer, "post_attention_layernorm", x)));
   }
 
-  Value attention(Layers attn, Value x) {
-    Value queries = attn.rotary(heads(attn, "q", x, config.heads()), config.rotary());
-    Value keys = attn.rotary(heads(attn, "k", x, config.keyHeads()), config.rotary());
-    Value values = heads(attn, "v", x, config.keyHeads());
-    Value attended = attn.causalAttention(queries, keys, values, config.attentionDropout());
+  Value attention(Layers attn, int index, Value x) {
+    List<Value> qkv = queriesKeysValues(attn, x);
+    Frequencies rotary = rope(index).forLength(x.shape().sizes().getFirst());
+    List<Value> rotated = List.of(attn.rotary(qkv.get(0), rotary), attn.rotary(qkv.get(1), rotary), qkv.get(2));
+    Value attended = attn.attention(rotated, scores(index), config.attentionDropout());
     return attn.linear("o_proj", attended, outline().width(), config.biases().output());
   }
 
-  /** The queries, keys or values, as [length, heads, head size]. */
-  Value heads(Layers attn, String letter, Value x, int count) {
-    return attn.linear(letter + "_proj", x, count * config.headSize(), config.biases().qkv())
-        .reshape(-1, count, config.headSize());
+  /** Each as [length, heads, head size]. */
+  List<Value> queriesKeysValues(Layers attn, Value x) {
+    return List.of(heads(attn, "q_proj", x, config.heads()), heads(attn, "k_proj", x, config.keyHeads()), heads(attn, "v_proj", x, config.keyHeads()));
+  }
+
+  private Value heads(Layers attn, String name, Value x, int count) {
+    return attn.linear(name, x, count * config.headSize(), config.biases().qkv()).reshape(-1, count, config.headSize());
+  }
+
+  Rope rope(int index) {
+    return config.rope();
+  }
+
+  Attention.Scores scores(int index) {
+    return Attention.Scores.plain(true, config.headSize());
   }
 
   Value mlp(Layers mlp, Value x) {
     boolean bias = config.biases().mlp();
     Value gate = mlp.linear("gate_proj", x, config.innerWidth(), bias);
     Value up = mlp.linear("up_proj", x, config.innerWidth(), bias);
-    return mlp.linear("down_proj", gate.swiglu(up), outline().width(), bias);
+    return mlp.linear("down_proj", gated(gate, up), outline().width(), bias);
+  }
+
+  Value gated(Value gate, Value up) {
+    return gate.swiglu(up);
   }
 
   Value norm(Layers layers, String name, Value x) {

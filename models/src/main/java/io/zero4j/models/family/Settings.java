@@ -18,8 +18,10 @@ final class Settings {
   private final OptionalDouble dropout;
   private final Map<String, Object> changes = new TreeMap<>();
 
-  /** For a family whose language model is the class {@code stem + ending} in Transformers. */
-  Settings(ConfigFile file, String stem, String ending, OptionalDouble dropout) {
+  Settings(ConfigFile file, Family.Known family, OptionalDouble dropout) {
+    String stem = family.stem();
+    String ending = family.ending();
+    file.assume(family.defaults());
     this.file = file;
     this.dropout = dropout;
     if (!Set.of(stem + ending, stem + "Model")
@@ -33,14 +35,22 @@ final class Settings {
     file.require("is_causal", true);
     file.require("add_cross_attention", false);
     file.forbid("pruned_heads", "pruning is not supported, so use a model with all its heads");
-    file.forbid(
-        "quantization_config", "quantized weights are not supported, so use the original model");
+    forbidQuantization(file);
+    if (family.type().equals("phi3") && file.has("auto_map")) {
+      // Phi-3 was published with the code that Transformers now has, and the export holds no code.
+      changes.put("auto_map", Map.of());
+    } else {
     file.forbid(
         "auto_map",
         "models with code of their own are not supported. Remove the key if this is a plain "
             + stem);
-    changes.put("model_type", stem.toLowerCase(Locale.ROOT));
+    }
+    changes.put("model_type", family.type());
     changes.put("architectures", List.of(stem + ending));
+  }
+
+  static void forbidQuantization(ConfigFile file) {
+    file.forbid("quantization_config", "quantized weights are not supported, so use the original model");
   }
 
   /** Reads the rest of an outline, given the family's defaults for the vocabulary and the head. */

@@ -1,6 +1,7 @@
 package io.zero4j.models.file;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.MissingNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.text.Spelling;
@@ -47,6 +48,9 @@ public final class ConfigFile {
   private final Map<String, Integer> defaultSizes = new TreeMap<>();
   private final Map<String, ConfigFile> sections = new TreeMap<>();
 
+  /** What an absent key holds; one that is null stays so. */
+  private JsonNode defaults = MissingNode.getInstance();
+
   private ConfigFile(ObjectNode root, String source) {
     this.root = root;
     this.source = source;
@@ -59,6 +63,11 @@ public final class ConfigFile {
   /** Parses text that messages call {@code source}. */
   public static ConfigFile parse(String json, String source) {
     return new ConfigFile(Json.parse(json.getBytes(StandardCharsets.UTF_8), source), source);
+  }
+
+  /** Takes the keys of this JSON object where the file lacks them, before any getter's fallback. */
+  public void assume(String json) {
+    defaults = Json.parse(json.getBytes(StandardCharsets.UTF_8), "the defaults");
   }
 
   /** Whether the key is there, and not null. */
@@ -91,6 +100,9 @@ public final class ConfigFile {
         || value.doubleValue() < 1
         || value.doubleValue() > most) {
       throw refuse(key, "use a whole number from 1 to " + most);
+    }
+    if (!root.has(key)) {
+      defaultSizes.put(key, value.intValue());
     }
     return value.intValue();
   }
@@ -132,6 +144,15 @@ public final class ConfigFile {
     return value.valueStream().map(JsonNode::asText).toList();
   }
 
+  /** A list of finite numbers that are not negative, which is empty where the key is absent. */
+  public List<Double> numbers(String key) {
+    JsonNode value = ask(key);
+    if (has(key) && !(value.isArray() && value.valueStream().allMatch(each -> each.isNumber() && Float.isFinite(each.floatValue()) && each.doubleValue() >= 0))) {
+      throw refuse(key, "use a list of numbers that are 0 or more");
+    }
+    return value.valueStream().map(JsonNode::doubleValue).toList();
+  }
+
   /** Refuses a switch that is not at its default, {@code supported}. */
   public void require(String key, boolean supported) {
     if (flag(key, supported) != supported) {
@@ -152,7 +173,7 @@ public final class ConfigFile {
 
   /** The refusal of what a key holds. */
   public BadInputException refuse(String key, String cure) {
-    String value = root.has(key) ? root.path(key).toString() : "absent";
+    String value = root.has(key) ? root.path(key).toString() : defaults.has(key) ? "absent, which means " + defaults.path(key) : "absent";
     String quote =
         value.length() > LONGEST_QUOTE ? value.substring(0, LONGEST_QUOTE) + "..." : value;
     return new BadInputException(source + ": " + key + " is " + quote + ": " + cure);
@@ -229,7 +250,7 @@ public final class ConfigFile {
 
   private JsonNode ask(String key) {
     asked.add(key);
-    return root.path(key);
+    return root.has(key) ? root.path(key) : defaults.path(key);
   }
 
   /** The file's text with {@code changes}. */

@@ -72,9 +72,7 @@ public final class StoredWeights {
               + name
               + ", which its config.json asks for: use the config.json that was saved with these weights");
     }
-    long[] shape = fresh.shape().stream().mapToLong(Long::longValue).toArray();
-    return Parameter.of(name, tensor.initializer(fresh.shape()), shape)
-        .paddedTo(fresh.paddedElements());
+    return fresh.startingFrom(tensor.initializer(fresh.shape()));
   }
 
   /** Refuses tensors that the model has no place for. */

@@ -1,20 +1,36 @@
 package io.zero4j.runtime.op;
 
 /**
- * The sizes of self-attention, scaled by one over the root of the head size. A token's row of the
+ * The sizes of self-attention. A token's row of the
  * packed input holds its query heads, then its key heads, then its value heads.
  *
  * @param keyHeads divides {@code heads}; consecutive query heads share a key and value head
  * @param causal whether a query sees only the keys up to its own position, or all of them
+ * @param window how many keys up to its own position a query sees at most; the length for all
+ * @param scale of the scores
  */
 public record AttentionShape(
-    int batch, int length, int heads, int keyHeads, int headSize, boolean causal) {
+    int batch, int length, int heads, int keyHeads, int headSize, boolean causal, int window, float scale) {
+  public AttentionShape {
+    window = Math.min(window, length);
+  }
+
+  /** Attention without a window, scaled by one over the root of the head size. */
+  public AttentionShape(int batch, int length, int heads, int keyHeads, int headSize, boolean causal) {
+    this(batch, length, heads, keyHeads, headSize, causal, length, (float) (1 / Math.sqrt(headSize)));
+  }
+
   /** Causal attention. */
   public AttentionShape(int batch, int length, int heads, int keyHeads, int headSize) {
     this(batch, length, heads, keyHeads, headSize, true);
   }
 
-  /** How many of the first keys a query sees. */
+  /** The first key that a query sees. */
+  int firstKeySeenBy(int query) {
+    return Math.max(0, query + 1 - window);
+  }
+
+  /** The end of the keys that a query sees. */
   int keysSeenBy(int query) {
     return causal ? query + 1 : length;
   }
@@ -34,10 +50,6 @@ public record AttentionShape(
     return (long) batch * heads * length;
   }
 
-  public float scale() {
-    return (float) (1 / Math.sqrt(headSize));
-  }
-
   /**
    * The fp32 scratch of {@link AttentionBackward}: a query gradient, then a sum, for each query.
    */
@@ -45,8 +57,9 @@ public record AttentionShape(
     return queries() * (headSize + 1);
   }
 
-  /** The operations of one GEMM over the scores, of which a causal mask leaves half. */
+  /** The operations of one GEMM over the scores, without those that are masked. */
   public long productFlops() {
-    return queries() * length * headSize * (causal ? 1 : 2);
+    long outside = (long) (length - window) * (length - window);
+    return (long) batch * heads * headSize * ((long) length * length * (causal ? 1 : 2) - outside);
   }
 }

@@ -84,7 +84,8 @@ final class HostAttention {
         Panel weights = score(queries, first, end, seen);
         for (int query = first; query < end; query++) {
           int row = (query - first) * seen;
-          float max = Simd.max(scores, row, shape.keysSeenBy(query));
+          int from = shape.firstKeySeenBy(query);
+          float max = Simd.max(scores, row + from, shape.keysSeenBy(query) - from);
           exponentiate(row, query, seen, max);
           float sum = Simd.sum(scores, row, seen);
           Simd.scale(scores, row, seen, 1 / sum);
@@ -166,9 +167,10 @@ final class HostAttention {
     return block;
   }
 
-  /** Takes the whole row, since whole vectors are faster, and then masks the query's future. */
+  /** Takes the whole row, since whole vectors are faster, and then masks what the query does not see. */
   private void exponentiate(int row, int query, int seen, float shift) {
     Simd.exp(scores, row, seen, shift);
+    Arrays.fill(scores, row, row + shape.firstKeySeenBy(query), 0);
     Arrays.fill(scores, row + shape.keysSeenBy(query), row + seen, 0);
   }
 

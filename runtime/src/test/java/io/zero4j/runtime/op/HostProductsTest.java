@@ -68,14 +68,14 @@ class HostProductsTest {
 
   @ParameterizedTest
   @CsvSource({
-    "FP32, 1, 1, 1, 1, 1, true",
-    "FP32, 2, 131, 4, 2, 5, true",
-    "BF16, 2, 70, 3, 3, 8, true",
-    "FP32, 2, 70, 4, 2, 5, false"
+    "FP32, 1, 1, 1, 1, 1, true, 1",
+    "FP32, 2, 131, 4, 2, 5, true, 131",
+    "BF16, 2, 70, 3, 3, 8, true, 70",
+    "FP32, 2, 70, 4, 2, 5, false, 70", "FP32, 2, 131, 4, 2, 5, true, 9"
   })
   void attentionMatchesItsFormulaAndItsSlopes(
-      DataType type, int batch, int length, int heads, int keyHeads, int size, boolean causal) {
-    AttentionShape shape = new AttentionShape(batch, length, heads, keyHeads, size, causal);
+      DataType type, int batch, int length, int heads, int keyHeads, int size, boolean causal, int window) {
+    AttentionShape shape = new AttentionShape(batch, length, heads, keyHeads, size, causal, window, (float) (1 / Math.sqrt(size)));
     Buffer packed = random(type, batch * length * shape.packedWidth());
     Buffer output = random(type, batch * length * shape.outputWidth());
     Buffer outputGradient = random(type, output.elements());
@@ -113,7 +113,7 @@ class HostProductsTest {
         int keyHead = shape.heads() + head / (shape.heads() / shape.keyHeads());
         double total = 0;
         int start = token - token % shape.length();
-        for (int seen = start;
+        for (int seen = Math.max(start, token + 1 - shape.window());
             seen < (shape.causal() ? token + 1 : start + shape.length());
             seen++) {
           int key = seen * shape.packedWidth() + keyHead * size;

@@ -9,8 +9,8 @@ import io.zero4j.graph.op.SwigluForward;
 import io.zero4j.runtime.Buffer;
 import java.util.List;
 
-/** {@code silu(gate) * up}, of an input whose rows hold the gate and then up. */
-public record Swiglu() implements Rematerializing {
+/** {@code silu(gate) * up}, or the same with GELU, of an input whose rows hold the gate and then up. */
+public record GatedLinearUnit(boolean gelu) implements Rematerializing {
   @Override
   public Shape shape(List<Shape> inputs) {
     return inputs.getFirst().withWidth(inputs.getFirst().width() / 2);
@@ -18,14 +18,14 @@ public record Swiglu() implements Rematerializing {
 
   @Override
   public void forward(ForwardContext context) {
-    context.launch(new SwigluForward(context.input(0), width(context), context.output()));
+    context.launch(new SwigluForward(context.input(0), width(context), gelu, context.output()));
   }
 
   @Override
   public void backward(BackwardContext context) {
     Buffer inputThenGradient = context.copy(context.input(0));
     SwigluForward forward =
-        new SwigluForward(inputThenGradient, width(context), context.rematerializedOutput());
+        new SwigluForward(inputThenGradient, width(context), gelu, context.rematerializedOutput());
     context.launch(new SwigluBackward(forward, context.outputGradient()));
     context.addInputGradient(0, inputThenGradient);
   }

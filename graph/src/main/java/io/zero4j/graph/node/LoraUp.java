@@ -1,0 +1,76 @@
+package io.zero4j.graph.node;
+
+import io.zero4j.graph.BackwardContext;
+import io.zero4j.graph.op.BlockDiagonal;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.graph.ForwardContext;
+import io.zero4j.runtime.op.Gemm;
+import java.util.List;
+import io.zero4j.runtime.op.Matrix;
+import io.zero4j.graph.Node;
+import io.zero4j.graph.NodeContext;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.graph.Shape;
+/**
+ * The second half of adapters of one rank and scale, plus a second input as the residual if there is
+ * one. Their matrices are spread over the diagonal of one, so that a single GEMM serves all.
+ *
+ * @param outputs of the stacked layer, in which those without an adapter get zeros
+ */
+public record LoraUp(List<Part> parts, int outputs) implements Node {
+  /** An adapter, and where its layer's outputs start among the stack's. */
+  public record Part(LoraAdapter adapter, int firstOutput) {}
+
+  @Override
+  public Shape shape(List<Shape> inputs) {
+    return inputs.getFirst().withWidth(outputs);
+  }
+
+  @Override
+  public List<Parameter> parameters() {
+    return parts.stream().map(part -> part.adapter.up()).toList();
+  }
+
+  @Override
+  public long flops(List<Shape> inputs) {
+    return 2 * inputs.getFirst().elements() / parts.size() * parts.stream().mapToLong(part -> part.adapter.outputs()).sum();
+  }
+
+  @Override
+  public void forward(ForwardContext context) {
+    Matrix diagonal = diagonal(context);
+    context.launch(new BlockDiagonal(blocks(), context.weights(parameters()), diagonal.buffer(), BlockDiagonal.Direction.SPREAD));
+    Buffer residual = context.inputCount() > 1 ? context.input(1) : null;
+    context.launch(new Gemm(Matrix.of(context.input(0), width()), diagonal.transpose(), context.output(), null, residual));
+  }
+
+  @Override
+  public void backward(BackwardContext context) {
+    Matrix incoming = Matrix.of(context.outputGradient(), outputs);
+    context.gradient(
+        parameters(),
+        gradient -> {
+          Buffer whole = context.scratch(context.type(), (long) outputs * width());
+          context.launchAside(new Gemm(incoming.transpose(), Matrix.of(context.input(0), width()), whole));
+          context.launchAside(new BlockDiagonal(blocks(), gradient.buffer(), whole, gradient.add() ? BlockDiagonal.Direction.ADD : BlockDiagonal.Direction.COLLECT));
+        });
+    context.launch(new Gemm(incoming, diagonal(context), context.inputGradient(0)));
+    if (context.inputCount() > 1) {
+      context.addInputGradient(1, incoming.buffer());
+    }
+  }
+
+  private Matrix diagonal(NodeContext context) {
+    return Matrix.of(context.saved("diagonal", context.type(), (long) outputs * width()), width());
+  }
+
+  private BlockDiagonal.Blocks blocks() {
+    LoraAdapter any = parts.getFirst().adapter;
+    return new BlockDiagonal.Blocks(
+        parts.stream().map(Part::firstOutput).toList(), parts.stream().map(part -> part.adapter.outputs()).toList(), any.rank(), any.scale());
+  }
+
+  private int width() {
+    return parts.size() * parts.getFirst().adapter.rank();
+  }
+}

@@ -1,0 +1,25 @@
+package io.zero4j.graph.rewrite;
+
+import io.zero4j.graph.Dag;
+import java.util.List;
+/** The order of the rewrites that every model gets. */
+public final class Rewrites {
+  private static final Rewriter.Rule CONCATS = new ConcatFusion();
+  private static final Rewriter.Rule RESIDUALS = new ResidualFusion();
+  private static final Rewriter.Rule ADAPTERS = new LoraRewrite();
+  private static final Rewriter.Rule LOSS = new LossFusion();
+
+  private Rewrites() {}
+
+  /** Adapters come after stacking, so that they are stacked too, and before a head is fused away. */
+  public static Dag standard(Dag graph) {
+    return graph.result().modelHasAdapters()
+        ? Rewriter.rewrite(Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS)), List.of(ADAPTERS, LOSS))
+        : Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS, LOSS));
+  }
+
+  /** Only what changes the mathematics: the oracle of the fusions. */
+  public static Dag unfused(Dag graph) {
+    return Rewriter.rewrite(graph, List.of(ADAPTERS));
+  }
+}
