@@ -58,11 +58,10 @@ import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_BOOLEAN;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_FLOAT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_INT32;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_HEUR_MODE_A;
-import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_BINARY_SELECT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_ADD;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_BINARY_SELECT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_CMP_GE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_CMP_GT;
-
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_GEN_INDEX;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_RNG_DISTRIBUTION_BERNOULLI;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_DATA_TYPE;
@@ -197,12 +196,26 @@ final class CudnnGraph {
     Tensor row = index(scores, 2);
     Tensor column = index(scores, 3);
     Tensor size = byValue(CUDNN_DATA_INT32, window);
-    Tensor end = pointwise(CUDNN_POINTWISE_ADD, CUDNN_DATA_INT32, NO_AXIS, virtual(CUDNN_DATA_INT32, scores.sizes()), column, size);
+    Tensor end =
+        pointwise(
+            CUDNN_POINTWISE_ADD,
+            CUDNN_DATA_INT32,
+            NO_AXIS,
+            virtual(CUDNN_DATA_INT32, scores.sizes()),
+            column,
+            size);
     return keptWhere(scores, CUDNN_POINTWISE_CMP_GT, end, row);
   }
 
   private Tensor keptWhere(Tensor scores, int comparison, Tensor left, Tensor right) {
-    Tensor seen = pointwise(comparison, CUDNN_DATA_BOOLEAN, NO_AXIS, virtual(CUDNN_DATA_BOOLEAN, scores.sizes()), left, right);
+    Tensor seen =
+        pointwise(
+            comparison,
+            CUDNN_DATA_BOOLEAN,
+            NO_AXIS,
+            virtual(CUDNN_DATA_BOOLEAN, scores.sizes()),
+            left,
+            right);
     return map(CUDNN_POINTWISE_BINARY_SELECT, scores, scalar(Float.NEGATIVE_INFINITY), seen);
   }
 

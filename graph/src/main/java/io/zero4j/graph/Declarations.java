@@ -1,11 +1,11 @@
 package io.zero4j.graph;
 
-import java.util.HashMap;
-import io.zero4j.graph.node.LoraAdapter;
 import io.zero4j.graph.node.DropoutSite;
+import io.zero4j.graph.node.LoraAdapter;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.Parameter;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.Map;

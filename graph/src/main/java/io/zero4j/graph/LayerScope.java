@@ -1,13 +1,14 @@
 package io.zero4j.graph;
 
+import io.zero4j.graph.node.LoraAdapter;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.host.Counted;
 import io.zero4j.sharding.Initializer;
-import io.zero4j.graph.node.LoraAdapter;
-import org.jspecify.annotations.Nullable;
-import java.util.OptionalDouble;
 import io.zero4j.sharding.Parameter;
+import java.util.OptionalDouble;
 import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Where a {@link Layers} stands in its model, and how it makes parameters.
  *
@@ -15,7 +16,13 @@ import java.util.function.UnaryOperator;
  * @param block empty outside blocks
  * @param deviation of fresh weights; empty for one over the root of their width
  */
-record LayerScope(Declarations declared, String prefix, String block, OptionalDouble deviation, UnaryOperator<Parameter> treatment, @Nullable Lora lora) {
+record LayerScope(
+    Declarations declared,
+    String prefix,
+    String block,
+    OptionalDouble deviation,
+    UnaryOperator<Parameter> treatment,
+    @Nullable Lora lora) {
   LayerScope at(String otherPrefix, String otherBlock) {
     return new LayerScope(declared, otherPrefix, otherBlock, deviation, treatment, lora);
   }
@@ -39,21 +46,34 @@ record LayerScope(Declarations declared, String prefix, String block, OptionalDo
   /** Under LoRA, all is frozen but the layers that it trains whole. */
   Parameter declare(Parameter fresh) {
     String layer = fresh.name().replaceFirst("\\.(weight|bias)$", "");
-    return declared.parameter(lora == null || lora.trained.test(layer) ? treatment.apply(fresh) : fresh.frozen());
+    return declared.parameter(
+        lora == null || lora.trained.test(layer) ? treatment.apply(fresh) : fresh.frozen());
   }
 
   /** A weight that is not declared yet. */
   Parameter freshMatrix(String layer, int rows, int width) {
     if (rows < 1 || width < 1) {
-      throw new BadInputException(path(layer) + " cannot have " + rows + " x " + width + " weights: use sizes of 1 or more");
+      throw new BadInputException(
+          path(layer)
+              + " cannot have "
+              + rows
+              + " x "
+              + width
+              + " weights: use sizes of 1 or more");
     }
     String name = path(layer) + ".weight";
-    return Parameter.of(name, Initializer.normal((float) deviation.orElse(1 / Math.sqrt(width)), declared.seed, name), rows, width);
+    return Parameter.of(
+        name,
+        Initializer.normal((float) deviation.orElse(1 / Math.sqrt(width)), declared.seed, name),
+        rows,
+        width);
   }
 
   /** Declares a linear layer's weight, and its adapter if it has one. */
   Parameter linearWeight(String layer, int inputs, int outputs, boolean transposed) {
-    Parameter weight = declare(transposed ? freshMatrix(layer, inputs, outputs) : freshMatrix(layer, outputs, inputs));
+    Parameter weight =
+        declare(
+            transposed ? freshMatrix(layer, inputs, outputs) : freshMatrix(layer, outputs, inputs));
     if (lora != null && lora.adapted.test(path(layer)) && !lora.trained.test(path(layer))) {
       String down = path(layer) + ".lora_A.weight";
       Initializer kaiming = uniform(Counted.key(declared.seed, down), 1 / Math.sqrt(inputs));
@@ -61,7 +81,13 @@ record LayerScope(Declarations declared, String prefix, String block, OptionalDo
           weight,
           new LoraAdapter(
               declared.parameter(treatment.apply(Parameter.of(down, kaiming, lora.rank, inputs))),
-              declared.parameter(treatment.apply(Parameter.of(path(layer) + ".lora_B.weight", Initializer.constant(0), outputs, lora.rank))),
+              declared.parameter(
+                  treatment.apply(
+                      Parameter.of(
+                          path(layer) + ".lora_B.weight",
+                          Initializer.constant(0),
+                          outputs,
+                          lora.rank))),
               (float) lora.scale(),
               declared.dropoutSite(path(layer) + ".lora_dropout", lora.dropout)));
     }
@@ -71,7 +97,8 @@ record LayerScope(Declarations declared, String prefix, String block, OptionalDo
   private static Initializer uniform(long key, double bound) {
     return (first, values) -> {
       for (int i = 0; i < values.length; i++) {
-        values[i] = (float) (bound * Math.scalb((double) Counted.bits(key, first + i), 1 - Long.SIZE));
+        values[i] =
+            (float) (bound * Math.scalb((double) Counted.bits(key, first + i), 1 - Long.SIZE));
       }
     };
   }

@@ -1,11 +1,11 @@
 package io.zero4j.graph;
 
-import io.zero4j.graph.node.Gain;
 import io.zero4j.graph.node.Attention;
 import io.zero4j.graph.node.Concat;
 import io.zero4j.graph.node.CrossEntropyLoss;
 import io.zero4j.graph.node.DropoutSite;
 import io.zero4j.graph.node.Embedding;
+import io.zero4j.graph.node.Gain;
 import io.zero4j.graph.node.Input;
 import io.zero4j.graph.node.Linear;
 import io.zero4j.graph.node.Norm;
@@ -59,7 +59,14 @@ public final class Layers {
 
   @Internal
   public static Layers of(long seed, ParameterSource source) {
-    return new Layers(new LayerScope(new Declarations(seed, source), "", "", OptionalDouble.empty(), UnaryOperator.identity(), null));
+    return new Layers(
+        new LayerScope(
+            new Declarations(seed, source),
+            "",
+            "",
+            OptionalDouble.empty(),
+            UnaryOperator.identity(),
+            null));
   }
 
   /** The layers whose names start with {@code module}. */
@@ -101,8 +108,8 @@ public final class Layers {
   }
 
   /**
-   * Layers that are frozen, and whose linear layers get adapters that are trained. A linear layer over
-   * a matrix that is passed to it gets none.
+   * Layers that are frozen, and whose linear layers get adapters that are trained. A linear layer
+   * over a matrix that is passed to it gets none.
    */
   public Layers withLora(Lora lora) {
     return new Layers(scope.adapting(lora));
@@ -160,7 +167,8 @@ public final class Layers {
 
   /** A fully connected layer on the last axis. */
   public Value linear(String name, Value input, int outputs, boolean bias) {
-    List<Parameter> weight = List.of(scope.linearWeight(name, input.shape().width(), outputs, false));
+    List<Parameter> weight =
+        List.of(scope.linearWeight(name, input.shape().width(), outputs, false));
     return apply(
         name,
         new Linear(weight, bias ? List.of(vector(name + ".bias", 0, outputs)) : List.of(), false),
@@ -175,7 +183,8 @@ public final class Layers {
   /** Transformers' {@code Conv1D}: a linear layer whose weight has a row for each input. */
   @Internal
   public Value transposedLinear(String name, Value input, int outputs) {
-    List<Parameter> weight = List.of(scope.linearWeight(name, input.shape().width(), outputs, true));
+    List<Parameter> weight =
+        List.of(scope.linearWeight(name, input.shape().width(), outputs, true));
     return apply(
         name, new Linear(weight, List.of(vector(name + ".bias", 0, outputs)), true), input);
   }
@@ -220,7 +229,9 @@ public final class Layers {
    */
   public Value rotary(Value heads, double base) {
     if (!(base > 0 && Double.isFinite(base)) || heads.shape().width() % 2 != 0) {
-      throw new BadInputException("%s cannot take %s with the base %s: it needs heads of an even size, and a base above 0".formatted(path("rotary"), heads, base));
+      throw new BadInputException(
+          "%s cannot take %s with the base %s: it needs heads of an even size, and a base above 0"
+              .formatted(path("rotary"), heads, base));
     }
     return rotary(heads, Frequencies.of(base, heads.shape().width() / 2));
   }
@@ -240,12 +251,18 @@ public final class Layers {
    * @param dropout the rate for the softmax's weights
    */
   public Value attention(Value queries, Value keys, Value values, double dropout) {
-    return attention(List.of(queries, keys, values), Attention.Scores.plain(false, queries.shape().width()), dropout);
+    return attention(
+        List.of(queries, keys, values),
+        Attention.Scores.plain(false, queries.shape().width()),
+        dropout);
   }
 
   /** As {@link #attention}, but no position sees a later one. */
   public Value causalAttention(Value queries, Value keys, Value values, double dropout) {
-    return attention(List.of(queries, keys, values), Attention.Scores.plain(true, queries.shape().width()), dropout);
+    return attention(
+        List.of(queries, keys, values),
+        Attention.Scores.plain(true, queries.shape().width()),
+        dropout);
   }
 
   @Internal

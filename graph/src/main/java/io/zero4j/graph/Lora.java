@@ -2,11 +2,12 @@ package io.zero4j.graph;
 
 import io.zero4j.runtime.BadInputException;
 import java.util.function.Predicate;
+
 /**
  * Low-rank adapters, as in PEFT: a linear layer keeps its weights, and learns {@code alpha / rank}
  * times {@code B A x} beside them. It is immutable, and {@link Layers#withLora} applies it. The
- * parameters are named {@code layer.lora_A.weight} and {@code layer.lora_B.weight}; B starts at zero,
- * so training starts from the model as it was.
+ * parameters are named {@code layer.lora_A.weight} and {@code layer.lora_B.weight}; B starts at
+ * zero, so training starts from the model as it was.
  */
 public final class Lora {
   private static final int MOST_RANK = 1 << 16;
@@ -19,9 +20,17 @@ public final class Lora {
   private final double alpha;
   private final boolean rankStabilized;
 
-  private Lora(int rank, double alpha, boolean rankStabilized, double dropout, Predicate<String> adapted, Predicate<String> trained) {
+  private Lora(
+      int rank,
+      double alpha,
+      boolean rankStabilized,
+      double dropout,
+      Predicate<String> adapted,
+      Predicate<String> trained) {
     if (rank < 1 || rank > MOST_RANK || !Float.isFinite((float) alpha) || alpha <= 0) {
-      throw new BadInputException("LoRA cannot have the rank %d and alpha %s: use a rank from 1 to %d, and an alpha above 0".formatted(rank, alpha, MOST_RANK));
+      throw new BadInputException(
+          "LoRA cannot have the rank %d and alpha %s: use a rank from 1 to %d, and an alpha above 0"
+              .formatted(rank, alpha, MOST_RANK));
     }
     this.rank = rank;
     this.alpha = alpha;

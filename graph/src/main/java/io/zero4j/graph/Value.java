@@ -1,23 +1,23 @@
 package io.zero4j.graph;
 
-import io.zero4j.graph.node.GatedLinearUnit;
-import io.zero4j.graph.node.LoraAdapter;
-import java.util.Optional;
-import io.zero4j.sharding.Parameter;
-import io.zero4j.graph.node.Scale;
 import io.zero4j.graph.node.Activation;
 import io.zero4j.graph.node.Arithmetic;
 import io.zero4j.graph.node.Concat;
+import io.zero4j.graph.node.GatedLinearUnit;
 import io.zero4j.graph.node.Gelu;
+import io.zero4j.graph.node.LoraAdapter;
 import io.zero4j.graph.node.MeanOverPositions;
 import io.zero4j.graph.node.Reshape;
+import io.zero4j.graph.node.Scale;
 import io.zero4j.graph.node.Slice;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
+import io.zero4j.sharding.Parameter;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -129,9 +129,12 @@ public final class Value {
 
   private Value gated(String layer, boolean gelu, Value up) {
     if (!shape.equals(up.shape) || shape.sizes().isEmpty()) {
-      throw new BadInputException("%s cannot take %s and %s: it needs rows of equal shapes".formatted(scope.path(layer), this, up));
+      throw new BadInputException(
+          "%s cannot take %s and %s: it needs rows of equal shapes"
+              .formatted(scope.path(layer), this, up));
     }
-    return then(layer, new Concat(shape.sizes().size() - 1), up).then(layer, new GatedLinearUnit(gelu));
+    return then(layer, new Concat(shape.sizes().size() - 1), up)
+        .then(layer, new GatedLinearUnit(gelu));
   }
 
   /** The same elements in other sizes, of which one may be -1 for whatever is left. */

@@ -1,11 +1,11 @@
 package io.zero4j.graph;
 
-import io.zero4j.graph.node.Attention;
-import io.zero4j.graph.op.Frequencies;
-import io.zero4j.graph.testing.RandomGraphs;
 import static java.util.Map.entry;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.zero4j.graph.node.Attention;
+import io.zero4j.graph.op.Frequencies;
+import io.zero4j.graph.testing.RandomGraphs;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -49,8 +49,18 @@ class GradientRulesTest {
           entry("geglu", (_, x, y) -> x.geglu(y)),
           entry("scale", (_, x, _) -> x.times(-1.7)),
           entry("adapters", GradientRulesTest::adapted),
-          entry("partial rotary", (net, x, _) -> net.rotary(x.reshape(4, 1, 8), Frequencies.scaled(10, 2, 1.3, (_, plain) -> plain / 2))),
-          entry("windowed attention", (net, x, y) -> net.attention(List.of(x.reshape(4, 2, 4), y.reshape(4, 2, 4), x.reshape(4, 2, 4)), new Attention.Scores(true, 2, 0.8f), 0)),
+          entry(
+              "partial rotary",
+              (net, x, _) ->
+                  net.rotary(
+                      x.reshape(4, 1, 8), Frequencies.scaled(10, 2, 1.3, (_, plain) -> plain / 2))),
+          entry(
+              "windowed attention",
+              (net, x, y) ->
+                  net.attention(
+                      List.of(x.reshape(4, 2, 4), y.reshape(4, 2, 4), x.reshape(4, 2, 4)),
+                      new Attention.Scores(true, 2, 0.8f),
+                      0)),
           entry("gelu", (_, x, _) -> x.gelu()),
           entry("swiglu", (_, x, y) -> x.swiglu(y)),
           entry("relu", (net, x, _) -> x.sigmoid().times(net.input("signs", 4, 8)).relu()),
@@ -82,7 +92,9 @@ class GradientRulesTest {
 
   private static Value adapted(Layers net, Value x, Value y) {
     Layers adapting = net.withLora(Lora.of(2, 3).withDropout(0.2).on(name -> !name.equals("gate")));
-    return y.plus(adapting.transposedLinear("down", adapting.linear("gate", x, 6).swiglu(adapting.linear("up", x, 6)), 8));
+    return y.plus(
+        adapting.transposedLinear(
+            "down", adapting.linear("gate", x, 6).swiglu(adapting.linear("up", x, 6)), 8));
   }
 
   static Set<String> cases() {
@@ -109,7 +121,11 @@ class GradientRulesTest {
     try (GraphRun exact = new GraphRun(model, false);
         GraphRun probe = new GraphRun(model, false)) {
       double rounding = 1e-6 * Math.max(1, exact.train());
-      exact.assertGradientsAreSlopes(model.parameters().stream().filter(each -> !each.isFrozen()).toList(), probe, probe::train, rounding);
+      exact.assertGradientsAreSlopes(
+          model.parameters().stream().filter(each -> !each.isFrozen()).toList(),
+          probe,
+          probe::train,
+          rounding);
     }
   }
 

@@ -1,13 +1,12 @@
 package io.zero4j.graph;
 
-import io.zero4j.graph.rewrite.Rewrites;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 import static org.assertj.core.api.Assertions.withinPercentage;
 
+import io.zero4j.graph.rewrite.Rewrites;
 import io.zero4j.graph.testing.RandomGraphs;
 import io.zero4j.sharding.Parameter;
-import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
@@ -55,12 +54,16 @@ class RewritesTest {
     Layers net = Layers.of(1, RandomGraphs::withoutZeros);
     Value y = net.withLora(Lora.of(4, 6).rankStabilized()).linear("dense", net.input("x", 5), 7);
     Model adapted = Model.of(y, y.times(y));
-    assertThat(adapted.parameters().stream().filter(each -> !each.isFrozen()).map(Parameter::toString))
+    assertThat(
+            adapted.parameters().stream().filter(each -> !each.isFrozen()).map(Parameter::toString))
         .containsExactly("dense.lora_A.weight[4, 5]", "dense.lora_B.weight[7, 4]");
     float[] merged = GraphRun.firstValues(adapted.parameter("dense.weight"));
     float[] down = GraphRun.firstValues(adapted.parameter("dense.lora_A.weight"));
     float[] up = GraphRun.firstValues(adapted.parameter("dense.lora_B.weight"));
-    assertThat(IntStream.range(0, down.length).mapToDouble(i -> down[i] * Math.sqrt(5))).allMatch(x -> Math.abs(x) <= 1).anyMatch(x -> x < -0.7).anyMatch(x -> x > 0.7);
+    assertThat(IntStream.range(0, down.length).mapToDouble(i -> down[i] * Math.sqrt(5)))
+        .allMatch(x -> Math.abs(x) <= 1)
+        .anyMatch(x -> x < -0.7)
+        .anyMatch(x -> x > 0.7);
     for (int i = 0; i < 7 * 5 * 4; i++) {
       merged[i / 4] += 3 * up[i / 20 * 4 + i % 4] * down[i % 4 * 5 + i / 4 % 5];
     }

@@ -1,9 +1,9 @@
 package io.zero4j.models;
 
 import io.zero4j.graph.Lora;
-import java.util.Optional;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
+import java.util.Optional;
 import java.util.OptionalDouble;
 
 /**
@@ -16,9 +16,14 @@ import java.util.OptionalDouble;
  * @param lora adapters to train, over a base that is then frozen
  */
 public record ModelOptions(
-    long seed, OptionalDouble dropout, NamePatterns frozen, NamePatterns undecayed, Optional<Lora> lora) {
+    long seed,
+    OptionalDouble dropout,
+    NamePatterns frozen,
+    NamePatterns undecayed,
+    Optional<Lora> lora) {
   /** Without adapters. */
-  public ModelOptions(long seed, OptionalDouble dropout, NamePatterns frozen, NamePatterns undecayed) {
+  public ModelOptions(
+      long seed, OptionalDouble dropout, NamePatterns frozen, NamePatterns undecayed) {
     this(seed, dropout, frozen, undecayed, Optional.empty());
   }
 

@@ -69,7 +69,8 @@ public final class Models {
     Family family = familyOf(ConfigFile.read(folder.resolve(ConfigFile.NAME)), options);
     StoredWeights stored = StoredWeights.open(folder);
     family.respell(stored);
-    LanguageModel model = build(family, fresh -> fresh.name().matches(ADAPTER) ? fresh : stored.take(fresh), options);
+    LanguageModel model =
+        build(family, fresh -> fresh.name().matches(ADAPTER) ? fresh : stored.take(fresh), options);
     stored.checkAllTaken();
     return model;
   }
@@ -101,7 +102,8 @@ public final class Models {
   }
 
   private static LanguageModel build(Family family, ParameterSource source, ModelOptions options) {
-    LanguageModel model = family.build(fresh -> options.treat(source.make(fresh)), options.seed(), options.lora());
+    LanguageModel model =
+        family.build(fresh -> options.treat(source.make(fresh)), options.seed(), options.lora());
     List<String> names = model.parameters().stream().map(Parameter::name).toList();
     options.frozen().requireUsed(names);
     options.undecayed().requireUsed(names);

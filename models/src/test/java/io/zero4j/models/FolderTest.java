@@ -66,6 +66,27 @@ class FolderTest {
     assertThat(JSON.readTree(file, 8, (int) header).has("lm_head.weight")).isEqualTo(!tied);
   }
 
+  @ParameterizedTest
+  @CsvSource({"language_model.model., ''", "model.language_model., model."})
+  void aMultimodalGemmaGivesItsTextModel(String text, String vision) throws IOException {
+    String config =
+        """
+        {"model_type": "gemma3_text", "vocab_size": 13, "hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "head_dim": 4}""";
+    LanguageModel gemma = Models.fromConfig(config, "the test's config", ModelOptions.of(1));
+    tensors.clear();
+    gemma.parameters().forEach(each -> tensors.put(each.name().replaceFirst("model.", text), each));
+    tensors.put(
+        vision + "vision_tower.patches.weight",
+        Parameter.of("patches", Initializer.constant(1), 3));
+    store(WEIGHTS, tensors, DataType.FP32, "F32");
+    Files.writeString(
+        folder.resolve("config.json"),
+        "{\"model_type\": \"gemma3\", \"vision_config\": {}, \"text_config\": " + config + "}");
+    assertHolds(gemma, 0);
+    assertThat(Models.fromFolder(folder, ModelOptions.of(1)).configJson())
+        .isEqualTo(gemma.configJson());
+  }
+
   @Test
   void aFailedWriteLeavesNothing() {
     ModelWriter.Weights failing =

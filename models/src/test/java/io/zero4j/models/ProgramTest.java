@@ -1,18 +1,18 @@
 package io.zero4j.models;
 
-import io.zero4j.graph.Lora;
-import java.util.Optional;
-import java.util.OptionalDouble;
-import io.zero4j.sharding.Parameter;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.withinPercentage;
 
+import io.zero4j.graph.Lora;
 import io.zero4j.graph.compile.OpListing;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
+import java.util.OptionalDouble;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -49,13 +49,38 @@ class ProgramTest {
 
   @Test
   void adaptersAreStackedAndTheBaseHasNoWeightGradients() {
-    ModelOptions options = new ModelOptions(1, OptionalDouble.empty(), NamePatterns.NONE, NamePatterns.NONE, Optional.of(Lora.of(16, 32)));
+    ModelOptions options =
+        new ModelOptions(
+            1,
+            OptionalDouble.empty(),
+            NamePatterns.NONE,
+            NamePatterns.NONE,
+            Optional.of(Lora.of(16, 32)));
     LanguageModel model = Models.fromPreset("llama-8b", options);
-    assertThat(model.parameters().stream().filter(each -> !each.isFrozen()).mapToLong(Parameter::elements).sum()).isEqualTo(41_943_040);
-    assertThat(model.pass(new MemoryArena(), DataType.BF16, 2, 2048, false).ops().stream()
-                .filter(row -> row.block().equals("layers.3") && row.layer().contains("q_proj+k_proj+v_proj"))
+    assertThat(
+            model.parameters().stream()
+                .filter(each -> !each.isFrozen())
+                .mapToLong(Parameter::elements)
+                .sum())
+        .isEqualTo(41_943_040);
+    assertThat(
+            model.pass(new MemoryArena(), DataType.BF16, 2, 2048, false).ops().stream()
+                .filter(
+                    row ->
+                        row.block().equals("layers.3")
+                            && row.layer().contains("q_proj+k_proj+v_proj"))
                 .map(row -> row.lane().equals("aside") ? "(" + row.name() + ")" : row.name()))
-        .containsExactly("Gemm", "BlockDiagonal", "Gemm", "Gemm", "Gemm", "(Gemm)", "(BlockDiagonal)", "Gemm", "Gemm", "(Gemm)");
+        .containsExactly(
+            "Gemm",
+            "BlockDiagonal",
+            "Gemm",
+            "Gemm",
+            "Gemm",
+            "(Gemm)",
+            "(BlockDiagonal)",
+            "Gemm",
+            "Gemm",
+            "(Gemm)");
   }
 
   /** Checkpoints identify the errors that ZeRO++ carries by these names and this order. */

@@ -15,7 +15,8 @@ import java.util.List;
 /**
  * Self-attention over [length, heads, head size] that holds the queries, then keys, then values.
  */
-public record Attention(int heads, int keyHeads, Scores scores, DropoutSite site) implements Stochastic {
+public record Attention(int heads, int keyHeads, Scores scores, DropoutSite site)
+    implements Stochastic {
   /** Which scores count, and their scale; see {@link AttentionShape}. */
   public record Scores(boolean causal, int window, float scale) {
     /** No window, and a scale of one over the root of the head size. */
@@ -76,6 +77,13 @@ public record Attention(int heads, int keyHeads, Scores scores, DropoutSite site
 
   private AttentionShape sizes(int batch, Shape packed) {
     return new AttentionShape(
-        batch, packed.sizes().getFirst(), heads, keyHeads, packed.width(), scores.causal, scores.window, scores.scale);
+        batch,
+        packed.sizes().getFirst(),
+        heads,
+        keyHeads,
+        packed.width(),
+        scores.causal,
+        scores.window,
+        scores.scale);
   }
 }

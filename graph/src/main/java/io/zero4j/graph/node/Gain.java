@@ -1,9 +1,10 @@
 package io.zero4j.graph.node;
 
-import io.zero4j.runtime.Buffer;
 import io.zero4j.graph.NodeContext;
-import io.zero4j.sharding.Parameter;
 import io.zero4j.graph.op.Pointwise;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.sharding.Parameter;
+
 /**
  * A norm's gain.
  *

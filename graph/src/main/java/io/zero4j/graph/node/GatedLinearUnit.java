@@ -9,7 +9,9 @@ import io.zero4j.graph.op.SwigluForward;
 import io.zero4j.runtime.Buffer;
 import java.util.List;
 
-/** {@code silu(gate) * up}, or the same with GELU, of an input whose rows hold the gate and then up. */
+/**
+ * {@code silu(gate) * up}, or the same with GELU, of an input whose rows hold the gate and then up.
+ */
 public record GatedLinearUnit(boolean gelu) implements Rematerializing {
   @Override
   public Shape shape(List<Shape> inputs) {

@@ -1,6 +1,7 @@
 package io.zero4j.graph.node;
 
 import io.zero4j.sharding.Parameter;
+
 /**
  * A linear layer's low-rank adapter.
  *

@@ -1,19 +1,20 @@
 package io.zero4j.graph.node;
 
 import io.zero4j.graph.BackwardContext;
-import io.zero4j.graph.op.BlockDiagonal;
-import io.zero4j.runtime.Buffer;
 import io.zero4j.graph.ForwardContext;
-import io.zero4j.runtime.op.Gemm;
-import java.util.List;
-import io.zero4j.runtime.op.Matrix;
 import io.zero4j.graph.Node;
 import io.zero4j.graph.NodeContext;
-import io.zero4j.sharding.Parameter;
 import io.zero4j.graph.Shape;
+import io.zero4j.graph.op.BlockDiagonal;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.op.Gemm;
+import io.zero4j.runtime.op.Matrix;
+import io.zero4j.sharding.Parameter;
+import java.util.List;
+
 /**
- * The second half of adapters of one rank and scale, plus a second input as the residual if there is
- * one. Their matrices are spread over the diagonal of one, so that a single GEMM serves all.
+ * The second half of adapters of one rank and scale, plus a second input as the residual if there
+ * is one. Their matrices are spread over the diagonal of one, so that a single GEMM serves all.
  *
  * @param outputs of the stacked layer, in which those without an adapter get zeros
  */
@@ -33,15 +34,29 @@ public record LoraUp(List<Part> parts, int outputs) implements Node {
 
   @Override
   public long flops(List<Shape> inputs) {
-    return 2 * inputs.getFirst().elements() / parts.size() * parts.stream().mapToLong(part -> part.adapter.outputs()).sum();
+    return 2
+        * inputs.getFirst().elements()
+        / parts.size()
+        * parts.stream().mapToLong(part -> part.adapter.outputs()).sum();
   }
 
   @Override
   public void forward(ForwardContext context) {
     Matrix diagonal = diagonal(context);
-    context.launch(new BlockDiagonal(blocks(), context.weights(parameters()), diagonal.buffer(), BlockDiagonal.Direction.SPREAD));
+    context.launch(
+        new BlockDiagonal(
+            blocks(),
+            context.weights(parameters()),
+            diagonal.buffer(),
+            BlockDiagonal.Direction.SPREAD));
     Buffer residual = context.inputCount() > 1 ? context.input(1) : null;
-    context.launch(new Gemm(Matrix.of(context.input(0), width()), diagonal.transpose(), context.output(), null, residual));
+    context.launch(
+        new Gemm(
+            Matrix.of(context.input(0), width()),
+            diagonal.transpose(),
+            context.output(),
+            null,
+            residual));
   }
 
   @Override
@@ -51,8 +66,14 @@ public record LoraUp(List<Part> parts, int outputs) implements Node {
         parameters(),
         gradient -> {
           Buffer whole = context.scratch(context.type(), (long) outputs * width());
-          context.launchAside(new Gemm(incoming.transpose(), Matrix.of(context.input(0), width()), whole));
-          context.launchAside(new BlockDiagonal(blocks(), gradient.buffer(), whole, gradient.add() ? BlockDiagonal.Direction.ADD : BlockDiagonal.Direction.COLLECT));
+          context.launchAside(
+              new Gemm(incoming.transpose(), Matrix.of(context.input(0), width()), whole));
+          context.launchAside(
+              new BlockDiagonal(
+                  blocks(),
+                  gradient.buffer(),
+                  whole,
+                  gradient.add() ? BlockDiagonal.Direction.ADD : BlockDiagonal.Direction.COLLECT));
         });
     context.launch(new Gemm(incoming, diagonal(context), context.inputGradient(0)));
     if (context.inputCount() > 1) {
@@ -67,7 +88,10 @@ public record LoraUp(List<Part> parts, int outputs) implements Node {
   private BlockDiagonal.Blocks blocks() {
     LoraAdapter any = parts.getFirst().adapter;
     return new BlockDiagonal.Blocks(
-        parts.stream().map(Part::firstOutput).toList(), parts.stream().map(part -> part.adapter.outputs()).toList(), any.rank(), any.scale());
+        parts.stream().map(Part::firstOutput).toList(),
+        parts.stream().map(part -> part.adapter.outputs()).toList(),
+        any.rank(),
+        any.scale());
   }
 
   private int width() {

@@ -13,8 +13,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Layer normalization of the last axis or, without a bias, RMS normalization. */
-public record Norm(Gain gain, @Nullable Parameter bias, float epsilon)
-    implements Rematerializing {
+public record Norm(Gain gain, @Nullable Parameter bias, float epsilon) implements Rematerializing {
   @Override
   public Shape shape(List<Shape> inputs) {
     Shapes.require(

@@ -18,7 +18,9 @@ public record RotaryEmbedding(Frequencies frequencies, int heads) implements Nod
   public Shape shape(List<Shape> inputs) {
     Shape input = inputs.getFirst();
     Shapes.require(
-        input.sizes().size() == 3 && frequencies.width() > 0 && frequencies.width() <= input.width(),
+        input.sizes().size() == 3
+            && frequencies.width() > 0
+            && frequencies.width() <= input.width(),
         "it needs [batch, length, heads, an even head size], which reshape() makes");
     return input;
   }
@@ -46,7 +48,14 @@ public record RotaryEmbedding(Frequencies frequencies, int heads) implements Nod
             });
     Buffer result = context.copy(values);
     context.launch(
-        new Rotary(heads, shape.width(), frequencies.width(), shape.elementsFrom(1), angles, result, backward));
+        new Rotary(
+            heads,
+            shape.width(),
+            frequencies.width(),
+            shape.elementsFrom(1),
+            angles,
+            result,
+            backward));
     return result;
   }
 }

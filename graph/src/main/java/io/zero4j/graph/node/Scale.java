@@ -2,10 +2,11 @@ package io.zero4j.graph.node;
 
 import io.zero4j.graph.BackwardContext;
 import io.zero4j.graph.ForwardContext;
-import java.util.List;
 import io.zero4j.graph.Node;
-import io.zero4j.graph.op.Pointwise;
 import io.zero4j.graph.Shape;
+import io.zero4j.graph.op.Pointwise;
+import java.util.List;
+
 /** Multiplication by a constant. */
 public record Scale(float factor) implements Node {
   @Override
@@ -16,11 +17,14 @@ public record Scale(float factor) implements Node {
 
   @Override
   public void forward(ForwardContext context) {
-    context.launch(new Pointwise(Pointwise.Formula.SCALE, context.input(0), factor, context.output()));
+    context.launch(
+        new Pointwise(Pointwise.Formula.SCALE, context.input(0), factor, context.output()));
   }
 
   @Override
   public void backward(BackwardContext context) {
-    context.launch(new Pointwise(Pointwise.Formula.SCALE, context.outputGradient(), factor, context.inputGradient(0)));
+    context.launch(
+        new Pointwise(
+            Pointwise.Formula.SCALE, context.outputGradient(), factor, context.inputGradient(0)));
   }
 }

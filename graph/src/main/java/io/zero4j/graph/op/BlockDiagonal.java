@@ -1,21 +1,26 @@
 package io.zero4j.graph.op;
 
-import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.op.KernelOp;
-import io.zero4j.runtime.op.Launch;
-import java.util.List;
 import io.zero4j.runtime.host.Scratch;
 import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.KernelOp;
+import io.zero4j.runtime.op.Launch;
+import java.util.List;
+
 /**
  * Moves scaled blocks between a matrix that holds them one below the other, and one that holds them
  * along its diagonal with zeros elsewhere.
  */
-public record BlockDiagonal(Blocks blocks, Buffer stacked, Buffer diagonal, Direction direction) implements KernelOp {
+public record BlockDiagonal(Blocks blocks, Buffer stacked, Buffer diagonal, Direction direction)
+    implements KernelOp {
   private static final int THREADS = 256;
 
-  /** Block i has {@code heights[i]} rows from {@code firstRows[i]} on, and the i-th {@code width} columns. */
+  /**
+   * Block i has {@code heights[i]} rows from {@code firstRows[i]} on, and the i-th {@code width}
+   * columns.
+   */
   public record Blocks(List<Integer> firstRows, List<Integer> heights, int width, float scale) {}
 
   /** What is written. */
@@ -29,7 +34,8 @@ public record BlockDiagonal(Blocks blocks, Buffer stacked, Buffer diagonal, Dire
   }
 
   public BlockDiagonal {
-    Kernels.checkSize(blocks.heights.stream().mapToLong(height -> (long) height * blocks.width).sum(), stacked);
+    Kernels.checkSize(
+        blocks.heights.stream().mapToLong(height -> (long) height * blocks.width).sum(), stacked);
   }
 
   @Override
@@ -50,7 +56,8 @@ public record BlockDiagonal(Blocks blocks, Buffer stacked, Buffer diagonal, Dire
         (block, _, scratch) -> {
           long above = blocks.heights.stream().limit(block).mapToLong(height -> height).sum();
           for (long row = 0; row < blocks.heights.get((int) block); row++) {
-            long onDiagonal = ((blocks.firstRows.get((int) block) + row) * count + block) * blocks.width;
+            long onDiagonal =
+                ((blocks.firstRows.get((int) block) + row) * count + block) * blocks.width;
             moveRow((above + row) * blocks.width, onDiagonal, scratch);
           }
         });
@@ -83,6 +90,13 @@ public record BlockDiagonal(Blocks blocks, Buffer stacked, Buffer diagonal, Dire
             .with("FIRST_ROWS", Kernels.list(blocks.firstRows))
             .with("HEIGHTS", Kernels.list(blocks.heights))
             .with("WIDTH", blocks.width)
-            .launch(Math.ceilDiv(diagonal.elements(), pack * THREADS), THREADS, stacked, diagonal, diagonal.elements(), blocks.scale, direction.ordinal()));
+            .launch(
+                Math.ceilDiv(diagonal.elements(), pack * THREADS),
+                THREADS,
+                stacked,
+                diagonal,
+                diagonal.elements(),
+                blocks.scale,
+                direction.ordinal()));
   }
 }

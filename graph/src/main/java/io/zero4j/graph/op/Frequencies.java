@@ -1,7 +1,8 @@
 package io.zero4j.graph.op;
 
-import java.util.stream.IntStream;
 import java.util.List;
+import java.util.stream.IntStream;
+
 /**
  * How fast rotary positions turn each pair of a head. Pairs beyond these are not rotated.
  *
@@ -17,7 +18,10 @@ public record Frequencies(List<Float> speeds, float magnitude) {
   /** The same, with each speed changed to stretch the context. */
   public static Frequencies scaled(double base, int pairs, double magnitude, Scaling scaling) {
     return new Frequencies(
-        IntStream.range(0, pairs).mapToObj(pair -> (float) scaling.speed(pair, Math.pow(base, -(double) pair / pairs))).toList(), (float) magnitude);
+        IntStream.range(0, pairs)
+            .mapToObj(pair -> (float) scaling.speed(pair, Math.pow(base, -(double) pair / pairs)))
+            .toList(),
+        (float) magnitude);
   }
 
   /** Gives a pair's speed from its plain one. */

@@ -1,11 +1,11 @@
 package io.zero4j.graph.op;
 
-import java.util.stream.Collectors;
-import java.util.List;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.Launch;
+import java.util.List;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** What the launches of this package have in common. */

@@ -10,7 +10,8 @@ import java.util.List;
 /**
  * A function of one or two buffers, element by element. A function of one ignores {@code right}.
  */
-public record Pointwise(Formula formula, Buffer left, Buffer right, float constant, Buffer output) implements KernelOp {
+public record Pointwise(Formula formula, Buffer left, Buffer right, float constant, Buffer output)
+    implements KernelOp {
   private static final int THREADS = 256;
 
   /** In a gradient, {@code a} is the activation's output and {@code b} the gradient of that. */
@@ -97,6 +98,9 @@ public record Pointwise(Formula formula, Buffer left, Buffer right, float consta
                 Math.ceilDiv(output.elements(), pack * THREADS),
                 THREADS,
                 left,
-                right, constant, output, output.elements()));
+                right,
+                constant,
+                output,
+                output.elements()));
   }
 }

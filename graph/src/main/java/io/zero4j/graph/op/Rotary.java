@@ -10,7 +10,8 @@ import io.zero4j.runtime.op.Launch;
 import java.util.List;
 
 /**
- * Rotary position embedding (RoPE), in place, of the first heads in each token's row. Of the first {@code rotated} elements of a head, element i pairs with the one half as many further on.
+ * Rotary position embedding (RoPE), in place, of the first heads in each token's row. Of the first
+ * {@code rotated} elements of a head, element i pairs with the one half as many further on.
  *
  * @param heads how many are rotated
  * @param rowWidth the elements of a token
@@ -18,7 +19,13 @@ import java.util.List;
  * @param backward whether to rotate the other way, as a gradient needs
  */
 public record Rotary(
-    int heads, int headSize, int rotated, int rowWidth, Buffer angles, Buffer packed, boolean backward)
+    int heads,
+    int headSize,
+    int rotated,
+    int rowWidth,
+    Buffer angles,
+    Buffer packed,
+    boolean backward)
     implements KernelOp {
   private static final int THREADS = 256;
   private static final int HEADS_PER_THREAD = 4;
@@ -79,7 +86,8 @@ public record Rotary(
     return List.of(
         Kernels.of("rotary.cu", "rotary", packed.type(), pack)
             .with("PAIRS", pairs)
-            .with("HEAD_SIZE", headSize).with("HEADS", heads)
+            .with("HEAD_SIZE", headSize)
+            .with("HEADS", heads)
             .launch(
                 Math.ceilDiv(threads, THREADS),
                 THREADS,

@@ -1,12 +1,13 @@
 package io.zero4j.graph.op;
 
-import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
 import java.util.List;
-import io.zero4j.runtime.host.Workers;
+
 /**
  * Writes the table that {@link Rotary} reads. Angles are rounded to fp32, as in Transformers.
  *
@@ -45,7 +46,13 @@ public record RotaryAngles(Frequencies frequencies, Buffer table) implements Ker
     long angles = table.elements() / 2;
     return List.of(
         Kernel.of(RotaryAngles.class, "rotary_angles.cu", "rotary_angles")
-            .with("SPEEDS", Kernels.list(frequencies.speeds().stream().map(speed -> Float.toHexString(speed) + "f").toList()))
-            .launch(Math.ceilDiv(angles, THREADS), THREADS, table, angles, frequencies.magnitude()));
+            .with(
+                "SPEEDS",
+                Kernels.list(
+                    frequencies.speeds().stream()
+                        .map(speed -> Float.toHexString(speed) + "f")
+                        .toList()))
+            .launch(
+                Math.ceilDiv(angles, THREADS), THREADS, table, angles, frequencies.magnitude()));
   }
 }

@@ -14,7 +14,8 @@ import java.util.List;
  * @param input rows of {@code width} values x, then as many values y
  * @param output rows of {@code width}
  */
-public record SwigluForward(Buffer input, int width, boolean gelu, Buffer output) implements KernelOp {
+public record SwigluForward(Buffer input, int width, boolean gelu, Buffer output)
+    implements KernelOp {
   static final int ROWS_PER_TASK = 8;
   private static final int THREADS = 256;
 
@@ -74,7 +75,8 @@ public record SwigluForward(Buffer input, int width, boolean gelu, Buffer output
     List<Object> arguments = new ArrayList<>(List.of(buffers));
     arguments.add(output.elements());
     return Kernels.of("swiglu.cu", entry, input.type(), pack)
-        .with("WIDTH", width).with("GELU", gelu)
+        .with("WIDTH", width)
+        .with("GELU", gelu)
         .launch(Math.ceilDiv(output.elements(), pack * THREADS), THREADS, arguments.toArray());
   }
 }

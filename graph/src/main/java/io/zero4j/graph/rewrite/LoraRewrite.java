@@ -1,20 +1,21 @@
 package io.zero4j.graph.rewrite;
 
-import java.util.ArrayList;
+import io.zero4j.graph.Node;
+import io.zero4j.graph.Value;
 import io.zero4j.graph.node.DropoutSite;
 import io.zero4j.graph.node.Linear;
+import io.zero4j.graph.node.LoraUp;
+import io.zero4j.graph.node.RandomDropout;
+import io.zero4j.sharding.Parameter;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
-import io.zero4j.graph.node.LoraUp;
 import java.util.Map;
-import io.zero4j.graph.Node;
-import io.zero4j.sharding.Parameter;
-import io.zero4j.graph.node.RandomDropout;
 import java.util.stream.Stream;
-import io.zero4j.graph.Value;
+
 /**
- * Adds to each linear layer its adapters' {@code scale * B A x}. The adapters of stacked layers become
- * one GEMM down and one up, and the base GEMM adds their output as it would a residual.
+ * Adds to each linear layer its adapters' {@code scale * B A x}. The adapters of stacked layers
+ * become one GEMM down and one up, and the base GEMM adds their output as it would a residual.
  */
 final class LoraRewrite implements Rewriter.Rule {
   @Override
@@ -26,8 +27,15 @@ final class LoraRewrite implements Rewriter.Rule {
     int firstOutput = 0;
     for (Parameter weight : base.weights()) {
       int first = firstOutput;
-      value.adapterOf(weight).ifPresent(adapter ->
-          alike.computeIfAbsent(List.of(adapter.rank(), adapter.scale(), adapter.dropout().rate()), _ -> new ArrayList<>()).add(new LoraUp.Part(adapter, first)));
+      value
+          .adapterOf(weight)
+          .ifPresent(
+              adapter ->
+                  alike
+                      .computeIfAbsent(
+                          List.of(adapter.rank(), adapter.scale(), adapter.dropout().rate()),
+                          _ -> new ArrayList<>())
+                      .add(new LoraUp.Part(adapter, first)));
       firstOutput += Math.toIntExact(weight.shape().getFirst());
     }
     if (alike.isEmpty()) {
@@ -37,9 +45,18 @@ final class LoraRewrite implements Rewriter.Rule {
     List<Value> addend = value.inputs().subList(1, value.inputs().size());
     for (List<LoraUp.Part> parts : alike.values()) {
       DropoutSite dropout = parts.getFirst().adapter().dropout();
-      Value dropped = dropout.rate() == 0 ? input : value.part("lora_dropout", new RandomDropout(dropout), List.of(input));
-      Node down = new Linear(parts.stream().map(part -> part.adapter().down()).toList(), List.of(), false);
-      addend = List.of(value.part("lora_B", new LoraUp(parts, value.shape().width()), before(value.part("lora_A", down, List.of(dropped)), addend)));
+      Value dropped =
+          dropout.rate() == 0
+              ? input
+              : value.part("lora_dropout", new RandomDropout(dropout), List.of(input));
+      Node down =
+          new Linear(parts.stream().map(part -> part.adapter().down()).toList(), List.of(), false);
+      addend =
+          List.of(
+              value.part(
+                  "lora_B",
+                  new LoraUp(parts, value.shape().width()),
+                  before(value.part("lora_A", down, List.of(dropped)), addend)));
     }
     return value.with(base, before(input, addend));
   }

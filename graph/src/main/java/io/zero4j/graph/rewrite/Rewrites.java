@@ -2,6 +2,7 @@ package io.zero4j.graph.rewrite;
 
 import io.zero4j.graph.Dag;
 import java.util.List;
+
 /** The order of the rewrites that every model gets. */
 public final class Rewrites {
   private static final Rewriter.Rule CONCATS = new ConcatFusion();
@@ -11,10 +12,13 @@ public final class Rewrites {
 
   private Rewrites() {}
 
-  /** Adapters come after stacking, so that they are stacked too, and before a head is fused away. */
+  /**
+   * Adapters come after stacking, so that they are stacked too, and before a head is fused away.
+   */
   public static Dag standard(Dag graph) {
     return graph.result().modelHasAdapters()
-        ? Rewriter.rewrite(Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS)), List.of(ADAPTERS, LOSS))
+        ? Rewriter.rewrite(
+            Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS)), List.of(ADAPTERS, LOSS))
         : Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS, LOSS));
   }
 

@@ -191,7 +191,14 @@ class KernelsTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"FP32, 37, 131, false", "FP16, 6, 26, false", "BF16, 74, 8192, false", "FP32, 74, 88, false", "FP32, 37, 131, true", "BF16, 74, 6912, true"})
+  @CsvSource({
+    "FP32, 37, 131, false",
+    "FP16, 6, 26, false",
+    "BF16, 74, 8192, false",
+    "FP32, 74, 88, false",
+    "FP32, 37, 131, true",
+    "BF16, 74, 6912, true"
+  })
   void gatedUnitsAndDropout(DataType type, int rows, int width, boolean gelu) {
     int sequences = rows % 2 == 0 ? 2 : rows;
     KernelOracle.checkAll(
@@ -234,10 +241,26 @@ class KernelsTest {
           int rotated = heads + keyHeads;
           return List.of(
               new RotaryAngles(Frequencies.of(5e5, headSize / 2), angles),
-              new Rotary(rotated, headSize, headSize, shape.packedWidth(), angles, operands.matrix(), false),
-              new Rotary(rotated, headSize, headSize, shape.packedWidth(), angles, operands.matrix(), true),
-              new RotaryAngles(Frequencies.scaled(1e4, part / 2, 1.2, (_, plain) -> plain / 2), fewer),
-              new Rotary(rotated, headSize, part, shape.packedWidth(), fewer, operands.matrix(), true));
+              new Rotary(
+                  rotated,
+                  headSize,
+                  headSize,
+                  shape.packedWidth(),
+                  angles,
+                  operands.matrix(),
+                  false),
+              new Rotary(
+                  rotated,
+                  headSize,
+                  headSize,
+                  shape.packedWidth(),
+                  angles,
+                  operands.matrix(),
+                  true),
+              new RotaryAngles(
+                  Frequencies.scaled(1e4, part / 2, 1.2, (_, plain) -> plain / 2), fewer),
+              new Rotary(
+                  rotated, headSize, part, shape.packedWidth(), fewer, operands.matrix(), true));
         });
   }
 }

@@ -1,12 +1,12 @@
 package io.zero4j.graph.op;
 
-import java.util.Arrays;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.AttentionShape;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.runtime.testing.KernelOracle;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.LongFunction;
 import java.util.stream.IntStream;
@@ -89,13 +89,17 @@ class ShapeKernelsTest {
   @ParameterizedTest
   @CsvSource({"FP32, 3", "FP16, 4", "BF16, 16"})
   void blockDiagonals(DataType type, int rank) {
-    BlockDiagonal.Blocks blocks = new BlockDiagonal.Blocks(List.of(0, 96), List.of(64, 33), rank, 1.5f);
+    BlockDiagonal.Blocks blocks =
+        new BlockDiagonal.Blocks(List.of(0, 96), List.of(64, 33), rank, 1.5f);
     KernelOracle.checkAll(
         KernelOracle.tolerance(type),
         bench -> {
           Operands operands = new Operands(bench, type, 97, rank);
           return Arrays.stream(BlockDiagonal.Direction.values())
-              .<Op>map(direction -> new BlockDiagonal(blocks, operands.matrix(), operands.rows(2 * 130), direction))
+              .<Op>map(
+                  direction ->
+                      new BlockDiagonal(
+                          blocks, operands.matrix(), operands.rows(2 * 130), direction))
               .toList();
         });
   }

@@ -1,15 +1,15 @@
 package io.zero4j.graph.testing;
 
-import io.zero4j.sharding.Initializer;
-import io.zero4j.graph.Lora;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Dataset;
 import io.zero4j.graph.Example;
 import io.zero4j.graph.Layers;
+import io.zero4j.graph.Lora;
 import io.zero4j.graph.Model;
 import io.zero4j.graph.Shape;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.rewrite.Rewrites;
+import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -51,7 +51,8 @@ public final class RandomGraphs {
 
   /** An adapter's B starts at zero, which would hide the gradient of its A. */
   public static Parameter withoutZeros(Parameter fresh) {
-    return fresh.name().contains("lora_B") ? fresh.startingFrom(Initializer.normal(0.3f, 1, fresh.name()))
+    return fresh.name().contains("lora_B")
+        ? fresh.startingFrom(Initializer.normal(0.3f, 1, fresh.name()))
         : fresh;
   }
 

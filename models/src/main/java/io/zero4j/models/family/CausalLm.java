@@ -1,9 +1,8 @@
 package io.zero4j.models.family;
 
-import io.zero4j.graph.Lora;
-import java.util.Optional;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Layers;
+import io.zero4j.graph.Lora;
 import io.zero4j.graph.Model;
 import io.zero4j.graph.ParameterSource;
 import io.zero4j.graph.Value;
@@ -20,6 +19,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 
 /** An architecture between a token embedding and a head, with the loss of each next token. */
 final class CausalLm implements LanguageModel {
@@ -48,7 +48,12 @@ final class CausalLm implements LanguageModel {
     }
   }
 
-  CausalLm(Architecture architecture, String json, ParameterSource source, long seed, Optional<Lora> lora) {
+  CausalLm(
+      Architecture architecture,
+      String json,
+      ParameterSource source,
+      long seed,
+      Optional<Lora> lora) {
     this.lora = lora;
     this.architecture = architecture;
     this.outline = architecture.outline();

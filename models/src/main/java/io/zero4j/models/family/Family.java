@@ -1,20 +1,17 @@
 package io.zero4j.models.family;
 
-import java.util.stream.Collectors;
-import java.util.List;
 import io.zero4j.graph.Lora;
-import java.util.Optional;
-import java.util.regex.Pattern;
 import io.zero4j.graph.ParameterSource;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.file.ConfigFile;
 import io.zero4j.models.file.StoredWeights;
 import io.zero4j.runtime.BadInputException;
-import java.util.Locale;
-import java.util.Map;
+import java.util.List;
+import java.util.Optional;
 import java.util.OptionalDouble;
-import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /** A {@code config.json} that has been understood, with the defaults of Transformers. */
 public final class Family {
@@ -22,25 +19,34 @@ public final class Family {
   private static final String WEIGHT = ".weight";
 
   /** Where a multimodal folder keeps its text model, in both of Transformers' spellings. */
-  private static final Pattern TEXT_MODEL = Pattern.compile("^(model\\.language_model\\.|language_model\\.(model\\.)?)");
+  private static final Pattern TEXT_MODEL =
+      Pattern.compile("^(model\\.language_model\\.|language_model\\.(model\\.)?)");
 
-  private static final Pattern VISION = Pattern.compile("(model\\.)?(vision_tower|multi_modal_projector)\\..*");
+  private static final Pattern VISION =
+      Pattern.compile("(model\\.)?(vision_tower|multi_modal_projector)\\..*");
 
   /**
    * A family whose language model is the class {@code stem + ending} in Transformers.
    *
    * @param defaults JSON
    */
-  record Known(String type, String stem, String ending, String defaults, Function<Settings, Architecture> reader) {
+  record Known(
+      String type,
+      String stem,
+      String ending,
+      String defaults,
+      Function<Settings, Architecture> reader) {
     Known(String type, String stem, String defaults, Function<Settings, Architecture> reader) {
       this(type, stem, "ForCausalLM", defaults, reader);
     }
   }
 
-  private static final Known GEMMA = new Known("gemma3_text", "Gemma3", Gemma3.DEFAULTS, Gemma3::new);
+  private static final Known GEMMA =
+      new Known("gemma3_text", "Gemma3", Gemma3.DEFAULTS, Gemma3::new);
   private static final List<Known> KNOWN =
       List.of(
-          new Known("gpt2", "GPT2", "LMHeadModel", "{}", settings -> new Gpt2(Gpt2Config.read(settings))),
+          new Known(
+              "gpt2", "GPT2", "LMHeadModel", "{}", settings -> new Gpt2(Gpt2Config.read(settings))),
           new Known("llama", "Llama", "{}", Llama::new),
           new Known("mistral", "Mistral", Mistral.DEFAULTS, Mistral::new),
           new Known("qwen2", "Qwen2", Qwen2.DEFAULTS, Qwen2::new),
@@ -67,19 +73,34 @@ public final class Family {
    */
   public static Family of(ConfigFile file, OptionalDouble dropout) {
     String named = file.texts("architectures").stream().findFirst().orElse("");
-    String implied = KNOWN.stream().filter(known -> named.equalsIgnoreCase(known.stem + known.ending)).map(Known::type).findAny().orElse("");
+    String implied =
+        KNOWN.stream()
+            .filter(known -> named.equalsIgnoreCase(known.stem + known.ending))
+            .map(Known::type)
+            .findAny()
+            .orElse("");
     String type = file.text("model_type", implied);
     if (type.equals("gemma3")) {
       Settings.forbidQuantization(file);
       if (!file.has("text_config")) {
-        throw file.refuse("text_config", "a multimodal Gemma 3 keeps its text model's settings there. For a text model, set model_type to gemma3_text");
+        throw file.refuse(
+            "text_config",
+            "a multimodal Gemma 3 keeps its text model's settings there. For a text model, set model_type to gemma3_text");
       }
       return new Family(file.section("text_config"), GEMMA, dropout, true);
     }
     String supported = KNOWN.stream().map(Known::type).collect(Collectors.joining(", "));
     Known known =
-        KNOWN.stream().filter(each -> each.type.equals(type)).findAny()
-            .orElseThrow(() -> file.refuse("model_type", "the supported architectures are " + supported + " and gemma3, so use such a model"));
+        KNOWN.stream()
+            .filter(each -> each.type.equals(type))
+            .findAny()
+            .orElseThrow(
+                () ->
+                    file.refuse(
+                        "model_type",
+                        "the supported architectures are "
+                            + supported
+                            + " and gemma3, so use such a model"));
     return new Family(file, known, dropout, false);
   }
 

@@ -1,13 +1,14 @@
 package io.zero4j.models.family;
 
-import io.zero4j.graph.node.Attention;
 import io.zero4j.graph.Layers;
-import java.util.List;
-import io.zero4j.sharding.Parameter;
 import io.zero4j.graph.Value;
+import io.zero4j.graph.node.Attention;
+import io.zero4j.sharding.Parameter;
+import java.util.List;
+
 /**
- * Gemma 3's text model: norms on both sides of each branch and on queries and keys, all stored around
- * zero; GeGLU; and layers with a sliding window between those that see everything.
+ * Gemma 3's text model: norms on both sides of each branch and on queries and keys, all stored
+ * around zero; GeGLU; and layers with a sliding window between those that see everything.
  */
 final class Gemma3 extends Llama {
   static final String DEFAULTS =
@@ -50,7 +51,8 @@ final class Gemma3 extends Llama {
 
   @Override
   Attention.Scores scores(int index) {
-    return new Attention.Scores(true, gemma.slides().get(index) ? gemma.window() : Integer.MAX_VALUE, gemma.scale());
+    return new Attention.Scores(
+        true, gemma.slides().get(index) ? gemma.window() : Integer.MAX_VALUE, gemma.scale());
   }
 
   @Override

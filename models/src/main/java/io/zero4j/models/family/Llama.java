@@ -1,23 +1,33 @@
 package io.zero4j.models.family;
 
+import io.zero4j.graph.Layers;
+import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Attention;
 import io.zero4j.graph.node.Embedding;
 import io.zero4j.graph.op.Frequencies;
-import io.zero4j.graph.Layers;
-import java.util.List;
 import io.zero4j.sharding.Parameter;
+import java.util.List;
 import java.util.regex.Pattern;
-import io.zero4j.graph.Value;
-/** Llama: rotary positions, RMS norms, grouped queries and SwiGLU. Many families differ in a part of it. */
+
+/**
+ * Llama: rotary positions, RMS norms, grouped queries and SwiGLU. Many families differ in a part of
+ * it.
+ */
 class Llama implements Architecture {
   private static final Names NAMES =
-      new Names("model", "embed_tokens", "max_position_embeddings", Pattern.compile(".*\\.rotary_emb\\.inv_freq"));
+      new Names(
+          "model",
+          "embed_tokens",
+          "max_position_embeddings",
+          Pattern.compile(".*\\.rotary_emb\\.inv_freq"));
 
   final LlamaConfig config;
 
   Llama(Settings settings) {
     boolean bias = settings.file.flag("attention_bias", false);
-    this(LlamaConfig.read(settings, new LlamaConfig.Biases(bias, bias, settings.file.flag("mlp_bias", false))));
+    this(
+        LlamaConfig.read(
+            settings, new LlamaConfig.Biases(bias, bias, settings.file.flag("mlp_bias", false))));
   }
 
   Llama(LlamaConfig config) {
@@ -48,25 +58,31 @@ class Llama implements Architecture {
   }
 
   Value block(Layers layer, int index, Value input) {
-    Value x = input.plus(attention(layer.in("self_attn"), index, norm(layer, "input_layernorm", input)));
+    Value x =
+        input.plus(attention(layer.in("self_attn"), index, norm(layer, "input_layernorm", input)));
     return x.plus(mlp(layer.in("mlp"), norm(layer, "post_attention_layernorm", x)));
   }
 
   Value attention(Layers attn, int index, Value x) {
     List<Value> qkv = queriesKeysValues(attn, x);
     Frequencies rotary = rope(index).forLength(x.shape().sizes().getFirst());
-    List<Value> rotated = List.of(attn.rotary(qkv.get(0), rotary), attn.rotary(qkv.get(1), rotary), qkv.get(2));
+    List<Value> rotated =
+        List.of(attn.rotary(qkv.get(0), rotary), attn.rotary(qkv.get(1), rotary), qkv.get(2));
     Value attended = attn.attention(rotated, scores(index), config.attentionDropout());
     return attn.linear("o_proj", attended, outline().width(), config.biases().output());
   }
 
   /** Each as [length, heads, head size]. */
   List<Value> queriesKeysValues(Layers attn, Value x) {
-    return List.of(heads(attn, "q_proj", x, config.heads()), heads(attn, "k_proj", x, config.keyHeads()), heads(attn, "v_proj", x, config.keyHeads()));
+    return List.of(
+        heads(attn, "q_proj", x, config.heads()),
+        heads(attn, "k_proj", x, config.keyHeads()),
+        heads(attn, "v_proj", x, config.keyHeads()));
   }
 
   private Value heads(Layers attn, String name, Value x, int count) {
-    return attn.linear(name, x, count * config.headSize(), config.biases().qkv()).reshape(-1, count, config.headSize());
+    return attn.linear(name, x, count * config.headSize(), config.biases().qkv())
+        .reshape(-1, count, config.headSize());
   }
 
   Rope rope(int index) {

@@ -3,6 +3,7 @@ package io.zero4j.models.family;
 import io.zero4j.graph.node.Attention;
 import io.zero4j.models.file.ConfigFile;
 import java.util.List;
+
 /**
  * The {@code config.json} of a Llama, or of a family that is built like one.
  *
@@ -10,8 +11,17 @@ import java.util.List;
  * @param paddingId negative for none
  */
 record LlamaConfig(
-    Architecture.Outline outline, int layers, int heads, int keyHeads, int headSize, int innerWidth,
-    Biases biases, Rope rope, double epsilon, float attentionDropout, int paddingId) {
+    Architecture.Outline outline,
+    int layers,
+    int heads,
+    int keyHeads,
+    int headSize,
+    int innerWidth,
+    Biases biases,
+    Rope rope,
+    double epsilon,
+    float attentionDropout,
+    int paddingId) {
   /** Which linear layers have biases. */
   record Biases(boolean qkv, boolean output, boolean mlp) {
     static final Biases NONE = new Biases(false, false, false);
@@ -32,9 +42,11 @@ record LlamaConfig(
     ConfigFile file = settings.file;
     int width = file.size("hidden_size", 4096, Settings.MOST_COLUMNS);
     int heads = file.size("num_attention_heads", 32, Settings.MOST_COLUMNS);
-    int keyHeads = file.has("num_key_value_heads") ? file.size("num_key_value_heads", 0, heads) : heads;
+    int keyHeads =
+        file.has("num_key_value_heads") ? file.size("num_key_value_heads", 0, heads) : heads;
     if (heads % keyHeads != 0) {
-      throw file.refuse("num_key_value_heads", "use a number that divides num_attention_heads, " + heads);
+      throw file.refuse(
+          "num_key_value_heads", "use a number that divides num_attention_heads, " + heads);
     }
     // Left out, it would be 32 for a Qwen in Transformers, and the weights would not load.
     settings.state("num_key_value_heads", keyHeads);
@@ -58,11 +70,14 @@ record LlamaConfig(
   private static int headSize(ConfigFile file, int width, int heads) {
     boolean given = file.has("head_dim");
     if (!given && width % heads != 0) {
-      throw file.refuse("num_attention_heads", "use a number of heads that divides the width, " + width);
+      throw file.refuse(
+          "num_attention_heads", "use a number of heads that divides the width, " + width);
     }
     int size = given ? file.size("head_dim", 0, Settings.MOST_COLUMNS / heads) : width / heads;
     if (size % 2 != 0) {
-      throw file.refuse(given ? "head_dim" : "num_attention_heads", "rotary positions need heads of an even size, not " + size);
+      throw file.refuse(
+          given ? "head_dim" : "num_attention_heads",
+          "rotary positions need heads of an even size, not " + size);
     }
     return size;
   }
@@ -83,7 +98,10 @@ record LlamaConfig(
 
   /** Causal attention within the config's {@code sliding_window}, if it has one. */
   Attention.Scores windowed(ConfigFile file) {
-    int window = file.has("sliding_window") ? file.size("sliding_window", 0, Integer.MAX_VALUE) : Integer.MAX_VALUE;
+    int window =
+        file.has("sliding_window")
+            ? file.size("sliding_window", 0, Integer.MAX_VALUE)
+            : Integer.MAX_VALUE;
     return new Attention.Scores(true, window, Attention.Scores.plain(true, headSize).scale());
   }
 }

@@ -1,6 +1,7 @@
 package io.zero4j.models.family;
 
 import io.zero4j.graph.node.Attention;
+
 /** Mistral: a Llama whose attention may have a sliding window. */
 final class Mistral extends Llama {
   static final String DEFAULTS =
@@ -11,7 +12,9 @@ final class Mistral extends Llama {
 
   Mistral(Settings settings) {
     super(LlamaConfig.read(settings, LlamaConfig.Biases.NONE));
-    settings.file.forbid("layer_types", "windows that differ between layers are not supported for a Mistral, so use a model without them");
+    settings.file.forbid(
+        "layer_types",
+        "windows that differ between layers are not supported for a Mistral, so use a model without them");
     scores = config.windowed(settings.file);
   }
 

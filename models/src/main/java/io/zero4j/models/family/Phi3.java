@@ -1,10 +1,14 @@
 package io.zero4j.models.family;
 
-import io.zero4j.graph.node.Attention;
 import io.zero4j.graph.Layers;
-import java.util.List;
 import io.zero4j.graph.Value;
-/** Phi-3 and Phi-4: a Llama whose projections are stored fused, and which may rotate part of each head. */
+import io.zero4j.graph.node.Attention;
+import java.util.List;
+
+/**
+ * Phi-3 and Phi-4: a Llama whose projections are stored fused, and which may rotate part of each
+ * head.
+ */
 final class Phi3 extends Llama {
   static final String DEFAULTS =
       """
@@ -31,8 +35,13 @@ final class Phi3 extends Llama {
     int heads = config.heads();
     int keyHeads = config.keyHeads();
     int all = heads + 2 * keyHeads;
-    Value qkv = attn.linear("qkv_proj", x, all * config.headSize(), false).reshape(-1, all, config.headSize());
-    return List.of(qkv.slice(1, 0, heads), qkv.slice(1, heads, keyHeads), qkv.slice(1, heads + keyHeads, keyHeads));
+    Value qkv =
+        attn.linear("qkv_proj", x, all * config.headSize(), false)
+            .reshape(-1, all, config.headSize());
+    return List.of(
+        qkv.slice(1, 0, heads),
+        qkv.slice(1, heads, keyHeads),
+        qkv.slice(1, heads + keyHeads, keyHeads));
   }
 
   @Override

@@ -1,8 +1,9 @@
 package io.zero4j.models.family;
 
 import io.zero4j.graph.Layers;
-import java.util.List;
 import io.zero4j.graph.Value;
+import java.util.List;
+
 /** Qwen3: a Llama with an RMS norm on each head's queries and keys. */
 final class Qwen3 extends Llama {
   static final String DEFAULTS =

@@ -1,12 +1,13 @@
 package io.zero4j.models.family;
 
-import io.zero4j.models.file.ConfigFile;
 import io.zero4j.graph.op.Frequencies;
+import io.zero4j.models.file.ConfigFile;
 import java.util.List;
 import java.util.Map;
+
 /**
- * Rotary settings, read in both spellings: {@code rope_parameters}, or {@code rope_theta} beside {@code
- * rope_scaling}.
+ * Rotary settings, read in both spellings: {@code rope_parameters}, or {@code rope_theta} beside
+ * {@code rope_scaling}.
  *
  * @param longer for sequences of more than {@code context} tokens; only LongRoPE's differ
  */
@@ -22,7 +23,9 @@ record Rope(Frequencies shorter, Frequencies longer, int context) {
   static Rope ofWholeHeads(ConfigFile file, int headSize, int positions) {
     for (ConfigFile place : List.of(file, scaling(file))) {
       if (place.has(PARTIAL) && place.number(PARTIAL, 1) != 1) {
-        throw place.refuse(PARTIAL, "rotating only a part of each head is not supported in this family, so use a model in which it is 1");
+        throw place.refuse(
+            PARTIAL,
+            "rotating only a part of each head is not supported in this family, so use a model in which it is 1");
       }
     }
     return of(scaling(file), base(file), headSize, positions, positions);
@@ -33,7 +36,8 @@ record Rope(Frequencies shorter, Frequencies longer, int context) {
     ConfigFile scaling = scaling(file);
     int width = (int) (headSize * agreed(1, Map.entry(scaling, PARTIAL), Map.entry(file, PARTIAL)));
     if (width < 2 || width > headSize || width % 2 != 0) {
-      throw (scaling.has(PARTIAL) ? scaling : file).refuse(PARTIAL, "use a share that gives an even part of a head of " + headSize);
+      throw (scaling.has(PARTIAL) ? scaling : file)
+          .refuse(PARTIAL, "use a share that gives an even part of a head of " + headSize);
     }
     int context = file.size(CONTEXT, positions, Settings.MOST_ROWS);
     agreed(context, Map.entry(scaling, CONTEXT), Map.entry(file, CONTEXT));
@@ -45,7 +49,11 @@ record Rope(Frequencies shorter, Frequencies longer, int context) {
   }
 
   private static double base(ConfigFile file) {
-    return agreed(10_000, Map.entry(scaling(file), BASE), Map.entry(file.section("rope_parameters"), BASE), Map.entry(file, BASE));
+    return agreed(
+        10_000,
+        Map.entry(scaling(file), BASE),
+        Map.entry(file.section("rope_parameters"), BASE),
+        Map.entry(file, BASE));
   }
 
   /** Versions of Transformers look for a number in different places, so those must not disagree. */
@@ -56,7 +64,10 @@ record Rope(Frequencies shorter, Frequencies longer, int context) {
       if (place.getKey().has(place.getValue())) {
         double here = positive(place.getKey(), place.getValue(), 0);
         if (!Double.isNaN(found) && here != found) {
-          throw place.getKey().refuse(place.getValue(), "the file also gives it as " + found + ". Keep one of them");
+          throw place
+              .getKey()
+              .refuse(
+                  place.getValue(), "the file also gives it as " + found + ". Keep one of them");
         }
         found = here;
       }
@@ -64,13 +75,18 @@ record Rope(Frequencies shorter, Frequencies longer, int context) {
     return Double.isNaN(found) ? fallback : found;
   }
 
-  /** Rotates {@code width} elements of a head as {@code scaling} says, whose first context is {@code usual} unless it gives one. */
+  /**
+   * Rotates {@code width} elements of a head as {@code scaling} says, whose first context is {@code
+   * usual} unless it gives one.
+   */
   static Rope of(ConfigFile scaling, double base, int width, int positions, int usual) {
     String typeKey = scaling.has("rope_type") ? "rope_type" : "type";
     String type = scaling.text(typeKey, "default");
     boolean stretches = !type.equals("default") && !type.equals("linear");
-    int context = stretches && scaling.has(CONTEXT) ? scaling.size(CONTEXT, 0, Settings.MOST_ROWS) : usual;
-    RopeScaling read = new RopeScaling(scaling, base, width / 2, context, (double) positions / context);
+    int context =
+        stretches && scaling.has(CONTEXT) ? scaling.size(CONTEXT, 0, Settings.MOST_ROWS) : usual;
+    RopeScaling read =
+        new RopeScaling(scaling, base, width / 2, context, (double) positions / context);
     Frequencies shorter =
         switch (type) {
           case "default" -> Frequencies.of(base, width / 2);
@@ -78,9 +94,13 @@ record Rope(Frequencies shorter, Frequencies longer, int context) {
           case "llama3" -> read.llama3();
           case "yarn" -> read.yarn();
           case "longrope" -> read.longRope("short_factor");
-          default -> throw scaling.refuse(typeKey, "the supported rotary scalings are default, linear, llama3, yarn and longrope, so use such a model");
+          default ->
+              throw scaling.refuse(
+                  typeKey,
+                  "the supported rotary scalings are default, linear, llama3, yarn and longrope, so use such a model");
         };
-    return new Rope(shorter, type.equals("longrope") ? read.longRope("long_factor") : shorter, context);
+    return new Rope(
+        shorter, type.equals("longrope") ? read.longRope("long_factor") : shorter, context);
   }
 
   /** A number above 0; a {@code fallback} of 0 makes it required. */

@@ -2,7 +2,6 @@ package io.zero4j.models.family;
 
 import io.zero4j.models.file.ConfigFile;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.OptionalDouble;
 import java.util.Set;
@@ -40,17 +39,18 @@ final class Settings {
       // Phi-3 was published with the code that Transformers now has, and the export holds no code.
       changes.put("auto_map", Map.of());
     } else {
-    file.forbid(
-        "auto_map",
-        "models with code of their own are not supported. Remove the key if this is a plain "
-            + stem);
+      file.forbid(
+          "auto_map",
+          "models with code of their own are not supported. Remove the key if this is a plain "
+              + stem);
     }
     changes.put("model_type", family.type());
     changes.put("architectures", List.of(stem + ending));
   }
 
   static void forbidQuantization(ConfigFile file) {
-    file.forbid("quantization_config", "quantized weights are not supported, so use the original model");
+    file.forbid(
+        "quantization_config", "quantized weights are not supported, so use the original model");
   }
 
   /** Reads the rest of an outline, given the family's defaults for the vocabulary and the head. */

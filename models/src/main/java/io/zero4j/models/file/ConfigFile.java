@@ -147,7 +147,15 @@ public final class ConfigFile {
   /** A list of finite numbers that are not negative, which is empty where the key is absent. */
   public List<Double> numbers(String key) {
     JsonNode value = ask(key);
-    if (has(key) && !(value.isArray() && value.valueStream().allMatch(each -> each.isNumber() && Float.isFinite(each.floatValue()) && each.doubleValue() >= 0))) {
+    if (has(key)
+        && !(value.isArray()
+            && value
+                .valueStream()
+                .allMatch(
+                    each ->
+                        each.isNumber()
+                            && Float.isFinite(each.floatValue())
+                            && each.doubleValue() >= 0))) {
       throw refuse(key, "use a list of numbers that are 0 or more");
     }
     return value.valueStream().map(JsonNode::doubleValue).toList();
@@ -173,7 +181,10 @@ public final class ConfigFile {
 
   /** The refusal of what a key holds. */
   public BadInputException refuse(String key, String cure) {
-    String value = root.has(key) ? root.path(key).toString() : defaults.has(key) ? "absent, which means " + defaults.path(key) : "absent";
+    String value =
+        root.has(key)
+            ? root.path(key).toString()
+            : defaults.has(key) ? "absent, which means " + defaults.path(key) : "absent";
     String quote =
         value.length() > LONGEST_QUOTE ? value.substring(0, LONGEST_QUOTE) + "..." : value;
     return new BadInputException(source + ": " + key + " is " + quote + ": " + cure);

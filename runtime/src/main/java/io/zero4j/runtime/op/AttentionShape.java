@@ -1,8 +1,8 @@
 package io.zero4j.runtime.op;
 
 /**
- * The sizes of self-attention. A token's row of the
- * packed input holds its query heads, then its key heads, then its value heads.
+ * The sizes of self-attention. A token's row of the packed input holds its query heads, then its
+ * key heads, then its value heads.
  *
  * @param keyHeads divides {@code heads}; consecutive query heads share a key and value head
  * @param causal whether a query sees only the keys up to its own position, or all of them
@@ -10,14 +10,30 @@ package io.zero4j.runtime.op;
  * @param scale of the scores
  */
 public record AttentionShape(
-    int batch, int length, int heads, int keyHeads, int headSize, boolean causal, int window, float scale) {
+    int batch,
+    int length,
+    int heads,
+    int keyHeads,
+    int headSize,
+    boolean causal,
+    int window,
+    float scale) {
   public AttentionShape {
     window = Math.min(window, length);
   }
 
   /** Attention without a window, scaled by one over the root of the head size. */
-  public AttentionShape(int batch, int length, int heads, int keyHeads, int headSize, boolean causal) {
-    this(batch, length, heads, keyHeads, headSize, causal, length, (float) (1 / Math.sqrt(headSize)));
+  public AttentionShape(
+      int batch, int length, int heads, int keyHeads, int headSize, boolean causal) {
+    this(
+        batch,
+        length,
+        heads,
+        keyHeads,
+        headSize,
+        causal,
+        length,
+        (float) (1 / Math.sqrt(headSize)));
   }
 
   /** Causal attention. */

@@ -167,7 +167,10 @@ final class HostAttention {
     return block;
   }
 
-  /** Takes the whole row, since whole vectors are faster, and then masks what the query does not see. */
+  /**
+   * Takes the whole row, since whole vectors are faster, and then masks what the query does not
+   * see.
+   */
   private void exponentiate(int row, int query, int seen, float shift) {
     Simd.exp(scores, row, seen, shift);
     Arrays.fill(scores, row, row + shape.firstKeySeenBy(query), 0);

@@ -71,11 +71,21 @@ class HostProductsTest {
     "FP32, 1, 1, 1, 1, 1, true, 1",
     "FP32, 2, 131, 4, 2, 5, true, 131",
     "BF16, 2, 70, 3, 3, 8, true, 70",
-    "FP32, 2, 70, 4, 2, 5, false, 70", "FP32, 2, 131, 4, 2, 5, true, 9"
+    "FP32, 2, 70, 4, 2, 5, false, 70",
+    "FP32, 2, 131, 4, 2, 5, true, 9"
   })
   void attentionMatchesItsFormulaAndItsSlopes(
-      DataType type, int batch, int length, int heads, int keyHeads, int size, boolean causal, int window) {
-    AttentionShape shape = new AttentionShape(batch, length, heads, keyHeads, size, causal, window, (float) (1 / Math.sqrt(size)));
+      DataType type,
+      int batch,
+      int length,
+      int heads,
+      int keyHeads,
+      int size,
+      boolean causal,
+      int window) {
+    AttentionShape shape =
+        new AttentionShape(
+            batch, length, heads, keyHeads, size, causal, window, (float) (1 / Math.sqrt(size)));
     Buffer packed = random(type, batch * length * shape.packedWidth());
     Buffer output = random(type, batch * length * shape.outputWidth());
     Buffer outputGradient = random(type, output.elements());
