@@ -73,13 +73,24 @@ public final class Rank implements AutoCloseable {
    */
   @Internal
   public Resolved resolve(ZeroConfig config) {
-    boolean onGpu =
-        process.isPresent() ? gpu().isPresent() : site().device().kind() == Device.Kind.CUDA;
-    Resolved resolved = config.resolve(Context.library(count(), onGpu));
+    Resolved resolved = config.resolve(Context.library(count(), onGpu()));
     if (resolved.prefetch().graphs() == PrefetchSettings.Graphs.ON) {
       throw new BadInputException(
           "runtime.graphs is true, but leases in a loop of your own cannot be captured: set it to \"auto\" or false");
     }
+    return open(resolved);
+  }
+
+  /** The same for a {@link ModelTrainer}. */
+  Resolved resolveForModel(ZeroConfig config) {
+    return open(config.resolve(Context.ownModel(count(), onGpu())));
+  }
+
+  private boolean onGpu() {
+    return process.isPresent() ? gpu().isPresent() : site().device().kind() == Device.Kind.CUDA;
+  }
+
+  private Resolved open(Resolved resolved) {
     if (index() == 0) {
       resolved.report().warnings().forEach(LoggerFactory.getLogger(Rank.class)::warn);
       if (resolved.ranksPerNode().isEmpty()) {

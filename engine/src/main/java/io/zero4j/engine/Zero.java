@@ -1,6 +1,10 @@
 package io.zero4j.engine;
 
+import io.zero4j.engine.config.Context;
+import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.Resolved;
+import io.zero4j.graph.Dataset;
+import io.zero4j.graph.Model;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cluster.Launch;
@@ -16,7 +20,7 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * Starts ranks, and gives each an engine.
+ * Starts ranks, and gives each a trainer or an engine.
  *
  * {@snippet :
  * Zero.spawn(4, rank -> {
@@ -96,6 +100,29 @@ public final class Zero {
   private static Rank join(Optional<GpuBackend> backend) {
     return new Rank(
         Member.join(Launch.detect(System.getenv()).orElseGet(Launch::alone), backend, TIMEOUT));
+  }
+
+  /**
+   * Makes one rank's trainer of a model, with the config's optimizer and batch sizes. All ranks
+   * call this together, with equal arguments.
+   *
+   * @throws BadInputException if the config is refused, the ranks disagree, or the job does not fit
+   */
+  public static ModelTrainer trainer(Model model, Dataset data, ZeroConfig config, Rank rank) {
+    Resolved resolved = rank.resolveForModel(config);
+    return new ModelTrainer(model, data, resolved, config.job().recompute(), rank.site());
+  }
+
+  /**
+   * Sizes the training of a model on any number of ranks, without taking its memory or a GPU. It
+   * plans for GPUs unless the config's {@code runtime.device} is {@code cpu}.
+   *
+   * @throws BadInputException if the config is refused
+   */
+  public static ModelPlan plan(Model model, ZeroConfig config, int ranks) {
+    boolean gpu = config.job().device() != Job.DeviceChoice.CPU;
+    return new ModelPlan(
+        model, config.resolve(Context.ownModel(ranks, gpu)), config.job().recompute(), ranks);
   }
 
   /**

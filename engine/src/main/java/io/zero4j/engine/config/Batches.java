@@ -89,7 +89,8 @@ final class Batches {
     values.note(
         "Batch: global %s = micro-batch %s x accumulation %s x %s"
             .formatted(batch.global(), batch.micro(), batch.accumulation(), ranksInWords()));
-    if (values.context().isLibrary() && !(given.containsKey(GLOBAL) && given.containsKey(MICRO))) {
+    if (values.context().use() == Context.Use.LIBRARY
+        && !(given.containsKey(GLOBAL) && given.containsKey(MICRO))) {
       List.of(GLOBAL, MICRO)
           .forEach(name -> values.ignore(name, "the caller's batches have their own size"));
     }

@@ -19,7 +19,9 @@ public record Context(
     /** {@code check} of a file without a model: a job that another file will complete. */
     PART_OF_JOB,
     /** The Java API, whose caller brings the model and the batches, and maybe the optimizer. */
-    LIBRARY
+    LIBRARY,
+    /** The Java API's trainer, whose caller brings a model and samples. */
+    OWN_MODEL
   }
 
   public Context {
@@ -40,11 +42,15 @@ public record Context(
     return new Context(ranks, gpu, OptionalLong.empty(), Use.LIBRARY);
   }
 
+  public static Context ownModel(int ranks, boolean gpu) {
+    return new Context(ranks, gpu, OptionalLong.empty(), Use.OWN_MODEL);
+  }
+
   public Context withUnusedModelKeys(List<String> keys) {
     return new Context(ranks, gpu, hiddenSize, keys, use);
   }
 
   boolean isLibrary() {
-    return use == Use.LIBRARY;
+    return use == Use.LIBRARY || use == Use.OWN_MODEL;
   }
 }

@@ -3,6 +3,7 @@ package io.zero4j.engine.config;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
@@ -138,6 +139,11 @@ public final class Job {
     check(values);
   }
 
+  /** Whether blocks are recomputed, which needs no other key of a job. */
+  public boolean recompute() {
+    return values.flag(Recomputation.KEY);
+  }
+
   /** Whether the config has a {@code model} section at all. */
   public boolean hasModel() {
     return !values.under("model.").isEmpty();
@@ -160,7 +166,7 @@ public final class Job {
         };
     return new Model(
         source,
-        values.flag("model.recompute"),
+        recompute(),
         numberIfAny("model.dropout"),
         texts("model.freeze"),
         texts("model.no_decay"));

@@ -61,7 +61,9 @@ final class JobKeys {
                     new Kind("true, false or a path", FLAG.accepts().or(PATH.accepts())),
                     "true goes on from the newest whole checkpoint in --output, if any; a path, from that one")
                 .orElse("false"));
-    return keys.stream().map(key -> key.only(Need.TRAINER)).toList();
+    return keys.stream()
+        .map(key -> key.only(key.name().equals(Recomputation.KEY) ? Need.GRAPH : Need.TRAINER))
+        .toList();
   }
 
   static List<Key> runtime() {

@@ -9,7 +9,7 @@ import java.util.List;
  * as that switch.
  */
 final class Recomputation {
-  private static final String KEY = "model.recompute";
+  static final String KEY = "model.recompute";
   private static final String SECTION = "activation_checkpointing.";
   private static final List<String> SWITCHES =
       List.of(
@@ -27,7 +27,7 @@ final class Recomputation {
       keys.add(
           Key.applied(SECTION + name, Kind.FLAG, "True switches on " + KEY)
               .orElse("false")
-              .only(Need.TRAINER)
+              .only(Need.GRAPH)
               .only(undecided));
     }
     keys.add(

@@ -180,7 +180,7 @@ final class Values {
 
   /** Refuses a job that lacks a key; a part of a job may leave it to another file. */
   void missing(String name, String cure) {
-    if (context.use() == Context.Use.JOB) {
+    if (context.use() == Context.Use.JOB || context.use() == Context.Use.OWN_MODEL) {
       refuse(name, (isAuto(name) ? "\"auto\" has no earlier value to take; " : "missing; ") + cure);
     }
   }

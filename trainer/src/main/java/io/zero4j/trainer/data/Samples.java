@@ -2,7 +2,7 @@ package io.zero4j.trainer.data;
 
 import io.zero4j.models.TrainingPass.Sample;
 import io.zero4j.models.file.Companions;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.Permutation;
 import java.util.Optional;
 import java.util.stream.LongStream;
 
@@ -44,8 +44,6 @@ public record Samples(
   }
 
   private long indexAt(long position) {
-    long index = position % perEpoch();
-    long key = Counted.bits(Counted.key(seed, "shuffle"), position / perEpoch());
-    return shuffle ? new Permutation(key, perEpoch()).apply(index) : index;
+    return shuffle ? Permutation.shuffled(seed, perEpoch(), position) : position % perEpoch();
   }
 }

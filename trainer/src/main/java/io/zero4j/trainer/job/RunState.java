@@ -5,6 +5,7 @@ import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.engine.config.Job;
+import io.zero4j.models.Models;
 import io.zero4j.models.file.Companions;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.checkpoint.Checkpoint;
@@ -122,8 +123,8 @@ public final class RunState {
     }
     List<String> unmatched = unmatchedKeys(checkpoint, job);
     if (!unmatched.isEmpty()
-        && !ForwardOps.of(modelConfig(checkpoint), "the model of " + checkpoint)
-            .equals(ForwardOps.of(job.model().configJson(), MODEL))) {
+        && !Models.mathematics(modelConfig(checkpoint), "the model of " + checkpoint)
+            .equals(Models.mathematics(job.model().configJson(), MODEL))) {
       throw checkpoint.ofAnotherModel(
           "it computes something else, since " + String.join(", or ", unmatched));
     }

@@ -1,16 +1,24 @@
-package io.zero4j.trainer.data;
+package io.zero4j.runtime.host;
 
-import io.zero4j.runtime.host.Counted;
 import java.util.Objects;
 
 /**
  * A random order of 0 to {@code size - 1} that needs no table: a Feistel network permutes the next
  * power of four, and is applied again until its result is in range.
  */
-record Permutation(long key, long size) {
+public record Permutation(long key, long size) {
   private static final int ROUNDS = 8;
 
-  long apply(long index) {
+  /**
+   * Which of {@code size} samples a run takes at {@code position}, when each epoch has an order of
+   * its own.
+   */
+  public static long shuffled(long seed, long size, long position) {
+    return new Permutation(Counted.bits(Counted.key(seed, "shuffle"), position / size), size)
+        .apply(position % size);
+  }
+
+  public long apply(long index) {
     int halfBits = Math.max(2, Math.ceilDiv(Long.SIZE - Long.numberOfLeadingZeros(size - 1), 2));
     long value = Objects.checkIndex(index, size);
     do {

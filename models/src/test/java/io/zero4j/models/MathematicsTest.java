@@ -1,11 +1,11 @@
-package io.zero4j.trainer.job;
+package io.zero4j.models;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-class ForwardOpsTest {
+class MathematicsTest {
   private static final String LLAMA =
       """
       {"model_type": "llama", "vocab_size": 64, "hidden_size": 16, "intermediate_size": 32,
@@ -24,10 +24,10 @@ class ForwardOpsTest {
           false | "rope_scaling": {"rope_type": "linear", "factor": 2}
           false | "rms_norm_eps": 1e-5
           """)
-  void onlyAKeyThatChangesTheMathematicsChangesTheOps(boolean same, String keys) {
+  void onlyAKeyThatChangesTheMathematicsChangesTheText(boolean same, String keys) {
     assertThat(
-            ForwardOps.of(LLAMA.formatted(", " + keys), "one")
-                .equals(ForwardOps.of(LLAMA.formatted(""), "other")))
+            Models.mathematics(LLAMA.formatted(", " + keys), "one")
+                .equals(Models.mathematics(LLAMA.formatted(""), "other")))
         .isEqualTo(same);
   }
 }

@@ -1,0 +1,193 @@
+package io.zero4j.engine;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
+
+import io.zero4j.graph.Dataset;
+import io.zero4j.graph.Example;
+import io.zero4j.graph.Layers;
+import io.zero4j.graph.Model;
+import io.zero4j.graph.Value;
+import io.zero4j.runtime.BadInputException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+
+class ModelTrainerTest {
+  private static final Model MODEL = model(1);
+
+  private static Model model(long seed) {
+    Layers net = Layers.seeded(seed);
+    Value x = net.input("x", 3);
+    for (int i = 0; i < 3; i++) {
+      Layers block = net.block("hidden." + i);
+      x = block.dropout(block.linear("dense", x, 24).tanh(), 0.1);
+    }
+    Value guess = net.linear("out", x, 2);
+    Value error = guess.minus(net.input("y", 2));
+    return Model.of(guess, error.times(error));
+  }
+
+  private static Example point(long index) {
+    return Example.of("x", index % 5 / 2f, index % 7 / 3f - 1, 1f);
+  }
+
+  private static float[] target(long index) {
+    return new float[] {index % 5 / 4f, -(index % 7) / 6f};
+  }
+
+  private static Dataset data(int size) {
+    return Dataset.of(size, index -> point(index).with("y", target(index)));
+  }
+
+  private static ZeroConfig config(int stage, String more) {
+    return ZeroConfig.parse(
+        """
+        {"train_batch_size": 12, "train_micro_batch_size_per_gpu": 2, %s
+         "optimizer": {"type": "AdamW", "params": {"lr": 0.01}},
+         "zero_optimization": {"stage": %d, "stage3_param_persistence_threshold": 0}}
+        """
+            .formatted(more, stage));
+  }
+
+  private static <T> T on(int ranks, ZeroConfig config, Function<ModelTrainer, T> body) {
+    List<T> ofFirst = new ArrayList<>();
+    Zero.spawn(
+        ranks,
+        rank -> {
+          try (ModelTrainer trainer = Zero.trainer(MODEL, data(35), config, rank)) {
+            T result = body.apply(trainer);
+            if (rank.index() == 0) {
+              ofFirst.add(result);
+            }
+          }
+        });
+    return ofFirst.getFirst();
+  }
+
+  private static double[] losses(ModelTrainer trainer, int steps) {
+    return IntStream.range(0, steps).mapToDouble(_ -> trainer.step().loss()).toArray();
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "2 | 0 | ''",
+        "3 | 1 | ''",
+        "2 | 2 | \"runtime\": {\"graphs\": true},",
+        "3 | 3 | \"model\": {\"recompute\": true},"
+      })
+  void anyStageAndRanksGiveTheLossesOfOneRank(int ranks, int stage, String more) {
+    double[] expected = on(1, config(0, ""), trainer -> losses(trainer, 12));
+    assertThat(expected[11]).isLessThan(expected[0] / 2);
+    double[] actual = on(ranks, config(stage, more), trainer -> losses(trainer, 12));
+    assertThat(actual).containsExactly(expected, within(1e-5));
+  }
+
+  @Test
+  void aCheckpointGoesOnAtTheSameSampleOnOtherRanks(@TempDir Path folder) {
+    double[] unbroken =
+        on(
+            2,
+            config(3, ""),
+            trainer -> {
+              losses(trainer, 4);
+              trainer.save(folder.resolve("four"));
+              return losses(trainer, 3);
+            });
+    double[] resumed =
+        on(
+            3,
+            config(1, ""),
+            trainer -> {
+              trainer.step();
+              trainer.load(folder.resolve("four"));
+              assertThat(trainer.epochs()).isEqualTo(48 / 35.0);
+              return losses(trainer, 3);
+            });
+    assertThat(resumed).containsExactly(unbroken, within(1e-5));
+    assertThatThrownBy(
+            () ->
+                Zero.spawn(
+                    1,
+                    rank -> {
+                      try (ModelTrainer other =
+                          Zero.trainer(MODEL, data(36), config(0, ""), rank)) {
+                        other.load(folder.resolve("four"));
+                      }
+                    }))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContainingAll("number of samples", "35", "36", "loadWeights");
+  }
+
+  @Test
+  void evaluationIsTheMeanOfThePredictionsErrorsWhateverIsLeftOver() {
+    on(
+        3,
+        config(3, ""),
+        trainer -> {
+          losses(trainer, 2);
+          List<float[]> guesses = trainer.predict(Dataset.of(7, ModelTrainerTest::point));
+          double squares = 0;
+          for (int i = 0; i < 14; i++) {
+            squares += Math.pow(guesses.get(i / 2)[i % 2] - target(i / 2)[i % 2], 2);
+          }
+          return assertThat(trainer.evaluate(data(7))).isCloseTo(squares / 14, within(1e-6));
+        });
+  }
+
+  @Test
+  void thePlanIsWhatARunTakes() {
+    ModelPlan plan = Zero.plan(MODEL, config(3, ""), 3);
+    on(
+        3,
+        config(3, ""),
+        trainer -> {
+          losses(trainer, 2);
+          assertThat(trainer.engine().traffic().perRankBytes())
+              .isPositive()
+              .isEqualTo(plan.trafficBytes());
+          return assertThat(trainer.engine().footprint().deviceBytes())
+              .isEqualTo(plan.deviceBytes());
+        });
+    assertThat(plan.graph())
+        .contains("hidden.0.dense", "aside", "backward")
+        .doesNotContain("hidden.1");
+  }
+
+  static List<Arguments> badExamples() {
+    return List.of(
+        Arguments.of(point(0), "the model needs [x, y]"),
+        Arguments.of(point(0).with("y", 1f), "y has 1 floats, but is [batch, 2]"),
+        Arguments.of(point(0).with("y", 1, 2), "give it 2 floats"),
+        Arguments.of(point(0).with("y", 1f, Float.NaN), "y holds NaN"),
+        Arguments.of(point(0).with("y", 1f, 2f).with("z", 1), "has the inputs"));
+  }
+
+  @ParameterizedTest
+  @MethodSource("badExamples")
+  void aSampleThatDoesNotFitIsNamed(Example bad, String words) {
+    Dataset data = Dataset.of(3, index -> index == 2 ? bad : data(3).get(index));
+    assertThatThrownBy(() -> on(1, config(0, ""), trainer -> trainer.evaluate(data)))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContainingAll("sample 2", words);
+  }
+
+  @Test
+  void aConfigWithoutABatchSizeIsRefused() {
+    assertThatThrownBy(
+            () -> Zero.plan(MODEL, ZeroConfig.parse("{\"optimizer\": {\"type\": \"SGD\"}}"), 1))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContaining("train_batch_size");
+  }
+}
