@@ -83,6 +83,17 @@ class ResumeTest {
   }
 
   @Test
+  void heldOutLossesAreTheSameWhetherOrNotTheHostRunsAhead() throws IOException {
+    String job = "--ranks 1 --set train.steps=14 --set data.holdout=4 --set train.eval_every=";
+    train("ahead", job + 6).succeeded();
+    train("paused", job + 1).succeeded();
+    assertThat(losses(folder.resolve("ahead"))).isEqualTo(losses(folder.resolve("paused")));
+    assertThat(Files.readAllLines(folder.resolve("ahead/eval.jsonl")))
+        .hasSize(4)
+        .isSubsetOf(Files.readAllLines(folder.resolve("paused/eval.jsonl")));
+  }
+
+  @Test
   void theCheckpointOfTheFirstReleaseStillResumes() throws IOException {
     train("run", "--ranks 4 --set zero_optimization.stage=1", FROM_FIXTURE).succeeded();
     double[] expected =

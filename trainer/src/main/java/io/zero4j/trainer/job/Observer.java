@@ -37,9 +37,13 @@ final class Observer {
 
   void after(StepMetrics metrics) {
     journal.ifPresent(open -> open.add(metrics, trainer.lossScale()));
-    if (metrics.step() % stepsPerEvaluation == 0 || metrics.step() == steps) {
+    if (evaluatesAfter(metrics.step())) {
       evaluate(metrics.step());
     }
+  }
+
+  boolean evaluatesAfter(long step) {
+    return step % stepsPerEvaluation == 0 || step == steps;
   }
 
   private void evaluate(long step) {

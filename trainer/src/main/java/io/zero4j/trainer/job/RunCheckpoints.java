@@ -180,11 +180,16 @@ final class RunCheckpoints {
       flush.run();
       throw diverged(divergence.suspicion().orElseThrow());
     }
-    owed |= saving.every().stream().anyMatch(every -> step.step() % every == 0);
+    owed = maySaveAfter(step.step());
     if (owed && divergence.suspicion().isEmpty()) {
       flush.run();
       save(step.step());
     }
+  }
+
+  /** Whether {@link #after} will save the coming step, if its weights are sound. */
+  boolean maySaveAfter(long step) {
+    return owed || saving.every().stream().anyMatch(every -> step % every == 0);
   }
 
   /** Saves a run that a signal has stopped after {@code step}, and waits for that. */

@@ -138,7 +138,10 @@ public record TrainingRun(
     Termination.onSignal(stop::request);
     long done = before;
     while (done < steps() && stop.mayBegin(done + 1)) {
-      StepMetrics metrics = trainer.step();
+      long step = done + 1;
+      boolean pauses =
+          step == steps() || observer.evaluatesAfter(step) || checkpoints.maySaveAfter(step);
+      StepMetrics metrics = trainer.step(() -> !pauses && stop.mayBegin(step + 1));
       done = metrics.step();
       observer.after(metrics);
       afterStep.accept(done);
