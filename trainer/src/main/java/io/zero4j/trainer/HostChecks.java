@@ -1,5 +1,6 @@
 package io.zero4j.trainer;
 
+import io.zero4j.runtime.host.PosixFile;
 import static java.nio.file.StandardOpenOption.WRITE;
 
 import io.zero4j.runtime.BadInputException;
@@ -55,9 +56,14 @@ final class HostChecks {
 
   /** Writes one page past the page cache, to a file that is then removed. */
   static Component directIo(Path folder) {
-    Path file;
-    try {
-      file = Files.createTempFile(folder, ".zero4j-doctor-", "");
+    try (PosixFile file = PosixFile.createNameless(folder, ".zero4j-doctor-")) {
+      return file.bypassCache()
+          ? new Component("direct I/O", true, "works in " + folder)
+          : new Component(
+              "direct I/O",
+              false,
+              "fails in %s, so swap files and checkpoints there go through the page cache: put them on ext4 or XFS"
+                  .formatted(folder));
     } catch (IOException e) {
       return new Component(
           "direct I/O",
@@ -65,25 +71,6 @@ final class HostChecks {
           "not checked, since no file can be made in %s: name another folder with --disk"
               .formatted(folder));
     }
-    try (Arena arena = Arena.ofConfined();
-        FileChannel channel = FileChannel.open(file, WRITE, direct())) {
-      channel.write(arena.allocate(Allocator.PAGE_BYTES, Allocator.PAGE_BYTES).asByteBuffer());
-      return new Component("direct I/O", true, "works in " + folder);
-    } catch (IOException | ReflectiveOperationException | UnsupportedOperationException e) {
-      return new Component(
-          "direct I/O",
-          false,
-          "fails in %s (%s), so swap files and checkpoints there go through the page cache: put them on ext4 or XFS"
-              .formatted(folder, e.getMessage()));
-    } finally {
-      var _ = file.toFile().delete();
-    }
-  }
-
-  /** By name, since it lies in a module that a runtime may lack. */
-  private static OpenOption direct() throws ReflectiveOperationException {
-    return (OpenOption)
-        Class.forName("com.sun.nio.file.ExtendedOpenOption").getField("DIRECT").get(null);
   }
 
   private static Component attempt(String name, String success, Runnable use) {

@@ -1,5 +1,6 @@
 package io.zero4j.offload.disk;
 
+import io.zero4j.runtime.host.PosixFile;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;

@@ -1,5 +1,6 @@
 package io.zero4j.runtime.memory;
 
+import io.zero4j.runtime.host.PosixFile;
 import java.lang.foreign.MemorySegment;
 
 /** The source of an arena's memory. */
@@ -8,7 +9,7 @@ public interface Allocator {
   int ALIGNMENT_BYTES = 256;
 
   /** The alignment of a {@link Placement#PINNED} allocation, as direct I/O needs it. */
-  int PAGE_BYTES = 4096;
+  int PAGE_BYTES = PosixFile.PAGE_BYTES;
 
   /**
    * Zeroed memory, and the action that frees it.

@@ -1,5 +1,6 @@
 package io.zero4j.sharding.checkpoint;
 
+import io.zero4j.runtime.host.PosixFile;
 import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Sizes;
 import java.io.IOException;
@@ -29,7 +30,8 @@ public final class DirectFile implements AutoCloseable {
   private static final int BLOCK_BYTES = 16 << 20;
   private static final int WRITERS = 4;
 
-  private final FileChannel channel;
+  private final RandomAccessFile sized;
+  private final PosixFile pages;
   private final long bytes;
   private final Runnable progress;
   private final ExecutorService writers =
@@ -45,52 +47,38 @@ public final class DirectFile implements AutoCloseable {
   DirectFile(Path file, long bytes, Runnable progress) throws IOException {
     this.bytes = bytes;
     this.progress = progress;
-    // Writes that lengthen a file would run one at a time.
-    try (RandomAccessFile sized = new RandomAccessFile(Files.createFile(file).toFile(), "rw")) {
-      sized.setLength(Sizes.roundUp(bytes, Allocator.PAGE_BYTES));
-    }
-    channel = open(file);
-  }
-
-  private static FileChannel open(Path file) throws IOException {
+    sized = new RandomAccessFile(Files.createFile(file).toFile(), "rw");
     try {
-      if (Allocator.PAGE_BYTES % Files.getFileStore(file).getBlockSize() == 0) {
-        // By name, since it lies in a module that a runtime may lack.
-        OpenOption direct =
-            (OpenOption)
-                Class.forName("com.sun.nio.file.ExtendedOpenOption").getField("DIRECT").get(null);
-        return FileChannel.open(file, StandardOpenOption.WRITE, direct);
-      }
-    } catch (ReflectiveOperationException | UnsupportedOperationException | IOException e) {
-      LoggerFactory.getLogger(DirectFile.class)
-          .debug("{} is written through the page cache", file, e);
+      // Writes that lengthen a file would run one at a time.
+      sized.setLength(Sizes.roundUp(bytes, Allocator.PAGE_BYTES));
+      pages = PosixFile.open(file);
+    } catch (IOException e) {
+      sized.close();
+      throw e;
     }
-    return FileChannel.open(file, StandardOpenOption.WRITE);
+    if (!pages.bypassCache()) {
+      LoggerFactory.getLogger(DirectFile.class).debug("{} is written through the page cache", file);
+    }
   }
 
-  /**
-   * Writes a few whole pages from the heap, for which the JDK would make a copy and never free it.
-   */
-  void write(ByteBuffer pages, long offset) throws IOException {
+  /** Writes a few whole pages from the heap. */
+  void write(ByteBuffer block, long offset) throws IOException {
     try (Arena arena = Arena.ofConfined()) {
-      MemorySegment aligned = arena.allocate(pages.remaining(), Allocator.PAGE_BYTES);
-      writeAligned(aligned.copyFrom(MemorySegment.ofBuffer(pages)).asByteBuffer(), offset);
+      MemorySegment aligned = arena.allocate(block.remaining(), Allocator.PAGE_BYTES);
+      writeAligned(aligned.copyFrom(MemorySegment.ofBuffer(block)), offset);
     }
   }
 
-  private void writeAligned(ByteBuffer pages, long offset) throws IOException {
-    for (long at = offset; pages.hasRemaining(); ) {
-      at += channel.write(pages, at);
-      progress.run();
-    }
+  private void writeAligned(MemorySegment block, long offset) throws IOException {
+    pages.write(block, offset);
+    progress.run();
   }
 
   /** Writes whole pages of aligned memory, and runs {@code meanwhile} on this thread. */
-  public void write(MemorySegment pages, long offset, Runnable meanwhile) throws IOException {
+  public void write(MemorySegment memory, long offset, Runnable meanwhile) throws IOException {
     List<CompletableFuture<Void>> blocks = new ArrayList<>();
-    for (long at = 0; at < pages.byteSize(); at += BLOCK_BYTES) {
-      ByteBuffer block =
-          pages.asSlice(at, Math.min(BLOCK_BYTES, pages.byteSize() - at)).asByteBuffer();
+    for (long at = 0; at < memory.byteSize(); at += BLOCK_BYTES) {
+      MemorySegment block = memory.asSlice(at, Math.min(BLOCK_BYTES, memory.byteSize() - at));
       long position = offset + at;
       blocks.add(CompletableFuture.runAsync(() -> writeUnchecked(block, position), writers));
     }
@@ -102,7 +90,7 @@ public final class DirectFile implements AutoCloseable {
     }
   }
 
-  private void writeUnchecked(ByteBuffer block, long offset) {
+  private void writeUnchecked(MemorySegment block, long offset) {
     try {
       writeAligned(block, offset);
     } catch (IOException e) {
@@ -112,13 +100,17 @@ public final class DirectFile implements AutoCloseable {
 
   /** Cuts off the last page's padding, and returns when all is on the disk. */
   public void finish() throws IOException {
-    channel.truncate(bytes);
-    channel.force(true);
+    sized.setLength(bytes);
+    sized.getFD().sync();
   }
 
   @Override
   public void close() throws IOException {
     writers.close();
-    channel.close();
+    // A second close of the descriptor could meet another file's.
+    if (sized.getFD().valid()) {
+      pages.close();
+      sized.close();
+    }
   }
 }

@@ -1,4 +1,4 @@
-package io.zero4j.offload.disk;
+package io.zero4j.runtime.host;
 
 import static java.lang.foreign.ValueLayout.ADDRESS;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
@@ -16,10 +16,21 @@ import java.nio.file.Path;
 import java.util.Map;
 
 /**
- * A file through Linux's C library. The JDK cannot allot a file's blocks, and closes a channel when
- * one of its users is interrupted.
+ * A file through Linux's C library, for all direct I/O. The JDK cannot allot a file's blocks,
+ * closes a channel when one of its users is interrupted, and asks for the alignment of a file
+ * system's preferred block, which may be megabytes.
  */
-final class PosixFile implements AutoCloseable {
+public final class PosixFile implements AutoCloseable {
+  /**
+   * What direct I/O aligns offsets, lengths and addresses to: the system's page, which is 4 KiB on
+   * x86 and 64 KiB on Grace. The property lets a test pose as such a machine.
+   */
+  public static final int PAGE_BYTES =
+      Integer.getInteger(
+          "zero4j.pageBytes",
+          CFunction.of(Linker.nativeLinker().defaultLookup(), "getpagesize").call());
+
+  private static final int O_RDWR = 2;
   private static final int O_CLOEXEC = 0x80000;
   private static final int F_SETFL = 4;
   private static final int EINTR = 4;
@@ -33,6 +44,12 @@ final class PosixFile implements AutoCloseable {
         FunctionDescriptor.of(JAVA_LONG, JAVA_INT, ADDRESS, JAVA_LONG, JAVA_LONG);
     static final MethodHandle MKOSTEMP =
         find("mkostemp", FunctionDescriptor.of(JAVA_INT, ADDRESS, JAVA_INT), ERRNO);
+    static final MethodHandle OPEN =
+        find(
+            "open",
+            FunctionDescriptor.of(JAVA_INT, ADDRESS, JAVA_INT),
+            ERRNO,
+            Linker.Option.firstVariadicArg(2));
     static final MethodHandle FALLOCATE =
         find("posix_fallocate", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG));
     static final MethodHandle FCNTL =
@@ -61,10 +78,7 @@ final class PosixFile implements AutoCloseable {
   }
 
   /** Makes a file that only its owner may open, and removes its name. */
-  static PosixFile createNameless(Path folder, String prefix) throws IOException {
-    if (!System.getProperty("os.name").equals("Linux")) {
-      throw new IOException("offloading to nvme is supported on Linux only");
-    }
+  public static PosixFile createNameless(Path folder, String prefix) throws IOException {
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment state = arena.allocate(Linker.Option.captureStateLayout());
       MemorySegment name = arena.allocateFrom(folder.resolve(prefix + "XXXXXX").toString());
@@ -83,8 +97,21 @@ final class PosixFile implements AutoCloseable {
     }
   }
 
+  /** Opens a file that exists, to read and write. */
+  public static PosixFile open(Path file) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment state = arena.allocate(Linker.Option.captureStateLayout());
+      MemorySegment name = arena.allocateFrom(file.toAbsolutePath().toString());
+      int descriptor = (int) call(Libc.OPEN, state, name, O_RDWR | O_CLOEXEC);
+      if (descriptor < 0) {
+        throw error(errno(state));
+      }
+      return new PosixFile(descriptor);
+    }
+  }
+
   /** Takes the blocks for this many bytes now, so that no later write finds the disk full. */
-  void allot(long bytes) throws IOException {
+  public void allot(long bytes) throws IOException {
     int status;
     do {
       status = (int) call(Libc.FALLOCATE, descriptor, 0L, bytes);
@@ -94,17 +121,29 @@ final class PosixFile implements AutoCloseable {
     }
   }
 
-  /** Switches to direct I/O, and says whether the file system has it. */
-  boolean bypassCache() {
+  /**
+   * Switches a new file to direct I/O, and says whether the file system has it. Some accept the
+   * switch and refuse the transfers, so this zeroes the first page to see.
+   */
+  public boolean bypassCache() {
     Integer direct = O_DIRECT.get(System.getProperty("os.arch"));
-    return direct != null && (int) call(Libc.FCNTL, descriptor, F_SETFL, direct) == 0;
+    if (direct == null || (int) call(Libc.FCNTL, descriptor, F_SETFL, direct) != 0) {
+      return false;
+    }
+    try (Arena arena = Arena.ofConfined()) {
+      write(arena.allocate(PAGE_BYTES, PAGE_BYTES), 0);
+      return true;
+    } catch (IOException refused) {
+      call(Libc.FCNTL, descriptor, F_SETFL, 0);
+      return false;
+    }
   }
 
-  void read(MemorySegment to, long offset) throws IOException {
+  public void read(MemorySegment to, long offset) throws IOException {
     transfer(Libc.PREAD, to, offset);
   }
 
-  void write(MemorySegment from, long offset) throws IOException {
+  public void write(MemorySegment from, long offset) throws IOException {
     transfer(Libc.PWRITE, from, offset);
   }
 
