@@ -27,6 +27,9 @@ final class Attentions implements AutoCloseable {
   /** Older versions expect the caller to clear the query gradient's accumulator. */
   private static final long LEAST_CUDNN = 90_600;
 
+  private static final long LAST_CUDNN_WITHOUT_MASK = 91_500;
+  private static final int TILE_TOKENS = 128;
+
   private record Key(AttentionShape shape, DataType type, float dropoutRate, boolean backward) {
     static Key of(AttentionForward op, boolean backward) {
       DropoutMask mask = op.dropout();
@@ -92,6 +95,11 @@ final class Attentions implements AutoCloseable {
     if (cudnnGetVersion() < LEAST_CUDNN) {
       return plain("cuDNN " + Library.CUDNN.version() + " is older than 9.6");
     }
+    if (key.backward() && needsPaddingMask(cudnnGetVersion(), key.shape().length())) {
+      return plain(
+          "in the backward pass, cuDNN %s is safe only at lengths that are multiples of %d: install 9.15.1 or later"
+              .formatted(Library.CUDNN.version(), TILE_TOKENS));
+    }
     try {
       AttentionGraphs graphs =
           new AttentionGraphs(new CudnnGraph(library), key.shape(), key.type(), key.dropoutRate());
@@ -107,6 +115,11 @@ final class Attentions implements AutoCloseable {
               + ": "
               + e.getMessage());
     }
+  }
+
+  /** Where cuDNN's own front end masks the padding of the last tile, as our graph does not. */
+  static boolean needsPaddingMask(long version, long length) {
+    return version <= LAST_CUDNN_WITHOUT_MASK && length % TILE_TOKENS != 0;
   }
 
   private <T> Optional<T> plain(String reason) {

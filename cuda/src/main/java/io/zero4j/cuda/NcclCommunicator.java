@@ -292,15 +292,18 @@ final class NcclCommunicator implements Communicator {
   private void registerWindow(Buffer memory) {
     List<String> sizes =
         new Site(device, this, size()).share("size of a window", Long.toString(memory.bytes()));
-    boolean alike = Set.copyOf(sizes).size() == 1;
-    if (!alike || !registrations.addWindow(memory)) {
-      String why =
-          alike
-              ? "NCCL made no symmetric window, which takes GPUs that map each other's memory"
-              : "the ranks' buffers differ in size";
-      decline(NcclFeature.SYMMETRIC_MEMORY, why);
-      decline(NcclFeature.CTA_ZERO, why);
+    if (Set.copyOf(sizes).size() > 1) {
+      declineWindows("the ranks' buffers differ in size");
+    } else if (!registrations.addWindow(memory)) {
+      declineWindows("NCCL made no window, which takes GPUs that map each other's memory");
+    } else if (device.card().shared()) {
+      declineWindows("NCCL made the window, but ranks that share a card are separate hosts to it");
     }
+  }
+
+  private void declineWindows(String why) {
+    decline(NcclFeature.SYMMETRIC_MEMORY, why);
+    decline(NcclFeature.CTA_ZERO, why);
   }
 
   /** See {@link NcclRegistrations#remove}. */

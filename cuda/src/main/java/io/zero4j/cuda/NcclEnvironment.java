@@ -18,6 +18,8 @@ final class NcclEnvironment {
   /** What we have set, which {@link System#getenv} does not show. */
   private static final Map<String, String> OURS = new HashMap<>();
 
+  private static final String HOST_ID = "zero4j-" + UUID.randomUUID();
+
   private NcclEnvironment() {}
 
   static Map<String, String> wanted(GpuBackend.Options options, Card card) {
@@ -35,7 +37,7 @@ final class NcclEnvironment {
     }
     if (card.shared()) {
       // NCCL refuses two ranks of one host on one card, so each rank poses as a host.
-      wanted.put("NCCL_HOSTID", "zero4j-" + UUID.randomUUID());
+      wanted.put("NCCL_HOSTID", HOST_ID);
       wanted.put("NCCL_SOCKET_IFNAME", "lo");
       wanted.put("NCCL_IB_DISABLE", "1");
     }

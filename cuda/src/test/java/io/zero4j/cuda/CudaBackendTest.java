@@ -60,6 +60,13 @@ class CudaBackendTest {
   }
 
   @Test
+  void anOlderCudnnIsNotTrustedWithAPartialTile() {
+    assertThat(Attentions.needsPaddingMask(91_500, 100)).isTrue();
+    assertThat(Attentions.needsPaddingMask(91_500, 1024)).isFalse();
+    assertThat(Attentions.needsPaddingMask(91_501, 100)).isFalse();
+  }
+
+  @Test
   void aReplacedBudgetIsReported() {
     assertThat(NcclCommunicator.describeBudget(4, null, false)).isEqualTo("4");
     assertThat(NcclCommunicator.describeBudget(4, "4", false)).isEqualTo("4");

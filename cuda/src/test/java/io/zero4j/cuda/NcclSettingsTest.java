@@ -45,8 +45,8 @@ class NcclSettingsTest {
     assertThat(NcclEnvironment.wanted(options, SHARED))
         .containsEntry("NCCL_SOCKET_IFNAME", "eth7")
         .containsKey("NCCL_HOSTID")
-        .doesNotContainEntry(
-            "NCCL_HOSTID", NcclEnvironment.wanted(options, SHARED).get("NCCL_HOSTID"));
+        .as("what a second call wants, as rank 0 makes one")
+        .isEqualTo(NcclEnvironment.wanted(options, SHARED));
   }
 
   @Test

@@ -1,5 +1,6 @@
 package io.zero4j.engine.config;
 
+import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.BadInputException;
 import java.util.List;
 import java.util.OptionalLong;
@@ -9,9 +10,15 @@ import java.util.OptionalLong;
  *
  * @param hiddenSize of the model, which sizes {@code "auto"} buckets
  * @param unusedModelKeys the keys of its {@code config.json} that the model does not read
+ * @param bf16 whether it is a GPU with bf16 arithmetic
  */
 public record Context(
-    int ranks, boolean gpu, OptionalLong hiddenSize, List<String> unusedModelKeys, Use use) {
+    int ranks,
+    boolean gpu,
+    OptionalLong hiddenSize,
+    List<String> unusedModelKeys,
+    Use use,
+    boolean bf16) {
   /** Who reads the config. */
   public enum Use {
     /** The trainer, which needs a model, data, steps, batch sizes and an optimizer. */
@@ -30,8 +37,9 @@ public record Context(
     }
   }
 
+  /** A GPU is taken to be like this machine's, or a recent one if it has none. */
   public Context(int ranks, boolean gpu, OptionalLong hiddenSize, Use use) {
-    this(ranks, gpu, hiddenSize, List.of(), use);
+    this(ranks, gpu, hiddenSize, List.of(), use, gpu && GpuBackend.find().map(GpuBackend::hasBf16).orElse(true));
   }
 
   public static Context job(int ranks, boolean gpu, long hiddenSize) {
@@ -47,7 +55,7 @@ public record Context(
   }
 
   public Context withUnusedModelKeys(List<String> keys) {
-    return new Context(ranks, gpu, hiddenSize, keys, use);
+    return new Context(ranks, gpu, hiddenSize, keys, use, bf16);
   }
 
   boolean isLibrary() {

@@ -114,7 +114,7 @@ final class JobKeys {
                 applied(
                     Nccl.BUDGET,
                     SMS,
-                    "The most SMs for NCCL; auto times a few budgets. By default unlimited"),
+                    "The most SMs for NCCL; auto times a few budgets, and NCCL's features. By default unlimited"),
                 applied(Nccl.BUDGET + ".gather", SMS, "The same for gathers alone"),
                 applied(Nccl.BUDGET + ".reduce", SMS, "The same for reductions alone"),
                 applied(
@@ -140,6 +140,7 @@ final class JobKeys {
                     "interface names such as eth0,ib or ^docker",
                     value -> value.isTextual() && value.asText().matches("\\^?=?\\w[\\w.:,-]*")),
                 "NCCL_SOCKET_IFNAME")));
+    keys.addAll(Nccl.FEATURE_KEYS);
     return keys;
   }
 }

@@ -1,5 +1,7 @@
 package io.zero4j.engine.config;
 
+import java.util.EnumMap;
+import io.zero4j.runtime.comm.NcclFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import io.zero4j.prefetch.SmBudget;
 import io.zero4j.runtime.comm.Communicator;
@@ -13,12 +15,32 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.IntPredicate;
 
-/** Resolves the SM budget, and {@code runtime.nccl} into NCCL's environment variables. */
+/** Resolves the SM budget, and {@code runtime.nccl} into NCCL's variables and features. */
 final class Nccl {
   static final String BUDGET = "runtime.sm_budget";
   static final String ALGORITHM = "runtime.nccl.algorithm";
   static final String MIN_CHANNELS = "runtime.nccl.min_channels";
   static final String MAX_CHANNELS = "runtime.nccl.max_channels";
+
+  private static final String CTA_POLICY = "runtime.nccl.cta_policy";
+  private static final String SYMMETRIC = "runtime.nccl.symmetric_memory";
+  private static final String NVLS = "runtime.nccl.nvls";
+  private static final String COLLNET = "runtime.nccl.collnet";
+
+  /** The keys of {@link NcclFeature}. */
+  static final List<Key> FEATURE_KEYS =
+      List.of(
+          Key.applied(
+              CTA_POLICY,
+              Kind.oneOf("default", "efficiency", "zero"),
+              "NCCL's CTAPolicy: efficiency prefers algorithms with few SMs; zero gathers on the copy engines"),
+          Key.applied(
+              SYMMETRIC, Kind.FLAG, "Registers buffers as symmetric windows, within a node"),
+          Key.applied(
+              NVLS,
+              Kind.FLAG,
+              "NCCL_NVLS_ENABLE: true insists on NVLink SHARP, false frees its memory. By default NCCL chooses"),
+          Key.applied(COLLNET, Kind.FLAG, "Sums in the network's switches, with a SHARP plug-in"));
 
   /** The collectives whose algorithm can be chosen. */
   static final List<Transfer.Kind> WITH_ALGORITHMS =
@@ -78,6 +100,31 @@ final class Nccl {
     }
     variables.values().removeIf(String::isEmpty);
     return Collections.unmodifiableMap(variables);
+  }
+
+  /** The features that the config switches on or off. A budget of "auto" may try the others. */
+  static Map<NcclFeature, Boolean> features(Values values) {
+    Map<NcclFeature, Boolean> chosen = new EnumMap<>(NcclFeature.class);
+    String policy = values.word(CTA_POLICY);
+    if (!policy.isEmpty()) {
+      chosen.put(NcclFeature.CTA_EFFICIENCY, policy.equals("efficiency"));
+      chosen.put(NcclFeature.CTA_ZERO, policy.equals("zero"));
+    }
+    Map.of(SYMMETRIC, NcclFeature.SYMMETRIC_MEMORY, NVLS, NcclFeature.NVLS, COLLNET, NcclFeature.COLLNET)
+        .forEach(
+            (key, feature) -> {
+              if (values.has(key)) {
+                chosen.put(feature, values.flag(key));
+              }
+            });
+    if (policy.equals("zero")
+        && Boolean.FALSE.equals(chosen.putIfAbsent(NcclFeature.SYMMETRIC_MEMORY, true))) {
+      values.refuse(SYMMETRIC, CTA_POLICY + " \"zero\" works only on symmetric memory; leave it out");
+    }
+    if (policy.equals("efficiency") && !chosen.getOrDefault(NcclFeature.NVLS, true)) {
+      values.refuse(NVLS, CTA_POLICY + " \"efficiency\" saves SMs only through NVLS; leave one out");
+    }
+    return Collections.unmodifiableMap(chosen);
   }
 
   private static String algorithm(Values values) {

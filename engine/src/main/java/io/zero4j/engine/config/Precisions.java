@@ -14,8 +14,9 @@ final class Precisions {
   private Precisions() {}
 
   static Precision resolve(Values values, int accumulation) {
+    boolean open = !values.has(BF16) && !values.flag("runtime.allow_tf32");
     if (values.isAuto(BF16)) {
-      values.fill(BF16, values.context().gpu() && !values.flag(FP16));
+      values.fill(BF16, values.context().bf16() && !values.flag(FP16));
     }
     if (values.flag(FP16) && values.flag(BF16)) {
       values.refuse(FP16, "fp16 and bf16 are both enabled; set one to false");
@@ -38,7 +39,23 @@ final class Precisions {
                 values.flag(ZeroPlus.GRADIENTS) ? " that are not quantized" : "",
                 precision.wire(),
                 precision.accumulation()));
+    if (values.context().gpu()) {
+      noteSpeed(values, compute, open);
+    }
     return precision;
+  }
+
+  /** {@code open} is whether the config leaves fp32 in force without asking for it. */
+  private static void noteSpeed(Values values, DataType compute, boolean open) {
+    boolean hasBf16 = values.context().bf16();
+    if (compute == DataType.FP32 && open) {
+      values.note(
+          "%s, so the GPU trains in fp32, which is several times slower: set %s to true"
+              .formatted(
+                  hasBf16 ? "No precision is set" : "This card has no bf16", hasBf16 ? BF16 : FP16));
+    } else if (compute == DataType.BF16 && !hasBf16) {
+      values.note("This card has no bf16 tensor cores: " + FP16 + " is several times faster on it");
+    }
   }
 
   private static DataType type(Values values, String name) {

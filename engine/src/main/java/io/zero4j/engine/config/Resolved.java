@@ -1,5 +1,6 @@
 package io.zero4j.engine.config;
 
+import io.zero4j.runtime.comm.NcclFeature;
 import static io.zero4j.engine.config.ZeroKeys.ZERO;
 
 import com.fasterxml.jackson.databind.JsonNode;
@@ -40,6 +41,7 @@ public final class Resolved {
   private final PrefetchSettings prefetch;
   private final ZeroPlusSettings zeroPlus;
   private final Map<String, String> ncclEnvironment;
+  private final Map<NcclFeature, Boolean> ncclFeatures;
   private final Report report;
 
   private Resolved(Merged merged, Context context) {
@@ -55,6 +57,7 @@ public final class Resolved {
     zeroPlus = ZeroPlus.resolve(values);
     prefetch = prefetch(values, offload.isOn() || zeroPlus.compression().isPresent());
     ncclEnvironment = Nccl.environment(values, prefetch.smBudget());
+    ncclFeatures = Nccl.features(values);
     report = values.report();
   }
 
@@ -158,7 +161,7 @@ public final class Resolved {
 
   /** What a process's GPU is opened with. */
   public Member.GpuSettings gpuSettings() {
-    return new Member.GpuSettings(allowTf32(), ncclEnvironment);
+    return new Member.GpuSettings(allowTf32(), ncclEnvironment, ncclFeatures);
   }
 
   public OptionalInt stepsPerPrint() {

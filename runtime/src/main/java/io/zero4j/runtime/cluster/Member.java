@@ -38,10 +38,6 @@ public final class Member implements AutoCloseable {
       Map<NcclFeature, Boolean> ncclFeatures) {
     public static final GpuSettings DEFAULT = new GpuSettings(false, Map.of(), Map.of());
 
-    public GpuSettings(boolean allowTf32, Map<String, String> ncclEnvironment) {
-      this(allowTf32, ncclEnvironment, Map.of());
-    }
-
     @Override
     public String toString() {
       Map<String, Object> nccl = new TreeMap<>(ncclEnvironment);
