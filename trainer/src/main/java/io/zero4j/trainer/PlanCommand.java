@@ -63,7 +63,7 @@ final class PlanCommand implements Callable<Integer> {
       names = "--cluster",
       paramLabel = "NAME|FILE",
       description =
-          "a100, h100, h100-ethernet, h200, cpu or a cluster file; by default h100 or cpu.")
+          "a100, h100, h100-ethernet, h200, l4, rtx4090, cpu or a cluster file; by default h100 or cpu.")
   private @Nullable String clusterName;
 
   @Option(names = "--compare", description = "Sets stages, offloading and ZeRO++ side by side.")
@@ -77,6 +77,12 @@ final class PlanCommand implements Callable<Integer> {
       paramLabel = "SIZE",
       description = "Recommends settings for a GPU of this size, such as 24GiB.")
   private @Nullable String gpuMemory;
+
+  @Option(
+      names = "--host-memory",
+      paramLabel = "SIZE",
+      description = "The host memory of each node, in place of the cluster's.")
+  private @Nullable String hostMemory;
 
   @Option(
       names = "--write",
@@ -182,7 +188,11 @@ final class PlanCommand implements Callable<Integer> {
     return gpu ? Job.DeviceChoice.CUDA : Job.DeviceChoice.CPU;
   }
 
-  private Cluster sized(Cluster cluster) {
+  private Cluster sized(Cluster named) {
+    Cluster cluster =
+        hostMemory == null
+            ? named
+            : named.with(Figure.HOST_MEMORY, Measure.SIZE.parse("--host-memory", hostMemory));
     return gpuMemory == null
         ? cluster
         : cluster.with(Figure.MEMORY, Measure.SIZE.parse("--gpu-memory", gpuMemory));

@@ -20,13 +20,14 @@ public record DryRun(Footprint footprint, List<String> notes) {
    * @throws BadInputException if the model or the engine refuses it
    */
   public static DryRun of(TrainingJob job) {
-    return of(job, job.ranks());
+    try (Site site = DryRunDevice.site(job.ranks(), job.ranks())) {
+      return on(job, site);
+    }
   }
 
-  /** The same on nodes of {@code ranksPerNode}, unless the job names a size of its own. */
-  public static DryRun of(TrainingJob job, int ranksPerNode) {
-    try (Site site = DryRunDevice.site(job.ranks(), ranksPerNode);
-        RankTrainer trainer = trainer(job, site)) {
+  /** The same on a dry-run site that stands for other machines. */
+  public static DryRun on(TrainingJob job, Site site) {
+    try (RankTrainer trainer = trainer(job, site)) {
       Engine engine = trainer.engine();
       return new DryRun(
           engine.footprint(),

@@ -14,18 +14,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/**
- * One rank of a job on a cluster. Memory and traffic are exact; time is a prediction.
- *
- * @param notes see {@link DryRun#notes}
- */
+/** One rank of a job on a cluster. Memory and traffic are exact; time is a prediction. */
 public record Plan(
-    TrainingJob job,
-    Cluster cluster,
-    Footprint footprint,
-    List<String> notes,
-    Traffic traffic,
-    Prediction prediction) {
+    TrainingJob job, Cluster cluster, MemoryNeeds memory, Traffic traffic, Prediction prediction) {
 
   /**
    * Plans a job, without its data and without allocating its tensors.
@@ -33,21 +24,14 @@ public record Plan(
    * @throws BadInputException if the model or the engine refuses it
    */
   public static Plan of(TrainingJob job, Cluster cluster) {
-    int ranksPerNode = ranksPerNode(job, cluster);
-    DryRun laidOut = DryRun.of(job, ranksPerNode);
-    Rehearsal rehearsal = new Rehearsal(job, ranksPerNode);
-    return new Plan(
-        job,
-        cluster,
-        laidOut.footprint(),
-        laidOut.notes(),
-        rehearsal.traffic(),
-        rehearsal.predict(cluster));
+    MemoryNeeds memory = MemoryNeeds.of(job, cluster);
+    Rehearsal rehearsal =
+        new Rehearsal(job, ranksPerNode(job, cluster), cluster.coresPerRank(job.ranks()));
+    return new Plan(job, cluster, memory, rehearsal.traffic(), rehearsal.predict(cluster));
   }
 
-  /** A job's {@link #shortfall()}, which is much quicker to tell than the rest of its plan. */
-  static Optional<String> shortfallOf(TrainingJob job, Cluster cluster) {
-    return shortfall(job, cluster, DryRun.of(job, ranksPerNode(job, cluster)).footprint());
+  public Footprint footprint() {
+    return memory.laidOut().footprint();
   }
 
   static int ranksPerNode(TrainingJob job, Cluster cluster) {
@@ -65,41 +49,12 @@ public record Plan(
 
   /** What the driver would show: the job's memory, and that of the context and the libraries. */
   public long deviceBytesInAll() {
-    return footprint.deviceBytes() + cluster.fixedBytes(job.ranks());
+    return footprint().deviceBytes() + memory.fixedBytes();
   }
 
   /** Why the job does not fit; empty if it does. */
   public Optional<String> shortfall() {
-    return shortfall(job, cluster, footprint);
-  }
-
-  private static Optional<String> shortfall(TrainingJob job, Cluster cluster, Footprint footprint) {
-    long onDevice =
-        (cluster.isGpu() ? footprint.deviceBytes() : footprint.takenFromHost(false))
-            + cluster.fixedBytes(job.ranks());
-    if (onDevice > cluster.get(Figure.MEMORY)) {
-      return Optional.of(lack("a rank", onDevice, cluster.get(Figure.MEMORY)));
-    }
-    long onHost = hostBytesOfNode(job, cluster, footprint);
-    return onHost > cluster.get(Figure.HOST_MEMORY)
-        ? Optional.of(lack("a node's host", onHost, cluster.get(Figure.HOST_MEMORY)))
-        : Optional.empty();
-  }
-
-  long hostBytesOfNode() {
-    return hostBytesOfNode(job, cluster, footprint);
-  }
-
-  private static long hostBytesOfNode(TrainingJob job, Cluster cluster, Footprint footprint) {
-    return footprint.takenFromHost(cluster.isGpu()) * ranksPerNode(job, cluster);
-  }
-
-  private static String lack(String who, long neededBytes, double presentBytes) {
-    return who
-        + " needs "
-        + Sizes.format(neededBytes)
-        + " and has "
-        + Sizes.format((long) presentBytes);
+    return memory.shortfall();
   }
 
   public double seconds() {
@@ -108,9 +63,10 @@ public record Plan(
 
   /** The figures of a run's summary that are known beforehand, and more: JSON values by name. */
   public Map<String, Object> report() {
-    Map<String, Object> report = Summary.figures(job, footprint, traffic);
+    Map<String, Object> report = Summary.figures(job, footprint(), traffic);
     report.put("ranks_per_node", ranksPerNode());
-    report.put("fixed_device_bytes", cluster.fixedBytes(job.ranks()));
+    report.put("fixed_device_bytes", memory.fixedBytes());
+    report.put("host_bytes_per_node", memory.hostBytesOfNode());
     Snapshot.of(job).ifPresent(each -> report.put("checkpoint_bytes_per_rank", each.shareBytes()));
     report.put("fits", shortfall().isEmpty());
     report.put("predicted", prediction.report());

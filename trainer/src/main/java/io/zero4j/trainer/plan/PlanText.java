@@ -1,5 +1,6 @@
 package io.zero4j.trainer.plan;
 
+import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.Sizes;
@@ -37,7 +38,8 @@ public final class PlanText {
             job.ranks(),
             job.ranks() / plan.ranksPerNode(),
             plan.cluster().name())
-        + unevenNodes(plan);
+        + unevenNodes(plan)
+        + slowPrecision(plan);
   }
 
   private static String unevenNodes(Plan plan) {
@@ -67,11 +69,35 @@ public final class PlanText {
     String verdict =
         plan.shortfall()
             .map(why -> "It does not fit: " + why + ". --recommend looks for settings that do.")
-            .orElse("It fits in " + size((long) plan.cluster().get(Figure.MEMORY)) + " a rank.");
+            .orElse(
+                "It fits in %s a rank%s."
+                    .formatted(
+                        size((long) plan.cluster().get(Figure.MEMORY)),
+                        plan.memory().leavesHeadroom() ? "" : ", but with little to spare"));
     List<String> lines = new ArrayList<>(List.of(verdict));
+    if (plan.cluster().isGpu() && plan.job().resolved().offload().isOn()) {
+      lines.add("It takes " + hostMemory(plan) + ".");
+    }
     Snapshot.of(plan.job()).ifPresent(snapshot -> lines.add(snapshot.text(plan)));
-    lines.addAll(plan.notes());
+    lines.addAll(plan.memory().laidOut().notes());
     return table + String.join("\n", lines) + "\n";
+  }
+
+  static String hostMemory(Plan plan) {
+    return "%s of each node's host memory, of %s"
+        .formatted(
+            Sizes.format(plan.memory().hostBytesOfNode()),
+            Sizes.format((long) plan.cluster().get(Figure.HOST_MEMORY)));
+  }
+
+  /** Empty unless a GPU job is in fp32, as it is when it names no precision. */
+  private static String slowPrecision(Plan plan) {
+    return plan.cluster().isGpu()
+            && plan.job().type() == DataType.FP32
+            && !plan.job().resolved().allowTf32()
+        ? "In fp32 this GPU's matrix work is about %.0f times slower than in 16 bits: set bf16.enabled to true, unless fp32 is meant.\n"
+            .formatted(plan.cluster().get(Figure.FP32_SLOWDOWN))
+        : "";
   }
 
   private static String size(long bytes) {

@@ -1,5 +1,6 @@
 package io.zero4j.trainer.plan;
 
+import java.util.function.Predicate;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.trainer.job.TrainingJob;
@@ -15,7 +16,7 @@ import java.util.Optional;
 import java.util.stream.IntStream;
 
 /**
- * The settings with the shortest predicted step among those that fit. The global batch and the
+ * The settings with the shortest predicted step among those that fit with headroom. The global batch and the
  * precision stay, and nothing is quantized, so the run computes what the job would.
  *
  * @param settings as {@code --set} would give them
@@ -26,23 +27,28 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
 
   /**
    * Searches the modes, each with the largest micro-batch that fits, with and without recomputing.
+   * Settings that leave no headroom are taken only if no others fit.
    *
    * @throws BadInputException if nothing fits
    */
   public static Recommendation of(TrainingJob job, Cluster cluster) {
+    return fastest(job, cluster, MemoryNeeds::leavesHeadroom)
+        .or(() -> fastest(job, cluster, needs -> needs.shortfall().isEmpty()))
+        .orElseThrow(() -> nothingFits(job, cluster));
+  }
+
+  private static Optional<Recommendation> fastest(
+      TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
     List<Recommendation> fitting =
         modes(job, Plan.ranksPerNode(job, cluster)).parallelStream()
-            .flatMap(mode -> candidates(mode.overlapped(), job, cluster).stream())
+            .flatMap(mode -> candidates(mode.overlapped(), job, cluster, room).stream())
             .toList();
     double least =
         fitting.stream()
             .mapToDouble(each -> each.plan().seconds())
             .min()
-            .orElseThrow(() -> nothingFits(job, cluster));
-    return fitting.stream()
-        .filter(each -> each.plan().seconds() <= TIE * least)
-        .findFirst()
-        .orElseThrow();
+            .orElse(0);
+    return fitting.stream().filter(each -> each.plan().seconds() <= TIE * least).findFirst();
   }
 
   private static BadInputException nothingFits(TrainingJob job, Cluster cluster) {
@@ -56,7 +62,7 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
     String lack;
     try {
       TrainingJob lean = job.with(settings(leanest.overlapped(), rows, 1, true), job.ranks());
-      lack = Plan.shortfallOf(lean, cluster).orElseThrow();
+      lack = MemoryNeeds.of(lean, cluster).shortfall().orElseThrow();
     } catch (BadInputException conflict) {
       lack = "it is refused: " + conflict.getMessage();
     }
@@ -100,7 +106,7 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
   }
 
   /** Recomputing is worth its time only where it lets a larger micro-batch fit. */
-  private static List<Recommendation> candidates(Mode mode, TrainingJob job, Cluster cluster) {
+  private static List<Recommendation> candidates(Mode mode, TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
     int rows = job.batch().micro() * job.batch().accumulation();
     List<Integer> sizes =
         IntStream.rangeClosed(1, rows).filter(size -> rows % size == 0).boxed().toList();
@@ -110,7 +116,7 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
       int before = fitting;
       for (int tooMany = sizes.size() + 1; fitting + 1 < tooMany; ) {
         int middle = fitting == before ? fitting + 1 : (fitting + tooMany) / 2;
-        if (fits(settings(mode, rows, sizes.get(middle - 1), recompute), job, cluster)) {
+        if (fits(settings(mode, rows, sizes.get(middle - 1), recompute), job, cluster, room)) {
           fitting = middle;
         } else {
           tooMany = middle;
@@ -136,9 +142,9 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
     return settings;
   }
 
-  private static boolean fits(Map<String, Object> settings, TrainingJob job, Cluster cluster) {
+  private static boolean fits(Map<String, Object> settings, TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
     try {
-      return Plan.shortfallOf(job.with(settings, job.ranks()), cluster).isEmpty();
+      return room.test(MemoryNeeds.of(job.with(settings, job.ranks()), cluster));
     } catch (BadInputException conflict) {
       return false;
     }
@@ -163,6 +169,16 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
             name,
             Sizes.format(plan.deviceBytesInAll()),
             Sizes.format((long) plan.cluster().get(Figure.MEMORY)),
-            Table.millis(plan.seconds()));
+            Table.millis(plan.seconds()))
+        + (plan.cluster().isGpu() && plan.job().resolved().offload().isOn()
+            ? "It also takes " + PlanText.hostMemory(plan) + "; --host-memory names another size.\n"
+            : "")
+        + (plan.footprint().diskBytes() > 0
+            ? "It also takes %s of each node's disk.\n"
+                .formatted(Sizes.format(plan.footprint().diskBytes() * plan.ranksPerNode()))
+            : "")
+        + (plan.memory().leavesHeadroom()
+            ? ""
+            : "No settings leave any headroom, so a run may find too little memory free.\n");
   }
 }

@@ -30,7 +30,7 @@ record Snapshot(long shareBytes) {
     if (plan.footprint().diskBytes() > 0) {
       return share + ", through a small window of host memory, so training waits for each save.";
     }
-    double left = plan.cluster().get(Figure.HOST_MEMORY) - (double) plan.hostBytesOfNode();
+    double left = plan.cluster().get(Figure.HOST_MEMORY) - (double) plan.memory().hostBytesOfNode();
     long onNode = shareBytes * plan.ranksPerNode();
     return share
         + ", and takes as much more host memory for its snapshot: "

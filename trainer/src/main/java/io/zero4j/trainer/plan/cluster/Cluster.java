@@ -1,5 +1,6 @@
 package io.zero4j.trainer.plan.cluster;
 
+import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.trainer.output.JsonText;
 import java.util.HashMap;
@@ -12,7 +13,7 @@ import java.util.Objects;
 public final class Cluster {
   /** The names that {@link #named} knows. */
   public static final List<String> PRESETS =
-      List.of("a100", "cpu", "h100", "h100-ethernet", "h200");
+      List.of("a100", "cpu", "h100", "h100-ethernet", "h200", "l4", "rtx4090");
 
   private final String name;
   private final boolean gpu;
@@ -83,6 +84,20 @@ public final class Cluster {
   /** The device memory that the context and the libraries take, beside a job's own. */
   public long fixedBytes(int ranks) {
     return Math.round(get(Figure.RESERVED) + (gpu && ranks > 1 ? get(Figure.NCCL_RESERVED) : 0));
+  }
+
+  /**
+   * What NVLS takes on each device for a communicator: a buffer for every member in the node. A
+   * small SM budget makes it less.
+   */
+  public long nvlsBytes(Group members, int ranksPerNode) {
+    int inNode = members.size() / members.nodes(ranksPerNode);
+    return gpu && inNode > 1 ? Math.round(get(Figure.NVLS_PER_PEER) * inNode) : 0;
+  }
+
+  /** A rank's share of its node's cores. The figures of a CPU rank are those of one core. */
+  public double coresPerRank(int ranks) {
+    return gpu ? get(Figure.HOST_CORES) / ranksPerNode(ranks) : 1;
   }
 
   /** The text of a file that names no preset. */

@@ -81,6 +81,7 @@ final class ClusterFile {
             faults.add(String.valueOf(fault.getMessage()));
           }
         });
+    Figure.OPTIONAL.forEach((figure, value) -> values.putIfAbsent(figure.key(), value));
     if (faults.isEmpty()) {
       requireComplete();
     }

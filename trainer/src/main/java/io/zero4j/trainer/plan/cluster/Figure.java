@@ -19,10 +19,12 @@ public enum Figure {
   ELEMENTWISE("device.elementwise", Measure.BANDWIDTH),
   UPDATE("device.update", Measure.BANDWIDTH),
   HOST_MEMORY("host.memory", Measure.SIZE),
+  HOST_CORES("host.cores", Measure.COUNT),
   LAUNCH("host.launch", Measure.TIME),
   REPLAY("host.replay", Measure.TIME),
   HOST_UPDATE("host.update", Measure.BANDWIDTH),
   NCCL_RESERVED("nccl.reserved", Measure.SIZE),
+  NVLS_PER_PEER("nccl.nvls_per_peer", Measure.SIZE),
   BANDWIDTH_PER_SM("nccl.bandwidth_per_sm", Measure.BANDWIDTH),
   INSIDE_BANDWIDTH("inside_node.bandwidth", Measure.BANDWIDTH),
   INSIDE_LATENCY("inside_node.latency", Measure.TIME),
@@ -38,6 +40,9 @@ public enum Figure {
   /** The figures that each kind of collective may have its own of. */
   static final List<Figure> OF_LINKS =
       List.of(INSIDE_BANDWIDTH, INSIDE_LATENCY, BETWEEN_BANDWIDTH, BETWEEN_LATENCY);
+
+  /** The figures that a file without a preset may leave out, with what they then are. */
+  static final Map<Figure, Double> OPTIONAL = Map.of(HOST_CORES, 16.0, NVLS_PER_PEER, 0.0);
 
   private final String key;
   private final Measure measure;

@@ -29,12 +29,18 @@ public final class Rehearsal {
 
   private final TrainingJob job;
   private final int ranksPerNode;
+  private final double cores;
   private final Take shorter;
   private final Take longer;
   private final long repeats;
 
-  /** Runs rank 0's engine and model for a few steps, with no data and no tensors. */
-  public Rehearsal(TrainingJob planned, int ranksPerNode) {
+  /**
+   * Runs rank 0's engine and model for a few steps, with no data and no tensors.
+   *
+   * @param cores the rank's, on the machine that is planned for
+   */
+  public Rehearsal(TrainingJob planned, int ranksPerNode, double cores) {
+    this.cores = cores;
     this.job = asInLastStep(planned);
     this.ranksPerNode = ranksPerNode;
     boolean whole = job.batch().accumulation() <= 2 * SHORT_ACCUMULATION;
@@ -73,7 +79,7 @@ public final class Rehearsal {
 
   private Take take(TrainingJob played) {
     Tape tape = new Tape();
-    try (Site site = DryRunDevice.site(played.ranks(), ranksPerNode, tape);
+    try (Site site = DryRunDevice.site(played.ranks(), ranksPerNode, tape).withCores(cores);
         RankTrainer trainer = DryRun.trainer(played, site)) {
       for (int step = 0; step < STEPS; step++) {
         trainer.step();

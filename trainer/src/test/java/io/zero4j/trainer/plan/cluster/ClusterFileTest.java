@@ -61,7 +61,7 @@ class ClusterFileTest {
             "line 5: devices_per_node: it must be a whole number",
             "line 6: disk.latency",
             "line 7: gpu_memory: unknown key; the nearest is device.memory",
-            "line 8: host: it is a section; write { } around some of memory, launch",
+            "line 8: host: it is a section; write { } around some of memory, cores, launch",
             "line 9: nodes: leave it out; --ranks");
     assertThatThrownBy(() -> read("devices_per_node: 4"))
         .hasMessageContainingAll("lacks device.kind", "preset");

@@ -141,7 +141,7 @@ class SimulationTest {
                     TrainingJob.of(config, 16, true)
                         .with(Map.of("gradient_accumulation_steps", count), 16))
             .mapToDouble(
-                job -> new Rehearsal(job, 8).predict(Cluster.named("h100")).step().seconds())
+                job -> new Rehearsal(job, 8, 14).predict(Cluster.named("h100")).step().seconds())
             .toArray();
     assertThat(seconds[2] - seconds[1])
         .isPositive()

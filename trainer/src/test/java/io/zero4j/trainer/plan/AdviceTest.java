@@ -1,0 +1,85 @@
+package io.zero4j.trainer.plan;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.plan.cluster.Cluster;
+import io.zero4j.trainer.plan.cluster.Figure;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Whether a user can follow what a plan says, on the machine that it is for. */
+class AdviceTest {
+  private static final Cluster H100 = Cluster.named("h100");
+  private static final Map<String, Object> OFFLOADED =
+      Map.of("zero_optimization.stage", 2, "zero_optimization.offload_optimizer.device", "cpu");
+
+  /** About 300 million parameters in few ops, which is quick to plan. */
+  private static TrainingJob job(int ranks) {
+    return TrainingJob.of(
+        ZeroConfig.parse(
+            """
+            model: {config: {model_type: "gpt2", vocab_size: 64, n_positions: 64,
+                             n_embd: 2048, n_layer: 6, n_head: 16}}
+            data: {format: "random", sequence_length: 64}
+            train: {steps: 3}
+            train_micro_batch_size_per_gpu: 1
+            optimizer: {type: "AdamW"}
+            """),
+        ranks,
+        true);
+  }
+
+  @Test
+  void aRecommendationLeavesHeadroomAndNamesTheHostMemoryThatItTakes() {
+    Plan plain = Plan.of(job(1), H100);
+    Cluster tight = H100.with(Figure.MEMORY, (double) plain.deviceBytesInAll() + (1 << 20));
+    assertThat(PlanText.of(Plan.of(job(1), tight))).contains("with little to spare");
+    Recommendation best = Recommendation.of(job(1), tight);
+    assertThat(best.plan().deviceBytesInAll()).isLessThan(plain.deviceBytesInAll() - (500 << 20));
+    assertThat(best.text()).contains("of each node's host memory").doesNotContain("headroom");
+    assertThat(Recommendation.of(job(1), tight.with(Figure.HOST_MEMORY, 64 << 20)).text())
+        .contains("No settings leave any headroom");
+  }
+
+  @Test
+  void offloadIsPlannedWithTheTargetsCores() {
+    TrainingJob offloaded = job(1).with(OFFLOADED, 1);
+    Plan few = Plan.of(offloaded, H100.with(Figure.HOST_CORES, 5));
+    Plan many = Plan.of(offloaded, H100.with(Figure.HOST_CORES, 40));
+    assertThat(PlanText.of(few)).contains(" 5 thread");
+    assertThat(PlanText.of(many)).contains(" 40 thread");
+    assertThat(many.seconds()).isNotEqualTo(few.seconds());
+  }
+
+  @Test
+  void nvlsCountsForEachCommunicator() {
+    TrainingJob sharded = job(8).with(Map.of("zero_optimization.stage", 3), 8);
+    long without =
+        MemoryNeeds.of(sharded.with(Map.of("runtime.nccl.nvls", false), 8), H100).fixedBytes();
+    // The world's, the gathers' and the reductions'.
+    assertThat(MemoryNeeds.of(sharded, H100).fixedBytes() - without).isEqualTo(768L << 20);
+    assertThat(MemoryNeeds.of(sharded, Cluster.named("a100")).fixedBytes()).isEqualTo(without);
+  }
+
+  @Test
+  void fp32OnAGpuIsPointedOut() {
+    Cluster small = Cluster.named("rtx4090");
+    assertThat(PlanText.of(Plan.of(job(1), small))).contains("set bf16.enabled to true", "It fits in 24");
+    assertThat(PlanText.of(Plan.of(job(1).with(Map.of("bf16.enabled", true), 1), small)))
+        .doesNotContain("bf16.enabled");
+  }
+
+  @Test
+  void aWholeFileWithoutCoresOrNvlsIsRead(@TempDir Path folder) throws IOException {
+    String text = H100.json().replaceAll("\"(cores|nvls_per_peer)\" ?: [^,]*,", "");
+    Cluster read = Cluster.named(Files.writeString(folder.resolve("c.json"), text).toString());
+    assertThat(read.get(Figure.HOST_CORES)).isEqualTo(16);
+    assertThat(read.get(Figure.NVLS_PER_PEER)).isZero();
+  }
+}
