@@ -6,13 +6,17 @@
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=8
 #SBATCH --gpus-per-node=8
+# A node's cores over its GPUs. Without it, Slurm gives each rank one core.
+#SBATCH --cpus-per-task=8
 #SBATCH --time=04:00:00
 #SBATCH --requeue
 # Two minutes before the time is up, the ranks get SIGTERM: they save, and exit with 143.
 #SBATCH --signal=TERM@120
 
-# A requeued job keeps its id, and so its folder. CPU ranks also need srun --mpi=pmix.
-srun --kill-on-bad-exit "${ZERO4J:-bin/zero4j}" train "$@" --output "runs/slurm-$SLURM_JOB_ID" \
+# Slurm 22.05 to 23.02 do not pass --cpus-per-task on to srun. A requeued job keeps its id, and so
+# its folder. For CPU ranks, export SLURM_MPI_TYPE=pmix.
+srun --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+  "${ZERO4J:-bin/zero4j}" train "$@" --output "runs/slurm-$SLURM_JOB_ID" \
   --set train.save_every=500 --set train.keep=2 --set train.resume=true
 status=$?
 

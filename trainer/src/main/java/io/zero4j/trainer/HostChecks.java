@@ -1,22 +1,15 @@
 package io.zero4j.trainer;
 
-import io.zero4j.runtime.host.PosixFile;
-import static java.nio.file.StandardOpenOption.WRITE;
-
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.device.GpuBackend.Component;
 import io.zero4j.runtime.host.Blas;
 import io.zero4j.runtime.host.Panel;
+import io.zero4j.runtime.host.PosixFile;
 import io.zero4j.runtime.host.Simd;
-import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.mpi.Mpi;
 import io.zero4j.trainer.data.TokenizerProbe;
 import java.io.IOException;
-import java.lang.foreign.Arena;
-import java.nio.channels.FileChannel;
-import java.nio.file.Files;
-import java.nio.file.OpenOption;
 import java.nio.file.Path;
 import java.util.function.Supplier;
 

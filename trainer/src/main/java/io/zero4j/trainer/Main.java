@@ -30,6 +30,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
       PlanCommand.class,
       ExportCommand.class,
       DoctorCommand.class,
+      SelftestCommand.class,
       CompletionCommand.class
     })
 public final class Main {

@@ -81,15 +81,7 @@ public final class CollectiveTimer {
   /** A transfer of {@code whole}: in place as the engine calls them, but for the all-to-all. */
   public static Transfer transfer(
       Transfer.Kind kind, Buffer whole, Buffer other, Communicator world) {
-    long share = whole.elements() / world.size();
-    Buffer own = whole.slice(share * world.rank(), share);
-    return switch (kind) {
-      case ALL_GATHER -> Transfer.allGather(own, whole);
-      case REDUCE_SCATTER -> Transfer.reduceScatter(whole, own);
-      case ALL_REDUCE -> Transfer.allReduce(whole);
-      case ALL_TO_ALL -> Transfer.allToAll(whole, other);
-      case BROADCAST -> Transfer.broadcast(whole, 0);
-    };
+    return Transfer.of(kind, whole, other, world.group());
   }
 
   /**

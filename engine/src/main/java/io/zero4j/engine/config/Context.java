@@ -1,7 +1,7 @@
 package io.zero4j.engine.config;
 
-import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.device.GpuBackend;
 import java.util.List;
 import java.util.OptionalLong;
 
@@ -39,7 +39,13 @@ public record Context(
 
   /** A GPU is taken to be like this machine's, or a recent one if it has none. */
   public Context(int ranks, boolean gpu, OptionalLong hiddenSize, Use use) {
-    this(ranks, gpu, hiddenSize, List.of(), use, gpu && GpuBackend.find().map(GpuBackend::hasBf16).orElse(true));
+    this(
+        ranks,
+        gpu,
+        hiddenSize,
+        List.of(),
+        use,
+        gpu && GpuBackend.find().map(GpuBackend::hasBf16).orElse(true));
   }
 
   public static Context job(int ranks, boolean gpu, long hiddenSize) {

@@ -1,14 +1,14 @@
 package io.zero4j.engine.config;
 
-import java.util.EnumMap;
-import io.zero4j.runtime.comm.NcclFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import io.zero4j.prefetch.SmBudget;
 import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.comm.Transfer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -110,7 +110,13 @@ final class Nccl {
       chosen.put(NcclFeature.CTA_EFFICIENCY, policy.equals("efficiency"));
       chosen.put(NcclFeature.CTA_ZERO, policy.equals("zero"));
     }
-    Map.of(SYMMETRIC, NcclFeature.SYMMETRIC_MEMORY, NVLS, NcclFeature.NVLS, COLLNET, NcclFeature.COLLNET)
+    Map.of(
+            SYMMETRIC,
+            NcclFeature.SYMMETRIC_MEMORY,
+            NVLS,
+            NcclFeature.NVLS,
+            COLLNET,
+            NcclFeature.COLLNET)
         .forEach(
             (key, feature) -> {
               if (values.has(key)) {
@@ -119,10 +125,12 @@ final class Nccl {
             });
     if (policy.equals("zero")
         && Boolean.FALSE.equals(chosen.putIfAbsent(NcclFeature.SYMMETRIC_MEMORY, true))) {
-      values.refuse(SYMMETRIC, CTA_POLICY + " \"zero\" works only on symmetric memory; leave it out");
+      values.refuse(
+          SYMMETRIC, CTA_POLICY + " \"zero\" works only on symmetric memory; leave it out");
     }
     if (policy.equals("efficiency") && !chosen.getOrDefault(NcclFeature.NVLS, true)) {
-      values.refuse(NVLS, CTA_POLICY + " \"efficiency\" saves SMs only through NVLS; leave one out");
+      values.refuse(
+          NVLS, CTA_POLICY + " \"efficiency\" saves SMs only through NVLS; leave one out");
     }
     return Collections.unmodifiableMap(chosen);
   }

@@ -52,7 +52,8 @@ final class Precisions {
       values.note(
           "%s, so the GPU trains in fp32, which is several times slower: set %s to true"
               .formatted(
-                  hasBf16 ? "No precision is set" : "This card has no bf16", hasBf16 ? BF16 : FP16));
+                  hasBf16 ? "No precision is set" : "This card has no bf16",
+                  hasBf16 ? BF16 : FP16));
     } else if (compute == DataType.BF16 && !hasBf16) {
       values.note("This card has no bf16 tensor cores: " + FP16 + " is several times faster on it");
     }

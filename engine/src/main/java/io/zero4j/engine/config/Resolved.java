@@ -1,6 +1,5 @@
 package io.zero4j.engine.config;
 
-import io.zero4j.runtime.comm.NcclFeature;
 import static io.zero4j.engine.config.ZeroKeys.ZERO;
 
 import com.fasterxml.jackson.databind.JsonNode;
@@ -10,6 +9,7 @@ import io.zero4j.prefetch.PrefetchSettings.CommsLog;
 import io.zero4j.prefetch.PrefetchSettings.Graphs;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.sharding.optim.Optimizer;
 import io.zero4j.sharding.settings.BucketPolicy;

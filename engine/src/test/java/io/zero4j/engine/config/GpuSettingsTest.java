@@ -20,7 +20,8 @@ class GpuSettingsTest {
     settings.forEach(config::set);
     return config
         .build()
-        .resolve(new Context(2, true, OptionalLong.empty(), List.of(), Context.Use.LIBRARY, hasBf16));
+        .resolve(
+            new Context(2, true, OptionalLong.empty(), List.of(), Context.Use.LIBRARY, hasBf16));
   }
 
   @Test
@@ -54,7 +55,8 @@ class GpuSettingsTest {
   @ParameterizedTest
   @CsvSource({"zero, runtime.nccl.symmetric_memory", "efficiency, runtime.nccl.nvls"})
   void aPolicyIsRefusedWithoutWhatItNeeds(String policy, String needed) {
-    assertThatThrownBy(() -> resolve(true, Map.of("runtime.nccl.cta_policy", policy, needed, false)))
+    assertThatThrownBy(
+            () -> resolve(true, Map.of("runtime.nccl.cta_policy", policy, needed, false)))
         .isInstanceOf(BadInputException.class)
         .hasMessageContainingAll(needed, policy);
   }

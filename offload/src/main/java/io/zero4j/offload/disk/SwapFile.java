@@ -1,11 +1,11 @@
 package io.zero4j.offload.disk;
 
-import io.zero4j.runtime.host.PosixFile;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.Region;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.host.PosixFile;
 import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.op.Accesses;

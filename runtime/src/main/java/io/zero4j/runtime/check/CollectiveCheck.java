@@ -125,10 +125,14 @@ public final class CollectiveCheck implements AutoCloseable {
                     .formatted(group.worldRank(group.index()), how, kind, wrong));
   }
 
+  private static boolean isSum(Transfer.Kind kind) {
+    return kind == Transfer.Kind.ALL_REDUCE || kind == Transfer.Kind.REDUCE_SCATTER;
+  }
+
   private float sent(Transfer.Kind kind, int member, int element) {
     int place = element % PERIOD;
-    int mixed = Math.floorMod(((member * PERIOD + place) * 31 + round) * 0x9E3779B1 >> 8, 251);
-    if (kind != Transfer.Kind.ALL_REDUCE && kind != Transfer.Kind.REDUCE_SCATTER) {
+    int mixed = Math.floorMod((((member * PERIOD + place) * 31 + round) * 0x9E3779B1) >> 8, 251);
+    if (!isSum(kind)) {
       return 1 + mixed;
     }
     return (member + place) % Math.ceilDiv(group.size(), MOST_ADDENDS) == 0 ? 1 + mixed % 3 : 0;
@@ -139,7 +143,7 @@ public final class CollectiveCheck implements AutoCloseable {
     float[] got = new float[Math.toIntExact(transfer.receive().elements())];
     transfer.receive().read(0, got, 0, got.length);
     float[] sums = new float[PERIOD];
-    for (int member = 0; member < group.size(); member++) {
+    for (int member = 0; isSum(kind) && member < group.size(); member++) {
       for (int place = 0; place < PERIOD; place++) {
         sums[place] += sent(kind, member, place);
       }

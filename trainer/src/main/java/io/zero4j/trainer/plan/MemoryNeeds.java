@@ -87,7 +87,8 @@ public record MemoryNeeds(Cluster cluster, DryRun laidOut, long fixedBytes, long
   /** Of the memory that a rank computes in, which on the CPU also holds what it offloads. */
   long bytesOfRank() {
     Footprint footprint = laidOut.footprint();
-    return fixedBytes + (cluster.isGpu() ? footprint.deviceBytes() : footprint.takenFromHost(false));
+    return fixedBytes
+        + (cluster.isGpu() ? footprint.deviceBytes() : footprint.takenFromHost(false));
   }
 
   /** Why the job does not fit; empty if it does. */
@@ -103,7 +104,8 @@ public record MemoryNeeds(Cluster cluster, DryRun laidOut, long fixedBytes, long
   /** Whether it fits with room to spare, as settings that we recommend should. */
   boolean leavesHeadroom() {
     double device = cluster.get(Figure.MEMORY);
-    double spare = Math.max(DEVICE_HEADROOM * device, cluster.isGpu() ? LEAST_GPU_HEADROOM_BYTES : 0);
+    double spare =
+        Math.max(DEVICE_HEADROOM * device, cluster.isGpu() ? LEAST_GPU_HEADROOM_BYTES : 0);
     return bytesOfRank() <= device - spare
         && hostBytesOfNode <= (1 - HOST_HEADROOM) * cluster.get(Figure.HOST_MEMORY);
   }

@@ -2,15 +2,11 @@ package io.zero4j.trainer.plan;
 
 import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.memory.Footprint;
-import io.zero4j.runtime.memory.Sizes;
-import io.zero4j.trainer.job.DryRun;
 import io.zero4j.trainer.job.Summary;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.plan.cluster.Cluster;
-import io.zero4j.trainer.plan.cluster.Figure;
 import io.zero4j.trainer.plan.time.Prediction;
 import io.zero4j.trainer.plan.time.Rehearsal;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 

@@ -1,6 +1,5 @@
 package io.zero4j.trainer.plan;
 
-import java.util.function.Predicate;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.trainer.job.TrainingJob;
@@ -13,11 +12,12 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 
 /**
- * The settings with the shortest predicted step among those that fit with headroom. The global batch and the
- * precision stay, and nothing is quantized, so the run computes what the job would.
+ * The settings with the shortest predicted step among those that fit with headroom. The global
+ * batch and the precision stay, and nothing is quantized, so the run computes what the job would.
  *
  * @param settings as {@code --set} would give them
  */
@@ -43,11 +43,7 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
         modes(job, Plan.ranksPerNode(job, cluster)).parallelStream()
             .flatMap(mode -> candidates(mode.overlapped(), job, cluster, room).stream())
             .toList();
-    double least =
-        fitting.stream()
-            .mapToDouble(each -> each.plan().seconds())
-            .min()
-            .orElse(0);
+    double least = fitting.stream().mapToDouble(each -> each.plan().seconds()).min().orElse(0);
     return fitting.stream().filter(each -> each.plan().seconds() <= TIE * least).findFirst();
   }
 
@@ -106,7 +102,8 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
   }
 
   /** Recomputing is worth its time only where it lets a larger micro-batch fit. */
-  private static List<Recommendation> candidates(Mode mode, TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
+  private static List<Recommendation> candidates(
+      Mode mode, TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
     int rows = job.batch().micro() * job.batch().accumulation();
     List<Integer> sizes =
         IntStream.rangeClosed(1, rows).filter(size -> rows % size == 0).boxed().toList();
@@ -142,7 +139,8 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
     return settings;
   }
 
-  private static boolean fits(Map<String, Object> settings, TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
+  private static boolean fits(
+      Map<String, Object> settings, TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
     try {
       return room.test(MemoryNeeds.of(job.with(settings, job.ranks()), cluster));
     } catch (BadInputException conflict) {
@@ -165,11 +163,11 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
 
   public String text() {
     return "Recommended: %s.\nIt takes %s of %s, and a step is predicted to take %s.\n"
-        .formatted(
-            name,
-            Sizes.format(plan.deviceBytesInAll()),
-            Sizes.format((long) plan.cluster().get(Figure.MEMORY)),
-            Table.millis(plan.seconds()))
+            .formatted(
+                name,
+                Sizes.format(plan.deviceBytesInAll()),
+                Sizes.format((long) plan.cluster().get(Figure.MEMORY)),
+                Table.millis(plan.seconds()))
         + (plan.cluster().isGpu() && plan.job().resolved().offload().isOn()
             ? "It also takes " + PlanText.hostMemory(plan) + "; --host-memory names another size.\n"
             : "")

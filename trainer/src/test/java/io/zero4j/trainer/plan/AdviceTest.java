@@ -70,7 +70,8 @@ class AdviceTest {
   @Test
   void fp32OnAGpuIsPointedOut() {
     Cluster small = Cluster.named("rtx4090");
-    assertThat(PlanText.of(Plan.of(job(1), small))).contains("set bf16.enabled to true", "It fits in 24");
+    assertThat(PlanText.of(Plan.of(job(1), small)))
+        .contains("set bf16.enabled to true", "It fits in 24");
     assertThat(PlanText.of(Plan.of(job(1).with(Map.of("bf16.enabled", true), 1), small)))
         .doesNotContain("bf16.enabled");
   }

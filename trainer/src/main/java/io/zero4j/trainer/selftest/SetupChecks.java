@@ -1,0 +1,146 @@
+package io.zero4j.trainer.selftest;
+
+import io.zero4j.runtime.device.GpuBackend;
+import io.zero4j.runtime.device.GpuBackend.Component;
+import io.zero4j.runtime.device.Site;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.UUID;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+
+/** What the ranks have and see, before any collective runs. */
+record SetupChecks(Peers peers, SelftestReport report) {
+  /** Those of the libraries that carry collectives. A report is for others to read. */
+  private static final String REPORTED = "(NCCL|UCX|FI)_.*|CUDA_VISIBLE_DEVICES";
+
+  private static final String PRIVATE = ".*(SECRET|TOKEN|PASSW|AUTH|KEY).*";
+
+  /** Fails if a library is unusable, or if the ranks' zero4j or NCCL differ. */
+  Finding versions(Optional<GpuBackend> backend) {
+    List<Component> parts = backend.map(GpuBackend::inspect).orElse(List.of());
+    String zero4j = SetupChecks.class.getPackage().getImplementationVersion();
+    List<String> mustAgree =
+        new ArrayList<>(List.of("zero4j " + Objects.requireNonNullElse(zero4j, "(not packaged)")));
+    parts.stream()
+        .filter(part -> part.name().startsWith("NCCL") && part.usable())
+        .forEach(nccl -> mustAgree.add("NCCL " + nccl.detail().split(" ", 2)[0]));
+    List<String> all = new ArrayList<>(List.of("JDK " + Runtime.version()));
+    parts.forEach(part -> all.add(part.name() + ": " + part.detail()));
+    record("versions", String.join("; ", all));
+    Optional<String> unusable =
+        peers.faults(
+            "the libraries",
+            parts.stream()
+                .filter(part -> !part.usable() && !part.name().startsWith("NVTX"))
+                .findFirst()
+                .map(part -> part.name() + ": " + part.detail() + "; see 'zero4j doctor' there"));
+    Map<String, List<Integer>> versions = record("versions", String.join(", ", mustAgree));
+    return Finding.of(
+        unusable.or(
+            () ->
+                versions.size() == 1
+                    ? Optional.empty()
+                    : Optional.of(describe(versions) + ": install the same on all nodes")),
+        String.join(", ", mustAgree) + ", " + all.getFirst());
+  }
+
+  /** Each rank leaves a file in rank 0's folder, for rank 0 to read. */
+  Finding sharedFolder() {
+    Path folder =
+        Path.of(peers.share("the folder", report.folder().toAbsolutePath().toString()).getFirst());
+    String token = peers.share("a token", UUID.randomUUID().toString()).getFirst();
+    Path own = folder.resolve("rank-" + peers.rank());
+    Optional<String> fault = Optional.empty();
+    try {
+      Files.writeString(own, token);
+    } catch (IOException e) {
+      fault = Optional.of("rank %d cannot write %s".formatted(peers.rank(), own));
+    }
+    Optional<String> unwritten = peers.faults("the ranks' files", fault);
+    List<String> unseen =
+        IntStream.range(0, peers.rank() == 0 ? peers.size() : 0)
+            .filter(rank -> !holds(folder.resolve("rank-" + rank), token))
+            .mapToObj(rank -> "rank %d on %s".formatted(rank, peers.nodes().get(rank)))
+            .toList();
+    String missing = peers.share("the files that rank 0 sees", Peers.few(unseen, ", ")).getFirst();
+    var _ = own.toFile().delete();
+    return Finding.of(
+        unwritten
+            .or(
+                () ->
+                    missing.isEmpty()
+                        ? Optional.empty()
+                        : Optional.of("rank 0 does not see the file of " + missing))
+            .map(
+                cause -> cause + ": a job's output folder must be on a file system that all share"),
+        "every rank writes to " + folder);
+  }
+
+  private static boolean holds(Path file, String text) {
+    try {
+      return Files.readString(file).equals(text);
+    } catch (IOException absent) {
+      return false;
+    }
+  }
+
+  /** Enters the ranks' variables in the report, and returns the names of this rank's. */
+  String variables(Map<String, String> environment) {
+    Map<String, String> variables = new TreeMap<>(environment);
+    variables.keySet().removeIf(name -> !name.matches(REPORTED) || name.matches(PRIVATE));
+    record("variables", variables.toString());
+    return variables.isEmpty()
+        ? "none of NCCL or UCX is set"
+        : String.join(", ", variables.keySet());
+  }
+
+  /** Cards of different kinds work together, at the pace of the slowest. */
+  Finding devices(Site site, List<String> remarks) {
+    Map<String, List<Integer>> kinds = record("devices", site.device().description());
+    List<String> parts = new ArrayList<>();
+    parts.add(
+        "%d rank(s) on %d node(s), with %s"
+            .formatted(
+                peers.size(),
+                peers.nodes().stream().distinct().count(),
+                kinds.size() == 1 ? site.device().description() : describe(kinds)));
+    parts.add("at least %.1f cores a rank".formatted(peers.least("the cores", site.cores())));
+    parts.addAll(remarks);
+    return new Finding(true, String.join("; ", parts));
+  }
+
+  /** Enters in a table of the report which ranks have which value, and returns that. */
+  private Map<String, List<Integer>> record(String table, String own) {
+    List<String> values = peers.share("the ranks' " + table, own);
+    Map<String, List<Integer>> ranks =
+        IntStream.range(0, peers.size())
+            .boxed()
+            .collect(Collectors.groupingBy(values::get, LinkedHashMap::new, Collectors.toList()));
+    ranks.forEach(
+        (value, which) -> report.add(table, new TreeMap<>(Map.of("ranks", which, "value", value))));
+    return ranks;
+  }
+
+  private String describe(Map<String, List<Integer>> ranks) {
+    return Peers.few(
+        ranks.entrySet().stream()
+            .map(
+                each ->
+                    "%s on %s (rank %s)"
+                        .formatted(
+                            each.getKey(),
+                            peers.nodes().get(each.getValue().getFirst()),
+                            Peers.few(each.getValue(), ", ")))
+            .toList(),
+        "; ");
+  }
+}
