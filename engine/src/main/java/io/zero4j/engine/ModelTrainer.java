@@ -59,10 +59,12 @@ public final class ModelTrainer implements AutoCloseable {
   private final Collator forLoss;
   private final Collator forOutput;
   private final Function<MicroBatch, Buffer> inference;
+  private final StepSamples upcoming;
   private final InputPipeline pipeline;
   private final Evaluator evaluator;
   private final Buffer outputOnHost;
   private final Engine engine;
+  private boolean closed;
 
   ModelTrainer(Model model, Dataset data, Resolved config, boolean recompute, Site site) {
     this.model = model;
@@ -85,6 +87,11 @@ public final class ModelTrainer implements AutoCloseable {
     inference = compiled.inference(output, compiled.layout());
     InputPipeline.Share share =
         new InputPipeline.Share(site.world().rank(), site.world().size(), rows);
+    upcoming =
+        new StepSamples(
+            share,
+            batch.global(),
+            site.device().kind() == Device.Kind.DRY_RUN ? _ -> List.of() : this::read);
     InputPipeline.Reader reader =
         site.device().kind() == Device.Kind.DRY_RUN ? (_, _) -> {} : this::fill;
     pipeline = new InputPipeline(compiled.input(), compiled::train, reader, share, arena);
@@ -110,23 +117,31 @@ public final class ModelTrainer implements AutoCloseable {
     return data;
   }
 
-  private void fill(Buffer pinned, long firstSample) {
-    long[] indices =
+  private List<Collator.Sample> read(long firstSample) {
+    return forLoss.read(
+        data,
         LongStream.range(firstSample, firstSample + rows)
-            .map(position -> Permutation.shuffled(model.seed(), data.size(), position))
-            .toArray();
-    forLoss.write(data, indices, pinned);
+            .map(position -> Permutation.shuffled(model.seed(), data.size(), position)));
+  }
+
+  private void fill(Buffer pinned, long firstSample) {
+    forLoss.write(upcoming.from(firstSample), pinned);
     compiled.layout().writeKeys(pinned, rows, model.seed(), firstSample);
   }
 
   /**
    * Starts an optimizer step, and reads the next samples while it runs.
    *
-   * @throws BadInputException if a sample does not fit the model's inputs, with its index
+   * @throws BadInputException with its index, if one of this step's samples does not fit the
+   *     model's inputs. The rank has then not begun the step
    */
   public StepResult step() {
+    requireOpen();
+    upcoming.read(pipeline.position());
     StepResult result = engine.train(pipeline);
-    pipeline.readAhead(engine.lanes());
+    if (upcoming.tryToRead(pipeline.position())) {
+      pipeline.readAhead(engine.lanes());
+    }
     return result;
   }
 
@@ -139,6 +154,7 @@ public final class ModelTrainer implements AutoCloseable {
 
   /** The mean loss over all of {@code samples}, which the ranks share out, without dropout. */
   public double evaluate(Dataset samples) {
+    requireOpen();
     site.requireSameJob(List.of("evaluate " + requireSamples(samples).size() + " samples"));
     return evaluator
         .evaluate(
@@ -156,6 +172,7 @@ public final class ModelTrainer implements AutoCloseable {
    * outputs of the samples that it passes, and these may differ from rank to rank, or be none.
    */
   public List<float[]> predict(Dataset samples) {
+    requireOpen();
     long most =
         site.share("predict", Long.toString(samples.size())).stream()
             .mapToLong(Long::parseLong)
@@ -178,9 +195,10 @@ public final class ModelTrainer implements AutoCloseable {
   }
 
   private void write(Collator collator, Dataset samples, long first, Buffer pinned) {
-    long[] indices = LongStream.range(first, Math.min(samples.size(), first + rows)).toArray();
-    collator.write(samples, indices, pinned);
-    compiled.layout().writeKeys(pinned, indices.length, 0, 0);
+    List<Collator.Sample> read =
+        collator.read(samples, LongStream.range(first, Math.min(samples.size(), first + rows)));
+    collator.write(read, pinned);
+    compiled.layout().writeKeys(pinned, read.size(), 0, 0);
   }
 
   /** As {@link Engine#save}, with the place in the data. */
@@ -231,9 +249,17 @@ public final class ModelTrainer implements AutoCloseable {
     return compiled.ops();
   }
 
+  private void requireOpen() {
+    if (closed) {
+      throw new BadInputException(
+          "the trainer is closed: step, evaluate and predict before closing it");
+    }
+  }
+
   /** As {@link Engine#close}. */
   @Override
   public void close() {
+    closed = true;
     engine.close();
   }
 }

@@ -10,9 +10,13 @@ import io.zero4j.graph.Layers;
 import io.zero4j.graph.Model;
 import io.zero4j.graph.Value;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.host.Permutation;
+import io.zero4j.sharding.Parameter;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -21,6 +25,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ModelTrainerTest {
   private static final Model MODEL = model(1);
@@ -181,6 +186,69 @@ class ModelTrainerTest {
     assertThatThrownBy(() -> on(1, config(0, ""), trainer -> trainer.evaluate(data)))
         .isInstanceOf(BadInputException.class)
         .hasMessageContainingAll("sample 2", words);
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {12, 17})
+  void aBadSampleStopsItsOwnStepBeforeThatBegins(int position) {
+    double[] expected = on(1, config(3, ""), trainer -> losses(trainer, 3));
+    AtomicLong bad = new AtomicLong(Permutation.shuffled(1, 35, position));
+    float[] reused = new float[2];
+    Dataset data =
+        Dataset.of(
+            35,
+            index -> {
+              System.arraycopy(target(index), 0, reused, 0, 2);
+              return index == bad.get() ? point(index) : point(index).with("y", reused);
+            });
+    Zero.spawn(
+        1,
+        rank -> {
+          try (ModelTrainer trainer = Zero.trainer(MODEL, data, config(3, ""), rank)) {
+            assertThat(trainer.step().loss()).isEqualTo(expected[0]);
+            assertThatThrownBy(trainer::step).hasMessageContaining("sample " + bad);
+            bad.set(-1);
+            assertThat(losses(trainer, 2)).containsExactly(expected[1], expected[2]);
+          }
+        });
+  }
+
+  @Test
+  void aClosedTrainerSaysSo() {
+    ModelTrainer closed = on(1, config(0, ""), trainer -> trainer);
+    assertThatThrownBy(() -> closed.evaluate(data(3))).hasMessageContaining("trainer is closed");
+    assertThatThrownBy(() -> closed.predict(data(3))).hasMessageContaining("trainer is closed");
+  }
+
+  /**
+   * A tied layer in a block, a value from outside amid it, and an output that would stack two
+   * units' layers.
+   */
+  @Test
+  void anUntidyModelTrainsWithRecomputationAndPredicts() {
+    Layers net = Layers.seeded(1);
+    Parameter tied = net.matrix("tied", 3, 3);
+    Value x = net.linear("first", net.input("x", 3), tied);
+    Layers block = net.block("block");
+    Value left = block.linear("left", x, tied);
+    Value right = block.linear("right", x, 3, false);
+    Value hidden = block.linear("last", net.dropout(left.times(right), 0.1), 3);
+    Value error = net.block("head").linear("out", hidden, 2).minus(net.input("y", 2));
+    Model model = Model.of(left.concat(0, right), error.times(error));
+    List<List<Object>> runs = new ArrayList<>();
+    for (String more : List.of("", "\"model\": {\"recompute\": true},")) {
+      Zero.spawn(
+          1,
+          rank -> {
+            try (ModelTrainer trainer = Zero.trainer(model, data(35), config(3, more), rank)) {
+              runs.add(
+                  List.of(
+                      Arrays.toString(losses(trainer, 3)),
+                      Arrays.toString(trainer.predict(data(1)).getFirst())));
+            }
+          });
+    }
+    assertThat(runs.getLast()).isEqualTo(runs.getFirst());
   }
 
   @Test

@@ -72,8 +72,11 @@ class RandomGraphsTest {
             : compiled.unshared(arena, input);
     InputPipeline.Reader reader =
         (pinned, first) -> {
-          new Collator(layout, graph, type)
-              .write(RandomGraphs.examples(layout.shapes()), new long[] {first, first + 1}, pinned);
+          Collator collator = new Collator(layout, graph, type);
+          collator.write(
+              collator.read(
+                  RandomGraphs.examples(layout.shapes()), LongStream.range(first, first + ROWS)),
+              pinned);
           layout.writeKeys(pinned, ROWS, 1, first);
         };
     Program program =

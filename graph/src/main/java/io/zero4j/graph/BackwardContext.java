@@ -27,9 +27,17 @@ public interface BackwardContext extends NodeContext {
   Buffer inputGradient(int input);
 
   /**
-   * Where the gradient of a parameter that is not frozen goes, summed over the samples. Whether it
-   * is added to differs between calls of the rule, and must not change which buffers the ops touch.
+   * A buffer for this node's share of a parameter's gradient, summed over the samples. Every
+   * element must be written. An op that writes only those of frozen parameters is not run.
    */
+  Buffer parameterGradient(Parameter parameter);
+
+  /**
+   * Where the gradient of a parameter that is not frozen is summed, for a kernel that can add.
+   * Whether it is added to differs between calls of the rule, and must not change which buffers the
+   * ops touch.
+   */
+  @Internal
   Lease.Gradient gradient(Parameter parameter);
 
   /**

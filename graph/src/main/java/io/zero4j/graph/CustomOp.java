@@ -127,8 +127,13 @@ public final class CustomOp {
     }
 
     @Override
+    public boolean hasKernel() {
+      return !op.launches.isEmpty();
+    }
+
+    @Override
     public List<Launch> launches() {
-      if (op.launches.isEmpty()) {
+      if (!hasKernel()) {
         throw new BadInputException(
             "the op " + op.name + " cannot run on a GPU: give it a kernel with onGpu()");
       }

@@ -6,11 +6,14 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
 /** A result and all the values that it depends on, in the order in which they were described. */
 @Internal
 public final class Dag {
+  private static final Pattern ADDRESS = Pattern.compile("(/0x\\p{XDigit}+)?@\\p{XDigit}+");
+
   private final List<Value> values;
   private final Map<Value, Integer> uses;
   private final List<List<Value>> recomputed;
@@ -68,7 +71,15 @@ public final class Dag {
     return values.stream()
         .map(
             value ->
-                value + " = " + value.node() + value.inputs().stream().map(Value::name).toList())
+                value
+                    + " = "
+                    + withoutAddresses(value.node())
+                    + value.inputs().stream().map(Value::name).toList())
         .collect(Collectors.joining("\n"));
+  }
+
+  /** A user's class, lambda or array prints an address, which differs from rank to rank. */
+  private static String withoutAddresses(Node node) {
+    return ADDRESS.matcher(node.toString()).replaceAll("");
   }
 }

@@ -66,6 +66,10 @@ final class Declarations {
     return new DropoutSite(dropoutSites++, (float) rate);
   }
 
+  Collection<Value> inputs() {
+    return inputs.values();
+  }
+
   Collection<Parameter> parameters() {
     return parameters.values();
   }

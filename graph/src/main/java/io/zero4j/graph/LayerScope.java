@@ -5,8 +5,8 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.host.Counted;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.ParameterGroup;
 import java.util.OptionalDouble;
-import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,22 +21,28 @@ record LayerScope(
     String prefix,
     String block,
     OptionalDouble deviation,
-    UnaryOperator<Parameter> treatment,
+    ParameterGroup group,
+    boolean frozen,
     @Nullable Lora lora) {
   LayerScope at(String otherPrefix, String otherBlock) {
-    return new LayerScope(declared, otherPrefix, otherBlock, deviation, treatment, lora);
+    return new LayerScope(declared, otherPrefix, otherBlock, deviation, group, frozen, lora);
   }
 
   LayerScope withDeviation(double other) {
-    return new LayerScope(declared, prefix, block, OptionalDouble.of(other), treatment, lora);
+    return new LayerScope(declared, prefix, block, OptionalDouble.of(other), group, frozen, lora);
   }
 
-  LayerScope treating(UnaryOperator<Parameter> other) {
-    return new LayerScope(declared, prefix, block, deviation, other, lora);
+  LayerScope inGroup(ParameterGroup other) {
+    return new LayerScope(declared, prefix, block, deviation, other, frozen, lora);
   }
 
+  LayerScope freezing() {
+    return new LayerScope(declared, prefix, block, deviation, group, true, lora);
+  }
+
+  /** LoRA itself says what is frozen, so its adapters are trained even on frozen layers. */
   LayerScope adapting(Lora other) {
-    return new LayerScope(declared, prefix, block, deviation, treatment, other);
+    return new LayerScope(declared, prefix, block, deviation, group, false, other);
   }
 
   String path(String name) {
@@ -47,7 +53,11 @@ record LayerScope(
   Parameter declare(Parameter fresh) {
     String layer = fresh.name().replaceFirst("\\.(weight|bias)$", "");
     return declared.parameter(
-        lora == null || lora.trained.test(layer) ? treatment.apply(fresh) : fresh.frozen());
+        lora == null || lora.trained.test(layer) ? treated(fresh) : fresh.frozen());
+  }
+
+  private Parameter treated(Parameter fresh) {
+    return frozen ? fresh.frozen() : fresh.inGroup(group);
   }
 
   /** A weight that is not declared yet. */
@@ -80,9 +90,9 @@ record LayerScope(
       declared.adapters.put(
           weight,
           new LoraAdapter(
-              declared.parameter(treatment.apply(Parameter.of(down, kaiming, lora.rank, inputs))),
+              declared.parameter(treated(Parameter.of(down, kaiming, lora.rank, inputs))),
               declared.parameter(
-                  treatment.apply(
+                  treated(
                       Parameter.of(
                           path(layer) + ".lora_B.weight",
                           Initializer.constant(0),

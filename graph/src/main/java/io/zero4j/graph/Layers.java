@@ -20,7 +20,6 @@ import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
 import java.util.List;
 import java.util.OptionalDouble;
-import java.util.function.UnaryOperator;
 
 /**
  * Makes a model's inputs and layers, under a dotted name. A layer takes its input's width from the
@@ -65,7 +64,8 @@ public final class Layers {
             "",
             "",
             OptionalDouble.empty(),
-            UnaryOperator.identity(),
+            ParameterGroup.DEFAULT,
+            false,
             null));
   }
 
@@ -99,12 +99,12 @@ public final class Layers {
    * Layers that are not trained. Backward does no work for them, or for what lies only before them.
    */
   public Layers frozen() {
-    return new Layers(scope.treating(Parameter::frozen));
+    return new Layers(scope.freezing());
   }
 
-  /** Layers that are trained with the rate and decay of {@code group}. */
+  /** Layers that are trained with the rate and decay of {@code group}, unless they are frozen. */
   public Layers inGroup(ParameterGroup group) {
-    return new Layers(scope.treating(parameter -> parameter.inGroup(group)));
+    return new Layers(scope.inGroup(group));
   }
 
   /**

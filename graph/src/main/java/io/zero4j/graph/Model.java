@@ -7,7 +7,9 @@ import io.zero4j.runtime.Internal;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Parameter;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.function.UnaryOperator;
 
 /**
@@ -32,7 +34,7 @@ public final class Model {
    *
    * @param output what the model predicts
    * @param loss a {@link Layers#crossEntropy}, or any value whose mean is to be made small
-   * @throws BadInputException if a parameter does not bear on the loss
+   * @throws BadInputException if a parameter does not bear on the loss, or an input is not used
    */
   public static Model of(Value output, Value loss) {
     return of(output, loss, Rewrites::standard);
@@ -59,7 +61,21 @@ public final class Model {
                 + " does not bear on the loss, so it would never be trained: use its layer's result, or leave the layer out");
       }
     }
+    requireInputsUsed(declared, output, loss);
     return new Model(declared.seed, output, training, units);
+  }
+
+  private static void requireInputsUsed(Declarations declared, Value output, Value loss) {
+    Set<Value> used = new HashSet<>(Dag.of(output).values());
+    used.addAll(Dag.of(loss).values());
+    for (Value input : declared.inputs()) {
+      if (!used.contains(input)) {
+        throw new BadInputException(
+            "the input "
+                + input.name()
+                + " bears neither on the output nor on the loss: pass it to a layer, or leave it out");
+      }
+    }
   }
 
   private static Value asLoss(Value loss) {
@@ -97,9 +113,13 @@ public final class Model {
     return seed;
   }
 
+  /** Fused, unless that would stack layers which the loss keeps apart, in two units. */
   @Internal
   public Dag output() {
-    return Rewrites.standard(Dag.of(output));
+    Dag fused = Rewrites.standard(Dag.of(output));
+    return fused.values().stream().allMatch(value -> units.areInOneUnit(value.node().parameters()))
+        ? fused
+        : Rewrites.unfused(Dag.of(output));
   }
 
   @Internal

@@ -34,7 +34,8 @@ public interface Node {
 
   /**
    * Launches ops that write the gradients of the inputs that need one, and of the parameters that
-   * are not frozen. It is not called if there are none.
+   * are not frozen. It is not called if there are none. Leaving one out is an error, so write zeros
+   * to stop a gradient.
    */
   void backward(BackwardContext context);
 

@@ -97,6 +97,10 @@ public final class Units {
     return homes.containsKey(parameter);
   }
 
+  boolean areInOneUnit(List<Parameter> parameters) {
+    return parameters.stream().map(this::unitOf).distinct().count() <= 1;
+  }
+
   public Unit unitOf(Parameter parameter) {
     return home(parameter).unit;
   }

@@ -8,6 +8,7 @@ import io.zero4j.graph.testing.RandomGraphs;
 import io.zero4j.runtime.DataType;
 import java.util.List;
 import java.util.TreeMap;
+import java.util.stream.LongStream;
 
 /** A model on one micro-batch of random examples, without an engine. */
 final class GraphRun extends HostBatch {
@@ -20,11 +21,11 @@ final class GraphRun extends HostBatch {
     compiled = new CompiledModel(model.loss(), List.of(), model.units(), options, arena);
     start(model.units().all(), DataType.FP32);
     InputLayout layout = compiled.layout();
-    new Collator(layout, model.loss(), DataType.FP32)
-        .write(
-            RandomGraphs.examples(new TreeMap<>(layout.shapes())),
-            new long[] {0, 1, 2},
-            compiled.input());
+    Collator collator = new Collator(layout, model.loss(), DataType.FP32);
+    collator.write(
+        collator.read(
+            RandomGraphs.examples(new TreeMap<>(layout.shapes())), LongStream.range(0, BATCH)),
+        compiled.input());
     layout.writeKeys(compiled.input(), BATCH, 1, 0);
   }
 

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.ParameterGroup;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -65,6 +66,24 @@ class LayersTest {
     assertRefused(() -> y.plus(Layers.seeded(1).input("x", 6, 8)), "another model");
     net.linear("forgotten", y, 8);
     assertRefused(() -> Model.of(y, y), "forgotten.weight", "never be trained");
+  }
+
+  @Test
+  void anInputThatNothingUsesIsRefused() {
+    Value y = net.linear("dense", x, 8);
+    net.input("mask", 6);
+    assertRefused(() -> Model.of(y, y), "the input mask", "leave it out");
+  }
+
+  @Test
+  void aGroupThawsNothingAndAdaptersOfFrozenLayersAreTrained() {
+    Value y = net.frozen().inGroup(ParameterGroup.DEFAULT.withWeightDecay(0)).linear("a", x, 8);
+    y = net.frozen().withLora(Lora.of(2, 2)).linear("b", y, 8);
+    y = net.withLora(Lora.of(2, 2)).frozen().linear("c", y, 8);
+    assertThat(Model.of(y, y).parameters())
+        .filteredOn(each -> !each.isFrozen())
+        .extracting(Parameter::name)
+        .containsExactly("b.lora_A.weight", "b.lora_B.weight");
   }
 
   @Test

@@ -52,6 +52,7 @@ final class Backpropagation {
   }
 
   void run() {
+    List<BackwardFrame> rules = new ArrayList<>();
     for (Value value : graph.values().reversed()) {
       Buffer gradient = takeGradient(value);
       if ((gradient != null && needsGradient(value)) || value.node() instanceof Loss) {
@@ -61,12 +62,12 @@ final class Backpropagation {
           walk.forward(again);
         }
         lease(value);
-        new BackwardFrame(this, walk.frameOf(value), gradient)
-            .run()
-            .ifPresent(output -> release(value, output));
+        rules.add(new BackwardFrame(this, walk.frameOf(value), gradient));
+        rules.getLast().run().ifPresent(output -> release(value, output));
       }
     }
     finishLease();
+    rules.forEach(BackwardFrame::requireAllGradients);
   }
 
   private void lease(Value value) {

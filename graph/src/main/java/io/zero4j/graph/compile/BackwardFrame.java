@@ -7,17 +7,23 @@ import io.zero4j.graph.op.Pointwise;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Clear;
+import io.zero4j.runtime.op.Convert;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.schedule.Lane;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A node's gradient rule at work. */
@@ -29,6 +35,9 @@ final class BackwardFrame extends Frame implements BackwardContext {
   private final @Nullable Buffer outputGradient;
   private final List<Share> shares = new ArrayList<>();
   private final Map<Integer, Buffer> inputGradients = new HashMap<>();
+  private final Map<Parameter, Buffer> parameterGradients = new LinkedHashMap<>();
+  private final Set<Integer> inputsServed = new HashSet<>();
+  private final Set<Parameter> parametersServed = new HashSet<>();
   private @Nullable Buffer rematerialized;
 
   BackwardFrame(Backpropagation pass, Frame forward, @Nullable Buffer outputGradient) {
@@ -41,11 +50,49 @@ final class BackwardFrame extends Frame implements BackwardContext {
   /** Runs the rule, and returns the output if it was written again. */
   Optional<Buffer> run() {
     value.node().backward(this);
+    parameterGradients.forEach(this::accumulate);
     for (Share share : shares) {
       Buffer earlier = pass.takeGradient(share.input);
       pass.putGradient(share.input, earlier == null ? share.gradient : sum(earlier, share));
     }
     return Optional.ofNullable(rematerialized);
+  }
+
+  private void accumulate(Parameter parameter, Buffer share) {
+    if (!parameter.isFrozen()) {
+      Lease.Gradient sum = gradient(parameter);
+      if (!sum.add() && parameter.paddedElements() > parameter.elements()) {
+        launch(new Clear(sum.buffer()));
+      }
+      launch(new Convert(share, sum.buffer().slice(0, share.elements()), sum.add()));
+    }
+  }
+
+  /** Refuses a rule that left a gradient out, which would silently be zero. */
+  void requireAllGradients() {
+    for (int input = 0; input < inputCount(); input++) {
+      if (needsGradient(input) && !inputsServed.contains(input)) {
+        throw leftOut(value.inputs().get(input).name(), "inputGradient(" + input + ")");
+      }
+    }
+    for (Parameter parameter : value.node().parameters()) {
+      if (!parameter.isFrozen() && !parametersServed.contains(parameter)) {
+        throw leftOut(parameter.name(), "parameterGradient()");
+      }
+    }
+  }
+
+  private BadInputException leftOut(String of, String buffer) {
+    return new BadInputException(
+        "the gradient rule of %s makes no gradient for %s: launch an op that writes %s, with zeros if it is to learn nothing"
+            .formatted(value.name(), of, buffer));
+  }
+
+  @Override
+  List<Buffer> readOnly() {
+    return Stream.concat(inputs.stream(), Stream.of(output(), outputGradient))
+        .filter(Objects::nonNull)
+        .toList();
   }
 
   private Buffer sum(Buffer earlier, Share share) {
@@ -93,6 +140,7 @@ final class BackwardFrame extends Frame implements BackwardContext {
 
   @Override
   public void addInputGradient(int input, Buffer share) {
+    inputsServed.add(input);
     shares.add(new Share(value.inputs().get(input), share));
   }
 
@@ -108,16 +156,21 @@ final class BackwardFrame extends Frame implements BackwardContext {
   }
 
   @Override
+  public Buffer parameterGradient(Parameter parameter) {
+    return parameterGradients.computeIfAbsent(
+        listed(parameter),
+        _ -> walk.emitter.allocate(value, "parameter gradient", type(), parameter.elements()));
+  }
+
+  @Override
   public Lease.Gradient gradient(Parameter parameter) {
-    if (parameter.isFrozen()) {
-      throw new BadInputException(
-          parameter.name() + " is frozen and has no gradient: ask isFrozen() first");
-    }
+    parametersServed.add(parameter);
     return walk.emitter.gradient(listed(parameter));
   }
 
   @Override
   public void gradient(List<Parameter> stack, Consumer<Lease.Gradient> writer) {
+    parametersServed.addAll(stack);
     new ParameterStack(this, stack).gradient(writer);
   }
 
@@ -141,6 +194,7 @@ final class BackwardFrame extends Frame implements BackwardContext {
 
   @Override
   public void biasGradient(List<Parameter> bias, Buffer matrix) {
+    parametersServed.addAll(bias);
     pass.vectors.fromColumns(this, bias, matrix);
   }
 
@@ -151,6 +205,7 @@ final class BackwardFrame extends Frame implements BackwardContext {
 
   @Override
   public void vectorGradient(Parameter vector, PartialSums sums) {
+    parametersServed.add(vector);
     pass.vectors.fromSums(this, List.of(vector), () -> sums);
   }
 }

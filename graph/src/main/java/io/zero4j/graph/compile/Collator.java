@@ -2,6 +2,7 @@ package io.zero4j.graph.compile;
 
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Dataset;
+import io.zero4j.graph.Example;
 import io.zero4j.graph.Shape;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Input;
@@ -9,15 +10,21 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /** Checks examples against a model's inputs, and writes them where a micro-batch holds them. */
 public final class Collator {
+  /** A copy of an example that fits, by the names of the inputs. */
+  public record Sample(Map<String, MemorySegment> inputs) {}
+
   private final InputLayout layout;
   private final Map<String, Shape> shapes;
   private final Set<String> needed;
@@ -38,30 +45,51 @@ public final class Collator {
   }
 
   /**
-   * Writes the samples at {@code indices}, and fills the micro-batch up with some that are not
-   * counted.
+   * Reads the samples at {@code indices}.
    *
    * @throws BadInputException if one does not fit, with its index
    */
-  public void write(Dataset data, long[] indices, Buffer onHost) {
+  public List<Sample> read(Dataset data, LongStream indices) {
+    return indices.mapToObj(index -> read(data, index)).toList();
+  }
+
+  private Sample read(Dataset data, long index) {
+    Map<String, Object> given = checkedNames(data, index);
+    Map<String, MemorySegment> copies = new HashMap<>();
+    for (String name : needed) {
+      copies.put(
+          name,
+          checked(
+              given.get(name),
+              Objects.requireNonNull(shapes.get(name)),
+              "sample " + index + "'s " + name));
+    }
+    return new Sample(copies);
+  }
+
+  /** Writes samples, and fills the micro-batch up with some that are not counted. */
+  public void write(List<Sample> samples, Buffer onHost) {
     for (int row = 0; row < layout.batch(); row++) {
-      Map<String, Object> given = row < indices.length ? checkedNames(data, indices[row]) : null;
       for (String name : needed) {
         Shape shape = Objects.requireNonNull(shapes.get(name));
         MemorySegment to =
             layout.values(name, onHost).slice(row * shape.elements(), shape.elements()).segment();
-        if (given == null) {
+        if (row >= samples.size()) {
           to.fill((byte) (shape.kind() == Shape.Kind.LABELS ? -1 : 0));
         } else {
-          to.copyFrom(checked(given.get(name), shape, "sample " + indices[row] + "'s " + name));
+          to.copyFrom(Objects.requireNonNull(samples.get(row).inputs.get(name)));
         }
       }
     }
   }
 
   private Map<String, Object> checkedNames(Dataset data, long index) {
-    Map<String, Object> given =
-        Objects.requireNonNull(data.get(index), "the dataset gave no example").inputs();
+    Example example = data.get(index);
+    if (example == null) {
+      throw new BadInputException(
+          "sample " + index + " is null: give an Example for each index below the dataset's size");
+    }
+    Map<String, Object> given = example.inputs();
     if (!given.keySet().containsAll(needed) || !shapes.keySet().containsAll(given.keySet())) {
       throw new BadInputException(
           "sample %d has the inputs %s, and the model needs %s: give each by its name"
@@ -81,7 +109,7 @@ public final class Collator {
                   .formatted(what, value, type));
         }
       }
-      return MemorySegment.ofArray(values);
+      return MemorySegment.ofArray(values.clone());
     }
     if (!numbers && array instanceof int[] ids && ids.length == shape.elements()) {
       for (int id : ids) {
@@ -90,7 +118,7 @@ public final class Collator {
               "%s holds %d, but is %s: count from 0, or declare more".formatted(what, id, shape));
         }
       }
-      return MemorySegment.ofArray(ids);
+      return MemorySegment.ofArray(ids.clone());
     }
     String found =
         array instanceof float[] values

@@ -32,6 +32,11 @@ abstract sealed class Frame implements NodeContext permits ForwardFrame, Backwar
     this.saved = saved;
   }
 
+  /** What other rules may still read, beside the weights. */
+  List<Buffer> readOnly() {
+    return inputs;
+  }
+
   /** Room for all samples of a shape. */
   final Buffer allocate(String role, Shape shape) {
     return walk.emitter.allocate(value, role, type(), batch() * shape.elements());
@@ -90,7 +95,9 @@ abstract sealed class Frame implements NodeContext permits ForwardFrame, Backwar
 
   @Override
   public final void launch(CustomOp op) {
-    launch(op.op());
+    Op declared = op.op();
+    walk.emitter.requireUnwritten(value, declared, readOnly());
+    launch(declared);
   }
 
   @Override

@@ -2,6 +2,7 @@ package io.zero4j.graph.compile;
 
 import io.zero4j.graph.Units;
 import io.zero4j.graph.Value;
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.Region;
@@ -101,6 +102,20 @@ final class Tracer implements Emitter {
         });
     boolean copies = op instanceof Copy(Buffer from, Buffer to) && isWhole(from) && isWhole(to);
     ops.add(new Trace.TracedOp(owner, lane, backward, op, touched, read, written, copies));
+  }
+
+  @Override
+  public void requireUnwritten(Value owner, Op op, List<Buffer> readOnly) {
+    op.declare(
+        (buffer, mode) -> {
+          if (mode != Accesses.Mode.READ
+              && (buffer.region() == external
+                  || readOnly.stream().anyMatch(each -> each.region() == buffer.region()))) {
+            throw new BadInputException(
+                "%s of %s writes what other layers may still read: write only the rule's own results, saved() and scratch(), and name the rest in reads()"
+                    .formatted(op.name(), owner.name()));
+          }
+        });
   }
 
   private int numberOf(Buffer buffer) {

@@ -53,7 +53,7 @@ public final class AccessChecker {
       return;
     }
     AccessChecker checker = new AccessChecker(op);
-    if (op instanceof KernelOp kernels) {
+    if (op instanceof KernelOp kernels && kernels.hasKernel()) {
       kernels.launches().forEach(checker::requireArguments);
     }
     ScopedValue.where(RUNNING, checker).run(() -> op.run(workers));

@@ -6,4 +6,9 @@ import java.util.List;
 public interface KernelOp extends HostOp {
   /** The kernels to launch, in order. They depend on shapes, types and alignment alone. */
   List<Launch> launches();
+
+  /** False for a user's op that is meant for the CPU alone, whose {@link #launches} throws. */
+  default boolean hasKernel() {
+    return true;
+  }
 }
