@@ -3,6 +3,7 @@ package io.zero4j.cuda;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_BFLOAT16;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_FLOAT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_HALF;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_INT32;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_INT64;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_ADD;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_DIV;
@@ -39,14 +40,16 @@ final class AttentionGraphs {
   private static final int OUTPUT = 1;
   private static final int STATISTICS = 2;
   private static final int DROPOUT_KEYS = 3;
-  private static final int OUTPUT_GRADIENT = 4;
-  private static final int PACKED_GRADIENT = 5;
-  private static final int SCRATCH = 6;
+  private static final int POSITIONS = 4;
+  private static final int OUTPUT_GRADIENT = 5;
+  private static final int PACKED_GRADIENT = 6;
+  private static final int SCRATCH = 7;
 
   private final CudnnGraph graph;
   private final AttentionShape shape;
   private final int half;
   private final float dropoutRate;
+  private final boolean hasPositions;
   private final Axes queries;
   private final Axes keys;
   private final Axes scores;
@@ -56,7 +59,13 @@ final class AttentionGraphs {
   private final long keyOffsetBytes;
   private final long valueOffsetBytes;
 
-  AttentionGraphs(CudnnGraph graph, AttentionShape shape, DataType type, float dropoutRate) {
+  AttentionGraphs(
+      CudnnGraph graph,
+      AttentionShape shape,
+      DataType type,
+      float dropoutRate,
+      boolean hasPositions) {
+    this.hasPositions = hasPositions;
     this.dropoutRate = dropoutRate;
     this.graph = graph;
     this.shape = shape;
@@ -74,12 +83,13 @@ final class AttentionGraphs {
   }
 
   static List<Buffer> buffers(AttentionForward op) {
-    // Without dropout, no tensor refers to the keys' place.
+    // No tensor refers to the place of what is absent.
     return List.of(
         op.packed(),
         op.output(),
         op.statistics(),
-        Objects.requireNonNullElse(op.dropoutKeys(), op.packed()));
+        Objects.requireNonNullElse(op.dropoutKeys(), op.packed()),
+        Objects.requireNonNullElse(op.positions(), op.packed()));
   }
 
   static List<Buffer> buffers(AttentionBackward op) {
@@ -184,7 +194,12 @@ final class AttentionGraphs {
 
   private Tensor visible(Tensor score) {
     Tensor past = shape.causal() ? graph.causal(score) : score;
-    return shape.window() < shape.length() ? graph.windowed(past, shape.window()) : past;
+    Tensor near = shape.window() < shape.length() ? graph.windowed(past, shape.window()) : past;
+    Axes tokens = new Axes(shape.batch(), 1, shape.length(), 1);
+    return hasPositions
+        ? graph.withinRecords(
+            near, graph.stored(CUDNN_DATA_INT32, tokens, tokens.dense(), Place.in(POSITIONS, 0)))
+        : near;
   }
 
   private Tensor times(Tensor tensor, @Nullable Tensor factor) {

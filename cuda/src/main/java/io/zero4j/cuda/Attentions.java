@@ -30,14 +30,20 @@ final class Attentions implements AutoCloseable {
   private static final long LAST_CUDNN_WITHOUT_MASK = 91_500;
   private static final int TILE_TOKENS = 128;
 
-  private record Key(AttentionShape shape, DataType type, float dropoutRate, boolean backward) {
+  private record Key(
+      AttentionShape shape, DataType type, float dropoutRate, boolean packed, boolean backward) {
     static Key of(AttentionForward op, boolean backward) {
       DropoutMask mask = op.dropout();
-      return new Key(op.shape(), op.packed().type(), mask == null ? 0 : mask.rate(), backward);
+      return new Key(
+          op.shape(),
+          op.packed().type(),
+          mask == null ? 0 : mask.rate(),
+          op.positions() != null,
+          backward);
     }
 
     Key otherPass() {
-      return new Key(shape, type, dropoutRate, !backward);
+      return new Key(shape, type, dropoutRate, packed, !backward);
     }
   }
 
@@ -102,7 +108,8 @@ final class Attentions implements AutoCloseable {
     }
     try {
       AttentionGraphs graphs =
-          new AttentionGraphs(new CudnnGraph(library), key.shape(), key.type(), key.dropoutRate());
+          new AttentionGraphs(
+              new CudnnGraph(library), key.shape(), key.type(), key.dropoutRate(), key.packed());
       return Optional.of(key.backward() ? graphs.backward() : graphs.forward());
     } catch (RunFailedException e) {
       return plain(

@@ -193,9 +193,17 @@ final class CudnnGraph {
 
   /** The same for what lies {@code window} or more below the diagonal. */
   Tensor windowed(Tensor scores, int window) {
+    return near(scores, byValue(CUDNN_DATA_INT32, window), CUDNN_POINTWISE_CMP_GT);
+  }
+
+  /** The same for what lies further below it than the row's position in its record. */
+  Tensor withinRecords(Tensor scores, Tensor positions) {
+    return near(scores, positions, CUDNN_POINTWISE_CMP_GE);
+  }
+
+  private Tensor near(Tensor scores, Tensor distance, int comparison) {
     Tensor row = index(scores, 2);
     Tensor column = index(scores, 3);
-    Tensor size = byValue(CUDNN_DATA_INT32, window);
     Tensor end =
         pointwise(
             CUDNN_POINTWISE_ADD,
@@ -203,8 +211,8 @@ final class CudnnGraph {
             NO_AXIS,
             virtual(CUDNN_DATA_INT32, scores.sizes()),
             column,
-            size);
-    return keptWhere(scores, CUDNN_POINTWISE_CMP_GT, end, row);
+            distance);
+    return keptWhere(scores, comparison, end, row);
   }
 
   private Tensor keptWhere(Tensor scores, int comparison, Tensor left, Tensor right) {

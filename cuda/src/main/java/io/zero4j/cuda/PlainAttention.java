@@ -66,6 +66,7 @@ final class PlainAttention {
             Arrays.<@Nullable Object>asList(
                 warps,
                 shape.length(),
+                op.positions(),
                 shape.window(),
                 shape.heads(),
                 shape.keyHeads(),

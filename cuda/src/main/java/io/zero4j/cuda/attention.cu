@@ -66,6 +66,9 @@ struct Layout {
   INLINE long long output(int position, int head) const {
     return ((sequence * length + position) * heads + head) * HEAD_SIZE;
   }
+  INLINE int first_seen(const int* positions, int window, int query) const {
+    return query - min(positions ? positions[sequence * length + query] : query, window - 1);
+  }
   INLINE long long statistic(int position, int head) const {
     return (sequence * heads + head) * length + position;
   }
@@ -79,7 +82,7 @@ INLINE float masked(MASK, const Layout& layout, int head, int query, int key) {
                         threshold, kept_scale);
 }
 
-KERNEL void attend(long long warps, int length, int window, int heads, int key_heads, float scale, MASK,
+KERNEL void attend(long long warps, int length, const int* positions, int window, int heads, int key_heads, float scale, MASK,
                    const ELEMENT* packed, ELEMENT* output, float* statistics) {
   long long warp = thread_index() / 32;
   if (warp >= warps) return;
@@ -88,7 +91,7 @@ KERNEL void attend(long long warps, int length, int window, int heads, int key_h
 
   Head query = read(packed + layout.query(position, head)), result = {};
   float largest = -infinity(), total = 0.0f;
-  for (int seen = max(0, position + 1 - window); seen < (CAUSAL ? position + 1 : length); seen++) {
+  for (int seen = layout.first_seen(positions, window, position); seen < (CAUSAL ? position + 1 : length); seen++) {
     float score = scale * dot(query, read(packed + layout.key(seen, key_head)));
     if (score > largest) {
       float shrink = expf(largest - score);
@@ -107,7 +110,7 @@ KERNEL void attend(long long warps, int length, int window, int heads, int key_h
 }
 
 // Also leaves each query's sum of output times output gradient, for key_gradients.
-KERNEL void query_gradients(long long warps, int length, int window, int heads, int key_heads, float scale, MASK,
+KERNEL void query_gradients(long long warps, int length, const int* positions, int window, int heads, int key_heads, float scale, MASK,
                             const ELEMENT* packed, const ELEMENT* output, const float* statistics,
                             const ELEMENT* output_gradient, ELEMENT* packed_gradient, float* sums) {
   long long warp = thread_index() / 32;
@@ -119,7 +122,7 @@ KERNEL void query_gradients(long long warps, int length, int window, int heads, 
   Head upstream = read(output_gradient + layout.output(position, head));
   float sum = dot(upstream, read(output + layout.output(position, head)));
   float statistic = statistics[layout.statistic(position, head)];
-  for (int seen = max(0, position + 1 - window); seen < (CAUSAL ? position + 1 : length); seen++) {
+  for (int seen = layout.first_seen(positions, window, position); seen < (CAUSAL ? position + 1 : length); seen++) {
     Head key = read(packed + layout.key(seen, key_head));
     float weight = expf(scale * dot(query, key) - statistic);
     float factor = masked(keys, threshold, kept_scale, layout, head, position, seen);
@@ -131,7 +134,7 @@ KERNEL void query_gradients(long long warps, int length, int window, int heads, 
 }
 
 // The gradients of a key and its value, over every query head that shares them.
-KERNEL void key_gradients(long long warps, int length, int window, int heads, int key_heads, float scale, MASK,
+KERNEL void key_gradients(long long warps, int length, const int* positions, int window, int heads, int key_heads, float scale, MASK,
                           const ELEMENT* packed, const float* statistics,
                           const ELEMENT* output_gradient, ELEMENT* packed_gradient, const float* sums) {
   long long warp = thread_index() / 32;
@@ -142,7 +145,8 @@ KERNEL void key_gradients(long long warps, int length, int window, int heads, in
   Head key = read(packed + layout.key(position, key_head)), of_key = {};
   Head value = read(packed + layout.value(position, key_head)), of_value = {};
   for (int head = key_head * group; head < (key_head + 1) * group; head++) {
-    for (int later = CAUSAL ? position : 0; later < min(length, position + window); later++) {
+    for (int later = CAUSAL ? position : 0; later < length && layout.first_seen(positions, window, later) <= position;
+         later++) {
       Head query = read(packed + layout.query(later, head));
       Head upstream = read(output_gradient + layout.output(later, head));
       long long row = layout.statistic(later, head);

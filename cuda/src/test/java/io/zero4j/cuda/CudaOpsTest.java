@@ -23,6 +23,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -149,6 +150,34 @@ class CudaOpsTest {
       AttentionShape shape = new AttentionShape(2, length, heads, keyHeads, headSize, causal);
       KernelOracle.checkAll(2 * KernelOracle.tolerance(type), bench -> attend(bench, type, shape));
     }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"BF16, 300, 64, 300", "BF16, 300, 128, 40", "FP32, 67, 20, 67"})
+  void packedAttention(DataType type, int length, int headSize, int window) {
+    AttentionShape shape = new AttentionShape(2, length, 4, 2, headSize, true, window, 0.1f);
+    int[] positions =
+        IntStream.range(0, 2 * length)
+            .map(token -> token % length % (token < length ? 150 : 23))
+            .toArray();
+    KernelOracle.checkAll(
+        2 * KernelOracle.tolerance(type),
+        bench -> {
+          AttentionBackward whole = (AttentionBackward) attend(bench, type, shape).getLast();
+          AttentionForward plain = whole.forward();
+          AttentionForward forward =
+              new AttentionForward(
+                  shape,
+                  plain.packed(),
+                  plain.output(),
+                  plain.statistics(),
+                  null,
+                  bench.ints(positions));
+          return List.of(
+              forward,
+              new AttentionBackward(
+                  forward, whole.outputGradient(), whole.packedGradient(), whole.scratch()));
+        });
   }
 
   @ParameterizedTest

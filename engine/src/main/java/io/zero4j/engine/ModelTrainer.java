@@ -84,7 +84,7 @@ public final class ModelTrainer implements AutoCloseable {
             arena);
     forLoss = new Collator(compiled.layout(), model.loss(), type);
     forOutput = new Collator(compiled.layout(), output, type);
-    inference = compiled.inference(output, compiled.layout());
+    inference = compiled.inference(output);
     InputPipeline.Share share =
         new InputPipeline.Share(site.world().rank(), site.world().size(), rows);
     upcoming =

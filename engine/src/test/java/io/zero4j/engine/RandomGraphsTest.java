@@ -93,7 +93,8 @@ class RandomGraphsTest {
         assertThat(result.skipped()).isFalse();
         figures.add(result.loss());
       }
-      for (Parameter parameter : model.parameters()) {
+      for (Parameter parameter :
+          model.parameters().stream().filter(each -> !each.isEncoded()).toList()) {
         engine.readWeights(
             parameter,
             (_, values) ->

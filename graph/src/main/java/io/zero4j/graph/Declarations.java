@@ -2,6 +2,7 @@ package io.zero4j.graph;
 
 import io.zero4j.graph.node.DropoutSite;
 import io.zero4j.graph.node.LoraAdapter;
+import io.zero4j.graph.op.Nf4;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.Parameter;
 import java.util.Collection;
@@ -15,6 +16,7 @@ import java.util.Set;
 final class Declarations {
   final long seed;
   final Map<Parameter, LoraAdapter> adapters = new HashMap<>();
+  final Map<Parameter, Parameter> codes = new HashMap<>();
   private final ParameterSource source;
   private final Map<String, Parameter> parameters = new LinkedHashMap<>();
   private final Map<String, Value> inputs = new LinkedHashMap<>();
@@ -36,6 +38,17 @@ final class Declarations {
     Parameter made = source.make(fresh);
     parameters.put(fresh.name(), made);
     return made;
+  }
+
+  /**
+   * Declares a weight in 4 bits, and returns it as a shape alone. The source may have its codes
+   * already.
+   */
+  Parameter quantized(Parameter fresh) {
+    Parameter made = parameter(fresh);
+    codes.put(fresh, made.isEncoded() ? made : Nf4.encode(made));
+    parameters.put(fresh.name(), codes.get(fresh));
+    return fresh;
   }
 
   Value input(Value input) {

@@ -81,10 +81,13 @@ record LayerScope(
 
   /** Declares a linear layer's weight, and its adapter if it has one. */
   Parameter linearWeight(String layer, int inputs, int outputs, boolean transposed) {
-    Parameter weight =
-        declare(
-            transposed ? freshMatrix(layer, inputs, outputs) : freshMatrix(layer, outputs, inputs));
-    if (lora != null && lora.adapted.test(path(layer)) && !lora.trained.test(path(layer))) {
+    Parameter fresh =
+        transposed ? freshMatrix(layer, inputs, outputs) : freshMatrix(layer, outputs, inputs);
+    if (lora == null || lora.trained.test(path(layer))) {
+      return declare(fresh);
+    }
+    Parameter weight = lora.quantized ? declared.quantized(fresh.frozen()) : declare(fresh);
+    if (lora.adapted.test(path(layer))) {
       String down = path(layer) + ".lora_A.weight";
       Initializer kaiming = uniform(Counted.key(declared.seed, down), 1 / Math.sqrt(inputs));
       declared.adapters.put(

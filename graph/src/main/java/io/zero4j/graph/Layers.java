@@ -233,14 +233,15 @@ public final class Layers {
           "%s cannot take %s with the base %s: it needs heads of an even size, and a base above 0"
               .formatted(path("rotary"), heads, base));
     }
-    return rotary(heads, Frequencies.of(base, heads.shape().width() / 2));
+    return rotary(
+        heads, new RotaryEmbedding.Speeds(Frequencies.of(base, heads.shape().width() / 2)));
   }
 
   @Internal
-  public Value rotary(Value heads, Frequencies frequencies) {
+  public Value rotary(Value heads, RotaryEmbedding.Speeds speeds) {
     List<Integer> sizes = heads.shape().sizes();
     return apply(
-        "rotary", new RotaryEmbedding(frequencies, sizes.size() == 3 ? sizes.get(1) : 0), heads);
+        "rotary", new RotaryEmbedding(speeds, sizes.size() == 3 ? sizes.get(1) : 0), heads);
   }
 
   /**

@@ -16,6 +16,7 @@ public final class Lora {
   final double dropout;
   final Predicate<String> adapted;
   final Predicate<String> trained;
+  final boolean quantized;
 
   private final double alpha;
   private final boolean rankStabilized;
@@ -26,7 +27,8 @@ public final class Lora {
       boolean rankStabilized,
       double dropout,
       Predicate<String> adapted,
-      Predicate<String> trained) {
+      Predicate<String> trained,
+      boolean quantized) {
     if (rank < 1 || rank > MOST_RANK || !Float.isFinite((float) alpha) || alpha <= 0) {
       throw new BadInputException(
           "LoRA cannot have the rank %d and alpha %s: use a rank from 1 to %d, and an alpha above 0"
@@ -38,31 +40,40 @@ public final class Lora {
     this.dropout = dropout;
     this.adapted = adapted;
     this.trained = trained;
+    this.quantized = quantized;
   }
 
   /** Adapters on every linear layer, without dropout. */
   public static Lora of(int rank, double alpha) {
-    return new Lora(rank, alpha, false, 0, _ -> true, _ -> false);
+    return new Lora(rank, alpha, false, 0, _ -> true, _ -> false, false);
   }
 
   /** Scaled by {@code alpha / sqrt(rank)} instead. */
   public Lora rankStabilized() {
-    return new Lora(rank, alpha, true, dropout, adapted, trained);
+    return new Lora(rank, alpha, true, dropout, adapted, trained, quantized);
   }
 
   /** With dropout of the adapters' input. Layers that are stacked into one GEMM share a mask. */
   public Lora withDropout(double rate) {
-    return new Lora(rank, alpha, rankStabilized, rate, adapted, trained);
+    return new Lora(rank, alpha, rankStabilized, rate, adapted, trained, quantized);
   }
 
   /** Only on the linear layers whose full names pass. */
   public Lora on(Predicate<String> layers) {
-    return new Lora(rank, alpha, rankStabilized, dropout, layers, trained);
+    return new Lora(rank, alpha, rankStabilized, dropout, layers, trained, quantized);
   }
 
   /** The layers whose full names pass are trained whole, and get no adapter. */
   public Lora training(Predicate<String> layers) {
-    return new Lora(rank, alpha, rankStabilized, dropout, adapted, layers);
+    return new Lora(rank, alpha, rankStabilized, dropout, adapted, layers, quantized);
+  }
+
+  /**
+   * QLoRA: the weights of all frozen linear layers are kept, and gathered, in 4-bit NormalFloat.
+   * They can then be neither read nor written.
+   */
+  public Lora overNf4() {
+    return new Lora(rank, alpha, rankStabilized, dropout, adapted, trained, true);
   }
 
   /** What {@code B A x} is multiplied by. */

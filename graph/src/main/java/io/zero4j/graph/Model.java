@@ -55,7 +55,7 @@ public final class Model {
     List<Parameter> all = new ArrayList<>(declared.parameters());
     Dag.of(output).values().forEach(value -> all.addAll(value.node().parameters()));
     for (Parameter parameter : all) {
-      if (!units.holds(parameter)) {
+      if (!units.holds(declared.codes.getOrDefault(parameter, parameter))) {
         throw new BadInputException(
             parameter.name()
                 + " does not bear on the loss, so it would never be trained: use its layer's result, or leave the layer out");

@@ -195,8 +195,13 @@ public final class Value {
   }
 
   @Internal
-  public boolean modelHasAdapters() {
-    return !scope.declared().adapters.isEmpty();
+  public Optional<Parameter> codesOf(Parameter weight) {
+    return Optional.ofNullable(scope.declared().codes.get(weight));
+  }
+
+  @Internal
+  public boolean modelHasLora() {
+    return !scope.declared().adapters.isEmpty() || !scope.declared().codes.isEmpty();
   }
 
   @Internal

@@ -4,6 +4,7 @@ import static java.util.Map.entry;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.graph.node.Attention;
+import io.zero4j.graph.node.RotaryEmbedding;
 import io.zero4j.graph.op.Frequencies;
 import io.zero4j.graph.testing.RandomGraphs;
 import java.io.IOException;
@@ -50,10 +51,15 @@ class GradientRulesTest {
           entry("scale", (_, x, _) -> x.times(-1.7)),
           entry("adapters", GradientRulesTest::adapted),
           entry(
+              "quantized base",
+              (net, x, _) -> net.withLora(Lora.of(2, 3).overNf4()).linear("it", x, 9)),
+          entry(
               "partial rotary",
               (net, x, _) ->
                   net.rotary(
-                      x.reshape(4, 1, 8), Frequencies.scaled(10, 2, 1.3, (_, plain) -> plain / 2))),
+                      x.reshape(4, 1, 8),
+                      new RotaryEmbedding.Speeds(
+                          Frequencies.scaled(10, 2, 1.3, (_, plain) -> plain / 2)))),
           entry(
               "windowed attention",
               (net, x, y) ->

@@ -1,5 +1,6 @@
 package io.zero4j.models;
 
+import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Parameter;
@@ -21,7 +22,7 @@ public interface LanguageModel {
 
   /** The number of weights, without padding. */
   default long parameterCount() {
-    return parameters().stream().mapToLong(Parameter::elements).sum();
+    return parameters().stream().mapToLong(Parameter::weightCount).sum();
   }
 
   /** The number of token ids. */
@@ -29,6 +30,9 @@ public interface LanguageModel {
 
   /** Refuses sequences of {@code length} tokens if the model has fewer positions. */
   void checkLength(int length);
+
+  /** The most tokens in a sequence. */
+  int positions();
 
   int hiddenSize();
 
@@ -54,5 +58,18 @@ public interface LanguageModel {
    * @throws io.zero4j.runtime.BadInputException if {@code length} is more than {@link #checkLength}
    *     allows
    */
-  TrainingPass pass(MemoryArena arena, DataType type, int batch, int length, boolean recompute);
+  default TrainingPass pass(
+      MemoryArena arena, DataType type, int batch, int length, boolean recompute) {
+    return pass(arena, new CompiledModel.Options(type, batch, recompute), length, false);
+  }
+
+  /**
+   * The same for rows that, if {@code packed}, hold several records which do not see each other.
+   */
+  TrainingPass pass(MemoryArena arena, CompiledModel.Options options, int length, boolean packed);
+
+  /**
+   * Sizes generation with a cache of {@code capacity} tokens, which is at most {@link #positions}.
+   */
+  Decoding.Plan decoding(DataType type, int capacity);
 }

@@ -1,9 +1,11 @@
 package io.zero4j.models;
 
+import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.graph.compile.OpListing;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.program.MicroBatch;
 import java.util.List;
+import java.util.stream.IntStream;
 
 /** A model's passes over one micro-batch, in fixed memory. */
 public interface TrainingPass {
@@ -12,9 +14,15 @@ public interface TrainingPass {
    *
    * @param targets the id that should follow each input, or a negative number where no loss is
    *     counted
+   * @param positions each input's place in its record; only a packed pass reads them
    */
   @SuppressWarnings("ArrayRecordComponent") // Made for every step, and never compared.
-  record Sample(int[] inputs, int[] targets) {}
+  record Sample(int[] inputs, int[] targets, int[] positions) {
+    /** One record. */
+    public Sample(int[] inputs, int[] targets) {
+      this(inputs, targets, IntStream.range(0, inputs.length).toArray());
+    }
+  }
 
   /** INT32 on the device: all that differs between micro-batches, so that one copy fills it. */
   Buffer input();
@@ -33,11 +41,8 @@ public interface TrainingPass {
   /** Adds the losses to the tally, without dropout and through forward leases alone. */
   void evaluate(MicroBatch batch);
 
-  /**
-   * Runs the first {@code length} tokens of the first sequence as {@link #evaluate} would, and
-   * returns the logits of the token that follows {@code position}, on the device.
-   */
-  Buffer predict(MicroBatch batch, int length, int position);
+  /** See {@link CompiledModel#memory}. */
+  Buffer memory();
 
   /** The ops of {@link #run}. */
   List<OpListing.Row> ops();

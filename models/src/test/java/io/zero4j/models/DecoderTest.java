@@ -55,6 +55,9 @@ class DecoderTest {
         Arguments.of(Gpt2Test.config(true), "{}"),
         Arguments.of(Gpt2Test.config(false), DROPOUT),
         Arguments.of(LLAMA, "{}"),
+        Arguments.of(
+            LLAMA,
+            "{\"model_type\": \"gemma3_text\", \"head_dim\": 4, \"sliding_window\": 3, \"sliding_window_pattern\": 2, \"pad_token_id\": null}"),
         Arguments.of(LLAMA, "{\"model_type\": \"qwen3\", \"head_dim\": 8}"),
         Arguments.of(
             LLAMA,
@@ -194,7 +197,7 @@ class DecoderTest {
       Arrays.fill(targets, -1);
       targets[3] = 5;
       double loss = run.evaluate(inputs, targets);
-      float[] logits = run.predict(LENGTH - 2, 3);
+      float[] logits = run.logitsAfter(Arrays.copyOf(inputs, 4), 3);
       double total =
           IntStream.range(0, logits.length).mapToDouble(id -> Math.exp(logits[id])).sum();
       assertThat(Math.log(total) - logits[5]).isCloseTo(loss, within(1e-5));

@@ -65,6 +65,26 @@ public final class Parameter {
     return new Parameter(name, shape, paddedElements, packed, initializer, null);
   }
 
+  /**
+   * A frozen parameter of this one's name, whose {@code count} elements hold the bytes of {@code
+   * codes}.
+   */
+  @Internal
+  public Parameter encodedAs(EncodedWeights codes, long count) {
+    return new Parameter(name, List.of(count), 0, false, codes, null);
+  }
+
+  @Internal
+  public boolean isEncoded() {
+    return initializer instanceof EncodedWeights;
+  }
+
+  /** The weights that it stands for: its elements, unless it is encoded. */
+  @Internal
+  public long weightCount() {
+    return initializer instanceof EncodedWeights codes ? codes.elements() : elements;
+  }
+
   /** A parameter like this one with other first values. */
   @Internal
   public Parameter startingFrom(Initializer values) {

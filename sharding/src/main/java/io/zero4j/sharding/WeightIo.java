@@ -1,5 +1,6 @@
 package io.zero4j.sharding;
 
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
@@ -51,6 +52,11 @@ final class WeightIo {
     if (wiring.site().device().kind() == Device.Kind.DRY_RUN) {
       return;
     }
+    if (!(values instanceof EncodedWeights)) {
+      requireNumbers(entry.parameter());
+    }
+    Buffer room =
+        values instanceof EncodedWeights ? onDevice.as(wiring.precision().compute()) : onDevice;
     Segment.Piece piece = weights.segment().piece(entry, wiring.shardIndex());
     Communicator replicas = wiring.gather().replica();
     // The collectives of all ranks must match, so each sends as much as the longest piece can be.
@@ -58,8 +64,8 @@ final class WeightIo {
         replicas.size() > 1
             ? Math.min(entry.parameter().elements(), weights.segment().shardElements())
             : piece.count();
-    for (long at = 0; at < span; at += onDevice.elements()) {
-      Buffer passing = onDevice.slice(0, Math.min(onDevice.elements(), span - at));
+    for (long at = 0; at < span; at += room.elements()) {
+      Buffer passing = room.slice(0, Math.min(room.elements(), span - at));
       Buffer own = passing.slice(0, Math.clamp(piece.count() - at, 0, passing.elements()));
       if (own.elements() > 0) {
         fill(own, values, piece.inParameter() + at);
@@ -83,6 +89,13 @@ final class WeightIo {
       lanes.issue(Lane.GATHER, new Gaussian.Fill(gaussian, first, passing));
       return;
     }
+    if (values instanceof EncodedWeights codes) {
+      Buffer bytes = onHost.as(passing.type()).slice(0, passing.elements());
+      lanes.awaitOnHost(onHost);
+      codes.fillBytes(first * passing.type().bytes(), bytes.segment());
+      lanes.issue(Lane.GATHER, new Copy(bytes, passing));
+      return;
+    }
     float[] chunk = new float[(int) passing.elements()];
     values.fill(first, chunk);
     lanes.awaitOnHost(onHost);
@@ -90,8 +103,17 @@ final class WeightIo {
     lanes.issue(Lane.GATHER, new Copy(onHost.slice(0, chunk.length), passing));
   }
 
+  private static void requireNumbers(Parameter parameter) {
+    if (parameter.isEncoded()) {
+      throw new BadInputException(
+          parameter.name()
+              + " is kept in 4 bits, and can be neither read nor written: use the weights that it was made from");
+    }
+  }
+
   /** Gives every rank one quantity of a whole parameter. */
   void read(BucketMemory.Weights weights, Segment.Entry entry, Quantity quantity, WeightSink sink) {
+    requireNumbers(entry.parameter());
     Communicator owners = wiring.gather().shard();
     for (int owner = 0; owner < owners.size(); owner++) {
       Segment.Piece piece = weights.segment().piece(entry, owner);

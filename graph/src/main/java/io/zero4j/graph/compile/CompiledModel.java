@@ -72,6 +72,11 @@ public final class CompiledModel {
     return input;
   }
 
+  /** What the passes work in. It holds nothing between them, so others may use it then. */
+  public Buffer memory() {
+    return memory;
+  }
+
   /** Issues forward and backward: the same leases and ops every time. */
   public void train(MicroBatch batch) {
     training.run(batch);
@@ -83,9 +88,9 @@ public final class CompiledModel {
   }
 
   /** Plans a forward pass to another result, which is on the device until the next pass. */
-  public Function<MicroBatch, Buffer> inference(Dag output, InputLayout inputs) {
+  public Function<MicroBatch, Buffer> inference(Dag output) {
     CompiledGraph.Bound pass =
-        new CompiledGraph(output, units, type, inputs, false).in(memory, input);
+        new CompiledGraph(output, units, type, layout, false).in(memory, input);
     return batch -> pass.run(batch).orElseThrow();
   }
 

@@ -13,7 +13,8 @@ import io.zero4j.runtime.op.AttentionShape;
 import java.util.List;
 
 /**
- * Self-attention over [length, heads, head size] that holds the queries, then keys, then values.
+ * Self-attention over [length, heads, head size] that holds the queries, then keys, then values. A
+ * second input, if there is one, gives each token's position in its record.
  */
 public record Attention(int heads, int keyHeads, Scores scores, DropoutSite site)
     implements Stochastic {
@@ -50,6 +51,11 @@ public record Attention(int heads, int keyHeads, Scores scores, DropoutSite site
   }
 
   @Override
+  public boolean takesIntegers(int input) {
+    return input == 1;
+  }
+
+  @Override
   public long flops(List<Shape> inputs) {
     return 2 * sizes(1, inputs.getFirst()).productFlops();
   }
@@ -72,10 +78,15 @@ public record Attention(int heads, int keyHeads, Scores scores, DropoutSite site
     AttentionShape shape = sizes(context.batch(), context.inputShape(0));
     Buffer statistics = context.saved("statistics", DataType.FP32, shape.queries());
     return new AttentionForward(
-        shape, context.input(0), context.output(), statistics, context.mask(site));
+        shape,
+        context.input(0),
+        context.output(),
+        statistics,
+        context.mask(site),
+        context.inputCount() > 1 ? context.input(1) : null);
   }
 
-  private AttentionShape sizes(int batch, Shape packed) {
+  public AttentionShape sizes(int batch, Shape packed) {
     return new AttentionShape(
         batch,
         packed.sizes().getFirst(),

@@ -3,7 +3,6 @@ package io.zero4j.graph.node;
 import io.zero4j.graph.BackwardContext;
 import io.zero4j.graph.ForwardContext;
 import io.zero4j.graph.Node;
-import io.zero4j.graph.NodeContext;
 import io.zero4j.graph.Shape;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Clear;
@@ -11,6 +10,7 @@ import io.zero4j.runtime.op.Gemm;
 import io.zero4j.runtime.op.Matrix;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /**
@@ -52,8 +52,12 @@ public record Linear(List<Parameter> weights, List<Parameter> biases, boolean tr
 
   @Override
   public void forward(ForwardContext context) {
+    forward(context, context.weights(weights));
+  }
+
+  void forward(ForwardContext context, Buffer stored) {
     Matrix input = Matrix.of(context.input(0), inputs());
-    Matrix weight = weight(context);
+    Matrix weight = weight(stored);
     Buffer bias = biases.isEmpty() ? null : context.weights(biases);
     Buffer residual = context.inputCount() > 1 ? context.input(1) : null;
     context.launch(new Gemm(input, weight, context.output(), bias, residual));
@@ -61,6 +65,10 @@ public record Linear(List<Parameter> weights, List<Parameter> biases, boolean tr
 
   @Override
   public void backward(BackwardContext context) {
+    backward(context, () -> context.weights(weights));
+  }
+
+  void backward(BackwardContext context, Supplier<Buffer> stored) {
     Matrix incoming = Matrix.of(context.outputGradient(), outputs());
     context.biasGradient(biases, incoming.buffer());
     context.withInput(0, input -> weightGradient(context, Matrix.of(input, inputs()), incoming));
@@ -69,7 +77,7 @@ public record Linear(List<Parameter> weights, List<Parameter> biases, boolean tr
       context.launch(
           new Gemm(
               incoming,
-              weight(context).transpose(),
+              weight(stored.get()).transpose(),
               sum.buffer(),
               null,
               sum.adds() ? sum.buffer() : null));
@@ -97,9 +105,8 @@ public record Linear(List<Parameter> weights, List<Parameter> biases, boolean tr
   }
 
   /** The weights, as inputs by outputs. */
-  private Matrix weight(NodeContext context) {
-    Matrix stored =
-        Matrix.of(unpadded(context.weights(weights)), transposed ? outputs() : inputs());
+  private Matrix weight(Buffer all) {
+    Matrix stored = Matrix.of(unpadded(all), transposed ? outputs() : inputs());
     return transposed ? stored : stored.transpose();
   }
 

@@ -12,17 +12,33 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import java.util.List;
 
-/** Rotary position embedding of the first {@code heads} of [length, heads, head size]. */
-public record RotaryEmbedding(Frequencies frequencies, int heads) implements Node {
+/**
+ * Rotary position embedding of the first {@code heads} of [length, heads, head size]. A second
+ * input, if there is one, gives each token's position.
+ */
+public record RotaryEmbedding(Speeds speeds, int heads) implements Node {
+  /**
+   * The frequencies. Only LongRoPE has others for sequences of more than {@code context} tokens.
+   */
+  public record Speeds(Frequencies shorter, Frequencies longer, int context) {
+    public Speeds(Frequencies always) {
+      this(always, always, Integer.MAX_VALUE);
+    }
+  }
+
   @Override
   public Shape shape(List<Shape> inputs) {
     Shape input = inputs.getFirst();
+    int width = speeds.shorter.width();
     Shapes.require(
-        input.sizes().size() == 3
-            && frequencies.width() > 0
-            && frequencies.width() <= input.width(),
+        input.sizes().size() == 3 && width > 0 && width <= input.width(),
         "it needs [batch, length, heads, an even head size], which reshape() makes");
     return input;
+  }
+
+  @Override
+  public boolean takesIntegers(int input) {
+    return input == 1;
   }
 
   @Override
@@ -37,7 +53,9 @@ public record RotaryEmbedding(Frequencies frequencies, int heads) implements Nod
 
   private Buffer rotated(NodeContext context, Buffer values, boolean backward) {
     Shape shape = context.inputShape(0);
-    int length = shape.sizes().getFirst();
+    Buffer positions = context.inputCount() > 1 ? context.input(1) : null;
+    int length = positions == null ? shape.sizes().getFirst() : context.inputShape(1).classes();
+    Frequencies frequencies = length > speeds.context ? speeds.longer : speeds.shorter;
     Buffer angles =
         context.shared(
             List.of(frequencies, length),
@@ -54,6 +72,7 @@ public record RotaryEmbedding(Frequencies frequencies, int heads) implements Nod
             frequencies.width(),
             shape.elementsFrom(1),
             angles,
+            positions,
             result,
             backward));
     return result;

@@ -7,7 +7,9 @@ import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
+import java.lang.foreign.ValueLayout;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Rotary position embedding (RoPE), in place, of the first heads in each token's row. Of the first
@@ -16,6 +18,7 @@ import java.util.List;
  * @param heads how many are rotated
  * @param rowWidth the elements of a token
  * @param angles from {@link RotaryAngles}: a row for each position of a sequence
+ * @param positions INT32, one for each token; null where rows are whole sequences
  * @param backward whether to rotate the other way, as a gradient needs
  */
 public record Rotary(
@@ -24,6 +27,7 @@ public record Rotary(
     int rotated,
     int rowWidth,
     Buffer angles,
+    @Nullable Buffer positions,
     Buffer packed,
     boolean backward)
     implements KernelOp {
@@ -33,7 +37,10 @@ public record Rotary(
 
   public Rotary {
     if (heads * headSize > rowWidth
-        || packed.elements() % (angles.elements() / rotated * rowWidth) != 0) {
+        || packed.elements()
+                % ((positions == null ? angles.elements() / rotated : positions.elements())
+                    * rowWidth)
+            != 0) {
       throw new IllegalArgumentException(packed + " is not whole sequences of rows of " + rowWidth);
     }
   }
@@ -48,7 +55,7 @@ public record Rotary(
 
   @Override
   public void declare(Accesses accesses) {
-    accesses.reads(angles).writes(packed);
+    accesses.reads(angles, positions).writes(packed);
   }
 
   @Override
@@ -63,7 +70,11 @@ public record Rotary(
     float[] row = scratch.floats(0, width);
     float[] turn = scratch.floats(1, rotated);
     for (long token = first; token < end; token++) {
-      angles.read(token % length() * rotated, turn, 0, rotated);
+      long position =
+          positions == null
+              ? token % length()
+              : positions.segment().getAtIndex(ValueLayout.JAVA_INT, token);
+      angles.read(position * rotated, turn, 0, rotated);
       Simd.scale(turn, pairs, pairs, backward ? -1 : 1);
       packed.read(token * rowWidth, row, 0, width);
       for (int at = 0; at < width; at += size) {
@@ -92,6 +103,7 @@ public record Rotary(
                 Math.ceilDiv(threads, THREADS),
                 THREADS,
                 angles,
+                positions,
                 packed,
                 tokens(),
                 length(),

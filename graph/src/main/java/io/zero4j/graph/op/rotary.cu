@@ -14,7 +14,8 @@ constexpr int GROUPS = (HEADS + HEADS_PER_THREAD - 1) / HEADS_PER_THREAD;
 constexpr int PACKS = PAIRS / PACK;
 
 KERNEL void __launch_bounds__(256)
-rotary(const float* table, T* packed, long long tokens, int length, int width, float direction) {
+rotary(const float* table, const int* positions, T* packed, long long tokens, int length, int width,
+       float direction) {
   long long token = thread_index() / (GROUPS * PACKS);
   if (token >= tokens) return;
   int place = thread_index() - token * (GROUPS * PACKS), group = place / PACKS, pair = place % PACKS * PACK;
@@ -29,7 +30,7 @@ rotary(const float* table, T* packed, long long tokens, int length, int width, f
     }
   }
   float cosines[PACK], sines[PACK];
-  const float* angles = table + 2LL * ((int)token % length) * PAIRS + pair;
+  const float* angles = table + 2LL * (positions ? positions[token] : (int)token % length) * PAIRS + pair;
   load(cosines, angles);
   load(sines, angles + PAIRS);
 #pragma unroll

@@ -70,6 +70,8 @@ final class ConcatFusion implements Rewriter.Rule {
                     part ->
                         part.inputs().equals(first.inputs()) && part.block().equals(first.block()))
             && layers.stream().noneMatch(layer -> layer.transposed() || layer.isPadded())
+            && weights.stream().map(weight -> first.codesOf(weight).isPresent()).distinct().count()
+                == 1
             && Set.copyOf(weights).size() == weights.size()
             && (biases.isEmpty() || biases.size() == weights.size());
     return stacks
@@ -102,12 +104,12 @@ final class ConcatFusion implements Rewriter.Rule {
     if (rotaries.size() < 2
         || !rotaries
             .getFirst()
-            .equals(new RotaryEmbedding(rotaries.getLast().frequencies(), heads(concat, 0)))) {
+            .equals(new RotaryEmbedding(rotaries.getLast().speeds(), heads(concat, 0)))) {
       return Optional.empty();
     }
     Node both =
         new RotaryEmbedding(
-            rotaries.getLast().frequencies(), heads(concat, 0) + rotaries.getLast().heads());
+            rotaries.getLast().speeds(), heads(concat, 0) + rotaries.getLast().heads());
     return Optional.of(parts.getFirst().with(both, earlier(concat, 2, graph)));
   }
 

@@ -247,6 +247,7 @@ class KernelsTest {
                   headSize,
                   shape.packedWidth(),
                   angles,
+                  null,
                   operands.matrix(),
                   false),
               new Rotary(
@@ -255,12 +256,20 @@ class KernelsTest {
                   headSize,
                   shape.packedWidth(),
                   angles,
+                  null,
                   operands.matrix(),
                   true),
               new RotaryAngles(
                   Frequencies.scaled(1e4, part / 2, 1.2, (_, plain) -> plain / 2), fewer),
               new Rotary(
-                  rotated, headSize, part, shape.packedWidth(), fewer, operands.matrix(), true));
+                  rotated,
+                  headSize,
+                  part,
+                  shape.packedWidth(),
+                  fewer,
+                  bench.ints(new Random(1).ints(2L * length, 0, length).toArray()),
+                  operands.matrix(),
+                  true));
         });
   }
 }

@@ -5,6 +5,8 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.AttentionShape;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.runtime.testing.KernelOracle;
+import io.zero4j.sharding.Initializer;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -102,5 +104,32 @@ class ShapeKernelsTest {
                           blocks, operands.matrix(), operands.rows(2 * 130), direction))
               .toList();
         });
+  }
+
+  @ParameterizedTest
+  @CsvSource({"FP32, 131", "FP16, 9000", "BF16, 70016"})
+  void nf4(DataType type, int elements) {
+    int[] words = new int[Math.ceilDiv(elements, Nf4.BLOCK) * Nf4.BLOCK_BYTES / Integer.BYTES];
+    new Nf4(Initializer.normal(1, 1, "weights"), elements)
+        .fillBytes(0, MemorySegment.ofArray(words));
+    KernelOracle.check(
+        KernelOracle.tolerance(type),
+        bench -> new Nf4Decode(bench.ints(words), bench.zeros(type, elements)));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"FP32, 5, 0, 6, 1000", "BF16, 1, 299, 128, 1000", "FP16, 7, 40, 256, 9"})
+  void cachedAttention(DataType type, int tokens, int before, int headSize, int window) {
+    AttentionShape shape = new AttentionShape(1, tokens, 4, 2, headSize);
+    KernelOracle.check(
+        KernelOracle.tolerance(type),
+        bench ->
+            new CachedAttention(
+                shape,
+                window,
+                bench.random(type, (long) tokens * shape.packedWidth(), 1),
+                bench.ints(IntStream.range(before, before + tokens).toArray()),
+                bench.random(type, 300L * 4 * headSize, 2),
+                bench.zeros(type, (long) tokens * shape.outputWidth())));
   }
 }

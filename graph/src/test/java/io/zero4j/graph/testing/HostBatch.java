@@ -13,6 +13,7 @@ import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.op.HostOp;
 import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.EncodedWeights;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
@@ -56,7 +57,13 @@ public class HostBatch implements MicroBatch, AutoCloseable {
     arena.whole(Placement.DEVICE).orElseThrow().segment().fill((byte) -1);
     tally.segment().fill((byte) 0);
     factor.write(0, new float[] {1}, 0, 1);
-    weights.keySet().forEach(parameter -> setWeights(parameter, firstValues(parameter)));
+    for (Parameter parameter : weights.keySet()) {
+      if (parameter.initializer() instanceof EncodedWeights codes) {
+        codes.fillBytes(0, weights.get(parameter).segment());
+      } else {
+        setWeights(parameter, firstValues(parameter));
+      }
+    }
   }
 
   /** As the engine does: each group's parameters in turn, each aligned. */

@@ -113,6 +113,7 @@ public final class RandomGraphs {
     return switch (random.nextInt(10)) {
       case 0, 1 -> layers.frozen();
       case 2, 3 -> layers.withLora(Lora.of(random.nextInt(2, 4), 3));
+      case 4 -> layers.withLora(Lora.of(2, 3).overNf4());
       default -> layers;
     };
   }

@@ -7,7 +7,9 @@ import io.zero4j.graph.Model;
 import io.zero4j.graph.ParameterSource;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.compile.CompiledModel;
+import io.zero4j.graph.rewrite.ExplicitPositions;
 import io.zero4j.graph.rewrite.Rewrites;
+import io.zero4j.models.Decoding;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.TrainingPass;
 import io.zero4j.runtime.BadInputException;
@@ -24,6 +26,7 @@ import java.util.Optional;
 /** An architecture between a token embedding and a head, with the loss of each next token. */
 final class CausalLm implements LanguageModel {
   static final String IDS = "input_ids";
+  static final String POSITIONS = IDS + ExplicitPositions.SUFFIX;
   static final String LABELS = "labels";
 
   /** The kernels number tokens in 32 bits. */
@@ -89,10 +92,10 @@ final class CausalLm implements LanguageModel {
     return Rewrites.standard(Dag.of(body.loss(body.logits(body.hiddenStates))));
   }
 
-  /** The logits of the token that follows {@code position}. */
-  Dag nextTokenGraph(int length, int position) {
+  /** The logits of the token that follows the last. */
+  private Dag nextTokenGraph(int length) {
     Body body = describe(length);
-    return Rewrites.standard(Dag.of(body.logits(body.hiddenStates.slice(0, position, 1))));
+    return Rewrites.standard(Dag.of(body.logits(body.hiddenStates.slice(0, length - 1, 1))));
   }
 
   @Override
@@ -136,15 +139,26 @@ final class CausalLm implements LanguageModel {
 
   @Override
   public TrainingPass pass(
-      MemoryArena arena, DataType type, int batch, int length, boolean recompute) {
+      MemoryArena arena, CompiledModel.Options options, int length, boolean packed) {
+    int batch = options.batch();
     checkLength(length);
     if (batch < 1 || length < 1 || (long) batch * length > MOST_TOKENS) {
       throw new BadInputException(
           "a micro-batch must have 1 to %d tokens, not %d x %d: change train_micro_batch_size_per_gpu or data.sequence_length"
               .formatted(MOST_TOKENS, batch, length));
     }
-    CompiledModel.Options options = new CompiledModel.Options(type, batch, recompute);
+    Dag loss = packed ? ExplicitPositions.apply(lossGraph(length), length) : lossGraph(length);
     return new CausalLmPass(
-        this, new CompiledModel(lossGraph(length), List.of(), oneToken.units(), options, arena));
+        new CompiledModel(loss, List.of(), oneToken.units(), options, arena), packed);
+  }
+
+  @Override
+  public Decoding.Plan decoding(DataType type, int capacity) {
+    return new CachedDecoding(this::nextTokenGraph, oneToken.units(), type, capacity);
+  }
+
+  @Override
+  public int positions() {
+    return outline.positions();
   }
 }

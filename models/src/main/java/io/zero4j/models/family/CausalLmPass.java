@@ -1,6 +1,5 @@
 package io.zero4j.models.family;
 
-import io.zero4j.graph.Dag;
 import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.graph.compile.InputLayout;
 import io.zero4j.graph.compile.OpListing;
@@ -13,7 +12,7 @@ import java.util.List;
 import java.util.function.Function;
 
 /** A language model's compiled graph, fed with sequences of ids. */
-record CausalLmPass(CausalLm model, CompiledModel compiled) implements TrainingPass {
+record CausalLmPass(CompiledModel compiled, boolean packed) implements TrainingPass {
   @Override
   public Buffer input() {
     return compiled.input();
@@ -24,6 +23,9 @@ record CausalLmPass(CausalLm model, CompiledModel compiled) implements TrainingP
     InputLayout layout = compiled.layout();
     write(samples, Sample::inputs, layout.values(CausalLm.IDS, onHost));
     write(samples, Sample::targets, layout.values(CausalLm.LABELS, onHost));
+    if (packed) {
+      write(samples, Sample::positions, layout.values(CausalLm.POSITIONS, onHost));
+    }
     layout.writeKeys(onHost, samples.size(), seed, firstSample);
   }
 
@@ -52,11 +54,9 @@ record CausalLmPass(CausalLm model, CompiledModel compiled) implements TrainingP
     compiled.evaluate(batch);
   }
 
-  /** The ids come first in every layout, so the shorter graph finds them where they are. */
   @Override
-  public Buffer predict(MicroBatch batch, int length, int position) {
-    Dag graph = model.nextTokenGraph(length, position);
-    return compiled.inference(graph, new InputLayout(1, List.of(graph))).apply(batch);
+  public Buffer memory() {
+    return compiled.memory();
   }
 
   @Override

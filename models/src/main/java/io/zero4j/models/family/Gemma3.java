@@ -3,6 +3,7 @@ package io.zero4j.models.family;
 import io.zero4j.graph.Layers;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Attention;
+import io.zero4j.graph.node.RotaryEmbedding;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
 
@@ -45,7 +46,7 @@ final class Gemma3 extends Llama {
   }
 
   @Override
-  Rope rope(int index) {
+  RotaryEmbedding.Speeds rope(int index) {
     return gemma.slides().get(index) ? gemma.localRope() : config.rope();
   }
 

@@ -1,5 +1,6 @@
 package io.zero4j.models.family;
 
+import io.zero4j.graph.node.RotaryEmbedding;
 import io.zero4j.models.file.ConfigFile;
 import java.util.List;
 import java.util.Map;
@@ -13,7 +14,11 @@ import java.util.stream.IntStream;
  * @param scale of attention's scores
  */
 record Gemma3Config(
-    LlamaConfig llama, List<Boolean> slides, int window, Rope localRope, float scale) {
+    LlamaConfig llama,
+    List<Boolean> slides,
+    int window,
+    RotaryEmbedding.Speeds localRope,
+    float scale) {
   private static final String SLIDING = "sliding_attention";
   private static final String FULL = "full_attention";
 

@@ -4,7 +4,7 @@ import io.zero4j.graph.Layers;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Attention;
 import io.zero4j.graph.node.Embedding;
-import io.zero4j.graph.op.Frequencies;
+import io.zero4j.graph.node.RotaryEmbedding;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
 import java.util.regex.Pattern;
@@ -65,7 +65,7 @@ class Llama implements Architecture {
 
   Value attention(Layers attn, int index, Value x) {
     List<Value> qkv = queriesKeysValues(attn, x);
-    Frequencies rotary = rope(index).forLength(x.shape().sizes().getFirst());
+    RotaryEmbedding.Speeds rotary = rope(index);
     List<Value> rotated =
         List.of(attn.rotary(qkv.get(0), rotary), attn.rotary(qkv.get(1), rotary), qkv.get(2));
     Value attended = attn.attention(rotated, scores(index), config.attentionDropout());
@@ -85,7 +85,7 @@ class Llama implements Architecture {
         .reshape(-1, count, config.headSize());
   }
 
-  Rope rope(int index) {
+  RotaryEmbedding.Speeds rope(int index) {
     return config.rope();
   }
 

@@ -1,6 +1,7 @@
 package io.zero4j.models.family;
 
 import io.zero4j.graph.node.Attention;
+import io.zero4j.graph.node.RotaryEmbedding;
 import io.zero4j.models.file.ConfigFile;
 import java.util.List;
 
@@ -18,7 +19,7 @@ record LlamaConfig(
     int headSize,
     int innerWidth,
     Biases biases,
-    Rope rope,
+    RotaryEmbedding.Speeds rope,
     double epsilon,
     float attentionDropout,
     int paddingId) {
@@ -29,7 +30,7 @@ record LlamaConfig(
 
   /** Reads a family's rotary settings. */
   interface RopeReader {
-    Rope read(ConfigFile file, int headSize, int positions);
+    RotaryEmbedding.Speeds read(ConfigFile file, int headSize, int positions);
   }
 
   static LlamaConfig read(Settings settings, Biases biases) {

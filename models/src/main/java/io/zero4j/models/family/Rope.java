@@ -1,5 +1,6 @@
 package io.zero4j.models.family;
 
+import io.zero4j.graph.node.RotaryEmbedding;
 import io.zero4j.graph.op.Frequencies;
 import io.zero4j.models.file.ConfigFile;
 import java.util.List;
@@ -8,19 +9,15 @@ import java.util.Map;
 /**
  * Rotary settings, read in both spellings: {@code rope_parameters}, or {@code rope_theta} beside
  * {@code rope_scaling}.
- *
- * @param longer for sequences of more than {@code context} tokens; only LongRoPE's differ
  */
-record Rope(Frequencies shorter, Frequencies longer, int context) {
+final class Rope {
   private static final String PARTIAL = "partial_rotary_factor";
   private static final String BASE = "rope_theta";
   private static final String CONTEXT = "original_max_position_embeddings";
 
-  Frequencies forLength(int length) {
-    return length > context ? longer : shorter;
-  }
+  private Rope() {}
 
-  static Rope ofWholeHeads(ConfigFile file, int headSize, int positions) {
+  static RotaryEmbedding.Speeds ofWholeHeads(ConfigFile file, int headSize, int positions) {
     for (ConfigFile place : List.of(file, scaling(file))) {
       if (place.has(PARTIAL) && place.number(PARTIAL, 1) != 1) {
         throw place.refuse(
@@ -32,7 +29,7 @@ record Rope(Frequencies shorter, Frequencies longer, int context) {
   }
 
   /** A Phi also gives its first context beside the rotary settings. */
-  static Rope ofPartOfHeads(ConfigFile file, int headSize, int positions) {
+  static RotaryEmbedding.Speeds ofPartOfHeads(ConfigFile file, int headSize, int positions) {
     ConfigFile scaling = scaling(file);
     int width = (int) (headSize * agreed(1, Map.entry(scaling, PARTIAL), Map.entry(file, PARTIAL)));
     if (width < 2 || width > headSize || width % 2 != 0) {
@@ -79,7 +76,8 @@ record Rope(Frequencies shorter, Frequencies longer, int context) {
    * Rotates {@code width} elements of a head as {@code scaling} says, whose first context is {@code
    * usual} unless it gives one.
    */
-  static Rope of(ConfigFile scaling, double base, int width, int positions, int usual) {
+  static RotaryEmbedding.Speeds of(
+      ConfigFile scaling, double base, int width, int positions, int usual) {
     String typeKey = scaling.has("rope_type") ? "rope_type" : "type";
     String type = scaling.text(typeKey, "default");
     boolean stretches = !type.equals("default") && !type.equals("linear");
@@ -99,8 +97,9 @@ record Rope(Frequencies shorter, Frequencies longer, int context) {
                   typeKey,
                   "the supported rotary scalings are default, linear, llama3, yarn and longrope, so use such a model");
         };
-    return new Rope(
-        shorter, type.equals("longrope") ? read.longRope("long_factor") : shorter, context);
+    return type.equals("longrope")
+        ? new RotaryEmbedding.Speeds(shorter, read.longRope("long_factor"), context)
+        : new RotaryEmbedding.Speeds(shorter);
   }
 
   /** A number above 0; a {@code fallback} of 0 makes it required. */

@@ -14,7 +14,10 @@ public record AttentionBackward(
   @Override
   public void declare(Accesses accesses) {
     accesses.reads(forward.packed(), forward.output(), forward.statistics(), outputGradient);
-    accesses.reads(forward.dropoutKeys()).writes(packedGradient).scratch(scratch);
+    accesses
+        .reads(forward.dropoutKeys(), forward.positions())
+        .writes(packedGradient)
+        .scratch(scratch);
   }
 
   @Override

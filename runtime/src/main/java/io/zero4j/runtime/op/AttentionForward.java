@@ -9,21 +9,23 @@ import org.jspecify.annotations.Nullable;
  *
  * @param statistics fp32: the log of each softmax's denominator, which backward needs
  * @param dropout of the softmax's weights, which a sequence indexes by head, query and key
+ * @param positions INT32: how many tokens before it each token may see, where rows are packed
  */
 public record AttentionForward(
     AttentionShape shape,
     Buffer packed,
     Buffer output,
     Buffer statistics,
-    @Nullable DropoutMask dropout)
+    @Nullable DropoutMask dropout,
+    @Nullable Buffer positions)
     implements HostOp {
   public AttentionForward(AttentionShape shape, Buffer packed, Buffer output, Buffer statistics) {
-    this(shape, packed, output, statistics, null);
+    this(shape, packed, output, statistics, null, null);
   }
 
   /** The same attention under another mask. */
   public AttentionForward with(@Nullable DropoutMask mask) {
-    return new AttentionForward(shape, packed, output, statistics, mask);
+    return new AttentionForward(shape, packed, output, statistics, mask, positions);
   }
 
   /** The keys of the mask, if there is one. */
@@ -33,7 +35,7 @@ public record AttentionForward(
 
   @Override
   public void declare(Accesses accesses) {
-    accesses.reads(packed, dropoutKeys()).writes(output, statistics);
+    accesses.reads(packed, dropoutKeys(), positions).writes(output, statistics);
   }
 
   @Override

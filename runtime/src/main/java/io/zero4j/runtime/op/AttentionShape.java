@@ -41,11 +41,6 @@ public record AttentionShape(
     this(batch, length, heads, keyHeads, headSize, true);
   }
 
-  /** The first key that a query sees. */
-  int firstKeySeenBy(int query) {
-    return Math.max(0, query + 1 - window);
-  }
-
   /** The end of the keys that a query sees. */
   int keysSeenBy(int query) {
     return causal ? query + 1 : length;

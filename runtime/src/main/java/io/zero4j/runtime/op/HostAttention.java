@@ -6,6 +6,7 @@ import io.zero4j.runtime.host.Panel;
 import io.zero4j.runtime.host.Scratch;
 import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.host.Workers;
+import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
 import java.util.function.Consumer;
 
@@ -84,7 +85,7 @@ final class HostAttention {
         Panel weights = score(queries, first, end, seen);
         for (int query = first; query < end; query++) {
           int row = (query - first) * seen;
-          int from = shape.firstKeySeenBy(query);
+          int from = firstKeySeenBy(query);
           float max = Simd.max(scores, row + from, shape.keysSeenBy(query) - from);
           exponentiate(row, query, seen, max);
           float sum = Simd.sum(scores, row, seen);
@@ -173,8 +174,19 @@ final class HostAttention {
    */
   private void exponentiate(int row, int query, int seen, float shift) {
     Simd.exp(scores, row, seen, shift);
-    Arrays.fill(scores, row, row + shape.firstKeySeenBy(query), 0);
+    Arrays.fill(scores, row, row + firstKeySeenBy(query), 0);
     Arrays.fill(scores, row + shape.keysSeenBy(query), row + seen, 0);
+  }
+
+  private int firstKeySeenBy(int query) {
+    Buffer positions = op.positions();
+    int before =
+        positions == null
+            ? query
+            : positions
+                .segment()
+                .getAtIndex(ValueLayout.JAVA_INT, sequence * shape.length() + query);
+    return query - Math.min(before, shape.window() - 1);
   }
 
   private Panel rows(float[] head, int first, int end) {

@@ -1,0 +1,57 @@
+package io.zero4j.graph.node;
+
+import io.zero4j.graph.BackwardContext;
+import io.zero4j.graph.ForwardContext;
+import io.zero4j.graph.Node;
+import io.zero4j.graph.NodeContext;
+import io.zero4j.graph.Shape;
+import io.zero4j.graph.op.Nf4Decode;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.sharding.Parameter;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * A frozen linear layer whose weights are kept in 4 bits. Each rule decodes them for its one GEMM.
+ *
+ * @param codes one for each of the base's weights, which only give their shapes
+ */
+public record QuantizedLinear(Linear base, List<Parameter> codes) implements Node {
+  @Override
+  public Shape shape(List<Shape> inputs) {
+    return base.shape(inputs);
+  }
+
+  @Override
+  public List<Parameter> parameters() {
+    return Stream.concat(codes.stream(), base.biases().stream()).toList();
+  }
+
+  @Override
+  public long flops(List<Shape> inputs) {
+    return base.flops(inputs);
+  }
+
+  @Override
+  public void forward(ForwardContext context) {
+    base.forward(context, decoded(context));
+  }
+
+  @Override
+  public void backward(BackwardContext context) {
+    base.backward(context, () -> decoded(context));
+  }
+
+  private Buffer decoded(NodeContext context) {
+    Buffer all =
+        context.scratch(
+            context.type(), base.weights().stream().mapToLong(Parameter::elements).sum());
+    long first = 0;
+    for (int i = 0; i < codes.size(); i++) {
+      long elements = base.weights().get(i).elements();
+      context.launch(new Nf4Decode(context.weights(codes.get(i)), all.slice(first, elements)));
+      first += elements;
+    }
+    return all;
+  }
+}
