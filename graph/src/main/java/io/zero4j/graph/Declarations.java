@@ -5,10 +5,12 @@ import io.zero4j.graph.node.LoraAdapter;
 import io.zero4j.graph.op.Nf4;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.Parameter;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
@@ -17,6 +19,10 @@ final class Declarations {
   final long seed;
   final Map<Parameter, LoraAdapter> adapters = new HashMap<>();
   final Map<Parameter, Parameter> codes = new HashMap<>();
+
+  /** The linear layers that a {@link Lora#on} passed over. */
+  final List<String> notAdapted = new ArrayList<>();
+
   private final ParameterSource source;
   private final Map<String, Parameter> parameters = new LinkedHashMap<>();
   private final Map<String, Value> inputs = new LinkedHashMap<>();

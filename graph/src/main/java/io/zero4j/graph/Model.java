@@ -34,7 +34,8 @@ public final class Model {
    *
    * @param output what the model predicts
    * @param loss a {@link Layers#crossEntropy}, or any value whose mean is to be made small
-   * @throws BadInputException if a parameter does not bear on the loss, or an input is not used
+   * @throws BadInputException if a parameter does not bear on the loss, an input is not used, or
+   *     LoRA is on no layer
    */
   public static Model of(Value output, Value loss) {
     return of(output, loss, Rewrites::standard);
@@ -62,6 +63,11 @@ public final class Model {
       }
     }
     requireInputsUsed(declared, output, loss);
+    if (declared.adapters.isEmpty() && !declared.notAdapted.isEmpty()) {
+      throw new BadInputException(
+          "LoRA is on no layer, so all under it would stay frozen: have on() pass full names, such as "
+              + declared.notAdapted.getFirst());
+    }
     return new Model(declared.seed, output, training, units);
   }
 

@@ -87,6 +87,13 @@ class LayersTest {
   }
 
   @Test
+  void adaptersOnNoLayerAreRefused() {
+    Layers adapting = net.withLora(Lora.of(2, 2).on("dense"::equals));
+    Value y = net.linear("head", adapting.block("a").linear("dense", x, 8), 8);
+    assertRefused(() -> Model.of(y, y), "LoRA is on no layer", "a.dense");
+  }
+
+  @Test
   void aWeightThatTwoBlocksShareGoesToTheRoot() {
     Parameter shared = net.matrix("shared", 8, 8);
     Value y = x;
