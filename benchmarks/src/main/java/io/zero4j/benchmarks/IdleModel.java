@@ -78,7 +78,7 @@ final class IdleModel implements AutoCloseable {
     if (engine.step().skipped()) {
       throw new RunFailedException("the benchmark's step was skipped, so its time means nothing");
     }
-    engine.report();
+    engine.diagnostics().report();
   }
 
   @Override

@@ -97,7 +97,7 @@ final class OverlapBenchmark extends Benchmark {
       // The first pass only lets the JIT settle.
       Stopwatch.alternate(ROUNDS / 3, unslowed::step);
       double compute = Stopwatch.alternate(ROUNDS / 3, unslowed::step)[0];
-      long bytes = unslowed.engine().traffic().perRankBytes();
+      long bytes = unslowed.engine().diagnostics().traffic().perRankBytes();
       speed.set(
           Long.parseLong(site.share(Long.toString(Math.round(bytes / (compute / 2)))).getFirst()));
       double[] seconds = Stopwatch.alternate(ROUNDS, unslowed::step, plain::step, hiding::step);
@@ -107,7 +107,7 @@ final class OverlapBenchmark extends Benchmark {
           seconds[1],
           seconds[2],
           speed.get(),
-          hiding.engine().report());
+          hiding.engine().diagnostics().report());
     }
   }
 }

@@ -104,7 +104,7 @@ final class ProfileBenchmark extends Benchmark {
       for (int step = 0; step < STEPS; step++) {
         trainer.step();
       }
-      return new ObjectMapper().readTree(trainer.engine().trace());
+      return new ObjectMapper().readTree(trainer.engine().diagnostics().trace());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -29,8 +29,8 @@ public final class ModelPlan {
                 model, Dataset.of(List.of(Example.of("unread", 0))), config, recompute, site)) {
       trainer.step();
       trainer.step();
-      footprint = trainer.engine().footprint();
-      traffic = trainer.engine().traffic();
+      footprint = trainer.engine().diagnostics().footprint();
+      traffic = trainer.engine().diagnostics().traffic();
       ops = trainer.ops();
     }
   }

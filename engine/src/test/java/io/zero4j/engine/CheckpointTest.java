@@ -215,7 +215,7 @@ class CheckpointTest {
             List<Double> first = four.get();
             engine.load(checkpoint);
             assertThat(four.get()).isEqualTo(first).doesNotHaveDuplicates();
-            assertThat(engine.report()).containsEntry("replayed", true);
+            assertThat(engine.diagnostics().report()).containsEntry("replayed", true);
           }
         });
   }

@@ -159,10 +159,10 @@ class ModelTrainerTest {
         config(3, ""),
         trainer -> {
           losses(trainer, 2);
-          assertThat(trainer.engine().traffic().perRankBytes())
+          assertThat(trainer.engine().diagnostics().traffic().perRankBytes())
               .isPositive()
               .isEqualTo(plan.trafficBytes());
-          return assertThat(trainer.engine().footprint().deviceBytes())
+          return assertThat(trainer.engine().diagnostics().footprint().deviceBytes())
               .isEqualTo(plan.deviceBytes());
         });
     assertThat(plan.graph())

@@ -152,7 +152,7 @@ class OffloadFailuresTest {
   }
 
   private void cutOneFileAfterStepThree(Engine engine, int step) {
-    engine.report();
+    engine.diagnostics().report();
     if (step == 2) {
       try (RandomAccessFile file =
           new RandomAccessFile(openSwapFiles().getFirst().toFile(), "rw")) {

@@ -57,7 +57,7 @@ class OffloadOverlapTest {
     trial.onEngines(
         (engine, rank) -> {
           trial.step(engine, 0, rank);
-          engine.report();
+          engine.diagnostics().report();
           held.set(true);
           engine.forward(trial.toy().units().getFirst()).close();
           return leased.complete(true);

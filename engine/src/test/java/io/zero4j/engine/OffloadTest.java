@@ -207,7 +207,7 @@ class OffloadTest {
                 new RateSchedule.Constant(0),
                 0);
     return Offloaded.to(trial, 1, optimizer, param, folder)
-        .onEngines((engine, _) -> engine.footprint())
+        .onEngines((engine, _) -> engine.diagnostics().footprint())
         .getFirst();
   }
 }

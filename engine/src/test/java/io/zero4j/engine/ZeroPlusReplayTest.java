@@ -61,7 +61,8 @@ class ZeroPlusReplayTest {
         trial
             .apply(true)
             .program(
-                (engine, step) -> assertThat(engine.report()).containsEntry("replayed", step > 0));
+                (engine, step) ->
+                    assertThat(engine.diagnostics().report()).containsEntry("replayed", step > 0));
     assertThat(replayed).isEqualTo(trial.apply(false).loop());
     assertThat(replayed.norms()).filteredOn(norm -> norm.isNaN()).hasSize(1);
   }

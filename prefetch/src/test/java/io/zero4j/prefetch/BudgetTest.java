@@ -91,7 +91,7 @@ class BudgetTest {
             .program(
                 (engine, step) -> {
                   if (step == 27) {
-                    reports.add(engine.report());
+                    reports.add(engine.diagnostics().report());
                   }
                 });
     assertThat(tuned).isEqualTo(new Trial(Toy.tied(), 3, 2).steps(28).loop());

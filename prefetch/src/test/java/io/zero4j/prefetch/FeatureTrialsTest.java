@@ -83,7 +83,8 @@ class FeatureTrialsTest {
             .program(
                 (engine, step) -> {
                   if (step == 31) {
-                    reports.add(String.valueOf(engine.report().get("sm_budget_trials")));
+                    reports.add(
+                        String.valueOf(engine.diagnostics().report().get("sm_budget_trials")));
                   }
                 });
     assertThat(tuned).isEqualTo(new Trial(Toy.tied(), 3, 2).steps(32).loop());

@@ -72,7 +72,7 @@ class GraphsTest {
                   .filteredOn(call -> !call.equals("Stamp"))
                   .containsExactly("Copy", "Copy", "Copy", "replay", "PublishOutcome", "host wait");
             }
-            return engine.traffic();
+            return engine.diagnostics().traffic();
           }
         });
   }
@@ -289,7 +289,9 @@ class GraphsTest {
     assertThatThrownBy(() -> failing.apply(Graphs.ON).program())
         .hasMessageContainingAll("runtime.graphs", "no room for a graph");
     Trial auto = failing.apply(Graphs.AUTO);
-    auto.program((engine, _) -> assertThat(engine.report()).containsEntry("replayed", false))
+    auto.program(
+            (engine, _) ->
+                assertThat(engine.diagnostics().report()).containsEntry("replayed", false))
         .assertMatches(auto.reference(), 2e-5);
   }
 }

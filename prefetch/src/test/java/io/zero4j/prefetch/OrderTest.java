@@ -241,7 +241,7 @@ class OrderTest {
                             false,
                             false,
                             PrefetchSettings.CommsLog.OFF)))
-                .onEngines((engine, _) -> engine.notes())
+                .onEngines((engine, _) -> engine.diagnostics().notes())
                 .getFirst();
     assertThat(notes.apply(10_000L, 3 * 256L))
         .contains("Prefetch depth: 3 unit(s)")

@@ -35,7 +35,7 @@ class ReportTest {
         .program(
             (engine, step) -> {
               if (step == 4) {
-                Map<String, Object> report = engine.report();
+                Map<String, Object> report = engine.diagnostics().report();
                 assertThat(report).containsEntry("replayed", graphs == Graphs.ON);
                 assertThat(report.get("collectives").toString())
                     .startsWith("{reduce_scatter={count=80, bytes=" + 80 * 128 * 4 + ",")
@@ -44,7 +44,7 @@ class ReportTest {
                     .isStrictlyBetween(0.0, 1.0);
                 assertThat(report.get("breakdown_ms").toString())
                     .contains("forward", "backward", "step");
-                assertThat(engine.trace())
+                assertThat(engine.diagnostics().trace())
                     .contains(
                         "\"rank 0\"",
                         "\"rank 1\"",

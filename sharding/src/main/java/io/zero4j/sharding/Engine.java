@@ -7,7 +7,6 @@ import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
-import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.checkpoint.Checkpoints;
 import io.zero4j.sharding.control.IssuedStep;
@@ -18,12 +17,9 @@ import io.zero4j.sharding.seam.Seams;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Quantity;
 import java.nio.file.Path;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -85,7 +81,7 @@ public final class Engine implements AutoCloseable {
           new Engine(
               new Parts(site, units, settings, seams, arena, expectedWeight, resources), resources);
       if (site.world().rank() == 0 && site.device().kind() != Device.Kind.DRY_RUN) {
-        engine.warnings().forEach(LoggerFactory.getLogger(Engine.class)::warn);
+        engine.diagnostics().warnings().forEach(LoggerFactory.getLogger(Engine.class)::warn);
       }
       return engine;
     } catch (RuntimeException | Error failure) {
@@ -275,60 +271,23 @@ public final class Engine implements AutoCloseable {
     return parts.wiring.lanes();
   }
 
-  /** The bytes that this rank has taken. */
+  /** Its decisions, memory, traffic and timings. */
   @Internal
-  public Footprint footprint() {
-    return parts.wiring.arena().footprint();
+  public Diagnostics diagnostics() {
+    requireOpen();
+    return new Diagnostics(parts);
   }
 
-  /** What the latest step sent. */
+  /** See {@link Diagnostics#traffic}. */
   @Internal
   public Traffic traffic() {
-    return parts.accounts.trafficOfStep();
+    return diagnostics().traffic();
   }
 
-  /** What the engine decided at the start, in sentences for people. */
-  @Internal
-  public List<String> notes() {
-    return Stream.of(
-            List.of(parts.wiring.layout().note()),
-            parts.schedule.notes(),
-            parts.store.notes(),
-            parts.exchange.notes())
-        .flatMap(List::stream)
-        .toList();
-  }
-
-  /** What was asked for and has nothing to do for this model. A real run has logged it. */
+  /** See {@link Diagnostics#warnings}. */
   @Internal
   public List<String> warnings() {
-    return parts.exchange.warnings();
-  }
-
-  /** Waits for all work, and returns figures for a run's summary: JSON values by name. */
-  @Internal
-  public Map<String, Object> report() {
-    requireOpen();
-    parts.schedule.synchronize();
-    Map<String, Object> report = new LinkedHashMap<>(parts.schedule.report());
-    report.put("skipped_steps", parts.control.skippedSteps());
-    return report;
-  }
-
-  /** All ranks' latest steps as JSON for Perfetto, if tracing is on. All call this together. */
-  @Internal
-  public String trace() {
-    requireOpen();
-    parts.schedule.synchronize();
-    return parts.wiring.site().share(String.join(",\n", parts.schedule.traceEvents())).stream()
-        .filter(events -> !events.isEmpty())
-        .collect(Collectors.joining(",\n", "{\"traceEvents\": [\n", "\n]}\n"));
-  }
-
-  /** The captured step in Graphviz's language, if there is one and the device can print it. */
-  @Internal
-  public Optional<String> describeGraph() {
-    return parts.schedule.describeGraph();
+    return diagnostics().warnings();
   }
 
   private Leases leases() {

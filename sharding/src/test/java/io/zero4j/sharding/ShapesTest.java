@@ -79,7 +79,8 @@ class ShapesTest {
     trial.assertMatches();
     assertThat(trial.loop().weights().subList(128, 128 + 4096))
         .isEqualTo(trial.steps(0).loop().weights().subList(128, 128 + 4096));
-    Footprint footprint = trial.onEngines((engine, _) -> engine.footprint()).getFirst();
+    Footprint footprint =
+        trial.onEngines((engine, _) -> engine.diagnostics().footprint()).getFirst();
     assertThat(footprint.deviceBytes(Category.OPTIMIZER)).isEqualTo(256 * 8 / (stage == 0 ? 1 : 2));
     assertThat(footprint.deviceBytes(Category.GRADIENTS)).isEqualTo(256 * 4 / (stage < 2 ? 1 : 2));
   }

@@ -74,13 +74,13 @@ final class Modes {
             (engine, rank) -> {
               trial.step(engine, 0, rank);
               trial.step(engine, 1, rank);
-              return engine.traffic();
+              return engine.diagnostics().traffic();
             })
         .getFirst();
   }
 
   static Footprint footprint(Trial trial) {
-    return trial.onEngines((engine, _) -> engine.footprint()).getFirst();
+    return trial.onEngines((engine, _) -> engine.diagnostics().footprint()).getFirst();
   }
 
   static float[] stored(Engine engine, Parameter parameter) {

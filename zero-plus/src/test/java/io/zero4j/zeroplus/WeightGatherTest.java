@@ -271,7 +271,9 @@ class WeightGatherTest {
   void aModeThatThisModelOrTheseNodesLeaveIdleGivesAWarning() {
     ZeroPlusSettings all = gathering(4, new ZeroPlusSettings.Weights(true, true, 2, true));
     Function<Trial, String> warnings =
-        trial -> String.join("\n", trial.onEngines((engine, _) -> engine.warnings()).getFirst());
+        trial ->
+            String.join(
+                "\n", trial.onEngines((engine, _) -> engine.diagnostics().warnings()).getFirst());
     assertThat(warnings.apply(trial(tied, 3, 4, 2, all))).isEmpty();
     assertThat(warnings.apply(trial(Toy.chain(99, 99), 3, 4, 2, all)))
         .isEqualTo("zero_quantized_nontrainable_weights has nothing to do: no parameter is frozen");

@@ -108,7 +108,7 @@ public final class Shards implements AutoCloseable {
     lockstep = new Lockstep(rank, engine, units, link, releasesWeights() && rank.count() > 1);
     if (rank.index() == 0) {
       Notices.repeatIfUnheard(resolved.report().warnings());
-      Notices.repeatIfUnheard(engine.warnings());
+      Notices.repeatIfUnheard(engine.diagnostics().warnings());
     }
     closingOnFailure(() -> blocks.forEach(block -> block.tensors().forEach(this::startMoments)));
   }

@@ -26,7 +26,9 @@ class StagesTest {
                   .set("zero_optimization.reduce_bucket_size", 0)
                   .build();
           try (AdoptedArrays adopted = new AdoptedArrays(new Adam(), arrays, config, rank)) {
-            bytes[0] = adopted.shards().engine().footprint().deviceBytes() / (24.0 * (1 << 17));
+            bytes[0] =
+                adopted.shards().engine().diagnostics().footprint().deviceBytes()
+                    / (24.0 * (1 << 17));
           }
         });
     return bytes[0];

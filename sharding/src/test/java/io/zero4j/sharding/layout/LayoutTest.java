@@ -116,14 +116,14 @@ class LayoutTest {
         Engine engine = trial.open(site, new MemoryArena())) {
       long state =
           List.of(Category.PARAMETERS, Category.GRADIENTS, Category.OPTIMIZER).stream()
-              .mapToLong(engine.footprint()::deviceBytes)
+              .mapToLong(engine.diagnostics().footprint()::deviceBytes)
               .sum();
       assertThat(state / (64.0 * size))
           .isEqualTo(new double[] {16, 4 + 12.0 / ranks, 2 + 14.0 / ranks, 16.0 / ranks}[stage]);
       trial.toy().units().forEach(unit -> engine.forward(unit).close());
       trial.toy().units().reversed().forEach(unit -> engine.backward(unit).close());
       engine.step();
-      assertThat(engine.traffic().perRankBytes() / (2.0 * 63 * size))
+      assertThat(engine.diagnostics().traffic().perRankBytes() / (2.0 * 63 * size))
           .isCloseTo(stage == 3 ? 3 : 2, within(0.04));
     }
   }

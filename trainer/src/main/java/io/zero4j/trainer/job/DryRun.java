@@ -30,10 +30,10 @@ public record DryRun(Footprint footprint, List<String> notes) {
     try (RankTrainer trainer = trainer(job, site)) {
       Engine engine = trainer.engine();
       return new DryRun(
-          engine.footprint(),
+          engine.diagnostics().footprint(),
           Stream.concat(
-                  engine.notes().stream(),
-                  engine.warnings().stream().map(text -> "warning: " + text))
+                  engine.diagnostics().notes().stream(),
+                  engine.diagnostics().warnings().stream().map(text -> "warning: " + text))
               .toList());
     }
   }

@@ -20,9 +20,10 @@ public final class Summary {
 
   /** The text of {@code summary.json}, with the figures of {@link Engine#report}. */
   static String json(TrainingJob job, Site site, Engine engine) {
-    Map<String, Object> root = figures(job, engine.footprint(), engine.traffic());
+    Map<String, Object> root =
+        figures(job, engine.diagnostics().footprint(), engine.diagnostics().traffic());
     root.put("device_name", site.device().description());
-    root.putAll(engine.report());
+    root.putAll(engine.diagnostics().report());
     return JsonText.of(root);
   }
 

@@ -56,7 +56,7 @@ public record TrainingRun(
     Consumer<String> voice = site.world().rank() == 0 ? this::say : _ -> {};
     while (true) {
       try (RankTrainer trainer = new RankTrainer(run.job, site, samples)) {
-        trainer.engine().notes().forEach(voice);
+        trainer.engine().diagnostics().notes().forEach(voice);
         RunCheckpoints checkpoints = new RunCheckpoints(run, site, trainer, voice);
         Optional<Checkpoint> loaded = checkpoints.load(start);
         TrainingRun actual = countedFrom(loaded.map(RunState::position).orElse(Position.START));
@@ -160,7 +160,9 @@ public record TrainingRun(
     boolean leads = site.world().rank() == 0;
     String summary = leads ? Summary.json(job, site, engine) : "";
     Optional<String> trace =
-        job.resolved().prefetch().trace() ? Optional.of(engine.trace()) : Optional.empty();
+        job.resolved().prefetch().trace()
+            ? Optional.of(engine.diagnostics().trace())
+            : Optional.empty();
     checkpoints.finish(steps(), fresh);
     Optional<FinalExport> export = export(engine);
     Optional<String> failure = export.flatMap(model -> model.write(output.model(), site));
@@ -171,12 +173,15 @@ public record TrainingRun(
     if (leads) {
       if (trace.isPresent()) {
         output.write(output.trace(), trace.get());
-        engine.describeGraph().ifPresent(graph -> output.write(output.graph(), graph));
+        engine
+            .diagnostics()
+            .describeGraph()
+            .ifPresent(graph -> output.write(output.graph(), graph));
       }
       output.dropOverwritten(export.isPresent(), JobInputs.of(job.config().job()));
       // Last, so that a summary stands for a whole run.
       output.write(output.summary(), summary);
-      console.print("\n" + Summary.memoryTable(job, engine.footprint()));
+      console.print("\n" + Summary.memoryTable(job, engine.diagnostics().footprint()));
       say("\nThe run is in " + output.path());
     }
   }

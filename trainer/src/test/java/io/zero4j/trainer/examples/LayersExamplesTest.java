@@ -87,7 +87,7 @@ class LayersExamplesTest {
               config,
               2 * STEPS,
               trainer -> {
-                assertThat(trainer.engine().report()).containsEntry("replayed", true);
+                assertThat(trainer.engine().diagnostics().report()).containsEntry("replayed", true);
                 assertLearnt(trainer);
               });
       assertThat(losses).startsWith(Arrays.copyOf(firstLossesOnOneCpuRank(), 8), within(tolerance));

@@ -75,7 +75,7 @@ class TopKTest {
             sparse(1, 1), stage, 4, 2, tensor("bias", 9), tensor("matrix", ROWS, COLUMNS));
     List<float[]> weights = job.run(2);
     assertThat(delivered(weights, 1)).containsExactly(job.sum(1, 0, 4), within(1e-5));
-    assertThat(job.trial.onEngines((engine, _) -> engine.warnings()).getFirst())
+    assertThat(job.trial.onEngines((engine, _) -> engine.diagnostics().warnings()).getFirst())
         .singleElement()
         .asString()
         .contains("times as much as exact", "lower gradient_compression.density");
@@ -101,7 +101,7 @@ class TopKTest {
         job.trial.onEngines(
             (engine, rank) -> {
               job.step(engine, 0, rank);
-              return engine.traffic().perRankBytes();
+              return engine.diagnostics().traffic().perRankBytes();
             });
     long tiles = 4;
     long decision = 32;

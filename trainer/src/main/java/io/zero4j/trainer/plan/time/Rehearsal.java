@@ -85,7 +85,7 @@ public final class Rehearsal {
         trainer.step();
         tape.stepEnded();
       }
-      return new Take(tape, trainer.engine().traffic());
+      return new Take(tape, trainer.engine().diagnostics().traffic());
     }
   }
 

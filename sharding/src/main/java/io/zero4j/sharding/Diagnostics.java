@@ -1,0 +1,68 @@
+package io.zero4j.sharding;
+
+import io.zero4j.runtime.Internal;
+import io.zero4j.runtime.comm.Traffic;
+import io.zero4j.runtime.memory.Footprint;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** What an {@link Engine} can tell of itself: its decisions, memory, traffic and timings. */
+@Internal
+public final class Diagnostics {
+  private final Parts parts;
+
+  Diagnostics(Parts parts) {
+    this.parts = parts;
+  }
+
+  /** The bytes that this rank has taken. */
+  public Footprint footprint() {
+    return parts.wiring.arena().footprint();
+  }
+
+  /** What the latest step sent. */
+  public Traffic traffic() {
+    return parts.accounts.trafficOfStep();
+  }
+
+  /** What the engine decided at the start, in sentences for people. */
+  public List<String> notes() {
+    return Stream.of(
+            List.of(parts.wiring.layout().note()),
+            parts.schedule.notes(),
+            parts.store.notes(),
+            parts.exchange.notes())
+        .flatMap(List::stream)
+        .toList();
+  }
+
+  /** What was asked for and has nothing to do for this model. A real run has logged it. */
+  public List<String> warnings() {
+    return parts.exchange.warnings();
+  }
+
+  /** Waits for all work, and returns figures for a run's summary: JSON values by name. */
+  public Map<String, Object> report() {
+    parts.schedule.synchronize();
+    Map<String, Object> report = new LinkedHashMap<>(parts.schedule.report());
+    report.put("skipped_steps", parts.control.skippedSteps());
+    return report;
+  }
+
+  /** All ranks' latest steps as JSON for Perfetto, if tracing is on. All call this together. */
+  public String trace() {
+    parts.schedule.synchronize();
+    return parts.wiring.site().share(String.join(",\n", parts.schedule.traceEvents())).stream()
+        .filter(events -> !events.isEmpty())
+        .collect(Collectors.joining(",\n", "{\"traceEvents\": [\n", "\n]}\n"));
+  }
+
+  /** The captured step in Graphviz's language, if there is one and the device can print it. */
+  public Optional<String> describeGraph() {
+    return parts.schedule.describeGraph();
+  }
+}
