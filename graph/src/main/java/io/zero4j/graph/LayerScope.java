@@ -103,7 +103,7 @@ record LayerScope(
                           lora.rank))),
               (float) lora.scale(),
               declared.dropoutSite(path(layer) + ".lora_dropout", lora.dropout)));
-    } else if (lora != null && !lora.adapted.test(path(layer))) {
+    } else {
       declared.notAdapted.add(path(layer));
     }
     return weight;
