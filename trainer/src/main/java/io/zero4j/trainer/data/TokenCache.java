@@ -25,6 +25,7 @@ import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Comparator;
 import java.util.EnumSet;
 import java.util.HexFormat;
 import java.util.List;
@@ -91,8 +92,9 @@ record TokenCache(Path folder) {
       synchronized (TokenCache.class) {
         try (FileChannel lock = open(folder.resolve(name + ".lock"), StandardOpenOption.CREATE)) {
           awaitTurn(lock, data);
+          List<Path> earlier = list(name, WHOLE);
           found = find(name);
-          return found.isPresent() ? found.get() : make(name, data, identities, maker);
+          return found.isPresent() ? found.get() : make(name, earlier, data, identities, maker);
         }
       }
     } catch (IOException | UncheckedIOException e) {
@@ -124,7 +126,7 @@ record TokenCache(Path folder) {
     }
   }
 
-  /** The first whole entry of that name. Damaged ones are removed. */
+  /** The newest whole entry of that name. A damaged one stays, since others may have it open. */
   private Optional<Entry> find(String name) throws IOException {
     for (Path file : list(name, WHOLE)) {
       try {
@@ -132,10 +134,9 @@ record TokenCache(Path folder) {
         if (entry.isPresent()) {
           return entry;
         }
-        LOG.info("{} fails its checksum, so it is made again", file);
-        Files.delete(file);
+        LOG.debug("{} fails its checksum", file);
       } catch (NoSuchFileException e) {
-        LOG.debug("Another process has removed {}", file, e);
+        LOG.debug("{} has just been removed", file, e);
       }
     }
     return Optional.empty();
@@ -161,9 +162,11 @@ record TokenCache(Path folder) {
     return Optional.empty();
   }
 
-  private Entry make(String name, DataFiles data, List<String> identities, Maker maker)
+  private Entry make(
+      String name, List<Path> damaged, DataFiles data, List<String> identities, Maker maker)
       throws IOException {
     removeAbandoned();
+    damaged.forEach(file -> LOG.info("{} fails its checksum, so it is made again", file));
     String own = name + "-" + UUID.randomUUID();
     Path draft = folder.resolve(own + PARTIAL);
     Path index = folder.resolve(own + "-index" + PARTIAL);
@@ -175,7 +178,7 @@ record TokenCache(Path folder) {
         throw new BadInputException(
             data + " changed while it was read: wait until it is complete, and start again");
       }
-      if (list(name, WHOLE).isEmpty()) {
+      if (damaged.containsAll(list(name, WHOLE))) {
         Files.move(draft, folder.resolve(own + WHOLE), StandardCopyOption.ATOMIC_MOVE);
       }
     } finally {
@@ -228,7 +231,7 @@ record TokenCache(Path folder) {
     try (Stream<Path> files = Files.list(folder)) {
       return files
           .filter(file -> names.matcher(file.getFileName().toString()).matches())
-          .sorted()
+          .sorted(Comparator.comparingLong(file -> -file.toFile().lastModified()))
           .toList();
     }
   }

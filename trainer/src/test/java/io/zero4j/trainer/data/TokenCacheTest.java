@@ -51,8 +51,9 @@ class TokenCacheTest extends CorpusFixture {
       if (at < damaged.length) {
         damaged[at] ^= 1;
       }
-      Files.write(entries().getFirst(), damaged);
+      Path broken = Files.write(entries().getFirst(), damaged);
       assertThat(rows(file, 12, PAIRS)).isEqualTo(clean);
+      Files.delete(broken);
       assertThat(entries())
           .singleElement()
           .satisfies(entry -> assertThat(entry).hasBinaryContent(whole));
