@@ -11,7 +11,7 @@ import java.util.stream.Stream;
 /**
  * What one rank of a job would take and decide, from the real engine on the dry-run device.
  *
- * @param notes {@link Engine#notes}, then {@link Engine#warnings}
+ * @param notes {@link io.zero4j.sharding.Diagnostics#notes}, then its warnings
  */
 public record DryRun(Footprint footprint, List<String> notes) {
   /**

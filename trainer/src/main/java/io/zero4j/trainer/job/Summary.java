@@ -18,7 +18,10 @@ import java.util.function.ToLongFunction;
 public final class Summary {
   private Summary() {}
 
-  /** The text of {@code summary.json}, with the figures of {@link Engine#report}. */
+  /**
+   * The text of {@code summary.json}, with the figures of {@link
+   * io.zero4j.sharding.Diagnostics#report}.
+   */
   static String json(TrainingJob job, Site site, Engine engine) {
     Map<String, Object> root =
         figures(job, engine.diagnostics().footprint(), engine.diagnostics().traffic());
