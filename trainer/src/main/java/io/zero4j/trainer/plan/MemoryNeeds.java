@@ -26,7 +26,7 @@ public record MemoryNeeds(Cluster cluster, DryRun laidOut, long fixedBytes, long
   /** For what only a run shows: a desktop, another driver, the libraries' workspaces. */
   private static final double DEVICE_HEADROOM = 0.05;
 
-  private static final long LEAST_GPU_HEADROOM_BYTES = 512L << 20;
+  private static final double LEAST_GPU_HEADROOM_BYTES = 512 << 20;
 
   /** For the system, the JVMs and the data. */
   private static final double HOST_HEADROOM = 0.1;
