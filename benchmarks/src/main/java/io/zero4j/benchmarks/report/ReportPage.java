@@ -16,7 +16,7 @@ import java.util.Objects;
 
 /** One HTML page that holds its data and its plotting library, Apache ECharts. */
 public final class ReportPage {
-  private static final List<String> TABLES = List.of("tradeoff", "collectives", "scaling");
+  private static final List<String> TABLES = List.of("tradeoff", "loss", "collectives", "scaling");
   private static final ObjectMapper JSON = new ObjectMapper();
 
   private ReportPage() {}

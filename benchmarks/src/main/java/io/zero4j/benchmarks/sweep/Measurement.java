@@ -20,22 +20,26 @@ import java.util.TreeMap;
  * A run that ended well.
  *
  * @param stepSeconds of the steps after the warm-up
+ * @param losses of all steps
  * @param load see {@link Machine#load}
  */
 public record Measurement(
-    TrainingJob job, Path folder, JsonNode summary, List<Double> stepSeconds, double load)
+    TrainingJob job, Path folder, JsonNode summary, List<Double> stepSeconds, List<Double> losses, double load)
     implements Outcome {
   private static final ObjectMapper JSON = new ObjectMapper();
 
   static Measurement read(TrainingJob job, Path folder, int warmUpSteps) {
     try {
       List<Double> seconds = new ArrayList<>();
+      List<Double> losses = new ArrayList<>();
       for (String line : Files.readAllLines(folder.resolve("metrics.jsonl"))) {
-        seconds.add(JSON.readTree(line).path("step_ms").asDouble() / 1e3);
+        JsonNode step = JSON.readTree(line);
+        seconds.add(step.path("step_ms").asDouble() / 1e3);
+        losses.add(step.path("loss").asDouble(Double.NaN));
       }
       JsonNode summary = JSON.readTree(folder.resolve("summary.json").toFile());
       return new Measurement(
-          job, folder, summary, seconds.subList(warmUpSteps, seconds.size()), Machine.load());
+          job, folder, summary, seconds.subList(warmUpSteps, seconds.size()), losses, Machine.load());
     } catch (IOException e) {
       throw new RunFailedException(
           "cannot read the run in "
@@ -59,12 +63,16 @@ public record Measurement(
     return summary.at("/sent_bytes_per_step/per_rank").asLong();
   }
 
+  long crossNodeBytes() {
+    return summary.at("/sent_bytes_per_step/cross_node").asLong();
+  }
+
   @Override
   public Map<String, Object> row() {
     Map<String, Object> row = new LinkedHashMap<>(Map.of("status", "ok"));
     List.of("device", "host", "disk").forEach(tier -> row.put(tier + "_bytes", bytes(tier)));
     row.put("sent_bytes", sentBytes());
-    row.put("cross_node_bytes", summary.at("/sent_bytes_per_step/cross_node").asLong());
+    row.put("cross_node_bytes", crossNodeBytes());
     seconds().addTo(row, "step_ms", 1e3);
     row.put("tokens_per_second", job.tokensPerStep() / seconds().median());
     summary

@@ -29,6 +29,7 @@ import picocli.CommandLine.Parameters;
     footer = {
       "  zero4j bench tradeoff --quick",
       "  zero4j bench tradeoff job.json --ranks 8 --only stage,reuse,sm-budget",
+      "  zero4j bench tradeoff job.json --only loss --warm-up 0 --steps 250",
       "  zero4j bench tradeoff --ranks 2 --launcher \"mpirun -np {ranks}\""
     })
 public final class TradeoffBenchmark extends Benchmark {
@@ -37,6 +38,7 @@ public final class TradeoffBenchmark extends Benchmark {
 
   private static final String COLLECTIVES = "collectives";
   private static final String SCALING = "scaling";
+  private static final String LOSS = "loss";
 
   @Parameters(
       paramLabel = "FILE",
@@ -60,7 +62,7 @@ public final class TradeoffBenchmark extends Benchmark {
       split = ",",
       paramLabel = "PART",
       description =
-          "Some of stage, offload, zero++, ranks, unit-size, prefetch, reuse, accumulation, graphs, sm-budget, collectives and scaling.")
+          "Some of stage, offload, zero++, compression, ranks, unit-size, prefetch, reuse, accumulation, graphs, sm-budget, collectives and scaling. The part loss, which trains on the job's data for --warm-up and --steps together, runs only if named.")
   private List<String> only = new ArrayList<>();
 
   @Option(
@@ -89,10 +91,16 @@ public final class TradeoffBenchmark extends Benchmark {
     Map<String, List<Runner.Point>> axes =
         Axes.of(job, ranksPerNode, quick, runner.folder().toAbsolutePath());
     requireKnown(axes.keySet(), job.ranks());
+    if (only.contains(LOSS)) {
+ LossSweep.requireSuitable(job, ranksPerNode);
+}
     axes.keySet().removeIf(axis -> !wants(axis));
 
     // With no points, an earlier sweep's table stays.
     boolean failed = !axes.isEmpty() && !sweep(runner, job, ranksPerNode, axes);
+    if (only.contains(LOSS)) {
+ failed |= !LossSweep.run(runner, job, ranksPerNode, this::say);
+}
     if (wants(SCALING)) {
       Scaling.predict(files.isEmpty() ? largeJob() : job, clusters, runner.folder());
       ReportPage.write(runner.folder());
@@ -131,7 +139,7 @@ public final class TradeoffBenchmark extends Benchmark {
 
   private void requireKnown(Set<String> axes, int ranks) {
     List<String> parts = new ArrayList<>(axes);
-    parts.addAll(ranks > 1 ? List.of(COLLECTIVES, SCALING) : List.of(SCALING));
+    parts.addAll(ranks > 1 ? List.of(COLLECTIVES, SCALING, LOSS) : List.of(SCALING));
     for (String part : only) {
       if (!parts.contains(part)) {
         throw new BadInputException(

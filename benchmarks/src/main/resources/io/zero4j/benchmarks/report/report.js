@@ -109,6 +109,7 @@ function memoryAgainstTraffic(sweep) {
     { axis: "stage", name: "stages", color: COLORS[0], symbol: "circle", symbolSize: 13 },
     { axis: "offload", name: "offloaded", color: COLORS[1], symbol: "rect", symbolSize: 9 },
     { axis: "zero++", name: "stage 3 with ZeRO++ or hybrid", color: COLORS[2], symbol: "diamond", symbolSize: 15 },
+    { axis: "compression", name: "compressed", color: COLORS[3], symbol: "triangle", symbolSize: 13 },
   ];
   const ownFamily = (row) => families.find((family) => family.axis === row.axis);
   const isNamed = (row) => row.best || ownFamily(row) !== undefined;
@@ -122,7 +123,7 @@ function memoryAgainstTraffic(sweep) {
     value: place(row),
     family: (ownFamily(row) ?? others).name,
     best: row.best,
-    text: isNamed(row) && (row.axis === "zero++" ? row.point.replace("stage 3, ", "") : row.point),
+    text: isNamed(row) && (["zero++", "compression"].includes(row.axis) ? row.point.replace("stage 3, ", "") : row.point),
     itemStyle: row.best ? { borderColor: "#1f2328", borderWidth: 2 } : {},
   }));
   const frontier = rows.filter((row) => row.best).map(place).sort((a, b) => a[0] - b[0]);
@@ -169,6 +170,32 @@ function memoryAgainstTraffic(sweep) {
   });
   const label = () => {
     placeLabels(chart, points, frontier);
+    chart.setOption({ series: series() });
+  };
+  label();
+  window.addEventListener("resize", label);
+}
+
+function lossAgainstTraffic(table) {
+  const points = table.rows.filter((row) => Number.isFinite(row.loss)).map((row) => ({
+    name: row.point,
+    value: [row.cross_node_bytes / 1024, row.loss],
+    text: row.point.replace("stage 3, ", ""),
+  }));
+  const missing = table.rows.filter((row) => !Number.isFinite(row.loss))
+    .map((row) => ` ${row.point} is missing: ${row.reason ?? "its loss is not finite"}.`);
+  const parent = section("Loss against traffic",
+    `${count(table.parameters)} parameters, trained for ${count(table.steps)} steps of `
+    + `${count(table.tokens_per_step)} tokens on ${table.ranks} ranks in nodes of ${table.ranks_per_node}. `
+    + `The loss is the mean over the last fifth of the steps. Lower and further left is better.${missing.join("")}`);
+  const series = () => [{ type: "scatter", symbolSize: 13, itemStyle: { opacity: 1 }, data: points }];
+  const chart = plot(parent, "loss-traffic", 420, {
+    xAxis: axis("sent out of a node in a step (KiB)", 30, { type: "log" }),
+    yAxis: axis("loss", 50, { scale: true, boundaryGap: ["15%", "15%"] }),
+    series: series(),
+  });
+  const label = () => {
+    placeLabels(chart, points, []);
     chart.setOption({ series: series() });
   };
   label();
@@ -277,13 +304,14 @@ function allRows(sweep) {
   }
 }
 
-const first = data.tradeoff ?? data.collectives ?? data.scaling;
+const first = data.tradeoff ?? data.loss ?? data.collectives ?? data.scaling;
 const device = first.device_name ?? first.rows.find((row) => row.device_name)?.device_name;
 document.getElementById("machine").textContent = Object.entries({ device, ...first.machine })
   .filter(([, value]) => value !== undefined)
   .map(([key, value]) => `${key.replaceAll("_", " ")}: ${value}`).join(" · ");
 for (const [table, draw] of [
   [data.tradeoff, memoryAgainstTraffic],
+  [data.loss, lossAgainstTraffic],
   [data.tradeoff, stepByPart],
   [data.collectives, bandwidthBySize],
   [data.scaling, predictedScaling],

@@ -8,8 +8,8 @@ import java.util.Map;
 import java.util.stream.IntStream;
 
 /**
- * A way to shard a job. It replaces the job's own stage, offloading and ZeRO++ switches, and leaves
- * the rest.
+ * A way to shard a job. It replaces the job's own stage, offloading, ZeRO++ switches and
+ * compression, and leaves the rest.
  *
  * @param settings as {@code --set} would give them
  */
@@ -21,6 +21,7 @@ public record Mode(String name, Map<String, Object> settings) {
   private static final String SHARD_GROUP = "mics_shard_size";
   private static final String REUSE = "stage3_max_reuse_distance";
   private static final String LIVE = "stage3_max_live_parameters";
+  private static final String COMPRESSION = "gradient_compression.type";
 
   /** A stage with nothing else switched on. */
   public static Mode stage(int stage) {
@@ -33,11 +34,12 @@ public record Mode(String name, Map<String, Object> settings) {
         .set(GRADIENTS, false)
         .set(SECONDARY, 1)
         .set(SHARD_GROUP, -1)
-        .set("mics_hierarchical_params_gather", false);
+        .set("mics_hierarchical_params_gather", false)
+        .put(COMPRESSION, "none");
   }
 
   /**
-   * The stages, offloading, and on several nodes hybrid sharding, hpZ and all of ZeRO++.
+   * The stages, offloading, and on several nodes hybrid sharding, hpZ, all of ZeRO++ and compression.
    *
    * @param swapFolder for the modes that offload to disk
    */
@@ -54,15 +56,20 @@ public record Mode(String name, Map<String, Object> settings) {
     }
     if (ranksPerNode > 1 && ranksPerNode < ranks) {
       modes.add(stage(3).secondary(ranksPerNode));
-      modes.add(
-          stage(3)
-              .named("ZeRO++")
-              .set(WEIGHTS, true)
-              .set(GRADIENTS, true)
-              .set(SECONDARY, ranksPerNode));
+      modes.add(stage(3).zeroPlus(ranksPerNode));
       modes.add(stage(3).hybrid(ranksPerNode));
     }
+    if (ranksPerNode < ranks) {
+      Mode replicated = replicated(ranksPerNode);
+      modes.add(replicated.powerSgd().compressingAtOnce());
+      modes.add(replicated.topK().compressingAtOnce());
+    }
     return modes;
+  }
+
+  /** A replica on each node. */
+  static Mode replicated(int ranksPerNode) {
+    return ranksPerNode == 1 ? stage(0).overlapped() : stage(3).hybrid(ranksPerNode);
   }
 
   /** Whether it is a stage with nothing else switched on. */
@@ -72,6 +79,10 @@ public record Mode(String name, Map<String, Object> settings) {
 
   public boolean offloads() {
     return !"none".equals(settings.get(ZERO + "offload_optimizer.device"));
+  }
+
+  public boolean compresses() {
+    return !"none".equals(settings.get(COMPRESSION));
   }
 
   Mode optimizerOnHost() {
@@ -97,7 +108,25 @@ public record Mode(String name, Map<String, Object> settings) {
     return named("hpZ").set(SECONDARY, ranksPerNode);
   }
 
-  Mode hybrid(int ranksPerNode) {
+  /** qwZ, hpZ and qgZ together. */
+  public Mode zeroPlus(int ranksPerNode) {
+    return named("ZeRO++").set(WEIGHTS, true).set(GRADIENTS, true).set(SECONDARY, ranksPerNode);
+  }
+
+  public Mode powerSgd() {
+    return named("PowerSGD").put(COMPRESSION, "powersgd");
+  }
+
+  public Mode topK() {
+    return named("Top-K").put(COMPRESSION, "topk");
+  }
+
+  /** So that the figures of even a short job are those of a compressed step. */
+  Mode compressingAtOnce() {
+    return put("gradient_compression.start_step", 1);
+  }
+
+  public Mode hybrid(int ranksPerNode) {
     return named("hybrid").set(SHARD_GROUP, ranksPerNode);
   }
 
@@ -120,8 +149,12 @@ public record Mode(String name, Map<String, Object> settings) {
   }
 
   private Mode set(String zeroKey, Object value) {
+    return put(ZERO + zeroKey, value);
+  }
+
+  private Mode put(String key, Object value) {
     Map<String, Object> more = new LinkedHashMap<>(settings);
-    more.put(ZERO + zeroKey, value);
+    more.put(key, value);
     return new Mode(name, more);
   }
 }

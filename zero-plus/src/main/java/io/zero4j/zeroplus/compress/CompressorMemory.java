@@ -24,7 +24,7 @@ final class CompressorMemory {
     Buffer reserve(Placement placement, Category category, DataType type, long elements);
   }
 
-  private record PendingTable(long[] values, Copy upload) {}
+  private record PendingTable(MemorySegment values, Copy upload) {}
 
   private final Reserver arena;
   private final List<PendingTable> pending = new ArrayList<>();
@@ -48,7 +48,7 @@ final class CompressorMemory {
         arena.reserve(Placement.STAGING, Category.BUFFERS, DataType.INT64, values.length);
     Buffer table = onDevice(Category.BUFFERS, DataType.INT64, values.length);
     if (values.length > 0) {
-      pending.add(new PendingTable(values, new Copy(pinned, table)));
+      pending.add(new PendingTable(MemorySegment.ofArray(values), new Copy(pinned, table)));
     }
     return table;
   }
@@ -56,7 +56,7 @@ final class CompressorMemory {
   /** Issues the copies of all tables that have not had theirs. The arena must have its memory. */
   void uploadTables(Consumer<Op> issue) {
     for (PendingTable table : pending) {
-      table.upload.from().segment().copyFrom(MemorySegment.ofArray(table.values));
+      table.upload.from().segment().copyFrom(table.values);
       issue.accept(table.upload);
     }
     pending.clear();
