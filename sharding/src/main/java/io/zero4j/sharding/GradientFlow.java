@@ -80,15 +80,9 @@ final class GradientFlow {
     this.reduction = exchange.reduction();
     this.weights = weights;
     this.control = control;
-    List<BucketMemory> order = new ArrayList<>(memory.reversed());
-    order.sort(Comparator.comparing(each -> each.bucket().spansBackward()));
-    for (BucketMemory each : order) {
-      each.gradients()
-          .ifPresent(
-              gradients -> {
-                queue.add(new State(each.bucket(), gradients, queue.size()));
-                ofBucket.put(each.bucket().index(), queue.getLast());
-              });
+    for (Bucket bucket : Reduction.order(wiring.layout())) {
+      queue.add(new State(bucket, memory.get(bucket.index()).gradients().orElseThrow(), queue.size()));
+      ofBucket.put(bucket.index(), queue.getLast());
     }
   }
 
@@ -200,6 +194,7 @@ final class GradientFlow {
     Buffer total = memory.total();
     if (total == null) {
       memory.shard().withGradients(!first, shard -> addDraft(state, shard));
+      collectLateSums();
       return;
     }
     if (!state.draftIsTotal()) {
@@ -223,6 +218,7 @@ final class GradientFlow {
 
   private void finish(State state) {
     state.memory.shard().withGradients(true, shard -> finish(state, shard));
+    collectLateSums();
   }
 
   private void finish(State state, Buffer shard) {
@@ -230,10 +226,22 @@ final class GradientFlow {
     if (total != null && wiring.layout().shards() > 1) {
       reduction.reduceScatter(state.bucket, total, shard, false);
     }
-    if (wiring.reduce().replica().size() > 1) {
-      reduction.allReduce(state.bucket, shard, control.lossFactor());
+    if (wiring.reduce().replica().size() == 1 || reduction.allReduce(state.bucket, shard, control.lossFactor())) {
+      control.measure(state.bucket, shard);
     }
-    control.measure(state.bucket, shard);
+  }
+
+  /** A store may lend one shard's gradients at a time, so this runs when none is lent. */
+  private void collectLateSums() {
+    for (Reduction.LateSum sum : reduction.takeLateSums()) {
+      Objects.requireNonNull(ofBucket.get(sum.bucket().index())).memory.shard()
+          .withGradients(
+              true,
+              shard -> {
+                sum.write().accept(shard);
+                control.measure(sum.bucket(), shard);
+              });
+    }
   }
 
   /**

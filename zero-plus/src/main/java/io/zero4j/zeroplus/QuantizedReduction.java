@@ -137,8 +137,8 @@ final class QuantizedReduction implements Reduction {
   }
 
   @Override
-  public void allReduce(Bucket bucket, Buffer shard, Buffer lossFactor) {
-    plain.allReduce(bucket, shard, lossFactor);
+  public boolean allReduce(Bucket bucket, Buffer shard, Buffer lossFactor) {
+    return plain.allReduce(bucket, shard, lossFactor);
   }
 
   @Override

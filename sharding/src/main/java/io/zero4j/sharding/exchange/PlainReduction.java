@@ -61,13 +61,14 @@ public final class PlainReduction implements Reduction {
   }
 
   @Override
-  public void allReduce(Bucket bucket, Buffer shard, Buffer lossFactor) {
+  public boolean allReduce(Bucket bucket, Buffer shard, Buffer lossFactor) {
     Buffer sent = inWireType(shard);
     lanes.issue(
         Lane.REDUCE,
         new Collective(
             wiring.reduce().replica(), "sum of " + bucket.name(), Transfer.allReduce(sent)));
     deliver(sent, shard, false);
+    return true;
   }
 
   /** Leaves the sum on one replica. */

@@ -1,5 +1,8 @@
 package io.zero4j.sharding.exchange;
 
+import java.util.Comparator;
+import java.util.function.Consumer;
+import io.zero4j.sharding.layout.Layout;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.schedule.Lane;
@@ -11,6 +14,14 @@ import java.util.Map;
  * an all-reduce between replicas.
  */
 public interface Reduction {
+  /** The buckets that have gradients, in the order in which all ranks reduce them. */
+  static List<Bucket> order(Layout layout) {
+    return layout.buckets().reversed().stream()
+        .filter(bucket -> bucket.trainable().isPresent())
+        .sorted(Comparator.comparing(Bucket::spansBackward))
+        .toList();
+  }
+
   /**
    * Sums {@code whole} over the shard group, ending on the reduce lane, and writes or adds this
    * rank's part to {@code shard}. That part of {@code whole} may be {@code shard} itself, and is
@@ -30,8 +41,22 @@ public interface Reduction {
    * step, unless it is {@linkplain #reopen reopened}.
    *
    * @param lossFactor one fp32 on the device: what the gradients are scaled by
+   * @return false if the bucket waits to travel with later ones. Its sum then comes from {@link
+   *     #takeLateSums}, by the time that the last bucket has been here
    */
-  void allReduce(Bucket bucket, Buffer shard, Buffer lossFactor);
+  boolean allReduce(Bucket bucket, Buffer shard, Buffer lossFactor);
+
+  /**
+   * The sum of a bucket that waited.
+   *
+   * @param write issues the ops that put it into the bucket's shard
+   */
+  record LateSum(Bucket bucket, Consumer<Buffer> write) {}
+
+  /** Those that have arrived since the last call. */
+  default List<LateSum> takeLateSums() {
+    return List.of();
+  }
 
   /**
    * Lets a shard that has been all-reduced take more micro-batches of the same step: the next

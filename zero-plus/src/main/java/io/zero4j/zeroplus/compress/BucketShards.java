@@ -12,7 +12,7 @@ import java.util.function.ToLongFunction;
  * @param type of the gradients
  */
 record BucketShards(
-    String name, List<ShardSplit> splits, int own, long shardElements, DataType type) {
+    int index, String name, List<ShardSplit> splits, int own, long shardElements, DataType type) {
   ShardSplit mine() {
     return splits.get(own);
   }

@@ -1,5 +1,10 @@
 package io.zero4j.zeroplus.compress;
 
+import java.util.function.Consumer;
+import java.util.HashMap;
+import java.util.Objects;
+import io.zero4j.sharding.layout.Segment;
+import java.util.stream.Stream;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Communicator;
@@ -33,11 +38,17 @@ public final class CompressedReduction implements Reduction {
   private final Communicator replicas;
   private final CompressorMemory memory;
 
-  /** Both by the bucket's number. */
-  private final Map<Integer, BucketShards> buckets = new LinkedHashMap<>();
+  /** Those that are compressed, in the order of their reduction. */
+  private final List<BucketShards> buckets;
 
-  private final Map<Integer, Compressor> compressors = new LinkedHashMap<>();
+  private final List<CompressorGroup> groups;
+  private final Map<Integer, CompressorGroup> groupOfBucket = new HashMap<>();
   private final Set<Integer> reopened = new HashSet<>();
+
+  /** Buckets that have been compressed and wait for the rest of their group, by their number. */
+  private final Map<Integer, LateSum> waiting = new HashMap<>();
+
+  private final List<LateSum> arrived = new ArrayList<>();
 
   /** The last step's verdict if it was compressed, and else 0. */
   private final Buffer lastVerdict;
@@ -55,43 +66,31 @@ public final class CompressedReduction implements Reduction {
     DataType wire = wiring.precision().wire();
     switch (settings.method()) {
       case GradientCompression.LowRank(int rank) -> {
-        split(matrix -> PowerSgd.gains(matrix, rank, wire));
-        buckets
-            .values()
-            .removeIf(bucket -> PowerSgd.messageBytes(bucket, rank) >= exactBytes(bucket));
-        var scratch = PowerSgd.KernelScratch.reserve(List.copyOf(buckets.values()), rank, memory);
-        buckets.forEach(
-            (index, bucket) ->
-                compressors.put(index, new PowerSgd(bucket, rank, replicas, scratch, memory)));
+        buckets =
+            split(matrix -> PowerSgd.gains(matrix, rank, wire))
+                .filter(bucket -> PowerSgd.messageBytes(bucket, rank) < exactBytes(bucket))
+                .toList();
+        groups = PowerSgd.groups(buckets, rank, replicas, memory);
       }
       case GradientCompression.Sparse(double density) -> {
-        split(_ -> true);
-        var shared =
-            TopK.SharedBuffers.reserve(
-                List.copyOf(buckets.values()), density, wire, replicas.size(), memory);
-        buckets.forEach(
-            (index, bucket) ->
-                compressors.put(index, new TopK(bucket, density, wire, replicas, shared, memory)));
+        buckets = split(_ -> true).toList();
+        groups = TopK.groups(buckets, density, wire, replicas, memory);
       }
+    }
+    for (CompressorGroup group : groups) {
+      group.members().keySet().forEach(index -> groupOfBucket.put(index, group));
     }
   }
 
-  /** Finds the buckets that have a matrix to compress in any shard. */
-  private void split(Predicate<MatrixRows> compresses) {
-    for (Bucket bucket : wiring.layout().buckets()) {
-      bucket
-          .trainable()
-          .map(
-              segment ->
-                  new BucketShards(
-                      bucket.name(),
-                      ShardSplit.ofAll(segment, compresses),
-                      wiring.shardIndex(),
-                      segment.shardElements(),
-                      wiring.precision().accumulation()))
-          .filter(shards -> shards.most(ShardSplit::compressedElements) > 0)
-          .ifPresent(shards -> buckets.put(bucket.index(), shards));
-    }
+  /** The buckets that have a matrix to compress in any shard. */
+  private Stream<BucketShards> split(Predicate<MatrixRows> compresses) {
+    return Reduction.order(wiring.layout()).stream()
+        .map(
+            bucket -> {
+              Segment segment = bucket.trainable().orElseThrow();
+              return new BucketShards(bucket.index(), bucket.name(), ShardSplit.ofAll(segment, compresses), wiring.shardIndex(), segment.shardElements(), wiring.precision().accumulation());
+            })
+        .filter(shards -> shards.most(ShardSplit::compressedElements) > 0);
   }
 
   private long exactBytes(BucketShards bucket) {
@@ -116,27 +115,43 @@ public final class CompressedReduction implements Reduction {
   }
 
   @Override
-  public void allReduce(Bucket bucket, Buffer shard, Buffer lossFactor) {
-    Compressor compressor = compressors.get(bucket.index());
-    if (!compressing || compressor == null) {
-      inner.allReduce(bucket, shard, lossFactor);
-      return;
+  public boolean allReduce(Bucket bucket, Buffer shard, Buffer lossFactor) {
+    CompressorGroup group = groupOfBucket.get(bucket.index());
+    if (!compressing || group == null) {
+      return inner.allReduce(bucket, shard, lossFactor);
     }
-    var feedback =
-        new Compressor.ErrorFeedback(lossFactor, lastVerdict, reopened.remove(bucket.index()));
-    compressor.allReduce(shard, feedback).forEach(this::issue);
+    Compressor compressor = Objects.requireNonNull(group.members().get(bucket.index()));
+    var feedback = new Compressor.ErrorFeedback(lossFactor, lastVerdict, reopened.remove(bucket.index()));
+    compressor.compress(shard, feedback).forEach(this::issue);
+    Consumer<Buffer> decompress = into -> compressor.decompress(into, feedback).forEach(this::issue);
+    List<Integer> others = group.members().keySet().stream().filter(index -> index != bucket.index()).toList();
+    if (!waiting.keySet().containsAll(others)) {
+      waiting.put(bucket.index(), new LateSum(bucket, decompress));
+      return false;
+    }
+    group.exchange().forEach(this::issue);
+    decompress.accept(shard);
+    others.forEach(index -> arrived.add(Objects.requireNonNull(waiting.remove(index))));
+    return true;
+  }
+
+  @Override
+  public List<LateSum> takeLateSums() {
+    List<LateSum> taken = List.copyOf(arrived);
+    arrived.clear();
+    return taken;
   }
 
   @Override
   public void reopen(Bucket bucket, Buffer shard) {
-    Compressor compressor = compressors.get(bucket.index());
-    if (!compressing || compressor == null) {
+    CompressorGroup group = groupOfBucket.get(bucket.index());
+    if (!compressing || group == null) {
       inner.reopen(bucket, shard);
       return;
     }
     reopened.add(bucket.index());
     issue(new Clear(shard));
-    compressor.reopen(shard).forEach(this::issue);
+    Objects.requireNonNull(group.members().get(bucket.index())).reopen(shard).forEach(this::issue);
   }
 
   @Override
@@ -152,7 +167,7 @@ public final class CompressedReduction implements Reduction {
   @Override
   public Map<String, Buffer> state() {
     Map<String, Buffer> state = new LinkedHashMap<>(inner.state());
-    compressors.values().forEach(compressor -> state.putAll(compressor.state()));
+    groups.forEach(group -> group.members().values().forEach(member -> state.putAll(member.state())));
     state.put("verdict on the residuals", lastVerdict);
     return state;
   }
@@ -162,7 +177,7 @@ public final class CompressedReduction implements Reduction {
     List<String> notes = new ArrayList<>(inner.notes());
     if (!buckets.isEmpty()) {
       long compressed =
-          buckets.values().stream()
+          buckets.stream()
               .flatMap(bucket -> bucket.splits().stream())
               .mapToLong(ShardSplit::compressedElements)
               .sum();
@@ -190,13 +205,9 @@ public final class CompressedReduction implements Reduction {
   @Override
   public List<String> warnings() {
     List<String> warnings = new ArrayList<>(inner.warnings());
-    double sent =
-        compressors.values().stream()
-            .flatMap(compressor -> compressor.transfers().stream())
-            .mapToDouble(transfer -> transfer.bytes() * transfer.kind().busFactor(replicas.size()))
-            .sum();
+    long sent = groups.stream().mapToLong(CompressorGroup::sentBytes).sum();
     double exact =
-        buckets.values().stream().mapToLong(this::exactBytes).sum()
+        buckets.stream().mapToLong(this::exactBytes).sum()
             * Transfer.Kind.ALL_REDUCE.busFactor(replicas.size());
     if (buckets.isEmpty()) {
       warnings.add(

@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * The compressed all-reduce of one bucket, as ops to run in turn. Sizes are those of the shard that
+ * One bucket's part in a compressed all-reduce, as ops to run in turn. Sizes are those of the shard that
  * needs most, so that all ranks issue the same collectives and save the same buffers.
  */
 interface Compressor {
@@ -30,8 +30,11 @@ interface Compressor {
     }
   }
 
-  /** Replaces {@code shard} by the same approximation of its sum on every replica. */
-  List<Op> allReduce(Buffer shard, ErrorFeedback feedback);
+  /** Makes the bucket's message, after which {@code shard} is not needed. */
+  List<Op> compress(Buffer shard, ErrorFeedback feedback);
+
+  /** After its group's exchange, writes the same approximation of the sum on every replica. */
+  List<Op> decompress(Buffer shard, ErrorFeedback feedback);
 
   /**
    * Takes back the step's all-reduce, so that the next one gives what it would have given alone.
@@ -39,9 +42,6 @@ interface Compressor {
    * @param shard all zeros
    */
   List<Op> reopen(Buffer shard);
-
-  /** What the collectives of {@link #allReduce} move. */
-  List<Transfer> transfers();
 
   /** What carries over from step to step, by name. All zeros is a fresh start. */
   Map<String, Buffer> state();

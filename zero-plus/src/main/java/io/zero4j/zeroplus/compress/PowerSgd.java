@@ -1,5 +1,6 @@
 package io.zero4j.zeroplus.compress;
 
+import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
@@ -14,64 +15,84 @@ import java.util.Map;
 
 /**
  * PowerSGD (Vogels, Karimireddy and Jaggi, 2019): one power iteration a step, from the last step's
- * Q. All that it computes is linear in the ranks' gradients, so two all-reduces serve a bucket: of
- * P with whatever goes exactly, and of Q. Both are in fp32.
+ * Q. All that it computes is linear in the ranks' gradients, so two all-reduces serve many
+ * matrices: of P with whatever goes exactly, and of Q. Both are in fp32.
  */
 final class PowerSgd implements Compressor {
-  /** The scratch of the kernels. One is enough, since buckets take turns. */
-  record KernelScratch(Buffer partials, Buffer gram) {
-    static KernelScratch reserve(List<BucketShards> buckets, int rank, CompressorMemory memory) {
-      List<FactorLayout> layouts =
-          buckets.stream()
-              .flatMap(bucket -> bucket.splits().stream())
-              .map(split -> FactorLayout.of(split, rank))
-              .toList();
-      return new KernelScratch(
-          memory.onDevice(
-              Category.BUFFERS,
-              DataType.FP32,
-              CompressorMemory.most(layouts, layout -> layout.end().partials())),
-          memory.onDevice(
-              Category.BUFFERS,
-              DataType.FP64,
-              CompressorMemory.most(layouts, Orthogonalize::scratchElements)));
-    }
-  }
+  /** A bucket's factors are so small that latency would rule, so buckets are grouped up to this. */
+  private static final long GROUP_BYTES = 4 << 20;
 
   private final String name;
   private final Communicator replicas;
-  private final KernelScratch scratch;
   private final Buffer firstMessage;
   private final Factors factors;
   private final ExactRuns exact;
 
-  PowerSgd(
-      BucketShards bucket,
-      int rank,
-      Communicator replicas,
-      KernelScratch scratch,
-      CompressorMemory memory) {
+  private PowerSgd(BucketShards bucket, int rank, Communicator replicas, Buffer firstMessage, Buffer q, CompressorMemory memory) {
     this.name = bucket.name();
     this.replicas = replicas;
-    this.scratch = scratch;
+    this.firstMessage = firstMessage;
     FactorLayout layout = FactorLayout.of(bucket.mine(), rank);
-    long qElements = qElements(bucket, rank);
-    firstMessage = memory.onWire(DataType.FP32, firstElements(bucket, rank));
     factors =
         new Factors(
             layout,
             memory.table(layout.matrices().stream().map(FactorLayout.Factored::fields)),
             bucket.type(),
             memory.onDevice(Category.GRADIENTS, DataType.FP32, bucket.shardElements()),
-            memory.onDevice(Category.BUFFERS, DataType.FP32, qElements),
+            memory.onDevice(Category.BUFFERS, DataType.FP32, q.elements()),
             firstMessage.slice(0, layout.end().p()),
-            memory.onDevice(Category.BUFFERS, DataType.FP32, qElements),
-            memory.onWire(DataType.FP32, qElements));
-    exact =
-        new ExactRuns(
-            bucket.mine(),
-            firstMessage.slice(layout.end().p(), bucket.mine().exactElements()),
-            memory);
+            memory.onDevice(Category.BUFFERS, DataType.FP32, q.elements()),
+            q);
+    exact = new ExactRuns(bucket.mine(), firstMessage.slice(layout.end().p(), bucket.mine().exactElements()), memory);
+  }
+
+  /**
+   * Reserves the memory for buckets that are reduced in this order. A group ends at half of all
+   * that is sent, if not sooner, so that backward has something to overlap.
+   */
+  static List<CompressorGroup> groups(List<BucketShards> buckets, int rank, Communicator replicas, CompressorMemory memory) {
+    List<FactorLayout> layouts =
+        buckets.stream().flatMap(bucket -> bucket.splits().stream()).map(split -> FactorLayout.of(split, rank)).toList();
+    // The kernels of all buckets take turns, so they share their scratch.
+    Buffer partials = memory.onDevice(Category.BUFFERS, DataType.FP32, CompressorMemory.most(layouts, layout -> layout.end().partials()));
+    Buffer gram = memory.onDevice(Category.BUFFERS, DataType.FP64, CompressorMemory.most(layouts, Orthogonalize::scratchElements));
+    long enough = Math.min(GROUP_BYTES, buckets.stream().mapToLong(bucket -> messageBytes(bucket, rank)).sum() / 2);
+    List<CompressorGroup> groups = new ArrayList<>();
+    int first = 0;
+    long bytes = 0;
+    for (int end = 1; end <= buckets.size(); end++) {
+      bytes += messageBytes(buckets.get(end - 1), rank);
+      if (bytes >= enough || end == buckets.size()) {
+        groups.add(group(buckets.subList(first, end), rank, replicas, partials, gram, memory));
+        first = end;
+        bytes = 0;
+      }
+    }
+    return groups;
+  }
+
+  private static CompressorGroup group(
+      List<BucketShards> buckets, int rank, Communicator replicas, Buffer partials, Buffer gram, CompressorMemory memory) {
+    Buffer first = memory.onWire(DataType.FP32, buckets.stream().mapToLong(bucket -> firstElements(bucket, rank)).sum());
+    Buffer second = memory.onWire(DataType.FP32, buckets.stream().mapToLong(bucket -> qElements(bucket, rank)).sum());
+    String name = buckets.getFirst().name() + (buckets.size() > 1 ? " through " + buckets.getLast().name() : "");
+    Map<Integer, Compressor> members = new LinkedHashMap<>();
+    List<Op> exchange = new ArrayList<>();
+    exchange.add(new Collective(replicas, "sum of P of " + name, Transfer.allReduce(first)));
+    long firstAt = 0;
+    long secondAt = 0;
+    for (BucketShards bucket : buckets) {
+      Buffer message = first.slice(firstAt, firstElements(bucket, rank));
+      Buffer q = second.slice(secondAt, qElements(bucket, rank));
+      PowerSgd member = new PowerSgd(bucket, rank, replicas, message, q, memory);
+      members.put(bucket.index(), member);
+      exchange.add(new Orthogonalize(member.factors, gram));
+      exchange.add(new ProjectColumns(member.factors, partials));
+      firstAt += message.elements();
+      secondAt += q.elements();
+    }
+    exchange.add(new Collective(replicas, "sum of Q of " + name, Transfer.allReduce(second)));
+    return new CompressorGroup(members, exchange);
   }
 
   /** Whether a matrix's factors are smaller than it is on the wire. */
@@ -80,7 +101,7 @@ final class PowerSgd implements Compressor {
         < matrix.elements() * wire.bytes();
   }
 
-  /** What a bucket's two all-reduces sum. */
+  /** A bucket's share of the two all-reduces. */
   static long messageBytes(BucketShards bucket, int rank) {
     return Float.BYTES * (firstElements(bucket, rank) + qElements(bucket, rank));
   }
@@ -89,29 +110,26 @@ final class PowerSgd implements Compressor {
     return bucket.most(split -> FactorLayout.of(split, rank).end().p() + split.exactElements());
   }
 
+  /** Whole packs, so that the next bucket's Q is aligned. */
   private static long qElements(BucketShards bucket, int rank) {
-    return bucket.most(split -> FactorLayout.of(split, rank).end().q());
+    return Sizes.roundUp(bucket.most(split -> FactorLayout.of(split, rank).end().q()), 4);
   }
 
   @Override
-  public List<Op> allReduce(Buffer shard, ErrorFeedback feedback) {
+  public List<Op> compress(Buffer shard, ErrorFeedback feedback) {
     List<Op> ops = new ArrayList<>(exact.pack(shard));
     if (!feedback.reopened()) {
       ops.add(new WarmStart(factors));
     }
     ops.add(new ProjectRows(factors, shard, feedback));
-    ops.add(new Collective(replicas, "sum of P of " + name, transfers().getFirst()));
-    ops.add(new Orthogonalize(factors, scratch.gram));
-    ops.add(new ProjectColumns(factors, scratch.partials));
-    ops.add(new Collective(replicas, "sum of Q of " + name, transfers().getLast()));
-    ops.add(new MultiplyFactors(factors, feedback, shard));
-    ops.addAll(exact.unpack(shard));
     return ops;
   }
 
   @Override
-  public List<Transfer> transfers() {
-    return List.of(Transfer.allReduce(firstMessage), Transfer.allReduce(factors.q()));
+  public List<Op> decompress(Buffer shard, ErrorFeedback feedback) {
+    List<Op> ops = new ArrayList<>(exact.unpack(shard));
+    ops.add(new MultiplyFactors(factors, feedback, shard));
+    return ops;
   }
 
   /** The matrices are still in the input, from which nothing has been subtracted. */

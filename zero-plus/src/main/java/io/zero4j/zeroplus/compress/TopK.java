@@ -18,7 +18,7 @@ import java.util.Map;
  */
 final class TopK implements Compressor {
   /** What all buckets share, since they take turns. */
-  record SharedBuffers(Buffer inbox, Sparsify.SelectionScratch scratch) {
+  private record SharedBuffers(Buffer inbox, Sparsify.SelectionScratch scratch) {
     static SharedBuffers reserve(
         List<BucketShards> buckets,
         double density,
@@ -48,7 +48,7 @@ final class TopK implements Compressor {
   private final Buffer packed;
   private final ExactRuns exact;
 
-  TopK(
+  private TopK(
       BucketShards bucket,
       double density,
       DataType wire,
@@ -69,20 +69,35 @@ final class TopK implements Compressor {
     exact = new ExactRuns(bucket.mine(), packed.slice(0, bucket.mine().exactElements()), memory);
   }
 
-  @Override
-  public List<Op> allReduce(Buffer shard, ErrorFeedback feedback) {
-    List<Op> ops = new ArrayList<>(exact.pack(shard));
-    ops.add(new Sparsify(layout, table, shard, feedback, residual, message, shared.scratch));
-    ops.add(new Collective(replicas, "top entries of " + name, transfers()));
-    ops.add(new Densify(layout, table, inbox(), replicas.size(), shard));
-    ops.addAll(exact.unpack(shard));
-    return ops;
+  /** Reserves the memory. Each bucket travels alone, and is summed before the next arrives. */
+  static List<CompressorGroup> groups(List<BucketShards> buckets, double density, DataType wire, Communicator replicas, CompressorMemory memory) {
+    SharedBuffers shared = SharedBuffers.reserve(buckets, density, wire, replicas.size(), memory);
+    List<CompressorGroup> groups = new ArrayList<>();
+    for (BucketShards bucket : buckets) {
+      TopK member = new TopK(bucket, density, wire, replicas, shared, memory);
+      groups.add(new CompressorGroup(Map.of(bucket.index(), member), List.of(member.collective())));
+    }
+    return groups;
   }
 
   @Override
-  public List<Transfer> transfers() {
+  public List<Op> compress(Buffer shard, ErrorFeedback feedback) {
+    List<Op> ops = new ArrayList<>(exact.pack(shard));
+    ops.add(new Sparsify(layout, table, shard, feedback, residual, message, shared.scratch));
+    return ops;
+  }
+
+  private Collective collective() {
     Transfer entries = Transfer.allGather(message, inbox());
-    return packed.elements() == 0 ? List.of(entries) : List.of(entries, Transfer.allReduce(packed));
+    return new Collective(
+        replicas, "top entries of " + name, packed.elements() == 0 ? List.of(entries) : List.of(entries, Transfer.allReduce(packed)));
+  }
+
+  @Override
+  public List<Op> decompress(Buffer shard, ErrorFeedback feedback) {
+    List<Op> ops = new ArrayList<>(exact.unpack(shard));
+    ops.add(new Densify(layout, table, inbox(), replicas.size(), shard));
+    return ops;
   }
 
   private Buffer inbox() {

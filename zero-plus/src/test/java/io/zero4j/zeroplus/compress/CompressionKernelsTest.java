@@ -59,16 +59,14 @@ class CompressionKernelsTest {
       Bench bench, List<Parameter> parameters, DataType type, int rank) {
     BucketShards bucket = bucket(parameters, type);
     CompressorMemory memory = memory(bench);
-    var scratch = PowerSgd.KernelScratch.reserve(List.of(bucket), rank, memory);
-    return steps(bench, bucket, memory, new PowerSgd(bucket, rank, TWO, scratch, memory));
+return steps(bench, bucket, memory, PowerSgd.groups(List.of(bucket), rank, TWO, memory).getFirst());
   }
 
   private static List<Op> topK(
       Bench bench, List<Parameter> parameters, DataType type, DataType wire, double density) {
     BucketShards bucket = bucket(parameters, type);
     CompressorMemory memory = memory(bench);
-    var shared = TopK.SharedBuffers.reserve(List.of(bucket), density, wire, TWO.size(), memory);
-    return steps(bench, bucket, memory, new TopK(bucket, density, wire, TWO, shared, memory));
+return steps(bench, bucket, memory, TopK.groups(List.of(bucket), density, wire, TWO, memory).getFirst());
   }
 
   private static CompressorMemory memory(Bench bench) {
@@ -86,12 +84,13 @@ class CompressionKernelsTest {
       end += parameter.elements();
     }
     return new BucketShards(
-        "all", ShardSplit.ofAll(new Segment(entries, end, 1), _ -> true), 0, end, type);
+        0, "all", ShardSplit.ofAll(new Segment(entries, end, 1), _ -> true), 0, end, type);
   }
 
   /** Step 0 has no gradients, step 3 reopens step 2, and step 4 overflows. */
   private static List<Op> steps(
-      Bench bench, BucketShards bucket, CompressorMemory memory, Compressor compressor) {
+      Bench bench, BucketShards bucket, CompressorMemory memory, CompressorGroup group) {
+ Compressor compressor = group.members().values().iterator().next();
     List<Op> ops = new ArrayList<>();
     memory.uploadTables(ops::add);
     for (int step = 0; step < 6; step++) {
@@ -110,9 +109,11 @@ class CompressionKernelsTest {
               bench.floats(DataType.FP32, 0.3f + step),
               bench.floats(DataType.FP32, step % 5 == 0 ? 0 : 1),
               step == 3);
-      for (Op op : compressor.allReduce(shard, feedback)) {
+      ops.addAll(compressor.compress(shard, feedback));
+      for (Op op : group.exchange()) {
         ops.addAll(op instanceof Collective collective ? echo(collective) : List.of(op));
       }
+      ops.addAll(compressor.decompress(shard, feedback));
     }
     return ops;
   }

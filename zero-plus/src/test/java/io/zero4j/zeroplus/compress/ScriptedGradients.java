@@ -1,5 +1,7 @@
 package io.zero4j.zeroplus.compress;
 
+import java.util.stream.Collectors;
+import java.util.LinkedHashMap;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.runtime.host.Counted;
@@ -48,7 +50,7 @@ final class ScriptedGradients {
 
   final List<Parameter> parameters;
   final Trial trial;
-  private final Unit unit;
+  private final List<Unit> units;
   private Script script = NOISE;
   private int microBatches = 1;
 
@@ -59,7 +61,11 @@ final class ScriptedGradients {
       int shardGroup,
       Parameter... parameters) {
     this.parameters = List.of(parameters);
-    unit = Unit.of("all", this.parameters);
+    // Parameters whose names start alike up to a dot share a unit, as do those with no dot.
+    units =
+        this.parameters.stream()
+            .collect(Collectors.groupingBy(each -> "unit " + each.name().replaceAll("[^.]*$", ""), LinkedHashMap::new, Collectors.toList()))
+            .entrySet().stream().map(each -> Unit.of(each.getKey(), each.getValue())).toList();
     ZeroPlusSettings settings =
         new ZeroPlusSettings(
             shardGroup,
@@ -80,7 +86,7 @@ final class ScriptedGradients {
           }
         };
     trial =
-        new Trial(new Toy(List.of(unit)), stage, ranks)
+        new Trial(new Toy(units), stage, ranks)
             .seams(_ -> seams)
             .optimizer(new Sgd(0, 0, false), new RateSchedule.Constant(1), 0);
   }
@@ -128,17 +134,8 @@ final class ScriptedGradients {
    */
   float[] step(Engine engine, int step, int rank) {
     for (int index = 0; index < microBatches; index++) {
-      double scale = engine.lossScale();
-      try (Lease lease = engine.backward(unit)) {
-        for (Parameter parameter : parameters) {
-          Lease.Gradient into = lease.gradient(parameter);
-          float[] values = Toy.values(into.buffer());
-          double[] gradient = script.gradient(parameter, step, rank, index);
-          for (int i = 0; i < values.length; i++) {
-            values[i] = (into.add() ? values[i] : 0) + (float) (scale * gradient[i]);
-          }
-          into.buffer().write(0, values, 0, values.length);
-        }
+      for (Unit unit : units.reversed()) {
+        backward(engine, unit, step, rank, index);
       }
       engine.endMicroBatch(rank + index == 0 ? 1 : 0, 0);
     }
@@ -148,6 +145,21 @@ final class ScriptedGradients {
     parameters.forEach(
         parameter -> engine.readWeights(parameter, (_, values) -> weights.put(values)));
     return weights.array();
+  }
+
+  private void backward(Engine engine, Unit unit, int step, int rank, int microBatch) {
+    double scale = engine.lossScale();
+    try (Lease lease = engine.backward(unit)) {
+      for (Parameter parameter : unit.parameters()) {
+        Lease.Gradient into = lease.gradient(parameter);
+        float[] values = Toy.values(into.buffer());
+        double[] gradient = script.gradient(parameter, step, rank, microBatch);
+        for (int i = 0; i < values.length; i++) {
+          values[i] = (into.add() ? values[i] : 0) + (float) (scale * gradient[i]);
+        }
+        into.buffer().write(0, values, 0, values.length);
+      }
+    }
   }
 
   /** The gradients that a step, counted from 0, was given. */
