@@ -184,6 +184,7 @@ class BenchCommandTest {
   @Test
   void badOptionsAreRefusedBeforeAnythingRuns() {
     assertThat(bench(2, "tradeoff --only stages" + TINY)).contains("choose from stage");
+    assertThat(bench(2, "tradeoff --device cpu --only loss")).contains("needs a job on real data");
     assertThat(bench(2, "collectives --device cpu --ranks 1")).contains("at least 2 ranks");
     assertThat(bench(2, "collectives --device cpu --max-size 1KiB")).contains("two sizes");
     assertThat(

@@ -12,7 +12,6 @@ import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -81,7 +80,8 @@ final class GradientFlow {
     this.weights = weights;
     this.control = control;
     for (Bucket bucket : Reduction.order(wiring.layout())) {
-      queue.add(new State(bucket, memory.get(bucket.index()).gradients().orElseThrow(), queue.size()));
+      queue.add(
+          new State(bucket, memory.get(bucket.index()).gradients().orElseThrow(), queue.size()));
       ofBucket.put(bucket.index(), queue.getLast());
     }
   }
@@ -226,7 +226,8 @@ final class GradientFlow {
     if (total != null && wiring.layout().shards() > 1) {
       reduction.reduceScatter(state.bucket, total, shard, false);
     }
-    if (wiring.reduce().replica().size() == 1 || reduction.allReduce(state.bucket, shard, control.lossFactor())) {
+    if (wiring.reduce().replica().size() == 1
+        || reduction.allReduce(state.bucket, shard, control.lossFactor())) {
       control.measure(state.bucket, shard);
     }
   }
@@ -234,7 +235,9 @@ final class GradientFlow {
   /** A store may lend one shard's gradients at a time, so this runs when none is lent. */
   private void collectLateSums() {
     for (Reduction.LateSum sum : reduction.takeLateSums()) {
-      Objects.requireNonNull(ofBucket.get(sum.bucket().index())).memory.shard()
+      Objects.requireNonNull(ofBucket.get(sum.bucket().index()))
+          .memory
+          .shard()
           .withGradients(
               true,
               shard -> {

@@ -10,6 +10,7 @@ import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.output.Table;
 import io.zero4j.trainer.plan.Comparison;
+import io.zero4j.trainer.plan.CompressionGains;
 import io.zero4j.trainer.plan.Fingerprint;
 import io.zero4j.trainer.plan.Plan;
 import io.zero4j.trainer.plan.PlanText;
@@ -154,6 +155,12 @@ final class PlanCommand implements Callable<Integer> {
       report.put("comparison", comparison.report());
       sections.add(comparison.text());
     }
+    CompressionGains.of(plan, compare)
+        .ifPresent(
+            gains -> {
+              report.put("compression_gains", gains.report());
+              sections.add(gains.text());
+            });
     if (fingerprint || trace != null) {
       addFingerprint(plan);
     }

@@ -157,7 +157,7 @@ class PlanCommandTest {
     plan(job, "--compare")
         .path("comparison")
         .forEach(row -> modes.put(row.path("mode").asText(), row));
-    assertThat(modes.values()).hasSize(13).noneMatch(row -> row.has("refused"));
+    assertThat(modes.values()).hasSize(15).noneMatch(row -> row.has("refused"));
     for (String figure : List.of("/sent_bytes_per_step/cross_node", "/predicted/step_ms")) {
       assertThat(modes.get("stage 3, ZeRO++").at(figure).asDouble())
           .isLessThan(modes.get("stage 3").at(figure).asDouble() * 0.6);

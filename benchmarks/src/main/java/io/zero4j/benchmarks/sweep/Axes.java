@@ -44,7 +44,10 @@ final class Axes {
 
   private void modes(Path swapFolder) {
     for (Mode mode : Mode.all(job.ranks(), ranksPerNode, swapFolder)) {
-      String axis = mode.isPlain() ? "stage" : mode.offloads() ? "offload" : mode.compresses() ? "compression" : "zero++";
+      String axis =
+          mode.isPlain()
+              ? "stage"
+              : mode.offloads() ? "offload" : mode.compresses() ? "compression" : "zero++";
       add(axis, mode.name(), job.ranks(), mode, Map.of());
     }
   }

@@ -1,19 +1,22 @@
 package io.zero4j.benchmarks.sweep;
 
-import io.zero4j.runtime.BadInputException;
-import java.util.stream.Collectors;
-import java.util.function.Consumer;
+import io.zero4j.benchmarks.report.ReportPage;
+import io.zero4j.benchmarks.report.Results;
 import io.zero4j.engine.config.Job;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.plan.Mode;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import io.zero4j.trainer.plan.Mode;
-import io.zero4j.benchmarks.report.ReportPage;
-import io.zero4j.benchmarks.report.Results;
-import io.zero4j.runtime.memory.Sizes;
-import io.zero4j.trainer.job.TrainingJob;
-/** Trains a job on its own data in each way of sending less, and tables the loss against the bytes. */
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+
+/**
+ * Trains a job on its own data in each way of sending less, and tables the loss against the bytes.
+ */
 final class LossSweep {
   /** A run's loss is the mean over this share of its steps, the last. */
   private static final double TAIL = 0.2;
@@ -47,16 +50,29 @@ final class LossSweep {
     Mode hybrid = Mode.stage(3).hybrid(ranksPerNode);
     say.accept("%-30s %13s %8s".formatted("", "out of a node", "loss"));
     boolean ended = true;
-    for (Mode mode : List.of(Mode.stage(3), Mode.stage(3).zeroPlus(ranksPerNode), hybrid.powerSgd(), hybrid.topK(), hybrid)) {
+    for (Mode mode :
+        List.of(
+            Mode.stage(3),
+            Mode.stage(3).zeroPlus(ranksPerNode),
+            hybrid.powerSgd(),
+            hybrid.topK(),
+            hybrid)) {
       Outcome outcome = runner.run(runner.point(mode.name(), mode.settings()));
       Map<String, Object> row = new LinkedHashMap<>(Map.of("point", mode.name()));
       row.putAll(outcome.row());
       if (outcome instanceof Measurement run) {
         List<Double> losses = run.losses();
         double loss =
-            losses.subList((int) ((1 - TAIL) * losses.size()), losses.size()).stream().collect(Collectors.averagingDouble(each -> each));
+            losses.subList((int) ((1 - TAIL) * losses.size()), losses.size()).stream()
+                .collect(Collectors.averagingDouble(each -> each));
         row.put("loss", loss);
-        say.accept(String.format(Locale.ROOT, "%-30s %13s %8.4f", mode.name(), Sizes.format(run.crossNodeBytes()), loss));
+        say.accept(
+            String.format(
+                Locale.ROOT,
+                "%-30s %13s %8.4f",
+                mode.name(),
+                Sizes.format(run.crossNodeBytes()),
+                loss));
       } else {
         ended = false;
         say.accept("%-30s %s: %s".formatted(mode.name(), row.get("status"), row.get("reason")));

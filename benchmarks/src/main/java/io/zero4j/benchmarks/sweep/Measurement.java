@@ -24,7 +24,12 @@ import java.util.TreeMap;
  * @param load see {@link Machine#load}
  */
 public record Measurement(
-    TrainingJob job, Path folder, JsonNode summary, List<Double> stepSeconds, List<Double> losses, double load)
+    TrainingJob job,
+    Path folder,
+    JsonNode summary,
+    List<Double> stepSeconds,
+    List<Double> losses,
+    double load)
     implements Outcome {
   private static final ObjectMapper JSON = new ObjectMapper();
 
@@ -39,7 +44,12 @@ public record Measurement(
       }
       JsonNode summary = JSON.readTree(folder.resolve("summary.json").toFile());
       return new Measurement(
-          job, folder, summary, seconds.subList(warmUpSteps, seconds.size()), losses, Machine.load());
+          job,
+          folder,
+          summary,
+          seconds.subList(warmUpSteps, seconds.size()),
+          losses,
+          Machine.load());
     } catch (IOException e) {
       throw new RunFailedException(
           "cannot read the run in "

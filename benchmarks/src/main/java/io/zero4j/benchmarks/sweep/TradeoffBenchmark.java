@@ -92,15 +92,15 @@ public final class TradeoffBenchmark extends Benchmark {
         Axes.of(job, ranksPerNode, quick, runner.folder().toAbsolutePath());
     requireKnown(axes.keySet(), job.ranks());
     if (only.contains(LOSS)) {
- LossSweep.requireSuitable(job, ranksPerNode);
-}
+      LossSweep.requireSuitable(job, ranksPerNode);
+    }
     axes.keySet().removeIf(axis -> !wants(axis));
 
     // With no points, an earlier sweep's table stays.
     boolean failed = !axes.isEmpty() && !sweep(runner, job, ranksPerNode, axes);
     if (only.contains(LOSS)) {
- failed |= !LossSweep.run(runner, job, ranksPerNode, this::say);
-}
+      failed |= !LossSweep.run(runner, job, ranksPerNode, this::say);
+    }
     if (wants(SCALING)) {
       Scaling.predict(files.isEmpty() ? largeJob() : job, clusters, runner.folder());
       ReportPage.write(runner.folder());

@@ -1,13 +1,13 @@
 package io.zero4j.sharding.exchange;
 
-import java.util.Comparator;
-import java.util.function.Consumer;
-import io.zero4j.sharding.layout.Layout;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.schedule.Lane;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 
 /**
  * The half of an {@link Exchange} that sums gradients: a reduce-scatter within the shard group, and

@@ -1,20 +1,20 @@
 package io.zero4j.trainer.plan;
 
-import java.util.ArrayList;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.output.Table;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import io.zero4j.trainer.plan.cluster.Figure;
 import io.zero4j.zeroplus.compress.GradientCompression;
+import java.math.BigDecimal;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
-import io.zero4j.trainer.output.Table;
-import io.zero4j.trainer.job.TrainingJob;
-import io.zero4j.runtime.comm.Transfer;
-import java.math.BigDecimal;
 
 /**
  * Says on which links gradient compression pays: the predicted step without and with it, as the
@@ -52,13 +52,22 @@ public record CompressionGains(List<String> methods, List<LinkGains> links) {
             ? Map.of("zero_optimization.overlap_comm", job.resolved().prefetch().overlap())
             : Mode.replicated(plan.ranksPerNode()).settings();
     List<String> methods =
-        own.map(each -> List.of(each.method() instanceof GradientCompression.LowRank ? "powersgd" : "topk"))
+        own.map(
+                each ->
+                    List.of(
+                        each.method() instanceof GradientCompression.LowRank ? "powersgd" : "topk"))
             .orElse(List.of("powersgd", "topk"));
     try {
       List<TrainingJob> jobs =
-          Stream.concat(Stream.of("none"), methods.stream()).map(type -> variant(job, layout, type)).toList();
+          Stream.concat(Stream.of("none"), methods.stream())
+              .map(type -> variant(job, layout, type))
+              .toList();
       return Optional.of(
-          new CompressionGains(methods, GIGABITS.parallelStream().map(gigabits -> predict(jobs, plan.cluster(), gigabits)).toList()));
+          new CompressionGains(
+              methods,
+              GIGABITS.parallelStream()
+                  .map(gigabits -> predict(jobs, plan.cluster(), gigabits))
+                  .toList()));
     } catch (BadInputException refused) {
       // The comparison's row for that mode gives the reason.
       return Optional.empty();
@@ -103,16 +112,23 @@ public record CompressionGains(List<String> methods, List<LinkGains> links) {
 
   public String text() {
     Table table =
-        new Table(Stream.concat(Stream.of("Predicted, by link between nodes", "exact step"), methods.stream()).toArray(String[]::new));
+        new Table(
+            Stream.concat(
+                    Stream.of("Predicted, by link between nodes", "exact step"), methods.stream())
+                .toArray(String[]::new));
     for (LinkGains link : links) {
       table.row(
           Stream.concat(
                   Stream.of("  " + name(link), Table.millis(link.exactSeconds)),
-                  link.speedups.stream().map(speedup -> String.format(Locale.ROOT, "%.1f x", speedup)))
+                  link.speedups.stream()
+                      .map(speedup -> String.format(Locale.ROOT, "%.1f x", speedup)))
               .toArray(String[]::new));
     }
     StringBuilder text = new StringBuilder(table.toString());
-    text.append("Compression costs loss, so it pays where a step gets at least " + LEAST_SPEEDUP + " times as fast:\n");
+    text.append(
+        "Compression costs loss, so it pays where a step gets at least "
+            + LEAST_SPEEDUP
+            + " times as fast:\n");
     for (int i = 0; i < methods.size(); i++) {
       String where = "on none of these links";
       for (LinkGains link : links) {

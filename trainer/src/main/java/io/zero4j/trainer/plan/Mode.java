@@ -39,7 +39,8 @@ public record Mode(String name, Map<String, Object> settings) {
   }
 
   /**
-   * The stages, offloading, and on several nodes hybrid sharding, hpZ, all of ZeRO++ and compression.
+   * The stages, offloading, and on several nodes hybrid sharding, hpZ, all of ZeRO++ and
+   * compression.
    *
    * @param swapFolder for the modes that offload to disk
    */

@@ -1,10 +1,12 @@
 package io.zero4j.trainer.plan;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import org.junit.jupiter.api.Test;
-import io.zero4j.trainer.job.TrainingJob;
-import io.zero4j.engine.ZeroConfig;
-import static org.assertj.core.api.Assertions.assertThat;
+
 class CompressionGainsTest {
   private static final String JOB =
       """
@@ -18,20 +20,25 @@ class CompressionGainsTest {
       """;
 
   private static Plan plan(int ranks, String compression) {
-    TrainingJob job = TrainingJob.of(ZeroConfig.parse(JOB + "gradient_compression: {" + compression + "}"), ranks, true);
+    TrainingJob job =
+        TrainingJob.of(
+            ZeroConfig.parse(JOB + "gradient_compression: {" + compression + "}"), ranks, true);
     return Plan.of(job, Cluster.named("h100-ethernet"));
   }
 
   @Test
   void trafficIsThatOfTheLastStep() {
     long exact = plan(16, "type: \"none\"").traffic().crossNodeBytes();
-    assertThat(plan(16, "type: \"powersgd\", start_step: 20").traffic().crossNodeBytes()).isLessThan(exact / 20);
-    assertThat(plan(16, "type: \"powersgd\", start_step: 21").traffic().crossNodeBytes()).isEqualTo(exact);
+    assertThat(plan(16, "type: \"powersgd\", start_step: 20").traffic().crossNodeBytes())
+        .isLessThan(exact / 20);
+    assertThat(plan(16, "type: \"powersgd\", start_step: 21").traffic().crossNodeBytes())
+        .isEqualTo(exact);
   }
 
   @Test
   void compressionPaysOnSlowLinksAlone() {
-    CompressionGains gains = CompressionGains.of(plan(16, "type: \"powersgd\""), false).orElseThrow();
+    CompressionGains gains =
+        CompressionGains.of(plan(16, "type: \"powersgd\""), false).orElseThrow();
     assertThat(gains.links().getFirst().speedups().getFirst()).isGreaterThan(10);
     assertThat(gains.links().getLast().speedups().getFirst()).isLessThan(1.2);
     assertThat(gains.text()).containsPattern("powersgd pays on links of up to 10? Gb/s a rank");

@@ -1,10 +1,5 @@
 package io.zero4j.zeroplus.compress;
 
-import java.util.function.Consumer;
-import java.util.HashMap;
-import java.util.Objects;
-import io.zero4j.sharding.layout.Segment;
-import java.util.stream.Stream;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Communicator;
@@ -16,16 +11,21 @@ import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.exchange.Reduction;
 import io.zero4j.sharding.layout.Bucket;
+import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 
 /**
  * Compresses the all-reduce between replicas, and leaves the reduce-scatter within a shard group to
@@ -88,7 +88,13 @@ public final class CompressedReduction implements Reduction {
         .map(
             bucket -> {
               Segment segment = bucket.trainable().orElseThrow();
-              return new BucketShards(bucket.index(), bucket.name(), ShardSplit.ofAll(segment, compresses), wiring.shardIndex(), segment.shardElements(), wiring.precision().accumulation());
+              return new BucketShards(
+                  bucket.index(),
+                  bucket.name(),
+                  ShardSplit.ofAll(segment, compresses),
+                  wiring.shardIndex(),
+                  segment.shardElements(),
+                  wiring.precision().accumulation());
             })
         .filter(shards -> shards.most(ShardSplit::compressedElements) > 0);
   }
@@ -121,10 +127,13 @@ public final class CompressedReduction implements Reduction {
       return inner.allReduce(bucket, shard, lossFactor);
     }
     Compressor compressor = Objects.requireNonNull(group.members().get(bucket.index()));
-    var feedback = new Compressor.ErrorFeedback(lossFactor, lastVerdict, reopened.remove(bucket.index()));
+    var feedback =
+        new Compressor.ErrorFeedback(lossFactor, lastVerdict, reopened.remove(bucket.index()));
     compressor.compress(shard, feedback).forEach(this::issue);
-    Consumer<Buffer> decompress = into -> compressor.decompress(into, feedback).forEach(this::issue);
-    List<Integer> others = group.members().keySet().stream().filter(index -> index != bucket.index()).toList();
+    Consumer<Buffer> decompress =
+        into -> compressor.decompress(into, feedback).forEach(this::issue);
+    List<Integer> others =
+        group.members().keySet().stream().filter(index -> index != bucket.index()).toList();
     if (!waiting.keySet().containsAll(others)) {
       waiting.put(bucket.index(), new LateSum(bucket, decompress));
       return false;
@@ -167,7 +176,8 @@ public final class CompressedReduction implements Reduction {
   @Override
   public Map<String, Buffer> state() {
     Map<String, Buffer> state = new LinkedHashMap<>(inner.state());
-    groups.forEach(group -> group.members().values().forEach(member -> state.putAll(member.state())));
+    groups.forEach(
+        group -> group.members().values().forEach(member -> state.putAll(member.state())));
     state.put("verdict on the residuals", lastVerdict);
     return state;
   }

@@ -1,15 +1,14 @@
 package io.zero4j.zeroplus.compress;
 
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.op.Op;
 import java.lang.foreign.ValueLayout;
 import java.util.List;
 import java.util.Map;
 
 /**
- * One bucket's part in a compressed all-reduce, as ops to run in turn. Sizes are those of the shard that
- * needs most, so that all ranks issue the same collectives and save the same buffers.
+ * One bucket's part in a compressed all-reduce, as ops to run in turn. Sizes are those of the shard
+ * that needs most, so that all ranks issue the same collectives and save the same buffers.
  */
 interface Compressor {
   /**

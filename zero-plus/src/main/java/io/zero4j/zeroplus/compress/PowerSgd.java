@@ -1,12 +1,12 @@
 package io.zero4j.zeroplus.compress;
 
-import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.op.Op;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -28,7 +28,13 @@ final class PowerSgd implements Compressor {
   private final Factors factors;
   private final ExactRuns exact;
 
-  private PowerSgd(BucketShards bucket, int rank, Communicator replicas, Buffer firstMessage, Buffer q, CompressorMemory memory) {
+  private PowerSgd(
+      BucketShards bucket,
+      int rank,
+      Communicator replicas,
+      Buffer firstMessage,
+      Buffer q,
+      CompressorMemory memory) {
     this.name = bucket.name();
     this.replicas = replicas;
     this.firstMessage = firstMessage;
@@ -43,20 +49,39 @@ final class PowerSgd implements Compressor {
             firstMessage.slice(0, layout.end().p()),
             memory.onDevice(Category.BUFFERS, DataType.FP32, q.elements()),
             q);
-    exact = new ExactRuns(bucket.mine(), firstMessage.slice(layout.end().p(), bucket.mine().exactElements()), memory);
+    exact =
+        new ExactRuns(
+            bucket.mine(),
+            firstMessage.slice(layout.end().p(), bucket.mine().exactElements()),
+            memory);
   }
 
   /**
    * Reserves the memory for buckets that are reduced in this order. A group ends at half of all
    * that is sent, if not sooner, so that backward has something to overlap.
    */
-  static List<CompressorGroup> groups(List<BucketShards> buckets, int rank, Communicator replicas, CompressorMemory memory) {
+  static List<CompressorGroup> groups(
+      List<BucketShards> buckets, int rank, Communicator replicas, CompressorMemory memory) {
     List<FactorLayout> layouts =
-        buckets.stream().flatMap(bucket -> bucket.splits().stream()).map(split -> FactorLayout.of(split, rank)).toList();
+        buckets.stream()
+            .flatMap(bucket -> bucket.splits().stream())
+            .map(split -> FactorLayout.of(split, rank))
+            .toList();
     // The kernels of all buckets take turns, so they share their scratch.
-    Buffer partials = memory.onDevice(Category.BUFFERS, DataType.FP32, CompressorMemory.most(layouts, layout -> layout.end().partials()));
-    Buffer gram = memory.onDevice(Category.BUFFERS, DataType.FP64, CompressorMemory.most(layouts, Orthogonalize::scratchElements));
-    long enough = Math.min(GROUP_BYTES, buckets.stream().mapToLong(bucket -> messageBytes(bucket, rank)).sum() / 2);
+    Buffer partials =
+        memory.onDevice(
+            Category.BUFFERS,
+            DataType.FP32,
+            CompressorMemory.most(layouts, layout -> layout.end().partials()));
+    Buffer gram =
+        memory.onDevice(
+            Category.BUFFERS,
+            DataType.FP64,
+            CompressorMemory.most(layouts, Orthogonalize::scratchElements));
+    long enough =
+        Math.min(
+            GROUP_BYTES,
+            buckets.stream().mapToLong(bucket -> messageBytes(bucket, rank)).sum() / 2);
     List<CompressorGroup> groups = new ArrayList<>();
     int first = 0;
     long bytes = 0;
@@ -72,10 +97,21 @@ final class PowerSgd implements Compressor {
   }
 
   private static CompressorGroup group(
-      List<BucketShards> buckets, int rank, Communicator replicas, Buffer partials, Buffer gram, CompressorMemory memory) {
-    Buffer first = memory.onWire(DataType.FP32, buckets.stream().mapToLong(bucket -> firstElements(bucket, rank)).sum());
-    Buffer second = memory.onWire(DataType.FP32, buckets.stream().mapToLong(bucket -> qElements(bucket, rank)).sum());
-    String name = buckets.getFirst().name() + (buckets.size() > 1 ? " through " + buckets.getLast().name() : "");
+      List<BucketShards> buckets,
+      int rank,
+      Communicator replicas,
+      Buffer partials,
+      Buffer gram,
+      CompressorMemory memory) {
+    Buffer first =
+        memory.onWire(
+            DataType.FP32, buckets.stream().mapToLong(bucket -> firstElements(bucket, rank)).sum());
+    Buffer second =
+        memory.onWire(
+            DataType.FP32, buckets.stream().mapToLong(bucket -> qElements(bucket, rank)).sum());
+    String name =
+        buckets.getFirst().name()
+            + (buckets.size() > 1 ? " through " + buckets.getLast().name() : "");
     Map<Integer, Compressor> members = new LinkedHashMap<>();
     List<Op> exchange = new ArrayList<>();
     exchange.add(new Collective(replicas, "sum of P of " + name, Transfer.allReduce(first)));

@@ -70,7 +70,12 @@ final class TopK implements Compressor {
   }
 
   /** Reserves the memory. Each bucket travels alone, and is summed before the next arrives. */
-  static List<CompressorGroup> groups(List<BucketShards> buckets, double density, DataType wire, Communicator replicas, CompressorMemory memory) {
+  static List<CompressorGroup> groups(
+      List<BucketShards> buckets,
+      double density,
+      DataType wire,
+      Communicator replicas,
+      CompressorMemory memory) {
     SharedBuffers shared = SharedBuffers.reserve(buckets, density, wire, replicas.size(), memory);
     List<CompressorGroup> groups = new ArrayList<>();
     for (BucketShards bucket : buckets) {
@@ -90,7 +95,9 @@ final class TopK implements Compressor {
   private Collective collective() {
     Transfer entries = Transfer.allGather(message, inbox());
     return new Collective(
-        replicas, "top entries of " + name, packed.elements() == 0 ? List.of(entries) : List.of(entries, Transfer.allReduce(packed)));
+        replicas,
+        "top entries of " + name,
+        packed.elements() == 0 ? List.of(entries) : List.of(entries, Transfer.allReduce(packed)));
   }
 
   @Override

@@ -59,14 +59,16 @@ class CompressionKernelsTest {
       Bench bench, List<Parameter> parameters, DataType type, int rank) {
     BucketShards bucket = bucket(parameters, type);
     CompressorMemory memory = memory(bench);
-return steps(bench, bucket, memory, PowerSgd.groups(List.of(bucket), rank, TWO, memory).getFirst());
+    return steps(
+        bench, bucket, memory, PowerSgd.groups(List.of(bucket), rank, TWO, memory).getFirst());
   }
 
   private static List<Op> topK(
       Bench bench, List<Parameter> parameters, DataType type, DataType wire, double density) {
     BucketShards bucket = bucket(parameters, type);
     CompressorMemory memory = memory(bench);
-return steps(bench, bucket, memory, TopK.groups(List.of(bucket), density, wire, TWO, memory).getFirst());
+    return steps(
+        bench, bucket, memory, TopK.groups(List.of(bucket), density, wire, TWO, memory).getFirst());
   }
 
   private static CompressorMemory memory(Bench bench) {
@@ -90,7 +92,7 @@ return steps(bench, bucket, memory, TopK.groups(List.of(bucket), density, wire, 
   /** Step 0 has no gradients, step 3 reopens step 2, and step 4 overflows. */
   private static List<Op> steps(
       Bench bench, BucketShards bucket, CompressorMemory memory, CompressorGroup group) {
- Compressor compressor = group.members().values().iterator().next();
+    Compressor compressor = group.members().values().iterator().next();
     List<Op> ops = new ArrayList<>();
     memory.uploadTables(ops::add);
     for (int step = 0; step < 6; step++) {

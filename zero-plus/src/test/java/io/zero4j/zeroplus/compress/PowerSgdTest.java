@@ -60,9 +60,24 @@ class PowerSgdTest {
   @ValueSource(ints = {1, 2})
   void bucketsThatTravelTogetherFollowItToo(int microBatches) {
     ScriptedGradients job =
-        new ScriptedGradients(lowRank(3, 3), 0, 2, 2, tensor("a.w", 40, 31), tensor("b.w", 20, 31), tensor("c.bias", 5), tensor("d.w", 30, 21))
+        new ScriptedGradients(
+                lowRank(3, 3),
+                0,
+                2,
+                2,
+                tensor("a.w", 40, 31),
+                tensor("b.w", 20, 31),
+                tensor("c.bias", 5),
+                tensor("d.w", 30, 21))
             .microBatches(microBatches);
-    assertFollows(job, 3, 2, 1, new Expected("a.w", 0, 40, 31), new Expected("b.w", 1240, 20, 31), new Expected("d.w", 1865, 30, 21));
+    assertFollows(
+        job,
+        3,
+        2,
+        1,
+        new Expected("a.w", 0, 40, 31),
+        new Expected("b.w", 1240, 20, 31),
+        new Expected("d.w", 1865, 30, 21));
   }
 
   private static void assertFollows(

@@ -1,7 +1,5 @@
 package io.zero4j.zeroplus.compress;
 
-import java.util.stream.Collectors;
-import java.util.LinkedHashMap;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.runtime.host.Counted;
@@ -22,10 +20,12 @@ import io.zero4j.sharding.testing.Trial;
 import io.zero4j.zeroplus.ZeroPlusExchange;
 import io.zero4j.zeroplus.ZeroPlusSettings;
 import java.nio.FloatBuffer;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Optional;
 import java.util.SplittableRandom;
 import java.util.function.BiFunction;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /**
@@ -64,8 +64,15 @@ final class ScriptedGradients {
     // Parameters whose names start alike up to a dot share a unit, as do those with no dot.
     units =
         this.parameters.stream()
-            .collect(Collectors.groupingBy(each -> "unit " + each.name().replaceAll("[^.]*$", ""), LinkedHashMap::new, Collectors.toList()))
-            .entrySet().stream().map(each -> Unit.of(each.getKey(), each.getValue())).toList();
+            .collect(
+                Collectors.groupingBy(
+                    each -> "unit " + each.name().replaceAll("[^.]*$", ""),
+                    LinkedHashMap::new,
+                    Collectors.toList()))
+            .entrySet()
+            .stream()
+            .map(each -> Unit.of(each.getKey(), each.getValue()))
+            .toList();
     ZeroPlusSettings settings =
         new ZeroPlusSettings(
             shardGroup,

@@ -41,7 +41,7 @@ public final class Rehearsal {
    */
   public Rehearsal(TrainingJob planned, int ranksPerNode, double cores) {
     this.cores = cores;
-    this.job = asInLastStep(planned);
+    this.job = compressingAsInLastStep(asInLastStep(planned));
     this.ranksPerNode = ranksPerNode;
     boolean whole = job.batch().accumulation() <= 2 * SHORT_ACCUMULATION;
     shorter = take(whole ? job : accumulating(SHORT_ACCUMULATION));
@@ -63,6 +63,18 @@ public final class Rehearsal {
     long step = exactFrom.getAsLong() <= job.config().job().train().steps() ? 1 : STEPS + 1;
     return job.with(
         Map.of("zero_optimization.zeropp_exact_gradients_from_step", step), job.ranks());
+  }
+
+  /** By that step, they may also have come to be compressed. */
+  private static TrainingJob compressingAsInLastStep(TrainingJob job) {
+    return job.resolved()
+        .zeroPlus()
+        .compression()
+        .map(
+            compression ->
+                compression.startStep() <= job.config().job().train().steps() ? 1 : STEPS + 1)
+        .map(step -> job.with(Map.of("gradient_compression.start_step", step), job.ranks()))
+        .orElse(job);
   }
 
   private TrainingJob accumulating(int microBatches) {
