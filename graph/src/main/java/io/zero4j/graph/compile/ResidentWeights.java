@@ -2,7 +2,6 @@ package io.zero4j.graph.compile;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
@@ -18,6 +17,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Consumer;
 import java.util.function.ToLongFunction;
 
 /**
@@ -28,14 +28,17 @@ public final class ResidentWeights implements MicroBatch, Lease {
   private static final int CHUNK_ELEMENTS = 1 << 20;
 
   private final Map<Parameter, Buffer> weights = new LinkedHashMap<>();
-  private final Stream stream;
+  private final Consumer<Op> queue;
+  private final Runnable drain;
   private final Buffer staging;
 
   /**
    * Reserves the weights as the engine lays out a unit of one group, so that stacks lie end to end.
    */
-  public ResidentWeights(List<Unit> units, DataType type, MemoryArena arena, Stream stream) {
-    this.stream = stream;
+  public ResidentWeights(
+      List<Unit> units, DataType type, MemoryArena arena, Consumer<Op> queue, Runnable drain) {
+    this.queue = queue;
+    this.drain = drain;
     staging = arena.reserve(Placement.STAGING, Category.BUFFERS, type, CHUNK_ELEMENTS);
     ToLongFunction<Parameter> room =
         each -> Sizes.roundUp(each.paddedElements(), Segment.ALIGNMENT_ELEMENTS);
@@ -61,7 +64,7 @@ public final class ResidentWeights implements MicroBatch, Lease {
             parameter.initializer().fill(first, values);
             staging.write(0, values, 0, values.length);
             launch(new Copy(staging.slice(0, values.length), buffer.slice(first, values.length)));
-            stream.synchronize();
+            drain.run();
           }
         });
   }
@@ -78,7 +81,7 @@ public final class ResidentWeights implements MicroBatch, Lease {
 
   @Override
   public void launch(Op op) {
-    stream.launch(op);
+    queue.accept(op);
   }
 
   @Override

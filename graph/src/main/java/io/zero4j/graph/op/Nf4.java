@@ -24,7 +24,7 @@ public record Nf4(Initializer source, long elements) implements EncodedWeights {
           -1f,
           -0.6961928f,
           -0.52507305f,
-          -0.39491749f,
+          -0.3949175f,
           -0.28444138f,
           -0.18477343f,
           -0.091050036f,
