@@ -49,12 +49,18 @@ class Gpt2(nn.Module):
 class Llama(nn.Module):
     """Transformers' own layers, under a loss that can be compiled together with the head."""
 
-    def __init__(self, config: dict) -> None:
+    def __init__(self, config: dict, lora_rank: int) -> None:
         super().__init__()
         from transformers import AutoConfig, AutoModelForCausalLM
 
         settings = AutoConfig.for_model(**{**config, "use_cache": False})
-        self.inner = AutoModelForCausalLM.from_config(settings, attn_implementation="sdpa", dtype=torch.float32)
+        dtype = torch.bfloat16 if lora_rank else torch.float32  # a frozen base needs no masters
+        self.inner = AutoModelForCausalLM.from_config(settings, attn_implementation="sdpa", dtype=dtype)
+        if lora_rank:
+            from peft import LoraConfig, get_peft_model
+
+            # It changes the model in place, and keeps the adapters in fp32.
+            get_peft_model(self.inner, LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear"))
         self.head_loss = head_loss
 
     @property
@@ -71,5 +77,5 @@ class Llama(nn.Module):
         return self.head_loss(decoder.norm(x), self.inner.lm_head.weight, targets)
 
 
-def build(config: dict) -> nn.Module:
-    return Gpt2(config) if config["model_type"] == "gpt2" else Llama(config)
+def build(config: dict, lora_rank: int) -> nn.Module:
+    return Gpt2(config) if config["model_type"] == "gpt2" else Llama(config, lora_rank)

@@ -102,6 +102,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(number, type=int, required=True)
     for flag in ("--shard", "--compile", "--graph", "--offload"):
         parser.add_argument(flag, action="store_true")
+    parser.add_argument("--lora", type=int, default=0, metavar="RANK", help="train PEFT adapters on all linear layers of a Llama")
     parser.add_argument("--wait", action="store_true", help="start when a line comes on standard input")
     parser.add_argument("--precompile", action="store_true", help="only fill Inductor's cache, with a model of two blocks")
     return parser.parse_args()
@@ -117,7 +118,7 @@ def main() -> None:
     attention = fastest_attention(config, args) if gpu and not args.precompile else SDPBackend.CUDNN_ATTENTION
 
     with torch.device(args.device):
-        model = models.build(config)
+        model = models.build(config, args.lora)
         ids, targets = (torch.randint(config["vocab_size"], (args.batch, args.length)) for _ in range(2))
     if args.compile:
         # A cached block holds the attention that it was compiled with.
@@ -130,7 +131,8 @@ def main() -> None:
     if gpu:
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, weight_decay=0.1, fused=True, capturable=args.graph)
+    trained = [weight for weight in model.parameters() if weight.requires_grad]
+    optimizer = torch.optim.AdamW(trained, lr=1e-4, weight_decay=0.1, fused=True, capturable=args.graph)
 
     def passes() -> None:
         with torch.autocast(args.device, torch.bfloat16, enabled=gpu and not args.shard, cache_enabled=False):
@@ -139,7 +141,7 @@ def main() -> None:
 
     def step() -> None:
         passes()
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        nn.utils.clip_grad_norm_(trained, 1.0)
         optimizer.step()
         optimizer.zero_grad()
 

@@ -31,6 +31,7 @@ class PublicApiTest {
           "io.zero4j.sharding",
           "io.zero4j.graph",
           "io.zero4j.engine",
+          "io.zero4j.trainer",
           "io.zero4j.nd4j");
   private static final Pattern ROW = Pattern.compile("\\| `(io\\.zero4j\\.\\w+)` \\|(.*)");
   private static final Pattern NAME = Pattern.compile("`([\\w.]+)`");

@@ -179,8 +179,8 @@ final class SoakBenchmark extends Benchmark {
                 site,
                 stop,
                 step -> {
-                  if (leads && step % (steps / READINGS) == 0) {
-                    read(step, site.device());
+                  if (leads && step.step() % (steps / READINGS) == 0) {
+                    read(step.step(), site.device());
                   }
                 });
       } finally {

@@ -67,6 +67,21 @@ public final class ZeroConfig {
     return new ZeroConfig(layers);
   }
 
+  /** What {@link Builder#set} is given, as {@code --set} takes it. */
+  @Internal
+  public static String assignment(String key, @Nullable Object value) {
+    try {
+      Object plain = value instanceof Path path ? path.toString() : value;
+      return key
+          + "="
+          + (plain instanceof Number || plain instanceof Boolean
+              ? plain
+              : Json.MAPPER.writeValueAsString(plain));
+    } catch (JsonProcessingException e) {
+      throw new BadInputException(key + ": give a boolean, number, string, path, list or map", e);
+    }
+  }
+
   /** This config for a run of {@code steps}, which is what its {@code train.epochs} come to. */
   @Internal
   public ZeroConfig withCountedSteps(int steps) {
@@ -160,18 +175,8 @@ public final class ZeroConfig {
      *     the default
      */
     public Builder set(String key, @Nullable Object value) {
-      try {
-        Object plain = value instanceof Path path ? path.toString() : value;
-        assignments.add(
-            key
-                + "="
-                + (plain instanceof Number || plain instanceof Boolean
-                    ? plain
-                    : Json.MAPPER.writeValueAsString(plain)));
-        return this;
-      } catch (JsonProcessingException e) {
-        throw new BadInputException(key + ": give a boolean, number, string, path, list or map", e);
-      }
+      assignments.add(assignment(key, value));
+      return this;
     }
 
     /**

@@ -14,12 +14,16 @@ import java.util.List;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** The Hugging Face folder that a model is saved to, and what an earlier export has left there. */
+/** The folder that a model or an adapter is saved to, and what an earlier export has left there. */
 public record ExportFolder(Path path) {
   /** Left in place, any of these could be loaded instead of the new weights. */
   private static final Pattern MODEL_FILES =
       Pattern.compile(
           "config\\.json|model(-\\d+-of-\\d+)?\\.safetensors|model\\.safetensors\\.index\\.json");
+
+  /** Transformers would put an adapter on top of the weights that lie beside it. */
+  private static final Pattern ADAPTER_FILES =
+      Pattern.compile("adapter_config\\.json|adapter_model\\.(safetensors|bin)");
 
   /** As we lay out a config. Python puts no space before a colon. */
   private static final Pattern OUR_CONFIG =
@@ -27,7 +31,11 @@ public record ExportFolder(Path path) {
 
   /** The config and the weights that are here, whoever wrote them. */
   public List<Path> modelFiles() {
-    return OwnedFiles.entries(path).stream().filter(ExportFolder::isModelFile).toList();
+    return OwnedFiles.entries(path).stream()
+        .filter(
+            file ->
+                isModelFile(file) || ADAPTER_FILES.matcher(file.getFileName().toString()).matches())
+        .toList();
   }
 
   private static boolean isModelFile(Path file) {

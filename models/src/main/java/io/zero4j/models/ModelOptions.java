@@ -32,6 +32,11 @@ public record ModelOptions(
     return new ModelOptions(seed, OptionalDouble.empty(), NamePatterns.NONE, NamePatterns.NONE);
   }
 
+  /** These, with adapters. */
+  public ModelOptions with(Lora adapters) {
+    return new ModelOptions(seed, dropout, frozen, undecayed, Optional.of(adapters));
+  }
+
   Parameter treat(Parameter parameter) {
     if (parameter.isFrozen() || frozen.match(parameter.name())) {
       return parameter.frozen();

@@ -19,6 +19,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.UnaryOperator;
 
 /**
  * Saves a model as a Hugging Face folder, holding only a piece of its weights at a time. Reading
@@ -35,6 +36,18 @@ public final class ModelWriter {
     /** Hands all of a parameter's elements to {@code sink}, in order and without padding. */
     void read(Parameter parameter, WeightSink sink);
   }
+
+  /**
+   * What a folder is to hold.
+   *
+   * @param shards each file's parameters, in order
+   * @param spelling gives a parameter's name in its file
+   */
+  public record Layout(
+      Map<String, List<Parameter>> shards,
+      UnaryOperator<String> spelling,
+      String configName,
+      String config) {}
 
   private final Path folder;
   private final Replacement.Output out;
@@ -64,27 +77,40 @@ public final class ModelWriter {
    * @throws RunFailedException if the files cannot be written
    */
   public static void write(LanguageModel model, Weights weights, Path folder, Export export) {
+    String dtype = Objects.requireNonNull(TORCH_TYPES.get(export.type()));
+    String config = ConfigFile.parse(model.configJson(), ConfigFile.NAME).withType(dtype);
+    Map<String, List<Parameter>> shards = shards(model.parameters(), export);
+    write(
+        new Layout(shards, UnaryOperator.identity(), ConfigFile.NAME, config),
+        weights,
+        folder,
+        export);
+  }
+
+  /** The same for any {@code layout}. */
+  public static void write(Layout layout, Weights weights, Path folder, Export export) {
     ExportFolder target = new ExportFolder(folder);
     try (Replacement files = target.owned().replace()) {
-      Map<String, List<Parameter>> shards = shards(model.parameters(), export);
-      for (Map.Entry<String, List<Parameter>> shard : shards.entrySet()) {
+      long bytes = 0;
+      for (Map.Entry<String, List<Parameter>> shard : layout.shards.entrySet()) {
         try (Replacement.Output out = files.create(shard.getKey())) {
-          out.write(Safetensors.header(shard.getValue(), export.type()));
+          out.write(Safetensors.header(shard.getValue(), layout.spelling, export.type()));
           ModelWriter writer = new ModelWriter(folder, out, export.type());
-          shard.getValue().forEach(parameter -> writer.append(parameter, weights));
+          for (Parameter parameter : shard.getValue()) {
+            writer.append(parameter, weights);
+            bytes += parameter.elements() * export.type().bytes();
+          }
         }
       }
-      if (shards.size() > 1) {
-        String index = Safetensors.index(shards, model.parameterCount() * export.type().bytes());
+      if (layout.shards.size() > 1) {
+        String index = Safetensors.index(layout.shards, bytes);
         files.write(Safetensors.INDEX, index.getBytes(StandardCharsets.UTF_8));
       }
       for (Map.Entry<String, byte[]> companion : export.companions().files().entrySet()) {
         files.write(companion.getKey(), companion.getValue());
       }
       // Last, since no reader takes a folder without it.
-      String dtype = Objects.requireNonNull(TORCH_TYPES.get(export.type()));
-      String config = ConfigFile.parse(model.configJson(), ConfigFile.NAME).withType(dtype);
-      files.write(ConfigFile.NAME, config.getBytes(StandardCharsets.UTF_8));
+      files.write(layout.configName, layout.config.getBytes(StandardCharsets.UTF_8));
       files.commit(target.outdated());
     } catch (IOException e) {
       throw failure(folder, e);

@@ -16,8 +16,6 @@ import java.util.OptionalDouble;
  * BadInputException}.
  */
 public final class Models {
-  private static final String ADAPTER = ".*\\.lora_[AB]\\.weight";
-
   private Models() {}
 
   /** The names that {@link #fromPreset} knows. */
@@ -46,6 +44,13 @@ public final class Models {
         Family.of(ConfigFile.parse(json, source), options.dropout()), fresh -> fresh, options);
   }
 
+  /** The model of another's {@link LanguageModel#configJson}, with first weights from there. */
+  public static LanguageModel fromSource(
+      String json, ParameterSource source, ModelOptions options) {
+    return build(
+        Family.of(ConfigFile.parse(json, ConfigFile.NAME), options.dropout()), source, options);
+  }
+
   /** As {@link #fromConfig(String, String, ModelOptions)}, but a misspelt key is refused. */
   public static LanguageModel fromInlineConfig(String json, String source, ModelOptions options) {
     return build(familyOf(ConfigFile.parse(json, source), options), fresh -> fresh, options);
@@ -62,6 +67,11 @@ public final class Models {
    */
   public static LanguageModel fromFolder(Path folder, ModelOptions options) {
     if (!Files.isRegularFile(folder.resolve(ConfigFile.NAME))) {
+      if (Files.exists(folder.resolve(ConfigFile.OF_ADAPTER))) {
+        throw new BadInputException(
+            folder
+                + " is an adapter, not a model: name its base in model.path, and it in model.adapter; or make a model of both with `zero4j merge MODEL ADAPTER DIR`");
+      }
       throw new BadInputException(
           "%s is not a folder with a %s: point model.path at a Hugging Face folder on this machine, such as a run's model/ or what `zero4j export` makes of a checkpoint. Nothing is downloaded: `hf download NAME --local-dir FOLDER` fetches one from the Hub"
               .formatted(folder, ConfigFile.NAME));
@@ -69,8 +79,7 @@ public final class Models {
     Family family = familyOf(ConfigFile.read(folder.resolve(ConfigFile.NAME)), options);
     StoredWeights stored = StoredWeights.open(folder);
     family.respell(stored);
-    LanguageModel model =
-        build(family, fresh -> fresh.name().matches(ADAPTER) ? fresh : stored.take(fresh), options);
+    LanguageModel model = build(family, stored::take, options);
     stored.checkAllTaken();
     return model;
   }

@@ -4,7 +4,10 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.device.GpuBackend;
+import io.zero4j.trainer.launch.Hardware;
+import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
@@ -23,7 +26,11 @@ final class JobArguments extends JobFiles {
    * resolved.
    */
   ZeroConfig load() {
-    ZeroConfig config = read();
+    return complete(read());
+  }
+
+  /** Returns {@code config} if its job can be read. */
+  ZeroConfig complete(ZeroConfig config) {
     if (!config.job().isComplete()) {
       config
           .review(
@@ -44,6 +51,17 @@ final class JobArguments extends JobFiles {
   /** {@code --ranks}, else {@code runtime.ranks}. */
   OptionalInt ranks(ZeroConfig config) {
     return ranks != null ? ranks() : config.job().ranks();
+  }
+
+  /** What the job runs on. A launcher's only process may still start ranks of its own. */
+  Hardware hardware(ZeroConfig config, Optional<Job.DeviceChoice> device, Optional<Launch> launch) {
+    Job.DeviceChoice choice = device.orElse(config.job().device());
+    OptionalInt wanted = ranks(config);
+    if (launch.isPresent() && (launch.get().size() > 1 || wanted.isEmpty())) {
+      return Hardware.under(launch.get(), choice, wanted, GpuBackend.find());
+    }
+    return Hardware.choose(
+        choice, wanted, GpuBackend.find(), "1".equals(System.getenv(GpuBackend.SHARE_GPU)));
   }
 
   /** Where the job would run if it were started on this machine, without a launcher. */

@@ -4,6 +4,7 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Layer;
 import io.zero4j.models.file.Safetensors;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Internal;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -12,6 +13,7 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 /** The files and assignments that describe a job, which commands share as a picocli mixin. */
+@Internal
 public class JobFiles {
   @Parameters(
       paramLabel = "FILE",
@@ -35,9 +37,21 @@ public class JobFiles {
 
   /** The merged files and assignments, of which only the syntax is checked. */
   public ZeroConfig read() {
+    return ZeroConfig.unchecked(layers());
+  }
+
+  /** The same, over and under a command's own assignments. */
+  ZeroConfig between(List<String> defaults, List<String> overrides) {
+    List<Layer> layers = layers();
+    layers.addFirst(Layer.assign("the default", defaults));
+    layers.add(Layer.assign("the command", overrides));
+    return ZeroConfig.unchecked(layers);
+  }
+
+  private List<Layer> layers() {
     List<Layer> layers = new ArrayList<>(files.stream().map(JobFiles::layerOf).toList());
     layers.add(Layer.assign("--set", assignments));
-    return ZeroConfig.unchecked(layers);
+    return layers;
   }
 
   /** A model or data in place of a config gets its own cure: the parser's would mislead. */
@@ -60,6 +74,10 @@ public class JobFiles {
 
   public List<Path> files() {
     return files;
+  }
+
+  List<String> assignments() {
+    return assignments;
   }
 
   /** The files and assignments, as words for another command. */

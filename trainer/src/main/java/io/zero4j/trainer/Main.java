@@ -1,5 +1,6 @@
 package io.zero4j.trainer;
 
+import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.host.UserHome;
 import io.zero4j.trainer.launch.Failure;
 import io.zero4j.trainer.launch.RankProcesses;
@@ -28,11 +29,14 @@ import picocli.CommandLine.UnmatchedArgumentException;
       CheckCommand.class,
       PreviewCommand.class,
       PlanCommand.class,
+      EvalCommand.class,
       ExportCommand.class,
+      MergeCommand.class,
       DoctorCommand.class,
       SelftestCommand.class,
       CompletionCommand.class
     })
+@Internal
 public final class Main {
   /** The heading under which each command's help shows its examples. */
   static final String EXAMPLES = "%nExamples:%n";

@@ -1,21 +1,9 @@
 package io.zero4j.trainer;
 
-import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Job;
-import io.zero4j.runtime.cluster.Launch;
-import io.zero4j.runtime.device.GpuBackend;
-import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Failure;
-import io.zero4j.trainer.launch.Hardware;
-import io.zero4j.trainer.launch.RankProcesses;
-import io.zero4j.trainer.launch.Supervisor;
-import io.zero4j.trainer.launch.TrainingLaunch;
-import io.zero4j.trainer.output.Start;
 import java.nio.file.Path;
-import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
-import java.util.OptionalInt;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -24,7 +12,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
-/** {@code zero4j train}: turns the options into a {@link TrainingLaunch}. */
+/** {@code zero4j train}: turns the options into a {@link Trainer}. */
 @Command(
     name = "train",
     description = "Trains a model, and writes its metrics and weights.",
@@ -65,31 +53,14 @@ final class TrainCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    Optional<Launch> launch = Launch.detect(System.getenv());
-    ZeroConfig config = arguments.load();
-    Hardware hardware = hardware(config, launch);
-    boolean restarted = RankProcesses.child().filter(RankProcesses.Child::restarted).isPresent();
-    List<String> words = spec.root().commandLine().getParseResult().originalArgs();
-    TrainingLaunch training =
-        new TrainingLaunch(
-            TrainingJob.of(config, hardware.ranks(), hardware.isGpu()),
-            hardware,
-            launch.orElseGet(Launch::alone),
-            Optional.ofNullable(output),
-            Start.of(config.job().saving(), overwrite, restarted),
-            new Supervisor(Main.class, words, arguments.files(), maxRestarts),
-            spec.commandLine().getErr());
-    return training.run() ? 0 : Failure.TERMINATED;
-  }
-
-  /** A launcher's only process may still start ranks of its own. */
-  private Hardware hardware(ZeroConfig config, Optional<Launch> launch) {
-    Job.DeviceChoice choice = Objects.requireNonNullElse(device, config.job().device());
-    OptionalInt ranks = arguments.ranks(config);
-    if (launch.isPresent() && (launch.get().size() > 1 || ranks.isEmpty())) {
-      return Hardware.under(launch.get(), choice, ranks, GpuBackend.find());
+    Trainer trainer =
+        new Trainer(arguments, Optional.ofNullable(device))
+            .overwrite(overwrite)
+            .maxRestarts(maxRestarts)
+            .console(spec.commandLine().getErr());
+    if (output != null) {
+      trainer.output(output);
     }
-    return Hardware.choose(
-        choice, ranks, GpuBackend.find(), "1".equals(System.getenv(GpuBackend.SHARE_GPU)));
+    return trainer.launch().isPresent() ? 0 : Failure.TERMINATED;
   }
 }

@@ -1,7 +1,5 @@
-/** The command line: {@code train}, {@code check} and {@code doctor}. */
-@Internal
+/** {@link io.zero4j.trainer.Trainer}, which runs a job from Java, and the command line over it. */
 @NullMarked
 package io.zero4j.trainer;
 
-import io.zero4j.runtime.Internal;
 import org.jspecify.annotations.NullMarked;

@@ -42,6 +42,8 @@ class ReferenceTest {
         Arguments.of("gpt2-sgd", 3, 1, "", FP32),
         Arguments.of("llama-adamw", 3, 3, "--set model.recompute=true", FP32),
         Arguments.of("llama-adamw", 1, 1, BF16, HALF),
+        Arguments.of("llama-lora", 3, 2, "--set model.recompute=true", FP32),
+        Arguments.of("llama-lora", 1, 1, BF16, HALF),
         Arguments.of("qwen3", 3, 2, "", FP32),
         Arguments.of("qwen3", 2, 1, BF16, HALF),
         Arguments.of("mistral", 1, 1, "", FP32),
@@ -113,15 +115,19 @@ class ReferenceTest {
     }
 
     Map<String, float[]> last = weights(folder.resolve("final.safetensors"));
-    double movement = distance(weights(folder.resolve("model/model.safetensors")), last);
-    assertThat(distance(weights(output.resolve("model/model.safetensors")), last) / movement)
+    String trained =
+        Files.exists(folder.resolve("adapter"))
+            ? "adapter/adapter_model.safetensors"
+            : "model/model.safetensors";
+    double movement = distance(weights(folder.resolve(trained)), last);
+    assertThat(distance(weights(output.resolve(trained)), last) / movement)
         .isLessThan(20 * tolerance);
   }
 
   /**
    * Reads safetensors without the product's reader, which shares its writer's view of the format.
    */
-  private static Map<String, float[]> weights(Path file) throws IOException {
+  static Map<String, float[]> weights(Path file) throws IOException {
     byte[] bytes = Files.readAllBytes(file);
     MemorySegment all = MemorySegment.ofArray(bytes);
     int headerBytes = (int) all.get(JAVA_LONG_UNALIGNED, 0);

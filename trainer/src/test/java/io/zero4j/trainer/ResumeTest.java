@@ -173,7 +173,8 @@ class ResumeTest {
                 new Admission(
                     new Start(false, true, Optional.empty()),
                     new JobInputs(List.of()),
-                    Optional.empty()))) {
+                    Optional.empty(),
+                    false))) {
       train("run", "--set train.resume=true").refused("another job");
     }
   }

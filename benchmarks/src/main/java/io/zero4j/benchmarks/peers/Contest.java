@@ -1,5 +1,6 @@
 package io.zero4j.benchmarks.peers;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
@@ -22,9 +23,13 @@ record Contest(
      * they send the same bytes.
      */
     TWO_RANKS,
+    /** Adapters on all linear layers, beside PEFT. It runs only where it is named. */
+    LORA,
     /** fp32, against unsharded eager PyTorch. */
     CPU
   }
+
+  private static final int LORA_RANK = 16;
 
   static final List<Contest> ALL =
       List.of(
@@ -34,6 +39,17 @@ record Contest(
           ofPreset("llama", "llama-1b", 8, 15, Kind.PLAIN),
           ofPreset("offloaded", "gpt2-1.5b", 8, 4, Kind.OFFLOADED),
           ofPreset("two-ranks", "gpt2-124m", 8, 15, Kind.TWO_RANKS),
+          new Contest(
+              "llama-8b",
+              Map.of(
+                  "preset",
+                  "llama-8b",
+                  "lora",
+                  Map.of("r", LORA_RANK, "lora_alpha", 2 * LORA_RANK)),
+              2,
+              2048,
+              10,
+              Kind.LORA),
           new Contest(
               "cpu",
               Map.of(
@@ -64,6 +80,10 @@ record Contest(
 
   boolean onGpu() {
     return kind != Kind.CPU;
+  }
+
+  boolean runsByDefault() {
+    return onGpu() && kind != Kind.LORA;
   }
 
   int ranks() {
@@ -99,6 +119,12 @@ record Contest(
 
   /** Its sizes, for {@code peer.py}. */
   List<String> peerArguments() {
-    return List.of("--batch", "" + batch, "--length", "" + length, "--steps", "" + timedSteps);
+    List<String> words =
+        new ArrayList<>(
+            List.of("--batch", "" + batch, "--length", "" + length, "--steps", "" + timedSteps));
+    if (kind == Kind.LORA) {
+      words.addAll(List.of("--lora", "" + LORA_RANK));
+    }
+    return words;
   }
 }

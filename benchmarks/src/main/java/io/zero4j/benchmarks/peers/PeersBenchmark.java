@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -35,7 +36,7 @@ public final class PeersBenchmark extends Benchmark {
   @Parameters(
       paramLabel = "ROW",
       description =
-          "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks or cpu. By default, all on the GPU.")
+          "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks; and, only if named, llama-8b with LoRA, or cpu.")
   private List<String> names = new ArrayList<>();
 
   @Option(
@@ -62,7 +63,7 @@ public final class PeersBenchmark extends Benchmark {
   @Option(
       names = "--python",
       paramLabel = "PATH",
-      description = "A Python with PyTorch, and Transformers for llama.")
+      description = "A Python with PyTorch, Transformers for llama, and PEFT for llama-8b.")
   private String python = "python3";
 
   @Option(
@@ -139,13 +140,19 @@ public final class PeersBenchmark extends Benchmark {
     }
     List<Contest> contests =
         names.isEmpty()
-            ? Contest.ALL.stream().filter(Contest::onGpu).toList()
+            ? Contest.ALL.stream().filter(Contest::runsByDefault).toList()
             : names.stream().distinct().map(PeersBenchmark::named).toList();
     for (Contest contest : contests) {
       if (baseline == null && variantsOf(contest).isEmpty()) {
         throw new BadInputException(
-            "none of --variants %s can run the row %s: add eager, or name other rows"
-                .formatted(variants, contest.name()));
+            "none of --variants %s can run the row %s: add %s, or name other rows"
+                .formatted(
+                    variants,
+                    contest.name(),
+                    Stream.of(Variant.values())
+                        .filter(each -> each.canRun(contest))
+                        .findFirst()
+                        .orElseThrow()));
       }
     }
     return contests.stream()

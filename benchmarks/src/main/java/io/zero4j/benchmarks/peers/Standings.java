@@ -78,8 +78,11 @@ final class Standings {
     String onGpu =
         String.format(
             Locale.ROOT,
-            "  MFU %4.1f%% %10s",
-            100 * flops / (peakTeraflops * 1e12),
+            "%s %10s",
+            // The count of operations takes every weight to have a gradient.
+            job.adapter().isPresent()
+                ? ""
+                : String.format(Locale.ROOT, "  MFU %4.1f%%", 100 * flops / (peakTeraflops * 1e12)),
             Sizes.format(best.reservedBytes()));
     String firstSteps =
         ofEntrant.stream()

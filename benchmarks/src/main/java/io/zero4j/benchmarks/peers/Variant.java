@@ -14,11 +14,14 @@ enum Variant {
   /** That, with the whole step replayed as one CUDA graph. */
   GRAPH;
 
-  /** Offloading and a second rank need FSDP2. */
+  /**
+   * Offloading and a second rank need FSDP2, which a frozen base on one card gains nothing from.
+   */
   boolean canRun(Contest contest) {
     return switch (contest.kind()) {
       case PLAIN -> true;
       case OFFLOADED, TWO_RANKS -> this == EAGER || this == COMPILED;
+      case LORA -> this == UNSHARDED || this == GRAPH;
       case CPU -> this == EAGER;
     };
   }

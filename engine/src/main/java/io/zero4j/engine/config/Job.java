@@ -172,6 +172,12 @@ public final class Job {
         texts("model.no_decay"));
   }
 
+  /** The adapter that is trained in place of the model's own weights, if any. */
+  public Optional<LoraKeys.Choice> adapter() {
+    faults("model").requireAccepted();
+    return LoraKeys.read(values);
+  }
+
   /** A string or a list of them; none where the key is absent. */
   private List<String> texts(String key) {
     JsonNode value = values.get(key);
@@ -295,6 +301,7 @@ public final class Job {
       require(values, "data.path", "name the file to train on");
     }
     DataKeys.check(values);
+    LoraKeys.check(values);
     require(values, "data.sequence_length", "give the tokens in a sample");
     if (!values.has("train.epochs")) {
       require(values, "train.steps", "give the number of optimizer steps, or train.epochs");

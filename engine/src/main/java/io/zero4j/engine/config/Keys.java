@@ -16,6 +16,7 @@ final class Keys {
   static final List<Chapter> CHAPTERS =
       List.of(
           new Chapter("Model and steps", JobKeys.job()),
+          new Chapter("LoRA", LoraKeys.keys()),
           new Chapter("Data, evaluation and export", DataKeys.keys()),
           new Chapter("Batch and clipping", TrainingKeys.batch()),
           new Chapter("Optimizer", TrainingKeys.optimizer()),

@@ -56,13 +56,24 @@ final class TrainerNames {
       deepspeed: name that file on the command line, after this one
       output_dir output: give the folder on the command line, as --output
       overwrite_output_dir: give --overwrite on the command line
+      lora_r lora_rank: write model.lora.r
+      lora_alpha: write model.lora.lora_alpha
+      lora_dropout: write model.lora.lora_dropout
+      lora_target_modules lora_target lora_target_linear target_modules: write model.lora.target_modules
+      lora_modules_to_save additional_target modules_to_save: write model.lora.modules_to_save
+      peft_use_rslora use_rslora: write model.lora.use_rslora
+      lora_model_dir adapter_name_or_path: write model.adapter
+      use_dora peft_use_dora: DoRA is not supported
+      fan_in_fan_out lora_fan_in_fan_out: that follows from the model, so remove it
       load_in_4bit load_in_8bit quantization_bit: a quantized base model is not supported
       packing sample_packing: packing is not supported
       """;
 
   private static final Pattern LORA =
       Pattern.compile(
-          "(?s)(.*\\.)?((use_)?(q|rs)?lora|(use_)?peft|adapter|target_modules)([._].*)?");
+          "(?s)(.*\\.)?((use_)?(q|rs)?lora|(use_)?peft|adapter|finetuning_type)([._].*)?");
+  private static final String OF_LORA =
+      "for LoRA, write model.lora.r and, beside it, lora_alpha, lora_dropout, target_modules, modules_to_save or use_rslora; for a saved adapter, model.adapter";
   private static final Map<String, String> ADVICE = new HashMap<>();
 
   static {
@@ -76,10 +87,7 @@ final class TrainerNames {
   /** What to do in place of a dotted key that has one of their names, in whichever section. */
   static Optional<String> advice(String written) {
     String name = written.toLowerCase(Locale.ROOT).replace('-', '_');
-    if (LORA.matcher(name).matches()) {
-      return Optional.of(
-          "LoRA is not supported; without this key, all weights but those of model.freeze are trained");
-    }
-    return Optional.ofNullable(ADVICE.get(UnknownKeys.leaf(name)));
+    return Optional.ofNullable(ADVICE.get(UnknownKeys.leaf(name)))
+        .or(() -> Optional.of(OF_LORA).filter(_ -> LORA.matcher(name).matches()));
   }
 }

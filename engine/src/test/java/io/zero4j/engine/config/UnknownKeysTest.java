@@ -35,9 +35,9 @@ class UnknownKeysTest {
     "training.max-steps, train.steps",
     "bf16, bf16.enabled",
     "output_dir, --output",
-    "lora_r, LoRA is not supported",
-    "model.lora.r, LoRA is not supported",
-    "peft_config.r, LoRA is not supported",
+    "lora_r, write model.lora.r",
+    "model.lora.use_dora, DoRA is not supported",
+    "peft_config.r, write model.lora.r",
     "gradient_cliping, did you mean gradient_clipping?",
     "aio.depth, x-",
     "save_path, x-"

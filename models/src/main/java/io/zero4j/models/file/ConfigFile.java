@@ -24,6 +24,9 @@ public final class ConfigFile {
   /** The file's name in a folder. */
   public static final String NAME = "config.json";
 
+  /** Its name in a PEFT folder. */
+  public static final String OF_ADAPTER = "adapter_config.json";
+
   private static final Logger LOG = LoggerFactory.getLogger(ConfigFile.class);
   private static final int LONGEST_QUOTE = 80;
 
@@ -73,6 +76,17 @@ public final class ConfigFile {
   /** Whether the key is there, and not null. */
   public boolean has(String key) {
     return !ask(key).isMissingNode() && !ask(key).isNull();
+  }
+
+  public boolean isText(String key) {
+    return ask(key).isTextual();
+  }
+
+  /** Whether the key holds anything but null, false or an empty list or object. */
+  public boolean isSwitchedOn(String key) {
+    JsonNode value = ask(key);
+    return has(key)
+        && (value.isBoolean() ? value.asBoolean() : value.isValueNode() || !value.isEmpty());
   }
 
   /** Which of a setting's two names the file uses. */

@@ -18,6 +18,7 @@ import java.nio.file.Path;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.function.UnaryOperator;
 
 /** The safetensors format: the length of a JSON header, that header, and the tensors' bytes. */
 public final class Safetensors {
@@ -26,6 +27,9 @@ public final class Safetensors {
 
   /** The name of the file that says which shard holds each tensor. */
   public static final String INDEX = NAME + ".index.json";
+
+  /** The name of a PEFT folder's weights. */
+  public static final String OF_ADAPTER = "adapter_model.safetensors";
 
   private static final String METADATA = "__metadata__";
   private static final String CURE = ": download or save it again";
@@ -39,8 +43,15 @@ public final class Safetensors {
 
   /** All that comes before the values in a file that holds {@code parameters} in order. */
   public static ByteBuffer header(List<Parameter> parameters, DataType type) {
+    return header(parameters, UnaryOperator.identity(), type);
+  }
+
+  /** The same, with each name as {@code spelling} gives it. */
+  public static ByteBuffer header(
+      List<Parameter> parameters, UnaryOperator<String> spelling, DataType type) {
     SafetensorsHeader header = new SafetensorsHeader();
-    parameters.forEach(parameter -> header.add(parameter.name(), type, parameter.shape()));
+    parameters.forEach(
+        parameter -> header.add(spelling.apply(parameter.name()), type, parameter.shape()));
     return header.bytes(Long.BYTES);
   }
 

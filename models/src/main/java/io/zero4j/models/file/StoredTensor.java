@@ -21,16 +21,13 @@ record StoredTensor(Path file, String name, String dtype, List<Long> shape, Memo
   /**
    * The tensor as a parameter's first values.
    *
+   * @param config the file that asks for it
    * @throws BadInputException unless it has the shape {@code expected} and a type that we read
    */
-  Initializer initializer(List<Long> expected) {
+  Initializer initializer(List<Long> expected, String config, String cure) {
     if (!shape.equals(expected)) {
       throw refuse(
-          "has the shape "
-              + shape
-              + ", but config.json asks for "
-              + expected
-              + ": use the config.json that was saved with these weights");
+          "has the shape %s, but %s asks for %s: %s".formatted(shape, config, expected, cure));
     }
     DataType type = TYPES.get(dtype);
     if (type == null) {

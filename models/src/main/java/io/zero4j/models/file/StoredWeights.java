@@ -24,16 +24,44 @@ public final class StoredWeights {
   private final Path folder;
   private final Map<String, StoredTensor> left = new TreeMap<>();
 
-  private StoredWeights(Path folder) {
+  /** The file that says which tensors there are to be, and what to do if they are others. */
+  private final String config;
+
+  private final String cure;
+
+  private StoredWeights(Path folder, String config, String cure) {
     this.folder = folder;
+    this.config = config;
+    this.cure = cure;
   }
 
   /** Reads the headers of {@code model.safetensors}, or else of the shards that an index names. */
   public static StoredWeights open(Path folder) {
-    StoredWeights weights = new StoredWeights(folder);
+    StoredWeights weights =
+        new StoredWeights(
+            folder, ConfigFile.NAME, "use the config.json that was saved with these weights");
     for (Path file : files(folder)) {
       Safetensors.read(file).forEach(tensor -> weights.put(tensor.name(), tensor));
     }
+    return weights;
+  }
+
+  /** Reads the header of a PEFT folder's weights. */
+  public static StoredWeights openAdapter(Path folder) {
+    Path file = folder.resolve(Safetensors.OF_ADAPTER);
+    if (!Files.exists(file)) {
+      throw new BadInputException(
+          Files.exists(folder.resolve("adapter_model.bin"))
+              ? folder
+                  + " has only adapter_model.bin, a PyTorch pickle, which is not read because it can run code: load it in PEFT, whose save_pretrained writes safetensors"
+              : folder + " has no " + Safetensors.OF_ADAPTER + ": download the adapter's weights");
+    }
+    StoredWeights weights =
+        new StoredWeights(
+            folder,
+            ConfigFile.OF_ADAPTER,
+            "use the base model that the adapter was trained on, and the config that was saved with it");
+    Safetensors.read(file).forEach(tensor -> weights.put(tensor.name(), tensor));
     return weights;
   }
 
@@ -67,12 +95,10 @@ public final class StoredWeights {
     StoredTensor tensor = left.remove(name);
     if (tensor == null) {
       throw new BadInputException(
-          folder
-              + " lacks the tensor "
-              + name
-              + ", which its config.json asks for: use the config.json that was saved with these weights");
+          "%s lacks the tensor %s, which its %s asks for: %s"
+              .formatted(folder, name, config, cure));
     }
-    return fresh.startingFrom(tensor.initializer(fresh.shape()));
+    return fresh.startingFrom(tensor.initializer(fresh.shape(), config, cure));
   }
 
   /** Refuses tensors that the model has no place for. */
@@ -85,11 +111,8 @@ public final class StoredWeights {
               .collect(Collectors.joining(", "));
       String more = left.size() > MOST_NAMED ? " and " + (left.size() - MOST_NAMED) + " more" : "";
       throw new BadInputException(
-          folder
-              + " holds tensors that its config.json has no place for ("
-              + names
-              + more
-              + "): use the config.json that was saved with these weights");
+          "%s holds tensors that its %s has no place for (%s%s): %s"
+              .formatted(folder, config, names, more, cure));
     }
   }
 

@@ -1,8 +1,12 @@
 package io.zero4j.sharding.checkpoint;
 
+import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.seam.Seams;
 import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 
@@ -10,10 +14,26 @@ import java.util.function.Consumer;
 public final class Checkpoints implements AutoCloseable {
   private final LiveState state;
   private final Saver saver;
+  private final Set<Parameter> omitted = new HashSet<>();
 
   public Checkpoints(LiveState state, Seams seams) {
     this.state = state;
-    this.saver = new Saver(state, seams);
+    this.saver = new Saver(state, seams, this::keeps);
+  }
+
+  /**
+   * Before any other call: these frozen parameters are neither saved nor loaded, and keep their
+   * first weights. The caller must see that those are the same when a checkpoint is loaded.
+   */
+  public void omit(List<Parameter> frozen) {
+    if (!frozen.stream().allMatch(Parameter::isFrozen)) {
+      throw new IllegalArgumentException("a checkpoint must hold all that is trained");
+    }
+    omitted.addAll(frozen);
+  }
+
+  private boolean keeps(Parameter parameter) {
+    return !omitted.contains(parameter);
   }
 
   /** See {@link Saver#reserve()}. */
@@ -58,12 +78,12 @@ public final class Checkpoints implements AutoCloseable {
    */
   public Checkpoint load(Path folder, Consumer<Checkpoint> inspection) {
     settle("load a checkpoint");
-    return new Loader(state, folder, false).load(inspection);
+    return new Loader(state, this::keeps, folder, false).load(inspection);
   }
 
   public void loadWeights(Path folder) {
     settle("load weights");
-    new Loader(state, folder, true).load(_ -> {});
+    new Loader(state, this::keeps, folder, true).load(_ -> {});
   }
 
   private Progress settle(String what) {

@@ -6,6 +6,7 @@ import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.op.Copy;
+import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.checkpoint.Manifest.Piece;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
@@ -14,6 +15,7 @@ import io.zero4j.sharding.store.Quantity;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Predicate;
 import java.util.zip.CRC32C;
 
 /** What one rank's file holds and where, which stays the same from save to save. */
@@ -33,10 +35,10 @@ final class Contents {
   private final byte[] header;
   private long dataBytes;
 
-  Contents(LiveState state) {
+  Contents(LiveState state, Predicate<Parameter> kept) {
     Wiring wiring = state.wiring();
     fileName = "rank-" + wiring.site().world().rank() + ".safetensors";
-    state.holdings().forEach(holding -> add(wiring, holding));
+    state.holdings().forEach(holding -> add(wiring, holding, kept));
     state
         .carried()
         .forEach(
@@ -60,7 +62,7 @@ final class Contents {
   }
 
   /** The replicas of a shard each take a part of it, so that all ranks write at every stage. */
-  private void add(Wiring wiring, LiveState.Holding holding) {
+  private void add(Wiring wiring, LiveState.Holding holding, Predicate<Parameter> kept) {
     Segment segment = holding.segment();
     Communicator replicas = wiring.gather().replica();
     long share =
@@ -69,6 +71,9 @@ final class Contents {
     for (Quantity quantity :
         Manifest.quantities(segment.isFrozen(), wiring.settings().optimizer().rule().moments())) {
       for (Segment.Entry entry : segment.entries()) {
+        if (!kept.test(entry.parameter())) {
+          continue;
+        }
         Segment.Piece held = segment.piece(entry, wiring.shardIndex());
         long start = Math.max(held.inShard(), share * replicas.rank());
         long end = Math.min(held.inShard() + held.count(), share * (replicas.rank() + 1));

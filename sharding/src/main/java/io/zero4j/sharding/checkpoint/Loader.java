@@ -24,6 +24,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -47,23 +48,26 @@ final class Loader {
 
   private final LiveState state;
   private final Wiring wiring;
+  private final Predicate<Parameter> kept;
   private final Path folder;
   private final boolean weightsOnly;
   private final List<Read> reads = new ArrayList<>();
   private final List<Quantized> quantized = new ArrayList<>();
   private @Nullable Checkpoint checkpoint;
 
-  Loader(LiveState state, Path folder, boolean weightsOnly) {
+  Loader(LiveState state, Predicate<Parameter> kept, Path folder, boolean weightsOnly) {
+    this.kept = kept;
     this.state = state;
     this.wiring = state.wiring();
     this.folder = folder;
     this.weightsOnly = weightsOnly;
   }
 
-  static List<Parameter> parametersOf(LiveState state) {
+  static List<Parameter> parametersOf(LiveState state, Predicate<Parameter> kept) {
     return state.holdings().stream()
         .flatMap(holding -> holding.segment().entries().stream())
         .map(Segment.Entry::parameter)
+        .filter(kept)
         .toList();
   }
 
@@ -74,7 +78,7 @@ final class Loader {
         WHAT,
         () -> {
           checkpoint = Checkpoint.open(folder);
-          checkpoint.requireModel(parametersOf(state));
+          checkpoint.requireModel(parametersOf(state, kept));
           inspection.accept(checkpoint);
           plan(checkpoint);
           return "step "
@@ -102,7 +106,9 @@ final class Loader {
     int moments = weightsOnly ? 0 : requireOptimizer(from);
     for (LiveState.Holding holding : state.holdings()) {
       for (Quantity quantity : Manifest.quantities(holding.segment().isFrozen(), moments)) {
-        holding.segment().entries().forEach(entry -> plan(from, holding, quantity, entry));
+        holding.segment().entries().stream()
+            .filter(entry -> kept.test(entry.parameter()))
+            .forEach(entry -> plan(from, holding, quantity, entry));
       }
     }
     if (!weightsOnly) {
@@ -122,7 +128,7 @@ final class Loader {
               .formatted(from, from.manifest().optimizer(), ours, cure));
     }
     Set<Manifest.Tensor> saved = Set.copyOf(from.manifest().parameters());
-    for (Parameter parameter : parametersOf(state)) {
+    for (Parameter parameter : parametersOf(state, kept)) {
       if (ours.moments() > 0
           && !parameter.isFrozen()
           && !saved.contains(Manifest.Tensor.of(parameter))) {
@@ -225,12 +231,12 @@ final class Loader {
   }
 
   private void warnIfRounded(Checkpoint from, Buffer window) {
-    List<String> kept =
+    List<String> exact =
         Together.share(
             wiring.site(),
             WHAT,
             () -> "" + quantized.stream().allMatch(range -> isKept(from, range, window)));
-    if (kept.contains("false") && wiring.site().world().rank() == 0) {
+    if (exact.contains("false") && wiring.site().world().rank() == 0) {
       LoggerFactory.getLogger(Loader.class)
           .warn(
               "The frozen weights in {} were not saved in this run's int8 blocks, so they have been rounded anew. To keep them as they are, resume without zero_quantized_nontrainable_weights",

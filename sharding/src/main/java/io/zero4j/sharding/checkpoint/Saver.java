@@ -7,6 +7,7 @@ import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.seam.Seams;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -20,6 +21,7 @@ import java.util.Optional;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -42,10 +44,12 @@ final class Saver implements AutoCloseable {
   private final LiveState state;
   private final Site site;
   private final Seams seams;
+  private final Predicate<Parameter> kept;
   private @Nullable Room room;
   private @Nullable Save last;
 
-  Saver(LiveState state, Seams seams) {
+  Saver(LiveState state, Seams seams, Predicate<Parameter> kept) {
+    this.kept = kept;
     this.state = state;
     this.site = state.wiring().site();
     this.seams = seams;
@@ -67,7 +71,7 @@ final class Saver implements AutoCloseable {
   /** The same with a given limit. Only the first call takes memory. */
   long reserve(long mostBytes) {
     if (room == null) {
-      Contents contents = new Contents(state);
+      Contents contents = new Contents(state, kept);
       room =
           new Room(
               contents,
@@ -152,7 +156,7 @@ final class Saver implements AutoCloseable {
       Progress progress, Map<String, String> own) {
     Manifest.Rule rule = Manifest.Rule.of(state.wiring().settings().optimizer().rule());
     List<Manifest.Tensor> tensors =
-        Loader.parametersOf(state).stream().map(Manifest.Tensor::of).toList();
+        Loader.parametersOf(state, kept).stream().map(Manifest.Tensor::of).toList();
     String layout = CarriedLayout.of(state);
     return parts ->
         new Manifest(

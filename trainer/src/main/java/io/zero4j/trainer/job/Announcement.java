@@ -13,9 +13,17 @@ public final class Announcement {
   public static void print(
       TrainingJob job, Hardware hardware, Samples samples, PrintWriter console) {
     job.resolved().report().warnings().forEach(warning -> console.println("warning: " + warning));
+    if (job.adapter().isPresent() && job.startingFolder().isEmpty()) {
+      console.println(
+          "warning: the base under this adapter has fresh weights, which are not saved: to fine-tune a model, name it in model.path");
+    }
+    long trained = job.trainableCount();
     console.printf(
         Locale.ROOT,
-        "Training %,d parameters in %s at stage %d, with %d %s on %s%s%n",
+        "Training %s%,d parameters in %s at stage %d, with %d %s on %s%s%n",
+        trained < job.model().parameterCount()
+            ? String.format(Locale.ROOT, "%,d of ", trained)
+            : "",
         job.model().parameterCount(),
         job.type(),
         job.stage(),

@@ -4,6 +4,7 @@ import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.file.OwnedFiles;
 import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.sharding.Parameter;
 import io.zero4j.trainer.output.CheckpointFolder;
 import io.zero4j.trainer.output.JobInputs;
 import io.zero4j.trainer.output.OutputFolder;
@@ -37,7 +38,7 @@ record DiskSpace(TrainingJob job, OutputFolder output, Function<Path, DiskSpace.
   /** The least that a checkpoint takes: its weights and moments. */
   long checkpointBytes() {
     int moments = job.resolved().sharding().optimizer().rule().moments();
-    return job.model().parameters().stream()
+    return job.exported().stream()
         .mapToLong(each -> each.elements() * Float.BYTES * (each.isFrozen() ? 1 : 1 + moments))
         .sum();
   }
@@ -95,17 +96,17 @@ record DiskSpace(TrainingJob job, OutputFolder output, Function<Path, DiskSpace.
                   fewer));
     }
     if (sections.train().export()) {
-      Disk ofModel = disks.apply(output.model());
-      long model = job.model().parameterCount() * sections.export().type().bytes();
+      Path folder = job.exportFolder(output);
+      Disk ofModel = disks.apply(folder);
+      long model =
+          job.exported().stream().mapToLong(Parameter::elements).sum()
+              * sections.export().type().bytes();
       long taken = ofModel.id.equals(disk.id) ? atEnd * each : 0;
       if (model + taken > ofModel.freeBytes) {
         throw new BadInputException(
             "%s needs %s when the run ends, but %s will be free: %smake room, set train.export_dtype to bf16, or name another folder with --output"
                 .formatted(
-                    output.model(),
-                    Sizes.format(model),
-                    Sizes.format(ofModel.freeBytes - taken),
-                    fewer));
+                    folder, Sizes.format(model), Sizes.format(ofModel.freeBytes - taken), fewer));
       }
     }
     return keep == 0 && (double) saves * (double) each > (double) disk.freeBytes

@@ -1,7 +1,6 @@
 package io.zero4j.trainer.job;
 
 import io.zero4j.models.Export;
-import io.zero4j.models.LanguageModel;
 import io.zero4j.models.ModelWriter;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
@@ -21,29 +20,29 @@ import org.jspecify.annotations.Nullable;
  * what they have trained. All ranks make the same calls.
  */
 final class FinalExport {
-  private final LanguageModel model;
+  private final TrainingJob job;
   private final Engine engine;
   private final Export export;
   private final Deque<Parameter> unread;
   private @Nullable RuntimeException failure;
 
-  FinalExport(LanguageModel model, Engine engine, Export export) {
-    this.model = model;
+  FinalExport(TrainingJob job, Engine engine, Export export) {
+    this.job = job;
     this.engine = engine;
     this.export = export;
-    this.unread = new ArrayDeque<>(model.parameters());
+    this.unread = new ArrayDeque<>(job.exported());
   }
 
   /** Refuses first weights that fp16 cannot hold, since the last would hardly be smaller. */
   void requireRange() {
     if (export.type() == DataType.FP16) {
-      for (Parameter parameter : model.parameters()) {
+      for (Parameter parameter : job.exported()) {
         read(parameter, (_, values) -> ModelWriter.requireFinite(parameter, values, export.type()));
       }
     }
   }
 
-  /** Writes the model, and returns why it could not. */
+  /** Writes the model or its adapter, and returns why it could not. */
   Optional<String> write(Path folder, Site site) {
     String why = "";
     try {
@@ -53,7 +52,10 @@ final class FinalExport {
               unread.remove(parameter);
               read(parameter, sink);
             };
-        ModelWriter.write(model, weights, folder, export);
+        job.adapter()
+            .ifPresentOrElse(
+                adapter -> adapter.write(weights, folder, export),
+                () -> ModelWriter.write(job.model(), weights, folder, export));
       }
     } catch (BadInputException | RunFailedException e) {
       why = String.valueOf(e.getMessage());

@@ -38,6 +38,7 @@ final class RunCheckpoints {
   private final JobInputs inputs;
   private final Divergence divergence;
   private final Retention retention;
+  private final Optional<FrozenBase> base;
   private final Job.Saving saving;
   private final Consumer<String> console;
   private Map<String, byte[]> companions = Map.of();
@@ -65,6 +66,8 @@ final class RunCheckpoints {
     this.inputs = JobInputs.of(job.config().job());
     this.divergence = new Divergence(job, samples, trainer);
     this.retention = new Retention(folder, saving.keep(), inputs);
+    this.base = job.adapter().map(adapter -> new FrozenBase(adapter, site));
+    job.adapter().ifPresent(adapter -> engine.omit(adapter.baseParameters()));
   }
 
   private boolean leads() {
@@ -75,6 +78,10 @@ final class RunCheckpoints {
   Optional<Checkpoint> load(Start start) {
     if (leads()) {
       companions = RunState.attachments(samples.companions());
+    }
+    if (start.newest() || start.checkpoint().isPresent() || saving.every().isPresent()) {
+      // Now, while the ranks are in step and the files are those that were loaded.
+      base.ifPresent(FrozenBase::checksum);
     }
     Optional<Checkpoint> newest = start.newest() ? loadNewest() : Optional.empty();
     return newest.or(() -> start.checkpoint().map(this::load));
@@ -144,6 +151,7 @@ final class RunCheckpoints {
         checkpoint,
         found -> {
           RunState.requireFits(found, job);
+          base.ifPresent(weights -> weights.requireSame(found));
           DataChanges.since(found, job, samples).requireAllowed();
           RunState.requireBeforeEnd(found, job, samples);
         });
@@ -260,11 +268,9 @@ final class RunCheckpoints {
     savedStep = step;
     untried = true;
     owed = false;
-    engine.save(
-        folder.of(step),
-        RunState.of(job, samples, trainer.position()),
-        companions,
-        () -> retention.wholeUpTo(step));
+    Map<String, String> state = RunState.of(job, samples, trainer.position());
+    base.map(FrozenBase::state).ifPresent(state::putAll);
+    engine.save(folder.of(step), state, companions, () -> retention.wholeUpTo(step));
   }
 
   private void trustSaved() {

@@ -7,6 +7,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.engine.config.Job;
 import io.zero4j.models.Models;
 import io.zero4j.models.file.Companions;
+import io.zero4j.models.lora.Adapter;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.trainer.data.Samples;
@@ -23,6 +24,7 @@ import java.util.stream.Stream;
  */
 public final class RunState {
   static final String FINGERPRINT = "data.fingerprint";
+  static final String ADAPTER = "model.adapter_config";
 
   private static final String MODEL = "model.config";
   private static final String POSITION = "data.position";
@@ -64,6 +66,14 @@ public final class RunState {
   /** The text of the model's {@code config.json}. */
   public static String modelConfig(Checkpoint checkpoint) {
     return required(checkpoint, MODEL, "(?s)\\s*\\{.*");
+  }
+
+  /** The adapter that it holds in place of a whole model, if any. */
+  public static Optional<Adapter> adapter(Checkpoint checkpoint) {
+    return Optional.ofNullable(checkpoint.state().get(ADAPTER))
+        .map(
+            json ->
+                Adapter.described(modelConfig(checkpoint), json, "the adapter of " + checkpoint));
   }
 
   /** The files that belong with the model, by their names in a checkpoint, which is flat. */

@@ -38,6 +38,7 @@ public final class Summary {
     root.put("stage", job.stage());
     root.put("precision", job.type().toString());
     root.put("parameters", job.model().parameterCount());
+    root.put("trainable_parameters", job.trainableCount());
     root.put("steps", job.config().job().train().steps());
     root.put("tokens_per_step", job.tokensPerStep());
     root.put(

@@ -7,22 +7,32 @@ import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.Resolved;
 import io.zero4j.models.Export;
 import io.zero4j.models.LanguageModel;
-import io.zero4j.models.ModelOptions;
 import io.zero4j.models.Models;
-import io.zero4j.models.NamePatterns;
+import io.zero4j.models.lora.Adapter;
 import io.zero4j.runtime.DataType;
+import io.zero4j.sharding.Parameter;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.data.Tokens;
 import io.zero4j.trainer.data.Windows;
+import io.zero4j.trainer.output.OutputFolder;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** A config settled for a model, a number of ranks and a kind of device. Ranks may share it. */
+/**
+ * A config settled for a model, a number of ranks and a kind of device. Ranks may share it.
+ *
+ * @param model with its adapter, if it has one
+ */
 public record TrainingJob(
-    ZeroConfig config, LanguageModel model, Context context, Resolved resolved) {
+    ZeroConfig config,
+    LanguageModel model,
+    Optional<Adapter> adapter,
+    Context context,
+    Resolved resolved) {
   /**
    * Loads the model's description, and resolves the config for it. With {@code train.epochs} it
    * also opens the data, to count the steps.
@@ -30,7 +40,7 @@ public record TrainingJob(
    * @throws BadInputException if either is refused
    */
   public static TrainingJob of(ZeroConfig config, int ranks, boolean gpu) {
-    TrainingJob job = of(config, modelOf(config.job()), ranks, gpu);
+    TrainingJob job = of(config, JobModel.of(config.job()), ranks, gpu);
     if (config.job().epochs().isEmpty()) {
       return job;
     }
@@ -43,7 +53,11 @@ public record TrainingJob(
   TrainingJob countedFrom(Position done, Samples samples) {
     return config.job().epochs().isEmpty()
         ? this
-        : of(config.withCountedSteps(lastStep(done, samples)), model, ranks(), context.gpu());
+        : of(
+            config.withCountedSteps(lastStep(done, samples)),
+            new JobModel(model, adapter),
+            ranks(),
+            context.gpu());
   }
 
   /** The step that ends {@code train.epochs}, or {@code train.steps} if that is less. */
@@ -58,27 +72,34 @@ public record TrainingJob(
     return Math.round(config.job().epochs().orElseThrow() * (double) samples.perEpoch());
   }
 
-  private static TrainingJob of(ZeroConfig config, LanguageModel model, int ranks, boolean gpu) {
+  private static TrainingJob of(ZeroConfig config, JobModel loaded, int ranks, boolean gpu) {
+    LanguageModel model = loaded.model();
     Context context =
         Context.job(ranks, gpu, model.hiddenSize()).withUnusedModelKeys(Models.unusedKeys(model));
-    return new TrainingJob(config, model, context, config.resolve(context));
+    return new TrainingJob(config, model, loaded.adapter(), context, config.resolve(context));
   }
 
   /** The description of a job's model, without its weights. */
   public static LanguageModel modelOf(Job job) {
-    ModelOptions options =
-        new ModelOptions(
-            job.train().seed(),
-            job.model().dropout(),
-            new NamePatterns("model.freeze", job.model().frozen()),
-            new NamePatterns("model.no_decay", job.model().undecayed()));
-    return switch (job.model().source()) {
-      case Job.Folder(Path path) -> Models.fromFolder(path, options);
-      case Job.ConfigFile(Path path) -> Models.fromConfig(path, options);
-      case Job.InlineConfig(var json) ->
-          Models.fromInlineConfig(json.toString(), "model.config", options);
-      case Job.Preset(String name) -> Models.fromPreset(name, options);
-    };
+    return JobModel.of(job).model();
+  }
+
+  /** The weights that are not frozen. */
+  public long trainableCount() {
+    return model.parameters().stream()
+        .filter(each -> !each.isFrozen())
+        .mapToLong(Parameter::elements)
+        .sum();
+  }
+
+  /** What the run saves at its end: the adapter's parameters, or else all. */
+  List<Parameter> exported() {
+    return adapter.map(Adapter::parameters).orElseGet(model::parameters);
+  }
+
+  /** Where it saves them. */
+  public Path exportFolder(OutputFolder output) {
+    return adapter.isPresent() ? output.adapter() : output.model();
   }
 
   /** The same model on {@code ranks} ranks, with some keys set as {@code --set} would. */
@@ -89,7 +110,7 @@ public record TrainingJob(
     boolean counted = built.job().epochs().isPresent();
     return of(
         counted ? built.withCountedSteps(config.job().train().steps()) : built,
-        model,
+        new JobModel(model, adapter),
         ranks,
         context.gpu());
   }
@@ -122,9 +143,7 @@ public record TrainingJob(
 
   /** The Hugging Face folder that the first weights come from, if they are not fresh. */
   public Optional<Path> startingFolder() {
-    return config.job().model().source() instanceof Job.Folder(Path path)
-        ? Optional.of(path)
-        : Optional.empty();
+    return JobModel.folderOf(config.job());
   }
 
   /** See {@link Corpus#open}. */

@@ -16,7 +16,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
-import java.util.function.LongConsumer;
 
 /**
  * A job from its first weights, or a checkpoint, to its last file. Every rank runs it and saves its
@@ -33,7 +32,7 @@ public record TrainingRun(
     boolean terminal) {
   /** Keys whose values may rightly differ from node to node. */
   private static final String LOCAL_KEYS =
-      ".*path|model\\.config|data\\.(tokenizer|cache)|train\\.resume";
+      ".*path|model\\.(config|adapter)|data\\.(tokenizer|cache)|train\\.resume";
 
   /**
    * Runs one rank.
@@ -44,8 +43,8 @@ public record TrainingRun(
     return on(site, stop, _ -> {});
   }
 
-  /** The same, showing each step's number to {@code afterStep} before the step is saved. */
-  public boolean on(Site site, StopPoint stop, LongConsumer afterStep) {
+  /** The same, showing each step to {@code afterStep} before the step is saved. */
+  public boolean on(Site site, StopPoint stop, Consumer<StepMetrics> afterStep) {
     requireSameJob(site);
     SharedFolder.require(output, site);
     // The schedule needs the last step before there is an engine to load a checkpoint into.
@@ -85,7 +84,7 @@ public record TrainingRun(
       RunCheckpoints checkpoints,
       long before,
       StopPoint stop,
-      LongConsumer afterStep) {
+      Consumer<StepMetrics> afterStep) {
     boolean leads = site.world().rank() == 0;
     Engine engine = trainer.engine();
     Observer observer;
@@ -110,7 +109,7 @@ public record TrainingRun(
 
   private Optional<FinalExport> export(Engine engine) {
     return job.config().job().train().export()
-        ? Optional.of(new FinalExport(job.model(), engine, job.export(samples)))
+        ? Optional.of(new FinalExport(job, engine, job.export(samples)))
         : Optional.empty();
   }
 
@@ -134,7 +133,7 @@ public record TrainingRun(
       Observer observer,
       StopPoint stop,
       long before,
-      LongConsumer afterStep) {
+      Consumer<StepMetrics> afterStep) {
     Termination.onSignal(stop::request);
     long done = before;
     while (done < steps() && stop.mayBegin(done + 1)) {
@@ -144,7 +143,7 @@ public record TrainingRun(
       StepMetrics metrics = trainer.step(() -> !pauses && stop.mayBegin(step + 1));
       done = metrics.step();
       observer.after(metrics);
-      afterStep.accept(done);
+      afterStep.accept(metrics);
       checkpoints.after(metrics, observer::sync);
     }
     observer.sync();
@@ -165,7 +164,7 @@ public record TrainingRun(
             : Optional.empty();
     checkpoints.finish(steps(), fresh);
     Optional<FinalExport> export = export(engine);
-    Optional<String> failure = export.flatMap(model -> model.write(output.model(), site));
+    Optional<String> failure = export.flatMap(model -> model.write(job.exportFolder(output), site));
     if (failure.isPresent()) {
       throw checkpoints.rescue(steps(), failure.get());
     }
@@ -178,7 +177,8 @@ public record TrainingRun(
             .describeGraph()
             .ifPresent(graph -> output.write(output.graph(), graph));
       }
-      output.dropOverwritten(export.isPresent(), JobInputs.of(job.config().job()));
+      output.dropOverwritten(
+          export.map(_ -> job.exportFolder(output)), JobInputs.of(job.config().job()));
       // Last, so that a summary stands for a whole run.
       output.write(output.summary(), summary);
       console.print("\n" + Summary.memoryTable(job, engine.diagnostics().footprint()));

@@ -8,8 +8,8 @@ import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.trainer.job.Fit;
 import io.zero4j.trainer.job.TrainingJob;
-import java.util.function.BiPredicate;
-import java.util.function.Predicate;
+import java.util.function.BiFunction;
+import java.util.function.Function;
 
 /** Puts the ranks of a job that this JVM runs on their devices, once the job is known to fit. */
 public final class Launcher {
@@ -19,10 +19,10 @@ public final class Launcher {
   private Launcher() {}
 
   /** Runs all ranks, as threads, and returns what {@code body} does. */
-  public static boolean onCpu(TrainingJob job, BiPredicate<Site, StopPoint> body) {
+  public static <T> T onCpu(TrainingJob job, BiFunction<Site, StopPoint, T> body) {
     requireHostMemory(job, job.ranks());
     StopPoint stop = new StopPoint();
-    return CpuRanks.run(job.ranks(), job.resolved().timeout(), site -> body.test(site, stop))
+    return CpuRanks.run(job.ranks(), job.resolved().timeout(), site -> body.apply(site, stop))
         .getFirst();
   }
 
@@ -31,11 +31,11 @@ public final class Launcher {
   }
 
   /** Runs this process's one rank. A failure on any rank is thrown on all. */
-  public static boolean asMember(
-      TrainingJob job, Launch launch, Hardware hardware, Predicate<Member> body) {
+  public static <T> T asMember(
+      TrainingJob job, Launch launch, Hardware hardware, Function<Member, T> body) {
     try (Member member = Member.join(launch, hardware.backend(), job.resolved().timeout())) {
       try {
-        return body.test(member);
+        return body.apply(member);
       } catch (RuntimeException | Error cause) {
         throw member.fail(cause);
       }

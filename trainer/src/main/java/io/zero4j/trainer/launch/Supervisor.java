@@ -16,6 +16,12 @@ import java.util.function.Consumer;
  * @param jobFiles those among the words, which each child reads for itself
  */
 public record Supervisor(Class<?> main, List<String> words, List<Path> jobFiles, int maxRestarts) {
+  /** For a command that writes no run. Returns false if a signal stopped it. */
+  public boolean runOnce(int processes) {
+    jobFiles.forEach(Supervisor::requireRereadable);
+    return RankProcesses.run(main, words, processes, Path.of(""), false);
+  }
+
   /** Returns false if a signal stopped the job. */
   boolean run(int processes, OutputFolder folder, Consumer<String> console) {
     jobFiles.forEach(Supervisor::requireRereadable);

@@ -5,6 +5,7 @@ import io.zero4j.models.Export;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
@@ -17,10 +18,12 @@ import io.zero4j.trainer.output.JobInputs;
 import io.zero4j.trainer.output.OutputFolder;
 import io.zero4j.trainer.output.Progress;
 import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StepMetrics;
 import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.Optional;
-import java.util.function.Predicate;
+import java.util.function.Consumer;
+import java.util.function.Function;
 
 /**
  * This process's part in a job: it is one rank of a launcher's job, or holds all ranks as threads,
@@ -28,6 +31,7 @@ import java.util.function.Predicate;
  *
  * @param place among the processes of a launcher, if there is one
  * @param output empty for a new folder under {@code runs/}
+ * @param onStep hears of each step once in this process
  */
 public record TrainingLaunch(
     TrainingJob job,
@@ -36,10 +40,11 @@ public record TrainingLaunch(
     Optional<Path> output,
     Start start,
     Supervisor supervisor,
-    PrintWriter console) {
+    PrintWriter console,
+    Optional<Consumer<StepMetrics>> onStep) {
 
-  /** Returns false if a signal stopped the job. */
-  public boolean run() {
+  /** Returns the run's folder; empty if a signal stopped the job. */
+  public Optional<OutputFolder> run() {
     boolean first = RankProcesses.child().isEmpty();
     if (first) {
       checkOptions();
@@ -50,18 +55,34 @@ public record TrainingLaunch(
         data.notes().forEach(this::say);
       }
       Samples samples = data.samples();
-      int processes = hardware.isGpu() ? job.ranks() : 1;
-      if (first && place.size() == 1 && (supervisor.maxRestarts() > 0 || processes > 1)) {
-        return inFolder(samples, folder -> supervisor.run(processes, folder, this::say));
+      if (first && supervises()) {
+        return inFolder(
+            samples,
+            folder ->
+                Optional.of(folder).filter(_ -> supervisor.run(processes(), folder, this::say)));
       }
       if (place.size() > 1 || hardware.isGpu()) {
         return Launcher.asMember(job, place, hardware, member -> asMember(samples, member));
       }
-      return inFolder(samples, folder -> Launcher.onCpu(job, runIn(folder, samples)::on));
+      return inFolder(
+          samples,
+          folder -> Launcher.onCpu(job, (site, stop) -> train(folder, samples, site, stop)));
     }
   }
 
+  private int processes() {
+    return hardware.isGpu() ? job.ranks() : 1;
+  }
+
+  private boolean supervises() {
+    return place.size() == 1 && (supervisor.maxRestarts() > 0 || processes() > 1);
+  }
+
   private void checkOptions() {
+    if (onStep.isPresent() && supervises()) {
+      throw new BadInputException(
+          "onStep cannot hear of steps in the child processes that several GPUs, or restarts, need: start your program once for each GPU with torchrun, srun or mpirun; or set runtime.ranks to 1, with no restarts; or follow metrics.jsonl in place of onStep");
+    }
     if (supervisor.maxRestarts() < 0) {
       throw new BadInputException(
           "--max-restarts must be 0 or more, not " + supervisor.maxRestarts());
@@ -78,38 +99,43 @@ public record TrainingLaunch(
   }
 
   /** Rank 0 chooses the folder, and tells the others. */
-  private boolean asMember(Samples samples, Member member) {
-    Predicate<Path> run =
+  private Optional<OutputFolder> asMember(Samples samples, Member member) {
+    Function<Path, Optional<OutputFolder>> run =
         proposed -> {
           String chosen =
               member.share("the output folder", proposed.toAbsolutePath().toString()).getFirst();
           Site site = Launcher.open(job, hardware, member);
-          return runIn(new OutputFolder(member.rank() == 0 ? proposed : Path.of(chosen)), samples)
-              .on(site, member.stopPoint());
+          return train(
+              new OutputFolder(member.rank() == 0 ? proposed : Path.of(chosen)),
+              samples,
+              site,
+              member.stopPoint());
         };
     if (member.rank() > 0) {
-      return run.test(Path.of(""));
+      return run.apply(Path.of(""));
     }
     if (job.resolved().ranksPerNode().isEmpty()) {
       member.irregularNodes().ifPresent(warning -> say("warning: " + warning));
     }
-    return inFolder(samples, folder -> run.test(folder.path()));
+    return inFolder(samples, folder -> run.apply(folder.path()));
   }
 
   /** Takes the folder for the time of {@code body}, unless a parent process has it. */
-  private boolean inFolder(Samples samples, Predicate<OutputFolder> body) {
+  private <T> T inFolder(Samples samples, Function<OutputFolder, T> body) {
     Optional<RankProcesses.Child> child = RankProcesses.child();
     if (child.isPresent()) {
-      return body.test(new OutputFolder(child.get().output()));
+      return body.apply(new OutputFolder(child.get().output()));
     }
     OutputFolder folder =
         output.map(OutputFolder::new).orElseGet(() -> OutputFolder.newUnder(Path.of("runs")));
     Job sections = job.config().job();
     Optional<Export> export =
         Optional.of(job.export(samples)).filter(_ -> sections.train().export());
-    try (FolderLock _ = folder.claim(new Admission(start, JobInputs.of(sections), export))) {
+    try (FolderLock _ =
+        folder.claim(
+            new Admission(start, JobInputs.of(sections), export, job.adapter().isPresent()))) {
       Announcement.print(job, hardware, samples, console);
-      return body.test(folder);
+      return body.apply(folder);
     } finally {
       if (output.isEmpty()) {
         folder.removeIfEmpty();
@@ -117,8 +143,13 @@ public record TrainingLaunch(
     }
   }
 
-  private TrainingRun runIn(OutputFolder folder, Samples samples) {
-    return new TrainingRun(job, samples, folder, start, console, Progress.errorsGoToTerminal());
+  private Optional<OutputFolder> train(
+      OutputFolder folder, Samples samples, Site site, StopPoint stop) {
+    Consumer<StepMetrics> listener =
+        onStep.filter(_ -> site.world().rank() == place.rank()).orElse(_ -> {});
+    TrainingRun run =
+        new TrainingRun(job, samples, folder, start, console, Progress.errorsGoToTerminal());
+    return run.on(site, stop, listener) ? Optional.of(folder) : Optional.empty();
   }
 
   private void say(String line) {

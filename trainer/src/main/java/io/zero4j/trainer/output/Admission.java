@@ -17,18 +17,22 @@ import java.util.stream.Stream;
  * Whether a job may have an output folder: it loses nothing there, and can write all that it will.
  *
  * @param export how the model is saved at the end, if it is
+ * @param adapter whether that is as an adapter
  */
-public record Admission(Start start, JobInputs inputs, Optional<Export> export) {
+public record Admission(Start start, JobInputs inputs, Optional<Export> export, boolean adapter) {
   static final String CURE = "name another folder with --output";
 
   /** Changes nothing, and throws {@link BadInputException} at the first obstacle. */
   void require(OutputFolder output) throws IOException {
     RunFiles files = new RunFiles(output);
-    ExportFolder model = new ExportFolder(output.model());
+    ExportFolder model = new ExportFolder(adapter ? output.adapter() : output.model());
     CheckpointFolder checkpoints = output.checkpoints();
     List<Path> saved = checkpoints.steps().stream().map(checkpoints::of).toList();
     List<Path> exported =
-        export.isPresent() || start.overwrite() ? model.owned().list() : List.of();
+        output.exports().stream()
+            .filter(folder -> start.overwrite() || (export.isPresent() && folder.equals(model)))
+            .flatMap(folder -> folder.owned().list().stream())
+            .toList();
 
     List<Path> replaced = new ArrayList<>(files.ours());
     replaced.addAll(files.unsure());

@@ -1,8 +1,10 @@
 package io.zero4j.trainer.output;
 
 import io.zero4j.engine.config.Job;
+import io.zero4j.engine.config.LoraKeys;
 import io.zero4j.runtime.file.OwnedFiles;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
@@ -11,21 +13,36 @@ import java.util.stream.Stream;
 /** The files and folders that a job names, without links. Its run never removes or replaces one. */
 public record JobInputs(List<Path> paths) {
   public static JobInputs of(Job job) {
-    Optional<Path> model = modelOf(job);
-    // What such a folder holds may be links into another.
-    Stream<Path> held =
-        Stream.of(model, job.data().tokenizer().path())
-            .flatMap(Optional::stream)
-            .flatMap(folder -> OwnedFiles.entries(folder).stream());
+    Optional<Path> adapter =
+        job.adapter()
+            .flatMap(
+                choice ->
+                    choice instanceof LoraKeys.Saved(Path folder)
+                        ? Optional.of(folder)
+                        : Optional.empty());
+    JobInputs folders =
+        ofFolders(
+            Stream.of(modelOf(job), adapter, job.data().tokenizer().path())
+                .flatMap(Optional::stream)
+                .toList());
     Stream<Path> named =
-        Stream.of(
-                model,
-                job.data().tokenizer().path(),
-                job.data().path(),
-                job.data().heldOut().path(),
-                job.saving().resumeFrom())
-            .flatMap(Optional::stream);
-    return new JobInputs(Stream.concat(named, held).map(JobInputs::real).toList());
+        Stream.of(job.data().path(), job.data().heldOut().path(), job.saving().resumeFrom())
+            .flatMap(Optional::stream)
+            .map(JobInputs::real);
+    return new JobInputs(Stream.concat(folders.paths.stream(), named).toList());
+  }
+
+  /** Folders and what they hold, which may be links into another. */
+  public static JobInputs ofFolders(List<Path> folders) {
+    Stream<Path> held = folders.stream().flatMap(folder -> OwnedFiles.entries(folder).stream());
+    return new JobInputs(Stream.concat(folders.stream(), held).map(JobInputs::real).toList());
+  }
+
+  /** Whether one of the files lies directly in {@code folder}. */
+  public boolean liesIn(Path folder) {
+    Path real = real(folder);
+    return paths.stream()
+        .anyMatch(input -> real.equals(input.getParent()) && Files.isRegularFile(input));
   }
 
   private static Optional<Path> modelOf(Job job) {

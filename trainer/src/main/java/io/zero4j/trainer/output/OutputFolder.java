@@ -86,6 +86,16 @@ public record OutputFolder(Path path) {
     return path.resolve("model");
   }
 
+  /** What a run with an adapter writes in place of {@link #model}. */
+  public Path adapter() {
+    return path.resolve("adapter");
+  }
+
+  /** Both places for weights. */
+  List<ExportFolder> exports() {
+    return List.of(new ExportFolder(model()), new ExportFolder(adapter()));
+  }
+
   public CheckpointFolder checkpoints() {
     return new CheckpointFolder(path.resolve("checkpoints"));
   }
@@ -117,6 +127,7 @@ public record OutputFolder(Path path) {
       Draft.sweep(checkpoints().path());
       Replacement.sweep(path);
       Replacement.sweep(model());
+      Replacement.sweep(adapter());
     } catch (IOException e) {
       throw unwritable(path, e.toString());
     }
@@ -180,14 +191,15 @@ public record OutputFolder(Path path) {
   /**
    * Removes what is left of overwritten runs, now that this one has ended well.
    *
-   * @param exported whether {@link #model} is this run's
+   * @param exported where this run has saved its weights, if it has
    */
-  public void dropOverwritten(boolean exported, JobInputs inputs) {
-    ExportFolder earlier = new ExportFolder(model());
+  public void dropOverwritten(Optional<Path> exported, JobInputs inputs) {
     try {
       if (OwnedFiles.exists(path.resolve(OVERWRITTEN))) {
-        if (!exported && !inputs.touch(model())) {
-          earlier.clear();
+        for (ExportFolder earlier : exports()) {
+          if (!exported.equals(Optional.of(earlier.path())) && !inputs.touch(earlier.path())) {
+            earlier.clear();
+          }
         }
         checkpoints().removeOverwritten(inputs);
         OwnedFiles.deleteScratch(path.resolve(OVERWRITTEN));

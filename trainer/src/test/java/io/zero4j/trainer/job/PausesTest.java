@@ -50,8 +50,8 @@ class PausesTest {
                 stop,
                 step -> {
                   if (site.world().rank() == 0) {
-                    last.set(step);
-                    if (step == signalAfter) {
+                    last.set(step.step());
+                    if (step.step() == signalAfter) {
                       stop.request();
                     }
                   }

@@ -54,7 +54,10 @@ class RunStorageTest {
                     new Start(false, false, Optional.empty()),
                     new PrintWriter(Writer.nullWriter()),
                     false)
-                .on(site, stop, site.world().rank() == 0 ? afterStep : _ -> {}));
+                .on(
+                    site,
+                    stop,
+                    site.world().rank() == 0 ? step -> afterStep.accept(step.step()) : _ -> {}));
   }
 
   private DiskSpace withRoomFor(double checkpoints, Map<String, Object> settings) {

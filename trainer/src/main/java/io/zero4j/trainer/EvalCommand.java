@@ -1,0 +1,136 @@
+package io.zero4j.trainer;
+
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.engine.config.Job;
+import io.zero4j.engine.config.LoraKeys;
+import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.trainer.data.Corpus;
+import io.zero4j.trainer.data.Samples;
+import io.zero4j.trainer.job.Evaluation;
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.launch.Failure;
+import io.zero4j.trainer.launch.Hardware;
+import io.zero4j.trainer.launch.Launcher;
+import io.zero4j.trainer.launch.RankProcesses;
+import io.zero4j.trainer.launch.Supervisor;
+import io.zero4j.trainer.output.HeldOutLoss;
+import io.zero4j.trainer.output.JsonText;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+/** {@code zero4j eval}. It trains nothing, and writes no run. */
+@Command(
+    name = "eval",
+    description = "Prints a model's loss on data.eval_path, or else on all of data.path.",
+    footerHeading = Main.EXAMPLES,
+    footer = {
+      "  zero4j eval job.yaml",
+      "  zero4j eval job.yaml --set model.path=runs/one/model --json",
+      "  zero4j eval job.yaml --set model.adapter=runs/one/adapter --set data.eval_path=test.jsonl"
+    })
+final class EvalCommand implements Callable<Integer> {
+  @Mixin private JobArguments arguments = new JobArguments();
+
+  @Option(
+      names = "--device",
+      paramLabel = "auto|cpu|cuda",
+      description = "Where to run. auto takes CUDA where there is a GPU.")
+  private Job.@Nullable DeviceChoice device;
+
+  @Option(names = "--json", description = "Prints the loss and the counted tokens as JSON.")
+  private boolean json;
+
+  @SuppressWarnings("NullAway.Init") // Set by picocli.
+  @Spec
+  private CommandSpec spec;
+
+  @Override
+  public Integer call() {
+    Optional<Launch> launch = Launch.detect(System.getenv());
+    Launch place = launch.orElseGet(Launch::alone);
+    ZeroConfig config =
+        arguments.complete(arguments.between(Evaluation.DEFAULTS, Evaluation.OVERRIDES));
+    Hardware hardware = arguments.hardware(config, Optional.ofNullable(device), launch);
+    TrainingJob job = Evaluation.job(config, hardware.ranks(), hardware.isGpu());
+    try (Corpus data = job.openData()) {
+      if (RankProcesses.child().isEmpty() && place.rank() == 0) {
+        data.check();
+        announce(job, data.notes());
+      }
+      if (hardware.isGpu() && job.ranks() > place.size()) {
+        List<String> words = spec.root().commandLine().getParseResult().originalArgs();
+        return new Supervisor(Main.class, words, arguments.files(), 0).runOnce(job.ranks())
+            ? 0
+            : Failure.TERMINATED;
+      }
+      HeldOutLoss loss = evaluate(job, data.samples(), hardware, place);
+      if (place.rank() == 0) {
+        print(loss);
+      }
+      return 0;
+    }
+  }
+
+  private static HeldOutLoss evaluate(
+      TrainingJob job, Samples samples, Hardware hardware, Launch place) {
+    return place.size() > 1 || hardware.isGpu()
+        ? Launcher.asMember(
+            job,
+            place,
+            hardware,
+            member -> Evaluation.on(job, samples, Launcher.open(job, hardware, member)))
+        : Launcher.onCpu(job, (site, _) -> Evaluation.on(job, samples, site));
+  }
+
+  /** Names the weights, since a training job's own are those from before its run. */
+  private void announce(TrainingJob job, List<String> notes) {
+    PrintWriter err = spec.commandLine().getErr();
+    notes.forEach(err::println);
+    String adapter =
+        job.config().job().adapter().orElse(null) instanceof LoraKeys.Saved(Path folder)
+            ? " with " + folder
+            : "";
+    err.println(
+        "Evaluating %s%s in %s"
+            .formatted(
+                job.startingFolder().map(Path::toString).orElse("fresh weights"),
+                adapter,
+                job.type()));
+    err.flush();
+  }
+
+  private void print(HeldOutLoss loss) {
+    if (!Double.isFinite(loss.loss())) {
+      throw new RunFailedException(
+          "the loss is %s: the weights are broken, or need a wider type than fp16"
+              .formatted(loss.loss()));
+    }
+    PrintWriter out = spec.commandLine().getOut();
+    if (json) {
+      out.print(
+          JsonText.of(
+              new TreeMap<String, Object>(Map.of("loss", loss.loss(), "tokens", loss.tokens()))));
+    } else {
+      out.printf(
+          Locale.ROOT,
+          "loss %.4f, perplexity %.2f, over %,d tokens%n",
+          loss.loss(),
+          loss.perplexity(),
+          loss.tokens());
+    }
+    out.flush();
+  }
+}

@@ -1,0 +1,72 @@
+package io.zero4j.trainer;
+
+import io.zero4j.models.ModelOptions;
+import io.zero4j.models.Models;
+import io.zero4j.models.file.Companions;
+import io.zero4j.models.lora.Adapter;
+import io.zero4j.models.lora.MergedWeights;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.trainer.output.JobInputs;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+/** {@code zero4j merge}. It holds one piece of the weights at a time, and needs no device. */
+@Command(
+    name = "merge",
+    description = "Writes a model with a LoRA adapter added in, as a Hugging Face folder.",
+    footerHeading = Main.EXAMPLES,
+    footer = "  zero4j merge Qwen3-0.6B runs/one/adapter my-model --dtype bf16")
+final class MergeCommand implements Callable<Integer> {
+  @Parameters(index = "0", paramLabel = "MODEL", description = "The base: a Hugging Face folder.")
+  private Path model = Path.of("");
+
+  @Parameters(
+      index = "1",
+      paramLabel = "ADAPTER",
+      description = "A PEFT folder, such as runs/one/adapter.")
+  private Path adapter = Path.of("");
+
+  @Parameters(index = "2", paramLabel = "DIR", description = "The folder to write.")
+  private Path target = Path.of("");
+
+  @Mixin private ExportOptions options = new ExportOptions();
+
+  @SuppressWarnings("NullAway.Init") // Set by picocli.
+  @Spec
+  private CommandSpec spec;
+
+  @Override
+  public Integer call() {
+    ModelOptions plain = ModelOptions.of(0);
+    Adapter.Base base = Adapter.Base.of(Models.fromFolder(model, plain), Optional.of(model));
+    Adapter adapted = Adapter.read(base, adapter, plain);
+    if (JobInputs.ofFolders(List.of(model, adapter)).liesIn(target)) {
+      throw new BadInputException(
+          target + " holds the model or the adapter, which would be lost: name another folder");
+    }
+    MergedWeights.write(adapted, target, options.to(target, companions()));
+    PrintWriter err = spec.commandLine().getErr();
+    err.println("The merged model is in " + target);
+    err.flush();
+    return 0;
+  }
+
+  /** The adapter's own, which it was trained with, where it has them. */
+  private Companions companions() {
+    Companions tokenizer = Companions.NONE.withTokenizerIn(adapter);
+    boolean whole =
+        tokenizer.files().containsKey(Companions.TOKENIZER)
+            || tokenizer.files().containsKey("tokenizer.model");
+    return (whole ? tokenizer : Companions.NONE.withTokenizerIn(model).withTokenizerIn(adapter))
+        .withGenerationIn(model)
+        .withGenerationIn(adapter);
+  }
+}
