@@ -122,7 +122,7 @@ public record CompressionGains(List<String> methods, List<LinkGains> links) {
                   Stream.of("  " + name(link), Table.millis(link.exactSeconds)),
                   link.speedups.stream()
                       .map(speedup -> String.format(Locale.ROOT, "%.1f x", speedup)))
-              .toArray(String[]::new));
+              .toArray());
     }
     StringBuilder text = new StringBuilder(table.toString());
     text.append(
