@@ -1,21 +1,30 @@
 package io.zero4j.trainer.selftest;
 
+import static java.util.Objects.requireNonNull;
+
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
+import io.zero4j.sharding.Engine;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.Unit;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.job.RankTrainer;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.output.StepMetrics;
+import java.nio.FloatBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 import java.util.stream.IntStream;
 
 /**
@@ -28,8 +37,15 @@ final class TrainingChecks {
 
   private static final double EXACT = 1e-4;
 
-  /** Rounding gradients to 4 bits adds some 3% to their norm, and across nodes it is done twice. */
-  private static final double QUANTIZED = 0.15;
+  /** For losses and norms, with 16-bit activations and with weights and gradients of 8 bits. */
+  private static final double QUANTIZED = 0.05;
+
+  /** For the error of a unit's update, as a share of that update. Rounding makes it under 2%. */
+  private static final double QUANTIZED_UPDATE = 0.1;
+
+  /** Its update is the gradients' sum, where Adam's would magnify the rounding of small ones. */
+  private static final Map<String, Object> SGD =
+      Map.of("optimizer.type", "SGD", "optimizer.params.lr", 0.01);
 
   private static final String ZERO = "zero_optimization.";
   private static final String JOB =
@@ -42,11 +58,18 @@ final class TrainingChecks {
       zero_optimization: {stage3_param_persistence_threshold: 0, stage3_max_reuse_distance: 0}
       """;
 
+  /**
+   * What a training gave.
+   *
+   * @param values the loss and the norm of each step, in turns
+   * @param updates how each unit's weights have changed, by its name
+   */
+  private record Outcome(List<Double> values, Map<String, float[]> updates) {}
+
   private final Peers peers;
   private final Site site;
   private final Duration timeout;
 
-  /** The loss and the norm of each step, in turns. */
   private List<Double> expected = List.of();
 
   TrainingChecks(Peers peers, Site site, Duration timeout) {
@@ -57,39 +80,85 @@ final class TrainingChecks {
 
   /** Every rank trains alone, so one whose device computes wrongly stands out from the median. */
   Finding alone() {
-    Site lone = new Site(site.device(), new SilentCommunicator(Group.world(0, 1)), 1, site.cores());
-    List<Double> own = train(lone, Map.of());
+    List<Double> own = train(lone(), Map.of()).values();
     expected =
         own.stream()
             .map(value -> peers.share("one rank's losses", value))
             .map(values -> values.stream().sorted().toList().get((values.size() - 1) / 2))
             .toList();
-    return compare(own, EXACT, "the other ranks' devices");
+    return compare(own, expected, EXACT, "the other ranks' devices");
+  }
+
+  private Site lone() {
+    return new Site(site.device(), new SilentCommunicator(Group.world(0, 1)), 1, site.cores());
   }
 
   Finding stage(int stage) {
-    return compare(
-        train(site, Map.of(ZERO + "stage", stage, ZERO + "overlap_comm", true)), EXACT, "one rank");
+    Outcome got = train(site, Map.of(ZERO + "stage", stage, ZERO + "overlap_comm", true));
+    return compare(got.values(), expected, EXACT, "one rank");
   }
 
-  /** In bf16 where the device has it, which also brings in cuDNN. */
+  /**
+   * In bf16 where the device has it, which also brings in cuDNN. Gradients that reach the wrong
+   * weights keep their norm, and move a loss by less than rounding does, so the weights are compared
+   * too. Gradients have 8 bits, since the noise of 4 is as large as a rank's whole part in them.
+   */
   Finding zeroPlus() {
-    Map<String, Object> settings =
-        Map.of(
-            ZERO + "stage",
-            3,
-            ZERO + "zero_quantized_weights",
-            true,
-            ZERO + "zero_quantized_gradients",
-            true,
-            ZERO + "zero_hpz_partition_size",
-            site.ranksPerNode() < peers.size() ? site.ranksPerNode() : 1,
-            "bf16.enabled",
-            "auto");
-    return compare(train(site, settings), QUANTIZED, "one rank");
+    Map<String, Object> settings = new HashMap<>(SGD);
+    settings.put(ZERO + "stage", 3);
+    settings.put(ZERO + "zero_quantized_weights", true);
+    settings.put(ZERO + "zero_quantized_gradients", true);
+    settings.put(ZERO + "zeropp_gradient_bits", 8);
+    // In a longer block, a LayerNorm's weights of 1 would set the scale of far smaller ones.
+    settings.put(ZERO + "zeropp_block_size", 32);
+    settings.put(
+        ZERO + "zero_hpz_partition_size",
+        site.ranksPerNode() < peers.size() ? site.ranksPerNode() : 1);
+    settings.put("bf16.enabled", "auto");
+    Outcome right = train(lone(), SGD);
+    Outcome got = train(site, settings);
+    Finding losses = compare(got.values(), right.values(), QUANTIZED, "one rank");
+    if (!losses.passed()) {
+      return losses;
+    }
+    Map<String, Double> errors = new TreeMap<>();
+    right
+        .updates()
+        .forEach(
+            (unit, update) ->
+                errors.put(unit, distance(requireNonNull(got.updates().get(unit)), update)));
+    Map.Entry<String, Double> worst =
+        Collections.max(errors.entrySet(), Map.Entry.comparingByValue());
+    Optional<String> fault =
+        worst.getValue() <= QUANTIZED_UPDATE
+            ? Optional.empty()
+            : Optional.of(
+                String.format(
+                    Locale.ROOT,
+                    "rank %d has an update of %s that is %.0f%% from one rank's",
+                    peers.rank(),
+                    worst.getKey(),
+                    100 * worst.getValue()));
+    return Finding.of(
+        peers.faults("the updates", fault),
+        String.format(
+            Locale.ROOT,
+            "%s, and the weights' updates within %.1f%%",
+            losses.detail(),
+            100 * peers.most("the error", worst.getValue())));
   }
 
-  private List<Double> train(Site on, Map<String, Object> settings) {
+  private static double distance(float[] got, float[] right) {
+    double apart = 0;
+    double size = 0;
+    for (int i = 0; i < right.length; i++) {
+      apart += Math.pow(got[i] - right[i], 2);
+      size += Math.pow(right[i], 2);
+    }
+    return Math.sqrt(apart / size);
+  }
+
+  private Outcome train(Site on, Map<String, Object> settings) {
     int ranks = on.world().size();
     ZeroConfig.Builder config =
         ZeroConfig.parse(JOB).toBuilder()
@@ -100,18 +169,35 @@ final class TrainingChecks {
     List<Double> values = new ArrayList<>();
     try (Corpus data = job.openData();
         RankTrainer trainer = new RankTrainer(job, on, data.samples())) {
+      Map<String, float[]> updates = new TreeMap<>();
+      List<Unit> units = job.model().units();
+      for (Unit unit : units) {
+        updates.put(unit.name(), weights(trainer.engine(), unit));
+      }
       for (int step = 0; step < STEPS; step++) {
         StepMetrics metrics = trainer.step();
         values.addAll(List.of(metrics.loss(), metrics.gradientNorm()));
       }
+      for (Unit unit : units) {
+        float[] update = requireNonNull(updates.get(unit.name()));
+        float[] after = weights(trainer.engine(), unit);
+        IntStream.range(0, after.length).forEach(i -> update[i] = after[i] - update[i]);
+      }
+      return new Outcome(values, updates);
     }
-    return values;
   }
 
-  private Finding compare(List<Double> got, double tolerance, String reference) {
+  private static float[] weights(Engine engine, Unit unit) {
+    long count = unit.parameters().stream().mapToLong(Parameter::elements).sum();
+    FloatBuffer all = FloatBuffer.allocate(Math.toIntExact(count));
+    unit.parameters().forEach(each -> engine.readWeights(each, (_, values) -> all.put(values)));
+    return all.array();
+  }
+
+  private Finding compare(List<Double> got, List<Double> right, double tolerance, String reference) {
     double[] errors =
         IntStream.range(0, got.size())
-            .mapToDouble(i -> Math.abs(got.get(i) / expected.get(i) - 1))
+            .mapToDouble(i -> Math.abs(got.get(i) / right.get(i) - 1))
             .toArray();
     Optional<String> fault =
         IntStream.range(0, errors.length)
@@ -125,7 +211,7 @@ final class TrainingChecks {
                         i % 2 == 0 ? "loss" : "gradient norm",
                         got.get(i),
                         i / 2 + 1,
-                        expected.get(i),
+                        right.get(i),
                         reference))
             .findFirst();
     return Finding.of(

@@ -9,12 +9,15 @@ import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.testing.FaultyCommunicator;
 import io.zero4j.trainer.selftest.LinkSurvey.Route;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
@@ -85,6 +88,26 @@ class SelftestTest {
             });
     assertThat(finding.passed()).isFalse();
     assertThat(finding.detail()).contains("gradient norm", "at step 1");
+  }
+
+  /** Such gradients have about the right size, so losses and norms hardly show it. */
+  @Test
+  void aQuantizedReductionThatDeliversTheFirstStepsBytesAgainFails() {
+    Map<String, byte[]> first = new ConcurrentHashMap<>();
+    Finding finding =
+        onRankZero(
+            collective -> {
+              if (collective.kind() == Transfer.Kind.ALL_TO_ALL) {
+                MemorySegment received = collective.transfers().getLast().receive().segment();
+                received.copyFrom(
+                    MemorySegment.ofArray(
+                        first.computeIfAbsent(
+                            collective.name(), _ -> received.toArray(ValueLayout.JAVA_BYTE))));
+              }
+            },
+            (peers, site) -> new TrainingChecks(peers, site, PATIENCE).zeroPlus());
+    assertThat(finding.passed()).isFalse();
+    assertThat(finding.detail()).contains("has an update of");
   }
 
   @Test
