@@ -255,8 +255,8 @@ final class Rendezvous implements AutoCloseable {
     return switch (answer) {
       case ADMITTED -> throw new IllegalArgumentException("it was admitted");
       case OTHER_JOB ->
-          "they belong to different jobs; give each job its own MASTER_PORT. If they are one job, give all its ranks the same "
-              + Launch.SECRET;
+          "they belong to different jobs; give each job its own MASTER_PORT. If they are one job, its ranks differ in %1$s, or else in their user, working folder, command line or Slurm job, which tell jobs apart where the launcher gives no id: give them all the same %1$s"
+              .formatted(Launch.SECRET);
       case WRONG_SIZE ->
           "rank 0's job does not have "
               + size

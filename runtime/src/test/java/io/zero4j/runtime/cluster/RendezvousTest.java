@@ -56,7 +56,7 @@ class RendezvousTest {
     try (Line first = Line.connect(ofMpirun("17"), 0, 2, PATIENCE)) {
       assertThatThrownBy(() -> Rendezvous.join(ofMpirun("18"), 1, 2, PATIENCE))
           .isInstanceOf(BadInputException.class)
-          .hasMessageContainingAll("different jobs", "MASTER_PORT");
+          .hasMessageContainingAll("different jobs", "MASTER_PORT", "working folder");
       try (Link own = Rendezvous.join(ofMpirun("17"), 1, 2, PATIENCE)) {
         own.send(Link.Kind.SHARE, "one");
         assertThat(first.share("names", "zero")).containsExactly("zero", "one");

@@ -100,8 +100,9 @@ final class TrainingChecks {
 
   /**
    * In bf16 where the device has it, which also brings in cuDNN. Gradients that reach the wrong
-   * weights keep their norm, and move a loss by less than rounding does, so the weights are compared
-   * too. Gradients have 8 bits, since the noise of 4 is as large as a rank's whole part in them.
+   * weights keep their norm, and move a loss by less than rounding does, so the weights are
+   * compared too. Gradients have 8 bits, since the noise of 4 is as large as a rank's whole part in
+   * them.
    */
   Finding zeroPlus() {
     Map<String, Object> settings = new HashMap<>(SGD);
@@ -194,7 +195,8 @@ final class TrainingChecks {
     return all.array();
   }
 
-  private Finding compare(List<Double> got, List<Double> right, double tolerance, String reference) {
+  private Finding compare(
+      List<Double> got, List<Double> right, double tolerance, String reference) {
     double[] errors =
         IntStream.range(0, got.size())
             .mapToDouble(i -> Math.abs(got.get(i) / right.get(i) - 1))
