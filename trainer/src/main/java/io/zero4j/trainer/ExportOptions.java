@@ -11,7 +11,7 @@ import picocli.CommandLine.Option;
 
 /** How a command writes a folder of weights, as a picocli mixin. */
 final class ExportOptions {
-  private enum WeightType {
+  enum WeightType {
     FP32,
     BF16,
     FP16;

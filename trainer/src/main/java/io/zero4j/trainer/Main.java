@@ -30,6 +30,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
       PreviewCommand.class,
       PlanCommand.class,
       EvalCommand.class,
+      GenerateCommand.class,
       ExportCommand.class,
       MergeCommand.class,
       DoctorCommand.class,

@@ -83,19 +83,8 @@ public record Companions(Map<String, byte[]> files) {
    * @param pretrained whether the weights have learnt the ids that the settings name so far
    */
   public Companions stoppingAt(List<Integer> ids, String modelConfig, boolean pretrained) {
-    ObjectNode settings =
-        Optional.ofNullable(files.get(GENERATION))
-            .map(bytes -> Json.parse(bytes, GENERATION))
-            .orElseGet(
-                () ->
-                    Json.parse(modelConfig.getBytes(StandardCharsets.UTF_8), ConfigFile.NAME)
-                        .retain("bos_token_id", EOS, "pad_token_id"));
-    JsonNode named = settings.path(EOS);
-    List<Integer> before =
-        (named.isArray() ? named.valueStream() : Stream.of(named))
-            .filter(JsonNode::isInt)
-            .map(JsonNode::intValue)
-            .toList();
+    ObjectNode settings = generation(modelConfig);
+    List<Integer> before = stops(modelConfig);
     List<Integer> stops =
         Stream.concat(before.stream().filter(id -> pretrained || ids.contains(id)), ids.stream())
             .distinct()
@@ -105,6 +94,21 @@ public record Companions(Map<String, byte[]> files) {
     }
     stops.forEach(settings.putArray(EOS)::add);
     return with(GENERATION, (settings.toPrettyString() + "\n").getBytes(StandardCharsets.UTF_8));
+  }
+
+  /** The ids at which generation stops; see {@link #stoppingAt}. */
+  public List<Integer> stops(String modelConfig) {
+    JsonNode named = generation(modelConfig).path(EOS);
+    return (named.isArray() ? named.valueStream() : Stream.of(named)).filter(JsonNode::isInt).map(JsonNode::intValue).toList();
+  }
+
+  private ObjectNode generation(String modelConfig) {
+    return Optional.ofNullable(files.get(GENERATION))
+            .map(bytes -> Json.parse(bytes, GENERATION))
+            .orElseGet(
+                () ->
+                    Json.parse(modelConfig.getBytes(StandardCharsets.UTF_8), ConfigFile.NAME)
+                        .retain("bos_token_id", EOS, "pad_token_id"));
   }
 
   private Companions with(String name, byte[] content) {

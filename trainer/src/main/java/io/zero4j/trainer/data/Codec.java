@@ -4,6 +4,7 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.OptionalInt;
+import java.util.stream.IntStream;
 
 /** Turns text into token ids and back. Any number of threads may use it at once. */
 public interface Codec extends AutoCloseable {
@@ -32,6 +33,18 @@ public interface Codec extends AutoCloseable {
     return Arrays.stream(encode(prompt)).limit(start.size()).boxed().toList().equals(start)
         ? List.of()
         : start;
+  }
+
+  /** The ids of a prompt, with the marks that go before it. */
+  default int[] prompt(String text) {
+    return IntStream.concat(startOf(text).stream().mapToInt(id -> id), Arrays.stream(encode(text))).toArray();
+  }
+
+  /** The text of {@code ids} after a prompt, since a token's text may depend on the one before. */
+  default String textAfter(int[] prompt, int[] ids) {
+    String opening = decode(prompt);
+    String whole = decode(IntStream.concat(Arrays.stream(prompt), Arrays.stream(ids)).toArray());
+    return whole.startsWith(opening) ? whole.substring(opening.length()) : decode(ids);
   }
 
   /** Differs between codecs that could give different ids. */

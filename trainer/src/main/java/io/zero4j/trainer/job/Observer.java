@@ -6,7 +6,6 @@ import io.zero4j.trainer.output.Plot;
 import io.zero4j.trainer.output.StepMetrics;
 import java.util.Arrays;
 import java.util.Optional;
-import java.util.stream.IntStream;
 
 /**
  * What a run does beside its steps: the journal, held-out losses, the plot and a generated sample.
@@ -74,9 +73,7 @@ final class Observer {
             .prompt()
             .map(
                 text ->
-                    IntStream.concat(
-                            codec.startOf(text).stream().mapToInt(id -> id),
-                            Arrays.stream(codec.encode(text)))
+                    Arrays.stream(codec.prompt(text))
                         .filter(id -> id < run.job().model().vocabulary())
                         .toArray())
             .filter(ids -> ids.length > 0)
@@ -85,17 +82,10 @@ final class Observer {
     if (journal.isEmpty()) {
       return;
     }
-    // Decoded together, since a token's text may depend on the one before.
-    String whole =
-        codec.decode(IntStream.concat(Arrays.stream(prompt), Arrays.stream(ids)).toArray());
     String opening = codec.decode(prompt);
-    run.output().write(run.output().sample(), whole + "\n");
-    run.console()
-        .printf(
-            "%nPrompt:    %s%nGenerated: %s%n",
-            shown(opening),
-            shown(
-                whole.startsWith(opening) ? whole.substring(opening.length()) : codec.decode(ids)));
+    String continuation = codec.textAfter(prompt, ids);
+    run.output().write(run.output().sample(), opening + continuation + "\n");
+    run.console().printf("%nPrompt:    %s%nGenerated: %s%n", shown(opening), shown(continuation));
     run.console().flush();
   }
 
