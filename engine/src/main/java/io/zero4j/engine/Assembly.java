@@ -5,10 +5,12 @@ import io.zero4j.offload.OffloadSettings;
 import io.zero4j.offload.OffloadStore;
 import io.zero4j.prefetch.PrefetchSettings;
 import io.zero4j.prefetch.StreamSchedule;
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
+import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
@@ -55,6 +57,14 @@ public record Assembly(
       ShardingSettings sharding,
       MemoryArena arena,
       double expectedWeight) {
+    ZeroPlusSettings.Weights weights = config.zeroPlus().weights();
+    if ((weights.quantized() || weights.frozenQuantized())
+        && units.stream()
+            .flatMap(unit -> unit.parameters().stream())
+            .anyMatch(Parameter::isEncoded)) {
+      throw new BadInputException(
+          "the base is in 4 bits already, and cannot be rounded to int8: switch off zero_quantized_weights and zero_quantized_nontrainable_weights");
+    }
     site.world().limitWaitsTo(config.timeout());
     Site placed = site.withRanksPerNode(config.ranksPerNode().orElse(site.ranksPerNode()));
     return Engine.open(

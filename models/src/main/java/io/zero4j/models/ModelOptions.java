@@ -14,17 +14,19 @@ import java.util.OptionalDouble;
  * @param frozen the parameters that are not trained
  * @param undecayed the parameters that have no weight decay
  * @param lora adapters to train, over a base that is then frozen
+ * @param nf4 whether that base is kept in 4 bits
  */
 public record ModelOptions(
     long seed,
     OptionalDouble dropout,
     NamePatterns frozen,
     NamePatterns undecayed,
-    Optional<Lora> lora) {
+    Optional<Lora> lora,
+    boolean nf4) {
   /** Without adapters. */
   public ModelOptions(
       long seed, OptionalDouble dropout, NamePatterns frozen, NamePatterns undecayed) {
-    this(seed, dropout, frozen, undecayed, Optional.empty());
+    this(seed, dropout, frozen, undecayed, Optional.empty(), false);
   }
 
   /** The model as its config has it, with everything trained alike. */
@@ -34,7 +36,13 @@ public record ModelOptions(
 
   /** These, with adapters. */
   public ModelOptions with(Lora adapters) {
-    return new ModelOptions(seed, dropout, frozen, undecayed, Optional.of(adapters));
+    return new ModelOptions(
+        seed, dropout, frozen, undecayed, Optional.of(nf4 ? adapters.overNf4() : adapters), nf4);
+  }
+
+  /** These, for a base that is kept in 4 bits under any adapters. */
+  public ModelOptions overNf4() {
+    return new ModelOptions(seed, dropout, frozen, undecayed, lora.map(Lora::overNf4), true);
   }
 
   Parameter treat(Parameter parameter) {

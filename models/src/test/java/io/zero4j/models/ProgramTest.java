@@ -55,7 +55,8 @@ class ProgramTest {
             OptionalDouble.empty(),
             NamePatterns.NONE,
             NamePatterns.NONE,
-            Optional.of(Lora.of(16, 32)));
+            Optional.of(Lora.of(16, 32)),
+            false);
     LanguageModel model = Models.fromPreset("llama-8b", options);
     assertThat(
             model.parameters().stream()

@@ -1,32 +1,32 @@
 package io.zero4j.trainer;
 
-import java.util.Arrays;
-import io.zero4j.runtime.BadInputException;
-import io.zero4j.models.file.Companions;
-import io.zero4j.runtime.cpu.CpuDevice;
-import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.device.Device;
-import java.time.Duration;
-import io.zero4j.models.Generation;
-import io.zero4j.runtime.device.GpuBackend;
-import io.zero4j.trainer.launch.Hardware;
-import java.util.HashSet;
-import io.zero4j.engine.config.Job;
-import io.zero4j.models.LanguageModel;
-import java.util.List;
-import java.util.Map;
-import io.zero4j.trainer.data.ModelCodec;
-import org.jspecify.annotations.Nullable;
-import java.util.OptionalInt;
-import java.nio.file.Path;
-import io.zero4j.trainer.job.ResidentModel;
-import java.util.Set;
-import io.zero4j.trainer.job.TrainingJob;
-import io.zero4j.engine.ZeroConfig;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.engine.config.Job;
+import io.zero4j.models.Generation;
+import io.zero4j.models.LanguageModel;
+import io.zero4j.models.file.Companions;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.cpu.CpuDevice;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.trainer.data.Codec;
+import io.zero4j.trainer.data.ModelCodec;
+import io.zero4j.trainer.job.ResidentModel;
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.trainer.launch.Hardware;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.OptionalInt;
+import java.util.Set;
 import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
@@ -46,25 +46,45 @@ final class GenerateCommand implements Callable<Integer> {
   @Parameters(index = "0", paramLabel = "MODEL", description = "A Hugging Face folder.")
   private Path folder = Path.of("");
 
-  @Option(names = "--prompt", paramLabel = "TEXT", required = true, description = "What to continue.")
+  @Option(
+      names = "--prompt",
+      paramLabel = "TEXT",
+      required = true,
+      description = "What to continue.")
   private String prompt = "";
 
-  @Option(names = "--adapter", paramLabel = "DIR", description = "A PEFT folder to add to the model.")
+  @Option(
+      names = "--adapter",
+      paramLabel = "DIR",
+      description = "A PEFT folder to add to the model.")
   private @Nullable Path adapter;
 
-  @Option(names = "--max-tokens", paramLabel = "N", description = "The most new tokens; by default 256, or as many as the model has positions for.")
+  @Option(
+      names = "--max-tokens",
+      paramLabel = "N",
+      description =
+          "The most new tokens; by default 256, or as many as the model has positions for.")
   private @Nullable Integer maxTokens;
 
-  @Option(names = "--temperature", paramLabel = "T", description = "Above 0, tokens are drawn; by default the likeliest is taken.")
+  @Option(
+      names = "--temperature",
+      paramLabel = "T",
+      description = "Above 0, tokens are drawn; by default the likeliest is taken.")
   private double temperature;
 
   @Option(names = "--seed", paramLabel = "N", description = "Of the draws; by default 0.")
   private long seed;
 
-  @Option(names = "--device", paramLabel = "auto|cpu|cuda", description = "auto takes CUDA where there is a GPU.")
+  @Option(
+      names = "--device",
+      paramLabel = "auto|cpu|cuda",
+      description = "auto takes CUDA where there is a GPU.")
   private Job.DeviceChoice device = Job.DeviceChoice.AUTO;
 
-  @Option(names = "--dtype", paramLabel = "fp32|bf16|fp16", description = "By default bf16 on a GPU that has it, and otherwise fp32.")
+  @Option(
+      names = "--dtype",
+      paramLabel = "fp32|bf16|fp16",
+      description = "By default bf16 on a GPU that has it, and otherwise fp32.")
   private ExportOptions.@Nullable WeightType dtype;
 
   @Option(names = "--json", description = "Prints the new ids and their text as JSON.")
@@ -86,10 +106,13 @@ final class GenerateCommand implements Callable<Integer> {
       Set<Integer> ends = new HashSet<>(stops(model));
       codec.marks().end().ifPresent(ends::add);
       int[] ids = generate(model, opening, ends);
-      String text = codec.textAfter(opening, Arrays.stream(ids).filter(id -> !ends.contains(id)).toArray());
+      String text =
+          codec.textAfter(opening, Arrays.stream(ids).filter(id -> !ends.contains(id)).toArray());
       ObjectNode answer = JsonNodeFactory.instance.objectNode();
       Arrays.stream(ids).forEach(answer.putArray("ids")::add);
-      spec.commandLine().getOut().println(json ? answer.put("text", text) : text.replaceAll("[\\p{Cc}&&[^\\n\\t]]", "?"));
+      spec.commandLine()
+          .getOut()
+          .println(json ? answer.put("text", text) : text.replaceAll("[\\p{Cc}&&[^\\n\\t]]", "?"));
       spec.commandLine().getOut().flush();
     }
     return 0;
@@ -97,8 +120,16 @@ final class GenerateCommand implements Callable<Integer> {
 
   /** So the model, its adapter and its tokenizer are found as training finds them. */
   private Job job() {
-    ZeroConfig.Builder keys = ZeroConfig.builder().set("model.path", folder.toString()).set("data.format", "text").set("data.path", ".").set("data.sequence_length", 1);
-    return (adapter == null ? keys : keys.set("model.adapter", adapter.toString())).set("train.steps", 1).build().job();
+    ZeroConfig.Builder keys =
+        ZeroConfig.builder()
+            .set("model.path", folder.toString())
+            .set("data.format", "text")
+            .set("data.path", ".")
+            .set("data.sequence_length", 1);
+    return (adapter == null ? keys : keys.set("model.adapter", adapter.toString()))
+        .set("train.steps", 1)
+        .build()
+        .job();
   }
 
   private List<Integer> stops(LanguageModel model) {
@@ -109,20 +140,34 @@ final class GenerateCommand implements Callable<Integer> {
   private int[] generate(LanguageModel model, int[] opening, Set<Integer> ends) {
     int most = newTokens(model, opening);
     Hardware hardware = Hardware.choose(device, OptionalInt.of(1), GpuBackend.find(), false);
-    DataType usual = hardware.backend().filter(GpuBackend::hasBf16).isPresent() ? DataType.BF16 : DataType.FP32;
+    DataType usual =
+        hardware.backend().filter(GpuBackend::hasBf16).isPresent() ? DataType.BF16 : DataType.FP32;
     try (Device open =
-            hardware.backend()
-                .map(gpus -> gpus.open(new GpuBackend.Options(0, false, Duration.ofMinutes(10), Map.of())))
+            hardware
+                .backend()
+                .map(
+                    gpus ->
+                        gpus.open(
+                            new GpuBackend.Options(0, false, Duration.ofMinutes(10), Map.of())))
                 .orElseGet(() -> new CpuDevice(Runtime.getRuntime().availableProcessors()));
-        ResidentModel resident = new ResidentModel(model, dtype == null ? usual : DataType.valueOf(dtype.name()), opening.length + most - 1, open)) {
-      return resident.generation(temperature == 0 ? Generation::greedy : Generation.sampling(temperature, seed)).after(opening, most, ends);
+        ResidentModel resident =
+            new ResidentModel(
+                model,
+                dtype == null ? usual : DataType.valueOf(dtype.name()),
+                opening.length + most - 1,
+                open)) {
+      return resident
+          .generation(
+              temperature == 0 ? Generation::greedy : Generation.sampling(temperature, seed))
+          .after(opening, most, ends);
     }
   }
 
   /** The last new token is never an input, so it needs no position. */
   private int newTokens(LanguageModel model, int[] opening) {
     if (opening.length == 0 || Arrays.stream(opening).anyMatch(id -> id >= model.vocabulary())) {
-      throw new BadInputException("--prompt gives no tokens, or one that the model lacks: give it some other text");
+      throw new BadInputException(
+          "--prompt gives no tokens, or one that the model lacks: give it some other text");
     }
     int room = model.positions() + 1 - opening.length;
     int most = maxTokens == null ? Math.clamp(room, 1, 256) : maxTokens;

@@ -1,13 +1,15 @@
 package io.zero4j.trainer;
 
-import java.nio.file.Files;
-import java.io.IOException;
-import java.nio.file.Path;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.BeforeAll;
-import com.fasterxml.jackson.databind.JsonNode;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
 class GenerateCommandTest {
   @TempDir static Path run;
 
@@ -36,7 +38,8 @@ class GenerateCommandTest {
 
   @Test
   void continuesWhatTheModelHasLearnt() throws IOException {
-    JsonNode answer = Invocation.JSON.readTree(generate("--prompt abc --max-tokens 7 --json").succeeded().out());
+    JsonNode answer =
+        Invocation.JSON.readTree(generate("--prompt abc --max-tokens 7 --json").succeeded().out());
 
     assertThat(answer.get("text").asText()).isEqualTo("defghab");
     assertThat(answer.get("ids").get(0).asInt()).isEqualTo('d');

@@ -94,6 +94,26 @@ class LoraTest {
   }
 
   @Test
+  void aBaseInFourBitsTrainsAlikeOnAnyRanksAndResumesOnlyAsSuch() throws IOException {
+    String nf4 = "--set model.quantize=nf4 ";
+    train("llama-lora", "one", SHORT, nf4, "--set train.save_every=1").succeeded();
+    Object resume = set("train.resume", folder.resolve("one/checkpoints/step-1"));
+    String sharded = "--ranks 2 --set zero_optimization.stage=3 ";
+    train("llama-lora", "two", SHORT, nf4, resume, sharded).succeeded();
+
+    assertThat(Invocation.metrics(folder.resolve("two")).getLast().get("loss").asDouble())
+        .isCloseTo(
+            Invocation.metrics(folder.resolve("one")).getLast().get("loss").asDouble(),
+            withinPercentage(1e-3));
+    double exact = loss("llama-lora");
+    assertThat(loss("llama-lora", nf4)).isNotEqualTo(exact).isCloseTo(exact, withinPercentage(5));
+    train("llama-lora", "exact", SHORT, resume).refused("another model.quantize");
+    train("llama-lora", "whole", nf4, "--set model.adapter=null").refused("add an adapter");
+    train("llama-lora", "int8", nf4, sharded, "--set zero_optimization.zero_quantized_weights=true")
+        .refused("in 4 bits already");
+  }
+
+  @Test
   void aCheckpointHoldsTheAdapterAloneAndKnowsItsBase() throws IOException {
     String saving = SHORT + "--set train.save_every=1 --set zero_optimization.stage=3";
     train("llama-lora", "run", saving, "--ranks 2").succeeded();

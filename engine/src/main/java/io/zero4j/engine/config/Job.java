@@ -178,6 +178,11 @@ public final class Job {
     return LoraKeys.read(values);
   }
 
+  /** Whether the base under that adapter is kept in 4 bits. */
+  public boolean quantizesBase() {
+    return LoraKeys.quantizesBase(values);
+  }
+
   /** A string or a list of them; none where the key is absent. */
   private List<String> texts(String key) {
     JsonNode value = values.get(key);

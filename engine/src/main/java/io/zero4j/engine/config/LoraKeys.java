@@ -13,6 +13,7 @@ public final class LoraKeys {
   private static final String SECTION = "model.lora";
   private static final String LORA = SECTION + ".";
   private static final String ADAPTER = "model.adapter";
+  private static final String QUANTIZE = "model.quantize";
 
   /** Where a job's adapter comes from. */
   public sealed interface Choice {}
@@ -61,7 +62,12 @@ public final class LoraKeys {
                 LORA + "modules_to_save",
                 Kind.NAMES,
                 "The modules that are trained whole and saved with it, such as [\"embed_tokens\", \"lm_head\"]"),
-            applied(ADAPTER, Kind.PATH, "A PEFT folder to go on training, or to evaluate"))
+            applied(ADAPTER, Kind.PATH, "A PEFT folder to go on training, or to evaluate"),
+            applied(
+                    QUANTIZE,
+                    Kind.oneOf("none", "nf4"),
+                    "QLoRA: nf4 keeps the weights of the frozen linear layers in 4 bits. Needs an adapter")
+                .orElse("none"))
         .map(key -> key.only(Need.TRAINER))
         .toList();
   }
@@ -80,6 +86,10 @@ public final class LoraKeys {
                 values.flag(LORA + "use_rslora"),
                 values.get(LORA + "target_modules"),
                 values.get(LORA + "modules_to_save").valueStream().map(JsonNode::asText).toList()));
+  }
+
+  static boolean quantizesBase(Values values) {
+    return values.get(QUANTIZE).asText().equalsIgnoreCase("nf4");
   }
 
   private static List<Setting> asked(Values values) {
@@ -103,6 +113,10 @@ public final class LoraKeys {
     } else if (values.under(SECTION).stream().anyMatch(Setting::isEmptySection)) {
       values.refuse(
           SECTION, "it is empty; give a rank, as in r: 8, or remove it to train all weights");
+    } else if (quantizesBase(values)) {
+      values.refuse(
+          QUANTIZE,
+          "weights in 4 bits cannot be trained; add an adapter, as with model.lora.r: 8, or remove it");
     }
   }
 }

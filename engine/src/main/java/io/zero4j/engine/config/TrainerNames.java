@@ -65,7 +65,7 @@ final class TrainerNames {
       lora_model_dir adapter_name_or_path: write model.adapter
       use_dora peft_use_dora: DoRA is not supported
       fan_in_fan_out lora_fan_in_fan_out: that follows from the model, so remove it
-      load_in_4bit load_in_8bit quantization_bit: a quantized base model is not supported
+      load_in_4bit load_in_8bit quantization_bit: for a base in 4 bits, set model.quantize to nf4
       packing sample_packing: packing is not supported
       """;
 

@@ -99,16 +99,19 @@ public record Companions(Map<String, byte[]> files) {
   /** The ids at which generation stops; see {@link #stoppingAt}. */
   public List<Integer> stops(String modelConfig) {
     JsonNode named = generation(modelConfig).path(EOS);
-    return (named.isArray() ? named.valueStream() : Stream.of(named)).filter(JsonNode::isInt).map(JsonNode::intValue).toList();
+    return (named.isArray() ? named.valueStream() : Stream.of(named))
+        .filter(JsonNode::isInt)
+        .map(JsonNode::intValue)
+        .toList();
   }
 
   private ObjectNode generation(String modelConfig) {
     return Optional.ofNullable(files.get(GENERATION))
-            .map(bytes -> Json.parse(bytes, GENERATION))
-            .orElseGet(
-                () ->
-                    Json.parse(modelConfig.getBytes(StandardCharsets.UTF_8), ConfigFile.NAME)
-                        .retain("bos_token_id", EOS, "pad_token_id"));
+        .map(bytes -> Json.parse(bytes, GENERATION))
+        .orElseGet(
+            () ->
+                Json.parse(modelConfig.getBytes(StandardCharsets.UTF_8), ConfigFile.NAME)
+                    .retain("bos_token_id", EOS, "pad_token_id"));
   }
 
   private Companions with(String name, byte[] content) {

@@ -33,7 +33,7 @@ public final class Checkpoints implements AutoCloseable {
   }
 
   private boolean keeps(Parameter parameter) {
-    return !omitted.contains(parameter);
+    return !omitted.contains(parameter) && !parameter.isEncoded();
   }
 
   /** See {@link Saver#reserve()}. */

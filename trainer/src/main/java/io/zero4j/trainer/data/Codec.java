@@ -37,7 +37,8 @@ public interface Codec extends AutoCloseable {
 
   /** The ids of a prompt, with the marks that go before it. */
   default int[] prompt(String text) {
-    return IntStream.concat(startOf(text).stream().mapToInt(id -> id), Arrays.stream(encode(text))).toArray();
+    return IntStream.concat(startOf(text).stream().mapToInt(id -> id), Arrays.stream(encode(text)))
+        .toArray();
   }
 
   /** The text of {@code ids} after a prompt, since a token's text may depend on the one before. */

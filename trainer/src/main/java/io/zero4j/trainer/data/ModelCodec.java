@@ -2,6 +2,7 @@ package io.zero4j.trainer.data;
 
 import io.zero4j.engine.config.Job;
 import io.zero4j.models.LanguageModel;
+
 /** The tokenizer of a job that has a model and no data. */
 public final class ModelCodec {
   private ModelCodec() {}

@@ -1,7 +1,9 @@
 package io.zero4j.trainer.job;
 
+import io.zero4j.graph.op.Nf4;
 import io.zero4j.models.lora.Adapter;
 import io.zero4j.runtime.device.Site;
+import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import java.nio.ByteBuffer;
@@ -57,13 +59,18 @@ final class FrozenBase {
     CRC32C high = new CRC32C();
     CRC32 low = new CRC32();
     high.update(parameter.name().getBytes(StandardCharsets.UTF_8));
+    Initializer exact = parameter.initializer();
+    if (exact instanceof Nf4 codes) {
+      high.update("nf4".getBytes(StandardCharsets.UTF_8));
+      exact = codes.source();
+    }
     float[] values = new float[0];
     ByteBuffer bytes =
         ByteBuffer.allocate(PIECE_ELEMENTS * Float.BYTES).order(ByteOrder.LITTLE_ENDIAN);
-    for (long first = 0; first < parameter.elements(); first += values.length) {
-      int count = (int) Math.min(PIECE_ELEMENTS, parameter.elements() - first);
+    for (long first = 0; first < parameter.weightCount(); first += values.length) {
+      int count = (int) Math.min(PIECE_ELEMENTS, parameter.weightCount() - first);
       values = count == values.length ? values : new float[count];
-      parameter.initializer().fill(first, values);
+      exact.fill(first, values);
       bytes.asFloatBuffer().put(values);
       high.update(bytes.array(), 0, count * Float.BYTES);
       low.update(bytes.array(), 0, count * Float.BYTES);
@@ -81,7 +88,7 @@ final class FrozenBase {
   void requireSame(Checkpoint checkpoint) {
     if (!checksum().equals(checkpoint.state().get(CHECKSUM))) {
       throw checkpoint.ofAnotherModel(
-          "it holds only an adapter, which was trained over a base with other weights than this job's model");
+          "it holds only an adapter, which was trained over a base with other weights than this job's model, or with another model.quantize");
     }
     double scale = RunState.adapter(checkpoint).map(Adapter::scale).orElse(Double.NaN);
     if (scale != adapter.scale()) {

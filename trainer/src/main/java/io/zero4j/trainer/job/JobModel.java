@@ -36,10 +36,11 @@ record JobModel(LanguageModel model, Optional<Adapter> adapter) {
     ModelOptions plain =
         new ModelOptions(options.seed(), options.dropout(), NamePatterns.NONE, NamePatterns.NONE);
     Adapter.Base base = Adapter.Base.of(load(section.source(), plain), folderOf(job));
+    ModelOptions adapted = job.quantizesBase() ? options.overNf4() : options;
     Adapter adapter =
         switch (job.adapter().orElseThrow()) {
-          case LoraKeys.Saved(Path folder) -> Adapter.read(base, folder, options);
-          case LoraKeys.Fresh keys -> Adapter.fresh(base, configOf(keys), options);
+          case LoraKeys.Saved(Path folder) -> Adapter.read(base, folder, adapted);
+          case LoraKeys.Fresh keys -> Adapter.fresh(base, configOf(keys), adapted);
         };
     return new JobModel(adapter.model(), Optional.of(adapter));
   }
