@@ -64,7 +64,7 @@ def run_ddp_rank(args: argparse.Namespace) -> None:
 
     def time(megabytes: int, batched: bool) -> float:
         with torch.device("cuda"):
-            model = models.build(MODEL)
+            model = models.build(MODEL, lora_rank=0)
         model.head_loss = head_loss
         for block in model.blocks:
             block.compile()
