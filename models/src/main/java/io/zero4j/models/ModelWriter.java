@@ -43,7 +43,7 @@ public final class ModelWriter {
    * @param shards each file's parameters, in order
    * @param spelling gives a parameter's name in its file
    */
-  public record Layout(
+  public record FolderLayout(
       Map<String, List<Parameter>> shards,
       UnaryOperator<String> spelling,
       String configName,
@@ -81,14 +81,14 @@ public final class ModelWriter {
     String config = ConfigFile.parse(model.configJson(), ConfigFile.NAME).withType(dtype);
     Map<String, List<Parameter>> shards = shards(model.parameters(), export);
     write(
-        new Layout(shards, UnaryOperator.identity(), ConfigFile.NAME, config),
+        new FolderLayout(shards, UnaryOperator.identity(), ConfigFile.NAME, config),
         weights,
         folder,
         export);
   }
 
   /** The same for any {@code layout}. */
-  public static void write(Layout layout, Weights weights, Path folder, Export export) {
+  public static void write(FolderLayout layout, Weights weights, Path folder, Export export) {
     ExportFolder target = new ExportFolder(folder);
     try (Replacement files = target.owned().replace()) {
       long bytes = 0;

@@ -198,7 +198,7 @@ public final class Adapter {
   /** Saves it as a PEFT folder, with the promises of {@link ModelWriter#write}, in one file. */
   public void write(ModelWriter.Weights weights, Path folder, Export export) {
     ModelWriter.write(
-        new ModelWriter.Layout(
+        new ModelWriter.FolderLayout(
             Map.of(Safetensors.OF_ADAPTER, parameters()),
             name -> PREFIX + modules.spelling(name),
             ConfigFile.OF_ADAPTER,

@@ -103,7 +103,7 @@ final class PeftModules {
 
   /** Refuses a name that matches nothing, which PEFT passes over as long as another matches. */
   void requireUsed(LoraConfig config) {
-    if (config.targets() instanceof TargetModules.Names(List<String> names)) {
+    if (config.targets() instanceof TargetModules.NameList(List<String> names)) {
       requireUsed(config, "target_modules", names, PeftModules::targets, linear);
     }
     requireUsed(config, "modules_to_save", config.modulesToSave(), PeftModules::saves, all);

@@ -23,7 +23,7 @@ public sealed interface TargetModules {
 
   /** As PEFT reads a list: a name is that of a module, or its last dotted parts. */
   static TargetModules of(List<String> names) {
-    return new Names(List.copyOf(names));
+    return new NameList(List.copyOf(names));
   }
 
   /** Whether it names that module. {@link AllLinear} names none. */
@@ -38,7 +38,7 @@ public sealed interface TargetModules {
   }
 
   /** A list. */
-  record Names(List<String> names) implements TargetModules {
+  record NameList(List<String> names) implements TargetModules {
     @Override
     public boolean names(String module) {
       return names.stream().anyMatch(name -> ("." + module).endsWith("." + name));
