@@ -175,6 +175,25 @@ class ModelFilesTest {
         });
   }
 
+  @ParameterizedTest
+  @ValueSource(floats = {Float.NaN, Float.NEGATIVE_INFINITY})
+  void weightsThatAreNotFiniteReplaceNoFile(float broken) throws IOException {
+    File file = earlierFile("net.zip");
+    assertThatThrownBy(
+            () ->
+                Zero.spawn(
+                    2,
+                    rank -> {
+                      try (ShardedNetwork net =
+                          ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank)) {
+                        net.setParams(net.params().dup().putScalar(net.numParams() - 1, broken));
+                        net.save(file);
+                      }
+                    }))
+        .hasMessageContainingAll("net.zip is not written", "not finite");
+    assertThat(file).hasContent("earlier");
+  }
+
   @Test
   void anotherRankCannotSaveAlone() {
     assertThatThrownBy(

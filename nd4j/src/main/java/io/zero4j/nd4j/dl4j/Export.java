@@ -1,12 +1,16 @@
 package io.zero4j.nd4j.dl4j;
 
+import io.zero4j.nd4j.array.Flat;
 import io.zero4j.nd4j.array.TemporaryArray;
 import io.zero4j.nd4j.shard.Notices;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.RunFailedException;
 import java.io.File;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
@@ -15,6 +19,7 @@ import java.util.function.Function;
 import org.deeplearning4j.nn.api.Model;
 import org.deeplearning4j.nn.updater.BaseMultiLayerUpdater;
 import org.deeplearning4j.util.ModelSerializer;
+import org.nd4j.linalg.api.ndarray.INDArray;
 
 /** Plain copies of a sharded network or graph, and their files. */
 public final class Export<M extends Model> {
@@ -79,12 +84,26 @@ public final class Export<M extends Model> {
     try {
       if (shards.rank().index() == 0 || shards.isClosed()) {
         M plain = consolidate(withUpdaterState);
-        write(plain, file.toPath(), withUpdaterState);
-        plain.params().close();
+        try (INDArray weights = plain.params()) {
+          requireFinite(weights, file);
+          write(plain, file.toPath(), withUpdaterState);
+        }
       }
     } finally {
       if (!shards.isClosed()) {
         shards.contents().endSave();
+      }
+    }
+  }
+
+  /** A plain loop, since ND4J's tests make an array as long as the weights. */
+  private static void requireFinite(INDArray weights, File file) {
+    MemorySegment values = Flat.memory(weights);
+    for (long i = 0; i < weights.length(); i++) {
+      if (!Float.isFinite(values.getAtIndex(ValueLayout.JAVA_FLOAT, i))) {
+        throw new RunFailedException(
+            "%s is not written, since the model holds weights that are not finite: the training has diverged. Go on from an earlier save, with a lower learning rate"
+                .formatted(file));
       }
     }
   }
