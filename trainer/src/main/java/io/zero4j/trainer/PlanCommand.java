@@ -122,6 +122,7 @@ final class PlanCommand implements Callable<Integer> {
     ZeroConfig config = arguments.load();
     if (write != null) {
       requireUnread(write);
+      JsonText.requireSavable(write, "name another with --write");
     }
     Optional<Cluster> named = Optional.ofNullable(clusterName).map(Cluster::named);
     Context context =

@@ -267,6 +267,8 @@ class PlanCommandTest {
     Invocation.of("plan", job, "--write", link).refused("would replace");
     Path cluster = Files.writeString(folder.resolve("mine.json"), "preset: \"cpu\"");
     Invocation.of("plan", job, "--cluster", cluster, "--write", cluster).refused("would replace");
+    Invocation.of("plan", job, "--write", cluster).refused("mine.json", "did not write");
+    assertThat(cluster).hasContent("preset: \"cpu\"");
     Invocation.of("plan", job, "--trace", job).refused("runtime.trace=true");
   }
 }

@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.trainer.output.JsonText;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -49,7 +50,7 @@ public final class ReportPage {
             "const data = " + data.toString().replace("<", "\\u003c") + ";",
             resource("report.js"));
     Path page = folder.resolve("report.html");
-    Results.replace(page, resource("report.html").replace("/* scripts */", scripts));
+    JsonText.save(page, resource("report.html").replace("/* scripts */", scripts));
     return page;
   }
 

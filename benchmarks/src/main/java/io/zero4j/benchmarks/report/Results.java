@@ -1,12 +1,10 @@
 package io.zero4j.benchmarks.report;
 
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.RunFailedException;
 import io.zero4j.trainer.output.JsonText;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -58,8 +56,8 @@ public final class Results {
   }
 
   private void save() {
-    replace(folder.resolve(name + ".json"), JsonText.of(document));
-    replace(folder.resolve(name + ".csv"), csv());
+    JsonText.save(folder.resolve(name + ".json"), JsonText.of(document));
+    JsonText.save(folder.resolve(name + ".csv"), csv());
   }
 
   private String csv() {
@@ -79,16 +77,5 @@ public final class Results {
 
   private static String cell(String text) {
     return text.matches("[^,\"\\r\\n]*") ? text : '"' + text.replace("\"", "\"\"") + '"';
-  }
-
-  /** In one move, so that an interruption leaves the old text or the new. */
-  static void replace(Path file, String text) {
-    Path draft = file.resolveSibling(file.getFileName() + ".part");
-    try {
-      Files.writeString(draft, text);
-      Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
-    } catch (IOException e) {
-      throw new RunFailedException("cannot write " + file + ": " + e, e);
-    }
   }
 }
