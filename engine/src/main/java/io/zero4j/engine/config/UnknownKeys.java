@@ -20,6 +20,15 @@ final class UnknownKeys {
                   Keys.find(name).filter(key -> key.support() instanceof Key.Applied).isPresent())
           .toList();
 
+  /** Keys whose default, in place of a value that was given, trains another model. */
+  private static final List<String> HYPERPARAMETERS =
+      List.of(
+          Optimizers.RATE,
+          "optimizer.params.weight_decay",
+          "scheduler.params.warmup_num_steps",
+          "gradient_clipping",
+          "model.lora.r");
+
   private UnknownKeys() {}
 
   /** Whether a key lies in a section that DeepSpeed does not have. */
@@ -55,6 +64,28 @@ final class UnknownKeys {
         .filter(meant -> !layer.has(meant))
         .filter(meant -> Keys.get(meant).kind().accepts().test(setting.value()) || setting.isAuto())
         .map(meant -> "unknown key; did you mean " + meant + "? If not, " + otherwise);
+  }
+
+  /**
+   * Why a key such as {@code learning_rate} is refused even in a plain DeepSpeed file: beside a job
+   * no other program reads it, and no file gives our key for it a value.
+   */
+  static Optional<String> lostHyperparameter(Setting setting, Merged merged, Context context) {
+    String name = setting.name();
+    if (context.use() != Context.Use.JOB
+        || !setting.isUnknown()
+        || !setting.value().isNumber()
+        || name.contains(".")) {
+      return Optional.empty();
+    }
+    List<String> unset =
+        HYPERPARAMETERS.stream()
+            .filter(
+                key -> Stream.ofNullable(merged.settings().get(key)).noneMatch(Setting::hasValue))
+            .toList();
+    return TrainerNames.advice(name)
+        .filter(advice -> unset.stream().anyMatch(advice::contains))
+        .map(advice -> "unknown key, so the job would train without this value; " + advice);
   }
 
   /** What to write instead. */

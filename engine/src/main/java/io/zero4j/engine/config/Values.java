@@ -40,6 +40,7 @@ final class Values {
     for (Setting setting : settings()) {
       setting
           .fault(merged.layers().get(setting.layer()))
+          .or(() -> UnknownKeys.lostHyperparameter(setting, merged, context))
           .ifPresent(fault -> refuse(setting.name(), fault));
     }
     // The params of an unsupported type would only bury the refusal that matters.

@@ -73,6 +73,7 @@ class UnknownKeysTest {
         save_path: "out", model_path: "m", data_path: "d", learning_rate: 1, topology: {axes: [1]}
         log: {steps_per_print: 5}, zero_force_ds_cpu_optimization: false, fp32: {enabled: true}
         gradient_clipping: 1, gradient_clipping_old: 2, train_batch_size_str: "8 x 4"
+        optimizer: {params: {lr: 1e-4}}
         """;
     Report report = job(DEEPSPEED + keys).resolve(CPU).report();
     assertThat(row(report, "topology.axes").effect()).isEqualTo(Effect.IGNORED);
