@@ -20,6 +20,8 @@ import java.util.stream.Stream;
 final class DataKeys {
   static final String PROMPT = "data.prompt";
   static final String COMPLETION = "data.completion";
+  static final String MESSAGES = "data.messages";
+  static final String CHAT_TEMPLATE = "data.chat_template";
   static final String HOLDOUT = "data.holdout";
   static final String EVAL_PATH = "data.eval_path";
 
@@ -32,8 +34,12 @@ final class DataKeys {
 
   private static final Need FILE =
       new Need("with data from a file", values -> !values.word("data.format").equals("random"));
-  private static final Need JSONL =
-      new Need("with data.format jsonl", values -> format(values).equals("jsonl"));
+  private static final Need RECORDS =
+      new Need(
+          "with data.format jsonl, csv or parquet",
+          values -> List.of("jsonl", "csv", "parquet").contains(format(values)));
+  private static final Need NO_COMPLETION =
+      new Need("without " + COMPLETION, values -> !values.has(COMPLETION));
   private static final Need EXPORT = Need.on("train.export");
 
   private DataKeys() {}
@@ -49,8 +55,8 @@ final class DataKeys {
         applied("data.path", PATH, "The file, folder or glob to train on").only(FILE),
         applied(
             "data.format",
-            oneOf("text", "jsonl", "uint16", "uint32", "random"),
-            "Text, JSON records, little-endian token ids, or random ids for benchmarks. By default jsonl where the name or a field's key says so, else text"),
+            oneOf("text", "jsonl", "csv", "parquet", "uint16", "uint32", "random"),
+            "Text, records, little-endian token ids, or random ids for benchmarks. By default what the files' names say, else jsonl where a field is named, else text"),
         applied(
             "data.sequence_length",
             COUNT,
@@ -72,16 +78,31 @@ final class DataKeys {
                 "Lets data.tokenizer differ from the one that the weights in model.path were trained with")
             .orElse("false")
             .only(FILE),
-        applied(PROMPT, TEXTS, "The field of a record's prompt, or a list of fields").only(JSONL),
+        applied(PROMPT, TEXTS, "The field of a record's prompt, or a list of fields").only(RECORDS),
         applied(
                 COMPLETION,
                 TEXT,
                 "The field of a record's completion, which alone counts in the loss")
-            .only(JSONL),
+            .only(RECORDS),
         applied("data.text", TEXT, "The field of a record's document")
             .orElse("text")
-            .only(JSONL)
-            .only(new Need("without data.completion", values -> !values.has(COMPLETION))),
+            .only(RECORDS)
+            .only(NO_COMPLETION),
+        applied(
+                MESSAGES,
+                TEXT,
+                "The field of a record's conversation. Where no field is named, messages or ShareGPT's conversations")
+            .only(RECORDS),
+        applied(
+                CHAT_TEMPLATE,
+                PATH,
+                "A Jinja file in place of the tokenizer's own chat template; it is exported too")
+            .only(FILE),
+        applied(
+                DataMix.KEY,
+                DataMix.KIND,
+                "Several sources in place of data.path, each with a weight: its share of the rows")
+            .only(FILE),
         applied(
                 "data.cache",
                 PATH,
@@ -153,7 +174,9 @@ final class DataKeys {
   static Job.Tokenizer tokenizer(Values values) {
     boolean bytes = values.word(TOKENIZER).equals("bytes");
     return new Job.Tokenizer(
-        values.has(TOKENIZER) && !bytes ? Optional.of(values.path(TOKENIZER)) : Optional.empty(),
+        values.has(TOKENIZER) && !bytes
+            ? Optional.of(HubCache.find(values, TOKENIZER, HubCache.Repository.MODEL))
+            : Optional.empty(),
         bytes,
         values.flag(REPLACE_TOKENIZER));
   }
@@ -163,8 +186,13 @@ final class DataKeys {
     if (values.has("data.format")) {
       return values.word("data.format");
     }
+    String name = values.word("data.path").replaceFirst("\\.(gz|xz|zstd?)$", "");
+    if (name.matches("(?s).*\\.(csv|tsv|parquet)")) {
+      return name.endsWith(".parquet") ? "parquet" : "csv";
+    }
     boolean records =
-        values.word("data.path").matches("(?s).*\\.(jsonl|ndjson|json)(\\.gz)?")
+        name.matches("(?s).*\\.(jsonl|ndjson|json)")
+            || !values.written(MESSAGES).isMissingNode()
             || !values.written("data.text").isMissingNode()
             || !values.written(PROMPT).isMissingNode()
             || !values.written(COMPLETION).isMissingNode();
@@ -180,6 +208,12 @@ final class DataKeys {
         values.missing("data.format", "data.path does not look like text, so say uint16 or uint32");
       }
     }
+    if (values.has(MESSAGES) && (values.has(COMPLETION) || values.has("data.text"))) {
+      values.refuse(
+          MESSAGES,
+          "a record is a conversation, or a prompt and a completion, or a text; name the fields of one");
+    }
+    DataMix.check(values);
     if (values.has(PROMPT) && !values.has(COMPLETION)) {
       values.missing(COMPLETION, "name the field that follows the prompt");
     }

@@ -58,6 +58,8 @@ public final class Job {
   public enum Format {
     TEXT,
     JSONL,
+    CSV,
+    PARQUET,
     UINT16,
     UINT32,
     RANDOM
@@ -66,7 +68,7 @@ public final class Job {
   /**
    * The {@code data} section.
    *
-   * @param path empty only for {@link Format#RANDOM}
+   * @param path empty only for {@link Format#RANDOM}, and with a {@linkplain #mix mix}
    * @param formatStated false if the format only follows from other keys
    * @param cache where ids are kept, if not in the user's cache
    */
@@ -78,8 +80,23 @@ public final class Job {
       boolean shuffle,
       Tokenizer tokenizer,
       Fields fields,
+      Optional<Path> chatTemplate,
       Optional<Path> cache,
-      HeldOut heldOut) {}
+      HeldOut heldOut) {
+    public Data withFormat(Format found) {
+      return new Data(
+          path,
+          found,
+          formatStated,
+          sequenceLength,
+          shuffle,
+          tokenizer,
+          fields,
+          chatTemplate,
+          cache,
+          heldOut);
+    }
+  }
 
   /**
    * What {@code data.tokenizer} names: a path, bytes, or neither.
@@ -88,8 +105,12 @@ public final class Job {
    */
   public record Tokenizer(Optional<Path> path, boolean bytes, boolean replacesOwn) {}
 
-  /** The fields of a record: a prompt and a completion, or else a text. */
-  public record Fields(List<String> prompt, Optional<String> completion, String text) {}
+  /** The fields that the job names: a prompt and a completion, a text, or a conversation. */
+  public record Fields(
+      List<String> prompt,
+      Optional<String> completion,
+      Optional<String> text,
+      Optional<String> messages) {}
 
   /**
    * What is evaluated, and when. There is nothing to evaluate if all three are empty.
@@ -159,8 +180,10 @@ public final class Job {
     faults("model").requireAccepted();
     Source source =
         switch (choices(values).getFirst().name()) {
-          case "model.path" -> new Folder(values.path("model.path"));
-          case "model.config" -> new ConfigFile(values.path("model.config"));
+          case "model.path" ->
+              new Folder(HubCache.find(values, "model.path", HubCache.Repository.MODEL));
+          case "model.config" ->
+              new ConfigFile(HubCache.find(values, "model.config", HubCache.Repository.MODEL));
           case "model.preset" -> new Preset(values.get("model.preset").asText());
           default -> new InlineConfig(inline());
         };
@@ -194,7 +217,8 @@ public final class Job {
   public Data data() {
     faults("data").requireAccepted();
     return new Data(
-        pathIfAny("data.path"),
+        pathIfAny("data.path")
+            .map(_ -> HubCache.find(values, "data.path", HubCache.Repository.DATASET)),
         Format.valueOf(DataKeys.format(values).toUpperCase(Locale.ROOT)),
         values.has("data.format"),
         values.count("data.sequence_length"),
@@ -203,12 +227,19 @@ public final class Job {
         new Fields(
             texts(DataKeys.PROMPT),
             textIfAny(DataKeys.COMPLETION),
-            values.get("data.text").asText()),
+            textIfAny("data.text"),
+            textIfAny(DataKeys.MESSAGES)),
+        pathIfAny(DataKeys.CHAT_TEMPLATE),
         pathIfAny("data.cache"),
         new HeldOut(
             pathIfAny(DataKeys.EVAL_PATH),
             numberIfAny(DataKeys.HOLDOUT),
             values.countIfAny("train.eval_every")));
+  }
+
+  /** {@code data.mix}; empty without it. */
+  public List<DataMix.Ingredient> mix() {
+    return DataMix.of(values, data());
   }
 
   /** {@code train.epochs}, which the trainer turns into steps once it has read the data. */
@@ -302,7 +333,7 @@ public final class Job {
       values.refuse(
           choice.name(), choices.getFirst().name() + " names the model already; keep one");
     }
-    if (!values.word("data.format").equals("random")) {
+    if (!values.word("data.format").equals("random") && values.under(DataMix.KEY).isEmpty()) {
       require(values, "data.path", "name the file to train on");
     }
     DataKeys.check(values);

@@ -2,6 +2,8 @@ package io.zero4j.engine.config;
 
 import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.optim.RateSchedule.Ramp;
+import java.math.BigDecimal;
+import java.math.RoundingMode;
 
 /** Resolves the {@code scheduler} section. */
 final class Schedules {
@@ -11,6 +13,7 @@ final class Schedules {
   private static final String LOW = PARAMS + "warmup_min_lr";
   private static final String HIGH = PARAMS + "warmup_max_lr";
   private static final String TOTAL = PARAMS + "total_num_steps";
+  private static final String RATIO = PARAMS + "warmup_ratio";
 
   private Schedules() {}
 
@@ -22,6 +25,7 @@ final class Schedules {
             values,
             "scheduler",
             "warmup_num_steps",
+            "warmup_ratio",
             "warmup_type",
             "warmup_min_lr",
             "warmup_max_lr");
@@ -32,6 +36,7 @@ final class Schedules {
             values,
             "scheduler",
             "warmup_num_steps",
+            "warmup_ratio",
             "warmup_type",
             "warmup_min_lr",
             "warmup_max_lr",
@@ -44,6 +49,7 @@ final class Schedules {
             values,
             "scheduler",
             "warmup_num_steps",
+            "warmup_ratio",
             "warmup_type",
             "warmup_min_ratio",
             "cos_min_ratio",
@@ -55,6 +61,7 @@ final class Schedules {
             ramp(values),
             total(values));
       }
+      case "warmupstabledecaylr" -> stableDecay(values);
       case "lrrangetest" -> Cycles.rangeTest(values);
       case "onecycle" -> Cycles.oneCycle(values);
       default -> {
@@ -95,10 +102,54 @@ final class Schedules {
     return peak;
   }
 
+  private static RateSchedule stableDecay(Values values) {
+    Optimizers.allowOnly(
+        values,
+        "scheduler",
+        "warmup_num_steps",
+        "warmup_ratio",
+        "warmup_type",
+        "warmup_min_lr",
+        "warmup_max_lr",
+        "decay_ratio",
+        "total_num_steps");
+    long total = total(values);
+    Ramp ramp = ramp(values);
+    long decay = Math.max(1, share(values, PARAMS + "decay_ratio", total));
+    if (total > 0 && ramp.steps() + decay > total) {
+      values.note(
+          "warning: the decay starts before the warm-up reaches the full rate: shorten one of them");
+    }
+    return new RateSchedule.WarmupStableDecay(
+        new RateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp), decay, total);
+  }
+
+  /** In decimal, so that 0.07 of 100 steps are not 8. */
+  private static long share(Values values, String ratio, long steps) {
+    return BigDecimal.valueOf(values.number(ratio))
+        .multiply(BigDecimal.valueOf(steps))
+        .setScale(0, RoundingMode.CEILING)
+        .longValue();
+  }
+
+  private static void fillFromRatio(Values values, String steps) {
+    if (values.has(steps)) {
+      values.refuse(RATIO, steps + " gives the length of the warm-up already; keep one");
+    } else if (!values.has(TOTAL) && values.context().isLibrary()) {
+      values.refuse(RATIO, "only the train command knows the length of the run; give " + steps);
+    } else {
+      values.fill(
+          steps,
+          share(values, RATIO, values.has(TOTAL) ? values.whole(TOTAL) : values.steps().orElse(0)));
+    }
+  }
+
   private static Ramp ramp(Values values) {
     String steps = PARAMS + "warmup_num_steps";
     String shape = PARAMS + "warmup_type";
-    if (values.isAuto(steps)) {
+    if (values.has(RATIO)) {
+      fillFromRatio(values, steps);
+    } else if (values.isAuto(steps)) {
       values.fill(steps, 2);
     }
     Ramp ramp = new Ramp(values.whole(steps), values.word(shape).equals("linear"));
@@ -115,6 +166,7 @@ final class Schedules {
       // In a file written for DeepSpeed, leaving the key out is a way to ask for its default.
       boolean unasked =
           !values.has(steps)
+              && !values.has(RATIO)
               && !values.isAuto(steps)
               && values.merged().layers().get(values.layer(TYPE)).isOwn();
       if (unasked) {

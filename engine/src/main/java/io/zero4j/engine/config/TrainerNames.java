@@ -18,7 +18,8 @@ final class TrainerNames {
       adam_epsilon epsilon: write optimizer.params.eps
       optim optimizer: write optimizer.type
       lr_scheduler_type lr_scheduler lr_scheduler_kwargs scheduler: write scheduler.type
-      warmup_steps num_warmup_steps warmup_ratio: write scheduler.params.warmup_num_steps, in steps
+      warmup_steps num_warmup_steps: write scheduler.params.warmup_num_steps
+      warmup_ratio: write scheduler.params.warmup_ratio
       max_grad_norm grad_clip gradient_clip_val: write gradient_clipping
       num_train_epochs num_epochs n_epochs max_epochs: write train.epochs
       max_steps num_training_steps max_iters: write train.steps
@@ -40,6 +41,10 @@ final class TrainerNames {
       validation_file eval_file eval_dataset test_datasets: write data.eval_path
       val_set_size val_size validation_split_percentage: write data.holdout, as a fraction
       max_length max_seq_length max_seq_len sequence_len seq_len seq_length cutoff_len block_size model_max_length: write data.sequence_length
+      chat_template chat_template_jinja chat_template_path template: the model's own is used; for another, write data.chat_template
+      field_messages: write data.messages
+      assistant_only_loss roles_to_train: in a conversation, only the assistant's turns count
+      interleave_probs mix_strategy: write data.mix
       dataset_text_field text_column: write data.text
       completion_only_loss train_on_inputs train_on_prompt: with data.prompt and data.completion, only the completion counts
       dataset_prepared_path cache_dir: write data.cache

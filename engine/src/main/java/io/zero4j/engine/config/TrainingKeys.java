@@ -127,25 +127,40 @@ final class TrainingKeys {
     return List.of(
         applied(
             Schedules.TYPE,
-            oneOf("WarmupLR", "WarmupDecayLR", "WarmupCosineLR", "OneCycle", "LRRangeTest"),
+            oneOf(
+                "WarmupLR",
+                "WarmupDecayLR",
+                "WarmupCosineLR",
+                "WarmupStableDecayLR",
+                "OneCycle",
+                "LRRangeTest"),
             "The schedule of the rate; by default it is constant"),
         applied(SCHEDULER + "warmup_num_steps", COUNT, "The length of the warm-up; 1 counts as 2")
             .orElse("1000"),
+        applied(
+            SCHEDULER + "warmup_ratio",
+            FRACTION,
+            "The same as a fraction of total_num_steps, or else of the run, rounded up"),
+        applied(
+                SCHEDULER + "decay_ratio",
+                FRACTION,
+                "WarmupStableDecayLR: the fraction of total_num_steps, at their end, in which the rate falls")
+            .orElse("0.1"),
         applied(SCHEDULER + "warmup_type", oneOf("log", "linear"), "The shape of the warm-up")
             .orElse("log"),
         applied(
                 SCHEDULER + "warmup_min_lr",
                 NOT_NEGATIVE,
-                "WarmupLR, WarmupDecayLR: the lowest rate")
+                "WarmupLR, WarmupDecayLR, WarmupStableDecayLR: the lowest rate")
             .orElse("0"),
         applied(
             SCHEDULER + "warmup_max_lr",
             NOT_NEGATIVE,
-            "WarmupLR, WarmupDecayLR: the peak; by default lr"),
+            "WarmupLR, WarmupDecayLR, WarmupStableDecayLR: the peak; by default lr"),
         applied(
             SCHEDULER + "total_num_steps",
             COUNT,
-            "WarmupDecayLR, WarmupCosineLR: where the decay ends; required"),
+            "The schedules that decay: where that ends; required"),
         applied(
                 SCHEDULER + "warmup_min_ratio",
                 FRACTION,

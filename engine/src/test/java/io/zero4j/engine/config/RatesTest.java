@@ -49,6 +49,19 @@ class RatesTest {
   }
 
   @Test
+  void warmUpAndDecayAreFractionsOfTheRun() {
+    String file =
+        "optimizer: {params: {lr: 8}}\nscheduler: {type: \"WarmupStableDecayLR\", params: {total_num_steps: 12, warmup_ratio: 0.3, decay_ratio: 0.3, warmup_type: \"linear\"}}";
+    assertThat(
+            LongStream.rangeClosed(1, 13)
+                .mapToDouble(sharding(file).optimizer().rate()::at)
+                .toArray())
+        .containsExactly(0, 0, 2, 4, 6, 8, 8, 8, 8, 6, 4, 2, 0);
+    assertRefused(
+        job(file, "scheduler: {params: {warmup_num_steps: 3}}"), CPU, "warmup_ratio", "keep one");
+  }
+
+  @Test
   void aWarmUpThatWouldStartAboveThatRateIsRefused() {
     String file = "scheduler: {type: \"WarmupLR\", params: {warmup_min_lr: 1e-4}}";
     assertRefused(job(file, RATE), CPU, "warmup_min_lr", "above the peak");

@@ -76,6 +76,16 @@ public interface RateSchedule {
     }
   }
 
+  /** {@code WarmupStableDecayLR}: {@code warmup}, then a straight fall over the last steps. */
+  record WarmupStableDecay(Warmup warmup, long decaySteps, long totalSteps)
+      implements RateSchedule {
+    @Override
+    public double at(long update) {
+      double left = Math.clamp((totalSteps + 1.0 - (double) update) / (double) decaySteps, 0, 1);
+      return warmup.low() + (warmup.at(update) - warmup.low()) * left;
+    }
+  }
+
   /** {@code LRRangeTest}: a rise by {@code rise} times {@code low} in each {@code interval}. */
   record RangeTest(double low, long interval, double rise, boolean stairs) implements RateSchedule {
     @Override

@@ -1,8 +1,10 @@
 package io.zero4j.trainer.data;
 
+import com.github.luben.zstd.ZstdInputStream;
 import io.zero4j.engine.config.syntax.TextFile;
 import io.zero4j.runtime.BadInputException;
 import java.io.BufferedInputStream;
+import java.io.ByteArrayInputStream;
 import java.io.FilterInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -11,12 +13,14 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.function.LongConsumer;
 import java.util.zip.GZIPInputStream;
+import org.tukaani.xz.XZInputStream;
 
 /**
- * A text file as people save it, read as the clean one: unzipped, in UTF-8, without a byte-order
+ * A text file as people save it, read as the clean one: unpacked, in UTF-8, without a byte-order
  * mark, and with line feeds for CRLF.
  */
 final class CleanText extends InputStream {
@@ -24,16 +28,24 @@ final class CleanText extends InputStream {
   private static final int SNIFFED_BYTES = 32;
   private static final String GZIP = "\u001f\u008b\u0008";
 
+  private static final String XZ = "\u00fd7zXZ\0";
+  private static final String POINTER = "version https://git-lfs";
+
+  /** A frame of Zstandard, or the skippable one that pzstd puts first. */
+  private static final List<String> ZSTANDARD = List.of("(\u00b5/\u00fd", "P*M\u0018");
+
+  /** The largest window that a packed file may ask for is 2 GiB, as from {@code --long=31}. */
+  private static final int MOST_WINDOW_BITS = 31;
+
   /** How files begin that are often taken for text, and what to do about each. */
   private static final Map<String, String> FOREIGN =
       Map.of(
-          "version https://git-lfs",
-              "a Git LFS pointer, not the file itself: run `git lfs pull` in its repository",
+          POINTER,
+          "a Git LFS pointer, not the file itself: run `git lfs pull` in its repository",
           "PAR1\u0015",
-              "Parquet: convert it with datasets.load_dataset(\"parquet\", data_files=FILE, split=\"train\").to_json(\"data.jsonl\")",
-          "PK\u0003\u0004", "a zip archive: unpack it",
-          "(\u00b5/\u00fd", "compressed with Zstandard: unpack it, or use gzip",
-          "\u00fd7zXZ", "compressed with xz: unpack it, or use gzip");
+          "Parquet: set data.format to parquet",
+          "PK\u0003\u0004",
+          "a zip archive or a workbook: unpack it, or save it as CSV");
 
   private final InputStream in;
   private final TextFile text;
@@ -54,15 +66,45 @@ final class CleanText extends InputStream {
   static InputStream open(Path file, LongConsumer progress) throws IOException {
     InputStream raw = Files.newInputStream(file);
     try {
-      InputStream in = new BufferedInputStream(counting(raw, progress), BLOCK);
-      if (peek(in).startsWith(GZIP)) {
-        in = new BufferedInputStream(new GZIPInputStream(in, BLOCK), BLOCK);
-      }
+      InputStream in =
+          new BufferedInputStream(
+              unpacked(new BufferedInputStream(counting(raw, progress), BLOCK)), BLOCK);
       refuseForeign(file, peek(in));
       return new CleanText(file, in);
     } catch (IOException | RuntimeException e) {
       raw.close();
       throw e;
+    }
+  }
+
+  private static InputStream unpacked(InputStream in) throws IOException {
+    String start = peek(in);
+    if (start.startsWith(GZIP)) {
+      return new GZIPInputStream(in, BLOCK);
+    }
+    if (start.startsWith(XZ)) {
+      return new XZInputStream(in, 1 << (MOST_WINDOW_BITS - 10));
+    }
+    return ZSTANDARD.stream().anyMatch(start::startsWith)
+        ? new ZstdInputStream(in).setLongMax(MOST_WINDOW_BITS)
+        : in;
+  }
+
+  /** The clean text of a file that has been read already. */
+  static String decode(Path name, byte[] bytes) {
+    try (InputStream text = new CleanText(name, new ByteArrayInputStream(bytes))) {
+      return new String(text.readAllBytes(), StandardCharsets.UTF_8);
+    } catch (IOException e) {
+      throw DataFiles.unreadable(name, e);
+    }
+  }
+
+  /** Refuses what Git leaves in place of a file that it has not fetched. */
+  static void refusePointer(Path file) throws IOException {
+    try (InputStream in = new BufferedInputStream(Files.newInputStream(file))) {
+      if (peek(in).startsWith(POINTER)) {
+        refuseForeign(file, POINTER);
+      }
     }
   }
 

@@ -3,6 +3,7 @@ package io.zero4j.trainer.data;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
+import java.util.Map;
 import java.util.OptionalInt;
 import java.util.stream.IntStream;
 
@@ -26,6 +27,11 @@ public interface Codec extends AutoCloseable {
   String decode(int[] ids);
 
   Marks marks();
+
+  /** The special tokens, with their ids. */
+  default Map<String, Integer> specials() {
+    return Map.of();
+  }
 
   /** The marks that go before a prompt: none if it spells them out, as chat templates do. */
   default List<Integer> startOf(String prompt) {

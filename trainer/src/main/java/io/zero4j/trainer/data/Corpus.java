@@ -1,11 +1,11 @@
 package io.zero4j.trainer.data;
 
+import io.zero4j.engine.config.DataMix;
 import io.zero4j.engine.config.Job;
 import io.zero4j.models.LanguageModel;
-import io.zero4j.models.file.Companions;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.Closer;
-import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -20,32 +20,108 @@ public final class Corpus implements AutoCloseable {
   private final Job.Data data;
   private final int vocabulary;
   private final Closer resources;
-  private final RowLoader loader;
+  private final List<RowLoader> loaders = new ArrayList<>();
+  private final List<String> remarks = new ArrayList<>();
   private final Samples samples;
+
+  /** The files of {@code data.path}, or of one entry of {@code data.mix}. */
+  private record Found(Job.Data data, Optional<DataFiles> files, Optional<DataFiles> apart) {}
+
+  /** The rows of those. */
+  private record Part(
+      Rows rows, Optional<Rows> heldOut, String fingerprint, List<Integer> ends, boolean chat) {}
 
   private Corpus(Job job, LanguageModel model, Closer resources) {
     this.data = job.data();
     this.vocabulary = model.vocabulary();
     this.resources = resources;
     long seed = job.train().seed();
-    Optional<DataFiles> apart = find(DataFiles.HELD_OUT, data.heldOut().path());
-    Optional<DataFiles> files =
-        find(DataFiles.TRAINING, data.path()).map(all -> apart.map(all::without).orElse(all));
-    files.ifPresent(DataFiles::requireOneSplit);
+    List<DataMix.Ingredient> mix = job.mix();
+    List<Found> found =
+        (mix.isEmpty() ? Stream.of(data) : mix.stream().map(DataMix.Ingredient::data))
+            .map(this::find)
+            .toList();
+    List<DataFiles> apart = found.stream().flatMap(each -> each.apart.stream()).toList();
 
     TokenizerChoice choice = new TokenizerChoice(job, model);
     Optional<Codec> codec = choice.open();
     codec.ifPresent(open -> resources.add(open::close));
+    List<Part> parts = found.stream().map(each -> load(each, apart, choice, codec, seed)).toList();
+    if (data.chatTemplate().isPresent() && parts.stream().noneMatch(Part::chat)) {
+      throw new BadInputException(
+          "data.chat_template has no conversation to write: name the field that holds them in data.messages, or take the key out");
+    }
+
+    List<Rows> rows = parts.stream().map(Part::rows).toList();
+    List<Rows> heldOut = parts.stream().flatMap(part -> part.heldOut.stream()).toList();
+    List<Double> weights = mix.stream().map(DataMix.Ingredient::weight).toList();
+    Rows all = mix.isEmpty() ? rows.getFirst() : MixedRows.weighted(rows, weights);
+    if (all instanceof MixedRows mixed) {
+      remarks.add(
+          "Mix: an epoch takes %s rows from sources of %s"
+              .formatted(mixed.takes(), rows.stream().map(Rows::count).toList()));
+    }
+    samples =
+        new Samples(
+            all,
+            data.shuffle(),
+            seed,
+            Optional.of(heldOut).filter(some -> !some.isEmpty()).map(MixedRows::joined),
+            codec,
+            all instanceof MixedRows mixed
+                ? TokenCache.digest(
+                    parts.stream().map(Part::fingerprint).toList() + " " + mixed.takes())
+                : parts.getFirst().fingerprint,
+            choice.companions(
+                parts.stream().flatMap(part -> part.ends.stream()).distinct().toList()));
+  }
+
+  /** A data set's own split is held out, unless the job says what to hold out. */
+  private Found find(Job.Data given) {
+    Job.Data section = DataFiles.withFormatOfFiles(given);
+    Optional<DataFiles> apart =
+        section.heldOut().path().map(path -> DataFiles.find(DataFiles.HELD_OUT, path, section));
+    Optional<DataSplits> splits =
+        section
+            .path()
+            .map(path -> DataFiles.find(DataFiles.TRAINING, path, section))
+            .map(all -> DataSplits.of(apart.map(all::without).orElse(all)));
+    Optional<DataFiles> own =
+        splits
+            .flatMap(DataSplits::heldOut)
+            .filter(_ -> apart.isEmpty() && section.heldOut().share().isEmpty());
+    own.ifPresent(
+        split ->
+            remarks.add(
+                "The data set's own split is held out, from " + split.files().getFirst() + " on"));
+    return new Found(section, splits.map(DataSplits::training), apart.or(() -> own));
+  }
+
+  /** Loads one source, less the files that any source holds out. */
+  private Part load(
+      Found found,
+      List<DataFiles> apart,
+      TokenizerChoice choice,
+      Optional<Codec> codec,
+      long seed) {
+    Optional<DataFiles> files =
+        found.files.map(all -> apart.stream().reduce(all, DataFiles::without));
     Optional<Tokenizing> tokenizing =
         codec
-            .filter(_ -> isText(data.format()))
-            .map(open -> new Tokenizing(data.format(), data.fields(), open, vocabulary));
-    Companions companions = choice.companions(tokenizing.map(Tokenizing::ends).orElse(List.of()));
-
-    loader = new RowLoader(data, tokenizing, resources);
+            .filter(_ -> isText(found.data.format()))
+            .map(
+                open ->
+                    Tokenizing.of(
+                        found.data,
+                        files.orElseThrow(),
+                        () -> choice.template(open),
+                        open,
+                        vocabulary));
+    RowLoader loader = new RowLoader(found.data, tokenizing, resources);
+    loaders.add(loader);
     RowLoader.Loaded loaded = files.map(loader::load).orElseGet(() -> random(seed));
     Rows rows = loaded.rows();
-    Optional<Rows> heldOut = apart.map(loader::load).map(RowLoader.Loaded::rows);
+    Optional<Rows> heldOut = found.apart.map(loader::load).map(RowLoader.Loaded::rows);
     if (heldOut.isEmpty()
         && (data.heldOut().share().isPresent() || data.heldOut().every().isPresent())) {
       long kept = rows.count() - holdout(rows.count());
@@ -54,9 +130,12 @@ public final class Corpus implements AutoCloseable {
     }
     requireLoss(rows, "left to train on");
     heldOut.ifPresent(some -> requireLoss(some, "held out"));
-    samples =
-        new Samples(
-            rows, data.shuffle(), seed, heldOut, codec, loaded.fingerprint().get(), companions);
+    return new Part(
+        rows,
+        heldOut,
+        loaded.fingerprint().get(),
+        tokenizing.map(how -> how.endsOf(loaded.rows())).orElse(List.of()),
+        tokenizing.flatMap(Tokenizing::chat).isPresent());
   }
 
   /**
@@ -78,7 +157,7 @@ public final class Corpus implements AutoCloseable {
 
   /** Whether data of that format is tokenized here. */
   public static boolean isText(Job.Format format) {
-    return format == Job.Format.TEXT || format == Job.Format.JSONL;
+    return FileKind.of(format) != FileKind.IDS;
   }
 
   public Samples samples() {
@@ -94,7 +173,10 @@ public final class Corpus implements AutoCloseable {
                 count ->
                     String.format(
                         Locale.ROOT, "Held out: %,d %s", count, count == 1 ? "sample" : "samples"));
-    return Stream.concat(loader.notes().stream(), heldOut).toList();
+    return Stream.of(
+            loaders.stream().flatMap(loader -> loader.notes().stream()), remarks.stream(), heldOut)
+        .flatMap(some -> some)
+        .toList();
   }
 
   /**
@@ -103,11 +185,8 @@ public final class Corpus implements AutoCloseable {
    * @throws BadInputException at the first that the model lacks
    */
   public void check() {
-    loader.readyMade().forEach(tokens -> tokens.requireBelow(vocabulary));
-  }
-
-  private Optional<DataFiles> find(String key, Optional<Path> path) {
-    return path.map(named -> DataFiles.find(key, named, data));
+    loaders.forEach(
+        loader -> loader.readyMade().forEach(tokens -> tokens.requireBelow(vocabulary)));
   }
 
   private RowLoader.Loaded random(long seed) {

@@ -15,7 +15,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
@@ -33,14 +32,27 @@ record DataFiles(String key, Path path, List<Path> files, List<Path> passedOver)
   static final String HELD_OUT = "data.eval_path";
 
   private static final Pattern WILDCARD = Pattern.compile("[*?\\[{]");
-  private static final Pattern TRAINING_SPLIT = split("train|training");
-  private static final Pattern OTHER_SPLIT = split("test|val|valid|validation|dev|eval");
   private static final Pattern RECORD_START =
       Pattern.compile("\\s*(\\[\\s*)?\\{\\s*\"[^\"]*\"\\s*:");
   private static final int RECORD_START_BYTES = 256;
 
-  private static Pattern split(String names) {
-    return Pattern.compile("(?i)(?<![a-z])(" + names + ")(?![a-z])");
+  /** The section with the format that the names of its files agree on, unless it states one. */
+  static Job.Data withFormatOfFiles(Job.Data data) {
+    if (data.formatStated() || data.path().isEmpty()) {
+      return data;
+    }
+    Path path = data.path().get();
+    List<FileKind> kinds =
+        (Files.isDirectory(path) ? matching(TRAINING, path, "**") : named(TRAINING, path))
+            .stream().map(FileKind::of).distinct().toList();
+    if (data.format() == Job.Format.TEXT && kinds.contains(FileKind.TEXT)) {
+      return data;
+    }
+    return Stream.of(Job.Format.PARQUET, Job.Format.JSONL, Job.Format.CSV)
+        .filter(format -> kinds.contains(FileKind.of(format)))
+        .findFirst()
+        .map(data::withFormat)
+        .orElse(data);
   }
 
   /**
@@ -95,8 +107,7 @@ record DataFiles(String key, Path path, List<Path> files, List<Path> passedOver)
     List<Path> others = new ArrayList<>();
     for (Path file : matching(key, folder, "**")) {
       FileKind kind = FileKind.of(file);
-      boolean ruledOut = kind.hasFormat() && (data.formatStated() || wanted != FileKind.TEXT);
-      if (kind != wanted && kind != FileKind.INCIDENTAL && !ruledOut) {
+      if (kind != wanted && !kind.isRuledOutBy(data)) {
         throw new BadInputException(
             "%s: %s %s. To leave it out, name the other files with a glob"
                 .formatted(key, file, kind.advice()));
@@ -138,24 +149,10 @@ record DataFiles(String key, Path path, List<Path> files, List<Path> passedOver)
       if (RECORD_START.matcher(start).lookingAt()) {
         throw new BadInputException(
             "%s: %s %s, or to text to train on the JSON itself"
-                .formatted(key, file, FileKind.RECORDS.advice()));
+                .formatted(key, file, FileKind.JSON.advice()));
       }
     } catch (IOException e) {
       throw unreadable(file, e);
-    }
-  }
-
-  /** Refuses a folder that holds a data set's test split beside its training split. */
-  void requireOneSplit() {
-    if (!Files.isDirectory(path)) {
-      return;
-    }
-    List<String> names = files.stream().map(file -> path.relativize(file).toString()).toList();
-    Optional<String> other = names.stream().filter(OTHER_SPLIT.asPredicate()).findFirst();
-    if (other.isPresent() && names.stream().anyMatch(TRAINING_SPLIT.asPredicate())) {
-      throw new BadInputException(
-          "%s holds %s beside its training split, and would train on both: name the files to train on, with a glob if they are several, and hold others out with data.eval_path"
-              .formatted(this, other.get()));
     }
   }
 

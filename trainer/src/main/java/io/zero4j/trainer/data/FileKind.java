@@ -14,11 +14,13 @@ enum FileKind {
           + "|(md5|sha\\d+)sums(\\.txt)?|thumbs\\.db|desktop\\.ini|meta\\.pkl|.*~"
           + "|.*\\.(pyc?|ipynb|sh|ya?ml|toml|png|jpe?g|gif|svg|md5|sha\\d+|lock)"
           + "|\\p{XDigit}{32}-.*\\.(ids|partial)"),
-  TEXT(".*\\.(txt|text|md)(\\.gz)?"),
-  RECORDS(".*\\.(jsonl|ndjson|json)(\\.gz)?"),
+  TEXT(".*\\.(txt|text|md)(\\.(gz|xz|zstd?))?"),
+  JSON(".*\\.(jsonl|ndjson|json)(\\.(gz|xz|zstd?))?"),
+  CSV(".*\\.(csv|tsv|psv|tab)(\\.(gz|xz|zstd?))?"),
+  PARQUET(".*\\.parquet"),
   IDS(".*\\.(bin|npy)"),
-  TABLE(".*\\.(csv|tsv|psv|tab|xlsx?|ods|parquet|arrow|feather)(\\.gz)?"),
-  ARCHIVE(".*\\.(xz|zstd?|bz2|lz4|zip|7z|rar|tar(\\.gz)?|tgz)"),
+  TABLE(".*\\.(xlsx?|ods|arrow|feather)"),
+  ARCHIVE(".*\\.(bz2|lz4|zip|7z|rar|tar(\\.(gz|xz|zstd?))?|tgz)"),
   UNKNOWN(".*");
 
   private final Pattern names;
@@ -39,24 +41,34 @@ enum FileKind {
   static FileKind of(Job.Format format) {
     return switch (format) {
       case TEXT -> TEXT;
-      case JSONL -> RECORDS;
+      case JSONL -> JSON;
+      case CSV -> CSV;
+      case PARQUET -> PARQUET;
       case UINT16, UINT32, RANDOM -> IDS;
     };
   }
 
-  boolean hasFormat() {
-    return this == TEXT || this == RECORDS || this == IDS;
+  /** Whether a job of that format is known not to mean such a file. A table may hold its text. */
+  boolean isRuledOutBy(Job.Data data) {
+    FileKind wanted = of(data.format());
+    return switch (this) {
+      case TEXT, IDS -> data.formatStated() || wanted != TEXT;
+      case JSON -> data.formatStated();
+      case CSV, PARQUET -> data.formatStated() && wanted != TEXT;
+      default -> this == INCIDENTAL;
+    };
   }
 
   /** What such a file is, and how it can be trained on. */
   String advice() {
     return switch (this) {
       case TEXT -> "is text: set data.format to text to read it";
-      case RECORDS -> "holds JSON records: set data.format to jsonl to read them";
+      case CSV -> "is a table: set data.format to csv to read it";
+      case PARQUET -> "is Parquet: set data.format to parquet to read it";
+      case JSON -> "holds JSON records: set data.format to jsonl to read them";
       case IDS -> "holds token ids: set data.format to uint16 or uint32 to read them";
-      case TABLE ->
-          "is a table, which is not supported: convert the file to JSONL, as pandas' to_json(\"data.jsonl\", orient=\"records\", lines=True) does, and name its fields with data.prompt and data.completion, or data.text";
-      case ARCHIVE -> "is packed: unpack it, or use gzip";
+      case TABLE -> "is a table of a kind that is not supported: save it as CSV, Parquet or JSONL";
+      case ARCHIVE -> "is packed: unpack it, or use gzip, xz or Zstandard";
       case INCIDENTAL, UNKNOWN -> "has no ending that says what it holds: rename it";
     };
   }

@@ -3,6 +3,8 @@ package io.zero4j.trainer.data;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteOrder;
 import java.util.Arrays;
+import java.util.BitSet;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
 /**
@@ -39,6 +41,21 @@ record RecordRows(TokenCache.Entry entry, Tokens stream, int length) implements 
   public int[] opening(long index) {
     Row row = row(index);
     return Arrays.copyOf(row.ids(), Math.min(row.firstCounted(), length));
+  }
+
+  /** The ids with which some run of counted tokens ends, before any row is cut. */
+  IntStream lastCounted() {
+    BitSet ids = new BitSet();
+    RecordRows whole = new RecordRows(entry, stream, Integer.MAX_VALUE);
+    for (long index = 0; index < count(); index++) {
+      Row row = whole.row(index);
+      for (int at = 1; at < row.marked().length; at++) {
+        if (row.counts(at) && !row.counts(at + 1)) {
+          ids.set(row.marked()[at]);
+        }
+      }
+    }
+    return ids.stream();
   }
 
   /** The rows that lose their end. */

@@ -170,7 +170,7 @@ final class RowLoader {
     List<Path> others = files.passedOver();
     if (!others.isEmpty()) {
       note(
-          "Not taken for data there: %s%s",
+          "Not trained on there: %s%s",
           others.stream()
               .limit(MOST_NAMED)
               .map(file -> files.path().relativize(file).toString())

@@ -10,6 +10,7 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -233,6 +234,13 @@ public final class Tokenizer implements Codec {
   @Override
   public Marks marks() {
     return marks;
+  }
+
+  @Override
+  public Map<String, Integer> specials() {
+    Map<String, Integer> ids = new LinkedHashMap<>();
+    files.specials().forEach(token -> idOf(token).ifPresent(id -> ids.put(token, id)));
+    return ids;
   }
 
   @Override

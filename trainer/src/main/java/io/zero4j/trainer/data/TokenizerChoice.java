@@ -7,8 +7,11 @@ import io.zero4j.runtime.BadInputException;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 
 /** Which tokenizer a job takes. Ids that would mean nothing to its model are refused. */
 final class TokenizerChoice {
@@ -121,7 +124,34 @@ final class TokenizerChoice {
     } else if (keepsOwn()) {
       files = files.withTokenizerIn(pretrained.orElseThrow());
     }
-    return files.stoppingAt(ends, model.configJson(), keepsOwn());
+    return data.chatTemplate()
+        .map(withTemplate(files))
+        .orElse(files)
+        .stoppingAt(ends, model.configJson(), keepsOwn());
+  }
+
+  /** That file takes the place of all the tokenizer's own templates. */
+  private static Function<Path, Companions> withTemplate(Companions files) {
+    return template -> {
+      if (!Files.isRegularFile(template)) {
+        throw new BadInputException(
+            "data.chat_template: %s does not exist: name a Jinja file, such as a model's %s"
+                .formatted(template, ChatTemplate.FILE));
+      }
+      Map<String, byte[]> others = new HashMap<>(files.files());
+      others.keySet().removeIf(name -> name.contains("chat_template"));
+      return new Companions(others).with(ChatTemplate.FILE, template);
+    };
+  }
+
+  /** The template that the model is saved with. */
+  ChatTemplate template(Codec codec) {
+    String origin =
+        data.chatTemplate()
+            .or(() -> chosen.map(this::settingsFolder))
+            .map(Path::toString)
+            .orElse("a model of bytes");
+    return ChatTemplate.of(origin, companions(List.of()), codec);
   }
 
   private boolean keepsOwn() {

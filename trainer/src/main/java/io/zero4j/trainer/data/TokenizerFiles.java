@@ -25,8 +25,7 @@ final class TokenizerFiles {
   /** Published ones stay below 50 MiB. */
   private static final int MOST_BYTES = 256 << 20;
 
-  private static final List<String> SETTINGS =
-      List.of("tokenizer_config.json", "special_tokens_map.json");
+  static final List<String> SETTINGS = List.of("tokenizer_config.json", "special_tokens_map.json");
   private static final List<String> TOKEN_FLAGS =
       List.of("single_word", "lstrip", "rstrip", "normalized", "special");
   private static final JsonMapper JSON =
@@ -72,7 +71,16 @@ final class TokenizerFiles {
     return ids;
   }
 
-  /** The same for a {@code vocab.json}. */
+  /** The added tokens that are special, and those that the settings give a role. */
+  Stream<String> specials() {
+    return Stream.concat(
+            parse(read(file), file).path("added_tokens").valueStream(), namedTokens().stream())
+        .filter(token -> token.path("special").asBoolean(true))
+        .map(TokenizerFiles::content)
+        .distinct();
+  }
+
+  /** The ids of a {@code vocab.json}. */
   static Map<String, Integer> vocabulary(Path file) {
     return idsIn(parse(read(file), file));
   }

@@ -2,6 +2,7 @@ package io.zero4j.trainer.data;
 
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.trainer.data.jinja.JinjaTemplate;
 import io.zero4j.trainer.output.ByteProgress;
 import java.io.IOException;
 import java.io.InputStream;
@@ -10,20 +11,68 @@ import java.io.OutputStream;
 import java.io.Reader;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Supplier;
 
 /** How text and records become ids. The index gets the end of each record that is a row. */
-record Tokenizing(Job.Format format, Job.Fields fields, Codec codec, int vocabulary) {
+record Tokenizing(
+    Job.Format format, Job.Fields fields, Optional<Chat> chat, Codec codec, int vocabulary) {
+  /** The field of a document, unless the job names one. */
+  static final String TEXT = "text";
+
   private static final int BLOCK = 1 << 14;
   private static final int MOST_NAMED = 12;
   private static final String BETWEEN_FIELDS = "\n\n";
 
+  /** Records that are conversations, in that field. */
+  record Chat(String field, ChatTemplate template) {}
+
+  /**
+   * How these files are tokenized. Where no field is named, their first record shows whether they
+   * hold conversations.
+   */
+  static Tokenizing of(
+      Job.Data data,
+      DataFiles files,
+      Supplier<ChatTemplate> template,
+      Codec codec,
+      int vocabulary) {
+    Job.Fields fields = data.fields();
+    boolean open =
+        data.format() != Job.Format.TEXT
+            && fields.completion().isEmpty()
+            && fields.text().isEmpty();
+    Optional<String> field =
+        fields.messages().or(() -> open ? conversationIn(files, data) : Optional.empty());
+    return new Tokenizing(
+        data.format(),
+        fields,
+        field.map(name -> new Chat(name, template.get())),
+        codec,
+        vocabulary);
+  }
+
+  private static Optional<String> conversationIn(DataFiles files, Job.Data data) {
+    for (Path file : files.files()) {
+      try (RecordReader records = RecordReader.open(file, data.format(), data.fields(), _ -> {})) {
+        Optional<DataRecord> first = records.next();
+        if (first.isPresent()) {
+          return Conversation.FIELDS.stream().filter(first.get()::has).findFirst();
+        }
+      } catch (IOException e) {
+        throw DataFiles.unreadable(file, e);
+      }
+    }
+    return Optional.empty();
+  }
+
   /** Whether each record is a row. Otherwise all ids form one run. */
   boolean makesRows() {
-    return format == Job.Format.JSONL && fields.completion().isPresent();
+    return chat.isPresent() || fields.completion().isPresent();
   }
 
   /** Whether the ids are the clean files' bytes, end to end. */
@@ -44,9 +93,26 @@ record Tokenizing(Job.Format format, Job.Fields fields, Codec codec, int vocabul
     return takesBytes() ? List.of() : codec.marks().end().stream().boxed().toList();
   }
 
+  /** The same for these rows. Those of conversations end with what the template has put there. */
+  List<Integer> endsOf(Rows rows) {
+    if (chat.isEmpty() || !(rows instanceof RecordRows records)) {
+      return ends();
+    }
+    Set<Integer> marks = new HashSet<>(codec.specials().values());
+    marks.addAll(ends());
+    return records.lastCounted().filter(marks::contains).boxed().toList();
+  }
+
   /** All that decides the ids, beside the files. */
   String fingerprint() {
-    return format + " " + fields + " " + vocabulary + " " + codec.fingerprint();
+    return format
+        + " "
+        + fields
+        + " "
+        + vocabulary
+        + " "
+        + codec.fingerprint()
+        + chat.map(some -> some.field + some.template.fingerprint()).orElse("");
   }
 
   /** Writes the ids of all files. */
@@ -55,11 +121,15 @@ record Tokenizing(Job.Format format, Job.Fields fields, Codec codec, int vocabul
     Set<String> seen = new LinkedHashSet<>();
     try (ByteProgress progress = new ByteProgress("Tokenizing", data.bytes())) {
       for (Path file : data.files()) {
-        try (InputStream text = CleanText.open(file, progress::add)) {
-          if (format == Job.Format.JSONL) {
-            writeRecords(new RecordFile(file, text), seen, out);
+        try {
+          if (format == Job.Format.TEXT) {
+            try (InputStream text = CleanText.open(file, progress::add)) {
+              writeText(text, file.equals(data.files().getLast()), out);
+            }
           } else {
-            writeText(text, file.equals(data.files().getLast()), out);
+            try (RecordReader records = RecordReader.open(file, format, fields, progress::add)) {
+              writeRecords(records, seen, out);
+            }
           }
         } catch (IOException e) {
           throw new BadInputException(
@@ -83,26 +153,48 @@ record Tokenizing(Job.Format format, Job.Fields fields, Codec codec, int vocabul
     out.end(last || !codec.marks().after().isEmpty() ? codec.marks().after() : ends());
   }
 
-  private void writeRecords(RecordFile records, Set<String> seen, IdWriter out) throws IOException {
-    while (records.next()) {
-      records.names().stream()
+  private void writeRecords(RecordReader records, Set<String> seen, IdWriter out)
+      throws IOException {
+    for (Optional<DataRecord> next = records.next(); next.isPresent(); next = records.next()) {
+      DataRecord record = next.get();
+      record.names().stream()
           .filter(name -> seen.size() < MOST_NAMED || fields.prompt().contains(name))
           .forEach(seen::add);
+      if (chat.isPresent()) {
+        writeConversation(chat.get(), record, out);
+        continue;
+      }
       out.start(codec.marks().start(), !makesRows());
       if (makesRows()) {
-        out.append(prompt(records), false);
-        out.append(records.text(fields.completion().orElseThrow(), "data.completion"), true);
+        out.append(prompt(record), false);
+        out.append(record.text(fields.completion().orElseThrow(), "data.completion"), true);
         out.end(requireEnds());
         out.index();
       } else {
-        out.append(records.text(fields.text(), "data.text"), true);
+        out.append(record.text(fields.text().orElse(TEXT), "data.text"), true);
         out.end(requireEnds());
       }
     }
   }
 
+  /** The template spells out all marks. Only a last reply that it leaves open gets the EOS. */
+  private void writeConversation(Chat how, DataRecord record, IdWriter out) throws IOException {
+    ChatTemplate.Replies replies = how.template.replies(record, how.field);
+    String text = replies.text();
+    out.start(List.of(), false);
+    int at = 0;
+    for (JinjaTemplate.Span reply : replies.spans()) {
+      int start = Math.max(at, reply.start());
+      out.append(text.substring(at, start), false);
+      at = Math.max(start, reply.end());
+      out.append(text.substring(start, at), true);
+    }
+    out.end(how.template.isEnded(text, at) ? List.of() : requireEnds());
+    out.index();
+  }
+
   /** One field is taken as it is. Of several, each that holds text is followed by a blank line. */
-  private String prompt(RecordFile record) {
+  private String prompt(DataRecord record) {
     List<String> names = fields.prompt();
     StringBuilder prompt = new StringBuilder();
     for (String name : names) {

@@ -1,5 +1,6 @@
 package io.zero4j.trainer.output;
 
+import io.zero4j.engine.config.DataMix;
 import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.LoraKeys;
 import io.zero4j.runtime.file.OwnedFiles;
@@ -26,7 +27,14 @@ public record JobInputs(List<Path> paths) {
                 .flatMap(Optional::stream)
                 .toList());
     Stream<Path> named =
-        Stream.of(job.data().path(), job.data().heldOut().path(), job.saving().resumeFrom())
+        Stream.concat(Stream.of(job.data()), job.mix().stream().map(DataMix.Ingredient::data))
+            .flatMap(
+                data ->
+                    Stream.of(
+                        data.path(),
+                        data.heldOut().path(),
+                        data.chatTemplate(),
+                        job.saving().resumeFrom()))
             .flatMap(Optional::stream)
             .map(JobInputs::real);
     return new JobInputs(Stream.concat(folders.paths.stream(), named).toList());

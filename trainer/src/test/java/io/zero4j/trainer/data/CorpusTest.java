@@ -146,8 +146,8 @@ class CorpusTest extends CorpusFixture {
       ["x"] | no record
       {"question": "x", "a": "y"} | [question, a]
       {"q": "x", "a": null} | holds no text
-      {"messages": [{"role": "user", "content": "x"}]} | apply_chat_template
-      {"q": [{"role": "user", "content": "x"}], "a": "y"} | apply_chat_template
+      {"messages": [{"role": "user", "content": "x"}]} | data.messages
+      {"q": [{"role": "user", "content": "x"}], "a": "y"} | data.messages
       """)
   void aBrokenRecordNamesItsFileAndLine(String record, String fault) throws IOException {
     assertRefused(
@@ -166,7 +166,7 @@ class CorpusTest extends CorpusFixture {
             "one\ntwo\ncaf\u00e9 au lait",
             StandardCharsets.ISO_8859_1);
     assertRefused(latin, tokenizer, "latin.txt, line 3", "UTF-8");
-    assertRefused(write("a.data", "PAR1\u0015 and so on"), "", "Parquet", "to_json");
+    assertRefused(write("a.data", "PAR1\u0015 and so on"), "", "Parquet", "data.format");
     assertRefused(write("b.jsonl", "version https://git-lfs"), "", "git lfs pull");
     assertRefused(write("c.jsonl", "\n\n"), "", "is empty");
     assertRefused(

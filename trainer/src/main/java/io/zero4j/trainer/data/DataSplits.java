@@ -1,0 +1,72 @@
+package io.zero4j.trainer.data;
+
+import io.zero4j.runtime.BadInputException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/**
+ * The splits of a downloaded data set, which go by the names of its files and subfolders.
+ *
+ * @param heldOut its validation split, or else its test split
+ */
+record DataSplits(DataFiles training, Optional<DataFiles> heldOut) {
+  private static final Pattern TRAINING = split("train|training");
+  private static final Pattern VALIDATION = split("val|valid|validation|dev|eval");
+  private static final Pattern TEST = split("test");
+
+  private static Pattern split(String names) {
+    return Pattern.compile("(?i)(?<![a-z])(" + names + ")(?![a-z])");
+  }
+
+  /**
+   * Divides a folder that has a training split and another. Any other files are all for training.
+   *
+   * @throws BadInputException if a file of such a folder is of no one split
+   */
+  static DataSplits of(DataFiles all) {
+    List<Path> training = named(all, TRAINING);
+    List<Path> validation = named(all, VALIDATION);
+    List<Path> test = named(all, TEST);
+    if (training.isEmpty() || (validation.isEmpty() && test.isEmpty())) {
+      return new DataSplits(all, Optional.empty());
+    }
+    Set<Path> others =
+        Stream.concat(validation.stream(), test.stream())
+            .collect(Collectors.toCollection(TreeSet::new));
+    Set<Path> trained = Set.copyOf(training);
+    for (Path file : all.files()) {
+      if (trained.contains(file) == others.contains(file)) {
+        throw new BadInputException(
+            "%s has a training split and another, but the name of %s does not say which it is in: name the files to train on, with a glob if they are several, and hold others out with data.eval_path"
+                .formatted(all, all.path().relativize(file)));
+      }
+    }
+    return new DataSplits(
+        new DataFiles(
+            all.key(),
+            all.path(),
+            training,
+            Stream.concat(others.stream(), all.passedOver().stream()).toList()),
+        Optional.of(
+            new DataFiles(
+                DataFiles.HELD_OUT,
+                all.path(),
+                validation.isEmpty() ? test : validation,
+                List.of())));
+  }
+
+  private static List<Path> named(DataFiles all, Pattern split) {
+    return Files.isDirectory(all.path())
+        ? all.files().stream()
+            .filter(file -> split.matcher(all.path().relativize(file).toString()).find())
+            .toList()
+        : List.of();
+  }
+}
