@@ -140,13 +140,7 @@ final class PlanCommand implements Callable<Integer> {
     if (graph) {
       List<OpListing.Row> ops =
           OpListing.ofOneBlock(
-              job.model()
-                  .pass(
-                      new MemoryArena(),
-                      job.type(),
-                      job.batch().micro(),
-                      job.sequenceLength(),
-                      config.job().model().recompute())
+              job.pass(new MemoryArena())
                   .ops());
       report.put("graph", ops);
       sections.add(OpListing.text(ops));

@@ -22,6 +22,7 @@ final class DataKeys {
   static final String COMPLETION = "data.completion";
   static final String MESSAGES = "data.messages";
   static final String CHAT_TEMPLATE = "data.chat_template";
+  static final String PACK = "data.pack";
   static final String HOLDOUT = "data.holdout";
   static final String EVAL_PATH = "data.eval_path";
 
@@ -103,6 +104,7 @@ final class DataKeys {
                 DataMix.KIND,
                 "Several sources in place of data.path, each with a weight: its share of the rows")
             .only(FILE),
+        applied(PACK, FLAG, "Fills each row with whole records, which do not see each other").orElse("false").only(FILE),
         applied(
                 "data.cache",
                 PATH,

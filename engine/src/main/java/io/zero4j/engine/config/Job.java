@@ -195,6 +195,11 @@ public final class Job {
         texts("model.no_decay"));
   }
 
+  /** Whether a row holds several records. */
+  public boolean packs() {
+    return values.flag(DataKeys.PACK);
+  }
+
   /** The adapter that is trained in place of the model's own weights, if any. */
   public Optional<LoraKeys.Choice> adapter() {
     faults("model").requireAccepted();

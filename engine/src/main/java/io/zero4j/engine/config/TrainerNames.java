@@ -71,7 +71,7 @@ final class TrainerNames {
       use_dora peft_use_dora: DoRA is not supported
       fan_in_fan_out lora_fan_in_fan_out: that follows from the model, so remove it
       load_in_4bit load_in_8bit quantization_bit: for a base in 4 bits, set model.quantize to nf4
-      packing sample_packing: packing is not supported
+      packing sample_packing: write data.pack
       """;
 
   private static final Pattern LORA =

@@ -15,9 +15,11 @@ import java.util.stream.Stream;
 /** A job's data, opened: found, tokenized if need be, mapped, and split. */
 public final class Corpus implements AutoCloseable {
   private static final double DEFAULT_HOLDOUT = 0.05;
+  private static final double MUCH_PADDING = 0.3;
   private static final long MOST_DEFAULT_HOLDOUT = 1000;
 
   private final Job.Data data;
+  private final boolean packs;
   private final int vocabulary;
   private final Closer resources;
   private final List<RowLoader> loaders = new ArrayList<>();
@@ -29,10 +31,11 @@ public final class Corpus implements AutoCloseable {
 
   /** The rows of those. */
   private record Part(
-      Rows rows, Optional<Rows> heldOut, String fingerprint, List<Integer> ends, boolean chat) {}
+      Rows rows, Optional<Rows> heldOut, String fingerprint, List<Integer> ends, boolean chat, boolean records) {}
 
   private Corpus(Job job, LanguageModel model, Closer resources) {
     this.data = job.data();
+    this.packs = job.packs();
     this.vocabulary = model.vocabulary();
     this.resources = resources;
     long seed = job.train().seed();
@@ -50,6 +53,11 @@ public final class Corpus implements AutoCloseable {
     if (data.chatTemplate().isPresent() && parts.stream().noneMatch(Part::chat)) {
       throw new BadInputException(
           "data.chat_template has no conversation to write: name the field that holds them in data.messages, or take the key out");
+    }
+
+    if (packs && parts.stream().noneMatch(Part::records)) {
+      throw new BadInputException(
+          "data.pack is for conversations, and for prompts with completions; this data fills its rows already: take the key out");
     }
 
     List<Rows> rows = parts.stream().map(Part::rows).toList();
@@ -130,12 +138,24 @@ public final class Corpus implements AutoCloseable {
     }
     requireLoss(rows, "left to train on");
     heldOut.ifPresent(some -> requireLoss(some, "held out"));
+    boolean records = tokenizing.filter(Tokenizing::makesRows).isPresent();
     return new Part(
-        rows,
-        heldOut,
-        loaded.fingerprint().get(),
+        records ? filled(rows) : rows,
+        heldOut.map(some -> packs && records ? new PackedRows(some) : some),
+        packs ? TokenCache.digest(loaded.fingerprint().get() + " packed") : loaded.fingerprint().get(),
         tokenizing.map(how -> how.endsOf(loaded.rows())).orElse(List.of()),
-        tokenizing.flatMap(Tokenizing::chat).isPresent());
+        tokenizing.flatMap(Tokenizing::chat).isPresent(), records);
+  }
+
+  /** The records' rows, packed if the job asks for it, with a remark on their padding. */
+  private Rows filled(Rows records) {
+    Rows rows = packs ? new PackedRows(records) : records;
+    double tokens = LongStream.range(0, records.count()).map(records::tokens).sum();
+    double padding = 1 - tokens / rows.count() / rows.length();
+    remarks.add(
+        String.format(Locale.ROOT, "Padding: %.0f%% of %,d rows of %d tokens%s", 100 * padding, rows.count(), rows.length(),
+            !packs && padding > MUCH_PADDING ? "; data.pack would put several records in a row, and so more in a step" : ""));
+    return rows;
   }
 
   /**

@@ -16,7 +16,6 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
-import java.util.stream.LongStream;
 
 /** Turns data files into rows: mapped as they are, or tokenized into the cache. */
 final class RowLoader {
@@ -143,10 +142,6 @@ final class RowLoader {
               .formatted(files, emptied, rows.count(), rows.length(), rows.fittingLength()));
     }
     noteSource(files, rows.stream());
-    double tokens = LongStream.range(0, rows.count()).map(rows::tokens).sum();
-    note(
-        "Padding: %.0f%% of %,d rows of %d tokens",
-        100 * (1 - tokens / rows.count() / rows.length()), rows.count(), rows.length());
     long cut = rows.cut().count();
     if (cut > 0) {
       note(

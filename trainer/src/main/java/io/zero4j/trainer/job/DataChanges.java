@@ -40,7 +40,7 @@ record DataChanges(Checkpoint checkpoint, Map<String, String> found, List<String
           .apply(RunState.FINGERPRINT)
           .map(
               _ ->
-                  "the data gives other ids, so its files, its fields or the tokenizer's marks have changed")
+                  "the data gives other ids, so its files, its fields, data.pack or the tokenizer's marks have changed")
           .or(() -> change.apply("data.samples").filter(_ -> !found.containsKey("sequence_length")))
           .ifPresent(how -> found.put("data", how));
     }

@@ -54,13 +54,7 @@ public final class RankTrainer implements AutoCloseable {
     int rows = job.batch().micro();
     long seed = job.config().job().train().seed();
     TrainingPass pass =
-        job.model()
-            .pass(
-                arena,
-                job.type(),
-                rows,
-                job.sequenceLength(),
-                job.config().job().model().recompute());
+        job.pass(arena);
     InputPipeline.Reader reader =
         (pinned, first) ->
             pass.describe(

@@ -1,5 +1,9 @@
 package io.zero4j.trainer.job;
 
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.graph.compile.CompiledModel;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.models.TrainingPass;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Batch;
 import io.zero4j.engine.config.Context;
@@ -144,6 +148,12 @@ public record TrainingJob(
   /** The Hugging Face folder that the first weights come from, if they are not fresh. */
   public Optional<Path> startingFolder() {
     return JobModel.folderOf(config.job());
+  }
+
+  /** The forward and backward pass of one micro-batch, whose memory is reserved in {@code arena}. */
+  public TrainingPass pass(MemoryArena arena) {
+    Job job = config.job();
+    return model.pass(arena, new CompiledModel.Options(type(), batch().micro(), job.model().recompute()), sequenceLength(), job.packs());
   }
 
   /** See {@link Corpus#open}. */
