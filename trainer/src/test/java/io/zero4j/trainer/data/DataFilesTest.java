@@ -28,7 +28,7 @@ class DataFilesTest extends CorpusFixture {
     assertThat(ids("set/**/*.jsonl", "")).containsExactly('a', 0, 'c', 0);
     assertThat(ids("set/**/*.jsonl", heldOut("set/a.jsonl"))).containsExactly('c', 0);
     assertRefused("set/*.csv", "", "no file matches");
-    assertRefused("set/*", "", "a.jsonl", "data.format");
+    assertRefused("set/*", "", "README.md", "data.format");
   }
 
   @Test
@@ -45,7 +45,7 @@ class DataFilesTest extends CorpusFixture {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"b.txt.xz", "deep/b.CSV", "b.parquet", "b.pdf", "chapter2"})
+  @ValueSource(strings = {"b.txt.bz2", "deep/b.CSV", "b.parquet", "b.pdf", "chapter2"})
   void aFolderLosesNoFileThatItCannotRead(String name) throws IOException {
     write("set/a.txt", "abcdefgh");
     write("set/" + name, "ijkl");
@@ -64,8 +64,7 @@ class DataFilesTest extends CorpusFixture {
   @ValueSource(strings = {"a.csv", "A.TSV", "a.csv.gz"})
   void aTableIsProseOnlyOnRequest(String name) throws IOException {
     write(name, "q,a\nthe,an\n");
-    assertRefused(name, "", name, "convert the file to JSONL");
-    assertRefused(name, PAIRS, name, "convert the file to JSONL");
+    assertRefused(name, "", name, "only [q, a]", "data.prompt");
     assertRefused(write("b.txt", "abcdefgh"), heldOut(name), "data.eval_path", name);
     assertThat(ids(name, "format: \"text\"")).startsWith('q', ',');
   }
@@ -84,7 +83,7 @@ class DataFilesTest extends CorpusFixture {
       assertRefused("set", heldOut(name), "data.eval_path", "covers every file");
     }
     write("set/test-00000.txt", "lmnopq");
-    assertRefused("set", "", "test-00000.txt", "data.eval_path");
+    assertThat(ids("set", "")).hasSize(11);
     assertThat(ids("set", heldOut("set/test-*"))).hasSize(11);
   }
 }
