@@ -21,7 +21,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashSet;
-import java.util.List;
+import io.zero4j.trainer.data.ChatTemplate;
 import java.util.Map;
 import java.util.OptionalInt;
 import java.util.Set;
@@ -87,6 +87,9 @@ final class GenerateCommand implements Callable<Integer> {
       description = "By default bf16 on a GPU that has it, and otherwise fp32.")
   private ExportOptions.@Nullable WeightType dtype;
 
+  @Option(names = "--chat", description = "Makes the prompt a user's turn, in the model's chat template.")
+  private boolean chat;
+
   @Option(names = "--json", description = "Prints the new ids and their text as JSON.")
   private boolean json;
 
@@ -102,8 +105,9 @@ final class GenerateCommand implements Callable<Integer> {
     Job job = job();
     LanguageModel model = TrainingJob.modelOf(job);
     try (Codec codec = ModelCodec.open(job, model)) {
-      int[] opening = codec.prompt(prompt);
-      Set<Integer> ends = new HashSet<>(stops(model));
+      Companions files = companions(job);
+      int[] opening = chat ? codec.encode(ChatTemplate.of(folder.toString(), files, codec).prompt(prompt)) : codec.prompt(prompt);
+      Set<Integer> ends = new HashSet<>(files.stops(model.configJson()));
       codec.marks().end().ifPresent(ends::add);
       int[] ids = generate(model, opening, ends);
       String text =
@@ -132,9 +136,11 @@ final class GenerateCommand implements Callable<Integer> {
         .job();
   }
 
-  private List<Integer> stops(LanguageModel model) {
-    Companions files = Companions.NONE.withGenerationIn(folder);
-    return (adapter == null ? files : files.withGenerationIn(adapter)).stops(model.configJson());
+  /** An adapter's files, which are those of its training, go before the model's. */
+  private Companions companions(Job job) {
+    Path base = ((Job.Folder) job.model().source()).path();
+    Companions files = Companions.NONE.withTokenizerIn(base).withGenerationIn(base);
+    return adapter == null ? files : files.withTokenizerIn(adapter).withGenerationIn(adapter);
   }
 
   private int[] generate(LanguageModel model, int[] opening, Set<Integer> ends) {

@@ -47,6 +47,14 @@ class GenerateCommandTest {
   }
 
   @Test
+  void aChatPromptGoesThroughTheTemplate() throws IOException {
+    generate("--prompt abc --chat").refused("template");
+    Files.writeString(run.resolve("out/model/chat_template.jinja"), "{{ messages[0].content }}{% if add_generation_prompt %}de{% endif %}");
+
+    assertThat(generate("--prompt abc --chat --max-tokens 3").succeeded().out().strip()).isEqualTo("fgh");
+  }
+
+  @Test
   void drawsFollowTheSeed() {
     String hot = "--prompt a --json --temperature 9 --seed ";
     assertThat(generate(hot + 1).succeeded().out())
