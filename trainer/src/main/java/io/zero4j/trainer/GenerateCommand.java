@@ -12,6 +12,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
+import io.zero4j.trainer.data.ChatTemplate;
 import io.zero4j.trainer.data.Codec;
 import io.zero4j.trainer.data.ModelCodec;
 import io.zero4j.trainer.job.ResidentModel;
@@ -21,7 +22,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashSet;
-import io.zero4j.trainer.data.ChatTemplate;
 import java.util.Map;
 import java.util.OptionalInt;
 import java.util.Set;
@@ -87,7 +87,9 @@ final class GenerateCommand implements Callable<Integer> {
       description = "By default bf16 on a GPU that has it, and otherwise fp32.")
   private ExportOptions.@Nullable WeightType dtype;
 
-  @Option(names = "--chat", description = "Makes the prompt a user's turn, in the model's chat template.")
+  @Option(
+      names = "--chat",
+      description = "Makes the prompt a user's turn, in the model's chat template.")
   private boolean chat;
 
   @Option(names = "--json", description = "Prints the new ids and their text as JSON.")
@@ -106,7 +108,10 @@ final class GenerateCommand implements Callable<Integer> {
     LanguageModel model = TrainingJob.modelOf(job);
     try (Codec codec = ModelCodec.open(job, model)) {
       Companions files = companions(job);
-      int[] opening = chat ? codec.encode(ChatTemplate.of(folder.toString(), files, codec).prompt(prompt)) : codec.prompt(prompt);
+      int[] opening =
+          chat
+              ? codec.encode(ChatTemplate.of(folder.toString(), files, codec).prompt(prompt))
+              : codec.prompt(prompt);
       Set<Integer> ends = new HashSet<>(files.stops(model.configJson()));
       codec.marks().end().ifPresent(ends::add);
       int[] ids = generate(model, opening, ends);

@@ -138,10 +138,7 @@ final class PlanCommand implements Callable<Integer> {
     report.putAll(plan.report());
     sections.add(compare ? PlanText.brief(plan) : PlanText.of(plan));
     if (graph) {
-      List<OpListing.Row> ops =
-          OpListing.ofOneBlock(
-              job.pass(new MemoryArena())
-                  .ops());
+      List<OpListing.Row> ops = OpListing.ofOneBlock(job.pass(new MemoryArena()).ops());
       report.put("graph", ops);
       sections.add(OpListing.text(ops));
     }

@@ -49,9 +49,12 @@ class GenerateCommandTest {
   @Test
   void aChatPromptGoesThroughTheTemplate() throws IOException {
     generate("--prompt abc --chat").refused("template");
-    Files.writeString(run.resolve("out/model/chat_template.jinja"), "{{ messages[0].content }}{% if add_generation_prompt %}de{% endif %}");
+    Files.writeString(
+        run.resolve("out/model/chat_template.jinja"),
+        "{{ messages[0].content }}{% if add_generation_prompt %}de{% endif %}");
 
-    assertThat(generate("--prompt abc --chat --max-tokens 3").succeeded().out().strip()).isEqualTo("fgh");
+    assertThat(generate("--prompt abc --chat --max-tokens 3").succeeded().out().strip())
+        .isEqualTo("fgh");
   }
 
   @Test

@@ -104,7 +104,9 @@ final class DataKeys {
                 DataMix.KIND,
                 "Several sources in place of data.path, each with a weight: its share of the rows")
             .only(FILE),
-        applied(PACK, FLAG, "Fills each row with whole records, which do not see each other").orElse("false").only(FILE),
+        applied(PACK, FLAG, "Fills each row with whole records, which do not see each other")
+            .orElse("false")
+            .only(FILE),
         applied(
                 "data.cache",
                 PATH,

@@ -31,7 +31,12 @@ public final class Corpus implements AutoCloseable {
 
   /** The rows of those. */
   private record Part(
-      Rows rows, Optional<Rows> heldOut, String fingerprint, List<Integer> ends, boolean chat, boolean records) {}
+      Rows rows,
+      Optional<Rows> heldOut,
+      String fingerprint,
+      List<Integer> ends,
+      boolean chat,
+      boolean records) {}
 
   private Corpus(Job job, LanguageModel model, Closer resources) {
     this.data = job.data();
@@ -142,9 +147,12 @@ public final class Corpus implements AutoCloseable {
     return new Part(
         records ? filled(rows) : rows,
         heldOut.map(some -> packs && records ? new PackedRows(some) : some),
-        packs ? TokenCache.digest(loaded.fingerprint().get() + " packed") : loaded.fingerprint().get(),
+        packs
+            ? TokenCache.digest(loaded.fingerprint().get() + " packed")
+            : loaded.fingerprint().get(),
         tokenizing.map(how -> how.endsOf(loaded.rows())).orElse(List.of()),
-        tokenizing.flatMap(Tokenizing::chat).isPresent(), records);
+        tokenizing.flatMap(Tokenizing::chat).isPresent(),
+        records);
   }
 
   /** The records' rows, packed if the job asks for it, with a remark on their padding. */
@@ -153,8 +161,15 @@ public final class Corpus implements AutoCloseable {
     double tokens = LongStream.range(0, records.count()).map(records::tokens).sum();
     double padding = 1 - tokens / rows.count() / rows.length();
     remarks.add(
-        String.format(Locale.ROOT, "Padding: %.0f%% of %,d rows of %d tokens%s", 100 * padding, rows.count(), rows.length(),
-            !packs && padding > MUCH_PADDING ? "; data.pack would put several records in a row, and so more in a step" : ""));
+        String.format(
+            Locale.ROOT,
+            "Padding: %.0f%% of %,d rows of %d tokens%s",
+            100 * padding,
+            rows.count(),
+            rows.length(),
+            !packs && padding > MUCH_PADDING
+                ? "; data.pack would put several records in a row, and so more in a step"
+                : ""));
     return rows;
   }
 

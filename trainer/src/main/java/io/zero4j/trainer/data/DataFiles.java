@@ -56,8 +56,8 @@ record DataFiles(String key, Path path, List<Path> files, List<Path> passedOver)
   }
 
   /**
-   * Lists a file, the data in a folder, or the files that match a glob. Hidden ones are passed
-   * over.
+   * Lists a file, the data in a folder, or the files that match a glob. Hidden ones, and the output
+   * of runs, are passed over.
    *
    * @throws BadInputException if there are none, or one would be misread or lost
    */
@@ -76,7 +76,7 @@ record DataFiles(String key, Path path, List<Path> files, List<Path> passedOver)
       }
     }
     if (data.format() == Job.Format.TEXT && !data.formatStated()) {
-      found.requireNoRecords();
+      found.files.forEach(found::requireNoRecords);
     }
     return found;
   }
@@ -142,8 +142,7 @@ record DataFiles(String key, Path path, List<Path> files, List<Path> passedOver)
   }
 
   /** Text is only the default, and records go by any name. */
-  private void requireNoRecords() {
-    Path file = files.getFirst();
+  private void requireNoRecords(Path file) {
     try (InputStream in = CleanText.open(file, _ -> {})) {
       String start = new String(in.readNBytes(RECORD_START_BYTES), StandardCharsets.UTF_8);
       if (RECORD_START.matcher(start).lookingAt()) {
@@ -180,6 +179,7 @@ record DataFiles(String key, Path path, List<Path> files, List<Path> passedOver)
               file ->
                   matcher.matches(base.relativize(file))
                       && !("/" + base.relativize(file)).contains("/."))
+          .filter(file -> !isOfARun(base, file))
           .sorted()
           .toList();
     } catch (PatternSyntaxException e) {
@@ -188,6 +188,16 @@ record DataFiles(String key, Path path, List<Path> files, List<Path> passedOver)
     } catch (IOException | UncheckedIOException e) {
       throw unreadable(base, e);
     }
+  }
+
+  /** Whether it lies in the output folder of a run, below {@code base}. */
+  private static boolean isOfARun(Path base, Path file) {
+    return Stream.iterate(
+            file.getParent(), folder -> folder != null && !folder.equals(base), Path::getParent)
+        .anyMatch(
+            folder ->
+                Files.exists(folder.resolve(".zero4j-files"))
+                    && Files.exists(folder.resolve("metrics.jsonl")));
   }
 
   /**

@@ -9,7 +9,8 @@ import java.util.stream.Stream;
 enum FileKind {
   /** What comes with a downloaded data set, and is none of its data. */
   INCIDENTAL(
-      "(readme|copying|notice|citation|licen[cs]e([-_]\\w+)?)(\\.(txt|md|rst|cff))?"
+      "(readme([-_.][a-z]{2}([-_][a-z]{2,4})?)?|copying|notice|citation|licen[cs]e([-_][\\w-]+(\\.\\d+)*)?)"
+          + "(\\.(txt|md|rst|cff))?"
           + "|(dataset_(infos?|dict)|state|meta(data)?|config|tokenizer(_config)?|special_tokens_map)\\.json"
           + "|(md5|sha\\d+)sums(\\.txt)?|thumbs\\.db|desktop\\.ini|meta\\.pkl|.*~"
           + "|.*\\.(pyc?|ipynb|sh|ya?ml|toml|png|jpe?g|gif|svg|md5|sha\\d+|lock)"

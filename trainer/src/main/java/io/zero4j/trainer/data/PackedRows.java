@@ -1,17 +1,18 @@
 package io.zero4j.trainer.data;
 
+import io.zero4j.models.TrainingPass;
+import io.zero4j.runtime.BadInputException;
 import java.util.ArrayDeque;
 import java.util.Arrays;
-import io.zero4j.runtime.BadInputException;
 import java.util.Deque;
-import java.util.stream.IntStream;
 import java.util.Map;
 import java.util.NavigableMap;
-import io.zero4j.models.TrainingPass;
 import java.util.TreeMap;
+import java.util.stream.IntStream;
+
 /**
- * Rows that each hold as many whole records as fit. In the data's order, a record goes to the fullest
- * row that has room for it, which needs no sorting.
+ * Rows that each hold as many whole records as fit. In the data's order, a record goes to the
+ * fullest row that has room for it, which needs no sorting.
  */
 final class PackedRows implements Rows {
   private static final int NO_RECORD = -1;
@@ -26,7 +27,10 @@ final class PackedRows implements Rows {
 
   PackedRows(Rows records) {
     if (records.count() >= 1 << 30) {
-      throw new BadInputException("data.pack takes fewer than 2^30 records, not " + records.count() + ": use a part of the data");
+      throw new BadInputException(
+          "data.pack takes fewer than 2^30 records, not "
+              + records.count()
+              + ": use a part of the data");
     }
     this.records = records;
     next = new int[(int) records.count()];
@@ -54,7 +58,8 @@ final class PackedRows implements Rows {
   }
 
   private IntStream recordsOf(long row) {
-    return IntStream.iterate(first[Math.toIntExact(row)], record -> record != NO_RECORD, record -> next[record]);
+    return IntStream.iterate(
+        first[Math.toIntExact(row)], record -> record != NO_RECORD, record -> next[record]);
   }
 
   @Override
@@ -73,7 +78,10 @@ final class PackedRows implements Rows {
     return new Row(
         recordsOf(index)
             .mapToObj(record -> records.row(record).marked())
-            .flatMapToInt(ids -> IntStream.range(0, ids.length).map(i -> i == 0 ? Row.uncounted(Row.unmarked(ids[i])) : ids[i]))
+            .flatMapToInt(
+                ids ->
+                    IntStream.range(0, ids.length)
+                        .map(i -> i == 0 ? Row.uncounted(Row.unmarked(ids[i])) : ids[i]))
             .toArray());
   }
 
@@ -81,8 +89,10 @@ final class PackedRows implements Rows {
   @Override
   public TrainingPass.Sample read(long index) {
     TrainingPass.Sample joined = row(index).toSample(length());
-    int[] positions = recordsOf(index).flatMap(record -> IntStream.range(0, records.tokens(record))).toArray();
-    return new TrainingPass.Sample(joined.inputs(), joined.targets(), Arrays.copyOf(positions, length()));
+    int[] positions =
+        recordsOf(index).flatMap(record -> IntStream.range(0, records.tokens(record))).toArray();
+    return new TrainingPass.Sample(
+        joined.inputs(), joined.targets(), Arrays.copyOf(positions, length()));
   }
 
   @Override

@@ -98,7 +98,9 @@ final class TokenizerChoice {
 
   private void requireModelOfBytes() {
     boolean ofAnotherKind =
-        Companions.TOKENIZER_FILES.stream().filter(name -> !name.startsWith("chat_template")).anyMatch(name -> besideModel(name).isPresent());
+        Companions.TOKENIZER_FILES.stream()
+            .filter(name -> !name.startsWith("chat_template"))
+            .anyMatch(name -> besideModel(name).isPresent());
     if (model.vocabulary() > MOST_BYTE_IDS || ofAnotherKind) {
       throw new BadInputException(
           "the model has %d tokens of its own, but %s: set data.tokenizer to the %s that AutoTokenizer.from_pretrained(NAME).save_pretrained(FOLDER) writes; or, to train on bytes, to the word bytes"

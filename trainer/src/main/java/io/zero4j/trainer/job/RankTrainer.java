@@ -53,8 +53,7 @@ public final class RankTrainer implements AutoCloseable {
     tokensPerStep = job.tokensPerStep();
     int rows = job.batch().micro();
     long seed = job.config().job().train().seed();
-    TrainingPass pass =
-        job.pass(arena);
+    TrainingPass pass = job.pass(arena);
     InputPipeline.Reader reader =
         (pinned, first) ->
             pass.describe(

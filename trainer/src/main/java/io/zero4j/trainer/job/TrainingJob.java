@@ -1,19 +1,19 @@
 package io.zero4j.trainer.job;
 
-import io.zero4j.runtime.BadInputException;
-import io.zero4j.graph.compile.CompiledModel;
-import io.zero4j.runtime.memory.MemoryArena;
-import io.zero4j.models.TrainingPass;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Batch;
 import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.Resolved;
+import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.models.Export;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.Models;
+import io.zero4j.models.TrainingPass;
 import io.zero4j.models.lora.Adapter;
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
@@ -150,10 +150,16 @@ public record TrainingJob(
     return JobModel.folderOf(config.job());
   }
 
-  /** The forward and backward pass of one micro-batch, whose memory is reserved in {@code arena}. */
+  /**
+   * The forward and backward pass of one micro-batch, whose memory is reserved in {@code arena}.
+   */
   public TrainingPass pass(MemoryArena arena) {
     Job job = config.job();
-    return model.pass(arena, new CompiledModel.Options(type(), batch().micro(), job.model().recompute()), sequenceLength(), job.packs());
+    return model.pass(
+        arena,
+        new CompiledModel.Options(type(), batch().micro(), job.model().recompute()),
+        sequenceLength(),
+        job.packs());
   }
 
   /** See {@link Corpus#open}. */

@@ -35,6 +35,8 @@ class DataFilesTest extends CorpusFixture {
   void whatDescribesADataSetIsNotItsData() throws IOException {
     write("set/LICENSE.txt", "Free to use.");
     write("set/Readme.MD", "Questions and answers.");
+    write("set/Apache/LICENSE-2.0.txt", "Free to use.");
+    write("set/Apache/README_zh-CN.md", "Questions and answers.");
     assertRefused("set", "", "holds no file", "data.format");
     write("set/part1.txt", "abc");
     write("set/PART2.TXT", "de");
@@ -72,6 +74,19 @@ class DataFilesTest extends CorpusFixture {
   @Test
   void recordsUnderAnotherNameAreNotProse() throws IOException {
     assertRefused(write("a.jsonl.txt", RECORDS), "", "set data.format to jsonl");
+    write("set/a.txt", "abcdefgh");
+    write("set/b.txt", RECORDS);
+    assertRefused("set", "", "b.txt", "set data.format to jsonl");
+  }
+
+  @Test
+  void aRunWithinTheFolderIsNotItsData() throws IOException {
+    write("set/a.txt", "abcde");
+    for (String name :
+        List.of(".zero4j-files", "metrics.jsonl", "sample.txt", "model/merges.txt")) {
+      write("set/runs/one/" + name, "xyz");
+    }
+    assertThat(ids("set", "")).containsExactly('a', 'b', 'c', 'd', 'e');
   }
 
   @Test

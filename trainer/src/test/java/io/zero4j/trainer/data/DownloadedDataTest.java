@@ -12,6 +12,7 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -68,6 +69,20 @@ class DownloadedDataTest extends CorpusFixture {
         PAIRS,
         name,
         "complete");
+  }
+
+  /** PyArrow wrote the file, with 30 pairs in several row groups. */
+  @Test
+  void parquetGivesTheRowsOfItsRecords() throws IOException {
+    String fields = "prompt: \"prompt\", completion: \"completion\"";
+    Path first = write("first.jsonl", "{\"prompt\": \"gull:\", \"completion\": \" gull\"}");
+    Path last =
+        write("last.jsonl", "{\"prompt\": \"rope salt wind:\", \"completion\": \" keel gull\"}");
+
+    assertThat(
+            rows(Path.of("src/test/resources/pairs-snappy.parquet").toAbsolutePath(), 64, fields))
+        .startsWith(rows(first, 64, fields).toArray(Integer[]::new))
+        .endsWith(rows(last, 64, fields).toArray(Integer[]::new));
   }
 
   @Test

@@ -1,17 +1,20 @@
 package io.zero4j.trainer.data;
 
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.stream.LongStream;
-import java.util.Random;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.List;
+import java.util.Random;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+
 class PackedRowsTest {
   private static final int LENGTH = 200;
 
   /** Record i repeats the id i, and its first two tokens do not count. The last is too long. */
   private static final class Records implements Rows {
-    final int[] sizes = IntStream.concat(new Random(1).ints(500, 3, 60), IntStream.of(LENGTH + 1)).toArray();
+    final int[] sizes =
+        IntStream.concat(new Random(1).ints(500, 3, 60), IntStream.of(LENGTH + 1)).toArray();
 
     @Override
     public long count() {
@@ -25,7 +28,10 @@ class PackedRowsTest {
 
     @Override
     public Row row(long index) {
-      return new Row(IntStream.range(0, sizes[(int) index]).map(i -> i == 1 ? Row.uncounted((int) index) : (int) index).toArray());
+      return new Row(
+          IntStream.range(0, sizes[(int) index])
+              .map(i -> i == 1 ? Row.uncounted((int) index) : (int) index)
+              .toArray());
     }
 
     @Override
@@ -53,7 +59,12 @@ class PackedRowsTest {
   private static List<String> targets(Rows rows) {
     return LongStream.range(0, rows.count())
         .mapToObj(rows::read)
-        .flatMap(row -> IntStream.range(0, LENGTH).filter(i -> row.targets()[i] >= 0).mapToObj(i -> row.inputs()[i] + " " + row.positions()[i] + " " + row.targets()[i]))
+        .flatMap(
+            row ->
+                IntStream.range(0, LENGTH)
+                    .filter(i -> row.targets()[i] >= 0)
+                    .mapToObj(
+                        i -> row.inputs()[i] + " " + row.positions()[i] + " " + row.targets()[i]))
         .sorted()
         .toList();
   }
