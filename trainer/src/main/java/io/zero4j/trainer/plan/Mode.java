@@ -1,5 +1,7 @@
 package io.zero4j.trainer.plan;
 
+import io.zero4j.trainer.job.TrainingJob;
+import io.zero4j.zeroplus.compress.GradientCompression;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -120,6 +122,20 @@ public record Mode(String name, Map<String, Object> settings) {
 
   public Mode topK() {
     return named("Top-K").put(COMPRESSION, "topk");
+  }
+
+  /** With a job's own compression, if the mode leaves it replicas to act between. */
+  Mode compressingAs(TrainingJob job) {
+    boolean replicates =
+        settings.get(ZERO + "stage") instanceof Integer stage
+            && settings.get(ZERO + SHARD_GROUP) instanceof Integer group
+            && (stage == 0 || group > 0);
+    return job.resolved()
+        .zeroPlus()
+        .compression()
+        .filter(_ -> replicates)
+        .map(own -> own.method() instanceof GradientCompression.LowRank ? powerSgd() : topK())
+        .orElse(this);
   }
 
   /** So that the figures of even a short job are those of a compressed step. */

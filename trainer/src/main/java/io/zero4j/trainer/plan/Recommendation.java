@@ -17,11 +17,14 @@ import java.util.stream.IntStream;
 
 /**
  * The settings with the shortest predicted step among those that fit with headroom. The global
- * batch and the precision stay, and nothing is quantized, so the run computes what the job would.
+ * batch and the precision stay, and nothing is quantized, so the run computes what the job would. A
+ * job's own gradient compression stays on in every mode that has replicas.
  *
  * @param settings as {@code --set} would give them
+ * @param dropsCompression whether the job compresses its gradients and these settings do not
  */
-public record Recommendation(String name, Map<String, Object> settings, Plan plan) {
+public record Recommendation(
+    String name, Map<String, Object> settings, Plan plan, boolean dropsCompression) {
   /** Predictions this close count as equal, and the plainer settings win. */
   private static final double TIE = 1.005;
 
@@ -41,6 +44,7 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
       TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
     List<Recommendation> fitting =
         modes(job, Plan.ranksPerNode(job, cluster)).parallelStream()
+            .map(mode -> mode.compressingAs(job))
             .flatMap(mode -> candidates(mode.overlapped(), job, cluster, room).stream())
             .toList();
     double least = fitting.stream().mapToDouble(each -> each.plan().seconds()).min().orElse(0);
@@ -124,8 +128,9 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
         Map<String, Object> settings = settings(mode, rows, micro, recompute);
         String name =
             mode.name() + ", micro-batches of " + micro + (recompute ? ", recomputed" : "");
-        found.add(
-            new Recommendation(name, settings, Plan.of(job.with(settings, job.ranks()), cluster)));
+        Plan plan = Plan.of(job.with(settings, job.ranks()), cluster);
+        boolean drops = job.resolved().zeroPlus().compression().isPresent() && !mode.compresses();
+        found.add(new Recommendation(name, settings, plan, drops));
       }
     }
     return found;
@@ -157,6 +162,7 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
   public Map<String, Object> report() {
     Map<String, Object> report = new LinkedHashMap<>(Map.of("mode", name));
     report.put("settings", settings);
+    report.put("drops_compression", dropsCompression);
     report.putAll(plan.report());
     return report;
   }
@@ -168,6 +174,9 @@ public record Recommendation(String name, Map<String, Object> settings, Plan pla
                 Sizes.format(plan.deviceBytesInAll()),
                 Sizes.format((long) plan.cluster().get(Figure.MEMORY)),
                 Table.millis(plan.seconds()))
+        + (dropsCompression
+            ? "It switches the job's gradient_compression off: that needs replicas, and the settings with replicas are no faster or do not fit.\n"
+            : "")
         + (plan.cluster().isGpu() && plan.job().resolved().offload().isOn()
             ? "It also takes " + PlanText.hostMemory(plan) + "; --host-memory names another size.\n"
             : "")
