@@ -3,7 +3,6 @@ package io.zero4j.sharding;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.comm.Collective;
-import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
@@ -276,18 +275,6 @@ public final class Engine implements AutoCloseable {
   public Diagnostics diagnostics() {
     requireOpen();
     return new Diagnostics(parts);
-  }
-
-  /** See {@link Diagnostics#traffic}. */
-  @Internal
-  public Traffic traffic() {
-    return diagnostics().traffic();
-  }
-
-  /** See {@link Diagnostics#warnings}. */
-  @Internal
-  public List<String> warnings() {
-    return diagnostics().warnings();
   }
 
   private Leases leases() {

@@ -137,7 +137,7 @@ class PowerSgdTest {
         job.trial.onEngines(
             (engine, rank) -> {
               job.step(engine, 0, rank);
-              return engine.traffic().perRankBytes();
+              return engine.diagnostics().traffic().perRankBytes();
             });
     long decision = 32;
     assertThat(sent).containsOnly(Float.BYTES * (2L * (160 + 80) + 7) + decision);
@@ -148,7 +148,7 @@ class PowerSgdTest {
     ScriptedGradients job =
         new ScriptedGradients(lowRank(10, 1), 0, 2, 2, tensor("matrix", 20, 20));
     assertThat(delivered(job.run(1), 0)).containsExactly(job.sum(0, 0, 2), within(1e-6));
-    assertThat(job.trial.onEngines((engine, _) -> engine.warnings()).getFirst())
+    assertThat(job.trial.onEngines((engine, _) -> engine.diagnostics().warnings()).getFirst())
         .singleElement()
         .asString()
         .contains("nothing to do", "lower gradient_compression.rank");
