@@ -209,7 +209,7 @@ final class Loader {
           && wiring.site().world().rank() == 0) {
         LoggerFactory.getLogger(Loader.class)
             .warn(
-                "The error feedback in {} belongs to other ranks, buckets or ZeRO++ settings, so it starts from zero",
+                "The error feedback in {} belongs to other ranks or buckets, or to other settings of ZeRO++ or gradient_compression, so it starts from zero",
                 from);
       }
     }
