@@ -2,6 +2,7 @@ package io.zero4j.trainer.data;
 
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.trainer.output.OutputFolder;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -194,10 +195,7 @@ record DataFiles(String key, Path path, List<Path> files, List<Path> passedOver)
   private static boolean isOfARun(Path base, Path file) {
     return Stream.iterate(
             file.getParent(), folder -> folder != null && !folder.equals(base), Path::getParent)
-        .anyMatch(
-            folder ->
-                Files.exists(folder.resolve(".zero4j-files"))
-                    && Files.exists(folder.resolve("metrics.jsonl")));
+        .anyMatch(folder -> new OutputFolder(folder).holdsARun());
   }
 
   /**

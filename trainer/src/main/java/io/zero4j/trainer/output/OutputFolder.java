@@ -51,6 +51,11 @@ public record OutputFolder(Path path) {
     }
   }
 
+  /** Whether a run has written here. */
+  public boolean holdsARun() {
+    return OwnedFiles.hasInventory(path) && Files.exists(metrics());
+  }
+
   public Path metrics() {
     return path.resolve("metrics.jsonl");
   }
