@@ -6,6 +6,7 @@ import io.zero4j.models.LanguageModel;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.Closer;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -199,7 +200,7 @@ public final class Corpus implements AutoCloseable {
     return samples;
   }
 
-  /** What was found and decided, in sentences for people. */
+  /** What was found and decided, in sentences for people. Warnings come last. */
   public List<String> notes() {
     Stream<String> heldOut =
         samples.heldOut().stream()
@@ -211,6 +212,7 @@ public final class Corpus implements AutoCloseable {
     return Stream.of(
             loaders.stream().flatMap(loader -> loader.notes().stream()), remarks.stream(), heldOut)
         .flatMap(some -> some)
+        .sorted(Comparator.comparing(note -> note.startsWith("warning")))
         .toList();
   }
 
