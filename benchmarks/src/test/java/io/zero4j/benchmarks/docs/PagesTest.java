@@ -37,6 +37,7 @@ class PagesTest {
       import io.zero4j.runtime.host.*;
       import io.zero4j.runtime.op.*;
       import io.zero4j.sharding.*;
+      import io.zero4j.trainer.*;
       import java.nio.file.Path;
       import java.util.*;
 
