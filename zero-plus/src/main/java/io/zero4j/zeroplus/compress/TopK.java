@@ -102,8 +102,9 @@ final class TopK implements Compressor {
 
   @Override
   public List<Op> decompress(Buffer shard, ErrorFeedback feedback) {
-    List<Op> ops = new ArrayList<>(exact.unpack(shard));
+    List<Op> ops = new ArrayList<>();
     ops.add(new Densify(layout, table, inbox(), replicas.size(), shard));
+    ops.addAll(exact.unpack(shard));
     return ops;
   }
 
