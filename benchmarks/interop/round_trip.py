@@ -77,6 +77,12 @@ def held_out_loss(folder: Path, ids: list[int]) -> float:
         return F.cross_entropy(model(samples[:, :-1]).logits.flatten(0, 1), samples[:, 1:].flatten()).item()
 
 
+def cached_ids(cache: Path) -> list[int]:
+    """An entry ends with three big-endian longs, of which the first counts the bytes of its ids."""
+    entry = next(cache.glob("*.ids")).read_bytes()
+    return np.frombuffer(entry[: int.from_bytes(entry[-24:-16], "big")], "<u2").tolist()
+
+
 def check(model: Path, ids: list[int], precision: str, folder: Path) -> bool:
     run = folder / "run"
     ours = losses(run / "eval.jsonl")
@@ -86,7 +92,7 @@ def check(model: Path, ids: list[int], precision: str, folder: Path) -> bool:
     plotted = [event.value for event in events.Scalars("Train/Samples/train_loss")]
     verdicts = {
         "loss": apart < TOLERANCE[precision] and after < before,
-        "ids": np.fromfile(next((folder / "tokens").glob("*.ids")), "<u2").tolist() == ids,
+        "ids": cached_ids(folder / "tokens") == ids,
         "events": all(math.isclose(a, b, rel_tol=1e-6) for a, b in zip(plotted, losses(run / "metrics.jsonl"), strict=True)),
     }
     said = ", ".join(f"{name} {'ok' if good else 'WRONG'}" for name, good in verdicts.items())
