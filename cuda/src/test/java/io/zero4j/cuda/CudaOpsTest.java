@@ -210,7 +210,8 @@ class CudaOpsTest {
   void sixteenBitAttentionIsFusedAndReplays() {
     try (Device device = Bench.openGpu();
         Bench bench = new Bench(device)) {
-      List<Op> ops = attend(bench, DataType.BF16, new AttentionShape(2, 101, 4, 2, 64));
+      // Before cuDNN 9.15.1, backward is fused only for whole tiles of tokens.
+      List<Op> ops = attend(bench, DataType.BF16, new AttentionShape(2, 128, 4, 2, 64));
       Buffer gradient = ((AttentionBackward) ops.getLast()).packedGradient();
       try (Graph graph = instantiate(device, bench, ops)) {
         assertThat(graph.describe().orElseThrow())

@@ -2,6 +2,7 @@ package io.zero4j.cuda;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
+import static org.bytedeco.cuda.global.cudnn.cudnnGetVersion;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -67,9 +68,10 @@ class FusedDropoutTest {
               List.of(
                   new Command.Run(bench.stream(), forward),
                   new Command.Run(bench.stream(), backward)))) {
+        boolean fused = !Attentions.needsPaddingMask(cudnnGetVersion(), size);
         assertThat(graph.describe().orElseThrow())
-            .contains("cudnn")
-            .doesNotContain("key_gradients");
+            .contains(fused ? "cudnn" : "key_gradients")
+            .doesNotContain(fused ? "key_gradients" : "cudnn");
         graph.launch();
         double[] dropped = bench.read(forward.output());
         assertThat(
