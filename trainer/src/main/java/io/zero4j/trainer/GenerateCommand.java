@@ -18,6 +18,7 @@ import io.zero4j.trainer.data.ModelCodec;
 import io.zero4j.trainer.job.ResidentModel;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Hardware;
+import io.zero4j.trainer.output.TerminalText;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
@@ -121,7 +122,7 @@ final class GenerateCommand implements Callable<Integer> {
       Arrays.stream(ids).forEach(answer.putArray("ids")::add);
       spec.commandLine()
           .getOut()
-          .println(json ? answer.put("text", text) : text.replaceAll("[\\p{Cc}&&[^\\n\\t]]", "?"));
+          .println(json ? answer.put("text", text) : TerminalText.inert(text));
       spec.commandLine().getOut().flush();
     }
     return 0;

@@ -4,6 +4,7 @@ import io.zero4j.engine.config.Job;
 import io.zero4j.trainer.data.Codec;
 import io.zero4j.trainer.output.Plot;
 import io.zero4j.trainer.output.StepMetrics;
+import io.zero4j.trainer.output.TerminalText;
 import java.util.Arrays;
 import java.util.Optional;
 
@@ -91,6 +92,6 @@ final class Observer {
 
   /** Indented, and with nothing that a terminal would obey. */
   private static String shown(String text) {
-    return text.replaceAll("[\\p{Cc}&&[^\\n\\t]]", "?").replace("\n", "\n           ");
+    return TerminalText.inert(text).replace("\n", "\n           ");
   }
 }
