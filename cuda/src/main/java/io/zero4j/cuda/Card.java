@@ -6,6 +6,8 @@ import static org.bytedeco.cuda.global.cudart.cuDeviceGetAttribute;
 import static org.bytedeco.cuda.global.cudart.cuDeviceGetName;
 import static org.bytedeco.cuda.global.cudart.cudaDevAttrComputeCapabilityMajor;
 import static org.bytedeco.cuda.global.cudart.cudaDevAttrComputeCapabilityMinor;
+import static org.bytedeco.cuda.global.cudart.cudaDevAttrCooperativeLaunch;
+import static org.bytedeco.cuda.global.cudart.cudaDevAttrMaxSharedMemoryPerBlockOptin;
 import static org.bytedeco.cuda.global.cudart.cudaDevAttrMultiProcessorCount;
 import static org.bytedeco.cuda.global.cudart.cudaDeviceGetAttribute;
 import static org.bytedeco.cuda.global.cudart.cudaSetDevice;
@@ -49,6 +51,14 @@ record Card(
   /** For any further thread that calls CUDA, which would otherwise make a context on GPU 0. */
   void makeCurrent() {
     Status.freed(cudaSetDevice(ordinal), "cudaSetDevice");
+  }
+
+  /** Whether a persistent kernel can have a multiprocessor for each of its blocks. */
+  boolean holds(long blocks, int sharedBytes) {
+    return blocks <= multiprocessors
+        && attribute(ordinal, cudaDevAttrComputeCapabilityMajor) >= 8
+        && attribute(ordinal, cudaDevAttrCooperativeLaunch) != 0
+        && attribute(ordinal, cudaDevAttrMaxSharedMemoryPerBlockOptin) >= sharedBytes;
   }
 
   private static int attribute(int ordinal, int attribute) {

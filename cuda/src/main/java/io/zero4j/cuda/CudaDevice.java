@@ -16,6 +16,7 @@ import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.AttentionBackward;
 import io.zero4j.runtime.op.AttentionForward;
 import io.zero4j.runtime.op.Clear;
+import io.zero4j.runtime.op.CompoundOp;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Gemm;
 import io.zero4j.runtime.op.HostTask;
@@ -155,6 +156,7 @@ final class CudaDevice implements Device {
       case HostTask task ->
           kernels.prepare(List.of(stream.hostCalls().enter(task, replayed)), stream);
       case KernelOp kernelOp -> kernels.prepare(kernelOp.launches(), stream);
+      case CompoundOp compound -> CompoundOps.prepare(compound, kernels, stream, replayed);
       default ->
           throw new IllegalArgumentException(op.name() + " has no kernel, so a GPU cannot run it");
     };

@@ -9,6 +9,7 @@ import static org.bytedeco.cuda.global.cudart.CUDA_SUCCESS;
 import static org.bytedeco.cuda.global.cudart.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 import static org.bytedeco.cuda.global.cudart.cuFuncGetParamInfo;
 import static org.bytedeco.cuda.global.cudart.cuFuncSetAttribute;
+import static org.bytedeco.cuda.global.cudart.cuLaunchCooperativeKernel;
 import static org.bytedeco.cuda.global.cudart.cuLaunchKernel;
 import static org.bytedeco.cuda.global.cudart.cuModuleGetFunction;
 import static org.bytedeco.cuda.global.cudart.cuModuleLoadData;
@@ -68,13 +69,40 @@ final class Kernels implements AutoCloseable {
     List<Runnable> calls = new ArrayList<>(launches.size());
     for (Launch launch : launches) {
       if (launch.blocksX() != 0 && launch.blocksY() != 0) {
-        Entry entry = entries.computeIfAbsent(launch.kernel(), this::load);
-        checkArguments(launch, entry.parameterBytes);
-        allowSharedMemory(launch, entry);
-        calls.add(() -> launch(launch, entry.function, stream));
+        CUfunc_st function = functionFor(launch);
+        calls.add(() -> launch(launch, function, stream));
       }
     }
     return () -> calls.forEach(Runnable::run);
+  }
+
+  /** A launch whose blocks all start together. */
+  Runnable prepareCooperative(Launch launch, CudaStream stream) {
+    CUfunc_st function = functionFor(launch);
+    return () -> {
+      setArguments(launch);
+      check(
+          cuLaunchCooperativeKernel(
+              function,
+              launch.blocksX(),
+              launch.blocksY(),
+              1,
+              launch.threads(),
+              1,
+              1,
+              launch.sharedBytes(),
+              stream.handle(),
+              arguments),
+          "cuLaunchCooperativeKernel",
+          launch);
+    };
+  }
+
+  private CUfunc_st functionFor(Launch launch) {
+    Entry entry = entries.computeIfAbsent(launch.kernel(), this::load);
+    checkArguments(launch, entry.parameterBytes);
+    allowSharedMemory(launch, entry);
+    return entry.function;
   }
 
   private Entry load(Kernel kernel) {
@@ -146,7 +174,7 @@ final class Kernels implements AutoCloseable {
     }
   }
 
-  private void launch(Launch launch, CUfunc_st function, CudaStream stream) {
+  private void setArguments(Launch launch) {
     long at = 0;
     for (Object argument : launch.arguments()) {
       switch (argument) {
@@ -162,6 +190,10 @@ final class Kernels implements AutoCloseable {
       }
       at += Long.BYTES;
     }
+  }
+
+  private void launch(Launch launch, CUfunc_st function, CudaStream stream) {
+    setArguments(launch);
     int status =
         cuLaunchKernel(
             function,
@@ -175,12 +207,20 @@ final class Kernels implements AutoCloseable {
             stream.handle(),
             arguments,
             (PointerPointer<?>) null);
+    check(status, "cuLaunchKernel", launch);
+  }
+
+  private static void check(int status, String call, Launch launch) {
     if (status != CUDA_SUCCESS) {
       Status.driver(
           status,
-          "cuLaunchKernel of %s with %d x %d blocks of %d threads"
+          "%s of %s with %d x %d blocks of %d threads"
               .formatted(
-                  describe(launch.kernel()), launch.blocksX(), launch.blocksY(), launch.threads()));
+                  call,
+                  describe(launch.kernel()),
+                  launch.blocksX(),
+                  launch.blocksY(),
+                  launch.threads()));
     }
   }
 

@@ -1,0 +1,34 @@
+package io.zero4j.cuda;
+
+import io.zero4j.runtime.op.Clear;
+import io.zero4j.runtime.op.CompoundOp;
+import io.zero4j.runtime.op.Launch;
+import java.util.List;
+
+/** Runs a compound op as one persistent kernel if the card can hold it, or else part by part. */
+final class CompoundOps {
+  private CompoundOps() {}
+
+  static Runnable prepare(CompoundOp op, Kernels kernels, CudaStream stream, boolean replayed) {
+    CudaDevice device = stream.device();
+    List<Runnable> calls =
+        op.persistentForms().stream()
+            .filter(form -> fits(form.launch(), device.card()))
+            .findFirst()
+            .map(
+                form ->
+                    List.of(
+                        device.prepare(new Clear(form.counters()), stream, replayed),
+                        kernels.prepareCooperative(form.launch(), stream)))
+            .orElseGet(
+                () ->
+                    op.parts().stream()
+                        .map(part -> device.prepare(part, stream, replayed))
+                        .toList());
+    return () -> calls.forEach(Runnable::run);
+  }
+
+  private static boolean fits(Launch launch, Card card) {
+    return card.holds((long) launch.blocksX() * launch.blocksY(), launch.sharedBytes());
+  }
+}

@@ -1,0 +1,43 @@
+package io.zero4j.graph.sequence;
+
+/**
+ * What a recurrent layer does in one time step. Its recurrent weights have a row for each unit of
+ * each block: for an LSTM the candidate, then the forget, output and input gates. Peepholes are
+ * three more rows, one for each gate.
+ *
+ * @param gate ignored by a simple cell
+ */
+public record RecurrentCell(Kind kind, int width, CellActivation activation, CellActivation gate) {
+  /** The equations. */
+  public enum Kind {
+    SIMPLE,
+    LSTM,
+    PEEPHOLE_LSTM
+  }
+
+  /** The width of a step's preactivations. */
+  public int blocksWidth() {
+    return blocks() * width;
+  }
+
+  int blocks() {
+    return hasMemory() ? 4 : 1;
+  }
+
+  boolean hasMemory() {
+    return kind != Kind.SIMPLE;
+  }
+
+  boolean hasPeepholes() {
+    return kind == Kind.PEEPHOLE_LSTM;
+  }
+
+  /** The weights without the peepholes. */
+  long matrixElements() {
+    return (long) blocksWidth() * width;
+  }
+
+  int peepholeElements() {
+    return hasPeepholes() ? 3 * width : 0;
+  }
+}

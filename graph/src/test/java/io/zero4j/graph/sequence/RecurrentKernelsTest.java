@@ -1,0 +1,86 @@
+package io.zero4j.graph.sequence;
+
+import io.zero4j.graph.op.Pointwise;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.runtime.testing.Bench;
+import io.zero4j.runtime.testing.KernelOracle;
+import java.util.List;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The recurrent kernels against their Java bodies. Widths of 64 and more are persistent ones. */
+@Tag("gpu")
+class RecurrentKernelsTest {
+  @ParameterizedTest
+  @CsvSource({
+    "FP32, SIMPLE, SOFTSIGN, SIGMOID, 3, 5, 7, true",
+    "FP32, LSTM, HARD_TANH, HARD_SIGMOID, 5, 6, 10, true",
+    "FP32, PEEPHOLE_LSTM, TANH, SIGMOID, 9, 4, 52, true",
+    "BF16, LSTM, TANH, SIGMOID, 9, 4, 40, false",
+    "BF16, LSTM, TANH, SIGMOID, 3, 1, 64, false",
+    "FP16, PEEPHOLE_LSTM, TANH, SIGMOID, 21, 7, 320, true",
+    "BF16, PEEPHOLE_LSTM, TANH, SIGMOID, 100, 5, 512, true",
+    "BF16, LSTM, TANH, SIGMOID, 128, 6, 1024, false"
+  })
+  void forwardAndBackward(
+      DataType type,
+      RecurrentCell.Kind kind,
+      CellActivation activation,
+      CellActivation gate,
+      int rows,
+      int steps,
+      int width,
+      boolean masked) {
+    RecurrentCell cell = new RecurrentCell(kind, width, activation, gate);
+    KernelOracle.checkAll(
+        2 * KernelOracle.tolerance(type), bench -> ops(bench, type, cell, rows, steps, masked));
+  }
+
+  /** The same each time, and perhaps none. */
+  private static Buffer floats(Bench bench, long count) {
+    return bench.random(DataType.FP32, count + 1, 4).slice(0, count);
+  }
+
+  private static List<Op> ops(
+      Bench bench, DataType type, RecurrentCell cell, int rows, int steps, boolean masked) {
+    long state = (long) rows * cell.width();
+    long memory = cell.hasMemory() ? state : 0;
+    long all = cell.blocks() * state * steps;
+    Buffer weights = bench.random(type, cell.matrixElements() + cell.peepholeElements(), 1);
+    float[] flags = new float[rows * steps];
+    for (int i = 0; i < flags.length; i++) {
+      flags[i] = i % 11 % 4 == 2 ? 0 : 1;
+    }
+    Unrolled over =
+        new Unrolled(
+            cell,
+            rows,
+            steps,
+            weights,
+            masked ? bench.floats(type, flags) : null,
+            bench.zeros(type, all),
+            floats(bench, memory * steps));
+    return List.of(
+        new Pointwise(
+            Pointwise.Formula.SCALE, weights, (float) (1 / Math.sqrt(cell.width())), weights),
+        RecurrentForward.of(
+            over,
+            bench.random(type, all, 2),
+            bench.zeros(type, state * steps),
+            bench.random(type, state, 3),
+            floats(bench, memory),
+            bench::zeros),
+        new RecurrentBackward(
+            over,
+            over.mask(),
+            masked ? 1 : 0,
+            floats(bench, memory),
+            bench.random(type, state * steps, 5),
+            bench.zeros(type, all),
+            floats(bench, (long) rows * cell.peepholeElements()),
+            RecurrentBackward.Carried.of(over, bench::zeros)));
+  }
+}

@@ -1,0 +1,30 @@
+package io.zero4j.runtime.op;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Workers;
+import java.util.List;
+
+/**
+ * Many small ops in a row, such as the time steps of a recurrent layer, which planning and
+ * scheduling take as one.
+ */
+public interface CompoundOp extends HostOp {
+  /**
+   * A kernel whose blocks wait for each other, so that all must be on the GPU at once. It may use
+   * what compute capability 8.0 has, and takes a multiprocessor for each block.
+   *
+   * @param counters what the blocks meet at, which is cleared first
+   */
+  record Persistent(Launch launch, Buffer counters) {}
+
+  /** The ops to run, in order. They touch only what this op declares. */
+  List<HostOp> parts();
+
+  /** Kernels that each do the work of all the parts. A GPU runs the first that fits it, if any. */
+  List<Persistent> persistentForms();
+
+  @Override
+  default void run(Workers workers) {
+    parts().forEach(part -> part.run(workers));
+  }
+}
