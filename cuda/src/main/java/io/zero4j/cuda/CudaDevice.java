@@ -155,8 +155,13 @@ final class CudaDevice implements Device {
       case AttentionBackward backward -> attentions.prepare(backward, stream);
       case HostTask task ->
           kernels.prepare(List.of(stream.hostCalls().enter(task, replayed)), stream);
-      case KernelOp kernelOp -> kernels.prepare(kernelOp.launches(), stream);
       case CompoundOp compound -> CompoundOps.prepare(compound, kernels, stream, replayed);
+      case KernelOp kernelOp ->
+          kernels.prepare(
+              card.architecture().startsWith("sm_7")
+                  ? kernelOp.launchesBeforeAmpere()
+                  : kernelOp.launches(),
+              stream);
       default ->
           throw new IllegalArgumentException(op.name() + " has no kernel, so a GPU cannot run it");
     };

@@ -16,8 +16,9 @@ record KernelSource(String file, String text, String prelude, List<String> optio
   static final String PRELUDE = "prelude.cuh";
 
   static KernelSource of(Kernel kernel, String architecture) {
-    List<String> options =
-        List.of("--gpu-architecture=" + architecture, "--std=c++17", "-lineinfo");
+    // The code is for this very card, so it may use what only Hopper has.
+    String target = architecture.equals("sm_90") ? "sm_90a" : architecture;
+    List<String> options = List.of("--gpu-architecture=" + target, "--std=c++17", "-lineinfo");
     // As options, the macros would also reach NVRTC's built-in header, where T names other things.
     StringBuilder text = new StringBuilder();
     new TreeMap<>(kernel.macros())

@@ -79,6 +79,6 @@ class DiskCacheTest {
     assertThat(source.text()).contains("#define WIDTH 4\n", "void convert(");
     assertThat(source.prelude()).contains("struct bf16");
     assertThat(source.cacheKey("13.1"))
-        .contains("13.1", source.text(), source.prelude(), "--gpu-architecture=sm_90");
+        .contains("13.1", source.text(), source.prelude(), "--gpu-architecture=sm_90a");
   }
 }

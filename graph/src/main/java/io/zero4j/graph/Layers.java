@@ -292,6 +292,11 @@ public final class Layers {
     return new Value(this, path(name), node, List.of(inputs));
   }
 
+  /** Declares the weight of a linear layer, and its adapter if it has one. */
+  Parameter linearWeight(String name, int inputs, int outputs) {
+    return scope.linearWeight(name, inputs, outputs, false);
+  }
+
   String path(String name) {
     return scope.path(name);
   }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.graph.node.Attention;
 import io.zero4j.graph.node.RotaryEmbedding;
+import io.zero4j.graph.op.ExpertChoice;
 import io.zero4j.graph.op.Frequencies;
 import io.zero4j.graph.testing.RandomGraphs;
 import java.io.IOException;
@@ -67,6 +68,17 @@ class GradientRulesTest {
                       List.of(x.reshape(4, 2, 4), y.reshape(4, 2, 4), x.reshape(4, 2, 4)),
                       new Attention.Scores(true, 2, 0.8f),
                       0)),
+          entry("experts", (net, x, _) -> experts(net, x, false)),
+          entry(
+              "adapted experts",
+              (net, x, _) -> experts(net.withLora(Lora.of(2, 3).withDropout(0.2)), x, true)),
+          entry(
+              "quantized experts",
+              (net, x, _) ->
+                  experts(
+                      net.withLora(Lora.of(2, 3).overNf4().on(name -> name.endsWith("down"))),
+                      x,
+                      true)),
           entry("gelu", (_, x, _) -> x.gelu()),
           entry("swiglu", (_, x, y) -> x.swiglu(y)),
           entry("relu", (net, x, _) -> x.sigmoid().times(net.input("signs", 4, 8)).relu()),
@@ -101,6 +113,11 @@ class GradientRulesTest {
     return y.plus(
         adapting.transposedLinear(
             "down", adapting.linear("gate", x, 6).swiglu(adapting.linear("up", x, 6)), 8));
+  }
+
+  private static Value experts(Layers net, Value x, boolean normalized) {
+    return new MixtureOfExperts(new ExpertChoice(3, 2, normalized), 5, "gate", "up", "down")
+        .apply(net, x);
   }
 
   static Set<String> cases() {
@@ -148,6 +165,7 @@ class GradientRulesTest {
       for (Path file : files.toList()) {
         node.matcher(Files.readString(file)).results().forEach(found -> all.add(found.group(1)));
       }
+      all.remove("LoadBalancing"); // It needs a language model, and ExpertsTest has its case.
       assertThat(tried).containsExactlyInAnyOrderElementsOf(all);
     }
   }

@@ -33,6 +33,17 @@ final class Presets {
       "model_type": "mistral", "vocab_size": 32768, "max_position_embeddings": 32768, "sliding_window": null,
       "rms_norm_eps": 1e-5, "rope_theta": 1000000.0, "bos_token_id": 1, "eos_token_id": 2
       """;
+  private static final String QWEN_3_MOE =
+      """
+      "model_type": "qwen3_moe", "vocab_size": 151936, "max_position_embeddings": 40960, "head_dim": 128,
+      "num_experts": 128, "num_experts_per_tok": 8, "norm_topk_prob": true, "moe_intermediate_size": %s,
+      "rms_norm_eps": 1e-6, "rope_theta": 1000000.0, "bos_token_id": 151643, "eos_token_id": 151645
+      """;
+  private static final String MIXTRAL =
+      """
+      "model_type": "mixtral", "vocab_size": 32000, "max_position_embeddings": 32768, "num_local_experts": 8,
+      "num_experts_per_tok": 2, "rms_norm_eps": 1e-5, "rope_theta": 1000000.0, "bos_token_id": 1, "eos_token_id": 2
+      """;
   private static final String PHI_3 =
       """
       "model_type": "phi3", "vocab_size": 32064, "max_position_embeddings": 4096, "sliding_window": 2047,
@@ -54,11 +65,19 @@ final class Presets {
           Map.entry("llama-1b", llama(LLAMA_3.formatted(32.0), 16, 32, 8, 2048, 8192, true)),
           Map.entry("llama-3b", llama(LLAMA_3.formatted(32.0), 28, 24, 8, 3072, 8192, true)),
           Map.entry("llama-8b", llama(LLAMA_3.formatted(8.0), 32, 32, 8, 4096, 14_336, false)),
+          Map.entry(
+              "llama-405b", llama(LLAMA_3.formatted(8.0), 126, 128, 8, 16_384, 53_248, false)),
           Map.entry("qwen2-0.5b", llama(QWEN_2.formatted(151_936), 24, 14, 2, 896, 4864, true)),
           Map.entry("qwen2-1.5b", llama(QWEN_2.formatted(151_936), 28, 12, 2, 1536, 8960, true)),
           Map.entry("qwen2-7b", llama(QWEN_2.formatted(152_064), 28, 28, 4, 3584, 18_944, false)),
           Map.entry("qwen3-0.6b", llama(QWEN_3, 28, 16, 8, 1024, 3072, true)),
           Map.entry("qwen3-8b", llama(QWEN_3, 36, 32, 8, 4096, 12_288, false)),
+          Map.entry("qwen3-moe-3b", llama(QWEN_3_MOE.formatted(768), 4, 32, 4, 2048, 6144, false)),
+          Map.entry(
+              "qwen3-30b-a3b", llama(QWEN_3_MOE.formatted(768), 48, 32, 4, 2048, 6144, false)),
+          Map.entry(
+              "qwen3-235b-a22b", llama(QWEN_3_MOE.formatted(1536), 94, 64, 4, 4096, 12_288, false)),
+          Map.entry("mixtral-8x7b", llama(MIXTRAL, 32, 32, 8, 4096, 14_336, false)),
           Map.entry("mistral-7b", llama(MISTRAL, 32, 32, 8, 4096, 14_336, false)),
           Map.entry("phi3-3.8b", llama(PHI_3, 32, 32, 32, 3072, 8192, false)),
           Map.entry("gemma3-270m", llama(GEMMA_3, 18, 4, 1, 640, 2048, true)),

@@ -1,10 +1,12 @@
 package io.zero4j.models;
 
 import io.zero4j.graph.compile.CompiledModel;
+import io.zero4j.graph.compile.ExpertLoad;
 import io.zero4j.graph.compile.OpListing;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.program.MicroBatch;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
 
 /** A model's passes over one micro-batch, in fixed memory. */
@@ -46,4 +48,7 @@ public interface TrainingPass {
 
   /** The ops of {@link #run}. */
   List<OpListing.Row> ops();
+
+  /** What {@link #run} counts, if the model has experts. */
+  Optional<ExpertLoad> expertLoad();
 }

@@ -57,6 +57,9 @@ class DecoderTest {
         Arguments.of(LLAMA, "{}"),
         Arguments.of(
             LLAMA,
+            "{\"model_type\": \"qwen3_moe\", \"num_experts\": 3, \"num_experts_per_tok\": 2, \"moe_intermediate_size\": 8, \"mlp_only_layers\": [0]}"),
+        Arguments.of(
+            LLAMA,
             "{\"model_type\": \"gemma3_text\", \"head_dim\": 4, \"sliding_window\": 3, \"sliding_window_pattern\": 2, \"pad_token_id\": null}"),
         Arguments.of(LLAMA, "{\"model_type\": \"qwen3\", \"head_dim\": 8}"),
         Arguments.of(
@@ -243,6 +246,9 @@ class DecoderTest {
     "qwen2-1.5b, 1543714304",
     "qwen2-7b, 7615616512",
     "mistral-7b, 7248023552",
+    "mixtral-8x7b, 46702792704",
+    "qwen3-30b-a3b, 30532122624",
+    "llama-405b, 405853388800",
     "phi3-3.8b, 3821079552",
     "gemma3-270m, 268098176",
     "gemma3-1b, 999885952",

@@ -47,6 +47,8 @@ class ReferenceTest {
         Arguments.of("qwen3", 3, 2, "", FP32),
         Arguments.of("qwen3", 2, 1, BF16, HALF),
         Arguments.of("mistral", 1, 1, "", FP32),
+        Arguments.of("qwen3-moe", 3, 2, "--set model.recompute=true", FP32),
+        Arguments.of("qwen3-moe", 1, 1, BF16, 4 * HALF),
         Arguments.of("phi3", 1, 1, "", FP32),
         Arguments.of("gemma3", 3, 2, "--set model.recompute=true", FP32),
         Arguments.of("gemma3", 0, 1, BF16, HALF),

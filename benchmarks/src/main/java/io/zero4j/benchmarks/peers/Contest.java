@@ -25,6 +25,8 @@ record Contest(
     TWO_RANKS,
     /** Adapters on all linear layers, beside PEFT. It runs only where it is named. */
     LORA,
+    /** A mixture of experts, beside FSDP2. It runs only where it is named. */
+    EXPERTS,
     /** fp32, against unsharded eager PyTorch. */
     CPU
   }
@@ -50,6 +52,7 @@ record Contest(
               2048,
               10,
               Kind.LORA),
+          new Contest("experts", Map.of("preset", "qwen3-moe-3b"), 2, 2048, 10, Kind.EXPERTS),
           new Contest(
               "cpu",
               Map.of(
@@ -83,7 +86,7 @@ record Contest(
   }
 
   boolean runsByDefault() {
-    return onGpu() && kind != Kind.LORA;
+    return onGpu() && kind != Kind.LORA && kind != Kind.EXPERTS;
   }
 
   int ranks() {

@@ -36,7 +36,7 @@ public final class PeersBenchmark extends Benchmark {
   @Parameters(
       paramLabel = "ROW",
       description =
-          "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks; and, only if named, llama-8b with LoRA, or cpu.")
+          "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks; and, only if named, llama-8b with LoRA, experts, or cpu.")
   private List<String> names = new ArrayList<>();
 
   @Option(
@@ -63,7 +63,8 @@ public final class PeersBenchmark extends Benchmark {
   @Option(
       names = "--python",
       paramLabel = "PATH",
-      description = "A Python with PyTorch, Transformers for llama, and PEFT for llama-8b.")
+      description =
+          "A Python with PyTorch, Transformers for llama and experts, and PEFT for llama-8b.")
   private String python = "python3";
 
   @Option(

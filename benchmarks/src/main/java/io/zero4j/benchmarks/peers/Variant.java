@@ -20,7 +20,7 @@ enum Variant {
   boolean canRun(Contest contest) {
     return switch (contest.kind()) {
       case PLAIN -> true;
-      case OFFLOADED, TWO_RANKS -> this == EAGER || this == COMPILED;
+      case OFFLOADED, TWO_RANKS, EXPERTS -> this == EAGER || this == COMPILED;
       case LORA -> this == UNSHARDED || this == GRAPH;
       case CPU -> this == EAGER;
     };

@@ -1,6 +1,7 @@
 package io.zero4j.graph.compile;
 
 import io.zero4j.graph.Dag;
+import io.zero4j.graph.Shape;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Loss;
 import io.zero4j.graph.node.Rematerializing;
@@ -41,7 +42,7 @@ final class Backpropagation {
     this.walk = walk;
     this.graph = graph;
     for (Value value : graph.values()) {
-      if (!Collections.disjoint(trained, value.inputs())
+      if ((value.shape().kind() != Shape.Kind.IDS && !Collections.disjoint(trained, value.inputs()))
           || !value.node().parameters().stream().allMatch(Parameter::isFrozen)) {
         trained.add(value);
       }

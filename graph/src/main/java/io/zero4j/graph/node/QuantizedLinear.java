@@ -43,12 +43,16 @@ public record QuantizedLinear(Linear base, List<Parameter> codes) implements Nod
   }
 
   private Buffer decoded(NodeContext context) {
+    return decoded(context, base.weights(), codes);
+  }
+
+  /** The weights end to end, in the training precision. */
+  static Buffer decoded(NodeContext context, List<Parameter> weights, List<Parameter> codes) {
     Buffer all =
-        context.scratch(
-            context.type(), base.weights().stream().mapToLong(Parameter::elements).sum());
+        context.scratch(context.type(), weights.stream().mapToLong(Parameter::elements).sum());
     long first = 0;
     for (int i = 0; i < codes.size(); i++) {
-      long elements = base.weights().get(i).elements();
+      long elements = weights.get(i).elements();
       context.launch(new Nf4Decode(context.weights(codes.get(i)), all.slice(first, elements)));
       first += elements;
     }

@@ -8,6 +8,7 @@ public final class Rewrites {
   private static final Rewriter.Rule CONCATS = new ConcatFusion();
   private static final Rewriter.Rule RESIDUALS = new ResidualFusion();
   private static final Rewriter.Rule ADAPTERS = new LoraRewrite();
+  private static final Rewriter.Rule EXPERTS = new ExpertAdapters();
   private static final Rewriter.Rule CODES = new QuantizedBase();
   private static final Rewriter.Rule LOSS = new LossFusion();
 
@@ -19,12 +20,13 @@ public final class Rewrites {
   public static Dag standard(Dag graph) {
     return graph.result().modelHasLora()
         ? Rewriter.rewrite(
-            Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS)), List.of(ADAPTERS, CODES, LOSS))
+            Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS)),
+            List.of(ADAPTERS, EXPERTS, CODES, LOSS))
         : Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS, LOSS));
   }
 
   /** Only what changes the mathematics: the oracle of the fusions. */
   public static Dag unfused(Dag graph) {
-    return Rewriter.rewrite(graph, List.of(ADAPTERS, CODES));
+    return Rewriter.rewrite(graph, List.of(ADAPTERS, EXPERTS, CODES));
   }
 }

@@ -31,4 +31,9 @@ interface Architecture {
   Outline outline();
 
   Value hiddenStates(Layers body, Value ids, Parameter tokens);
+
+  /** What the routers' load-balancing loss is multiplied by. */
+  default float balanceCoefficient() {
+    return 0;
+  }
 }

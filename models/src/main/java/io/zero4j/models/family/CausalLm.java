@@ -7,6 +7,8 @@ import io.zero4j.graph.Model;
 import io.zero4j.graph.ParameterSource;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.compile.CompiledModel;
+import io.zero4j.graph.compile.ExpertLoad;
+import io.zero4j.graph.rewrite.BalancedRouters;
 import io.zero4j.graph.rewrite.ExplicitPositions;
 import io.zero4j.graph.rewrite.Rewrites;
 import io.zero4j.models.Decoding;
@@ -148,8 +150,14 @@ final class CausalLm implements LanguageModel {
               .formatted(MOST_TOKENS, batch, length));
     }
     Dag loss = packed ? ExplicitPositions.apply(lossGraph(length), length) : lossGraph(length);
+    BalancedRouters routers = new BalancedRouters(loss);
+    Optional<ExpertLoad> load = Optional.empty();
+    if (routers.layers() > 0) {
+      load = Optional.of(new ExpertLoad(routers.layers(), routers.choice().experts(), arena));
+      loss = routers.apply(architecture.balanceCoefficient(), load.get().counts());
+    }
     return new CausalLmPass(
-        new CompiledModel(loss, List.of(), oneToken.units(), options, arena), packed);
+        new CompiledModel(loss, List.of(), oneToken.units(), options, arena), packed, load);
   }
 
   @Override

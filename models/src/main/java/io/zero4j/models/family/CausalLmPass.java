@@ -1,6 +1,7 @@
 package io.zero4j.models.family;
 
 import io.zero4j.graph.compile.CompiledModel;
+import io.zero4j.graph.compile.ExpertLoad;
 import io.zero4j.graph.compile.InputLayout;
 import io.zero4j.graph.compile.OpListing;
 import io.zero4j.models.TrainingPass;
@@ -9,10 +10,12 @@ import io.zero4j.sharding.program.MicroBatch;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Function;
 
 /** A language model's compiled graph, fed with sequences of ids. */
-record CausalLmPass(CompiledModel compiled, boolean packed) implements TrainingPass {
+record CausalLmPass(CompiledModel compiled, boolean packed, Optional<ExpertLoad> expertLoad)
+    implements TrainingPass {
   @Override
   public Buffer input() {
     return compiled.input();

@@ -49,8 +49,10 @@ public final class Family {
               "gpt2", "GPT2", "LMHeadModel", "{}", settings -> new Gpt2(Gpt2Config.read(settings))),
           new Known("llama", "Llama", "{}", Llama::new),
           new Known("mistral", "Mistral", Mistral.DEFAULTS, Mistral::new),
+          new Known("mixtral", "Mixtral", Mixtral.DEFAULTS, Mixtral::new),
           new Known("qwen2", "Qwen2", Qwen2.DEFAULTS, Qwen2::new),
           new Known("qwen3", "Qwen3", Qwen3.DEFAULTS, Qwen3::new),
+          new Known("qwen3_moe", "Qwen3Moe", Qwen3Moe.DEFAULTS, Qwen3Moe::new),
           new Known("phi3", "Phi3", Phi3.DEFAULTS, Phi3::new),
           GEMMA);
 

@@ -60,7 +60,11 @@ class Llama implements Architecture {
   Value block(Layers layer, int index, Value input) {
     Value x =
         input.plus(attention(layer.in("self_attn"), index, norm(layer, "input_layernorm", input)));
-    return x.plus(mlp(layer.in("mlp"), norm(layer, "post_attention_layernorm", x)));
+    return x.plus(feedForward(layer, index, norm(layer, "post_attention_layernorm", x)));
+  }
+
+  Value feedForward(Layers layer, int index, Value x) {
+    return mlp(layer.in("mlp"), x);
   }
 
   Value attention(Layers attn, int index, Value x) {

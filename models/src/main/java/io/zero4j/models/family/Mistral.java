@@ -3,7 +3,7 @@ package io.zero4j.models.family;
 import io.zero4j.graph.node.Attention;
 
 /** Mistral: a Llama whose attention may have a sliding window. */
-final class Mistral extends Llama {
+class Mistral extends Llama {
   static final String DEFAULTS =
       """
       {"max_position_embeddings": 131072, "intermediate_size": 14336, "num_key_value_heads": 8, "sliding_window": 4096}""";

@@ -5,7 +5,7 @@ import io.zero4j.graph.Value;
 import java.util.List;
 
 /** Qwen3: a Llama with an RMS norm on each head's queries and keys. */
-final class Qwen3 extends Llama {
+class Qwen3 extends Llama {
   static final String DEFAULTS =
       """
       {"vocab_size": 151936, "max_position_embeddings": 32768, "intermediate_size": 22016, "head_dim": 128}""";

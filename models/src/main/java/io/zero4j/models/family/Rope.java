@@ -47,7 +47,7 @@ final class Rope {
 
   private static double base(ConfigFile file) {
     return agreed(
-        10_000,
+        file.number("default_theta", 10_000),
         Map.entry(scaling(file), BASE),
         Map.entry(file.section("rope_parameters"), BASE),
         Map.entry(file, BASE));

@@ -1,6 +1,7 @@
 package io.zero4j.trainer.job;
 
 import io.zero4j.engine.Assembly;
+import io.zero4j.graph.compile.ExpertLoad;
 import io.zero4j.graph.compile.InputPipeline;
 import io.zero4j.models.TrainingPass;
 import io.zero4j.runtime.device.Site;
@@ -11,6 +12,8 @@ import io.zero4j.trainer.data.Rows;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.output.HeldOutLoss;
 import io.zero4j.trainer.output.StepMetrics;
+import java.util.List;
+import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
 import java.util.function.BooleanSupplier;
@@ -33,6 +36,7 @@ public final class RankTrainer implements AutoCloseable {
   private final InputPipeline feed;
   private final Inference inference;
   private final Engine engine;
+  private final Optional<ExpertLoad> expertLoad;
   private final long tokensPerStep;
   private @Nullable InFlight ahead;
   private long stepsPaced;
@@ -68,6 +72,7 @@ public final class RankTrainer implements AutoCloseable {
             reader,
             new InputPipeline.Share(site.world().rank(), job.ranks(), rows),
             arena);
+    expertLoad = pass.expertLoad();
     inference = new Inference(job, site, pass, arena);
     engine =
         Assembly.open(site, job.model().units(), job.resolved(), arena, (double) tokensPerStep);
@@ -110,6 +115,7 @@ public final class RankTrainer implements AutoCloseable {
   private InFlight issue() {
     long first = feed.position();
     IssuedStep step = engine.train(feed);
+    expertLoad.ifPresent(load -> load.send(engine.lanes()));
     feed.readAhead(engine.lanes());
     long tokens = samples.tokens(first, Math.toIntExact(feed.position() - first));
     return new InFlight(step, feed.position(), tokens);
@@ -133,7 +139,8 @@ public final class RankTrainer implements AutoCloseable {
         step.skipped(),
         millis,
         issued.tokens,
-        1 - (double) issued.tokens / tokensPerStep);
+        1 - (double) issued.tokens / tokensPerStep,
+        expertLoad.map(load -> load.receive(engine.lanes())).orElse(List.of()));
   }
 
   /** The time up to now counts for no step. */

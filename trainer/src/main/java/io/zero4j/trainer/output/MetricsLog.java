@@ -1,5 +1,6 @@
 package io.zero4j.trainer.output;
 
+import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.runtime.RunFailedException;
 import java.io.IOException;
@@ -43,6 +44,10 @@ public final class MetricsLog implements AutoCloseable {
             .put("step_ms", StepLines.orNull(metrics.millis()))
             .put("tokens_per_second", StepLines.orNull(metrics.tokensPerSecond()))
             .put("padding", metrics.padding());
+    if (!metrics.expertImbalance().isEmpty()) {
+      ArrayNode layers = line.putArray("expert_imbalance");
+      metrics.expertImbalance().forEach(each -> layers.add(StepLines.orNull(each)));
+    }
     try {
       out.write((line + "\n").getBytes(StandardCharsets.UTF_8));
     } catch (IOException e) {

@@ -1,5 +1,7 @@
 package io.zero4j.trainer.output;
 
+import java.util.List;
+
 /**
  * The figures of one optimizer step.
  *
@@ -9,6 +11,7 @@ package io.zero4j.trainer.output;
  * @param millis the wall time since the step before ended
  * @param tokens in the global batch, without padding
  * @param padding its share of the global batch
+ * @param expertImbalance for each layer with experts, its busiest one's tokens over the mean
  */
 public record StepMetrics(
     long step,
@@ -18,7 +21,8 @@ public record StepMetrics(
     boolean skipped,
     double millis,
     long tokens,
-    double padding) {
+    double padding,
+    List<Double> expertImbalance) {
   public double tokensPerSecond() {
     return tokens * 1000.0 / millis;
   }

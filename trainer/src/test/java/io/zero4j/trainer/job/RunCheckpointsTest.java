@@ -13,6 +13,7 @@ import io.zero4j.trainer.output.StepMetrics;
 import java.io.PrintWriter;
 import java.io.Writer;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
@@ -52,7 +53,8 @@ class RunCheckpointsTest {
   }
 
   private static StepMetrics skipped(StepMetrics step) {
-    return new StepMetrics(step.step(), step.loss(), Double.NaN, step.rate(), true, 1, 1, 0);
+    return new StepMetrics(
+        step.step(), step.loss(), Double.NaN, step.rate(), true, 1, 1, 0, List.of());
   }
 
   private String[] saved() {

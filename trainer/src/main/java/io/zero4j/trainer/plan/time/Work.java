@@ -1,5 +1,6 @@
 package io.zero4j.trainer.plan.time;
 
+import io.zero4j.graph.op.GroupedGemm;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.op.AttentionBackward;
 import io.zero4j.runtime.op.AttentionForward;
@@ -46,10 +47,16 @@ record Work(Kind kind, long bytes, long flops, Optional<Call> call) {
           Lane.DISK_WRITE.toString(), Kind.DISK_WRITE);
   private static final Map<String, Kind> BY_NAME =
       Map.of(
-          Gemm.class.getSimpleName(), Kind.MATRIX,
-          AttentionForward.class.getSimpleName(), Kind.ATTENTION,
-          AttentionBackward.class.getSimpleName(), Kind.ATTENTION,
-          Update.class.getSimpleName(), Kind.UPDATE);
+          Gemm.class.getSimpleName(),
+          Kind.MATRIX,
+          GroupedGemm.class.getSimpleName(),
+          Kind.MATRIX,
+          AttentionForward.class.getSimpleName(),
+          Kind.ATTENTION,
+          AttentionBackward.class.getSimpleName(),
+          Kind.ATTENTION,
+          Update.class.getSimpleName(),
+          Kind.UPDATE);
 
   static Work of(String stream, Op op) {
     return op instanceof Collective collective

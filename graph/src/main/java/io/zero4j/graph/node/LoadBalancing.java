@@ -1,0 +1,103 @@
+package io.zero4j.graph.node;
+
+import io.zero4j.graph.BackwardContext;
+import io.zero4j.graph.ForwardContext;
+import io.zero4j.graph.Node;
+import io.zero4j.graph.NodeContext;
+import io.zero4j.graph.Shape;
+import io.zero4j.graph.op.BalanceGradient;
+import io.zero4j.graph.op.BalanceLoss;
+import io.zero4j.graph.op.CountChoices;
+import io.zero4j.graph.op.ExpertChoice;
+import io.zero4j.graph.op.MarkRealTokens;
+import io.zero4j.graph.op.RoutingTable;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Clear;
+import java.util.List;
+
+/**
+ * Passes the last hidden states on, and in training counts every router's choices and adds their
+ * load-balancing loss. Its other inputs are the labels, each layer's table and, unless the
+ * coefficient is 0, each layer's logits.
+ *
+ * @param load fp32, outliving the pass: what is added to for each layer and expert
+ */
+public record LoadBalancing(ExpertChoice choice, int layers, float coefficient, Buffer load)
+    implements Node {
+  private static final int LABELS = 1;
+  private static final int TABLES = 2;
+
+  @Override
+  public Shape shape(List<Shape> inputs) {
+    return inputs.getFirst();
+  }
+
+  @Override
+  public boolean takesIntegers(int input) {
+    return input >= LABELS && input < TABLES + layers;
+  }
+
+  @Override
+  public void forward(ForwardContext context) {
+    context.setOutput(context.input(0));
+  }
+
+  @Override
+  public void backward(BackwardContext context) {
+    context.addInputGradient(0, context.outputGradient());
+    int experts = choice.experts();
+    Buffer real = context.scratch(DataType.FP32, table(context, 0).tokens());
+    Buffer counted = context.scratch(DataType.FP32, 1);
+    context.launch(
+        new MarkRealTokens(
+            context.input(LABELS), context.inputShape(LABELS).width(), 0, real, counted));
+    Buffer sums = coefficient == 0 ? null : context.scratch(DataType.FP32, 2L * experts);
+    if (sums != null) {
+      context.launch(new Clear(sums));
+    }
+    for (int layer = 0; layer < layers; layer++) {
+      context.launch(
+          new CountChoices(
+              table(context, layer),
+              real,
+              load.slice((long) layer * experts, experts),
+              sums == null ? null : context.input(logits(layer)),
+              sums));
+    }
+    if (sums != null) {
+      addLoss(context, sums, real, counted);
+    }
+  }
+
+  private void addLoss(BackwardContext context, Buffer sums, Buffer real, Buffer counted) {
+    Buffer slopes = context.scratch(DataType.FP32, choice.experts());
+    context.launch(
+        new BalanceLoss(
+            sums,
+            choice.perToken(),
+            coefficient,
+            counted,
+            1,
+            context.lossFactor(),
+            slopes,
+            context.tally()));
+    for (int layer = 0; layer < layers; layer++) {
+      context.launch(
+          new BalanceGradient(
+              table(context, layer),
+              context.input(logits(layer)),
+              real,
+              slopes,
+              context.inputGradient(logits(layer))));
+    }
+  }
+
+  private RoutingTable table(NodeContext context, int layer) {
+    return TopKRouting.table(choice, context, TABLES + layer);
+  }
+
+  private int logits(int layer) {
+    return TABLES + layers + layer;
+  }
+}
