@@ -17,6 +17,7 @@ import io.zero4j.runtime.op.AttentionBackward;
 import io.zero4j.runtime.op.AttentionForward;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.CompoundOp;
+import io.zero4j.runtime.op.Convolve;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Gemm;
 import io.zero4j.runtime.op.HostTask;
@@ -48,6 +49,7 @@ final class CudaDevice implements Device {
   private final Kernels kernels;
   private final Gemms gemms;
   private final Attentions attentions;
+  private final Convolutions convolutions;
   private final Nvtx ranges = new Nvtx();
   private boolean closed;
 
@@ -63,6 +65,7 @@ final class CudaDevice implements Device {
             new GemmTuner(card, DiskCache.ofUser("gemms"), this::synchronize),
             options.allowTf32());
     attentions = new Attentions(kernels);
+    convolutions = new Convolutions(card, DiskCache.ofUser("convolutions"), options.allowTf32());
   }
 
   @Override
@@ -153,6 +156,7 @@ final class CudaDevice implements Device {
       case Gemm gemm -> gemms.prepare(gemm, stream);
       case AttentionForward forward -> attentions.prepare(forward, stream);
       case AttentionBackward backward -> attentions.prepare(backward, stream);
+      case Convolve convolve -> convolutions.prepare(convolve, stream);
       case HostTask task ->
           kernels.prepare(List.of(stream.hostCalls().enter(task, replayed)), stream);
       case CompoundOp compound -> CompoundOps.prepare(compound, kernels, stream, replayed);
@@ -242,6 +246,7 @@ final class CudaDevice implements Device {
     closeGraphs();
     List.copyOf(streams).forEach(CudaStream::close);
     List.copyOf(communicators).reversed().forEach(NcclCommunicator::close);
+    convolutions.close();
     attentions.close();
     gemms.close();
     kernels.close();

@@ -136,6 +136,13 @@ final class Cudnn implements AutoCloseable {
       return value.get(JAVA_LONG, 0);
     }
 
+    /** The values of an attribute that lists at most {@code most} constants of an enum. */
+    List<Integer> getCodes(int name, int valueType, int most) {
+      MemorySegment values = memory.allocate(JAVA_INT, most);
+      long count = get(name, valueType, most, values);
+      return Arrays.stream(values.toArray(JAVA_INT)).limit(count).boxed().toList();
+    }
+
     List<Descriptor> getDescriptors(int name, int descriptorType, int most) {
       Descriptor[] results = new Descriptor[most];
       Arrays.setAll(results, _ -> describe(descriptorType));

@@ -7,6 +7,7 @@ import java.util.List;
 public final class Rewrites {
   private static final Rewriter.Rule CONCATS = new ConcatFusion();
   private static final Rewriter.Rule RESIDUALS = new ResidualFusion();
+  private static final Rewriter.Rule RECTIFIERS = new RectifierFusion();
   private static final Rewriter.Rule ADAPTERS = new LoraRewrite();
   private static final Rewriter.Rule EXPERTS = new ExpertAdapters();
   private static final Rewriter.Rule CODES = new QuantizedBase();
@@ -22,7 +23,7 @@ public final class Rewrites {
         ? Rewriter.rewrite(
             Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS)),
             List.of(ADAPTERS, EXPERTS, CODES, LOSS))
-        : Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS, LOSS));
+        : Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS, RECTIFIERS, LOSS));
   }
 
   /** Only what changes the mathematics: the oracle of the fusions. */

@@ -1,0 +1,67 @@
+package io.zero4j.graph.op;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Simd;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.KernelOp;
+import io.zero4j.runtime.op.Launch;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Normalizes each channel, adds a residual, and applies a leaky ReLU. It may work in place.
+ *
+ * @param leak the slope below zero: 0 for a plain ReLU, 1 for no activation, and never negative
+ */
+public record NormalizeChannels(
+    ChannelRows matrix,
+    ChannelNorm norm,
+    Buffer input,
+    @Nullable Buffer residual,
+    float leak,
+    Buffer output)
+    implements KernelOp {
+  public NormalizeChannels {
+    Kernels.checkSize(matrix.elements(), input, output, residual == null ? input : residual);
+  }
+
+  @Override
+  public void declare(Accesses accesses) {
+    norm.declare(accesses);
+    accesses.reads(input, residual, matrix.flags()).writes(output);
+  }
+
+  @Override
+  public void run(Workers workers) {
+    ChannelNorm.Tiled tiled = norm.tiled(matrix);
+    matrix.forEachTile(
+        matrix.rows(),
+        workers,
+        (first, count, scratch) -> {
+          float[] x = ChannelRows.read(input, first, count, scratch, 0);
+          for (int i = 0; i < count; i++) {
+            x[i] = tiled.apply(x[i], i);
+          }
+          if (residual != null) {
+            Simd.add(ChannelRows.read(residual, first, count, scratch, 1), 0, x, 0, count);
+          }
+          if (leak != 1) {
+            for (int i = 0; i < count; i++) {
+              x[i] = Math.max(x[i], 0) + leak * Math.min(x[i], 0);
+            }
+          }
+          output.write(first, x, 0, count);
+        });
+  }
+
+  @Override
+  public List<Launch> launches() {
+    return List.of(
+        matrix
+            .grid(input, residual, output)
+            .mapping(
+                residual == null ? "normalize" : "normalize_and_add",
+                norm.after(input, residual, output, leak)));
+  }
+}

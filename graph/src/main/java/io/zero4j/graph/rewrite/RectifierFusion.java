@@ -1,0 +1,37 @@
+package io.zero4j.graph.rewrite;
+
+import io.zero4j.graph.Value;
+import io.zero4j.graph.cnn.BatchNorm;
+import io.zero4j.graph.cnn.Rectifying;
+import io.zero4j.graph.node.Activation;
+import io.zero4j.graph.node.Arithmetic;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+
+/** Has batch norm add the residual, and has it or a convolution apply the ReLU that follows. */
+final class RectifierFusion implements Rewriter.Rule {
+  @Override
+  public Value apply(Value value, Rewriter graph) {
+    if (value.node() == Activation.RELU) {
+      Value before = value.inputs().getFirst();
+      return graph
+          .absorbable(before, Rectifying.class)
+          .filter(node -> node.leak() == Rectifying.LINEAR)
+          .map(node -> before.fusing(List.of(value), node.withLeak(0), before.inputs()))
+          .orElse(value);
+    }
+    if (value.node() != Arithmetic.PLUS) {
+      return value;
+    }
+    Value branch = Collections.max(value.inputs(), Comparator.comparingLong(Value::order));
+    Value residual = value.inputs().get(1 - value.inputs().indexOf(branch));
+    return graph
+        .absorbable(branch, BatchNorm.class)
+        .filter(norm -> norm.leak() == Rectifying.LINEAR && branch.inputs().size() == 1)
+        .map(
+            norm ->
+                branch.fusing(List.of(value), norm, List.of(branch.inputs().getFirst(), residual)))
+        .orElse(value);
+  }
+}
