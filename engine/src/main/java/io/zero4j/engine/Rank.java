@@ -81,12 +81,20 @@ public final class Rank implements AutoCloseable {
     return open(resolved);
   }
 
+  /** The same for a caller whose steps are programs, and so can be captured. */
+  @Internal
+  public Resolved resolveForProgram(ZeroConfig config) {
+    return open(config.resolve(Context.library(count(), onGpu())));
+  }
+
   /** The same for a {@link ModelTrainer}. */
   Resolved resolveForModel(ZeroConfig config) {
     return open(config.resolve(Context.ownModel(count(), onGpu())));
   }
 
-  private boolean onGpu() {
+  /** Whether this rank computes on a GPU. Asking does not open it. */
+  @Internal
+  public boolean onGpu() {
     return process.isPresent() ? gpu().isPresent() : site().device().kind() == Device.Kind.CUDA;
   }
 

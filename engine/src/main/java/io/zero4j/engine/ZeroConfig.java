@@ -8,6 +8,7 @@ import io.zero4j.engine.config.Layer;
 import io.zero4j.engine.config.Merged;
 import io.zero4j.engine.config.Report;
 import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.WrapperSettings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.Internal;
@@ -102,6 +103,14 @@ public final class ZeroConfig {
   @Internal
   public Resolved resolve(Context context) {
     return Resolved.of(merged, context);
+  }
+
+  /** Throws as {@link #resolve} does, but needs no count of steps. */
+  @Internal
+  public WrapperSettings forWrapper(Context context) {
+    ZeroConfig counted = withCountedSteps(Integer.MAX_VALUE);
+    counted.resolve(context);
+    return WrapperSettings.of(counted.merged, context);
   }
 
   /** What {@link #resolve} would make of each key, refusals included. */

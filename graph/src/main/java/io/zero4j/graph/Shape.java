@@ -21,6 +21,8 @@ public final class Shape {
     IDS,
     /** Like ids, but a negative one is not counted. */
     LABELS,
+    /** Numbers that stay in fp32, for a loss. */
+    FLOATS,
     LOSS
   }
 
@@ -140,7 +142,7 @@ public final class Shape {
     String text =
         sizes.stream().map(size -> ", " + size).collect(Collectors.joining("", "[batch", "]"));
     return switch (kind) {
-      case NUMBERS -> text;
+      case NUMBERS, FLOATS -> text;
       case IDS -> text + " of ids below " + classes;
       case LABELS -> text + " of labels below " + classes;
       case LOSS -> "a loss over " + text;

@@ -30,6 +30,13 @@ public final class Units {
 
   private Units() {}
 
+  /** Units that exist already. A graph must visit each once, and in this order. */
+  public static Units of(List<Unit> given) {
+    Units units = new Units();
+    given.forEach(units::add);
+    return units;
+  }
+
   static Units of(Dag graph) {
     List<Value> users =
         graph.values().stream().filter(value -> !value.node().parameters().isEmpty()).toList();

@@ -10,6 +10,7 @@ import io.zero4j.graph.node.MeanOverPositions;
 import io.zero4j.graph.node.Reshape;
 import io.zero4j.graph.node.Scale;
 import io.zero4j.graph.node.Slice;
+import io.zero4j.graph.node.SumOfLosses;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import io.zero4j.sharding.Parameter;
@@ -59,7 +60,7 @@ public final class Value {
 
   private void requireKind(int index) {
     Shape.Kind kind = inputs.get(index).shape.kind();
-    if (kind == Shape.Kind.LOSS) {
+    if (kind == Shape.Kind.LOSS && !(node instanceof SumOfLosses)) {
       throw new BadInputException("a loss ends the graph, so give it to Model.of");
     }
     if (kind != Shape.Kind.NUMBERS && !node.takesIntegers(index)) {

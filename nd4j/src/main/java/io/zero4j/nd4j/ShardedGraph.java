@@ -37,7 +37,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
 
   private ShardedGraph(Source<ComputationGraphConfiguration> source, ZeroConfig config, Rank rank) {
     super(source.configuration());
-    GraphHost host = new GraphHost(this, super::computeGradientAndScore, rank);
+    GraphHost host = new GraphHost(this, super::computeGradientAndScore);
     sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
     solver = sharded.fitting().solver();
     sharded.closingOnFailure(host::wire);
@@ -246,6 +246,18 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   @Override
   public String summary(InputType @Nullable ... inputs) {
     return sharded.export().describe(plain -> plain.summary(inputs));
+  }
+
+  /** What it trains with: {@code "zero4j"} or {@code "nd4j"}, as in {@code runtime.kernels}. */
+  public String kernels() {
+    return sharded.kernels();
+  }
+
+  /** That of the last step, for which it waits. */
+  @Override
+  public double score() {
+    sharded.fitting().settleScore();
+    return super.score();
   }
 
   /** Does nothing: gradients live in the engine. */

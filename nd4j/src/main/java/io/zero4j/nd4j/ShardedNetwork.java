@@ -55,7 +55,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
 
   private ShardedNetwork(Source<MultiLayerConfiguration> source, ZeroConfig config, Rank rank) {
     super(source.configuration());
-    NetworkHost host = new NetworkHost(this, super::computeGradientAndScore, this::show, rank);
+    NetworkHost host = new NetworkHost(this, super::computeGradientAndScore, this::show);
     sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
     layers = new Layer[getnLayers()];
     for (int index = 0; index < layers.length; index++) {
@@ -67,9 +67,9 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     initCalled = true;
   }
 
-  private void show(INDArray batch) {
-    input = batch;
-    labels = batch;
+  private void show(DataSet batch) {
+    input = batch.getFeatures();
+    labels = batch.getLabels();
   }
 
   /**
@@ -175,18 +175,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   /** Fits a batch with one array of features and one of labels, or an empty one. */
   @Override
   public void fit(MultiDataSet batch) {
-    if (batch.getFeatures() == null) {
-      fit(null, null, null, null);
-    } else if (batch.numFeatureArrays() == 1 && batch.numLabelsArrays() <= 1) {
-      fit(
-          batch.getFeatures(0),
-          batch.numLabelsArrays() == 0 ? null : batch.getLabels(0),
-          batch.getFeaturesMaskArray(0),
-          batch.getLabelsMaskArray(0));
-    } else {
-      throw new BadInputException(
-          "a network takes one array of features and one of labels: use a ShardedGraph");
-    }
+    sharded.fitting().fitBatch(RankBatch.ofNetwork(batch));
   }
 
   /** Fits an epoch, which ends when no rank has batches left. */
@@ -298,72 +287,73 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     solver = sharded.fitting().solver();
   }
 
+  /** What it trains with: {@code "zero4j"} or {@code "nd4j"}, as in {@code runtime.kernels}. */
+  public String kernels() {
+    return sharded.kernels();
+  }
+
+  /** That of the last step, for which it waits. */
+  @Override
+  public double score() {
+    sharded.fitting().settleScore();
+    return super.score();
+  }
+
   /** Does nothing: gradients live in the engine. */
   @Override
   public void initGradientsView() {}
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public void computeGradientAndScore() {
     throw ShardedModel.refusal("computeGradientAndScore");
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public Pair<Gradient, INDArray> calculateGradients(
       INDArray features, INDArray labels, INDArray featuresMask, INDArray labelsMask) {
     throw ShardedModel.refusal("calculateGradients");
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public Gradient gradient() {
     throw ShardedModel.refusal("gradient");
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public Gradient getGradient() {
     return gradient();
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public INDArray getFlattenedGradients() {
     throw ShardedModel.refusal("getFlattenedGradients");
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public INDArray getGradientsViewArray() {
     throw ShardedModel.refusal("getGradientsViewArray");
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public void pretrainLayer(int layer, INDArray features) {
     throw ShardedModel.refusal("pretrain");
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public void setLayers(Layer[] replacements) {
     throw ShardedModel.refusal("setLayers");
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public MultiLayerNetwork clone() {
     throw ShardedModel.refusalOfClone();
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public MultiLayerNetwork convertDataType(DataType type) {
     throw ShardedModel.refusal("convertDataType");
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
   @Override
   public String memoryInfo(int batch, InputType input) {
     throw ShardedModel.refusal("memoryInfo");

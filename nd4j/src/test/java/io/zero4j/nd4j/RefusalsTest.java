@@ -69,7 +69,7 @@ class RefusalsTest {
     assertRefused(small(Nets.defaults().dataType(DataType.DOUBLE)), config, "DOUBLE");
     assertRefused(
         small(Nets.defaults()),
-        Nets.config(3).set("bf16.enabled", true).build(),
+        Nets.config(3).set("bf16.enabled", true).set("runtime.kernels", "nd4j").build(),
         "the config",
         "FLOAT");
     assertRefused(

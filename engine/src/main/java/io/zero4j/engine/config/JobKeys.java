@@ -76,6 +76,12 @@ final class JobKeys {
                     .orElse("auto")
                     .only(Need.TRAINER),
                 applied(
+                        "runtime.kernels",
+                        oneOf("auto", "zero4j", "nd4j"),
+                        "What an ND4J wrapper computes with: zero4j's ops on any device, or ND4J's on the CPU; auto takes zero4j's on a GPU, and on the CPU where they are faster")
+                    .orElse("auto")
+                    .only(Need.WRAPPER),
+                applied(
                     "runtime.ranks_per_node",
                     COUNT,
                     "The node size for qgZ, hierarchical gathers and the traffic ledger; by default the real one"),

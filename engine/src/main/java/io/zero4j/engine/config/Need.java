@@ -14,6 +14,8 @@ record Need(String description, Predicate<Values> isMet) {
       new Need(
           "in the train command and for a model made from layers",
           values -> values.context().use() != Context.Use.LIBRARY);
+  static final Need WRAPPER =
+      new Need("in the ND4J wrappers", values -> values.context().use() == Context.Use.LIBRARY);
   static final Need GPU = new Need("on a GPU", values -> values.context().gpu());
   static final Need STAGE_3 = new Need("at stage 3", values -> values.stage() == 3);
   static final Need STAGE_1_OR_2 =

@@ -16,13 +16,15 @@ public record Input(Shape declared) implements Node {
   }
 
   public DataType storedType() {
-    return declared.kind() == Shape.Kind.NUMBERS ? DataType.FP32 : DataType.INT32;
+    return declared.kind() == Shape.Kind.NUMBERS || declared.kind() == Shape.Kind.FLOATS
+        ? DataType.FP32
+        : DataType.INT32;
   }
 
   /** Its one input is its place in the micro-batch. */
   @Override
   public void forward(ForwardContext context) {
-    if (storedType() == DataType.INT32 || storedType() == context.type()) {
+    if (declared.kind() != Shape.Kind.NUMBERS || storedType() == context.type()) {
       context.setOutput(context.input(0));
     } else {
       context.launch(new Convert(context.input(0), context.output(), false));

@@ -19,6 +19,7 @@ public record Pointwise(Formula formula, Buffer left, Buffer right, float consta
     ADD("a + b"),
     SUBTRACT("a - b"),
     MULTIPLY("a * b"),
+    MAXIMUM("a < b ? b : a"),
     SCALE("a * c"),
     SHIFT("a + c"),
     RELU("a < 0 ? 0 : a"),
@@ -39,6 +40,7 @@ public record Pointwise(Formula formula, Buffer left, Buffer right, float consta
         case ADD -> a + b;
         case SUBTRACT -> a - b;
         case MULTIPLY -> a * b;
+        case MAXIMUM -> a < b ? b : a;
         case SCALE -> a * c;
         case SHIFT -> a + c;
         case RELU -> a < 0 ? 0 : a;

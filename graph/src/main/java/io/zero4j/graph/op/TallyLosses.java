@@ -9,6 +9,8 @@ import io.zero4j.runtime.op.Launch;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Adds the sum of the losses, and the number of targets that are not negative, to a tally.
@@ -16,12 +18,29 @@ import java.util.List;
  * @param losses fp32, as {@link CrossEntropy} writes them
  * @param tally two fp64
  */
-public record TallyLosses(Buffer losses, Buffer targets, Buffer tally) implements KernelOp {
+public record TallyLosses(@Nullable Buffer losses, @Nullable Buffer targets, Buffer tally)
+    implements KernelOp {
   private static final int THREADS = 1024;
 
   public TallyLosses {
-    Kernels.checkSize(targets.elements(), losses);
+    if (losses != null && targets != null) {
+      Kernels.checkSize(targets.elements(), losses);
+    }
     Kernels.checkSize(2, tally);
+  }
+
+  /** Adds to the sum alone. */
+  public static TallyLosses sum(Buffer losses, Buffer tally) {
+    return new TallyLosses(losses, null, tally);
+  }
+
+  /** Adds to the count alone. */
+  public static TallyLosses count(Buffer targets, Buffer tally) {
+    return new TallyLosses(null, targets, tally);
+  }
+
+  private long rows() {
+    return Objects.requireNonNull(losses == null ? targets : losses).elements();
   }
 
   @Override
@@ -31,12 +50,12 @@ public record TallyLosses(Buffer losses, Buffer targets, Buffer tally) implement
 
   @Override
   public void run(Workers workers) {
-    MemorySegment values = losses.segment();
-    MemorySegment ids = targets.segment();
+    MemorySegment values = losses == null ? null : losses.segment();
+    MemorySegment ids = targets == null ? null : targets.segment();
     double[] totals = tally.segment().toArray(ValueLayout.JAVA_DOUBLE);
-    for (long row = 0; row < targets.elements(); row++) {
-      totals[0] += values.getAtIndex(ValueLayout.JAVA_FLOAT, row);
-      totals[1] += ids.getAtIndex(ValueLayout.JAVA_INT, row) < 0 ? 0 : 1;
+    for (long row = 0; row < rows(); row++) {
+      totals[0] += values == null ? 0 : values.getAtIndex(ValueLayout.JAVA_FLOAT, row);
+      totals[1] += ids == null || ids.getAtIndex(ValueLayout.JAVA_INT, row) < 0 ? 0 : 1;
     }
     tally.segment().copyFrom(MemorySegment.ofArray(totals));
   }
@@ -45,6 +64,6 @@ public record TallyLosses(Buffer losses, Buffer targets, Buffer tally) implement
   public List<Launch> launches() {
     return List.of(
         Kernel.of(TallyLosses.class, "tally_losses.cu", "tally_losses")
-            .launch(1, THREADS, losses, targets, tally, targets.elements()));
+            .launch(1, THREADS, losses, targets, tally, rows()));
   }
 }

@@ -5,8 +5,8 @@ KERNEL void __launch_bounds__(1024) tally_losses(const float* losses, const int*
   double sum = 0, count = 0;
 #pragma unroll 4
   for (long long row = threadIdx.x; row < rows; row += 1024) {
-    sum += losses[row];
-    count += targets[row] >= 0;
+    if (losses) sum += losses[row];
+    if (targets) count += targets[row] >= 0;
   }
   sum = block_reduce(sum, Sum(), 0.0);
   count = block_reduce(count, Sum(), 0.0);

@@ -69,6 +69,17 @@ public final class Flat {
     return array.data().addressPointer().address();
   }
 
+  /** Whether an array's elements lie in row-major order, without gaps. */
+  public static boolean isRowMajor(INDArray array) {
+    long stride = 1;
+    for (int axis = array.rank() - 1; axis >= 0; stride *= array.size(axis--)) {
+      if (array.size(axis) > 1 && array.stride(axis) != stride) {
+        return false;
+      }
+    }
+    return true;
+  }
+
   /** The memory of a dense array, which the caller must keep reachable. */
   public static MemorySegment memory(INDArray array) {
     return MemorySegment.ofAddress(address(array))

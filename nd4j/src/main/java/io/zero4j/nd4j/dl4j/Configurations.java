@@ -126,8 +126,8 @@ public final class Configurations {
   }
 
   /** Refuses what no sharded network can do, before any layer is made. */
-  static void requireSupported(NeuralNetConfiguration defaults, DataType type, Rank rank) {
-    Supported.requireCpu(rank);
+  static void requireSupported(NeuralNetConfiguration defaults, DataType type) {
+    Supported.requireCpuBackend();
     if (type != DataType.FLOAT) {
       throw Supported.dataType("the network", type);
     }

@@ -2,6 +2,7 @@ package io.zero4j.nd4j.dl4j;
 
 import io.zero4j.nd4j.deal.Gaps;
 import io.zero4j.nd4j.deal.SourceCheck;
+import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Steps;
 import io.zero4j.nd4j.shard.Supported;
@@ -21,7 +22,7 @@ import org.deeplearning4j.optimize.Solver;
 import org.deeplearning4j.optimize.api.ConvexOptimizer;
 import org.deeplearning4j.optimize.api.TrainingListener;
 import org.deeplearning4j.optimize.solvers.BaseOptimizer;
-import org.nd4j.linalg.api.buffer.DataType;
+import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.memory.MemoryWorkspace;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.AsyncMultiDataSetIterator;
@@ -49,6 +50,7 @@ public final class Fitting implements Steps.Client {
   private final boolean mergesBatches;
 
   private final List<RankBatch> held = new ArrayList<>();
+  private final @Nullable LoweredModel lowered;
   private boolean hadRows;
 
   Fitting(Host<?> host, Shards shards, Pass pass, Consumer<RankBatch> stockFit) {
@@ -59,6 +61,7 @@ public final class Fitting implements Steps.Client {
     this.stockFit = stockFit;
     steps = new Steps(shards, this, averages(), FIGURES);
     rates = new LearningRates(host);
+    lowered = shards.kernels() == KernelChoice.ND4J ? null : new LoweredModel(host, shards, steps);
     mergesBatches =
         shards.accumulation() > 1 && host.parts().stream().anyMatch(Part::usesBatchStatistics);
     trial =
@@ -109,13 +112,22 @@ public final class Fitting implements Steps.Client {
       return;
     }
     if (batch.rows() > 0) {
-      admit(() -> trial.run(batch));
+      admit(() -> check(batch));
     }
     fitAdmitted(batch);
   }
 
+  /** Where the lowering turns a batch down, DL4J says first whether it suits the model at all. */
+  private void check(RankBatch batch) {
+    if (lowered == null) {
+      trial.run(batch);
+    } else {
+      lowered.check(batch, () -> trial.run(batch));
+    }
+  }
+
   private void fitAdmitted(RankBatch batch) {
-    if (batch.rows() > 0) {
+    if (batch.rows() > 0 && (lowered == null || !lowered.fit(batch))) {
       stockFit.accept(batch);
     }
     if (host.truncatesTime()) {
@@ -126,7 +138,7 @@ public final class Fitting implements Steps.Client {
   }
 
   private void hold(RankBatch batch) {
-    admit(batch.rows() > 0 ? () -> trial.run(batch) : () -> {});
+    admit(batch.rows() > 0 ? () -> check(batch) : () -> {});
     try (MemoryWorkspace _ = Nd4j.getMemoryManager().scopeOutOfWorkspaces()) {
       held.add(batch.rows() > 0 ? batch.map(INDArray::dup) : RankBatch.EMPTY);
     }
@@ -134,7 +146,13 @@ public final class Fitting implements Steps.Client {
       List<RankBatch> withRows = held.stream().filter(each -> each.rows() > 0).toList();
       held.clear();
       AtomicReference<RankBatch> merged = new AtomicReference<>(RankBatch.EMPTY);
-      admit(withRows.isEmpty() ? () -> {} : () -> merged.set(merge(withRows)));
+      admit(
+          () -> {
+            if (!withRows.isEmpty()) {
+              merged.set(merge(withRows));
+              check(Objects.requireNonNull(merged.get()));
+            }
+          });
       fitAdmitted(Objects.requireNonNull(merged.get()));
     }
   }
@@ -218,10 +236,13 @@ public final class Fitting implements Steps.Client {
         ahead.shutdown();
       }
     }
-    while (holdsBatches()) {
+    while (!held.isEmpty()) {
       hold(RankBatch.EMPTY);
     }
     steps.endData();
+    if (lowered != null) {
+      lowered.endData();
+    }
     tell(listener -> listener.onEpochEnd(model));
     shards.endListening();
   }
@@ -268,18 +289,41 @@ public final class Fitting implements Steps.Client {
 
   @Override
   public boolean holdsBatches() {
-    return !held.isEmpty();
+    return !held.isEmpty() || (lowered != null && lowered.holdsBatches());
+  }
+
+  @Override
+  public boolean joinProgram() {
+    return Objects.requireNonNull(lowered).fitNothing();
+  }
+
+  @Override
+  public void issued(StepResult result) {
+    Objects.requireNonNull(lowered).issued(result);
+    endIteration();
+  }
+
+  /** Gives the model the score of a step that was not waited for. */
+  public void settleScore() {
+    if (lowered != null) {
+      lowered.settle();
+    }
   }
 
   @Override
   public void stepped(StepResult result, double rows, double[] figures) {
     if (!hadRows) {
       try (MemoryWorkspace _ = Nd4j.getMemoryManager().scopeOutOfWorkspaces()) {
-        host.showAsBatch(Nd4j.create(DataType.FLOAT, 0, 0));
+        host.show(RankBatch.EMPTY);
       }
     }
     hadRows = false;
+    settleScore();
     host.setScore(figures[0] / (averages() ? rows : 1) + figures[1] / figures[2]);
+    endIteration();
+  }
+
+  private void endIteration() {
     tell(listener -> listener.iterationDone(model, iteration(), epoch()));
     shards.endListening();
     BaseOptimizer.incrementIterationCount(model, 1);

@@ -1,7 +1,8 @@
 package io.zero4j.nd4j.dl4j;
 
-import io.zero4j.engine.Rank;
+import io.zero4j.nd4j.lower.Topology;
 import io.zero4j.nd4j.shard.Supported;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
@@ -24,6 +25,7 @@ import org.deeplearning4j.optimize.api.TrainingListener;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
+import org.nd4j.linalg.factory.Nd4j;
 
 /** A {@link ComputationGraph} that is being sharded. */
 public final class GraphHost implements Host<ComputationGraph> {
@@ -33,13 +35,14 @@ public final class GraphHost implements Host<ComputationGraph> {
   /** By vertex index, in topological order. */
   private final Map<Integer, Part> parts = new LinkedHashMap<>();
 
+  private final List<String> order = new ArrayList<>();
   private Layer[] wired = new Layer[0];
 
   /** Checks a graph that has no vertices yet. The function does what only a subclass can. */
-  public GraphHost(ComputationGraph graph, Runnable backpropagation, Rank rank) {
+  public GraphHost(ComputationGraph graph, Runnable backpropagation) {
     this.graph = graph;
     this.backpropagation = backpropagation;
-    Configurations.requireSupported(graph.conf(), configuration().getDataType(), rank);
+    Configurations.requireSupported(graph.conf(), configuration().getDataType());
     GraphIndices indices = graph.calculateIndices();
     for (int index : indices.getTopologicalSortOrder()) {
       String name = Objects.requireNonNull(indices.getIdxToName().get(index));
@@ -47,6 +50,7 @@ public final class GraphHost implements Host<ComputationGraph> {
       if (vertex == null) {
         continue;
       }
+      order.add(name);
       if (vertex instanceof LayerVertex layer) {
         Configurations.requireSupported(name, layer.getLayerConf().getLayer());
       }
@@ -161,7 +165,18 @@ public final class GraphHost implements Host<ComputationGraph> {
   }
 
   @Override
-  public void showAsBatch(INDArray array) {
+  public Topology topology() {
+    return Topology.of(configuration(), order);
+  }
+
+  @Override
+  public void show(RankBatch batch) {
+    if (batch.rows() > 0) {
+      graph.setInputs(batch.features());
+      graph.setLabels(batch.labels());
+      return;
+    }
+    INDArray array = Nd4j.create(DataType.FLOAT, 0, 0);
     graph.setInputs(Collections.nCopies(graph.getNumInputArrays(), array).toArray(INDArray[]::new));
     graph.setLabels(
         Collections.nCopies(graph.getNumOutputArrays(), array).toArray(INDArray[]::new));

@@ -1,5 +1,6 @@
 package io.zero4j.nd4j.dl4j;
 
+import io.zero4j.nd4j.lower.Topology;
 import java.io.Serializable;
 import java.util.Collection;
 import java.util.List;
@@ -32,6 +33,9 @@ public sealed interface Host<M extends Model> permits NetworkHost, GraphHost {
   /** Its layers, as it uses them. */
   List<Layer> layers();
 
+  /** Its layers and vertices, for lowering. */
+  Topology topology();
+
   /** Whether it trains by truncated BPTT. */
   boolean truncatesTime();
 
@@ -59,8 +63,8 @@ public sealed interface Host<M extends Model> permits NetworkHost, GraphHost {
   /** Sets how long the last batch took to come. */
   void setEtlMillis(long millis);
 
-  /** Makes listeners see this array as all features and labels. */
-  void showAsBatch(INDArray array);
+  /** Makes listeners see this batch's features and labels. */
+  void show(RankBatch batch);
 
   /** A plain model with a copy of the configuration, over these weights. */
   M plainOver(INDArray weights);

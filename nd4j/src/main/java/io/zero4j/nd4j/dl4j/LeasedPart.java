@@ -163,7 +163,8 @@ final class LeasedPart {
       shards.requireOpen();
       shards.loans().writeBack(block);
     }
-    try (Shards.Leased _ = shards.forward(block)) {
+    try (Shards.Leased leased = shards.forward(block)) {
+      leased.fetch();
       notePenalty(target);
       return call.passTo(target);
     }

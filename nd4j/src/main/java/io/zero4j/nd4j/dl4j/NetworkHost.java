@@ -1,6 +1,6 @@
 package io.zero4j.nd4j.dl4j;
 
-import io.zero4j.engine.Rank;
+import io.zero4j.nd4j.lower.Topology;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -20,26 +20,23 @@ import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
+import org.nd4j.linalg.factory.Nd4j;
 
 /** A {@link MultiLayerNetwork} that is being sharded. */
 public final class NetworkHost implements Host<MultiLayerNetwork> {
   private final MultiLayerNetwork network;
   private final Runnable backpropagation;
-  private final Consumer<INDArray> showAsBatch;
+  private final Consumer<DataSet> show;
 
   /** By layer index. */
   private final Map<Integer, Part> parts = new TreeMap<>();
 
   /** Checks a network that has no layers yet. The functions do what only a subclass can. */
-  public NetworkHost(
-      MultiLayerNetwork network,
-      Runnable backpropagation,
-      Consumer<INDArray> showAsBatch,
-      Rank rank) {
+  public NetworkHost(MultiLayerNetwork network, Runnable backpropagation, Consumer<DataSet> show) {
     this.network = network;
     this.backpropagation = backpropagation;
-    this.showAsBatch = showAsBatch;
-    Configurations.requireSupported(network.conf(), configuration().getDataType(), rank);
+    this.show = show;
+    Configurations.requireSupported(network.conf(), configuration().getDataType());
     boolean reached = true;
     for (int i = network.getnLayers() - 1; i >= 0; i--) {
       int index = i;
@@ -152,8 +149,14 @@ public final class NetworkHost implements Host<MultiLayerNetwork> {
   }
 
   @Override
-  public void showAsBatch(INDArray array) {
-    showAsBatch.accept(array);
+  public void show(RankBatch batch) {
+    INDArray none = Nd4j.create(DataType.FLOAT, 0, 0);
+    show.accept(batch.rows() > 0 ? batch.asSingle() : new DataSet(none, none));
+  }
+
+  @Override
+  public Topology topology() {
+    return Topology.of(configuration());
   }
 
   @Override

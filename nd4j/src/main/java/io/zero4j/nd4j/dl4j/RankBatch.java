@@ -1,5 +1,6 @@
 package io.zero4j.nd4j.dl4j;
 
+import io.zero4j.runtime.BadInputException;
 import java.util.Arrays;
 import java.util.List;
 import java.util.StringJoiner;
@@ -26,6 +27,22 @@ public record RankBatch(
       @Nullable INDArray featuresMask,
       @Nullable INDArray labelsMask) {
     return new RankBatch(one(features), one(labels), one(featuresMask), one(labelsMask));
+  }
+
+  /** The same from a batch that could have several. */
+  public static RankBatch ofNetwork(org.nd4j.linalg.dataset.api.MultiDataSet batch) {
+    if (batch.getFeatures() == null) {
+      return EMPTY;
+    }
+    if (batch.numFeatureArrays() != 1 || batch.numLabelsArrays() > 1) {
+      throw new BadInputException(
+          "a network takes one array of features and one of labels: use a ShardedGraph");
+    }
+    return of(
+        batch.getFeatures(0),
+        batch.numLabelsArrays() == 0 ? null : batch.getLabels(0),
+        batch.getFeaturesMaskArray(0),
+        batch.getLabelsMaskArray(0));
   }
 
   private static INDArray @Nullable [] one(@Nullable INDArray array) {

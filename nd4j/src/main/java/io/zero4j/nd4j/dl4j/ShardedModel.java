@@ -2,9 +2,13 @@ package io.zero4j.nd4j.dl4j;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
+import io.zero4j.engine.config.Context;
+import io.zero4j.engine.config.Resolved;
 import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.lower.Obstacles;
 import io.zero4j.nd4j.shard.Block;
 import io.zero4j.nd4j.shard.Contents;
+import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.runtime.BadInputException;
@@ -35,9 +39,25 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
    */
   public ShardedModel(
       Host<M> host, Source<?> source, Consumer<RankBatch> stockFit, ZeroConfig config, Rank rank) {
-    Configurations.requireSame(host.configuration(), source.updater() != null, rank);
     List<Block> blocks = host.parts().stream().map(Part::block).toList();
-    shards = new Shards(blocks, config, rank);
+    KernelChoice kernels =
+        KernelChoice.of(
+            config.forWrapper(Context.library(rank.count(), rank.onGpu())),
+            rank,
+            Obstacles.of(host.topology()),
+            false);
+    Resolved resolved = Shards.resolve(blocks, config, rank, kernels);
+    if (kernels == KernelChoice.ND4J || !rank.onGpu()) {
+      Supported.requireCpu(rank);
+    }
+    Configurations.requireSame(host.configuration(), source.updater() != null, rank);
+    shards =
+        new Shards(
+            blocks,
+            resolved,
+            rank,
+            kernels,
+            host.parts().stream().anyMatch(Part::usesBatchStatistics));
     pass = new Pass(blocks);
     fitting = shards.closingOnFailure(() -> new Fitting(host, shards, pass, stockFit));
     export = new Export<>(host, shards);
@@ -83,6 +103,11 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
   /** Its training and evaluation. */
   public Fitting fitting() {
     return fitting;
+  }
+
+  /** The word of {@code runtime.kernels} for what it trains with. */
+  public String kernels() {
+    return shards.kernels().word();
   }
 
   /** Its plain copies. */
@@ -154,7 +179,9 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
   public void close() {
     shards.rank().leftOpen().remove(closer);
     if (!shards.isClosed()) {
-      try (pass) {
+      try (pass;
+          shards) {
+        fitting.settleScore();
         shards.closeKeepingState();
       } finally {
         // One by one, since ND4J's call for all of them also forces a garbage collection.

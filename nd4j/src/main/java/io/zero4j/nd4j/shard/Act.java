@@ -5,6 +5,7 @@ enum Act {
   READ("reads (as params, save and consolidate do) "),
   SAVE("saves the model"),
   TRAIN("starts a training batch"),
+  PROGRAM("starts a training batch"),
   END_OF_PASS("ends a training batch"),
   FORWARD("runs "),
   BACKWARD("runs backward through "),
@@ -39,7 +40,7 @@ enum Act {
 
   /** Whether it is a part of training, which all ranks must be doing to the same model. */
   boolean isTraining() {
-    return this == TRAIN || (isIdle() && compareTo(END_OF_EVALUATION) < 0);
+    return this == TRAIN || this == PROGRAM || (isIdle() && compareTo(END_OF_EVALUATION) < 0);
   }
 
   /** Whether a rank that is idle in this way can go along with {@code lead}. */
@@ -47,7 +48,7 @@ enum Act {
     return switch (lead) {
       case FORWARD, BACKWARD, GRADIENTS, STATISTICS, RELEASE, END_OF_PASS -> true;
       case READ, SAVE, WRITE, CHECKPOINT -> false;
-      case TRAIN -> this == END_OF_BATCH || this == END_OF_DATA;
+      case TRAIN, PROGRAM -> this == END_OF_BATCH || this == END_OF_DATA;
       case REFUSED, READY, END_OF_BATCH, END_OF_DATA -> isTraining();
       case END_OF_EVALUATION, END_OF_LISTENERS, CLOSE -> compareTo(lead) >= 0;
     };

@@ -2,6 +2,8 @@ package io.zero4j.nd4j.shard;
 
 import io.zero4j.nd4j.array.Flat;
 import io.zero4j.nd4j.array.TemporaryArray;
+import io.zero4j.nd4j.update.TensorRule;
+import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.WeightSink;
 import io.zero4j.sharding.store.Quantity;
 import java.lang.foreign.MemorySegment;
@@ -22,10 +24,11 @@ public final class Contents {
 
   /** Copies a block's exact weights into a vector. */
   public void read(Block block, INDArray into) {
-    if (shards.releasesWeights() || shards.isClosed()) {
+    if (shards.readsMasters() || shards.isClosed()) {
       block.tensors().forEach(tensor -> read(block, tensor, Intent.NONE, tensor.slice(into)));
     } else {
       try (Shards.Leased leased = shards.forward(block)) {
+        leased.fetch();
         Flat.copy(leased.weights(), into);
       }
     }
@@ -63,6 +66,22 @@ public final class Contents {
         fill.accept(values.array());
       }
       write(block, values.array());
+    }
+  }
+
+  /** Gives a tensor's moments their updater's first values. */
+  void startMoments(Tensor tensor) {
+    float[] first = tensor.rule().map(TensorRule::initialMoments).orElse(new float[0]);
+    for (int moment = 0; moment < first.length; moment++) {
+      if (first[moment] != 0) {
+        shards
+            .engine()
+            .state()
+            .write(
+                shards.parameter(tensor),
+                Quantity.moment(moment),
+                Initializer.constant(first[moment]));
+      }
     }
   }
 

@@ -98,7 +98,7 @@ public final class Loans {
 
   private void read(Block block, INDArray into) {
     shards.contents().read(block, into);
-    if (shards.lockstep().readAlone()) {
+    if (shards.readsMasters() && shards.lockstep().readAlone()) {
       readAlone.put(block, shards.lockstep().meetings());
     } else {
       readAlone.remove(block);

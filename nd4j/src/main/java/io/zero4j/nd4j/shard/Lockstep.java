@@ -160,7 +160,7 @@ final class Lockstep {
 
   /** Whether some rank only served the last read, and so has no copy of what was read. */
   boolean readAlone() {
-    return gathers && readAlone;
+    return readAlone;
   }
 
   /** How often all ranks have come to the same call. */
@@ -189,15 +189,15 @@ final class Lockstep {
    * Goes along with the other ranks until they have ended a training pass, or are as idle as this
    * one.
    *
-   * @return whether a pass ended, so that this rank must end a micro-batch too
+   * @return what ended the wait: {@code idle}, unless this rank must take part in a micro-batch
    * @throws BadInputException if another rank {@linkplain #refuse refuses} its batch
    */
-  boolean follow(Act idle) {
+  Act follow(Act idle) {
     Act last = goAlong(idle);
     if (last == Act.REFUSED) {
       throw new BadInputException(firstReason(""));
     }
-    return last != idle;
+    return last;
   }
 
   /** Makes every rank give up the coming batch. */
@@ -250,7 +250,10 @@ final class Lockstep {
                       each.lease.close();
                     });
         default -> {
-          if (lead.act() == idle || lead.act() == endOfPass || lead.act() == Act.REFUSED) {
+          if (lead.act() == idle
+              || lead.act() == endOfPass
+              || lead.act() == Act.PROGRAM
+              || lead.act() == Act.REFUSED) {
             return lead.act();
           }
         }
@@ -284,7 +287,9 @@ final class Lockstep {
         }
       } else if (all.stream().allMatch(intent -> intent.suits(lead))) {
         meetings++;
-        if (lead.act() == Act.TRAIN || (lead.act().isIdle() && lead.act() != Act.REFUSED)) {
+        if (lead.act() == Act.TRAIN
+            || lead.act() == Act.PROGRAM
+            || (lead.act().isIdle() && lead.act() != Act.REFUSED)) {
           SourceCheck.of(rank)
               .compare(
                   said.stream().map(n -> Arrays.copyOfRange(n, Intent.NUMBERS, n.length)).toList());

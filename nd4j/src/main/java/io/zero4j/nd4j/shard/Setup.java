@@ -24,9 +24,13 @@ final class Setup {
   private final Resolved config;
   private final List<TensorRule> weightRules;
   private final boolean usesConfigOptimizer;
+  private final KernelChoice kernels;
+  private final boolean onGpu;
 
-  Setup(List<Block> blocks, Resolved config, Rank rank) {
+  Setup(List<Block> blocks, Resolved config, Rank rank, KernelChoice kernels) {
     this.config = config;
+    this.kernels = kernels;
+    onGpu = rank.onGpu();
     weightRules = weightRules(blocks);
     if (weightRules.isEmpty()) {
       throw new BadInputException(
@@ -43,9 +47,15 @@ final class Setup {
   }
 
   /** A scheduler that the model's own updater overrides need not say how long the run is. */
-  static Resolved resolve(List<Block> blocks, ZeroConfig config, Rank rank) {
-    return rank.resolve(
-        areBlank(weightRules(blocks)) ? config : config.withCountedSteps(Integer.MAX_VALUE));
+  static Resolved resolve(List<Block> blocks, ZeroConfig config, Rank rank, KernelChoice kernels) {
+    ZeroConfig counted =
+        areBlank(weightRules(blocks)) ? config : config.withCountedSteps(Integer.MAX_VALUE);
+    return kernels == KernelChoice.ND4J ? rank.resolve(counted) : rank.resolveForProgram(counted);
+  }
+
+  /** Whether ND4J can work on the engine's own memory, in which a block is then one vector. */
+  boolean isViewable(ShardingSettings settings) {
+    return !onGpu && settings.precision().compute() == DataType.FP32;
   }
 
   private static List<TensorRule> weightRules(List<Block> blocks) {
@@ -63,12 +73,13 @@ final class Setup {
     return usesConfigOptimizer;
   }
 
-  Unit unit(Block block) {
-    return Unit.of(block.name(), block.tensors().stream().map(this::parameter).toList());
+  Unit unit(Block block, boolean packed) {
+    return Unit.of(
+        block.name(), block.tensors().stream().map(tensor -> parameter(tensor, packed)).toList());
   }
 
-  private Parameter parameter(Tensor tensor) {
-    Parameter parameter = tensor.asParameter();
+  private Parameter parameter(Tensor tensor, boolean packed) {
+    Parameter parameter = tensor.asParameter(packed);
     return tensor
         .rule()
         .map(
@@ -79,6 +90,19 @@ final class Setup {
         .orElseGet(parameter::frozen);
   }
 
+  /** A program over merged batches has one micro-batch. */
+  ShardingSettings forMergedBatches(ShardingSettings asked) {
+    return kernels == KernelChoice.ND4J
+        ? asked
+        : new ShardingSettings(
+            asked.stage(),
+            asked.precision(),
+            1,
+            asked.clipNorm(),
+            asked.optimizer(),
+            asked.buckets());
+  }
+
   ShardingSettings settings() {
     int moments = weightRules.stream().mapToInt(TensorRule::moments).max().orElseThrow();
     ShardingSettings asked =
@@ -86,8 +110,9 @@ final class Setup {
             ? config.sharding()
             : config.sharding(
                 new Optimizer(HostRule.perGroup(moments), new OwnRate(weightRules.getFirst()), 0));
-    if (asked.precision().compute() != DataType.FP32) {
-      throw Supported.dataType("the config", asked.precision().compute());
+    DataType type = asked.precision().compute();
+    if (type == DataType.FP16 || (type != DataType.FP32 && kernels == KernelChoice.ND4J)) {
+      throw Supported.dataType("the config", type);
     }
     return new ShardingSettings(
         asked.stage(),

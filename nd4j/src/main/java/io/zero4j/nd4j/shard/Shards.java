@@ -5,17 +5,16 @@ import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Resolved;
 import io.zero4j.nd4j.array.Flat;
-import io.zero4j.nd4j.update.TensorRule;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
-import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.settings.ShardingSettings;
-import io.zero4j.sharding.store.Quantity;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
@@ -48,6 +47,10 @@ public final class Shards implements AutoCloseable {
   private final Lockstep lockstep;
   private final Loans loans = new Loans(this);
   private final Contents contents = new Contents(this);
+  private final KernelChoice kernels;
+  private final int accumulation;
+  private final @Nullable HostWeights hostWeights;
+  private final Closer afterEngine = new Closer();
   private @Nullable FinalState finalState;
   private volatile boolean closed;
 
@@ -64,7 +67,18 @@ public final class Shards implements AutoCloseable {
 
     /** Where the block's weights start. */
     public long weightsAddress() {
-      return held.lease().weights(parameter(block.tensors().getFirst())).address();
+      return hostWeights != null
+          ? hostWeights.address()
+          : held.lease().weights(parameter(block.tensors().getFirst())).address();
+    }
+
+    /** Puts the weights there, if ND4J cannot view them where they are. */
+    public void fetch() {
+      if (hostWeights != null) {
+        for (Tensor tensor : block.tensors()) {
+          hostWeights.fetch(tensor, held.lease().weights(parameter(tensor)), engine.lanes());
+        }
+      }
     }
 
     /** The block's weights as a vector, which must not outlive the lease. */
@@ -89,13 +103,37 @@ public final class Shards implements AutoCloseable {
    * @param blocks in the order of forward
    */
   public Shards(List<Block> blocks, ZeroConfig config, Rank rank) {
+    this(blocks, resolve(blocks, config, rank, KernelChoice.ND4J), rank, KernelChoice.ND4J, false);
+  }
+
+  /** Comes before anything else that needs the rank's device, which it opens. */
+  public static Resolved resolve(
+      List<Block> blocks, ZeroConfig config, Rank rank, KernelChoice kernels) {
+    return Setup.resolve(blocks, config, rank, kernels);
+  }
+
+  /**
+   * The same for any kernels.
+   *
+   * @param mergesBatches whether a step's batches go through the model as one
+   */
+  public Shards(
+      List<Block> blocks,
+      Resolved resolved,
+      Rank rank,
+      KernelChoice kernels,
+      boolean mergesBatches) {
     this.rank = rank;
+    this.kernels = kernels;
     this.blocks = List.copyOf(blocks);
-    Resolved resolved = Setup.resolve(blocks, config, rank);
-    Setup setup = new Setup(blocks, resolved, rank);
+
+    Setup setup = new Setup(blocks, resolved, rank, kernels);
     usesConfigOptimizer = setup.usesConfigOptimizer();
-    settings = setup.settings();
-    units = blocks.stream().map(setup::unit).toList();
+    ShardingSettings asked = setup.settings();
+    accumulation = asked.accumulation();
+    settings = mergesBatches ? setup.forMergedBatches(asked) : asked;
+    boolean viewable = setup.isViewable(settings);
+    units = blocks.stream().map(block -> setup.unit(block, viewable)).toList();
     for (int number = 0; number < blocks.size(); number++) {
       numbers.put(blocks.get(number), number);
       Iterator<Parameter> ofUnit = units.get(number).parameters().iterator();
@@ -103,6 +141,10 @@ public final class Shards implements AutoCloseable {
     }
     MemoryArena arena = new MemoryArena();
     Link.Room room = new Link.Room(arena, rank.count());
+    hostWeights = viewable ? null : new HostWeights(blocks, precision(), arena);
+    if (hostWeights != null) {
+      afterEngine.add(hostWeights::close);
+    }
     engine = Assembly.open(rank.site(), units, resolved, settings, arena, 1);
     link = new Link(engine, rank.site().world(), room);
     lockstep = new Lockstep(rank, engine, units, link, releasesWeights() && rank.count() > 1);
@@ -110,18 +152,8 @@ public final class Shards implements AutoCloseable {
       Notices.repeatIfUnheard(resolved.report().warnings());
       Notices.repeatIfUnheard(engine.diagnostics().warnings());
     }
-    closingOnFailure(() -> blocks.forEach(block -> block.tensors().forEach(this::startMoments)));
-  }
-
-  private void startMoments(Tensor tensor) {
-    float[] first = tensor.rule().map(TensorRule::initialMoments).orElse(new float[0]);
-    for (int moment = 0; moment < first.length; moment++) {
-      if (first[moment] != 0) {
-        engine
-            .state()
-            .write(parameter(tensor), Quantity.moment(moment), Initializer.constant(first[moment]));
-      }
-    }
+    closingOnFailure(
+        () -> blocks.forEach(block -> block.tensors().forEach(contents::startMoments)));
   }
 
   /** Runs the rest of a wrapper's construction, and frees the engine if that fails. */
@@ -138,7 +170,8 @@ public final class Shards implements AutoCloseable {
     try {
       return construction.get();
     } catch (RuntimeException | Error failure) {
-      try (engine) {
+      try (afterEngine;
+          engine) {
         closed = true;
         lockstep.close();
         throw failure;
@@ -185,7 +218,36 @@ public final class Shards implements AutoCloseable {
 
   /** The micro-batches in a step. */
   public int accumulation() {
+    return accumulation;
+  }
+
+  /** The passes in a step of a program. */
+  public int microBatches() {
     return settings.accumulation();
+  }
+
+  public KernelChoice kernels() {
+    return kernels;
+  }
+
+  /** The type of leased weights. */
+  public DataType precision() {
+    return settings.precision().compute();
+  }
+
+  /** Whether exact weights are in the shards alone, so that reading them needs the other ranks. */
+  boolean readsMasters() {
+    return releasesWeights() || precision() != DataType.FP32;
+  }
+
+  /** One for each block. */
+  public List<Unit> units() {
+    return units;
+  }
+
+  /** Has something freed once the engine's work has ended. */
+  public void closeAfterEngine(Runnable closing) {
+    afterEngine.add(closing);
   }
 
   /** Whether a step's rows go through the model in several parts. */
@@ -272,7 +334,7 @@ public final class Shards implements AutoCloseable {
     return finalState;
   }
 
-  Engine engine() {
+  public Engine engine() {
     return engine;
   }
 
@@ -288,7 +350,7 @@ public final class Shards implements AutoCloseable {
     return Objects.requireNonNull(numbers.get(block));
   }
 
-  Parameter parameter(Tensor tensor) {
+  public Parameter parameter(Tensor tensor) {
     return Objects.requireNonNull(parameters.get(tensor));
   }
 
@@ -315,7 +377,8 @@ public final class Shards implements AutoCloseable {
     if (closed) {
       return;
     }
-    try (engine) {
+    try (afterEngine;
+        engine) {
       try {
         if (Thread.currentThread().equals(owner)) {
           lockstep.awaitClosing();

@@ -49,6 +49,16 @@ public final class Steps {
      * @param rows summed over the step's micro-batches and all ranks, like {@code figures}
      */
     void stepped(StepResult result, double rows, double[] figures);
+
+    /**
+     * Takes part without rows in a micro-batch of a program; false if the ranks leave that to ND4J.
+     */
+    default boolean joinProgram() {
+      throw new IllegalStateException("only a lowered model runs programs");
+    }
+
+    /** Hears of a program's step, which may still be running. */
+    default void issued(StepResult result) {}
   }
 
   private final Shards shards;
@@ -101,6 +111,31 @@ public final class Steps {
     requireBetweenPasses();
     shards.lockstep().beginPass();
     inPass = true;
+  }
+
+  /** Has the ranks without rows {@linkplain Client#joinProgram join} a micro-batch of a program. */
+  public void announceProgram() {
+    requireBetweenPasses();
+    shards.lockstep().meet(Act.PROGRAM, Intent.NONE);
+  }
+
+  /** Whether a program's step may be replayed. */
+  public boolean replays() {
+    return false;
+  }
+
+  public int iteration() {
+    return client.iteration();
+  }
+
+  /** Ends a program's step. A lone rank does not wait for it. */
+  public void issued(StepResult result) {
+    shards.loans().forget();
+    if (shards.rank().count() > 1) {
+      shards.blocks().forEach(shards::keepGathered);
+    }
+    client.issued(result);
+    shards.loans().writeBack();
   }
 
   /** Forgets a micro-batch that failed before its first gradient, if no other rank is in it. */
@@ -168,11 +203,14 @@ public final class Steps {
 
   private boolean follow(Act idle, double rows) {
     requireBetweenPasses();
-    boolean passed = shards.lockstep().follow(idle);
-    if (passed) {
+    Act last = shards.lockstep().follow(idle);
+    while (last == Act.PROGRAM && !client.joinProgram()) {
+      last = shards.lockstep().follow(idle);
+    }
+    if (last != idle && last != Act.PROGRAM) {
       count(rows);
     }
-    return passed;
+    return last != idle;
   }
 
   private void requireBetweenPasses() {
@@ -202,9 +240,7 @@ public final class Steps {
     double[] totals = shards.link().sum("rows and loss of the step", sums);
     Arrays.fill(sums, 0);
     microBatches = 0;
-    for (Block block : shards.blocks()) {
-      TensorRule.decide(block.rules(), squares, totals[0], client.iteration(), client.epoch());
-    }
+    decide(squares, totals[0]);
     StepResult result = shards.engine().step();
     if (result.skipped() && totals[0] > 0 && shards.rank().index() == 0) {
       Notices.warn("Step " + result.step() + " is skipped, because its gradients are not finite");
@@ -213,6 +249,13 @@ public final class Steps {
     shards.blocks().forEach(shards::keepGathered);
     client.stepped(result, totals[0], Arrays.copyOfRange(totals, 1, totals.length));
     shards.loans().writeBack();
+  }
+
+  /** Fixes the coming update. */
+  public void decide(Map<TensorRule, Double> squares, double rows) {
+    for (Block block : shards.blocks()) {
+      TensorRule.decide(block.rules(), squares, rows, client.iteration(), client.epoch());
+    }
   }
 
   private Map<TensorRule, Double> squares() {

@@ -2,7 +2,6 @@ package io.zero4j.nd4j.shard;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.host.Simd;
 import java.util.List;
 import java.util.Objects;
@@ -16,12 +15,12 @@ public final class Supported {
 
   private Supported() {}
 
-  /** Comes before the first use of ND4J, whose CUDA back end would fail in native code. */
+  /** Refuses a GPU for what computes with ND4J. */
   public static void requireCpu(Rank rank) {
-    requireCpuBackend(Objects.requireNonNull(Nd4j.class.getClassLoader()));
-    if (rank.site().device().kind() != Device.Kind.CPU) {
+    requireCpuBackend();
+    if (rank.onGpu()) {
       throw new BadInputException(
-          "the ND4J wrappers compute on the CPU, but "
+          "ND4J's kernels compute on the CPU, but "
               + rank
               + " is on "
               + rank.site().device().description()
@@ -30,6 +29,11 @@ public final class Supported {
     if (!Simd.isVectorized() && !FLAGS_MENTIONED.getAndSet(true)) {
       Notices.warn("The JVM flag --add-modules jdk.incubator.vector can make training faster");
     }
+  }
+
+  /** Comes before the first use of ND4J, whose CUDA back end would fail in native code. */
+  public static void requireCpuBackend() {
+    requireCpuBackend(Objects.requireNonNull(Nd4j.class.getClassLoader()));
   }
 
   static void requireCpuBackend(ClassLoader classPath) {
@@ -61,8 +65,8 @@ public final class Supported {
         what
             + " has the data type "
             + type
-            + ", but the ND4J wrappers support only FLOAT (fp32):"
-            + " the engine's masters are fp32, and ND4J's CPU back end sums 16-bit types in 16 bits");
+            + ", but the ND4J wrappers support only FLOAT (fp32): the engine's masters are fp32."
+            + " To compute in 16 bits, set bf16.enabled in the config, which needs zero4j's kernels");
   }
 
   /** The refusal of a call or a setting. */

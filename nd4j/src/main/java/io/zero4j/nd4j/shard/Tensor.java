@@ -108,10 +108,10 @@ public final class Tensor {
   }
 
   /** The engine's view of it, which is row-major: a column-major tensor is its own transpose. */
-  Parameter asParameter() {
+  Parameter asParameter(boolean packed) {
     long[] sizes = new long[shape.length];
     Arrays.setAll(sizes, axis -> shape[order == 'f' ? shape.length - 1 - axis : axis]);
     Parameter parameter = Parameter.of(name, Initializer.constant(0), sizes);
-    return offset == 0 ? parameter : parameter.packed();
+    return offset == 0 || !packed ? parameter : parameter.packed();
   }
 }

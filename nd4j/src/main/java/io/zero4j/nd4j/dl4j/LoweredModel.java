@@ -1,0 +1,137 @@
+package io.zero4j.nd4j.dl4j;
+
+import io.zero4j.nd4j.lower.LoweredNetwork;
+import io.zero4j.nd4j.program.LoweredTraining;
+import io.zero4j.nd4j.program.Passes;
+import io.zero4j.nd4j.shard.KernelChoice;
+import io.zero4j.nd4j.shard.Notices;
+import io.zero4j.nd4j.shard.Shards;
+import io.zero4j.nd4j.shard.Steps;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.StepResult;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.deeplearning4j.optimize.solvers.BaseOptimizer;
+import org.nd4j.linalg.api.memory.MemoryWorkspace;
+import org.nd4j.linalg.factory.Nd4j;
+
+/** A network or graph on zero4j's kernels. */
+final class LoweredModel {
+  /** The engine has waited for all steps but these. */
+  private static final int STEPS_IN_FLIGHT = 2;
+
+  private final Thread owner = Thread.currentThread();
+  private final Host<?> host;
+  private final Shards shards;
+  private final Steps steps;
+  private final LoweredTraining training;
+  private final Deque<StepResult> unread = new ArrayDeque<>();
+  private boolean declines;
+  private boolean hadRows;
+
+  /** All ranks call this together. */
+  LoweredModel(Host<?> host, Shards shards, Steps steps) {
+    this.host = host;
+    this.shards = shards;
+    this.steps = steps;
+    Map<String, Map<String, Parameter>> parameters = new HashMap<>();
+    for (Part part : host.parts()) {
+      Map<String, Parameter> byKey = new LinkedHashMap<>();
+      part.tensors().forEach((key, tensor) -> byKey.put(key, shards.parameter(tensor)));
+      parameters.put(part.name(), byKey);
+    }
+    LoweredNetwork network =
+        new LoweredNetwork(
+            host.topology(),
+            parameters,
+            () -> BaseOptimizer.getIterationCount(host.model()),
+            () -> BaseOptimizer.getEpochCount(host.model()));
+    Passes passes =
+        new Passes(network, shards, host.parts().stream().anyMatch(Part::usesBatchStatistics));
+    training = new LoweredTraining(passes, shards, steps, host.model().conf().getSeed());
+  }
+
+  /**
+   * Settles whether {@link #fit} takes the batch.
+   *
+   * @param trial throws DL4J's own complaint, and is run if the lowering has one
+   * @throws BadInputException if neither it nor ND4J's kernels may
+   */
+  void check(RankBatch batch, Runnable trial) {
+    declines = false;
+    try {
+      training.check(batch.asDataSet());
+    } catch (BadInputException | IllegalArgumentException misfit) {
+      trial.run();
+      if (shards.kernels() == KernelChoice.ZERO4J) {
+        throw new BadInputException(
+            "no rank has fitted this batch, because that of rank %d (%d rows: %s) cannot be lowered: %s"
+                .formatted(
+                    shards.rank().index(), batch.rows(), batch.shapes(), misfit.getMessage()),
+            misfit);
+      }
+      declines = true;
+    }
+  }
+
+  /** Fits the batch that was checked last, unless the ranks leave it to ND4J's kernels. */
+  boolean fit(RankBatch batch) {
+    steps.announceProgram();
+    if (declines) {
+      training.decline();
+      return false;
+    }
+    host.show(batch);
+    hadRows = true;
+    return training.offer(batch.asDataSet());
+  }
+
+  /** The same for a rank without rows. */
+  boolean fitNothing() {
+    return training.offer(null);
+  }
+
+  boolean holdsBatches() {
+    return training.holdsBatches();
+  }
+
+  /** Ends a step that is short. */
+  void endData() {
+    if (training.holdsBatches()) {
+      training.endStep();
+    }
+    settle();
+  }
+
+  void issued(StepResult result) {
+    if (!hadRows) {
+      try (MemoryWorkspace _ = Nd4j.getMemoryManager().scopeOutOfWorkspaces()) {
+        host.show(RankBatch.EMPTY);
+      }
+    }
+    hadRows = false;
+    unread.add(result);
+    readAllBut(STEPS_IN_FLIGHT);
+  }
+
+  /** Waits for the last step, and gives the model its score. Another thread sees an earlier one. */
+  void settle() {
+    if (Thread.currentThread().equals(owner)) {
+      readAllBut(0);
+    }
+  }
+
+  private void readAllBut(int latest) {
+    while (unread.size() > latest) {
+      StepResult result = unread.remove();
+      host.setScore(result.loss());
+      if (result.skipped() && shards.rank().index() == 0) {
+        Notices.warn("Step " + result.step() + " is skipped, because its gradients are not finite");
+      }
+    }
+  }
+}

@@ -1,0 +1,172 @@
+package io.zero4j.nd4j.program;
+
+import io.zero4j.nd4j.shard.Shards;
+import io.zero4j.nd4j.shard.Steps;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.sharding.control.IssuedStep;
+import io.zero4j.sharding.program.MicroBatch;
+import io.zero4j.sharding.program.Program;
+import io.zero4j.sharding.schedule.Lanes;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import org.nd4j.linalg.api.memory.MemoryWorkspace;
+import org.nd4j.linalg.dataset.api.MultiDataSet;
+import org.nd4j.linalg.factory.Nd4j;
+
+/** Trains a lowered model: collects a step's batches on all ranks, and runs them as one program. */
+public final class LoweredTraining {
+  private static final String DECLINED = "declined";
+
+  /** Null stands for a batch without rows. */
+  private record Held(PlannedPass pass, @Nullable MultiDataSet batch) {}
+
+  private final Passes passes;
+  private final Shards shards;
+  private final Steps steps;
+  private final long seed;
+  private final List<Held> held = new ArrayList<>();
+  private @Nullable PlannedPass latest;
+  private int latestRows;
+  private double rowsOfStep;
+
+  /** Tells a replay that it is still the step that was captured. */
+  private @Nullable List<String> programKey;
+
+  private StepProgram program = new StepProgram();
+
+  /** The seed decides dropout. */
+  public LoweredTraining(Passes passes, Shards shards, Steps steps, long seed) {
+    this.passes = passes;
+    this.shards = shards;
+    this.steps = steps;
+    this.seed = seed;
+  }
+
+  /**
+   * Throws {@link BadInputException}, with nothing changed, unless {@link #offer} can take the
+   * batch.
+   */
+  public void check(MultiDataSet batch) {
+    passFor(BatchShape.of(batch), BatchShape.rowsOf(batch)).check(batch);
+  }
+
+  /** A short batch is filled up to the pass before, unless that was as short. */
+  private PlannedPass passFor(BatchShape shape, int rows) {
+    boolean fills =
+        latest != null && rows <= latest.request.rows() && (rows != latestRows || rows == 0);
+    return passes.plan(
+        shape,
+        fills ? Objects.requireNonNull(latest).request.rows() : Math.max(rows, 1),
+        Purpose.TRAINING);
+  }
+
+  /**
+   * Takes a micro-batch, and with the last of a step runs that. All ranks call this or {@link
+   * #decline} together.
+   *
+   * @param batch null on a rank without rows
+   * @return false if a rank has declined, so that nothing was done
+   */
+  public boolean offer(@Nullable MultiDataSet batch) {
+    int rows = BatchShape.rowsOf(batch);
+    List<String> offers = share(batch == null ? "" : rows + "," + BatchShape.of(batch).text());
+    if (offers.contains(DECLINED)) {
+      return false;
+    }
+    List<String[]> withRows =
+        offers.stream()
+            .filter(offer -> !offer.isEmpty())
+            .map(offer -> offer.split(",", 2))
+            .toList();
+    latest =
+        passFor(
+            batch == null ? BatchShape.parse(withRows.getFirst()[1]) : BatchShape.of(batch), rows);
+    latestRows = rows;
+    rowsOfStep += withRows.stream().mapToInt(offer -> Integer.parseInt(offer[0])).sum();
+    boolean last = held.size() + 1 == shards.microBatches();
+    try (MemoryWorkspace _ = Nd4j.getMemoryManager().scopeOutOfWorkspaces()) {
+      held.add(new Held(latest, batch == null || last ? batch : batch.copy()));
+    }
+    if (last) {
+      endStep();
+    }
+    return true;
+  }
+
+  /** Leaves the other ranks' batches, and this rank's, to ND4J's kernels. */
+  public void decline() {
+    share(DECLINED);
+  }
+
+  private List<String> share(String mine) {
+    return shards.rank().count() == 1 ? List.of(mine) : shards.rank().site().share(mine);
+  }
+
+  public boolean holdsBatches() {
+    return !held.isEmpty();
+  }
+
+  /** Runs the step, even if it is short of batches. All ranks call this together. */
+  public void endStep() {
+    while (held.size() < shards.microBatches()) {
+      held.add(new Held(held.getLast().pass, null));
+    }
+    // A rank may not replay while another launches, so all start anew when one must.
+    PlannedPass first = held.getFirst().pass;
+    boolean alike = held.stream().allMatch(each -> each.pass.equals(first));
+    List<String> key =
+        share(
+            alike
+                ? passes.allocations()
+                    + ","
+                    + first.request.rows()
+                    + ","
+                    + first.request.shape().text()
+                : "");
+    if (programKey == null) {
+      steps.decide(Map.of(), rowsOfStep);
+    }
+    if (!key.equals(programKey) || key.contains("") || !steps.replays()) {
+      program = new StepProgram();
+      programKey = key;
+    }
+    double rows = rowsOfStep;
+    rowsOfStep = 0;
+    IssuedStep step;
+    try {
+      program.rows = rows;
+      step = shards.engine().train(program);
+    } finally {
+      held.clear();
+    }
+    steps.issued(step);
+  }
+
+  /** The batches that are held. It is known by identity. */
+  private final class StepProgram implements Program {
+    private int loaded;
+    private double rows;
+
+    @Override
+    public void load(int index, Lanes lanes) {
+      loaded = index;
+      long microBatch =
+          ((long) steps.iteration() * held.size() + index) * shards.rank().count()
+              + shards.rank().index();
+      held.get(index)
+          .pass
+          .load(passes.memory(), held.get(index).batch, seed, microBatch << Integer.SIZE);
+    }
+
+    @Override
+    public void run(MicroBatch batch) {
+      held.get(loaded).pass.run(passes.memory(), batch);
+      if (loaded == held.size() - 1) {
+        steps.decide(Map.of(), rows);
+      }
+    }
+  }
+}

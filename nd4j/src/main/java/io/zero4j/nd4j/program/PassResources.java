@@ -1,0 +1,57 @@
+package io.zero4j.nd4j.program;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.device.Closer;
+import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.MemoryArena;
+import java.util.HashMap;
+import java.util.Map;
+
+/** What the passes of one model share, beside their working memory. */
+public final class PassResources implements AutoCloseable {
+  private final Site site;
+  private final Closer owned = new Closer();
+  private final Map<String, Buffer> states = new HashMap<>();
+  private final Communicator communicator;
+
+  /** All ranks call this together. */
+  PassResources(Site site, boolean communicates) {
+    this.site = site;
+    if (communicates && site.world().size() > 1) {
+      communicator = site.world().split(site.world().size(), 1, Communicator.NO_BUDGET);
+      owned.add(communicator::close);
+    } else {
+      communicator = site.world();
+    }
+  }
+
+  public int ranks() {
+    return site.world().size();
+  }
+
+  /** All ranks, for the compute lane of a model that takes statistics over the batch. */
+  public Communicator communicator() {
+    return communicator;
+  }
+
+  /** Fp32 that starts as zeros, and is the same memory for the same name and size. */
+  public Buffer state(String name, long elements) {
+    return states.computeIfAbsent(
+        name + " " + elements,
+        _ -> {
+          MemoryArena arena = new MemoryArena();
+          Buffer state = arena.reserve(Category.ACTIVATIONS, DataType.FP32, elements);
+          owned.add(arena::close);
+          arena.commit(site.device());
+          return state;
+        });
+  }
+
+  @Override
+  public void close() {
+    owned.close();
+  }
+}
