@@ -26,6 +26,7 @@ import io.zero4j.runtime.op.AttentionShape;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -124,7 +125,10 @@ final class AttentionGraphs {
     return graph.plan();
   }
 
-  CudnnPlan backward() {
+  CudnnPlan backward(@Nullable PaddingMask padding) {
+    Map<Integer, Tensor> ofScores = padding == null ? Map.of() : padding.ofScores();
+    Map<Integer, Tensor> ofKeys = padding == null ? Map.of() : padding.ofKeys();
+    Map<Integer, Tensor> ofQueries = padding == null ? Map.of() : padding.ofQueries();
     Tensor query = packedQueries(PACKED);
     Tensor keyTransposed = packedTransposed(keyOffsetBytes);
     Tensor valueTransposed = packedTransposed(valueOffsetBytes);
@@ -146,21 +150,22 @@ final class AttentionGraphs {
             graph.scalar(1 - dropoutRate));
 
     Tensor score =
-        graph.map(CUDNN_POINTWISE_MUL, graph.matmul(query, keyTransposed, fp32(scores)), scale);
-    Tensor shifted = graph.map(CUDNN_POINTWISE_SUB, score, dense(rows, STATISTICS, 0));
+        graph.map(CUDNN_POINTWISE_MUL, graph.matmul(query, keyTransposed, fp32(scores), ofScores), scale);
+    Tensor statistics = dense(rows, STATISTICS, 0);
+    Tensor shifted = padding == null ? graph.map(CUDNN_POINTWISE_SUB, score, statistics) : padding.shifted(score, statistics);
     Tensor weight = graph.map(CUDNN_POINTWISE_EXP, visible(shifted));
-    sumOverGroups(transposed(times(times(weight, mask), keptScale)), upstream, valueOffsetBytes);
+    sumOverGroups(transposed(times(times(weight, mask), keptScale)), upstream, valueOffsetBytes, ofKeys);
 
     Tensor ofWeight =
         graph.map(
             CUDNN_POINTWISE_SUB,
-            times(graph.matmul(upstream, valueTransposed, fp32(scores)), mask),
+            times(graph.matmul(upstream, valueTransposed, fp32(scores), ofScores), mask),
             sum);
     Tensor ofScore = times(times(times(ofWeight, weight), keptScale), scale);
-    sumOverGroups(transposed(ofScore), query, keyOffsetBytes);
+    sumOverGroups(transposed(ofScore), query, keyOffsetBytes, ofKeys);
 
     Tensor key = graph.reshape(keyTransposed, graph.virtual(CUDNN_DATA_FLOAT, keys, packedStrides));
-    Tensor ofQuery = graph.matmul(ofScore, key, dense(queries, SCRATCH, 0));
+    Tensor ofQuery = graph.matmul(ofScore, key, dense(queries, SCRATCH, 0), ofQueries);
     graph.mapInto(packedQueries(PACKED_GRADIENT), CUDNN_POINTWISE_IDENTITY, ofQuery);
     return graph.plan();
   }
@@ -168,15 +173,15 @@ final class AttentionGraphs {
   /**
    * Writes a product for each query head into the gradient, summed over the heads that share a key.
    */
-  private void sumOverGroups(Tensor left, Tensor right, long offsetBytes) {
+  private void sumOverGroups(Tensor left, Tensor right, long offsetBytes, Map<Integer, Tensor> sizes) {
     Tensor gradient =
         graph.stored(half, keys, packedStrides, Place.in(PACKED_GRADIENT, offsetBytes));
     if (shape.heads() == shape.keyHeads()) {
-      graph.matmul(left, right, gradient);
+      graph.matmul(left, right, gradient, sizes);
     } else {
       graph.reduce(
           CUDNN_REDUCE_TENSOR_ADD,
-          graph.matmul(left, right, graph.virtual(half, queries)),
+          graph.matmul(left, right, graph.virtual(half, queries), sizes),
           gradient);
     }
   }

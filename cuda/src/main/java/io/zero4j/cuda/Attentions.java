@@ -9,6 +9,8 @@ import io.zero4j.runtime.op.AttentionBackward;
 import io.zero4j.runtime.op.AttentionForward;
 import io.zero4j.runtime.op.AttentionShape;
 import io.zero4j.runtime.op.DropoutMask;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -26,9 +28,6 @@ final class Attentions implements AutoCloseable {
 
   /** Older versions expect the caller to clear the query gradient's accumulator. */
   private static final long LEAST_CUDNN = 90_600;
-
-  private static final long LAST_CUDNN_WITHOUT_MASK = 91_500;
-  private static final int TILE_TOKENS = 128;
 
   private record Key(
       AttentionShape shape, DataType type, float dropoutRate, boolean packed, boolean backward) {
@@ -50,6 +49,7 @@ final class Attentions implements AutoCloseable {
   private final Kernels kernels;
   private final Map<Key, Optional<CudnnPlan>> plans = new HashMap<>();
   private final Set<String> reasonsGiven = new HashSet<>();
+  private final List<Long> constants = new ArrayList<>();
   private @Nullable Cudnn library;
 
   Attentions(Kernels kernels) {
@@ -62,7 +62,6 @@ final class Attentions implements AutoCloseable {
   }
 
   Runnable prepare(AttentionBackward op, CudaStream stream) {
-
     return fused(Key.of(op.forward(), true), AttentionGraphs.buffers(op), stream)
         .orElseGet(() -> kernels.prepare(PlainAttention.launches(op), stream));
   }
@@ -101,16 +100,11 @@ final class Attentions implements AutoCloseable {
     if (cudnnGetVersion() < LEAST_CUDNN) {
       return plain("cuDNN " + Library.CUDNN.version() + " is older than 9.6");
     }
-    if (key.backward() && needsPaddingMask(cudnnGetVersion(), key.shape().length())) {
-      return plain(
-          "in the backward pass, cuDNN %s is safe only at lengths that are multiples of %d: install 9.15.1 or later"
-              .formatted(Library.CUDNN.version(), TILE_TOKENS));
-    }
     try {
+      CudnnGraph graph = new CudnnGraph(library);
       AttentionGraphs graphs =
-          new AttentionGraphs(
-              new CudnnGraph(library), key.shape(), key.type(), key.dropoutRate(), key.packed());
-      return Optional.of(key.backward() ? graphs.backward() : graphs.forward());
+          new AttentionGraphs(graph, key.shape(), key.type(), key.dropoutRate(), key.packed());
+      return Optional.of(key.backward() ? graphs.backward(paddingMask(graph, key.shape())) : graphs.forward());
     } catch (RunFailedException e) {
       return plain(
           "cuDNN has no engine for the "
@@ -124,9 +118,14 @@ final class Attentions implements AutoCloseable {
     }
   }
 
-  /** Where cuDNN's own front end masks the padding of the last tile, as our graph does not. */
-  static boolean needsPaddingMask(long version, long length) {
-    return version <= LAST_CUDNN_WITHOUT_MASK && length % TILE_TOKENS != 0;
+  private @Nullable PaddingMask paddingMask(CudnnGraph graph, AttentionShape shape) {
+    if (!PaddingMask.isNeeded(cudnnGetVersion(), shape.length())) {
+      return null;
+    }
+    int[] lengths = new int[shape.batch()];
+    Arrays.fill(lengths, shape.length());
+    constants.add(CudaMemory.constant(lengths));
+    return new PaddingMask(graph, cudnnGetVersion(), shape.batch(), constants.getLast());
   }
 
   private <T> Optional<T> plain(String reason) {
@@ -142,5 +141,6 @@ final class Attentions implements AutoCloseable {
     if (library != null) {
       library.close();
     }
+    constants.forEach(CudaMemory::free);
   }
 }

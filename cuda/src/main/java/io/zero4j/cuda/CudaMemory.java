@@ -1,5 +1,6 @@
 package io.zero4j.cuda;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.bytedeco.cuda.global.cudart.cudaErrorMemoryAllocation;
 import static org.bytedeco.cuda.global.cudart.cudaFree;
@@ -14,6 +15,8 @@ import static org.bytedeco.cuda.global.cudart.cudaHostRegisterPortable;
 import static org.bytedeco.cuda.global.cudart.cudaHostUnregister;
 import static org.bytedeco.cuda.global.cudart.cudaMalloc;
 import static org.bytedeco.cuda.global.cudart.cudaMemGetInfo;
+import static org.bytedeco.cuda.global.cudart.cudaMemcpy;
+import static org.bytedeco.cuda.global.cudart.cudaStreamSynchronize;
 import static org.bytedeco.cuda.global.cudart.cudaMemcpyAsync;
 import static org.bytedeco.cuda.global.cudart.cudaMemcpyDefault;
 import static org.bytedeco.cuda.global.cudart.cudaMemsetAsync;
@@ -94,6 +97,20 @@ final class CudaMemory implements AutoCloseable {
                     "the GPU does not have "
                         + Sizes.format(bytes)
                         + " free: stop other programs on it, raise zero_optimization.stage, add ranks, or use smaller micro-batches"));
+  }
+
+  /** Device memory that holds these values. */
+  static long constant(int[] values) {
+    long address = malloc((long) values.length * Integer.BYTES);
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment from = arena.allocateFrom(JAVA_INT, values);
+      Status.cuda(
+          cudaMemcpy(Pointers.at(address), Pointers.at(from), from.byteSize(), cudaMemcpyDefault),
+          "cudaMemcpy");
+    }
+    // From pageable memory, that call may return before the values have arrived.
+    Status.cuda(cudaStreamSynchronize(new CUstream_st()), "cudaStreamSynchronize");
+    return address;
   }
 
   static void free(long address) {

@@ -62,6 +62,8 @@ import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_ADD;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_BINARY_SELECT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_CMP_GE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_CMP_GT;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_CMP_LT;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_LOGICAL_AND;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_GEN_INDEX;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_RNG_DISTRIBUTION_BERNOULLI;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_DATA_TYPE;
@@ -160,19 +162,29 @@ final class CudnnGraph {
   }
 
   Tensor matmul(Tensor left, Tensor right, Tensor output) {
+    return matmul(left, right, output, Map.of());
+  }
+
+  /**
+   * The same with the sizes that count in each sequence.
+   *
+   * @param overrides by the attribute of M, N or K
+   */
+  Tensor matmul(Tensor left, Tensor right, Tensor output, Map<Integer, Tensor> overrides) {
     Descriptor how =
         library
             .describe(CUDNN_BACKEND_MATMUL_DESCRIPTOR)
             .code(CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
             .finish();
-    operations.add(
+    Descriptor operation =
         library
             .describe(CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR)
             .refer(CUDNN_ATTR_OPERATION_MATMUL_ADESC, left.descriptor())
             .refer(CUDNN_ATTR_OPERATION_MATMUL_BDESC, right.descriptor())
             .refer(CUDNN_ATTR_OPERATION_MATMUL_CDESC, output.descriptor())
-            .refer(CUDNN_ATTR_OPERATION_MATMUL_DESC, how)
-            .finish());
+            .refer(CUDNN_ATTR_OPERATION_MATMUL_DESC, how);
+    overrides.forEach((attribute, size) -> operation.refer(attribute, size.descriptor()));
+    operations.add(operation.finish());
     return output;
   }
 
@@ -215,16 +227,25 @@ final class CudnnGraph {
     return keptWhere(scores, comparison, end, row);
   }
 
+  /** The same for what lies past a sequence's last row or column. */
+  Tensor unpadded(Tensor scores, Tensor rows, Tensor columns) {
+    Tensor row = index(scores, 2);
+    Tensor column = index(scores, 3);
+    return keptWhere(
+        scores,
+        CUDNN_POINTWISE_LOGICAL_AND,
+        test(CUDNN_POINTWISE_CMP_LT, row, rows),
+        test(CUDNN_POINTWISE_CMP_LT, column, columns));
+  }
+
   private Tensor keptWhere(Tensor scores, int comparison, Tensor left, Tensor right) {
-    Tensor seen =
-        pointwise(
-            comparison,
-            CUDNN_DATA_BOOLEAN,
-            NO_AXIS,
-            virtual(CUDNN_DATA_BOOLEAN, scores.sizes()),
-            left,
-            right);
+    Tensor seen = test(comparison, left, right);
     return map(CUDNN_POINTWISE_BINARY_SELECT, scores, scalar(Float.NEGATIVE_INFINITY), seen);
+  }
+
+  private Tensor test(int mode, Tensor left, Tensor right) {
+    return pointwise(
+        mode, CUDNN_DATA_BOOLEAN, NO_AXIS, virtual(CUDNN_DATA_BOOLEAN, left.sizes()), left, right);
   }
 
   private Tensor index(Tensor of, int axis) {

@@ -60,10 +60,10 @@ class CudaBackendTest {
   }
 
   @Test
-  void anOlderCudnnIsNotTrustedWithAPartialTile() {
-    assertThat(Attentions.needsPaddingMask(91_500, 100)).isTrue();
-    assertThat(Attentions.needsPaddingMask(91_500, 1024)).isFalse();
-    assertThat(Attentions.needsPaddingMask(91_501, 100)).isFalse();
+  void anOlderCudnnMasksAPartialTile() {
+    assertThat(PaddingMask.isNeeded(91_500, 100)).isTrue();
+    assertThat(PaddingMask.isNeeded(91_500, 1024)).isFalse();
+    assertThat(PaddingMask.isNeeded(91_501, 100)).isFalse();
   }
 
   @Test

@@ -156,28 +156,7 @@ class CudaOpsTest {
   @CsvSource({"BF16, 300, 64, 300", "BF16, 300, 128, 40", "FP32, 67, 20, 67"})
   void packedAttention(DataType type, int length, int headSize, int window) {
     AttentionShape shape = new AttentionShape(2, length, 4, 2, headSize, true, window, 0.1f);
-    int[] positions =
-        IntStream.range(0, 2 * length)
-            .map(token -> token % length % (token < length ? 150 : 23))
-            .toArray();
-    KernelOracle.checkAll(
-        2 * KernelOracle.tolerance(type),
-        bench -> {
-          AttentionBackward whole = (AttentionBackward) attend(bench, type, shape).getLast();
-          AttentionForward plain = whole.forward();
-          AttentionForward forward =
-              new AttentionForward(
-                  shape,
-                  plain.packed(),
-                  plain.output(),
-                  plain.statistics(),
-                  null,
-                  bench.ints(positions));
-          return List.of(
-              forward,
-              new AttentionBackward(
-                  forward, whole.outputGradient(), whole.packedGradient(), whole.scratch()));
-        });
+    KernelOracle.checkAll(2 * KernelOracle.tolerance(type), bench -> attendInRecords(bench, type, shape));
   }
 
   @ParameterizedTest
@@ -206,12 +185,13 @@ class CudaOpsTest {
         });
   }
 
-  @Test
-  void sixteenBitAttentionIsFusedAndReplays() {
+  @ParameterizedTest
+  @CsvSource({"101, 64, 101, false", "256, 256, 70, false", "300, 256, 33, true", "256, 128, 256, true"})
+  void sixteenBitAttentionIsFusedAndReplays(int length, int headSize, int window, boolean packed) {
     try (Device device = Bench.openGpu();
         Bench bench = new Bench(device)) {
-      // Before cuDNN 9.15.1, backward is fused only for whole tiles of tokens.
-      List<Op> ops = attend(bench, DataType.BF16, new AttentionShape(2, 128, 4, 2, 64));
+      AttentionShape shape = new AttentionShape(2, length, 4, 2, headSize, true, window, 0.1f);
+      List<Op> ops = packed ? attendInRecords(bench, DataType.BF16, shape) : attend(bench, DataType.BF16, shape);
       Buffer gradient = ((AttentionBackward) ops.getLast()).packedGradient();
       try (Graph graph = instantiate(device, bench, ops)) {
         assertThat(graph.describe().orElseThrow())
@@ -243,6 +223,23 @@ class CudaOpsTest {
         forward,
         new AttentionBackward(
             forward, bench.random(type, output, 5), bench.random(type, packed, 6), scratch));
+  }
+
+  private static List<Op> attendInRecords(Bench bench, DataType type, AttentionShape shape) {
+    int length = shape.length();
+    int[] positions =
+        IntStream.range(0, 2 * length)
+            .map(token -> token % length % (token < length ? 150 : 23))
+            .toArray();
+    AttentionBackward whole = (AttentionBackward) attend(bench, type, shape).getLast();
+    AttentionForward plain = whole.forward();
+    AttentionForward forward =
+        new AttentionForward(
+            shape, plain.packed(), plain.output(), plain.statistics(), null, bench.ints(positions));
+    return List.of(
+        forward,
+        new AttentionBackward(
+            forward, whole.outputGradient(), whole.packedGradient(), whole.scratch()));
   }
 
   private static Graph instantiate(Device device, Bench bench, List<Op> ops) {

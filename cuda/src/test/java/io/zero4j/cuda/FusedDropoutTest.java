@@ -2,7 +2,6 @@ package io.zero4j.cuda;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
-import static org.bytedeco.cuda.global.cudnn.cudnnGetVersion;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -68,10 +67,9 @@ class FusedDropoutTest {
               List.of(
                   new Command.Run(bench.stream(), forward),
                   new Command.Run(bench.stream(), backward)))) {
-        boolean fused = !Attentions.needsPaddingMask(cudnnGetVersion(), size);
         assertThat(graph.describe().orElseThrow())
-            .contains(fused ? "cudnn" : "key_gradients")
-            .doesNotContain(fused ? "key_gradients" : "cudnn");
+            .contains("cudnn")
+            .doesNotContain("key_gradients");
         graph.launch();
         double[] dropped = bench.read(forward.output());
         assertThat(
