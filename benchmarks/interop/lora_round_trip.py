@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Tunes folders that Transformers saved with LoRA, and checks the adapters with PEFT's own code.
+"""Tunes folders that Transformers saved with LoRA on chat data, and checks loss and greedy text with PEFT's own code.
 
 Usage, from the project's root: benchmarks/interop/lora_round_trip.py FILE [--device cuda] [--only CASE...].
 It needs torch, transformers and peft, and no network. ZERO4J names another launcher.
@@ -17,20 +17,25 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 import transformers
 from peft import PeftModel, get_peft_model_state_dict
 from safetensors.torch import load_file
-from transformers import AutoConfig, AutoModelForCausalLM
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
-LENGTH, STEPS, HELD_OUT = 128, 12, 8
+LENGTH, STEPS, HELD_OUT, NEW_TOKENS, VOCABULARY = 128, 12, 8, 16, 384
+UNCOUNTED = -100
+PROMPT = "rank"
+TEMPLATE = (
+    "{% for turn in messages %}<|turn|>{{ turn.role + '\\n' + turn.content }}<|end|>{% endfor %}"
+    "{% if add_generation_prompt %}<|turn|>{{ 'assistant\\n' }}{% endif %}"
+)
 TOLERANCE = {"fp32": 2e-5, "bf16": 3e-3}
 PATIENCE_SECONDS = 240
 
 # Weights this large make attention sharp, so that a wrong angle or window shows in the loss.
-COMMON = dict(vocab_size=256, bos_token_id=0, eos_token_id=0, pad_token_id=None, initializer_range=0.06)
+COMMON = dict(vocab_size=VOCABULARY, bos_token_id=0, eos_token_id=0, pad_token_id=None, initializer_range=0.06)
 DECODER = COMMON | dict(hidden_size=256, intermediate_size=512, num_hidden_layers=2, num_attention_heads=4, num_key_value_heads=2)
 DECODER |= dict(max_position_embeddings=256)
 STRETCHED = dict(rope_theta=1e4, original_max_position_embeddings=64)
@@ -68,6 +73,38 @@ CASES = {
 }
 
 
+def make_tokenizer(text: str) -> PreTrainedTokenizerFast:
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=VOCABULARY, special_tokens=["<|end|>", "<|turn|>"], initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator([text], trainer)
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, eos_token="<|end|>", chat_template=TEMPLATE)
+
+
+def make_chats(text: str) -> list[list[dict]]:
+    """Conversations of two questions of a word, and two answers of twelve."""
+    words = [word for word in text.split() if word.isascii() and word.isalpha() and len(word) < 6][: 400 * 26]
+    starts = range(0, len(words) - 12, 13)
+    pairs = [[{"role": "user", "content": words[at]}, {"role": "assistant", "content": " ".join(words[at + 1 : at + 13])}] for at in starts]
+    return [first + second for first, second in zip(pairs[::2], pairs[1::2])]
+
+
+def encode(chats: list[list[dict]], tokenizer: PreTrainedTokenizerFast) -> dict[str, torch.Tensor]:
+    """Padded rows in which the answers count."""
+
+    def ids_of(turns: list[dict], prompt: bool = False) -> list[int]:
+        return tokenizer.apply_chat_template(turns, add_generation_prompt=prompt, return_dict=False)
+
+    ids, labels = torch.zeros(len(chats), LENGTH, dtype=torch.long), torch.full((len(chats), LENGTH), UNCOUNTED)
+    for row, chat in enumerate(chats):
+        ids[row, : len(ids_of(chat))] = torch.tensor(ids_of(chat))
+        for turn in range(1, len(chat), 2):
+            answer = slice(len(ids_of(chat[:turn], prompt=True)), len(ids_of(chat[: turn + 1])))
+            labels[row, answer] = ids[row, answer]
+    return {"ids": ids, "labels": labels}
+
+
 def save_model(case: Case, folder: Path) -> None:
     torch.manual_seed(1)
     # A copy, since Transformers changes the dicts that it is given.
@@ -79,17 +116,19 @@ def save_model(case: Case, folder: Path) -> None:
     model.save_pretrained(folder)
 
 
-def zero4j(*words: object) -> None:
+def zero4j(*words: object) -> str:
     command = [os.environ.get("ZERO4J", "bin/zero4j"), *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
     if done.returncode:
         raise RuntimeError(f"zero4j {words[0]} ended with {done.returncode}: {done.stderr}")
+    return done.stdout
 
 
-def fine_tune(case: Case, ids: Path, device: str, folder: Path) -> None:
+def fine_tune(case: Case, chats: Path, device: str, folder: Path) -> list[int]:
+    """Returns the ids of the tuned model's greedy answer."""
     job = {
         "model": {"path": "base", "lora": {"r": 8, "lora_alpha": 16, **case.lora}},
-        "data": {"path": str(ids), "format": "uint16", "sequence_length": LENGTH, "holdout": HELD_OUT},
+        "data": {"path": str(chats), "sequence_length": LENGTH, "holdout": HELD_OUT},
         "train": {"steps": STEPS, "sample_tokens": 0},
         "train_batch_size": 4,
         "optimizer": {"type": "AdamW", "params": {"lr": 2e-3}},
@@ -100,6 +139,8 @@ def fine_tune(case: Case, ids: Path, device: str, folder: Path) -> None:
     zero4j("train", folder / "job.json", "--device", device, "--ranks", 1, "--output", folder / "run")
     if case.merge:
         zero4j("merge", folder / "base", folder / "run" / "adapter", folder / "merged")
+    options = ("--chat", "--max-tokens", NEW_TOKENS, "--dtype", "fp32", "--device", device, "--json")
+    return json.loads(zero4j("generate", folder / "base", "--adapter", folder / "run" / "adapter", "--prompt", PROMPT, *options))["ids"]
 
 
 def load(folder: Path) -> torch.nn.Module:
@@ -109,10 +150,16 @@ def load(folder: Path) -> torch.nn.Module:
     return model
 
 
-def loss_of(model: torch.nn.Module, samples: torch.Tensor) -> float:
+def loss_of(model: torch.nn.Module, samples: dict[str, torch.Tensor]) -> float:
     with torch.no_grad():
-        logits = model.eval()(input_ids=samples[:, :-1], use_cache=False).logits
-        return F.cross_entropy(logits.flatten(0, 1).double(), samples[:, 1:].flatten()).item()
+        logits = model.eval()(input_ids=samples["ids"], use_cache=False).logits[:, :-1]
+        return torch.nn.functional.cross_entropy(logits.flatten(0, 1).double(), samples["labels"][:, 1:].flatten()).item()
+
+
+def answer_of(model: PeftModel, tokenizer: PreTrainedTokenizerFast) -> list[int]:
+    prompt = tokenizer.apply_chat_template([{"role": "user", "content": PROMPT}], add_generation_prompt=True, return_tensors="pt")
+    whole = model.eval().generate(**prompt, max_new_tokens=NEW_TOKENS, do_sample=False, eos_token_id=0, pad_token_id=0)
+    return whole[0, prompt["input_ids"].shape[1] :].tolist()
 
 
 def require_whole(model: PeftModel, adapter: Path) -> None:
@@ -123,7 +170,7 @@ def require_whole(model: PeftModel, adapter: Path) -> None:
         raise RuntimeError(f"PEFT does not hold what we wrote, in {len(wrong)} tensors such as {sorted(wrong)[:4]}")
 
 
-def check(case: Case, samples: torch.Tensor, folder: Path) -> bool:
+def check(case: Case, samples: dict[str, torch.Tensor], tokenizer: PreTrainedTokenizerFast, answer: list[int], folder: Path) -> bool:
     first, *_, last = (json.loads(line)["loss"] for line in (folder / "run" / "eval.jsonl").read_text().splitlines())
     base = load(folder / "base")
     before = loss_of(base, samples)
@@ -135,21 +182,25 @@ def check(case: Case, samples: torch.Tensor, folder: Path) -> bool:
         apart["merged"] = loss_of(load(folder / "merged"), samples) / after - 1
     tolerance = TOLERANCE[case.precision]
     good = all(abs(each) < tolerance for each in apart.values()) and after < before * (1 - 10 * tolerance)
+    expected = answer_of(adapted, tokenizer)
+    good &= answer == expected
     said = ", ".join(f"{name} {abs(each):.1e}" for name, each in apart.items())
+    said += f"; the same {len(answer)} greedy tokens" if answer == expected else f"; greedy ids {answer}, not {expected}"
     print(f"{folder.name} in {case.precision}: held-out loss {before:.4f} to {after:.4f}; relative difference: {said}; {'ok' if good else 'WRONG'}")
     return good
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path, help="text of 20 kB or more, whose bytes are the ids")
+    parser.add_argument("file", type=Path, help="text of 20 kB or more, whose words make the conversations")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="CASE")
     arguments = parser.parse_args()
     transformers.logging.disable_progress_bar()
     warnings.filterwarnings("ignore", module="peft")
-    ids = np.fromfile(arguments.file, np.uint8)
-    samples = torch.from_numpy(ids).long().unfold(0, LENGTH + 1, LENGTH)[-HELD_OUT:]
+    text = arguments.file.read_text()
+    tokenizer, chats = make_tokenizer(text), make_chats(text)
+    samples = encode(chats[-HELD_OUT:], tokenizer)
     failed, runs = [], {}
 
     def report(name: str) -> None:
@@ -157,17 +208,17 @@ def main() -> None:
         failed.append(name)
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2)) as pool:
-        ids.astype("<u2").tofile(tokens := Path(scratch, "ids.bin"))
+        (records := Path(scratch, "chats.jsonl")).write_text("".join(json.dumps({"messages": chat}) + "\n" for chat in chats))
         for name in arguments.only:
             try:
                 save_model(CASES[name], Path(scratch, name, "base"))
-                runs[name] = pool.submit(fine_tune, CASES[name], tokens, arguments.device, Path(scratch, name))
+                tokenizer.save_pretrained(Path(scratch, name, "base"))
+                runs[name] = pool.submit(fine_tune, CASES[name], records, arguments.device, Path(scratch, name))
             except Exception:
                 report(name)
         for name, training in runs.items():
             try:
-                training.result()
-                if not check(CASES[name], samples, Path(scratch, name)):
+                if not check(CASES[name], samples, tokenizer, training.result(), Path(scratch, name)):
                     failed.append(name)
             except Exception:
                 report(name)
