@@ -150,11 +150,16 @@ final class AttentionGraphs {
             graph.scalar(1 - dropoutRate));
 
     Tensor score =
-        graph.map(CUDNN_POINTWISE_MUL, graph.matmul(query, keyTransposed, fp32(scores), ofScores), scale);
+        graph.map(
+            CUDNN_POINTWISE_MUL, graph.matmul(query, keyTransposed, fp32(scores), ofScores), scale);
     Tensor statistics = dense(rows, STATISTICS, 0);
-    Tensor shifted = padding == null ? graph.map(CUDNN_POINTWISE_SUB, score, statistics) : padding.shifted(score, statistics);
+    Tensor shifted =
+        padding == null
+            ? graph.map(CUDNN_POINTWISE_SUB, score, statistics)
+            : padding.shifted(score, statistics);
     Tensor weight = graph.map(CUDNN_POINTWISE_EXP, visible(shifted));
-    sumOverGroups(transposed(times(times(weight, mask), keptScale)), upstream, valueOffsetBytes, ofKeys);
+    sumOverGroups(
+        transposed(times(times(weight, mask), keptScale)), upstream, valueOffsetBytes, ofKeys);
 
     Tensor ofWeight =
         graph.map(
@@ -173,7 +178,8 @@ final class AttentionGraphs {
   /**
    * Writes a product for each query head into the gradient, summed over the heads that share a key.
    */
-  private void sumOverGroups(Tensor left, Tensor right, long offsetBytes, Map<Integer, Tensor> sizes) {
+  private void sumOverGroups(
+      Tensor left, Tensor right, long offsetBytes, Map<Integer, Tensor> sizes) {
     Tensor gradient =
         graph.stored(half, keys, packedStrides, Place.in(PACKED_GRADIENT, offsetBytes));
     if (shape.heads() == shape.keyHeads()) {

@@ -104,7 +104,8 @@ final class Attentions implements AutoCloseable {
       CudnnGraph graph = new CudnnGraph(library);
       AttentionGraphs graphs =
           new AttentionGraphs(graph, key.shape(), key.type(), key.dropoutRate(), key.packed());
-      return Optional.of(key.backward() ? graphs.backward(paddingMask(graph, key.shape())) : graphs.forward());
+      return Optional.of(
+          key.backward() ? graphs.backward(paddingMask(graph, key.shape())) : graphs.forward());
     } catch (RunFailedException e) {
       return plain(
           "cuDNN has no engine for the "

@@ -156,7 +156,8 @@ class CudaOpsTest {
   @CsvSource({"BF16, 300, 64, 300", "BF16, 300, 128, 40", "FP32, 67, 20, 67"})
   void packedAttention(DataType type, int length, int headSize, int window) {
     AttentionShape shape = new AttentionShape(2, length, 4, 2, headSize, true, window, 0.1f);
-    KernelOracle.checkAll(2 * KernelOracle.tolerance(type), bench -> attendInRecords(bench, type, shape));
+    KernelOracle.checkAll(
+        2 * KernelOracle.tolerance(type), bench -> attendInRecords(bench, type, shape));
   }
 
   @ParameterizedTest
@@ -186,12 +187,20 @@ class CudaOpsTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"101, 64, 101, false", "256, 256, 70, false", "300, 256, 33, true", "256, 128, 256, true"})
+  @CsvSource({
+    "101, 64, 101, false",
+    "256, 256, 70, false",
+    "300, 256, 33, true",
+    "256, 128, 256, true"
+  })
   void sixteenBitAttentionIsFusedAndReplays(int length, int headSize, int window, boolean packed) {
     try (Device device = Bench.openGpu();
         Bench bench = new Bench(device)) {
       AttentionShape shape = new AttentionShape(2, length, 4, 2, headSize, true, window, 0.1f);
-      List<Op> ops = packed ? attendInRecords(bench, DataType.BF16, shape) : attend(bench, DataType.BF16, shape);
+      List<Op> ops =
+          packed
+              ? attendInRecords(bench, DataType.BF16, shape)
+              : attend(bench, DataType.BF16, shape);
       Buffer gradient = ((AttentionBackward) ops.getLast()).packedGradient();
       try (Graph graph = instantiate(device, bench, ops)) {
         assertThat(graph.describe().orElseThrow())

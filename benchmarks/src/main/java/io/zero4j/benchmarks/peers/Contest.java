@@ -3,6 +3,7 @@ package io.zero4j.benchmarks.peers;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 
 /**
  * One row of the comparison.
@@ -25,6 +26,10 @@ record Contest(
     TWO_RANKS,
     /** Adapters on all linear layers, beside PEFT. It runs only where it is named. */
     LORA,
+    /** Those over a base in 4 bits, beside our own over bf16. It runs only where it is named. */
+    QLORA,
+    /** {@link ShortRecords} in packed rows, beside padded ones. It runs only where it is named. */
+    PACKED,
     /** A mixture of experts, beside FSDP2. It runs only where it is named. */
     EXPERTS,
     /** fp32, against unsharded eager PyTorch. */
@@ -32,6 +37,8 @@ record Contest(
   }
 
   private static final int LORA_RANK = 16;
+  private static final Map<String, ?> LLAMA_8B_LORA =
+      Map.of("preset", "llama-8b", "lora", Map.of("r", LORA_RANK, "lora_alpha", 2 * LORA_RANK));
 
   static final List<Contest> ALL =
       List.of(
@@ -41,17 +48,9 @@ record Contest(
           ofPreset("llama", "llama-1b", 8, 15, Kind.PLAIN),
           ofPreset("offloaded", "gpt2-1.5b", 8, 4, Kind.OFFLOADED),
           ofPreset("two-ranks", "gpt2-124m", 8, 15, Kind.TWO_RANKS),
-          new Contest(
-              "llama-8b",
-              Map.of(
-                  "preset",
-                  "llama-8b",
-                  "lora",
-                  Map.of("r", LORA_RANK, "lora_alpha", 2 * LORA_RANK)),
-              2,
-              2048,
-              10,
-              Kind.LORA),
+          new Contest("llama-8b", LLAMA_8B_LORA, 2, 2048, 10, Kind.LORA),
+          new Contest("llama-8b-nf4", LLAMA_8B_LORA, 2, 2048, 10, Kind.QLORA),
+          ofPreset("packed", "llama-1b", 8, 15, Kind.PACKED),
           new Contest("experts", Map.of("preset", "qwen3-moe-3b"), 2, 2048, 10, Kind.EXPERTS),
           new Contest(
               "cpu",
@@ -86,7 +85,16 @@ record Contest(
   }
 
   boolean runsByDefault() {
-    return onGpu() && kind != Kind.LORA && kind != Kind.EXPERTS;
+    return kind == Kind.PLAIN || kind == Kind.OFFLOADED || kind == Kind.TWO_RANKS;
+  }
+
+  /** The setting of ours that the row measures, against the same job without it. */
+  Optional<String> feature() {
+    return switch (kind) {
+      case QLORA -> Optional.of("model.quantize=nf4");
+      case PACKED -> Optional.of("data.pack=true");
+      default -> Optional.empty();
+    };
   }
 
   int ranks() {
@@ -99,25 +107,38 @@ record Contest(
 
   /** Our side, as the contents of a job file. */
   Map<String, Object> job(int warmUpSteps) {
+    int steps = warmUpSteps + timedSteps;
     return Map.of(
-        "model", model,
-        "data", Map.of("format", "random", "sequence_length", length),
-        "train", Map.of("steps", warmUpSteps + timedSteps, "export", false),
-        "runtime", Map.of("ranks", ranks(), "device", onGpu() ? "cuda" : "cpu"),
-        "train_micro_batch_size_per_gpu", batch,
-        "bf16", Map.of("enabled", onGpu()),
+        "model",
+        model,
+        "data",
+        kind == Kind.PACKED
+            ? ShortRecords.section(length)
+            : Map.of("format", "random", "sequence_length", length),
+        "train",
+        kind == Kind.PACKED
+            ? Map.of("steps", steps, "export", false, "sample_tokens", 0)
+            : Map.of("steps", steps, "export", false),
+        "runtime",
+        Map.of("ranks", ranks(), "device", onGpu() ? "cuda" : "cpu"),
+        "train_micro_batch_size_per_gpu",
+        batch,
+        "bf16",
+        Map.of("enabled", onGpu()),
         "zero_optimization",
-            kind == Kind.OFFLOADED
-                ? Map.of(
-                    "stage",
-                    3,
-                    "offload_optimizer",
-                    Map.of("device", "cpu", "buffer_count", 8),
-                    "offload_param",
-                    Map.of("device", "cpu"))
-                : Map.of("stage", 3),
-        "optimizer", Map.of("type", "AdamW", "params", Map.of("lr", 1e-4, "weight_decay", 0.1)),
-        "gradient_clipping", 1.0);
+        kind == Kind.OFFLOADED
+            ? Map.of(
+                "stage",
+                3,
+                "offload_optimizer",
+                Map.of("device", "cpu", "buffer_count", 8),
+                "offload_param",
+                Map.of("device", "cpu"))
+            : Map.of("stage", 3),
+        "optimizer",
+        Map.of("type", "AdamW", "params", Map.of("lr", 1e-4, "weight_decay", 0.1)),
+        "gradient_clipping",
+        1.0);
   }
 
   /** Its sizes, for {@code peer.py}. */

@@ -36,7 +36,7 @@ public final class PeersBenchmark extends Benchmark {
   @Parameters(
       paramLabel = "ROW",
       description =
-          "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks; and, only if named, llama-8b with LoRA, experts, or cpu.")
+          "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks; and, only if named, llama-8b with LoRA, llama-8b-nf4, packed, experts, or cpu.")
   private List<String> names = new ArrayList<>();
 
   @Option(
@@ -144,7 +144,7 @@ public final class PeersBenchmark extends Benchmark {
             ? Contest.ALL.stream().filter(Contest::runsByDefault).toList()
             : names.stream().distinct().map(PeersBenchmark::named).toList();
     for (Contest contest : contests) {
-      if (baseline == null && variantsOf(contest).isEmpty()) {
+      if (baseline == null && contest.feature().isEmpty() && variantsOf(contest).isEmpty()) {
         throw new BadInputException(
             "none of --variants %s can run the row %s: add %s, or name other rows"
                 .formatted(
@@ -188,6 +188,9 @@ public final class PeersBenchmark extends Benchmark {
       List<LoggedRun> waiting = new ArrayList<>();
       for (Row row : rows) {
         List<Turn> ofRow = new ArrayList<>(List.of(row.zero4j::ours));
+        if (row.contest.feature().isPresent()) {
+          ofRow.add(row.zero4j::withoutFeature);
+        }
         Path launcher = baseline;
         if (launcher != null) {
           ofRow.add(() -> row.zero4j.baseline(launcher));

@@ -56,7 +56,14 @@ final class Standings {
         .ifPresent(
             ours -> {
               fastestPeer().ifPresent(peer -> lines.add(againstPeer(ours, peer)));
-              best(Timing.BASELINE).ifPresent(old -> lines.add(againstBaseline(ours, old)));
+              best(Timing.WITHOUT).ifPresent(plain -> lines.add(againstOurs(ours, plain)));
+              best(Timing.BASELINE)
+                  .ifPresent(
+                      old ->
+                          lines.add(
+                              contest.feature().isPresent()
+                                  ? againstOurs(ours, old)
+                                  : againstBaseline(ours, old)));
             });
     return String.join("\n  ", lines);
   }
@@ -73,7 +80,7 @@ final class Standings {
 
   private String line(List<Timing> ofEntrant) {
     Timing best = Collections.min(ofEntrant, comparingDouble(Timing::stepMillis));
-    double tokensPerSecond = job.tokensPerStep() / best.stepMillis() * 1e3;
+    double tokensPerSecond = job.tokensPerStep() * (1 - best.padding()) / best.stepMillis() * 1e3;
     double flops = tokensPerSecond * job.model().flopsPerToken(contest.length());
     String onGpu =
         String.format(
@@ -115,10 +122,20 @@ final class Standings {
     return String.format(
         Locale.ROOT,
         "%.2f times as fast as PyTorch's fastest variant, %s%s%s",
-        peer.stepMillis() / ours.stepMillis(),
+        ours.speedOver(peer),
         peer.entrant(),
         contest.onGpu() ? memory : "",
         untimed.isEmpty() ? "" : "; not timed: " + String.join(", ", untimed));
+  }
+
+  private String againstOurs(Timing ours, Timing plain) {
+    return String.format(
+        Locale.ROOT,
+        "%.2f times the real tokens a second of %s without %s, in %.2f of its memory",
+        ours.speedOver(plain),
+        plain.software(),
+        contest.feature().orElseThrow(),
+        (double) ours.reservedBytes() / plain.reservedBytes());
   }
 
   private static String againstBaseline(Timing ours, Timing baseline) {

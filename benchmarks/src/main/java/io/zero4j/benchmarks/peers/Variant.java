@@ -22,6 +22,7 @@ enum Variant {
       case PLAIN -> true;
       case OFFLOADED, TWO_RANKS, EXPERTS -> this == EAGER || this == COMPILED;
       case LORA -> this == UNSHARDED || this == GRAPH;
+      case QLORA, PACKED -> false;
       case CPU -> this == EAGER;
     };
   }

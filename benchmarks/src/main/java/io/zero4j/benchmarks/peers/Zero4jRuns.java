@@ -16,6 +16,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.OptionalDouble;
 
 /** Trains a row with this zero4j or another, in a fresh process each time. */
@@ -35,6 +36,9 @@ final class Zero4jRuns {
     this.folder = Results.makeFolder(folder);
     jobFile = folder.resolve("job.json");
     JSON.writeValue(jobFile.toFile(), contest.job(WARM_UP_STEPS));
+    if (contest.kind() == Contest.Kind.PACKED) {
+      ShortRecords.write(folder);
+    }
     job = TrainingJob.of(ZeroConfig.load(jobFile), contest.ranks(), contest.onGpu());
   }
 
@@ -43,23 +47,38 @@ final class Zero4jRuns {
   }
 
   Timing ours() throws IOException, InterruptedException {
-    List<String> launcher = new ArrayList<>(RankProcesses.javaLikeThis());
-    launcher.add(Main.class.getName());
-    return time(Timing.OURS, "this build", launcher);
+    return ofThisBuild(Timing.OURS, contest.feature());
+  }
+
+  Timing withoutFeature() throws IOException, InterruptedException {
+    return ofThisBuild(Timing.WITHOUT, Optional.empty());
+  }
+
+  private Timing ofThisBuild(String entrant, Optional<String> feature)
+      throws IOException, InterruptedException {
+    List<String> command = new ArrayList<>(RankProcesses.javaLikeThis());
+    command.addAll(List.of(Main.class.getName(), "train"));
+    feature.ifPresent(setting -> command.addAll(List.of("--set", setting)));
+    if (contest.kind() == Contest.Kind.PACKED) {
+      // Not in the job's file, since a baseline may take it for a path.
+      command.addAll(List.of("--set", "data.tokenizer=bytes"));
+    }
+    return time(entrant, "this build" + feature.map(setting -> ", " + setting).orElse(""), command);
   }
 
   Timing baseline(Path launcher) throws IOException, InterruptedException {
     return time(
-        Timing.BASELINE, launcher.toString(), List.of(launcher.toAbsolutePath().toString()));
+        Timing.BASELINE,
+        launcher.toString(),
+        List.of(launcher.toAbsolutePath().toString(), "train"));
   }
 
-  private Timing time(String entrant, String software, List<String> launcher)
+  private Timing time(String entrant, String software, List<String> train)
       throws IOException, InterruptedException {
     Path output = folder.resolve(entrant);
     Path metrics = output.resolve("metrics.jsonl");
-    List<String> command = new ArrayList<>(launcher);
-    command.addAll(
-        List.of("train", jobFile.toString(), "--output", output.toString(), "--overwrite"));
+    List<String> command = new ArrayList<>(train);
+    command.addAll(List.of(jobFile.toString(), "--output", output.toString(), "--overwrite"));
     long started = System.currentTimeMillis();
     try (LoggedRun run = new LoggedRun(folder, entrant)) {
       run.start(
@@ -85,7 +104,24 @@ final class Zero4jRuns {
     double median =
         Spread.of(millis.stream().skip(WARM_UP_STEPS).mapToDouble(each -> each).toArray()).median();
     return new Timing(
-        entrant, software, median, bytes, OptionalDouble.of((firstStepEnd - started) / 1e3));
+        entrant,
+        software,
+        median,
+        bytes,
+        OptionalDouble.of((firstStepEnd - started) / 1e3),
+        padding(entrant, metrics));
+  }
+
+  private double padding(String entrant, Path metrics) throws IOException {
+    if (contest.kind() == Contest.Kind.PACKED && !entrant.equals(Timing.OURS)) {
+      return ShortRecords.padding(contest.length());
+    }
+    List<String> lines = Files.readAllLines(metrics);
+    double sum = 0;
+    for (String line : lines) {
+      sum += JSON.readTree(line).path("padding").asDouble();
+    }
+    return sum / lines.size();
   }
 
   /** Refuses a run that skipped an update, since it did less work than the peer. */

@@ -2,6 +2,7 @@ package io.zero4j.benchmarks.peers;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
 
 import java.io.IOException;
 import java.nio.file.Files;
@@ -76,6 +77,19 @@ class PeersBenchmarkTest {
         .contains(
             "1.50 times as fast as PyTorch's fastest variant, graph, in 0.50 of its memory; not timed: unsharded",
             "against the baseline: +25.0% step time, +10 bytes");
+  }
+
+  @Test
+  void packedRowsAreComparedByRealTokens() throws IOException {
+    Contest packed = new Contest("packed", MODEL, 1, 1024, 3, Contest.Kind.PACKED);
+    Standings standings = new Standings(packed, new Zero4jRuns(packed, folder).job(), 989);
+    standings.add(new Timing(Timing.OURS, "", 10, 100, OptionalDouble.empty(), 0.1));
+    standings.add(new Timing(Timing.BASELINE, "old", 5, 100, OptionalDouble.empty(), 0.9));
+
+    assertThat(standings.table()).contains("4.50 times the real tokens a second of old without");
+    // A line's keys and marks are 29 characters, and its end stands for the last token.
+    assertThat(Files.size(folder.resolve("records.jsonl")) / 4000.0 - 29)
+        .isCloseTo(1024 * (1 - ShortRecords.padding(1024)), within(1.5));
   }
 
   @Test
