@@ -10,7 +10,8 @@ import java.util.List;
 
 /** NVIDIA GPUs. The presets' natives are loaded only once the driver has shown a GPU. */
 public final class CudaBackend implements GpuBackend {
-  private static final int AMPERE = 8;
+  private static final int AMPERE = 80;
+  private static final int ADA = 89;
 
   @Override
   public int gpuCount() {
@@ -24,7 +25,12 @@ public final class CudaBackend implements GpuBackend {
 
   @Override
   public boolean hasBf16() {
-    return Driver.get().cards().stream().allMatch(card -> card.generation() >= AMPERE);
+    return Driver.get().cards().stream().allMatch(card -> card.capability() >= AMPERE);
+  }
+
+  @Override
+  public boolean hasFp8() {
+    return Driver.get().cards().stream().allMatch(card -> card.capability() >= ADA);
   }
 
   @Override

@@ -26,11 +26,12 @@ import java.util.stream.IntStream;
  * @param cards empty if the driver is too old to use
  */
 record Driver(int gpus, boolean usable, String detail, List<Gpu> cards) {
-  /** A visible card, with the first number of its compute capability. */
-  record Gpu(String uuid, int generation) {}
+  /** A visible card, with its compute capability: 89 for 8.9. */
+  record Gpu(String uuid, int capability) {}
 
   private static final int UUID_BYTES = 16;
   private static final int COMPUTE_CAPABILITY_MAJOR = 75;
+  private static final int COMPUTE_CAPABILITY_MINOR = 76;
   private static final int LEAST_CUDA = 13_000;
   private static final int NO_DEVICE = 100;
   private static final Driver INSTALLED = ask();
@@ -87,13 +88,15 @@ record Driver(int gpus, boolean usable, String detail, List<Gpu> cards) {
       call(CFunction.of(driver, "cuDeviceGet", ADDRESS, JAVA_INT), number, ordinal);
       int device = number.get(JAVA_INT, 0);
       call(CFunction.of(driver, "cuDeviceGetUuid_v2", ADDRESS, JAVA_INT), uuid, device);
-      call(
-          CFunction.of(driver, "cuDeviceGetAttribute", ADDRESS, JAVA_INT, JAVA_INT),
-          number,
-          COMPUTE_CAPABILITY_MAJOR,
-          device);
+      CFunction attribute =
+          CFunction.of(driver, "cuDeviceGetAttribute", ADDRESS, JAVA_INT, JAVA_INT);
+      call(attribute, number, COMPUTE_CAPABILITY_MAJOR, device);
+      int major = number.get(JAVA_INT, 0);
+      call(attribute, number, COMPUTE_CAPABILITY_MINOR, device);
       ByteBuffer bytes = uuid.asByteBuffer();
-      return new Gpu("GPU-" + new UUID(bytes.getLong(), bytes.getLong()), number.get(JAVA_INT, 0));
+      return new Gpu(
+          "GPU-" + new UUID(bytes.getLong(), bytes.getLong()),
+          10 * major + number.get(JAVA_INT, 0));
     }
   }
 

@@ -4,8 +4,11 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_EPILOGUE_BIAS;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_EPILOGUE_DEFAULT;
+import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_DESC_A_SCALE_POINTER;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_DESC_BIAS_POINTER;
+import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_DESC_B_SCALE_POINTER;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_DESC_EPILOGUE;
+import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_DESC_FAST_ACCUM;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_DESC_TRANSA;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_DESC_TRANSB;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES;
@@ -33,9 +36,12 @@ import static org.bytedeco.cuda.global.cublas.cublasLtMatrixLayoutDestroy;
 import static org.bytedeco.cuda.global.cudart.CUDA_R_16BF;
 import static org.bytedeco.cuda.global.cudart.CUDA_R_16F;
 import static org.bytedeco.cuda.global.cudart.CUDA_R_32F;
+import static org.bytedeco.cuda.global.cudart.CUDA_R_8F_E4M3;
+import static org.bytedeco.cuda.global.cudart.CUDA_R_8F_E5M2;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Fp8Format;
 import io.zero4j.runtime.op.Gemm;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -50,6 +56,7 @@ import org.bytedeco.cuda.cublas.cublasLtMatmulPreferenceOpaque_t;
 import org.bytedeco.cuda.cublas.cublasLtMatrixLayoutOpaque_t;
 import org.bytedeco.javacpp.Loader;
 import org.bytedeco.javacpp.Pointer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * cuBLASLt's descriptors for one shape, and the algorithms that its heuristics offer, best first.
@@ -58,21 +65,27 @@ final class GemmPlan implements AutoCloseable {
   private static final int MOST_ALGORITHMS = 8;
 
   /** The addresses of one product, named as in {@link GemmShape}. */
-  record Operands(long a, long b, long c, long d, long bias, long workspace) {
+  record Operands(
+      long a, long b, long c, long d, long bias, long scaleOfA, long scaleOfB, long workspace) {
     static Operands of(Gemm gemm, CudaStream stream) {
-      Buffer bias = gemm.bias();
       return new Operands(
           gemm.right().buffer().address(),
           gemm.left().buffer().address(),
           Objects.requireNonNullElse(gemm.addend(), gemm.result()).address(),
           gemm.result().address(),
-          bias == null ? 0 : bias.address(),
+          addressOf(gemm.bias()),
+          addressOf(gemm.right().scale()),
+          addressOf(gemm.left().scale()),
           stream.workspace(CudaStream.WORKSPACE_BYTES));
+    }
+
+    private static long addressOf(@Nullable Buffer buffer) {
+      return buffer == null ? 0 : buffer.address();
     }
 
     /** The same product, leaving the real result alone. */
     Operands writingTo(long result) {
-      return new Operands(a, b, c == d ? result : c, result, bias, workspace);
+      return new Operands(a, b, c == d ? result : c, result, bias, scaleOfA, scaleOfB, workspace);
     }
   }
 
@@ -90,9 +103,10 @@ final class GemmPlan implements AutoCloseable {
   GemmPlan(cublasLtContext library, GemmShape shape) {
     this.library = library;
     this.shape = shape;
-    a = layout(shape.type(), shape.a());
-    b = layout(shape.type(), shape.b());
-    d = layout(shape.type(), shape.d());
+    int type = code(shape.type());
+    a = layout(shape.fp8().isEmpty() ? type : code(shape.fp8().getFirst()), shape.a());
+    b = layout(shape.fp8().isEmpty() ? type : code(shape.fp8().getLast()), shape.b());
+    d = layout(type, shape.d());
     Slot made = new Slot();
     Status.cublas(
         cublasLtMatmulDescCreate(
@@ -113,20 +127,30 @@ final class GemmPlan implements AutoCloseable {
         CUBLASLT_MATMUL_DESC_EPILOGUE,
         shape.bias() ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT,
         Integer.BYTES);
+    // Forward leaves its sums in the tensor cores' shorter accumulators. Gradients do not.
+    if (shape.fp8().equals(List.of(Fp8Format.E4M3, Fp8Format.E4M3))) {
+      set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1, Byte.BYTES);
+    }
   }
 
   GemmShape shape() {
     return shape;
   }
 
-  private static cublasLtMatrixLayoutOpaque_t layout(DataType type, GemmShape.Operand operand) {
-    int code =
-        switch (type) {
-          case FP32 -> CUDA_R_32F;
-          case BF16 -> CUDA_R_16BF;
-          case FP16 -> CUDA_R_16F;
-          default -> throw new IllegalArgumentException("cannot multiply matrices of " + type);
-        };
+  private static int code(Fp8Format format) {
+    return format == Fp8Format.E4M3 ? CUDA_R_8F_E4M3 : CUDA_R_8F_E5M2;
+  }
+
+  private static int code(DataType type) {
+    return switch (type) {
+      case FP32 -> CUDA_R_32F;
+      case BF16 -> CUDA_R_16BF;
+      case FP16 -> CUDA_R_16F;
+      default -> throw new IllegalArgumentException("cannot multiply matrices of " + type);
+    };
+  }
+
+  private static cublasLtMatrixLayoutOpaque_t layout(int code, GemmShape.Operand operand) {
     Slot made = new Slot();
     Status.cublas(
         cublasLtMatrixLayoutCreate(
@@ -137,7 +161,7 @@ final class GemmPlan implements AutoCloseable {
 
   /** The algorithms live as long as this plan. */
   List<cublasLtMatmulAlgo_t> algorithms(Operands operands) {
-    setBias(operands); // The heuristics look at its alignment.
+    setPointers(operands); // The heuristics look at their alignment.
     long stride = Loader.sizeof(cublasLtMatmulHeuristicResult_t.class);
     MemorySegment results = memory.allocate(stride * MOST_ALGORITHMS, 16);
     int[] count = {0};
@@ -206,7 +230,7 @@ final class GemmPlan implements AutoCloseable {
   }
 
   void multiply(cublasLtMatmulAlgo_t algorithm, Operands operands, CudaStream stream) {
-    setBias(operands);
+    setPointers(operands);
     Status.cublas(
         cublasLtMatmul(
             library,
@@ -228,9 +252,13 @@ final class GemmPlan implements AutoCloseable {
         "cublasLtMatmul");
   }
 
-  private void setBias(Operands operands) {
+  private void setPointers(Operands operands) {
     if (shape.bias()) {
       set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, operands.bias(), Long.BYTES);
+    }
+    if (!shape.fp8().isEmpty()) {
+      set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, operands.scaleOfA(), Long.BYTES);
+      set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, operands.scaleOfB(), Long.BYTES);
     }
   }
 

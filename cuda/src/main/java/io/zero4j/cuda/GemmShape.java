@@ -2,13 +2,19 @@ package io.zero4j.cuda;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Fp8Format;
 import io.zero4j.runtime.op.Gemm;
 import io.zero4j.runtime.op.Matrix;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
 
 /**
  * All that the choice of an algorithm depends on, in cuBLAS's column-major terms. A row-major
  * matrix is the column-major form of its transpose, so {@code left * right} is computed as {@code
  * right' * left'}: A is the right operand, B the left, C the addend and D the result.
+ *
+ * @param fp8 the formats of A and B; empty if they have the result's type
  */
 record GemmShape(
     DataType type,
@@ -18,7 +24,8 @@ record GemmShape(
     Operand c,
     Operand d,
     boolean bias,
-    Addend addend) {
+    Addend addend,
+    List<Fp8Format> fp8) {
   /** No algorithm asks for more, so operands that differ beyond it share a plan. */
   private static final int FULL_ALIGNMENT_BYTES = 16;
 
@@ -48,14 +55,20 @@ record GemmShape(
 
   static GemmShape of(Gemm gemm, boolean allowTf32) {
     Buffer result = gemm.result();
-    gemm.declare(
-        (buffer, _) -> {
-          if (buffer.type() != result.type()) {
-            throw new IllegalArgumentException("a product's operands must have one type: " + gemm);
-          }
-        });
     Buffer bias = gemm.bias();
     Buffer addend = gemm.addend();
+    List<Fp8Format> fp8 =
+        Stream.of(gemm.right().fp8(), gemm.left().fp8())
+            .filter(Objects::nonNull)
+            .map(Matrix.Scaled::format)
+            .toList();
+    DataType factors = fp8.isEmpty() ? result.type() : DataType.UINT8;
+    if (gemm.left().buffer().type() != factors
+        || gemm.right().buffer().type() != factors
+        || (bias != null && bias.type() != result.type())
+        || (addend != null && addend.type() != result.type())) {
+      throw new IllegalArgumentException("a product's operands must have one type: " + gemm);
+    }
     long columns = gemm.right().columns();
     return new GemmShape(
         result.type(),
@@ -68,6 +81,7 @@ record GemmShape(
         bias != null,
         addend == null
             ? Addend.NONE
-            : addend.address() == result.address() ? Addend.RESULT : Addend.OTHER);
+            : addend.address() == result.address() ? Addend.RESULT : Addend.OTHER,
+        fp8);
   }
 }

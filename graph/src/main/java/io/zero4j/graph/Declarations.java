@@ -2,7 +2,7 @@ package io.zero4j.graph;
 
 import io.zero4j.graph.node.DropoutSite;
 import io.zero4j.graph.node.LoraAdapter;
-import io.zero4j.graph.op.Nf4;
+import io.zero4j.graph.op.Fp8Codes;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.Parameter;
 import java.util.ArrayList;
@@ -13,6 +13,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.UnaryOperator;
 
 /** All that the {@link Layers} of one model have declared, each under a name of its own. */
 final class Declarations {
@@ -27,6 +28,7 @@ final class Declarations {
   private final Map<String, Parameter> parameters = new LinkedHashMap<>();
   private final Map<String, Value> inputs = new LinkedHashMap<>();
   private final Set<String> blocks = new HashSet<>();
+  private final Map<String, Fp8Codes.SharedScale> fp8Scales = new HashMap<>();
   private int dropoutSites;
 
   Declarations(long seed, ParameterSource source) {
@@ -47,14 +49,19 @@ final class Declarations {
   }
 
   /**
-   * Declares a weight in 4 bits, and returns it as a shape alone. The source may have its codes
-   * already.
+   * Declares a weight in 4 or 8 bits, and returns it as a shape alone. The source may have its
+   * codes already.
    */
-  Parameter quantized(Parameter fresh) {
+  Parameter quantized(Parameter fresh, UnaryOperator<Parameter> encode) {
     Parameter made = parameter(fresh);
-    codes.put(fresh, made.isEncoded() ? made : Nf4.encode(made));
+    codes.put(fresh, made.isEncoded() ? made : encode.apply(made));
     parameters.put(fresh.name(), codes.get(fresh));
     return fresh;
+  }
+
+  /** Any of a block's layers may be stacked into one GEMM, which has one scale. */
+  Fp8Codes.SharedScale fp8ScaleOf(String block) {
+    return fp8Scales.computeIfAbsent(block, _ -> new Fp8Codes.SharedScale());
   }
 
   Value input(Value input) {

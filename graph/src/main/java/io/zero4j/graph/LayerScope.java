@@ -1,6 +1,7 @@
 package io.zero4j.graph;
 
 import io.zero4j.graph.node.LoraAdapter;
+import io.zero4j.graph.op.Nf4;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.host.Counted;
 import io.zero4j.sharding.Initializer;
@@ -86,7 +87,15 @@ record LayerScope(
     if (lora == null || lora.trained.test(path(layer))) {
       return declare(fresh);
     }
-    Parameter weight = lora.quantized ? declared.quantized(fresh.frozen()) : declare(fresh);
+    Parameter weight =
+        switch (lora.base) {
+          case EXACT -> declare(fresh);
+          case NF4 -> declared.quantized(fresh.frozen(), Nf4::encode);
+          case FP8 ->
+              block.isEmpty()
+                  ? declare(fresh)
+                  : declared.quantized(fresh.frozen(), declared.fp8ScaleOf(block)::encode);
+        };
     if (lora.adapted.test(path(layer))) {
       String down = path(layer) + ".lora_A.weight";
       Initializer kaiming = uniform(Counted.key(declared.seed, down), 1 / Math.sqrt(inputs));

@@ -1,6 +1,7 @@
 package io.zero4j.graph;
 
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Internal;
 import java.util.function.Predicate;
 
 /**
@@ -12,11 +13,18 @@ import java.util.function.Predicate;
 public final class Lora {
   private static final int MOST_RANK = 1 << 16;
 
+  /** How the weights of frozen linear layers are kept. */
+  enum Base {
+    EXACT,
+    NF4,
+    FP8
+  }
+
   final int rank;
   final double dropout;
   final Predicate<String> adapted;
   final Predicate<String> trained;
-  final boolean quantized;
+  final Base base;
 
   private final double alpha;
   private final boolean rankStabilized;
@@ -28,7 +36,7 @@ public final class Lora {
       double dropout,
       Predicate<String> adapted,
       Predicate<String> trained,
-      boolean quantized) {
+      Base base) {
     if (rank < 1 || rank > MOST_RANK || !Float.isFinite((float) alpha) || alpha <= 0) {
       throw new BadInputException(
           "LoRA cannot have the rank %d and alpha %s: use a rank from 1 to %d, and an alpha above 0"
@@ -40,32 +48,32 @@ public final class Lora {
     this.dropout = dropout;
     this.adapted = adapted;
     this.trained = trained;
-    this.quantized = quantized;
+    this.base = base;
   }
 
   /** Adapters on every linear layer, without dropout. */
   public static Lora of(int rank, double alpha) {
-    return new Lora(rank, alpha, false, 0, _ -> true, _ -> false, false);
+    return new Lora(rank, alpha, false, 0, _ -> true, _ -> false, Base.EXACT);
   }
 
   /** Scaled by {@code alpha / sqrt(rank)} instead. */
   public Lora rankStabilized() {
-    return new Lora(rank, alpha, true, dropout, adapted, trained, quantized);
+    return new Lora(rank, alpha, true, dropout, adapted, trained, base);
   }
 
   /** With dropout of the adapters' input. Layers that are stacked into one GEMM share a mask. */
   public Lora withDropout(double rate) {
-    return new Lora(rank, alpha, rankStabilized, rate, adapted, trained, quantized);
+    return new Lora(rank, alpha, rankStabilized, rate, adapted, trained, base);
   }
 
   /** Only on the linear layers whose full names pass. */
   public Lora on(Predicate<String> layers) {
-    return new Lora(rank, alpha, rankStabilized, dropout, layers, trained, quantized);
+    return new Lora(rank, alpha, rankStabilized, dropout, layers, trained, base);
   }
 
   /** The layers whose full names pass are trained whole, and get no adapter. */
   public Lora training(Predicate<String> layers) {
-    return new Lora(rank, alpha, rankStabilized, dropout, adapted, layers, quantized);
+    return new Lora(rank, alpha, rankStabilized, dropout, adapted, layers, base);
   }
 
   /**
@@ -73,7 +81,13 @@ public final class Lora {
    * They can then be neither read nor written.
    */
   public Lora overNf4() {
-    return new Lora(rank, alpha, rankStabilized, dropout, adapted, trained, true);
+    return new Lora(rank, alpha, rankStabilized, dropout, adapted, trained, Base.NF4);
+  }
+
+  /** The weights of the blocks' frozen linear layers are kept in FP8, for a run that is in it. */
+  @Internal
+  public Lora overFp8() {
+    return new Lora(rank, alpha, rankStabilized, dropout, adapted, trained, Base.FP8);
   }
 
   /** What {@code B A x} is multiplied by. */

@@ -5,6 +5,7 @@ import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
 import java.util.Optional;
 import java.util.OptionalDouble;
+import java.util.function.UnaryOperator;
 
 /**
  * What a job decides about a model, beside its {@code config.json}.
@@ -14,7 +15,7 @@ import java.util.OptionalDouble;
  * @param frozen the parameters that are not trained
  * @param undecayed the parameters that have no weight decay
  * @param lora adapters to train, over a base that is then frozen
- * @param nf4 whether that base is kept in 4 bits
+ * @param storage says of adapters how that base is kept
  */
 public record ModelOptions(
     long seed,
@@ -22,11 +23,11 @@ public record ModelOptions(
     NamePatterns frozen,
     NamePatterns undecayed,
     Optional<Lora> lora,
-    boolean nf4) {
+    UnaryOperator<Lora> storage) {
   /** Without adapters. */
   public ModelOptions(
       long seed, OptionalDouble dropout, NamePatterns frozen, NamePatterns undecayed) {
-    this(seed, dropout, frozen, undecayed, Optional.empty(), false);
+    this(seed, dropout, frozen, undecayed, Optional.empty(), UnaryOperator.identity());
   }
 
   /** The model as its config has it, with everything trained alike. */
@@ -37,12 +38,12 @@ public record ModelOptions(
   /** These, with adapters. */
   public ModelOptions with(Lora adapters) {
     return new ModelOptions(
-        seed, dropout, frozen, undecayed, Optional.of(nf4 ? adapters.overNf4() : adapters), nf4);
+        seed, dropout, frozen, undecayed, Optional.of(storage.apply(adapters)), storage);
   }
 
-  /** These, for a base that is kept in 4 bits under any adapters. */
-  public ModelOptions overNf4() {
-    return new ModelOptions(seed, dropout, frozen, undecayed, lora.map(Lora::overNf4), true);
+  /** These, for a base that is kept under any adapters as, say, {@link Lora#overNf4} says. */
+  public ModelOptions storing(UnaryOperator<Lora> base) {
+    return new ModelOptions(seed, dropout, frozen, undecayed, lora.map(base), base);
   }
 
   Parameter treat(Parameter parameter) {

@@ -13,6 +13,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalDouble;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -56,7 +57,7 @@ class ProgramTest {
             NamePatterns.NONE,
             NamePatterns.NONE,
             Optional.of(Lora.of(16, 32)),
-            false);
+            UnaryOperator.identity());
     LanguageModel model = Models.fromPreset("llama-8b", options);
     assertThat(
             model.parameters().stream()

@@ -11,6 +11,7 @@ import java.util.OptionalLong;
  * @param hiddenSize of the model, which sizes {@code "auto"} buckets
  * @param unusedModelKeys the keys of its {@code config.json} that the model does not read
  * @param bf16 whether it is a GPU with bf16 arithmetic
+ * @param fp8 whether it is one with FP8 GEMMs
  */
 public record Context(
     int ranks,
@@ -18,7 +19,8 @@ public record Context(
     OptionalLong hiddenSize,
     List<String> unusedModelKeys,
     Use use,
-    boolean bf16) {
+    boolean bf16,
+    boolean fp8) {
   /** Who reads the config. */
   public enum Use {
     /** The trainer, which needs a model, data, steps, batch sizes and an optimizer. */
@@ -45,7 +47,8 @@ public record Context(
         hiddenSize,
         List.of(),
         use,
-        gpu && GpuBackend.find().map(GpuBackend::hasBf16).orElse(true));
+        gpu && GpuBackend.find().map(GpuBackend::hasBf16).orElse(true),
+        gpu && GpuBackend.find().map(GpuBackend::hasFp8).orElse(true));
   }
 
   public static Context job(int ranks, boolean gpu, long hiddenSize) {
@@ -61,7 +64,7 @@ public record Context(
   }
 
   public Context withUnusedModelKeys(List<String> keys) {
-    return new Context(ranks, gpu, hiddenSize, keys, use, bf16);
+    return new Context(ranks, gpu, hiddenSize, keys, use, bf16, fp8);
   }
 
   boolean isLibrary() {

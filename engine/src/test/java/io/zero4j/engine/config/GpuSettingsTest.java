@@ -21,7 +21,8 @@ class GpuSettingsTest {
     return config
         .build()
         .resolve(
-            new Context(2, true, OptionalLong.empty(), List.of(), Context.Use.LIBRARY, hasBf16));
+            new Context(
+                2, true, OptionalLong.empty(), List.of(), Context.Use.LIBRARY, hasBf16, false));
   }
 
   @Test

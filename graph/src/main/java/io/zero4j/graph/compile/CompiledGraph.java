@@ -70,8 +70,9 @@ public final class CompiledGraph {
     trace
         .allocations()
         .forEach(allocation -> buffers.add(place.apply(buffers.size(), allocation.bytes())));
+    Fp8Cache cache = new Fp8Cache(graph);
     return batch -> {
-      try (Dispatcher dispatcher = new Dispatcher(batch, buffers, trace.leases())) {
+      try (Dispatcher dispatcher = new Dispatcher(batch, buffers, trace.leases(), cache)) {
         return walk(dispatcher, input);
       }
     };

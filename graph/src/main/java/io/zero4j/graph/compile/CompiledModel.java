@@ -3,6 +3,7 @@ package io.zero4j.graph.compile;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Units;
 import io.zero4j.graph.rewrite.ActivationCheckpointing;
+import io.zero4j.graph.rewrite.Fp8Rewrite;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
@@ -23,7 +24,12 @@ public final class CompiledModel {
    * @param batch the samples in a micro-batch
    * @param recompute whether a block keeps only its input, and runs again in backward
    */
-  public record Options(DataType type, int batch, boolean recompute) {}
+  public record Options(DataType type, int batch, boolean recompute, Fp8Mode fp8) {
+    /** Without FP8. */
+    public Options(DataType type, int batch, boolean recompute) {
+      this(type, batch, recompute, Fp8Mode.OFF);
+    }
+  }
 
   private final Units units;
   private final DataType type;
@@ -40,7 +46,11 @@ public final class CompiledModel {
    * @param outputs graphs that {@link #inference} must have room and inputs for
    */
   public CompiledModel(
-      Dag loss, List<Dag> outputs, Units units, Options options, MemoryArena arena) {
+      Dag described, List<Dag> outputs, Units units, Options options, MemoryArena arena) {
+    Dag loss =
+        options.fp8 == Fp8Mode.OFF
+            ? described
+            : Fp8Rewrite.apply(described, units, options.fp8 == Fp8Mode.CACHED_WEIGHTS, arena);
     this.units = units;
     type = options.type;
     layout =

@@ -16,6 +16,7 @@ import io.zero4j.sharding.schedule.Lane;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,11 +29,13 @@ final class Dispatcher implements Emitter, AutoCloseable {
   private final MicroBatch batch;
   private final Iterator<Buffer> buffers;
   private final Iterator<Trace.LeaseKind> leases;
+  private final Predicate<Op> redundant;
   private @Nullable Lease lease;
 
   /** Takes a buffer of bytes for each allocation, and a kind for each visit. */
-  Dispatcher(MicroBatch batch, List<Buffer> buffers, List<Trace.LeaseKind> leases) {
+  Dispatcher(MicroBatch batch, List<Buffer> buffers, List<Trace.LeaseKind> leases, Fp8Cache cache) {
     this.batch = batch;
+    this.redundant = cache.redundant(batch.followsInStep());
     this.buffers = buffers.iterator();
     this.leases = leases.iterator();
   }
@@ -55,7 +58,9 @@ final class Dispatcher implements Emitter, AutoCloseable {
 
   @Override
   public void launch(Value owner, Lane lane, Op op) {
-    if (isDead(op) || (op instanceof Copy(Buffer from, Buffer to) && from.equals(to))) {
+    if (isDead(op)
+        || (op instanceof Copy(Buffer from, Buffer to) && from.equals(to))
+        || redundant.test(op)) {
       return;
     }
     if (lane == Lane.ASIDE) {

@@ -114,11 +114,11 @@ public record Linear(List<Parameter> weights, List<Parameter> biases, boolean tr
     return matrix.slice(0, inputs() * outputs());
   }
 
-  private long inputs() {
+  long inputs() {
     return weights.getFirst().shape().get(transposed ? 0 : 1);
   }
 
-  private long outputs() {
+  long outputs() {
     long outputs = 0;
     for (Parameter weight : weights) {
       outputs += weight.shape().get(transposed ? 1 : 0);

@@ -33,13 +33,17 @@ public record Norm(Gain gain, @Nullable Parameter bias, float epsilon) implement
 
   @Override
   public void backward(BackwardContext context) {
+    backward(
+        context, context.outputGradient(), context.rematerializedOutput(), context.accumulator(0));
+  }
+
+  /** Also for a node that has fused this one, and has its input as the first. */
+  void backward(
+      BackwardContext context, Buffer incoming, Buffer output, BackwardContext.Accumulator sum) {
     NormBackward.Sums sums =
         NormBackward.Sums.allocate(
             Shapes.floats(context), rows(context), Math.toIntExact(gain.weight().elements()));
-    BackwardContext.Accumulator sum = context.accumulator(0);
-    NormForward forward = op(context, context.rematerializedOutput());
-    context.launch(
-        new NormBackward(forward, context.outputGradient(), sum.buffer(), sum.adds(), sums));
+    context.launch(new NormBackward(op(context, output), incoming, sum.buffer(), sum.adds(), sums));
     // On a residual stream that is the gradient of the bias which ends this norm's branch.
     Buffer residual = sum.earlier();
     if (residual != null) {
@@ -51,7 +55,7 @@ public record Norm(Gain gain, @Nullable Parameter bias, float epsilon) implement
     }
   }
 
-  private NormForward op(NodeContext context, Buffer output) {
+  NormForward op(NodeContext context, Buffer output) {
     Buffer statistics = context.saved("statistics", DataType.FP32, 2 * rows(context));
     return new NormForward(
         context.input(0),

@@ -5,6 +5,7 @@ import io.zero4j.graph.ForwardContext;
 import io.zero4j.graph.Node;
 import io.zero4j.graph.NodeContext;
 import io.zero4j.graph.Shape;
+import io.zero4j.graph.op.Fp8Codes;
 import io.zero4j.graph.op.Nf4Decode;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.Parameter;
@@ -12,7 +13,8 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * A frozen linear layer whose weights are kept in 4 bits. Each rule decodes them for its one GEMM.
+ * A frozen linear layer whose weights are kept in 4 or 8 bits. Each rule decodes them for its one
+ * GEMM.
  *
  * @param codes one for each of the base's weights, which only give their shapes
  */
@@ -53,7 +55,12 @@ public record QuantizedLinear(Linear base, List<Parameter> codes) implements Nod
     long first = 0;
     for (int i = 0; i < codes.size(); i++) {
       long elements = weights.get(i).elements();
-      context.launch(new Nf4Decode(context.weights(codes.get(i)), all.slice(first, elements)));
+      Buffer stored = context.weights(codes.get(i));
+      Buffer part = all.slice(first, elements);
+      context.launch(
+          codes.get(i).initializer() instanceof Fp8Codes fp8
+              ? new Fp8Codes.Decode(fp8.scale(), stored, part)
+              : new Nf4Decode(stored, part));
       first += elements;
     }
     return all;

@@ -61,20 +61,34 @@ public record NormForward(
     int width = width();
     float[] gains = scratch.floats(0, width);
     float[] biases = scratch.floats(1, width);
-    float[] x = scratch.floats(2, width);
-    float[] moments = scratch.floats(3, 2);
     gain.read(0, gains, 0, width);
     readBiases(biases);
     for (long row = firstRow; row < endRow; row++) {
-      input.read(row * width, x, 0, width);
-      moments[0] = mean(x);
-      center(x, moments[0], width);
-      moments[1] = (float) (1 / Math.sqrt(Simd.dot(x, 0, x, 0, width) / width + epsilon));
-      Simd.scale(x, 0, width, moments[1]);
-      applyWeights(x, gains, biases, width);
-      output.write(row * width, x, 0, width);
-      statistics.write(2 * row, moments, 0, 2);
+      output.write(row * width, row(row, gains, biases, scratch), 0, width);
     }
+  }
+
+  /** Writes a row's statistics, and returns its output in a scratch array. */
+  float[] row(long row, Scratch scratch) {
+    float[] gains = scratch.floats(0, width());
+    float[] biases = scratch.floats(1, width());
+    gain.read(0, gains, 0, width());
+    readBiases(biases);
+    return row(row, gains, biases, scratch);
+  }
+
+  private float[] row(long row, float[] gains, float[] biases, Scratch scratch) {
+    int width = width();
+    float[] x = scratch.floats(2, width);
+    float[] moments = scratch.floats(3, 2);
+    input.read(row * width, x, 0, width);
+    moments[0] = mean(x);
+    center(x, moments[0], width);
+    moments[1] = (float) (1 / Math.sqrt(Simd.dot(x, 0, x, 0, width) / width + epsilon));
+    Simd.scale(x, 0, width, moments[1]);
+    applyWeights(x, gains, biases, width);
+    statistics.write(2 * row, moments, 0, 2);
+    return x;
   }
 
   void readBiases(float[] biases) {

@@ -34,25 +34,31 @@ public record SwigluBackward(SwigluForward forward, Buffer outputGradient) imple
 
   private void runRows(long first, long end, Scratch scratch) {
     int width = forward.width();
-    float linear = forward.gelu() ? GeluForward.LINEAR : 1;
-    float cubic = forward.gelu() ? GeluForward.CUBIC : 0;
     float[] x = scratch.floats(0, width);
     float[] y = scratch.floats(1, width);
-    float[] gates = scratch.floats(2, width);
+    float[] outputs = scratch.floats(2, width);
     float[] slopes = scratch.floats(3, width);
     for (long row = first; row < end; row++) {
-      forward.read(row, x, y, gates);
-      outputGradient.read(row * width, slopes, 0, width);
-      for (int i = 0; i < width; i++) {
-        float gate = gates[i];
-        float silu = x[i] * gate;
-        gates[i] = silu * y[i];
-        x[i] = slopes[i] * y[i] * (gate + silu * (1 - gate) * (linear + 3 * cubic * x[i] * x[i]));
-        y[i] = slopes[i] * silu;
-      }
-      forward.output().write(row * width, gates, 0, width);
+      row(row, x, y, outputs, slopes);
+      forward.output().write(row * width, outputs, 0, width);
       forward.input().write(2 * row * width, x, 0, width);
       forward.input().write((2 * row + 1) * width, y, 0, width);
+    }
+  }
+
+  /** Leaves the gradients of a row's halves in {@code x} and {@code y}, beside its output. */
+  void row(long row, float[] x, float[] y, float[] outputs, float[] slopes) {
+    int width = forward.width();
+    float linear = forward.gelu() ? GeluForward.LINEAR : 1;
+    float cubic = forward.gelu() ? GeluForward.CUBIC : 0;
+    forward.read(row, x, y, outputs);
+    outputGradient.read(row * width, slopes, 0, width);
+    for (int i = 0; i < width; i++) {
+      float gate = outputs[i];
+      float silu = x[i] * gate;
+      outputs[i] = silu * y[i];
+      x[i] = slopes[i] * y[i] * (gate + silu * (1 - gate) * (linear + 3 * cubic * x[i] * x[i]));
+      y[i] = slopes[i] * silu;
     }
   }
 

@@ -1,6 +1,7 @@
 package io.zero4j.graph.op;
 
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Scratch;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.KernelOp;
@@ -38,16 +39,21 @@ public record SwigluForward(Buffer input, int width, boolean gelu, Buffer output
         rows(),
         ROWS_PER_TASK,
         (first, end, scratch) -> {
-          float[] x = scratch.floats(0, width);
-          float[] y = scratch.floats(1, width);
-          float[] gates = scratch.floats(2, width);
           for (long row = first; row < end; row++) {
-            read(row, x, y, gates);
-            GeluForward.multiply(x, gates, width);
-            GeluForward.multiply(x, y, width);
-            output.write(row * width, x, 0, width);
+            output.write(row * width, row(row, scratch), 0, width);
           }
         });
+  }
+
+  /** A row of the output, in a scratch array. */
+  float[] row(long row, Scratch scratch) {
+    float[] x = scratch.floats(0, width);
+    float[] y = scratch.floats(1, width);
+    float[] gates = scratch.floats(2, width);
+    read(row, x, y, gates);
+    GeluForward.multiply(x, gates, width);
+    GeluForward.multiply(x, y, width);
+    return x;
   }
 
   /** Reads a row's halves, and makes the gate of the first. */

@@ -18,6 +18,9 @@ import java.util.stream.Stream;
  * become one GEMM down and one up, and the base GEMM adds their output as it would a residual.
  */
 final class LoraRewrite implements Rewriter.Rule {
+  /** What the name of the GEMM down ends with. */
+  static final String DOWN = "lora_A";
+
   @Override
   public Value apply(Value value, Rewriter graph) {
     if (!(value.node() instanceof Linear base)) {
@@ -56,7 +59,7 @@ final class LoraRewrite implements Rewriter.Rule {
               value.part(
                   "lora_B",
                   new LoraUp(parts, value.shape().width()),
-                  before(value.part("lora_A", down, List.of(dropped)), addend)));
+                  before(value.part(DOWN, down, List.of(dropped)), addend)));
     }
     return value.with(base, before(input, addend));
   }

@@ -59,6 +59,9 @@ public interface GpuBackend {
   /** False if a visible GPU is older than Ampere, and so has no bf16 arithmetic. */
   boolean hasBf16();
 
+  /** False if a visible GPU is older than Ada, and so has no FP8 GEMMs. */
+  boolean hasFp8();
+
   /** The driver and each library, found or not. Never throws. */
   List<Component> inspect();
 

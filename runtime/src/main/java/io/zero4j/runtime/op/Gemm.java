@@ -5,7 +5,8 @@ import io.zero4j.runtime.host.Workers;
 import org.jspecify.annotations.Nullable;
 
 /**
- * {@code result = left * right + bias + addend}, summed in fp32. All operands have one type.
+ * {@code result = left * right + bias + addend}, summed in fp32. All operands have one type, but
+ * for two factors in FP8: those are both stored along the axis that is summed over.
  *
  * @param result row-major, {@code left.rows()} by {@code right.columns()}
  * @param bias one value for each column
@@ -14,9 +15,15 @@ import org.jspecify.annotations.Nullable;
 public record Gemm(
     Matrix left, Matrix right, Buffer result, @Nullable Buffer bias, @Nullable Buffer addend)
     implements HostOp {
+  public static final String FP8_NAME = "Fp8Gemm";
+
   public Gemm {
     if (left.columns() != right.rows() || result.elements() != left.rows() * right.columns()) {
       throw new IllegalArgumentException(left + " times " + right + " is not " + result);
+    }
+    if ((left.fp8() == null) != (right.fp8() == null)
+        || (left.fp8() != null && (left.transposed() || !right.transposed()))) {
+      throw new IllegalArgumentException("no FP8 GEMM takes " + left + " and " + right);
     }
   }
 
@@ -25,8 +32,14 @@ public record Gemm(
   }
 
   @Override
+  public String name() {
+    return left.fp8() == null ? "Gemm" : FP8_NAME;
+  }
+
+  @Override
   public void declare(Accesses accesses) {
-    accesses.reads(left.buffer(), right.buffer(), bias, addend).writes(result);
+    accesses.reads(left.buffer(), left.scale(), right.buffer(), right.scale(), bias, addend);
+    accesses.writes(result);
   }
 
   @Override

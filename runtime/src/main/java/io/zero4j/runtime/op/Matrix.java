@@ -1,15 +1,26 @@
 package io.zero4j.runtime.op;
 
 import io.zero4j.runtime.Buffer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A dense row-major matrix of {@code rows} by {@code columns}, or the transpose of one so stored.
+ *
+ * @param fp8 how to read the buffer, if it holds bytes
  */
-public record Matrix(Buffer buffer, long rows, long columns, boolean transposed) {
+public record Matrix(
+    Buffer buffer, long rows, long columns, boolean transposed, @Nullable Scaled fp8) {
+  /** Codes in a format, whose values are multiplied by one fp32 on the device. */
+  public record Scaled(Fp8Format format, Buffer scale) {}
+
   public Matrix {
     if (buffer.elements() != rows * columns) {
       throw new IllegalArgumentException(buffer + " is not " + rows + " by " + columns);
     }
+  }
+
+  public Matrix(Buffer buffer, long rows, long columns, boolean transposed) {
+    this(buffer, rows, columns, transposed, null);
   }
 
   /** The buffer in rows of {@code columns}. */
@@ -18,7 +29,17 @@ public record Matrix(Buffer buffer, long rows, long columns, boolean transposed)
   }
 
   public Matrix transpose() {
-    return new Matrix(buffer, columns, rows, !transposed);
+    return new Matrix(buffer, columns, rows, !transposed, fp8);
+  }
+
+  /** The same bytes, read as FP8. */
+  public Matrix inFp8(Fp8Format format, Buffer scale) {
+    return new Matrix(buffer, rows, columns, transposed, new Scaled(format, scale));
+  }
+
+  /** Null unless it is in FP8. */
+  public @Nullable Buffer scale() {
+    return fp8 == null ? null : fp8.scale;
   }
 
   /** The elements between the starts of two stored rows. */

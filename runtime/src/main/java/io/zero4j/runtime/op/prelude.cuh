@@ -119,6 +119,40 @@ template <class V, class F> INLINE V block_reduce(V x, F combine, V identity) {
   return warp_reduce(threadIdx.x % 32 < blockDim.x / 32 ? of_warp[threadIdx.x % 32] : identity, combine);
 }
 
+// Fp8Format's rounding of four values, the first in the lowest byte. It needs sm_89 or later.
+template <bool e5m2> INLINE unsigned to_fp8(float a, float b, float c, float d) {
+  unsigned short low, high;
+  if constexpr (e5m2) {
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(low) : "f"(b), "f"(a));
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(high) : "f"(d), "f"(c));
+  } else {
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(low) : "f"(b), "f"(a));
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(high) : "f"(d), "f"(c));
+  }
+  return low | (unsigned)high << 16;
+}
+
+// A magnitude as an integer, which orders infinity and NaN above all numbers.
+INLINE unsigned magnitude_bits(float x) { return __float_as_uint(x) & 0x7fffffff; }
+
+// Fp8Format.scaleFor, of the largest magnitude_bits.
+template <bool e5m2> INLINE float fp8_scale(unsigned maximum) {
+  constexpr int STEP = e5m2 ? 4 : 1;
+  int least = max((int)((maximum + 0x1fffff) >> 23) - (e5m2 ? 15 : 8), 64);
+  return __int_as_float(maximum >= 0x7f800000 ? 0x7fc00000 : (least + STEP - 1) / STEP * STEP << 23);
+}
+
+template <int N> INLINE void from_e4m3(float (&values)[N], uint2 codes, float scale) {
+#pragma unroll
+  for (int i = 0; i < N; i += 2) {
+    unsigned halves;
+    unsigned short pair = (i < 4 ? codes.x : codes.y) >> (8 * (i % 4));
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
+    values[i] = unpack(fp16(), halves, 0) * scale;
+    values[i + 1] = unpack(fp16(), halves, 1) * scale;
+  }
+}
+
 // Counted.bits: value number `index` of the SplitMix64 generator seeded with `key`.
 INLINE unsigned long long counted_bits(unsigned long long key, unsigned long long index) {
   unsigned long long z = key + (index + 1) * 0x9e3779b97f4a7c15ULL;

@@ -18,6 +18,11 @@ public interface MicroBatch {
   /** A backward lease with gradients alone, which needs no gather. */
   Lease gradients(Unit unit);
 
+  /** Whether an earlier micro-batch of the same step has run, and so has seen the same weights. */
+  default boolean followsInStep() {
+    return false;
+  }
+
   /** Queues an op on the compute lane. */
   void launch(Op op);
 

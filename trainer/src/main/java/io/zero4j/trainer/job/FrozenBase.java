@@ -1,5 +1,6 @@
 package io.zero4j.trainer.job;
 
+import io.zero4j.graph.op.Fp8Codes;
 import io.zero4j.graph.op.Nf4;
 import io.zero4j.models.lora.Adapter;
 import io.zero4j.runtime.device.Site;
@@ -62,6 +63,8 @@ final class FrozenBase {
     Initializer exact = parameter.initializer();
     if (exact instanceof Nf4 codes) {
       high.update("nf4".getBytes(StandardCharsets.UTF_8));
+      exact = codes.source();
+    } else if (exact instanceof Fp8Codes codes) {
       exact = codes.source();
     }
     float[] values = new float[0];

@@ -3,6 +3,7 @@ package io.zero4j.trainer.job;
 import com.fasterxml.jackson.databind.JsonNode;
 import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.LoraKeys;
+import io.zero4j.graph.Lora;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.Models;
@@ -36,7 +37,7 @@ record JobModel(LanguageModel model, Optional<Adapter> adapter) {
     ModelOptions plain =
         new ModelOptions(options.seed(), options.dropout(), NamePatterns.NONE, NamePatterns.NONE);
     Adapter.Base base = Adapter.Base.of(load(section.source(), plain), folderOf(job));
-    ModelOptions adapted = job.quantizesBase() ? options.overNf4() : options;
+    ModelOptions adapted = job.quantizesBase() ? options.storing(Lora::overNf4) : options;
     Adapter adapter =
         switch (job.adapter().orElseThrow()) {
           case LoraKeys.Saved(Path folder) -> Adapter.read(base, folder, adapted);

@@ -38,6 +38,9 @@ record Work(Kind kind, long bytes, long flops, Optional<Call> call) {
     }
   }
 
+  /** Of a block's GEMMs on an H200. FP8 work counts as the bf16 work that takes as long. */
+  private static final double FP8_SPEEDUP = 1.75;
+
   private static final Map<String, Kind> BY_STREAM =
       Map.of(
           Lane.COPY_IN.toString(), Kind.COPY_IN,
@@ -65,6 +68,9 @@ record Work(Kind kind, long bytes, long flops, Optional<Call> call) {
   }
 
   static Work of(String stream, String name, long bytes, long flops) {
+    if (name.equals(Gemm.FP8_NAME)) {
+      return new Work(Kind.MATRIX, bytes, Math.round(flops / FP8_SPEEDUP), Optional.empty());
+    }
     Kind kind = BY_STREAM.getOrDefault(stream, BY_NAME.getOrDefault(name, Kind.ELEMENTWISE));
     return new Work(kind, bytes, flops, Optional.empty());
   }

@@ -1,0 +1,77 @@
+package io.zero4j.graph.node;
+
+import io.zero4j.graph.ForwardContext;
+import io.zero4j.graph.NodeContext;
+import io.zero4j.graph.op.Fp8Cast;
+import io.zero4j.graph.op.Fp8Codes;
+import io.zero4j.graph.op.Fp8Source;
+import io.zero4j.graph.op.Fp8Tensor;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Fp8Format;
+import io.zero4j.runtime.op.Matrix;
+import io.zero4j.sharding.Parameter;
+import java.util.List;
+import java.util.function.LongFunction;
+
+/** Where an {@link Fp8Linear} gets its weights in FP8. */
+public sealed interface Fp8Weights {
+  /** What the engine holds of them. */
+  List<Parameter> stack();
+
+  /** The stacked matrix of this {@code width}, or a transposed copy of it. */
+  Matrix matrix(NodeContext context, int width, boolean transposed);
+
+  /** Cast anew for each GEMM, which keeps nothing. */
+  record CastAtUse(List<Parameter> stack, Buffer guess) implements Fp8Weights {
+    @Override
+    public Matrix matrix(NodeContext context, int width, boolean transposed) {
+      Buffer exact = context.weights(stack);
+      Fp8Tensor empty =
+          new Fp8Tensor(
+              Fp8Format.E4M3, exact.elements() / width, width, context.scratch(DataType.FP32, 1));
+      LongFunction<Buffer> bytes = Fp8Linear.bytes(context);
+      Fp8Tensor cast = transposed ? empty.withColumns(bytes) : empty.withRows(bytes);
+      Fp8Linear.cast(context, new Fp8Source.Plain(exact), cast, guess);
+      return transposed ? cast.transposed() : cast.matrix();
+    }
+  }
+
+  /**
+   * Both layouts in lasting memory. Every forward rule asks for the {@link Fp8Cast} that fills
+   * them, and {@code Fp8Cache} lets the first of a step through.
+   */
+  record Cached(List<Parameter> stack, Fp8Tensor copies, Buffer guess) implements Fp8Weights {
+    @Override
+    public Matrix matrix(NodeContext context, int width, boolean transposed) {
+      if (context instanceof ForwardContext) {
+        Fp8Linear.cast(context, new Fp8Source.Plain(context.weights(stack)), copies, guess);
+      }
+      return transposed ? copies.transposed() : copies.matrix();
+    }
+  }
+
+  /** A frozen base that the engine holds in FP8. */
+  record Stored(List<Parameter> stack, Fp8Codes.SharedScale scale) implements Fp8Weights {
+    @Override
+    public Matrix matrix(NodeContext context, int width, boolean transposed) {
+      Buffer onDevice =
+          context.shared(
+              scale,
+              () -> {
+                Buffer into = context.scratch(DataType.FP32, 1);
+                context.launch(new Fp8Codes.SetScale(scale, into));
+                return into;
+              });
+      Buffer codes = context.weights(stack).as(DataType.UINT8);
+      Fp8Tensor empty = new Fp8Tensor(Fp8Format.E4M3, codes.elements() / width, width, onDevice);
+      Fp8Tensor stored = empty.withRows(_ -> codes);
+      if (!transposed) {
+        return stored.matrix();
+      }
+      Fp8Tensor turned = empty.withColumns(Fp8Linear.bytes(context));
+      context.launch(new Fp8Cast(new Fp8Source.Codes(stored), turned, null));
+      return turned.transposed();
+    }
+  }
+}

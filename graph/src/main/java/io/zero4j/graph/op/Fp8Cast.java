@@ -1,0 +1,125 @@
+package io.zero4j.graph.op;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.Fp8Format;
+import io.zero4j.runtime.op.Kernel;
+import io.zero4j.runtime.op.KernelOp;
+import io.zero4j.runtime.op.Launch;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes a tensor's values and rounds them to FP8, scaled by their current maximum.
+ *
+ * <p>The maximum is known only after all values are, which would take two passes. But a scale is a
+ * power of two, and so is usually the one that this cast had the last time. The kernel casts with
+ * that guess while it finds the maximum, and a second launch ends at once unless the guess was
+ * wrong. The result never depends on the guess.
+ *
+ * @param search null to take the scale that the target holds already
+ */
+public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search search)
+    implements KernelOp {
+  /** Two rounds of the blocks that a large GPU holds at once. */
+  private static final int MOST_BLOCKS = 1056;
+
+  private static final int THREADS = 256;
+  private static final int TILE = 128;
+  private static final int ROWS_PER_TASK = 64;
+
+  /**
+   * The memory for finding a scale.
+   *
+   * @param guess one fp32 that nothing else uses between two runs of this cast
+   * @param maxima {@link #WORDS} of INT32
+   */
+  public record Search(Buffer guess, Buffer maxima) {
+    public static final int WORDS = MOST_BLOCKS + 1;
+  }
+
+  /** In the kernel's order. */
+  private enum Stage {
+    GUESS,
+    CHECK,
+    KNOWN
+  }
+
+  @Override
+  public String name() {
+    return "Fp8Cast" + source.getClass().getSimpleName();
+  }
+
+  @Override
+  public void declare(Accesses accesses) {
+    source.declare(accesses);
+    accesses.writes(target.byRows(), target.byColumns());
+    if (search == null) {
+      accesses.reads(target.scale());
+    } else {
+      accesses.writes(target.scale()).scratch(search.guess, search.maxima);
+    }
+  }
+
+  @Override
+  public void run(Workers workers) {
+    int width = target.width();
+    if (search != null) {
+      AtomicInteger largest = new AtomicInteger();
+      workers.ranges(
+          target.rows(),
+          ROWS_PER_TASK,
+          (first, end, scratch) -> {
+            for (long row = first; row < end; row++) {
+              float maximum = Fp8Format.maximum(source.row(row, width, scratch), 0, width);
+              largest.accumulateAndGet(Float.floatToRawIntBits(maximum), Math::max);
+            }
+          });
+      float[] scale = {target.format().scaleFor(Float.intBitsToFloat(largest.get()))};
+      target.scale().write(0, scale, 0, 1);
+    }
+    workers.ranges(
+        target.rows(),
+        ROWS_PER_TASK,
+        (first, end, scratch) -> {
+          for (long row = first; row < end; row++) {
+            target.write(row, source.row(row, width, scratch));
+          }
+        });
+  }
+
+  @Override
+  public List<Launch> launches() {
+    return search == null
+        ? List.of(launch(Stage.KNOWN))
+        : List.of(launch(Stage.GUESS), launch(Stage.CHECK));
+  }
+
+  @SuppressWarnings("EnumOrdinal")
+  private Launch launch(Stage stage) {
+    Fp8Source.Form form = source.form(target.width());
+    long pieces =
+        source instanceof Fp8Source.Normalized
+            ? Math.ceilDiv(target.rows(), THREADS / Kernels.WARP)
+            : Math.ceilDiv(target.rows(), TILE) * Math.ceilDiv(form.width(), TILE);
+    List<@Nullable Object> arguments = new ArrayList<>();
+    arguments.addAll(List.of(stage.ordinal(), target.scale()));
+    arguments.add(search == null ? null : search.guess);
+    arguments.add(search == null ? null : search.maxima);
+    arguments.add(target.byRows());
+    arguments.add(target.byColumns());
+    arguments.add(target.rows());
+    arguments.addAll(form.arguments());
+    // Every block gets the same number of pieces, or nearly.
+    long blocks = Math.ceilDiv(pieces, Math.ceilDiv(pieces, MOST_BLOCKS));
+    return Kernel.of(Fp8Cast.class, "fp8.cu", "fp8_cast")
+        .with("SOURCE", form.macro())
+        .with("WIDTH", form.width())
+        .with("VARIANT", form.variant())
+        .with("E5M2", target.format() == Fp8Format.E5M2)
+        .launch(blocks, THREADS, arguments.toArray());
+  }
+}

@@ -1,0 +1,237 @@
+// Casts to FP8, fused with the work that makes the values. Fp8Cast tells how the scale is found.
+#include "prelude.cuh"
+
+#define PLAIN 0
+#define NORMALIZED 1
+#define GATED 2
+#define GATED_GRADIENT 3
+#define CODES 4
+
+#ifndef SOURCE
+#define SOURCE GATED_GRADIENT
+#define WIDTH 8192
+#define E5M2 1
+#define VARIANT 0
+#endif
+
+constexpr int THREADS = 256;
+constexpr int GUESS = 0, CHECK = 1, KNOWN = 2;
+
+struct Largest { INLINE unsigned operator()(unsigned a, unsigned b) const { return max(a, b); } };
+
+// `maxima` has a word for each block, and then the guess that they all used.
+struct Search {
+  int stage;
+  float *scale, *guess;
+  unsigned* maxima;
+
+  // Gives the factor for this launch's values, or false if the codes are right already.
+  INLINE bool begin(float& factor) const {
+    if (stage != CHECK) {
+      factor = 1 / (stage == GUESS ? *guess : *scale);
+      return true;
+    }
+    unsigned maximum = 0;
+    for (int i = threadIdx.x; i < gridDim.x; i += THREADS) maximum = max(maximum, maxima[i]);
+    float right = fp8_scale<E5M2>(block_reduce(maximum, Largest(), 0u));
+    if (thread_index() == 0) *scale = *guess = right;
+    factor = 1 / right;
+    return __float_as_uint(right) != maxima[gridDim.x];
+  }
+
+  INLINE void end(unsigned maximum) const {
+    if (stage != GUESS) return;
+    maximum = block_reduce(maximum, Largest(), 0u);
+    if (threadIdx.x == 0) maxima[blockIdx.x] = maximum;
+    if (thread_index() == 0) maxima[gridDim.x] = __float_as_uint(*guess);
+  }
+};
+
+template <bool e5m2> INLINE uint2 encode(const float (&x)[8], float factor, unsigned& maximum) {
+#pragma unroll
+  for (int i = 0; i < 8; i++) maximum = max(maximum, magnitude_bits(x[i]));
+  return {to_fp8<e5m2>(x[0] * factor, x[1] * factor, x[2] * factor, x[3] * factor),
+          to_fp8<e5m2>(x[4] * factor, x[5] * factor, x[6] * factor, x[7] * factor)};
+}
+
+#if SOURCE == NORMALIZED
+
+// A warp takes a row, and finds it in the cache after the first pass. VARIANT is a layer norm.
+KERNEL void __launch_bounds__(THREADS, 2)
+fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char* by_rows, unsigned char*,
+         long long rows, const bf16* __restrict__ input, const bf16* gain, const bf16* bias,
+         float* statistics, float epsilon) {
+  Search search{stage, scale, guess, maxima};
+  float factor;
+  if (!search.begin(factor)) return;
+  unsigned maximum = 0;
+  for (long long row = thread_index() / 32; row < rows; row += gridDim.x * (THREADS / 32)) {
+    auto each_pack = [&](auto use) {
+#pragma unroll 8
+      for (int start = 0; start < WIDTH; start += 256) {
+        int column = start + threadIdx.x % 32 * 8;
+        if (WIDTH % 256 != 0 && column >= WIDTH) continue;
+        Raw<bf16, 8> x;
+        x.fetch(input + row * WIDTH + column);
+        use(column, x);
+      }
+    };
+    float sum = 0, squares = 0;
+    if (VARIANT) {
+      each_pack([&](int, const Raw<bf16, 8>& x) {
+#pragma unroll
+        for (int i = 0; i < 8; i++) sum += x[i];
+      });
+    }
+    float mean = VARIANT ? warp_reduce(sum, Sum()) / WIDTH : 0;
+    each_pack([&](int, const Raw<bf16, 8>& x) {
+#pragma unroll
+      for (int i = 0; i < 8; i++) squares += (x[i] - mean) * (x[i] - mean);
+    });
+    float inverse = rsqrtf(warp_reduce(squares, Sum()) / WIDTH + epsilon);
+    if (threadIdx.x % 32 == 0) {
+      statistics[2 * row] = mean;
+      statistics[2 * row + 1] = inverse;
+    }
+    each_pack([&](int column, const Raw<bf16, 8>& x) {
+      float y[8], biases[8] = {};
+      load(y, gain + column);
+      if (VARIANT) load(biases, bias + column);
+#pragma unroll
+      for (int i = 0; i < 8; i++) y[i] = (x[i] - mean) * inverse * y[i] + biases[i];
+      *reinterpret_cast<uint2*>(by_rows + row * WIDTH + column) = encode<E5M2>(y, factor, maximum);
+    });
+  }
+  search.end(maximum);
+}
+
+#else
+
+// A thread takes 8 x 8 values, and transposes their codes in its registers. A warp is 8 threads across and 4 down, so
+// that both layouts are written in whole sectors, and a block is 2 warps across and 4 down.
+constexpr int TILE = 128;
+constexpr int TILES_ACROSS = (WIDTH + TILE - 1) / TILE;
+
+INLINE uint4 transposed(unsigned a, unsigned b, unsigned c, unsigned d) {
+  unsigned ab_low = __byte_perm(a, b, 0x5140), ab_high = __byte_perm(a, b, 0x7362);
+  unsigned cd_low = __byte_perm(c, d, 0x5140), cd_high = __byte_perm(c, d, 0x7362);
+  return {__byte_perm(ab_low, cd_low, 0x5410), __byte_perm(ab_low, cd_low, 0x7632),
+          __byte_perm(ab_high, cd_high, 0x5410), __byte_perm(ab_high, cd_high, 0x7632)};
+}
+
+struct Patch {
+  long long row, rows;
+  int column;
+
+  INLINE long long padded_rows() const { return (rows + 15) / 16 * 16; }
+
+  INLINE void write(uint2 (&codes)[8], unsigned char* by_rows, unsigned char* by_columns, int width) const {
+#pragma unroll
+    for (int k = 0; k < 8; k++) {
+      if (row + k >= rows) codes[k] = {0, 0};
+      else if (by_rows) *reinterpret_cast<uint2*>(by_rows + (row + k) * width + column) = codes[k];
+    }
+    if (!by_columns) return;
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+      auto word = [&](int k) { return half ? codes[k].y : codes[k].x; };
+      uint4 top = transposed(word(0), word(1), word(2), word(3));
+      uint4 bottom = transposed(word(4), word(5), word(6), word(7));
+      uint2 columns[4] = {{top.x, bottom.x}, {top.y, bottom.y}, {top.z, bottom.z}, {top.w, bottom.w}};
+#pragma unroll
+      for (int i = 0; i < 4; i++) {
+        *reinterpret_cast<uint2*>(by_columns + (column + 4 * half + i) * padded_rows() + row) = columns[i];
+      }
+    }
+  }
+};
+
+// As in swiglu.cu. VARIANT is GELU.
+constexpr float LINEAR = 1.5957691216057308f;
+constexpr float CUBIC = LINEAR * 0.044715f;
+INLINE float gate_of(float x) { return __fdividef(1, 1 + __expf(VARIANT ? -x * (LINEAR + CUBIC * x * x) : -x)); }
+
+// For a gated unit, WIDTH is that of its output. Its gradient is twice as wide, and comes with `output` by columns.
+KERNEL void __launch_bounds__(THREADS, SOURCE == GATED_GRADIENT ? 2 : SOURCE == GATED ? 3 : 4)
+fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char* by_rows, unsigned char* by_columns,
+         long long rows, const bf16* __restrict__ input
+#if SOURCE == GATED_GRADIENT
+         , const bf16* __restrict__ incoming, const float* output_scale, unsigned char* output
+#endif
+) {
+  Search search{stage, scale, guess, maxima};
+  float factor;
+  if (!search.begin(factor)) return;
+  unsigned maximum = 0;
+  int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
+  int tiles = (rows + TILE - 1) / TILE * TILES_ACROSS;
+#pragma unroll 1
+  for (int tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
+    Patch patch{(long long)(tile / TILES_ACROSS) * TILE + warp / 2 * 32 + lane / 8 * 8, rows,
+                tile % TILES_ACROSS * TILE + warp % 2 * 64 + lane % 8 * 8};
+    if (patch.column >= WIDTH || patch.row >= patch.padded_rows()) continue;
+    uint2 codes[8];
+#if SOURCE == GATED_GRADIENT
+    uint2 of_up[8], outputs[8];
+    float output_factor = output ? 1 / *output_scale : 0;
+#endif
+#pragma unroll
+    for (int k = 0; k < 8; k++) {
+      // Rows past the end repeat the last, which keeps branches from between the loads.
+      long long row = min(patch.row + k, rows - 1), at = row * WIDTH + patch.column;
+#if SOURCE == CODES
+      codes[k] = *reinterpret_cast<const uint2*>(reinterpret_cast<const unsigned char*>(input) + at);
+#else
+      float values[8];
+#if SOURCE == PLAIN
+      load(values, input + at);
+#else
+      Raw<bf16, 8> x, y;
+      x.fetch(input + at + row * WIDTH);
+      y.fetch(input + at + row * WIDTH + WIDTH);
+#if SOURCE == GATED
+#pragma unroll
+      for (int i = 0; i < 8; i++) values[i] = x[i] * gate_of(x[i]) * y[i];
+#else
+      Raw<bf16, 8> slopes;
+      slopes.fetch(incoming + at);
+      float of_y[8], results[8];
+#pragma unroll
+      for (int i = 0; i < 8; i++) {
+        float gate = gate_of(x[i]), silu = x[i] * gate;
+        float inner_slope = VARIANT ? LINEAR + 3 * CUBIC * x[i] * x[i] : 1.0f;
+        results[i] = silu * y[i];
+        values[i] = slopes[i] * y[i] * (gate + silu * (1 - gate) * inner_slope);
+        of_y[i] = slopes[i] * silu;
+      }
+      unsigned unused = 0;
+      outputs[k] = encode<false>(results, output_factor, unused);
+      of_up[k] = encode<E5M2>(of_y, factor, maximum);
+#endif
+#endif
+      codes[k] = encode<E5M2>(values, factor, maximum);
+#endif
+    }
+#if SOURCE == GATED_GRADIENT
+    if (stage != CHECK) patch.write(outputs, nullptr, output, WIDTH);
+    patch.write(codes, by_rows, by_columns, 2 * WIDTH);
+    patch.column += WIDTH;
+    patch.write(of_up, by_rows, by_columns, 2 * WIDTH);
+#else
+    patch.write(codes, by_rows, by_columns, WIDTH);
+#endif
+  }
+  search.end(maximum);
+}
+
+#endif
+
+KERNEL void __launch_bounds__(256) fp8_decode(const uint2* codes, float scale, bf16* weights, long long packs) {
+  long long at = thread_index();
+  if (at >= packs) return;
+  float values[8];
+  from_e4m3(values, codes[at], scale);
+  store(weights + 8 * at, values);
+}
+
+KERNEL void fp8_set_scale(float* scale, float value) { *scale = value; }
