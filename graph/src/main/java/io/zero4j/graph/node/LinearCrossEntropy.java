@@ -49,14 +49,20 @@ public record LinearCrossEntropy(Parameter table) implements Loss {
 
   @Override
   public void forward(ForwardContext context) {
-    tally(context, (_, _, _) -> {});
+    tally(context, context.input(0), context.input(1), (_, _, _) -> {});
   }
 
   @Override
   public void backward(BackwardContext context) {
-    Buffer inputGradient = context.inputGradient(0);
+    backward(context, context.input(0), context.input(1), context.inputGradient(0));
+  }
+
+  /** The same over any rows. */
+  void backward(BackwardContext context, Buffer inputs, Buffer labels, Buffer inputGradient) {
     tally(
         context,
+        inputs,
+        labels,
         (first, input, gradient) -> {
           // First, so that it may run beside the next.
           context.gradient(
@@ -79,8 +85,7 @@ public record LinearCrossEntropy(Parameter table) implements Loss {
         });
   }
 
-  private void tally(NodeContext context, Chunk backward) {
-    Buffer labels = context.input(1);
+  private void tally(NodeContext context, Buffer inputs, Buffer labels, Chunk backward) {
     long tokens = labels.elements();
     long most =
         Math.min(
@@ -91,7 +96,7 @@ public record LinearCrossEntropy(Parameter table) implements Loss {
     int classes = Math.toIntExact(table.shape().getFirst());
     for (long first = 0; first < tokens; first += most) {
       long rows = Math.min(most, tokens - first);
-      Matrix input = Matrix.of(context.input(0).slice(first * width(), rows * width()), width());
+      Matrix input = Matrix.of(inputs.slice(first * width(), rows * width()), width());
       Buffer logits = scratch.slice(0, rows * weight.rows());
       context.launch(new Gemm(input, weight.transpose(), logits));
       context.launch(

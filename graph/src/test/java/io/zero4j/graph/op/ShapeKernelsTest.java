@@ -10,6 +10,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Random;
 import java.util.function.LongFunction;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
@@ -103,6 +104,28 @@ class ShapeKernelsTest {
                       new BlockDiagonal(
                           blocks, operands.matrix(), operands.rows(2 * 130), direction))
               .toList();
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({"FP32, 7", "BF16, 256"})
+  void countedRows(DataType type, int width) {
+    int[] labels = new Random(1).ints(3 * 101, -9, 5).toArray();
+    KernelOracle.checkAll(
+        0,
+        bench -> {
+          FindCounted find =
+              new FindCounted(
+                  3,
+                  bench.ints(labels),
+                  bench.ints(new int[3 * 60]),
+                  bench.ints(new int[3 * 60]),
+                  bench.ints(new int[3 * 101]));
+          Buffer rows = bench.random(type, 3L * 60 * width, 1);
+          return List.of(
+              find,
+              new GatherRows(bench.random(type, 3L * 101 * width, 2), find.tokenOfSlot(), rows),
+              new GatherRows(rows, find.slotOfToken(), bench.random(type, 3L * 101 * width, 3)));
         });
   }
 
