@@ -43,6 +43,13 @@ public final class Dag {
     return new Dag(values, uses, segments);
   }
 
+  /** The same graph, with another node over the inputs of its result. */
+  public Dag endingIn(Node last) {
+    List<Value> all = new ArrayList<>(values);
+    all.set(all.size() - 1, result().with(last, result().inputs()));
+    return new Dag(all, uses, recomputed);
+  }
+
   public List<List<Value>> recomputed() {
     return recomputed;
   }

@@ -7,11 +7,14 @@ import static org.assertj.core.api.Assertions.withinPercentage;
 import io.zero4j.graph.rewrite.Rewrites;
 import io.zero4j.graph.testing.RandomGraphs;
 import io.zero4j.sharding.Parameter;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class RewritesTest {
   static LongStream seeds() {
@@ -45,6 +48,39 @@ class RewritesTest {
             .doesNotContain(Float.NaN)
             .containsExactly(wanted, within(1e-4f * (1 + size)))
             .isEqualTo(recomputing.gradientOf(parameter));
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aHeadThatSkipsUncountedTokensGivesTheSameGradients(boolean recompute) {
+    Layers net = Layers.seeded(1);
+    Value hidden = net.block("a").linear("dense", net.input("x", 40, 4), 4).tanh();
+    hidden = net.block("b").linear("dense", hidden, 4);
+    Value logits = net.linear("head", hidden, 90, false);
+    Model model = Model.of(logits, net.crossEntropy(logits, net.labels("y", 90, 40)));
+    // Sample 0 counts nothing, sample 1 as much as it may, and sample 2 less.
+    int[] labels =
+        IntStream.range(0, 120)
+            .map(i -> i >= 40 && i % (i < 80 ? 5 : 9) == 0 ? i % 90 : -1)
+            .toArray();
+    try (GraphRun whole = new GraphRun(model, recompute);
+        GraphRun skipping = new GraphRun(model, recompute)) {
+      skipping.compiled.skipUncounted(8);
+      for (GraphRun run : List.of(whole, skipping)) {
+        run.compiled
+            .layout()
+            .values("y", run.compiled.input())
+            .segment()
+            .copyFrom(MemorySegment.ofArray(labels));
+      }
+      assertThat(skipping.compiled.ops()).anyMatch(row -> row.name().equals("GatherRows"));
+      assertThat(skipping.train()).isCloseTo(whole.train(), withinPercentage(1e-4));
+      for (Parameter parameter : model.parameters()) {
+        assertThat(skipping.gradientOf(parameter))
+            .doesNotContain(Float.NaN)
+            .containsExactly(whole.gradientOf(parameter), within(1e-5f));
       }
     }
   }

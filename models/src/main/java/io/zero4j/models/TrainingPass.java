@@ -37,6 +37,9 @@ public interface TrainingPass {
    */
   void describe(Buffer onHost, List<Sample> samples, long seed, long firstSample);
 
+  /** See {@link CompiledModel#skipUncounted}. */
+  void skipUncounted(int most);
+
   /** Issues forward and backward: the same leases and ops every time. */
   void run(MicroBatch batch);
 

@@ -1,7 +1,9 @@
 package io.zero4j.graph.compile;
 
 import io.zero4j.graph.Dag;
+import io.zero4j.graph.Node;
 import io.zero4j.graph.Units;
+import io.zero4j.graph.Value;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
@@ -37,6 +39,15 @@ public final class CompiledGraph {
     trace = tracer.finish(walk(tracer, tracer.external(DataType.INT32, layout.words())));
     liveness = new Liveness(trace);
     planner = new MemoryPlanner(liveness.lifetimes());
+  }
+
+  /** Plans the same pass with a loss of another kind. */
+  CompiledGraph withLoss(Node loss) {
+    return new CompiledGraph(graph.endingIn(loss), units, type, layout, training);
+  }
+
+  Value result() {
+    return graph.result();
   }
 
   /** The memory that it needs. */

@@ -2,6 +2,9 @@ package io.zero4j.graph.compile;
 
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Units;
+import io.zero4j.graph.Value;
+import io.zero4j.graph.node.CountedCrossEntropy;
+import io.zero4j.graph.node.LinearCrossEntropy;
 import io.zero4j.graph.rewrite.ActivationCheckpointing;
 import io.zero4j.graph.rewrite.Fp8Rewrite;
 import io.zero4j.runtime.Buffer;
@@ -36,9 +39,9 @@ public final class CompiledModel {
   private final InputLayout layout;
   private final Buffer input;
   private final Buffer memory;
-  private final CompiledGraph trainingGraph;
-  private final CompiledGraph.Bound training;
   private final CompiledGraph.Bound evaluation;
+  private CompiledGraph trainingGraph;
+  private CompiledGraph.Bound training;
 
   /**
    * Plans the passes, and reserves their memory.
@@ -71,6 +74,24 @@ public final class CompiledModel {
     memory = arena.reserve(Category.ACTIVATIONS, DataType.UINT8, bytes);
     training = trainingGraph.in(memory, input);
     evaluation = evaluationGraph.in(memory, input);
+  }
+
+  /**
+   * Before the first step: has training skip the head for tokens that do not count, if that fits
+   * the memory which is reserved. So what a job needs does not depend on its data.
+   *
+   * @param most no sample has more labels that count
+   */
+  public void skipUncounted(int most) {
+    Value loss = trainingGraph.result();
+    if (loss.node() instanceof LinearCrossEntropy head
+        && most < loss.inputs().getLast().shape().elements()) {
+      CompiledGraph narrower = trainingGraph.withLoss(new CountedCrossEntropy(head, most));
+      if (narrower.bytes() <= memory.bytes()) {
+        trainingGraph = narrower;
+        training = narrower.in(memory, input);
+      }
+    }
   }
 
   public InputLayout layout() {

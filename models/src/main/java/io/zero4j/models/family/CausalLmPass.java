@@ -48,6 +48,11 @@ record CausalLmPass(CompiledModel compiled, boolean packed, Optional<ExpertLoad>
   }
 
   @Override
+  public void skipUncounted(int most) {
+    compiled.skipUncounted(most);
+  }
+
+  @Override
   public void run(MicroBatch batch) {
     compiled.train(batch);
   }

@@ -34,6 +34,15 @@ public record Row(int[] marked) {
     return IntStream.range(0, marked.length).filter(this::counts).findFirst().orElse(marked.length);
   }
 
+  /** The number of targets that count. */
+  int counted() {
+    int counted = 0;
+    for (int position = 1; position < marked.length; position++) {
+      counted += counts(position) ? 1 : 0;
+    }
+    return counted;
+  }
+
   boolean hasLoss() {
     return firstCounted() < marked.length;
   }

@@ -3,6 +3,7 @@ package io.zero4j.trainer.data;
 import io.zero4j.models.TrainingPass.Sample;
 import io.zero4j.runtime.RunFailedException;
 import java.util.Objects;
+import java.util.OptionalInt;
 
 /** Samples of one length, which any number of threads may read at once. */
 public interface Rows {
@@ -29,6 +30,19 @@ public interface Rows {
 
   default Sample read(long index) {
     return row(index).toSample(length());
+  }
+
+  /** The most targets that count in one row, if every row leaves an eighth of them out. */
+  default OptionalInt mostCounted() {
+    int most = 1;
+    for (long index = 0; index < count(); index++) {
+      most = Math.max(most, row(index).counted());
+      if (most > length() - Math.ceilDiv(length(), 8)) {
+        return OptionalInt.empty();
+      }
+    }
+    // GEMMs want their sizes in multiples of 8.
+    return OptionalInt.of(Math.ceilDiv(most, 8) * 8);
   }
 
   /** The {@code count} rows from {@code first} on. */

@@ -58,6 +58,7 @@ public final class RankTrainer implements AutoCloseable {
     int rows = job.batch().micro();
     long seed = job.config().job().train().seed();
     TrainingPass pass = job.pass(arena);
+    samples.rows().mostCounted().ifPresent(pass::skipUncounted);
     InputPipeline.Reader reader =
         (pinned, first) ->
             pass.describe(
