@@ -7,6 +7,7 @@ import io.zero4j.graph.Dataset;
 import io.zero4j.graph.Model;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.cluster.GpuRanks;
 import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.cpu.CpuRanks;
@@ -18,6 +19,7 @@ import io.zero4j.sharding.Unit;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import org.slf4j.LoggerFactory;
 
 /**
  * Starts ranks, and gives each a trainer or an engine.
@@ -54,21 +56,56 @@ public final class Zero {
     if (ranks < 1) {
       throw new BadInputException("the number of ranks must be at least 1, not " + ranks);
     }
-    CpuRanks.run(
-        RankLimit.check(ranks),
-        TIMEOUT,
-        site -> {
-          Rank rank = new Rank(site);
-          try {
-            body.run(rank);
-            rank.closeLeftOpen();
-            return rank;
-          } catch (RuntimeException unchecked) {
-            throw unchecked;
-          } catch (Exception checked) {
-            throw new RunFailedException(rank + " failed: " + checked, checked);
-          }
-        });
+    RankLimit.check(ranks);
+    gpus()
+        .ifPresent(
+            backend ->
+                LoggerFactory.getLogger(Zero.class)
+                    .warn(
+                        "The ranks run on the CPU, and leave this machine's {} idle. Zero.spawn(body), without a number, starts a rank for each GPU",
+                        cards(backend)));
+    CpuRanks.run(ranks, TIMEOUT, site -> run(body, new Rank(site)));
+  }
+
+  /**
+   * As {@link #spawn(int, Body)}, with a rank for each GPU that this process sees, or with one rank
+   * on the CPU if it sees none or zero4j-cuda is not on the class path. It logs which.
+   */
+  public static void spawn(Body body) {
+    Optional<GpuBackend> backend = gpus();
+    if (backend.isEmpty()) {
+      LoggerFactory.getLogger(Zero.class)
+          .info(
+              "One rank runs on the CPU, since {}",
+              GpuBackend.find().isPresent()
+                  ? "there is no GPU"
+                  : "zero4j-cuda is not on the class path");
+      spawn(1, body);
+      return;
+    }
+    LoggerFactory.getLogger(Zero.class).info("A rank runs on each GPU: {}", cards(backend.get()));
+    GpuRanks.run(
+        backend.get().gpuCount(), backend.get(), TIMEOUT, member -> run(body, new Rank(member)));
+  }
+
+  private static Rank run(Body body, Rank rank) {
+    try {
+      body.run(rank);
+      rank.closeLeftOpen();
+      return rank;
+    } catch (RuntimeException unchecked) {
+      throw unchecked;
+    } catch (Exception checked) {
+      throw new RunFailedException(rank + " failed: " + checked, checked);
+    }
+  }
+
+  private static Optional<GpuBackend> gpus() {
+    return GpuBackend.find().filter(backend -> backend.gpuCount() > 0);
+  }
+
+  private static String cards(GpuBackend backend) {
+    return String.join(", ", backend.cardIds());
   }
 
   /**
@@ -89,7 +126,7 @@ public final class Zero {
    * @throws RunFailedException if a rank has not come within 10 minutes
    */
   public static Rank join() {
-    return join(GpuBackend.find().filter(backend -> backend.gpuCount() > 0));
+    return join(gpus());
   }
 
   /** As {@link #join}, but on the CPU even where there is a GPU. */

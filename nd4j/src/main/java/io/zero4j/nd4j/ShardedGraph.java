@@ -10,8 +10,10 @@ import io.zero4j.runtime.BadInputException;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import org.deeplearning4j.nn.api.FwdPassType;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
 import org.deeplearning4j.nn.conf.inputs.InputType;
 import org.deeplearning4j.nn.gradient.Gradient;
@@ -20,6 +22,7 @@ import org.deeplearning4j.nn.updater.graph.ComputationGraphUpdater;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.evaluation.IEvaluation;
 import org.nd4j.linalg.api.buffer.DataType;
+import org.nd4j.linalg.api.memory.MemoryWorkspace;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
 import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
@@ -183,8 +186,51 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
 
   @Override
   public double score(MultiDataSet batch, boolean training) {
-    ShardedModel.requireRows(batch.getFeatures() == null ? null : batch.getFeatures(0));
-    return super.score(batch, training);
+    RankBatch arrays =
+        new RankBatch(
+            batch.getFeatures(),
+            batch.getLabels(),
+            batch.getFeaturesMaskArrays(),
+            batch.getLabelsMaskArrays());
+    return sharded
+        .fitting()
+        .predictions()
+        .score(training, arrays, () -> super.score(batch, training));
+  }
+
+  @Override
+  protected INDArray[] outputOfLayersDetached(
+      boolean train,
+      FwdPassType type,
+      int[] vertices,
+      INDArray[] features,
+      INDArray[] masks,
+      INDArray[] labelMasks,
+      boolean clearsInputs,
+      boolean detachesInputs,
+      MemoryWorkspace workspace) {
+    boolean plain =
+        !train
+            && type == FwdPassType.STANDARD
+            && clearsInputs
+            && Arrays.equals(vertices, getOutputLayerIndices());
+    return sharded
+        .fitting()
+        .predictions()
+        .outputs(
+            plain,
+            new RankBatch(features, null, masks, labelMasks),
+            () ->
+                super.outputOfLayersDetached(
+                    train,
+                    type,
+                    vertices,
+                    features,
+                    masks,
+                    labelMasks,
+                    clearsInputs,
+                    detachesInputs,
+                    workspace));
   }
 
   @Override

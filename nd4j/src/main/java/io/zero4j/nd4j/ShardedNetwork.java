@@ -3,6 +3,7 @@ package io.zero4j.nd4j;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.dl4j.NetworkHost;
+import io.zero4j.nd4j.dl4j.Predictions;
 import io.zero4j.nd4j.dl4j.RankBatch;
 import io.zero4j.nd4j.dl4j.ShardedModel;
 import io.zero4j.nd4j.dl4j.Source;
@@ -12,6 +13,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import org.deeplearning4j.nn.api.FwdPassType;
 import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.Updater;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
@@ -22,6 +24,7 @@ import org.jspecify.annotations.Nullable;
 import org.nd4j.common.primitives.Pair;
 import org.nd4j.evaluation.IEvaluation;
 import org.nd4j.linalg.api.buffer.DataType;
+import org.nd4j.linalg.api.memory.MemoryWorkspace;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
@@ -52,16 +55,14 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   private static final long serialVersionUID = 1;
 
   private final transient ShardedModel<MultiLayerNetwork> sharded;
+  private final transient Predictions predictions;
 
   private ShardedNetwork(Source<MultiLayerConfiguration> source, ZeroConfig config, Rank rank) {
     super(source.configuration());
     NetworkHost host = new NetworkHost(this, super::computeGradientAndScore, this::show);
     sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
-    layers = new Layer[getnLayers()];
-    for (int index = 0; index < layers.length; index++) {
-      layers[index] = host.layer(index);
-      layerMap.put(source.configuration().getConf(index).getLayer().getLayerName(), layers[index]);
-    }
+    predictions = sharded.fitting().predictions();
+    layers = host.makeLayers(layerMap);
     solver = sharded.fitting().solver();
     init();
     initCalled = true;
@@ -206,8 +207,22 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
 
   @Override
   public double score(DataSet batch, boolean training) {
-    ShardedModel.requireRows(batch.getFeatures());
-    return super.score(batch, training);
+    return predictions.score(training, RankBatch.of(batch), () -> super.score(batch, training));
+  }
+
+  @Override
+  protected INDArray outputOfLayerDetached(
+      boolean train,
+      FwdPassType type,
+      int layer,
+      INDArray features,
+      INDArray mask,
+      INDArray labelsMask,
+      MemoryWorkspace room) {
+    return predictions.output(
+        !train && type == FwdPassType.STANDARD && NetworkHost.endsPlainly(this, layer),
+        RankBatch.of(features, null, mask, labelsMask),
+        () -> super.outputOfLayerDetached(train, type, layer, features, mask, labelsMask, room));
   }
 
   @Override
@@ -250,7 +265,6 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     return sharded.export().updater();
   }
 
-  /** A copy of the updater's state. */
   @Override
   public INDArray updaterState() {
     return consolidate(true).updaterState();

@@ -23,7 +23,10 @@ import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
 import org.nd4j.linalg.dataset.api.iterator.MultiDataSetIterator;
 import org.nd4j.linalg.factory.Nd4j;
 
-/** Compares a lowered model, on 1 and on 3 ranks, with plain {@code fit}. */
+/**
+ * Compares a lowered model, on 1 and on 3 ranks, with plain {@code fit}. The first is on a GPU if
+ * there is one.
+ */
 final class Lowered {
   private static final double TOLERANCE = 2e-5;
 
@@ -85,7 +88,7 @@ final class Lowered {
   }
 
   private static void onRanks(BiConsumer<ZeroConfig, Rank> body) {
-    Zero.spawn(1, rank -> body.accept(config(0).build(), rank));
+    Zero.spawn(rank -> body.accept(config(0).build(), rank));
     Zero.spawn(3, rank -> body.accept(config(3).build(), rank));
   }
 

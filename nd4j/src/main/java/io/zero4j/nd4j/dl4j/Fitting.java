@@ -51,6 +51,7 @@ public final class Fitting implements Steps.Client {
 
   private final List<RankBatch> held = new ArrayList<>();
   private final @Nullable LoweredModel lowered;
+  private final Predictions predictions;
   private boolean hadRows;
 
   Fitting(Host<?> host, Shards shards, Pass pass, Consumer<RankBatch> stockFit) {
@@ -62,6 +63,12 @@ public final class Fitting implements Steps.Client {
     steps = new Steps(shards, this, averages(), FIGURES);
     rates = new LearningRates(host);
     lowered = shards.kernels() == KernelChoice.ND4J ? null : new LoweredModel(host, shards, steps);
+    predictions =
+        new Predictions(
+            shards,
+            lowered != null && shards.kernels() == KernelChoice.ZERO4J
+                ? lowered.inference()
+                : null);
     mergesBatches =
         shards.accumulation() > 1 && host.parts().stream().anyMatch(Part::usesBatchStatistics);
     trial =
@@ -79,6 +86,10 @@ public final class Fitting implements Steps.Client {
 
   private boolean averages() {
     return model.conf().isMiniBatch();
+  }
+
+  public Predictions predictions() {
+    return predictions;
   }
 
   /** The steps so far, for checkpoints. */

@@ -1,6 +1,7 @@
 package io.zero4j.nd4j.dl4j;
 
 import io.zero4j.nd4j.lower.LoweredNetwork;
+import io.zero4j.nd4j.program.LoweredInference;
 import io.zero4j.nd4j.program.LoweredTraining;
 import io.zero4j.nd4j.program.Passes;
 import io.zero4j.nd4j.shard.KernelChoice;
@@ -29,6 +30,7 @@ final class LoweredModel {
   private final Shards shards;
   private final Steps steps;
   private final LoweredTraining training;
+  private final LoweredInference inference;
   private final Deque<StepResult> unread = new ArrayDeque<>();
   private boolean declines;
   private boolean hadRows;
@@ -52,6 +54,7 @@ final class LoweredModel {
             () -> BaseOptimizer.getEpochCount(host.model()));
     Passes passes =
         new Passes(network, shards, host.parts().stream().anyMatch(Part::usesBatchStatistics));
+    inference = new LoweredInference(passes, shards);
     training = new LoweredTraining(passes, shards, steps, host.model().conf().getSeed());
   }
 
@@ -88,6 +91,10 @@ final class LoweredModel {
     host.show(batch);
     hadRows = true;
     return training.offer(batch.asDataSet());
+  }
+
+  LoweredInference inference() {
+    return inference;
   }
 
   /** The same for a rank without rows. */

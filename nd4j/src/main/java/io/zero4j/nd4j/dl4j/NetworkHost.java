@@ -1,6 +1,7 @@
 package io.zero4j.nd4j.dl4j;
 
 import io.zero4j.nd4j.lower.Topology;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -62,10 +63,24 @@ public final class NetworkHost implements Host<MultiLayerNetwork> {
         .instantiate(conf, listeners(), index, weights, initialize, DataType.FLOAT);
   }
 
-  /** What the network is to use as one of its layers. */
-  public Layer layer(int index) {
-    Part part = parts.get(index);
-    return part == null ? make(index, null, false) : (Layer) part.standIn();
+  /** What the network is to use as its layers, which it also enters by name. */
+  public Layer[] makeLayers(Map<String, Layer> byName) {
+    Layer[] layers = new Layer[network.getnLayers()];
+    for (int index = 0; index < layers.length; index++) {
+      Part part = parts.get(index);
+      layers[index] = part == null ? make(index, null, false) : (Layer) part.standIn();
+      byName.put(configuration().getConf(index).getLayer().getLayerName(), layers[index]);
+    }
+    return layers;
+  }
+
+  /**
+   * Whether this layer is the last, and {@code setLayerMaskArrays} has left no mask for the next
+   * call.
+   */
+  public static boolean endsPlainly(MultiLayerNetwork network, int last) {
+    return last == network.getnLayers() - 1
+        && Arrays.stream(network.getLayers()).allMatch(layer -> layer.getMaskArray() == null);
   }
 
   @Override

@@ -29,6 +29,14 @@ public record RankBatch(
     return new RankBatch(one(features), one(labels), one(featuresMask), one(labelsMask));
   }
 
+  public static RankBatch of(DataSet batch) {
+    return of(
+        batch.getFeatures(),
+        batch.getLabels(),
+        batch.getFeaturesMaskArray(),
+        batch.getLabelsMaskArray());
+  }
+
   /** The same from a batch that could have several. */
   public static RankBatch ofNetwork(org.nd4j.linalg.dataset.api.MultiDataSet batch) {
     if (batch.getFeatures() == null) {

@@ -9,15 +9,15 @@ import org.jspecify.annotations.Nullable;
  * What flows between layers. Axes are moved only when a layer needs that, so they stay moved
  * between layers that agree.
  */
-record Activations(Value value, AxisOrder order, @Nullable FeatureMask mask) {
+record Activations(Value value, ChannelOrder order, @Nullable FeatureMask mask) {
   /** One sample's axes. */
   int rank() {
     return value.shape().sizes().size();
   }
 
-  /** With the axes that DL4J has; of {@link AxisOrder#TIME_IN_ROWS}, as [T, C]. */
+  /** With the axes that DL4J has; of {@link ChannelOrder#TIME_IN_ROWS}, as [T, C]. */
   Value asInDl4j() {
-    return order == AxisOrder.CHANNELS_MOVED ? transposed(rank() - 1) : value;
+    return order == ChannelOrder.CHANNELS_MOVED ? transposed(rank() - 1) : value;
   }
 
   /**
@@ -27,7 +27,7 @@ record Activations(Value value, AxisOrder order, @Nullable FeatureMask mask) {
     if (!dl4jHasChannelsFirst) {
       return asInDl4j();
     }
-    return order == AxisOrder.SAME ? transposed(1) : value;
+    return order == ChannelOrder.SAME ? transposed(1) : value;
   }
 
   private Value transposed(int axes) {
@@ -37,7 +37,7 @@ record Activations(Value value, AxisOrder order, @Nullable FeatureMask mask) {
   /** The reverse of {@link #channelsLast}, with this mask. */
   Activations withChannelsLast(Value result, boolean dl4jHasChannelsFirst) {
     boolean moved = dl4jHasChannelsFirst && result.shape().sizes().size() > 1;
-    return new Activations(result, moved ? AxisOrder.CHANNELS_MOVED : AxisOrder.SAME, mask);
+    return new Activations(result, moved ? ChannelOrder.CHANNELS_MOVED : ChannelOrder.SAME, mask);
   }
 
   /** Another value in this order, with this mask. */
@@ -51,7 +51,7 @@ record Activations(Value value, AxisOrder order, @Nullable FeatureMask mask) {
 
   /** What DL4J holds as a matrix: [C], or [T, C] with time in its rows. */
   Value rows() {
-    if (rank() != 1 && order != AxisOrder.TIME_IN_ROWS) {
+    if (rank() != 1 && order != ChannelOrder.TIME_IN_ROWS) {
       throw new NotLowered(value + " as a matrix of rows");
     }
     return value;

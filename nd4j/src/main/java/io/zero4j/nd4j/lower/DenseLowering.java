@@ -2,7 +2,6 @@ package io.zero4j.nd4j.lower;
 
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Linear;
-import io.zero4j.sharding.Parameter;
 import java.util.List;
 import org.deeplearning4j.nn.conf.layers.DenseLayer;
 
@@ -21,10 +20,12 @@ final class DenseLowering implements LayerLowering<DenseLayer> {
 
   /** The last axis times W, plus b if the layer has one. */
   static Value product(Value rows, Scope at) {
-    Parameter weight = at.parameter("W");
     return at.apply(
         "linear",
-        new Linear(List.of(weight), at.has("b") ? List.of(at.parameter("b")) : List.of(), false),
+        new Linear(
+            List.of(at.parameter("W")),
+            at.has("b") ? List.of(at.parameter("b")) : List.of(),
+            false),
         rows);
   }
 }

@@ -83,7 +83,7 @@ final class Description {
     }
     return new Activations(
         input(new BatchArray(BatchArray.Kind.FEATURES, index), Shape.Kind.NUMBERS, 0),
-        AxisOrder.SAME,
+        ChannelOrder.SAME,
         request.shape().has(mask)
             ? new FeatureMask(input(mask, Shape.Kind.NUMBERS, 0), true)
             : null);
@@ -113,7 +113,7 @@ final class Description {
 
   /** The result holds all outputs of a sample, end to end. */
   private LoweredGraph outputs(List<Activations> outputs) {
-    if (outputs.stream().anyMatch(output -> output.order() == AxisOrder.TIME_IN_ROWS)) {
+    if (outputs.stream().anyMatch(output -> output.order() == ChannelOrder.TIME_IN_ROWS)) {
       throw new NotLowered("an output with a row for each time step");
     }
     List<Value> values = outputs.stream().map(Activations::asInDl4j).toList();

@@ -59,7 +59,7 @@ final class OutputLowering implements LayerLowering<FeedForwardLayer> {
 
   @Override
   public Activations lower(FeedForwardLayer conf, Activations in, Scope at) {
-    if (in.rank() != rankOf(conf) || in.order() == AxisOrder.TIME_IN_ROWS) {
+    if (in.rank() != rankOf(conf) || in.order() == ChannelOrder.TIME_IN_ROWS) {
       throw new NotLowered(in.value() + " as its input");
     }
     boolean channelsFirst = hasChannelsFirst(conf);
@@ -96,7 +96,7 @@ final class OutputLowering implements LayerLowering<FeedForwardLayer> {
       throw new NotLowered("the mask " + given);
     }
     // DL4J reads a time series' mask of three axes as NCW, whatever the layer's format.
-    return new Activations(given, AxisOrder.SAME, null)
+    return new Activations(given, ChannelOrder.SAME, null)
         .channelsLast(hasChannelsFirst(conf) || rankOf(conf) == 2);
   }
 
@@ -109,7 +109,7 @@ final class OutputLowering implements LayerLowering<FeedForwardLayer> {
     inputs.add(
         function instanceof LossSparseMCXENT
             ? at.classLabels(width)
-            : new Activations(at.labels(), AxisOrder.SAME, null)
+            : new Activations(at.labels(), ChannelOrder.SAME, null)
                 .channelsLast(hasChannelsFirst(conf)));
     if (mask != null) {
       if (width > 1

@@ -21,7 +21,7 @@ final class PreprocessorLowerings {
   }
 
   private static Activations flatten(CnnToFeedForwardPreProcessor conf, Activations in, Scope at) {
-    if (in.rank() == 1 || in.order() == AxisOrder.TIME_IN_ROWS) {
+    if (in.rank() == 1 || in.order() == ChannelOrder.TIME_IN_ROWS) {
       return in;
     }
     Value image = in.asInDl4j();
@@ -52,7 +52,7 @@ final class PreprocessorLowerings {
   }
 
   private static Activations toRows(RnnToFeedForwardPreProcessor conf, Activations in, Scope at) {
-    if (in.rank() == 1 || in.order() == AxisOrder.TIME_IN_ROWS) {
+    if (in.rank() == 1 || in.order() == ChannelOrder.TIME_IN_ROWS) {
       return in;
     }
     if (in.rank() != 2) {
@@ -60,7 +60,7 @@ final class PreprocessorLowerings {
     }
     return new Activations(
         in.channelsLast(conf.getRnnDataFormat() != RNNFormat.NWC),
-        AxisOrder.TIME_IN_ROWS,
+        ChannelOrder.TIME_IN_ROWS,
         in.mask());
   }
 

@@ -65,21 +65,21 @@ final class VertexLowerings {
 
   /** All inputs in one order: with their channels moved, if any has them so. */
   private static List<Activations> aligned(List<Activations> inputs) {
-    if (inputs.stream().map(each -> each.order() == AxisOrder.TIME_IN_ROWS).distinct().count()
+    if (inputs.stream().map(each -> each.order() == ChannelOrder.TIME_IN_ROWS).distinct().count()
         > 1) {
       throw new NotLowered("inputs of which only some have a row for each time step");
     }
-    return inputs.stream().anyMatch(each -> each.order() == AxisOrder.CHANNELS_MOVED)
+    return inputs.stream().anyMatch(each -> each.order() == ChannelOrder.CHANNELS_MOVED)
         ? inputs.stream().map(each -> each.withChannelsLast(each.channelsLast(true), true)).toList()
         : inputs;
   }
 
   /** Where DL4J's axis, counted with the rows, is in a value. */
   private static int axis(Activations in, int ofDl4j) {
-    if (ofDl4j < 1 || ofDl4j > (in.order() == AxisOrder.TIME_IN_ROWS ? 1 : in.rank())) {
+    if (ofDl4j < 1 || ofDl4j > (in.order() == ChannelOrder.TIME_IN_ROWS ? 1 : in.rank())) {
       throw new NotLowered("axis " + ofDl4j + " of " + in.value());
     }
-    return in.order() == AxisOrder.SAME ? ofDl4j - 1 : ofDl4j == 1 ? in.rank() - 1 : ofDl4j - 2;
+    return in.order() == ChannelOrder.SAME ? ofDl4j - 1 : ofDl4j == 1 ? in.rank() - 1 : ofDl4j - 2;
   }
 
   /** A step is there if it is in any input. */
@@ -139,7 +139,7 @@ final class VertexLowerings {
     if (conf.getReshapeOrder() != 'c'
         || sizes[0] != -1
         || in.mask() != null
-        || in.order() == AxisOrder.TIME_IN_ROWS) {
+        || in.order() == ChannelOrder.TIME_IN_ROWS) {
       throw new NotLowered(
           "any reshaping but that of each sample, in c order and without a mask: start its shape with -1");
     }
@@ -150,7 +150,7 @@ final class VertexLowerings {
   private static Activations normalize(L2NormalizeVertex conf, List<Activations> inputs, Scope at) {
     Activations in = inputs.getFirst();
     int[] axes = conf.getDimension();
-    if (in.order() == AxisOrder.TIME_IN_ROWS
+    if (in.order() == ChannelOrder.TIME_IN_ROWS
         || (axes != null
             && axes.length > 0
             && !Arrays.equals(axes, IntStream.rangeClosed(1, in.rank()).toArray()))) {

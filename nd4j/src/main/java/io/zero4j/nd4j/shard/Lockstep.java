@@ -5,9 +5,11 @@ import static io.zero4j.nd4j.shard.Intent.NONE;
 import io.zero4j.engine.Rank;
 import io.zero4j.nd4j.deal.SourceCheck;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Lease;
+import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.WeightSink;
 import io.zero4j.sharding.store.Quantity;
@@ -40,7 +42,7 @@ final class Lockstep {
   private static final ThreadLocal<Models> OF_THREAD = ThreadLocal.withInitial(Models::new);
 
   /** A lease of the engine that tells idle ranks when it ends. */
-  final class Held implements AutoCloseable {
+  final class Held implements Lease {
     private final Lease lease;
     private final int unit;
 
@@ -49,8 +51,14 @@ final class Lockstep {
       this.unit = unit;
     }
 
-    Lease lease() {
-      return lease;
+    @Override
+    public Buffer weights(Parameter parameter) {
+      return lease.weights(parameter);
+    }
+
+    @Override
+    public Gradient gradient(Parameter parameter) {
+      return lease.gradient(parameter);
     }
 
     private boolean isEndedBy(Intent release) {

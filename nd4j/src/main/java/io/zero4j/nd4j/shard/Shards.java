@@ -69,14 +69,14 @@ public final class Shards implements AutoCloseable {
     public long weightsAddress() {
       return hostWeights != null
           ? hostWeights.address()
-          : held.lease().weights(parameter(block.tensors().getFirst())).address();
+          : held.weights(parameter(block.tensors().getFirst())).address();
     }
 
     /** Puts the weights there, if ND4J cannot view them where they are. */
     public void fetch() {
       if (hostWeights != null) {
         for (Tensor tensor : block.tensors()) {
-          hostWeights.fetch(tensor, held.lease().weights(parameter(tensor)), engine.lanes());
+          hostWeights.fetch(tensor, held.weights(parameter(tensor)), engine.lanes());
         }
       }
     }
@@ -86,9 +86,12 @@ public final class Shards implements AutoCloseable {
       return Flat.at(weightsAddress(), block.elements());
     }
 
-    /** See {@link Lease#gradient}. */
+    public Lease ofEngine() {
+      return held;
+    }
+
     public Lease.Gradient gradient(Tensor tensor) {
-      return held.lease().gradient(parameter(tensor));
+      return held.gradient(parameter(tensor));
     }
 
     @Override

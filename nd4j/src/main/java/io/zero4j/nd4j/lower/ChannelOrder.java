@@ -1,7 +1,7 @@
 package io.zero4j.nd4j.lower;
 
 /** How a value's axes stand to those of the array that DL4J would hold. */
-enum AxisOrder {
+enum ChannelOrder {
   /** As in DL4J. */
   SAME,
   /** DL4J's axis 1 is the last: [T, C] for NCW, and [H, W, C] for NCHW. */
