@@ -10,6 +10,7 @@ import io.zero4j.graph.compile.CompiledGraph;
 import io.zero4j.graph.compile.InputLayout;
 import io.zero4j.graph.compile.InputPipeline;
 import io.zero4j.graph.rewrite.ActivationCheckpointing;
+import io.zero4j.graph.rewrite.ActivationPolicy;
 import io.zero4j.graph.testing.RandomGraphs;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -47,7 +48,15 @@ class RandomGraphsTest {
              "zero_optimization": {"stage": 3, "stage3_param_persistence_threshold": 0, "stage3_max_reuse_distance": 0}}
             """
                 .formatted(seed % 4 == 0));
-    Dag graph = seed % 2 == 0 ? model.loss() : ActivationCheckpointing.ofBlocks(model.loss());
+    Dag graph =
+        seed % 2 == 0
+            ? model.loss()
+            : ActivationCheckpointing.apply(
+                model.loss(),
+                ActivationPolicy.recomputing(true),
+                DataType.FP32,
+                1,
+                new MemoryArena());
     Zero.spawn(
         ranks,
         rank ->

@@ -1,5 +1,6 @@
 package io.zero4j.graph;
 
+import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.Internal;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -17,11 +18,17 @@ public final class Dag {
   private final List<Value> values;
   private final Map<Value, Integer> uses;
   private final List<List<Value>> recomputed;
+  private final Map<Value, Buffer> offloaded;
 
-  private Dag(List<Value> values, Map<Value, Integer> uses, List<List<Value>> recomputed) {
+  private Dag(
+      List<Value> values,
+      Map<Value, Integer> uses,
+      List<List<Value>> recomputed,
+      Map<Value, Buffer> offloaded) {
     this.values = List.copyOf(values);
     this.uses = uses;
     this.recomputed = List.copyOf(recomputed);
+    this.offloaded = Map.copyOf(offloaded);
   }
 
   public static Dag of(Value result) {
@@ -35,19 +42,31 @@ public final class Dag {
       }
     }
     found.sort(Comparator.comparingLong(Value::order));
-    return new Dag(found, uses, List.of());
+    return new Dag(found, uses, List.of(), Map.of());
   }
 
-  /** The same graph, in which backward runs each of these runs of values again as it reaches it. */
+  /**
+   * The same graph, in which backward runs each of these runs of values again as it reaches it. One
+   * that lies within another is listed after that.
+   */
   public Dag recomputing(List<List<Value>> segments) {
-    return new Dag(values, uses, segments);
+    return new Dag(values, uses, segments, offloaded);
+  }
+
+  /** The same graph, in which these values wait for backward in buffers on the host. */
+  public Dag offloading(Map<Value, Buffer> places) {
+    return new Dag(values, uses, recomputed, places);
+  }
+
+  public Map<Value, Buffer> offloaded() {
+    return offloaded;
   }
 
   /** The same graph, with another node over the inputs of its result. */
   public Dag endingIn(Node last) {
     List<Value> all = new ArrayList<>(values);
     all.set(all.size() - 1, result().with(last, result().inputs()));
-    return new Dag(all, uses, recomputed);
+    return new Dag(all, uses, recomputed, offloaded);
   }
 
   public List<List<Value>> recomputed() {

@@ -8,6 +8,7 @@ import io.zero4j.graph.Lora;
 import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.graph.compile.Fp8Mode;
 import io.zero4j.graph.compile.OpListing;
+import io.zero4j.graph.rewrite.ActivationPolicy;
 import io.zero4j.graph.testing.RandomGraphs;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
@@ -35,7 +36,8 @@ class Fp8ModelTest {
   private final int[] targets = new Random(2).ints(BATCH * LENGTH, 0, 13).toArray();
 
   private static CompiledModel.Options options(Fp8Mode fp8, boolean recompute) {
-    return new CompiledModel.Options(DataType.BF16, BATCH, recompute, fp8);
+    return new CompiledModel.Options(
+        DataType.BF16, BATCH, ActivationPolicy.recomputing(recompute), fp8);
   }
 
   private static PlainRun run(LanguageModel model, Fp8Mode fp8, boolean recompute) {

@@ -14,6 +14,7 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -36,9 +37,11 @@ final class Backpropagation {
   private final Set<Value> trained = new HashSet<>();
   private final Map<Value, Buffer> gradients = new HashMap<>();
   private final Map<Value, List<Reader>> waiting = new LinkedHashMap<>();
-  private final Map<Value, List<Value>> toRecompute = new HashMap<>();
+  private final Map<Value, List<List<Value>>> toRecompute = new HashMap<>();
+  private final OffloadedInputs offloaded;
 
-  Backpropagation(Walk walk, Dag graph) {
+  Backpropagation(Walk walk, Dag graph, OffloadedInputs offloaded) {
+    this.offloaded = offloaded;
     this.walk = walk;
     this.graph = graph;
     for (Value value : graph.values()) {
@@ -47,21 +50,19 @@ final class Backpropagation {
         trained.add(value);
       }
     }
-    graph
-        .recomputed()
-        .forEach(segment -> segment.forEach(value -> toRecompute.put(value, segment)));
+    for (List<Value> segment : graph.recomputed()) {
+      segment.forEach(
+          value -> toRecompute.computeIfAbsent(value, _ -> new ArrayList<>()).add(segment));
+    }
   }
 
   void run() {
     List<BackwardFrame> rules = new ArrayList<>();
+    offloaded.fetchNext();
     for (Value value : graph.values().reversed()) {
       Buffer gradient = takeGradient(value);
       if ((gradient != null && needsGradient(value)) || value.node() instanceof Loss) {
-        for (Value again : toRecompute.getOrDefault(value, List.of())) {
-          toRecompute.remove(again);
-          lease(again);
-          walk.forward(again);
-        }
+        recompute(value);
         lease(value);
         rules.add(new BackwardFrame(this, walk.frameOf(value), gradient));
         rules.getLast().run().ifPresent(output -> release(value, output));
@@ -69,6 +70,19 @@ final class Backpropagation {
     }
     finishLease();
     rules.forEach(BackwardFrame::requireAllGradients);
+  }
+
+  /** Runs the segments around a value again, the outermost first, unless they have been. */
+  private void recompute(Value value) {
+    while (!toRecompute.getOrDefault(value, List.of()).isEmpty()) {
+      List<Value> segment = Objects.requireNonNull(toRecompute.get(value)).getFirst();
+      offloaded.fetchFor(segment);
+      for (Value again : segment) {
+        Objects.requireNonNull(toRecompute.get(again)).removeFirst();
+        lease(again);
+        walk.forward(again);
+      }
+    }
   }
 
   private void lease(Value value) {

@@ -6,6 +6,7 @@ import io.zero4j.graph.Value;
 import io.zero4j.graph.node.CountedCrossEntropy;
 import io.zero4j.graph.node.LinearCrossEntropy;
 import io.zero4j.graph.rewrite.ActivationCheckpointing;
+import io.zero4j.graph.rewrite.ActivationPolicy;
 import io.zero4j.graph.rewrite.Fp8Rewrite;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -25,12 +26,11 @@ public final class CompiledModel {
    *
    * @param type of weights and activations
    * @param batch the samples in a micro-batch
-   * @param recompute whether a block keeps only its input, and runs again in backward
    */
-  public record Options(DataType type, int batch, boolean recompute, Fp8Mode fp8) {
-    /** Without FP8. */
+  public record Options(DataType type, int batch, ActivationPolicy activations, Fp8Mode fp8) {
+    /** Without FP8, and with all blocks recomputed or none. */
     public Options(DataType type, int batch, boolean recompute) {
-      this(type, batch, recompute, Fp8Mode.OFF);
+      this(type, batch, ActivationPolicy.recomputing(recompute), Fp8Mode.OFF);
     }
   }
 
@@ -60,12 +60,14 @@ public final class CompiledModel {
         new InputLayout(options.batch, Stream.concat(Stream.of(loss), outputs.stream()).toList());
     trainingGraph =
         new CompiledGraph(
-            options.recompute ? ActivationCheckpointing.ofBlocks(loss) : loss,
+            ActivationCheckpointing.apply(loss, options.activations, type, options.batch, arena),
             units,
             type,
             layout,
             true);
-    CompiledGraph evaluationGraph = new CompiledGraph(loss, units, type, layout, false);
+    CompiledGraph evaluationGraph =
+        new CompiledGraph(
+            ActivationCheckpointing.tiled(loss, options.activations), units, type, layout, false);
     long bytes = Math.max(trainingGraph.bytes(), evaluationGraph.bytes());
     for (Dag output : outputs) {
       bytes = Math.max(bytes, new CompiledGraph(output, units, type, layout, false).bytes());

@@ -63,10 +63,10 @@ final class Dispatcher implements Emitter, AutoCloseable {
         || redundant.test(op)) {
       return;
     }
-    if (lane == Lane.ASIDE) {
-      batch.launchAside(op);
-    } else {
-      batch.launch(op);
+    switch (lane) {
+      case ASIDE -> batch.launchAside(op);
+      case COPY_IN, COPY_OUT -> batch.transfer(lane, op);
+      default -> batch.launch(op);
     }
   }
 

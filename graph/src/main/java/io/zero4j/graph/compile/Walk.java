@@ -47,10 +47,14 @@ final class Walk {
 
   /** Runs the graph, and returns its result unless that is a loss. */
   Optional<Buffer> run(Dag graph) {
-    graph.values().forEach(this::forward);
+    OffloadedInputs offloaded = new OffloadedInputs(this, graph);
+    for (Value value : graph.values()) {
+      forward(value);
+      offloaded.made(value);
+    }
     if (training) {
       emitter.beginBackward();
-      new Backpropagation(this, graph).run();
+      new Backpropagation(this, graph, offloaded).run();
     }
     return graph.result().node() instanceof Loss
         ? Optional.empty()

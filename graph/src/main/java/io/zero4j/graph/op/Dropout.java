@@ -13,13 +13,20 @@ import org.jspecify.annotations.Nullable;
 /**
  * Writes {@code residual} plus the masked and scaled input. It is its own backward pass, and may
  * work in place.
+ *
+ * @param skipped the index in each sequence's mask at which the input starts
  */
-public record Dropout(DropoutMask mask, Buffer input, @Nullable Buffer residual, Buffer output)
+public record Dropout(
+    DropoutMask mask, long skipped, Buffer input, @Nullable Buffer residual, Buffer output)
     implements KernelOp {
   private static final int THREADS = 256;
 
   public Dropout {
     Kernels.checkSize(input.elements(), output, residual == null ? output : residual);
+  }
+
+  public Dropout(DropoutMask mask, Buffer input, @Nullable Buffer residual, Buffer output) {
+    this(mask, 0, input, residual, output);
   }
 
   private long sequenceElements() {
@@ -42,7 +49,7 @@ public record Dropout(DropoutMask mask, Buffer input, @Nullable Buffer residual,
           for (int done = 0; done < count; ) {
             long index = (first + done) % each;
             int part = (int) Math.min(count - done, each - index);
-            mask.apply((first + done) / each, index, values, done, part);
+            mask.apply((first + done) / each, skipped + index, values, done, part);
             done += part;
           }
           if (residual != null) {
@@ -56,7 +63,7 @@ public record Dropout(DropoutMask mask, Buffer input, @Nullable Buffer residual,
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(sequenceElements(), input, residual, output);
+    int pack = Kernels.pack(sequenceElements() | skipped, input, residual, output);
     return List.of(
         Kernels.of("dropout.cu", "dropout", input.type(), pack)
             .launch(
@@ -68,6 +75,7 @@ public record Dropout(DropoutMask mask, Buffer input, @Nullable Buffer residual,
                 output,
                 input.elements(),
                 sequenceElements(),
+                skipped,
                 mask.threshold(),
                 mask.scale()));
   }

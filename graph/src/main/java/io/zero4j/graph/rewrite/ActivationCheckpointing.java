@@ -1,9 +1,21 @@
 package io.zero4j.graph.rewrite;
 
 import io.zero4j.graph.Dag;
+import io.zero4j.graph.Shape;
 import io.zero4j.graph.Value;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.memory.Category;
+import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.runtime.memory.Placement;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
 
 /**
  * Activation checkpointing: a block keeps only its input, and backward runs it again. Ops whose
@@ -13,8 +25,50 @@ import java.util.List;
 public final class ActivationCheckpointing {
   private ActivationCheckpointing() {}
 
-  /** Recomputes every block but the last, whose activations backward needs at once. */
-  public static Dag ofBlocks(Dag graph) {
+  /** Marks what a policy recomputes, and reserves the host's memory for what it offloads. */
+  public static Dag apply(
+      Dag whole, ActivationPolicy policy, DataType type, int batch, MemoryArena arena) {
+    Dag graph = tiled(whole, policy);
+    List<List<Value>> all = blocks(graph);
+    int most = Math.max(0, all.size() - 1);
+    List<List<Value>> blocks = all.subList(0, Math.min(policy.blocks(), most));
+    // Blocks come first, so that each runs again before the tiles within it.
+    List<List<Value>> segments = new ArrayList<>(blocks);
+    segments.addAll(graph.recomputed());
+    if (policy.tileTokens() == 0 && policy.mlps() > blocks.size()) {
+      Set<Value> partly = new HashSet<>();
+      all.subList(blocks.size(), Math.min(policy.mlps(), most)).forEach(partly::addAll);
+      MlpTiling.mlps(graph).stream().filter(partly::containsAll).forEach(segments::add);
+    }
+    Map<Value, Buffer> offloaded = new HashMap<>();
+    if (policy.offloadsInputs()) {
+      for (Value input : blocks.stream().flatMap(block -> ownInputs(graph, block)).toList()) {
+        long elements = batch * input.shape().elements();
+        offloaded.put(input, arena.reserve(Placement.PINNED, Category.ACTIVATIONS, type, elements));
+      }
+    }
+    return graph.recomputing(segments).offloading(offloaded);
+  }
+
+  /** All of a policy that bears on a pass without backward. */
+  public static Dag tiled(Dag graph, ActivationPolicy policy) {
+    return policy.tileTokens() > 0 ? MlpTiling.apply(graph, policy.tileTokens()) : graph;
+  }
+
+  /** The numbers that a block takes, and nothing else does. */
+  private static Stream<Value> ownInputs(Dag graph, List<Value> block) {
+    List<Value> taken =
+        block.stream()
+            .flatMap(value -> value.inputs().stream())
+            .filter(input -> input.order() < block.getFirst().order())
+            .toList();
+    return taken.stream()
+        .distinct()
+        .filter(input -> input.shape().kind() == Shape.Kind.NUMBERS)
+        .filter(input -> Collections.frequency(taken, input) == graph.uses(input));
+  }
+
+  private static List<List<Value>> blocks(Dag graph) {
     List<List<Value>> segments = new ArrayList<>();
     List<Value> values = graph.values();
     for (int first = 0; first < values.size(); ) {
@@ -25,7 +79,7 @@ public final class ActivationCheckpointing {
         first += segments.getLast().size();
       }
     }
-    return graph.recomputing(segments.subList(0, Math.max(0, segments.size() - 1)));
+    return segments;
   }
 
   /**

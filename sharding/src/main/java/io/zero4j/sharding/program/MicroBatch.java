@@ -4,6 +4,7 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.schedule.Lane;
 
 /** What a {@link Program} issues one micro-batch through. Nothing here blocks the host. */
 public interface MicroBatch {
@@ -32,6 +33,11 @@ public interface MicroBatch {
    */
   default void launchAside(Op op) {
     launch(op);
+  }
+
+  /** The same for a copy to or from the host, on {@link Lane#COPY_OUT} or {@link Lane#COPY_IN}. */
+  default void transfer(Lane lane, Op copy) {
+    launch(copy);
   }
 
   /**
