@@ -37,7 +37,8 @@ public final class DeviceOption {
         Launch.alone(),
         hardware,
         member -> {
-          body.accept(job, Launcher.open(job, hardware, member));
+          Site site = Launcher.open(job, hardware, member);
+          body.accept(Launcher.fitted(job, member, site), site);
           return true;
         });
   }

@@ -59,7 +59,7 @@ class OffloadTest {
           3 | 1 | device: "cpu", host_share: 0                      | device: "cpu"
           3 | 1 | device: "cpu"                                     | device: "cpu"
           3 | 2 | device: "cpu", ratio: 0.4, host_share: 0.5        | device: "cpu"
-          3 | 2 | device: "cpu"                                     | device: "none"
+          3 | 2 | device: "cpu", gradient_ratio: 0.5                | device: "none"
           3 | 1 | device: "none"                                    | device: "nvme", max_in_cpu: 0
           3 | 1 | device: "cpu", pin_memory: false, host_share: 0.5 | device: "cpu", pin_memory: false
           3 | 1 | device: "nvme", buffer_count: 0, host_share: 0.5  | device: "nvme", max_in_cpu: 0

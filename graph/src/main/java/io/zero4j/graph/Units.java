@@ -56,10 +56,11 @@ public final class Units {
     }
     Units units = new Units();
     members.forEach(
-        (name, parameters) ->
-            units.add(
-                Unit.of(name, List.copyOf(parameters))
-                    .withBackwardUses(visits.getOrDefault(name, 1))));
+        (name, parameters) -> {
+          Unit unit =
+              Unit.of(name, List.copyOf(parameters)).withBackwardUses(visits.getOrDefault(name, 1));
+          units.add(name.equals(ROOT) ? unit : unit.asBlock());
+        });
     return units;
   }
 

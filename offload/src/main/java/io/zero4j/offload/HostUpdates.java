@@ -9,9 +9,9 @@ import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Convert;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.HostTask;
+import io.zero4j.sharding.optim.OptimizerGroups;
 import io.zero4j.sharding.optim.Update;
 import io.zero4j.sharding.optim.UpdateInputs;
-import io.zero4j.sharding.optim.UpdateRule;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
 import java.lang.foreign.ValueLayout;
@@ -27,11 +27,11 @@ final class HostUpdates {
   private final Buffer coefficients;
   private @Nullable UpdateInputs inputs;
 
-  HostUpdates(Wiring wiring, Workers workers) {
+  HostUpdates(Wiring wiring, OptimizerGroups groups, Workers workers) {
     this.wiring = wiring;
     this.workers = workers;
-    verdict = pinned(1);
-    coefficients = pinned((long) wiring.layout().groups().size() * UpdateRule.COEFFICIENTS);
+    verdict = pinned(groups.verdictLength());
+    coefficients = pinned(groups.tableLength());
   }
 
   private Buffer pinned(long elements) {

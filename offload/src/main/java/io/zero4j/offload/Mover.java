@@ -11,6 +11,7 @@ import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.HostTask;
+import io.zero4j.sharding.optim.QuantizedMoment;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import java.util.List;
@@ -73,9 +74,16 @@ final class Mover {
 
   private void require(Ring ring, List<Stored> states) {
     if (!states.isEmpty()) {
-      long bytesPerElement = states.stream().mapToLong(state -> state.type().bytes()).sum();
-      ring.require(tilesInFlight * (tileElements * bytesPerElement + TILE_SLACK_BYTES));
+      long bytes = states.stream().mapToLong(this::tileBytes).sum();
+      ring.require(tilesInFlight * (bytes + TILE_SLACK_BYTES));
     }
+  }
+
+  /** A tile of a quantized moment may start within a block. */
+  private long tileBytes(Stored state) {
+    return state.type() == DataType.UINT8
+        ? QuantizedMoment.bytes(tileElements + QuantizedMoment.BLOCK)
+        : tileElements * state.type().bytes();
   }
 
   void reserve(MemoryArena arena) {

@@ -15,6 +15,8 @@ import java.util.Set;
  *
  * @param optimizer for masters, moments and, from stage 2, gradients
  * @param ratio the share of the trainable elements that {@code optimizer} applies to
+ * @param gradientRatio the share of those whose gradients leave the device too. Empty if the config
+ *     does not say, which is as 1
  * @param hostShare the share of each offloaded shard that the host updates; the rest passes through
  *     the device. Empty to go by the rank's cores
  * @param weights for the weights of stage 3
@@ -26,6 +28,7 @@ import java.util.Set;
 public record OffloadSettings(
     Target optimizer,
     double ratio,
+    OptionalDouble gradientRatio,
     OptionalDouble hostShare,
     Target weights,
     long weightsInHost,

@@ -14,13 +14,17 @@ import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.optim.OptimizerGroups;
 import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.DeviceStore;
+import io.zero4j.sharding.store.Quantity;
+import io.zero4j.sharding.store.StateLayout;
 import io.zero4j.sharding.store.Store;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.LongSummaryStatistics;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -39,6 +43,7 @@ public final class OffloadStore implements Store {
   private final OffloadSettings settings;
   private final int ranksOnNode;
   private final Store plain;
+  private final OptimizerGroups groups;
   private final SwapFiles files;
   private final Workers workers;
   private final TiledShard.Shared shared;
@@ -46,6 +51,8 @@ public final class OffloadStore implements Store {
   private final double hostShare;
   private long trainedElements;
   private long offloadedElements;
+  private long offloadedGradients;
+  private long gradientsKept;
   private long weightsInHost;
 
   /** A store for one of the {@code ranksOnNode} that really share a host. */
@@ -54,6 +61,7 @@ public final class OffloadStore implements Store {
     this.settings = settings;
     this.ranksOnNode = ranksOnNode;
     plain = new DeviceStore(wiring);
+    groups = new OptimizerGroups(wiring.layout(), wiring.settings());
     files = new SwapFiles(wiring.arena(), settings.disk());
     settings.optimizer().folder().ifPresent(files::expect);
     settings.weights().folder().ifPresent(files::expect);
@@ -68,7 +76,7 @@ public final class OffloadStore implements Store {
             wiring.lanes(),
             new Mover(wiring.lanes(), files, workers, tileElements, settings.tilesInFlight()),
             new Ring(wiring.wirePlacement()),
-            new HostUpdates(wiring, workers));
+            new HostUpdates(wiring, groups, workers));
   }
 
   private static long tileElements(Wiring wiring, long usersLimit) {
@@ -90,7 +98,12 @@ public final class OffloadStore implements Store {
       return plain.frozen(segment, weightsHome);
     }
     Stored weights = weights(segment, weightsHome);
-    return new OffloadedShard(wiring.lanes(), shared.mover(), weights, List.of(weights));
+    return new OffloadedShard(
+        wiring.lanes(),
+        shared.mover(),
+        new StateLayout(wiring, groups, segment),
+        weights,
+        List.of(weights));
   }
 
   @Override
@@ -104,19 +117,26 @@ public final class OffloadStore implements Store {
     Stored gradients =
         gradientsHome != null
             ? Stored.onDevice(gradientsHome)
-            : reserve(target, Category.GRADIENTS, wiring.precision().accumulation(), segment);
-    // Weights in fp32 are their own masters, unless every update would have to fetch them.
-    boolean ownMasters = weights.type() == DataType.FP32 && weights.tier() != Tier.DEVICE;
-    List<Stored> quantities = new ArrayList<>(ownMasters ? List.of(weights) : List.of());
-    while (quantities.size() < 1 + wiring.settings().optimizer().rule().moments()) {
-      quantities.add(reserve(target, Category.OPTIMIZER, DataType.FP32, segment));
-    }
+            : reserve(
+                nextGradientTarget(target, segment.shardElements()),
+                Category.GRADIENTS,
+                wiring.precision().accumulation(),
+                segment.shardElements());
+    StateLayout layout = new StateLayout(wiring, groups, segment);
+    Function<Quantity, Stored> state =
+        each -> reserve(target, Category.OPTIMIZER, layout.type(each), layout.length(each));
+    // Weights of the masters' type are their own, unless every update would have to fetch them.
+    boolean ownMasters =
+        weights.type() == layout.type(Quantity.WEIGHTS) && weights.tier() != Tier.DEVICE;
+    List<Stored> quantities = new ArrayList<>();
+    quantities.add(ownMasters ? weights : state.apply(Quantity.WEIGHTS));
+    layout.moments().stream().map(state).forEach(quantities::add);
     return new TiledShard(
         shared,
         weights,
         List.copyOf(quantities),
         gradients,
-        segment.ranges(wiring.shardIndex()),
+        layout,
         target.offloaded() ? hostShare : 0);
   }
 
@@ -129,6 +149,20 @@ public final class OffloadStore implements Store {
     }
     offloadedElements += elements;
     return settings.optimizer();
+  }
+
+  /** A sum that stays on the device does not cross the link twice in every micro-batch. */
+  private Target nextGradientTarget(Target state, long elements) {
+    if (!state.offloaded()) {
+      return state;
+    }
+    if ((double) offloadedGradients
+        >= settings.gradientRatio().orElse(1) * (double) offloadedElements) {
+      gradientsKept += elements;
+      return Target.NONE;
+    }
+    offloadedGradients += elements;
+    return state;
   }
 
   /** Weights that stay gathered take their room on the device anyway. */
@@ -145,11 +179,11 @@ public final class OffloadStore implements Store {
       weightsInHost += segment.shardElements();
       target = target.inMemory();
     }
-    return reserve(target, Category.PARAMETERS, wiring.precision().compute(), segment);
+    return reserve(
+        target, Category.PARAMETERS, wiring.precision().compute(), segment.shardElements());
   }
 
-  private Stored reserve(Target target, Category category, DataType type, Segment segment) {
-    long elements = segment.shardElements();
+  private Stored reserve(Target target, Category category, DataType type, long elements) {
     MemoryArena arena = wiring.arena();
     return new Stored(
         target.tier(),
@@ -246,6 +280,11 @@ public final class OffloadStore implements Store {
       notes.add(
           "The host updates %d%% of the offloaded state on %d thread(s), and the device the rest, in tiles of up to %d elements"
               .formatted(Math.round(100 * hostShare), workers.threads(), tileElements));
+    }
+    if (gradientsKept > 0) {
+      notes.add(
+          "%d%% of the offloaded state's gradients are summed on the device"
+              .formatted(Math.round(100.0 * (double) gradientsKept / (double) offloadedElements)));
     }
     if (settings.weights().offloaded() && footprint.deviceBytes(Category.PARAMETERS) > 0) {
       notes.add(

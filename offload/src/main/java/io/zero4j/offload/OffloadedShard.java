@@ -1,10 +1,12 @@
 package io.zero4j.offload;
 
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.Convert;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.sharding.store.Quantity;
+import io.zero4j.sharding.store.StateLayout;
 import io.zero4j.sharding.store.Store;
 import java.util.List;
 
@@ -12,6 +14,7 @@ import java.util.List;
 class OffloadedShard implements Store.Shard {
   final Lanes lanes;
   final Mover mover;
+  final StateLayout layout;
 
   /** In the training precision. */
   final Stored weights;
@@ -19,12 +22,17 @@ class OffloadedShard implements Store.Shard {
   /** The exact weights, which may be {@link #weights} themselves, then the moments. */
   final List<Stored> quantities;
 
-  OffloadedShard(Lanes lanes, Mover mover, Stored weights, List<Stored> quantities) {
+  OffloadedShard(
+      Lanes lanes, Mover mover, StateLayout layout, Stored weights, List<Stored> quantities) {
     this.lanes = lanes;
     this.mover = mover;
+    this.layout = layout;
     this.weights = weights;
     this.quantities = quantities;
     mover.expectOnDevice(List.of(weights));
+    quantities.stream()
+        .filter(quantity -> quantity.type() != DataType.FP32)
+        .forEach(quantity -> mover.expectOnDevice(List.of(quantity)));
     quantities.stream()
         .filter(quantity -> quantity.tier().isStaged())
         .forEach(quantity -> mover.expectOnHost(List.of(quantity)));
@@ -44,39 +52,59 @@ class OffloadedShard implements Store.Shard {
     return room;
   }
 
+  /** The part of a quantity that holds a range of the shard. */
+  final Stored covering(Quantity quantity, long first, long count) {
+    Stored all = quantities.get(quantity.index());
+    return new Stored(all.tier(), layout.covering(quantity, all.buffer(), first, count));
+  }
+
   @Override
   public final void read(Quantity quantity, long first, Buffer to) {
-    Stored range = quantities.get(quantity.index()).slice(first, to.elements());
-    if (range.type() == to.type()) {
+    Stored range = covering(quantity, first, to.elements());
+    if (range.elements() == 0) {
+      lanes.issue(Lane.GATHER, layout.reading(quantity, first, range.buffer(), to));
+    } else if (range.type() == to.type()) {
       mover.fetch(range, to);
-      return;
+    } else {
+      mover.inTiles(
+          first,
+          first + to.elements(),
+          (at, count) -> {
+            Buffer kept = mover.toDevice(covering(quantity, at, count), true).buffer();
+            lanes.issue(
+                Lane.GATHER, layout.reading(quantity, at, kept, to.slice(at - first, count)));
+          });
     }
-    mover.inTiles(
-        0,
-        to.elements(),
-        (at, count) ->
-            convert(mover.toDevice(range.slice(at, count), true).buffer(), to.slice(at, count)));
   }
 
   @Override
   public final void write(Quantity quantity, long first, Buffer from) {
-    write(from, quantities.get(quantity.index()).slice(first, from.elements()));
+    write(quantity, quantities.get(quantity.index()), first, from);
     if (quantity.equals(Quantity.WEIGHTS) && isMixed()) {
-      write(from, weights.slice(first, from.elements()));
+      write(quantity, weights, first, from);
     }
   }
 
-  private void write(Buffer from, Stored range) {
+  private void write(Quantity quantity, Stored all, long first, Buffer from) {
+    Stored range =
+        new Stored(all.tier(), layout.covering(quantity, all.buffer(), first, from.elements()));
+    if (range.elements() == 0) {
+      return;
+    }
     if (range.type() == from.type()) {
       mover.put(from, range);
       return;
     }
     mover.inTiles(
-        0,
-        from.elements(),
+        first,
+        first + from.elements(),
         (at, count) -> {
-          Mover.Loan rounded = mover.toDevice(range.slice(at, count), false);
-          convert(from.slice(at, count), rounded.buffer());
+          Stored part = new Stored(all.tier(), layout.covering(quantity, all.buffer(), at, count));
+          // A quantized block may reach past the range.
+          Mover.Loan rounded = mover.toDevice(part, all.type() == DataType.UINT8);
+          lanes.issue(
+              Lane.GATHER,
+              layout.writing(quantity, at, from.slice(at - first, count), rounded.buffer()));
           rounded.back().run();
         });
   }

@@ -2,15 +2,18 @@ package io.zero4j.offload;
 
 import io.zero4j.offload.Mover.Loan;
 import io.zero4j.runtime.Buffer;
-import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.optim.Update;
 import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
+import io.zero4j.sharding.store.Quantity;
+import io.zero4j.sharding.store.StateLayout;
 import io.zero4j.sharding.store.Store;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
+import java.util.function.ObjLongConsumer;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,7 +25,6 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
   private final Stored gradients;
   private final Ring gradientRing;
   private final HostUpdates host;
-  private final List<Segment.Range> ranges;
 
   /** The first element that the host updates. */
   private final long split;
@@ -39,13 +41,12 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
       Stored weights,
       List<Stored> quantities,
       Stored gradients,
-      List<Segment.Range> ranges,
+      StateLayout layout,
       double hostShare) {
-    super(shared.lanes(), shared.mover(), weights, quantities);
+    super(shared.lanes(), shared.mover(), layout, weights, quantities);
     this.gradients = gradients;
     this.gradientRing = shared.gradientRing();
     this.host = shared.host();
-    this.ranges = ranges;
     long grains = Math.ceilDiv(weights.elements(), Mover.TILE_GRAIN);
     split =
         Math.min(
@@ -62,6 +63,8 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
     }
     if (hostShare < 1) {
       mover.expectOnDevice(all);
+    } else if (layout.lendsMomentum()) {
+      mover.expectOnDevice(List.of(quantities.get(1)));
     }
     if (hostShare > 0) {
       mover.expectOnHost(all);
@@ -84,6 +87,18 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
     }
     ops.accept(sum);
     mover.put(sum, gradients);
+  }
+
+  @Override
+  public void withMomentum(long first, long count, ObjLongConsumer<Buffer> ops) {
+    mover.inTiles(
+        0,
+        count,
+        (at, length) -> {
+          Loan part = mover.toDevice(covering(Quantity.moment(0), first + at, length), true);
+          ops.accept(part.buffer(), at);
+          part.back().run();
+        });
   }
 
   @Override
@@ -118,17 +133,21 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
     }
 
     void update(UpdateInputs inputs, @Nullable Buffer room) {
-      Buffer sum = borrow(gradients, true).buffer();
-      List<Loan> exact = quantities.stream().map(quantity -> borrow(quantity, true)).toList();
-      Loan rounded = isMixed() ? borrow(weights, false) : exact.getFirst();
+      Buffer sum = borrow(gradients.slice(first, count), true).buffer();
+      List<Loan> exact =
+          IntStream.range(0, quantities.size())
+              .mapToObj(index -> borrow(covering(new Quantity(index), first, count), true))
+              .toList();
+      Loan rounded = isMixed() ? borrow(weights.slice(first, count), false) : exact.getFirst();
       Buffer masters = exact.getFirst().buffer();
       List<Buffer> moments = exact.stream().skip(1).map(Loan::buffer).toList();
       if (onHost) {
         Update.State state = new Update.State(sum, masters, moments, rounded.buffer());
-        lanes.issue(Lane.HOST, host.task(state, updates(inputs, state)));
+        lanes.issue(Lane.HOST, host.task(state, layout.updates(inputs, first, state)));
       } else {
         // Rounding is apart, because a skipped update would leave the borrowed weights unwritten.
-        updates(inputs, new Update.State(sum, masters, moments, masters))
+        layout
+            .updates(inputs, first, new Update.State(sum, masters, moments, masters))
             .forEach(update -> lanes.issue(Lane.GATHER, update));
         if (isMixed()) {
           convert(masters, rounded.buffer());
@@ -143,22 +162,11 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
       }
     }
 
-    private Loan borrow(Stored state, boolean load) {
-      Stored part = state.slice(first, count);
-      return onHost ? mover.toHost(part, load) : mover.toDevice(part, load);
-    }
-
-    /** An update for each parameter group that has elements in this tile. */
-    private List<Update> updates(UpdateInputs inputs, Update.State state) {
-      List<Update> updates = new ArrayList<>();
-      for (Segment.Range range : ranges) {
-        long start = Math.max(range.first(), first);
-        long end = Math.min(range.first() + range.count(), first + count);
-        if (start < end) {
-          updates.add(inputs.update(range.group(), state.slice(start - first, end - start)));
-        }
+    private Loan borrow(Stored part, boolean load) {
+      if (part.elements() == 0) {
+        return Loan.inPlace(part);
       }
-      return updates;
+      return onHost ? mover.toHost(part, load) : mover.toDevice(part, load);
     }
   }
 }

@@ -3,6 +3,7 @@ package io.zero4j.sharding;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.exchange.GradientSums;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.seam.Wiring;
@@ -55,7 +56,10 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
     List<Bucket> buckets = wiring.layout().buckets();
     boolean handsOver =
         wiring.shardsGradients() || (wiring.settings().stage() >= 2 && store.movesGradients());
-    boolean drafts = handsOver || wiring.precision().accumulation() != wiring.precision().compute();
+    boolean drafts =
+        handsOver
+            || wiring.precision().accumulation() != wiring.precision().compute()
+            || GradientSums.areStochastic(wiring.settings());
     Slots weightSlots =
         new Slots(
             wiring,

@@ -3,13 +3,12 @@ package io.zero4j.sharding;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Clear;
-import io.zero4j.runtime.op.Convert;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.exchange.GradientSums;
 import io.zero4j.sharding.exchange.Reduction;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
-import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -58,6 +57,7 @@ final class GradientFlow {
 
   private final Wiring wiring;
   private final Reduction reduction;
+  private final GradientSums sums;
   private final WeightFlow weights;
   private final StepControl control;
   private final List<State> queue = new ArrayList<>();
@@ -77,6 +77,7 @@ final class GradientFlow {
       StepControl control) {
     this.wiring = wiring;
     this.reduction = exchange.reduction();
+    this.sums = new GradientSums(wiring);
     this.weights = weights;
     this.control = control;
     for (Bucket bucket : Reduction.order(wiring.layout())) {
@@ -198,7 +199,7 @@ final class GradientFlow {
       return;
     }
     if (!state.draftIsTotal()) {
-      wiring.lanes().issue(Lane.REDUCE, new Convert(memory.draft(), total, !first));
+      sums.take(memory.draft(), total, !first);
     }
     if (last) {
       finish(state);
@@ -209,7 +210,7 @@ final class GradientFlow {
     if (wiring.layout().shards() > 1) {
       reduction.reduceScatter(state.bucket, state.memory.draft(), shard, !first);
     } else {
-      wiring.lanes().issue(Lane.REDUCE, new Convert(state.memory.draft(), shard, !first));
+      sums.take(state.memory.draft(), shard, !first);
     }
     if (last) {
       finish(state, shard);

@@ -3,6 +3,8 @@ package io.zero4j.sharding;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import io.zero4j.sharding.optim.GroupRule;
+import io.zero4j.sharding.optim.WeightConstraint;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalDouble;
@@ -15,13 +17,20 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ParameterGroup {
   /** The optimizer's own rate and weight decay. */
-  public static final ParameterGroup DEFAULT = new ParameterGroup(1, OptionalDouble.empty(), null);
+  public static final ParameterGroup DEFAULT =
+      new ParameterGroup(1, OptionalDouble.empty(), null, List.of());
 
   private final double rateFactor;
   private final OptionalDouble weightDecay;
   private final @Nullable GroupRule rule;
+  private final List<WeightConstraint> constraints;
 
-  private ParameterGroup(double rateFactor, OptionalDouble weightDecay, @Nullable GroupRule rule) {
+  private ParameterGroup(
+      double rateFactor,
+      OptionalDouble weightDecay,
+      @Nullable GroupRule rule,
+      List<WeightConstraint> constraints) {
+    this.constraints = constraints;
     this.rule = rule;
     this.rateFactor = rateFactor;
     this.weightDecay = weightDecay;
@@ -29,18 +38,30 @@ public final class ParameterGroup {
 
   /** A group whose rate is {@code factor} times the scheduled rate, at every step. */
   public ParameterGroup withRateFactor(double factor) {
-    return new ParameterGroup(checked("rate factor", factor), weightDecay, rule);
+    return new ParameterGroup(checked("rate factor", factor), weightDecay, rule, constraints);
   }
 
   /** A group with this weight decay in place of the optimizer's. */
   public ParameterGroup withWeightDecay(double decay) {
-    return new ParameterGroup(rateFactor, OptionalDouble.of(checked("weight decay", decay)), rule);
+    return new ParameterGroup(
+        rateFactor, OptionalDouble.of(checked("weight decay", decay)), rule, constraints);
   }
 
   /** The group that {@code rule} updates in place of the optimizer. */
   @Internal
   public static ParameterGroup of(GroupRule rule) {
-    return new ParameterGroup(1, OptionalDouble.empty(), rule);
+    return new ParameterGroup(1, OptionalDouble.empty(), rule, List.of());
+  }
+
+  /** A group whose parameters are put back within these bounds, in order, after each update. */
+  @Internal
+  public ParameterGroup constrainedBy(List<WeightConstraint> bounds) {
+    return new ParameterGroup(rateFactor, weightDecay, rule, List.copyOf(bounds));
+  }
+
+  @Internal
+  public List<WeightConstraint> constraints() {
+    return constraints;
   }
 
   /** Empty where the optimizer's applies. */
@@ -71,12 +92,13 @@ public final class ParameterGroup {
     return other instanceof ParameterGroup that
         && Double.compare(rateFactor, that.rateFactor) == 0
         && weightDecay.equals(that.weightDecay)
-        && Objects.equals(rule, that.rule);
+        && Objects.equals(rule, that.rule)
+        && constraints.equals(that.constraints);
   }
 
   @Override
   public int hashCode() {
-    return Objects.hash(rateFactor, weightDecay, rule);
+    return Objects.hash(rateFactor, weightDecay, rule, constraints);
   }
 
   @Override

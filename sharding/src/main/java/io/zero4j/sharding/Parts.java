@@ -4,9 +4,11 @@ import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.checkpoint.Checkpoints;
+import io.zero4j.sharding.constraint.ConstrainingStore;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
+import io.zero4j.sharding.muon.Orthogonalizer;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.seam.Groups;
@@ -15,6 +17,7 @@ import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Store;
 import java.util.List;
+import java.util.Optional;
 
 /** Builds what an {@link Engine} consists of, takes its memory and makes its first weights. */
 final class Parts {
@@ -60,7 +63,7 @@ final class Parts {
     accounts = new Accounts(schedule, site.ranksPerNode());
     wiring = new Wiring(site, settings, layout, arena, accounts, gather, reduce);
     exchange = seams.exchange(wiring);
-    store = seams.store(wiring);
+    store = ConstrainingStore.around(seams.store(wiring), wiring);
     used.add(store::close);
     List<BucketMemory> memory =
         BucketMemory.reserve(wiring, store, exchange, schedule.lookahead().depth());
@@ -79,14 +82,16 @@ final class Parts {
     GradientFlow gradients = new GradientFlow(wiring, memory, exchange, weights, control);
     leases = new Leases(schedule, directory, weights, gradients);
     int accumulation = settings.accumulation();
+    Optional<Orthogonalizer> muon =
+        Orthogonalizer.of(wiring, control.updateInputs(), trained(memory));
     stepper =
         new Stepper(
-            schedule, accounts, leases, weights, gradients, control, exchange, accumulation);
+            schedule, accounts, leases, weights, gradients, control, exchange, muon, accumulation);
     programs =
         new ProgramRunner(
             schedule, accounts, leases, stepper, weights, control, exchange, accumulation);
     state = new StateIo(directory, leases, control, weights, io);
-    hostLoop = new HostLoop(schedule, stepper, gradients, control);
+    hostLoop = new HostLoop(schedule, stepper);
 
     var live = new EngineState(wiring, schedule, memory, exchange, stepper, control, weights);
     checkpoints = new Checkpoints(live, seams);
@@ -98,5 +103,12 @@ final class Parts {
     memory.forEach(state::initialize);
     schedule.synchronize();
     accounts.takeTraffic();
+  }
+
+  private static List<Orthogonalizer.Holding> trained(List<BucketMemory> memory) {
+    return memory.stream()
+        .flatMap(bucket -> bucket.gradients().stream())
+        .map(each -> new Orthogonalizer.Holding(each.segment(), each.shard()))
+        .toList();
   }
 }

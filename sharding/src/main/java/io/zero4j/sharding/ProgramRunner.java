@@ -6,18 +6,20 @@ import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.control.IssuedStep;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.optim.OptimizerGroups;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Schedule;
 import java.util.EnumMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 
 /** Issues whole steps of a {@link Program}, in parts that the schedule may capture and replay. */
 final class ProgramRunner implements MicroBatch {
   /** What decides the ops of a step, so that a replay is valid while it stays equal. */
-  private record Plan(Program program, int exchangeMode) {}
+  private record Plan(Program program, int exchangeMode, List<Object> optimizerOps) {}
 
   private final Schedule schedule;
   private final Accounts accounts;
@@ -28,6 +30,7 @@ final class ProgramRunner implements MicroBatch {
   private final Exchange exchange;
   private final int accumulation;
   private final Map<Schedule.Part, Traffic> trafficOfPart = new EnumMap<>(Schedule.Part.class);
+  private List<Object> optimizerOps;
 
   ProgramRunner(
       Schedule schedule,
@@ -46,15 +49,22 @@ final class ProgramRunner implements MicroBatch {
     this.control = control;
     this.exchange = exchange;
     this.accumulation = accumulation;
+    optimizerOps = control.updateInputs().groups().comingOps();
   }
 
   /** Issues one step, while the one before may still run. */
   IssuedStep train(Program program) {
     stepper.requireBetweenSteps("run a program");
+    OptimizerGroups groups = control.updateInputs().groups();
+    if (!optimizerOps.equals(groups.comingOps())) {
+      weights.settle();
+      groups.takeUpRules();
+      optimizerOps = groups.comingOps();
+    }
     control.prepare(0, 0, accounts.takeOrder());
     stepper.beginProgram();
     schedule.lookahead().restart();
-    Plan plan = new Plan(program, exchange.beginStep(control.steps() + 1));
+    Plan plan = new Plan(program, exchange.beginStep(control.steps() + 1), optimizerOps);
     weights.rewind();
     accounts.takeTraffic();
     Traffic traffic = Traffic.NONE;

@@ -5,8 +5,10 @@ import io.zero4j.runtime.RunFailedException;
 import io.zero4j.sharding.control.IssuedStep;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.muon.Orthogonalizer;
 import io.zero4j.sharding.schedule.Schedule;
 import java.util.List;
+import java.util.Optional;
 
 /**
  * Knows where the step stands, and begins and ends its micro-batches, for a caller's own loop and
@@ -20,6 +22,7 @@ final class Stepper {
   private final GradientFlow gradients;
   private final StepControl control;
   private final Exchange exchange;
+  private final Optional<Orthogonalizer> muon;
   private final int accumulation;
 
   private int microBatchesEnded;
@@ -36,6 +39,7 @@ final class Stepper {
       GradientFlow gradients,
       StepControl control,
       Exchange exchange,
+      Optional<Orthogonalizer> muon,
       int accumulation) {
     this.schedule = schedule;
     this.accounts = accounts;
@@ -44,6 +48,7 @@ final class Stepper {
     this.gradients = gradients;
     this.control = control;
     this.exchange = exchange;
+    this.muon = muon;
     this.accumulation = accumulation;
   }
 
@@ -103,7 +108,8 @@ final class Stepper {
     gradients.finish();
     weights.settle();
     control.conclude(accounts.takeOrder());
-    exchange.endStep(control.updateInputs().verdict(), control.lossFactor());
+    exchange.endStep(control.updateInputs().stepFactor(), control.lossFactor());
+    muon.ifPresent(Orthogonalizer::issue);
     weights.expire();
     microBatchesEnded = 0;
     lossSum = 0;

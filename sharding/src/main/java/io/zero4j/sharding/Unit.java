@@ -1,29 +1,34 @@
 package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Internal;
 import java.util.List;
 
 /**
  * Parameters that are gathered together and whose gradients are reduced together: usually a layer
  * or a block. It is an immutable description, which the engine knows by identity: {@link
- * #withBackwardUses} and {@link #irregular} return another unit, and that is the one to lease.
+ * #withBackwardUses}, {@link #irregular} and {@link #asBlock} return another unit, and that is the
+ * one to lease.
  */
 public final class Unit {
   private final String name;
   private final List<Parameter> parameters;
   private final int backwardUses;
   private final boolean irregular;
+  private final boolean block;
 
-  private Unit(String name, List<Parameter> parameters, int backwardUses, boolean irregular) {
+  private Unit(
+      String name, List<Parameter> parameters, int backwardUses, boolean irregular, boolean block) {
     this.name = name;
     this.parameters = List.copyOf(parameters);
     this.backwardUses = backwardUses;
     this.irregular = irregular;
+    this.block = block;
   }
 
   /** A unit that has one backward lease in a micro-batch, in the reverse of the units' order. */
   public static Unit of(String name, List<Parameter> parameters) {
-    return new Unit(name, parameters, 1, false);
+    return new Unit(name, parameters, 1, false, false);
   }
 
   /**
@@ -34,7 +39,7 @@ public final class Unit {
     if (uses < 1) {
       throw new BadInputException("unit " + name + " needs at least 1 backward use, not " + uses);
     }
-    return new Unit(name, parameters, uses, irregular);
+    return new Unit(name, parameters, uses, irregular, block);
   }
 
   /**
@@ -43,7 +48,20 @@ public final class Unit {
    * stay on the device.
    */
   public Unit irregular() {
-    return new Unit(name, parameters, backwardUses, true);
+    return new Unit(name, parameters, backwardUses, true, block);
+  }
+
+  /**
+   * A unit like this one that is one of the model's hidden blocks, and no embedding or head. The
+   * optimizer Muon updates the matrices of such units.
+   */
+  public Unit asBlock() {
+    return new Unit(name, parameters, backwardUses, irregular, true);
+  }
+
+  @Internal
+  public boolean isBlock() {
+    return block;
   }
 
   /** What messages and traces call it. It is unique in the model. */

@@ -24,6 +24,7 @@ import java.util.stream.Stream;
 final class Offloads {
   private static final String OPTIMIZER = ZERO + "offload_optimizer.";
   private static final String PARAM = ZERO + "offload_param.";
+  private static final String GRADIENT_RATIO = OPTIMIZER + "gradient_ratio";
   private static final String TILE = ZERO + "sub_group_size";
   private static final String SELF_SIZING = "buffers size themselves";
   private static final String PIPELINED = "reads, updates and writes always overlap";
@@ -55,6 +56,12 @@ final class Offloads {
                 "The share of the state that is offloaded, in whole buckets")
             .orElse("1")
             .only(on),
+        applied(
+                GRADIENT_RATIO,
+                FRACTION,
+                "The share of the offloaded state whose gradients leave the device too. By default 1, but with accumulation on a GPU the train command takes the least that fits")
+            .only(on)
+            .only(new Need("at stages 2 and 3", values -> values.stage() >= 2)),
         applied(
                 OPTIMIZER + "host_share",
                 FRACTION,
@@ -182,6 +189,9 @@ final class Offloads {
     return new OffloadSettings(
         optimizer,
         values.number(OPTIMIZER + "ratio"),
+        values.has(GRADIENT_RATIO)
+            ? OptionalDouble.of(values.number(GRADIENT_RATIO))
+            : OptionalDouble.empty(),
         byCores ? OptionalDouble.empty() : OptionalDouble.of(values.number(share)),
         weights,
         values.whole(PARAM + "max_in_cpu"),

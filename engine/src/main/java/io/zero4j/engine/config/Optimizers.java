@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import io.zero4j.sharding.optim.Adagrad;
 import io.zero4j.sharding.optim.Adam;
 import io.zero4j.sharding.optim.Lion;
+import io.zero4j.sharding.optim.Muon;
 import io.zero4j.sharding.optim.Optimizer;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.optim.UpdateRule;
@@ -16,6 +17,8 @@ final class Optimizers {
   static final String PARAMS = "optimizer.params.";
   static final String RATE = PARAMS + "lr";
 
+  static final String ADAM_8_BIT = "adamw8bit";
+  private static final String MOMENTUM = PARAMS + "momentum";
   private static final double TRANSFORMERS_RATE = 5e-5;
 
   private Optimizers() {}
@@ -30,6 +33,7 @@ final class Optimizers {
           "Rate: lr is \"auto\" with no earlier value, which means 5e-5, as in Transformers");
     }
     values.fill(PARAMS + "eps", type.equals("adagrad") ? 1e-10 : 1e-8);
+    values.fill(MOMENTUM, type.equals("muon") ? 0.95 : 0.0);
     if (type.isEmpty()) {
       absent(values);
       Schedules.resolve(values);
@@ -40,13 +44,39 @@ final class Optimizers {
           case "sgd" -> sgd(values);
           case "lion" -> lion(values);
           case "adagrad" -> adagrad(values);
-          default -> adam(values, type.equals("adamw"));
+          case "muon" -> adamBesideMuon(values);
+          default -> adam(values, !type.equals("adam"));
         };
     return Optional.of(
         new Optimizer(
             Cycles.withMomentum(values, rule),
             Schedules.resolve(values),
-            values.number(PARAMS + "weight_decay")));
+            values.number(PARAMS + "weight_decay"),
+            type.equals("muon") ? Optional.of(muon(values)) : Optional.empty()));
+  }
+
+  private static UpdateRule adamBesideMuon(Values values) {
+    allowOnly(values, "optimizer", "lr", "muon_lr", "momentum", "weight_decay", "betas", "eps");
+    JsonNode betas = values.get(PARAMS + "betas");
+    return new Adam(
+        betas.path(0).asDouble(),
+        betas.path(1).asDouble(),
+        values.number(PARAMS + "eps"),
+        true,
+        true);
+  }
+
+  private static Muon muon(Values values) {
+    String own = PARAMS + "muon_lr";
+    double rate = values.number(RATE);
+    values.fill(own, rate);
+    if (rate == 0 && values.number(own) > 0) {
+      values.refuse(own, "it is applied as a multiple of lr, which is 0; set lr above 0");
+    }
+    if (values.number(MOMENTUM) == 1) {
+      values.refuse(MOMENTUM, "at 1 no gradient reaches the weights; set it lower, such as 0.95");
+    }
+    return new Muon(rate == 0 ? 1 : values.number(own) / rate, values.number(MOMENTUM));
   }
 
   /** Refuses the params that belong to other types than the section's; on "auto" they may stay. */
@@ -113,7 +143,7 @@ final class Optimizers {
     allowOnly(values, "optimizer", "lr", "weight_decay", "momentum", "dampening", "nesterov");
     Sgd sgd =
         new Sgd(
-            values.number(PARAMS + "momentum"),
+            values.number(MOMENTUM),
             values.number(PARAMS + "dampening"),
             values.flag(PARAMS + "nesterov"));
     if (sgd.nesterov() && (sgd.momentum() == 0 || sgd.dampening() != 0)) {

@@ -118,7 +118,7 @@ final class OtherKeys {
                     "sequence parallelism",
                     value -> value.asLong() > 1)));
     keys.addAll(feature("amp", "Apex mixed precision"));
-    keys.addAll(feature("torch_autocast", "PyTorch's autocast"));
+    keys.addAll(TrainingKeys.autocast());
     keys.addAll(feature("compression_training", "compression"));
     keys.addAll(feature("quantize_training", "quantized training"));
     keys.addAll(feature("curriculum_learning", "curriculum learning"));

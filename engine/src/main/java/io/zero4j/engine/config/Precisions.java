@@ -3,12 +3,17 @@ package io.zero4j.engine.config;
 import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.Precision;
+import io.zero4j.sharding.settings.StateTypes;
 
 /** Resolves the types of training and the loss scale. */
 final class Precisions {
   static final String FP16 = "fp16.enabled";
   static final String BF16 = "bf16.enabled";
   static final String ACCUMULATION = "data_types.grad_accum_dtype";
+  static final String BF16_MASTERS = "bf16.bf16_master_weights_and_grads";
+  static final String BF16_MOMENTS = "bf16.bf16_optimizer_states";
+  static final String AUTOCAST = "torch_autocast.enabled";
+  static final String AUTOCAST_TYPE = "torch_autocast.dtype";
   static final String WIRE = "communication_data_type";
 
   private Precisions() {}
@@ -23,19 +28,23 @@ final class Precisions {
     }
     DataType compute =
         values.flag(FP16) ? DataType.FP16 : values.flag(BF16) ? DataType.BF16 : DataType.FP32;
-    values.fill(ACCUMULATION, (accumulation > 1 ? DataType.FP32 : compute).toString());
+    checkAutocast(values, compute);
+    StateTypes state = state(values);
+    boolean sumsInFp32 = accumulation > 1 && state.masters() == DataType.FP32;
+    values.fill(ACCUMULATION, (sumsInFp32 ? DataType.FP32 : compute).toString());
     values.fill(WIRE, compute.toString());
     Precision precision =
         new Precision(
             compute,
             type(values, ACCUMULATION),
             type(values, WIRE),
-            compute == DataType.FP16 ? scaling(values) : LossScaling.NONE);
+            compute == DataType.FP16 ? scaling(values) : LossScaling.NONE,
+            state);
     values.note(
         "Precision: %s%s; gradients%s cross ranks in %s, and are kept in %s"
             .formatted(
                 compute,
-                compute == DataType.FP32 ? "" : " over fp32 masters",
+                describe(compute, state),
                 values.flag(ZeroPlus.GRADIENTS) ? " that are not quantized" : "",
                 precision.wire(),
                 precision.accumulation()));
@@ -43,6 +52,57 @@ final class Precisions {
       noteSpeed(values, compute, open);
     }
     return precision;
+  }
+
+  private static StateTypes state(Values values) {
+    DataType masters = values.flag(BF16_MASTERS) ? DataType.BF16 : DataType.FP32;
+    DataType moments = values.flag(BF16_MOMENTS) ? DataType.BF16 : DataType.FP32;
+    if (values.word(Optimizers.TYPE).equals(Optimizers.ADAM_8_BIT)) {
+      values.ignore(BF16_MOMENTS, "AdamW8bit keeps its moments in 8 bits");
+      moments = DataType.UINT8;
+    }
+    StateTypes types = new StateTypes(masters, moments, values.whole("train.seed"));
+    return types.isRounded() ? types : StateTypes.FP32;
+  }
+
+  private static String describe(DataType compute, StateTypes state) {
+    String masters =
+        state.masters() != compute
+            ? " over fp32 masters"
+            : compute == DataType.FP32 ? "" : " with no masters";
+    String moments = state.moments() == DataType.UINT8 ? "8 bits" : state.moments().toString();
+    return masters
+        + (state.isRounded() ? ", moments in " + moments + ", rounded stochastically" : "");
+  }
+
+  /** Autocast alone means fp32 weights under 16-bit ops, which no mode here is. */
+  private static void checkAutocast(Values values, DataType compute) {
+    if (!values.flag(AUTOCAST)) {
+      return;
+    }
+    DataType asked =
+        !values.has(AUTOCAST_TYPE)
+            ? compute
+            : values.word(AUTOCAST_TYPE).contains("bf") ? DataType.BF16 : DataType.FP16;
+    if (compute == DataType.FP32 || asked != compute) {
+      values.refuse(
+          AUTOCAST,
+          "PyTorch's autocast over weights of another type is not supported; set %s alone, which keeps fp32 masters"
+              .formatted(asked == DataType.FP16 ? FP16 : BF16));
+    }
+  }
+
+  /** The same types for an optimizer that the caller brings, which AdamW8bit does not concern. */
+  static Precision forOwnOptimizer(Precision all) {
+    StateTypes state = all.state();
+    return state.moments() != DataType.UINT8
+        ? all
+        : new Precision(
+            all.compute(),
+            all.accumulation(),
+            all.wire(),
+            all.lossScaling(),
+            new StateTypes(state.masters(), DataType.FP32, state.seed()));
   }
 
   /** {@code open} is whether the config leaves fp32 in force without asking for it. */

@@ -105,7 +105,7 @@ public final class Resolved {
             values.whole(ZERO + "stage3_max_live_parameters"));
     return new ShardingSettings(
         values.stage(),
-        precision,
+        optimizer.equals(Optional.of(own)) ? precision : Precisions.forOwnOptimizer(precision),
         values.count(Batches.ACCUMULATION),
         values.number(CLIPPING),
         own,

@@ -66,7 +66,9 @@ final class TrainingKeys {
   static List<Key> optimizer() {
     return List.of(
         applied(
-            Optimizers.TYPE, oneOf("Adam", "AdamW", "SGD", "Lion", "Adagrad"), "The update rule"),
+            Optimizers.TYPE,
+            oneOf("Adam", "AdamW", "AdamW8bit", "Muon", "SGD", "Lion", "Adagrad"),
+            "The update rule. AdamW8bit keeps its moments in 8 bits. Muon updates the blocks' matrices, and AdamW the rest"),
         applied(
             OPTIMIZER + "lr",
             NOT_NEGATIVE,
@@ -90,7 +92,14 @@ final class TrainingKeys {
                 FLAG,
                 "Adam: decay as AdamW does; false adds decay to the gradient")
             .orElse("true"),
-        applied(OPTIMIZER + "momentum", FRACTION, "SGD: the decay of the velocity").orElse("0"),
+        applied(
+            OPTIMIZER + "muon_lr",
+            NOT_NEGATIVE,
+            "Muon: the learning rate of the matrices, which a schedule moves in proportion to lr; by default lr"),
+        applied(
+            OPTIMIZER + "momentum",
+            FRACTION,
+            "SGD, Muon: the decay of the velocity; by default 0, for Muon 0.95"),
         applied(
                 OPTIMIZER + "dampening",
                 FRACTION,
@@ -224,11 +233,18 @@ final class TrainingKeys {
         unsupported("fp16.fp16_master_weights_and_grads", FLAG, "keeping master weights in 16 bits")
             .only(fp16),
         bf16(
-            unsupported(
-                    "bf16.bf16_master_weights_and_grads", FLAG, "keeping master weights in 16 bits")
+            applied(
+                    Precisions.BF16_MASTERS,
+                    FLAG,
+                    "Keep no fp32 masters: the weights are rounded stochastically, and gradients are summed in bf16")
+                .orElse("false")
                 .only(Need.on(Precisions.BF16))),
         bf16(
-            unsupported("bf16.bf16_optimizer_states", FLAG, "keeping optimizer state in 16 bits")
+            applied(
+                    Precisions.BF16_MOMENTS,
+                    FLAG,
+                    "Keep the optimizer's moments in bf16, rounded stochastically")
+                .orElse("false")
                 .only(Need.on(Precisions.BF16))),
         bf16(
             ignored(
@@ -238,6 +254,32 @@ final class TrainingKeys {
         bf16(
             ignored(
                 "bf16.immediate_grad_update", FLAG, "gradients are always summed as they appear")));
+  }
+
+  static List<Key> autocast() {
+    return List.of(
+        applied(
+                Precisions.AUTOCAST,
+                FLAG,
+                "Accepted where bf16 or fp16 is enabled, which already runs the ops in that type")
+            .orElse("false"),
+        applied(
+                Precisions.AUTOCAST_TYPE,
+                oneOf(
+                    "bf16",
+                    "bfloat16",
+                    "torch.bfloat16",
+                    "fp16",
+                    "float16",
+                    "half",
+                    "torch.float16",
+                    "torch.half"),
+                "It must be the type that is enabled")
+            .only(Need.on(Precisions.AUTOCAST)),
+        ignored(
+            "torch_autocast.lower_precision_safe_modules",
+            Kind.ANY,
+            "communication_data_type gives the type in which all gradients are reduced"));
   }
 
   private static Key bf16(Key key) {

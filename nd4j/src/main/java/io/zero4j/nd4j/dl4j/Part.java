@@ -6,20 +6,22 @@ import io.zero4j.nd4j.shard.Block;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.nd4j.shard.Tensor;
+import io.zero4j.nd4j.update.LayerConstraints;
 import io.zero4j.nd4j.update.Recipe;
 import io.zero4j.nd4j.update.TensorRule;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.sharding.optim.WeightConstraint;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.Trainable;
 import org.deeplearning4j.nn.api.TrainingConfig;
 import org.deeplearning4j.nn.conf.GradientNormalization;
-import org.deeplearning4j.nn.conf.layers.recurrent.Bidirectional;
 import org.deeplearning4j.nn.graph.vertex.GraphVertex;
 import org.deeplearning4j.nn.graph.vertex.impl.FrozenVertex;
 import org.deeplearning4j.nn.layers.FrozenLayer;
@@ -69,20 +71,27 @@ public final class Part {
                   .anyMatch(
                       each ->
                           each instanceof FrozenLayer || each instanceof FrozenLayerWithBackprop);
-      constrained =
-          !frozen && layers.stream().anyMatch(each -> hasConstraints(each.conf().getLayer()));
+      Optional<Map<String, List<WeightConstraint>>> constraints =
+          frozen || layers.isEmpty()
+              ? Optional.of(Map.of())
+              : LayerConstraints.of(layers.getLast().conf().getLayer(), sample.paramTable(false));
+      constrained = constraints.isEmpty();
       usesBatchStatistics =
           layers.stream().anyMatch(BatchNormalization.class::isInstance)
               && layers.stream().noneMatch(FrozenLayer.class::isInstance);
       if (sample instanceof FrozenVertex && !layers.isEmpty()) {
         throw Supported.refusal("a FrozenVertex around layer " + name, "use a FrozenLayer");
       }
-      lay(sample, room.array(), frozen);
+      lay(sample, room.array(), frozen, constraints);
       block = new Block("layer " + name, List.copyOf(tensors.values()));
     }
   }
 
-  private void lay(Trainable sample, INDArray room, boolean frozen) {
+  private void lay(
+      Trainable sample,
+      INDArray room,
+      boolean frozen,
+      Optional<Map<String, List<WeightConstraint>>> constraints) {
     List<Map.Entry<String, INDArray>> table = new ArrayList<>(sample.paramTable(false).entrySet());
     table.sort(Comparator.comparingLong(entry -> Flat.address(entry.getValue())));
     long end = 0;
@@ -94,7 +103,11 @@ public final class Part {
       TensorRule rule =
           frozen
               ? null
-              : new TensorRule(whole, () -> recipe(key), !sample.updaterDivideByMinibatch(key));
+              : new TensorRule(
+                  whole,
+                  () -> recipe(key),
+                  !sample.updaterDivideByMinibatch(key),
+                  constraints.map(all -> all.getOrDefault(key, List.of())));
       tensors.put(key, new Tensor(whole, entry.getValue(), end, rule));
       end += entry.getValue().length();
     }
@@ -128,11 +141,6 @@ public final class Part {
       next = layer instanceof BaseWrapperLayer wrapper ? wrapper.getUnderlying() : null;
     }
     return layers;
-  }
-
-  private static boolean hasConstraints(org.deeplearning4j.nn.conf.layers.Layer layer) {
-    return (layer.getConstraints() != null && !layer.getConstraints().isEmpty())
-        || (layer instanceof Bidirectional both && hasConstraints(both.getFwd()));
   }
 
   /** Writes DL4J's first weights, drawing from this thread's random numbers. */
@@ -170,6 +178,7 @@ public final class Part {
     return usesBatchStatistics;
   }
 
+  /** Whether it has constraints that the engine leaves to DL4J. */
   boolean isConstrained() {
     return constrained;
   }

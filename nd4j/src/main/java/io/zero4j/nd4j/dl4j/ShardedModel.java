@@ -14,6 +14,7 @@ import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.runtime.BadInputException;
 import java.util.List;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.Model;
 import org.jspecify.annotations.Nullable;
@@ -44,7 +45,8 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
         KernelChoice.of(
             config.forWrapper(Context.library(rank.count(), rank.onGpu())),
             rank,
-            Obstacles.of(host.topology()),
+            Stream.concat(Obstacles.of(host.topology()).stream(), Block.obstacles(blocks).stream())
+                .toList(),
             false);
     Resolved resolved = Shards.resolve(blocks, config, rank, kernels);
     if (kernels == KernelChoice.ND4J || !rank.onGpu()) {

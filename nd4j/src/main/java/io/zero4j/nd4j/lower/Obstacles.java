@@ -3,7 +3,6 @@ package io.zero4j.nd4j.lower;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import org.deeplearning4j.nn.conf.GradientNormalization;
 import org.deeplearning4j.nn.conf.InputPreProcessor;
 import org.deeplearning4j.nn.conf.graph.LayerVertex;
 import org.deeplearning4j.nn.conf.layers.ActivationLayer;
@@ -79,10 +78,6 @@ public final class Obstacles {
     }
     if (conf instanceof BaseLayer base && base.getWeightNoise() != null) {
       reasons.add("its weight noise");
-    }
-    if (conf.getGradientNormalization() != null
-        && conf.getGradientNormalization() != GradientNormalization.None) {
-      reasons.add("its gradient normalization");
     }
     reasons.addAll(Dropouts.obstacles(conf));
     return reasons;

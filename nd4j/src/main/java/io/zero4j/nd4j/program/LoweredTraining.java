@@ -9,7 +9,6 @@ import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.schedule.Lanes;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.memory.MemoryWorkspace;
@@ -126,18 +125,14 @@ public final class LoweredTraining {
                     + ","
                     + first.request.shape().text()
                 : "");
-    if (programKey == null) {
-      steps.decide(Map.of(), rowsOfStep);
-    }
-    if (!key.equals(programKey) || key.contains("") || !steps.replays()) {
+    steps.decide(rowsOfStep);
+    if (!key.equals(programKey) || key.contains("")) {
       program = new StepProgram();
       programKey = key;
     }
-    double rows = rowsOfStep;
     rowsOfStep = 0;
     IssuedStep step;
     try {
-      program.rows = rows;
       step = shards.engine().train(program);
     } finally {
       held.clear();
@@ -148,7 +143,6 @@ public final class LoweredTraining {
   /** The batches that are held. It is known by identity. */
   private final class StepProgram implements Program {
     private int loaded;
-    private double rows;
 
     @Override
     public void load(int index, Lanes lanes) {
@@ -164,9 +158,6 @@ public final class LoweredTraining {
     @Override
     public void run(MicroBatch batch) {
       held.get(loaded).pass.run(passes.memory(), batch);
-      if (loaded == held.size() - 1) {
-        steps.decide(Map.of(), rows);
-      }
     }
   }
 }

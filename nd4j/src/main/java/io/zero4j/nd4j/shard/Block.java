@@ -22,4 +22,9 @@ public record Block(String name, List<Tensor> tensors) {
   List<TensorRule> rules() {
     return tensors.stream().flatMap(tensor -> tensor.rule().stream()).toList();
   }
+
+  /** What in the updates of these blocks keeps them from being lowered. */
+  public static List<String> obstacles(List<Block> blocks) {
+    return TensorRule.obstacles(blocks.stream().flatMap(block -> block.rules().stream()).toList());
+  }
 }

@@ -75,19 +75,22 @@ final class Setup {
 
   Unit unit(Block block, boolean packed) {
     return Unit.of(
-        block.name(), block.tensors().stream().map(tensor -> parameter(tensor, packed)).toList());
+        block.name(),
+        block.tensors().stream().map(tensor -> parameter(block, tensor, packed)).toList());
   }
 
-  private Parameter parameter(Tensor tensor, boolean packed) {
+  private Parameter parameter(Block block, Tensor tensor, boolean packed) {
     Parameter parameter = tensor.asParameter(packed);
     return tensor
         .rule()
-        .map(
-            rule ->
-                usesConfigOptimizer && !rule.isStatistic()
-                    ? parameter
-                    : parameter.inGroup(ParameterGroup.of(rule)))
+        .map(rule -> parameter.inGroup(group(block, rule).constrainedBy(rule.constraints())))
         .orElseGet(parameter::frozen);
+  }
+
+  private ParameterGroup group(Block block, TensorRule rule) {
+    return usesConfigOptimizer && !rule.isStatistic()
+        ? ParameterGroup.DEFAULT
+        : ParameterGroup.of(rule.leaderIn(block.rules()));
   }
 
   /** A program over merged batches has one micro-batch. */

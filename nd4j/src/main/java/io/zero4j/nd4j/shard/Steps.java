@@ -3,11 +3,8 @@ package io.zero4j.nd4j.shard;
 import io.zero4j.nd4j.update.TensorRule;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.StepResult;
-import io.zero4j.sharding.optim.GroupRule;
 import java.nio.file.Path;
 import java.util.Arrays;
-import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 
 /** Counts a wrapper's micro-batches into optimizer steps, on ranks with data and without. */
@@ -117,11 +114,6 @@ public final class Steps {
   public void announceProgram() {
     requireBetweenPasses();
     shards.lockstep().meet(Act.PROGRAM, Intent.NONE);
-  }
-
-  /** Whether a program's step may be replayed. */
-  public boolean replays() {
-    return false;
   }
 
   public int iteration() {
@@ -236,11 +228,10 @@ public final class Steps {
   }
 
   private void step() {
-    Map<TensorRule, Double> squares = squares();
     double[] totals = shards.link().sum("rows and loss of the step", sums);
     Arrays.fill(sums, 0);
     microBatches = 0;
-    decide(squares, totals[0]);
+    decide(totals[0]);
     StepResult result = shards.engine().step();
     if (result.skipped() && totals[0] > 0 && shards.rank().index() == 0) {
       Notices.warn("Step " + result.step() + " is skipped, because its gradients are not finite");
@@ -252,31 +243,9 @@ public final class Steps {
   }
 
   /** Fixes the coming update. */
-  public void decide(Map<TensorRule, Double> squares, double rows) {
+  public void decide(double rows) {
     for (Block block : shards.blocks()) {
-      TensorRule.decide(block.rules(), squares, rows, client.iteration(), client.epoch());
+      TensorRule.decide(block.rules(), rows, client.iteration(), client.epoch());
     }
-  }
-
-  private Map<TensorRule, Double> squares() {
-    List<TensorRule> normed =
-        shards.blocks().stream()
-            .flatMap(block -> block.rules().stream())
-            .filter(TensorRule::needsNorm)
-            .toList();
-    Map<TensorRule, Double> squares = new HashMap<>();
-    if (!normed.isEmpty()) {
-      Map<GroupRule, Double> mine = shards.engine().hostLoop().gradientSquares();
-      double[] all =
-          shards
-              .link()
-              .sum(
-                  "norms of the layers",
-                  normed.stream().mapToDouble(rule -> mine.getOrDefault(rule, 0.0)).toArray());
-      for (int i = 0; i < all.length; i++) {
-        squares.put(normed.get(i), all[i]);
-      }
-    }
-    return squares;
   }
 }

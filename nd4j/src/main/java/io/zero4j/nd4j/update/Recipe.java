@@ -1,5 +1,6 @@
 package io.zero4j.nd4j.update;
 
+import io.zero4j.sharding.optim.GradientScaling;
 import java.util.List;
 import org.deeplearning4j.nn.conf.GradientNormalization;
 import org.nd4j.linalg.learning.config.IUpdater;
@@ -30,23 +31,17 @@ public record Recipe(
         && !ascends;
   }
 
-  boolean needsNorm() {
-    return normalization != GradientNormalization.None
-        && normalization != GradientNormalization.ClipElementWiseAbsoluteValue;
-  }
-
-  boolean normsWholeLayer() {
-    return normalization == GradientNormalization.ClipL2PerLayer
-        || normalization == GradientNormalization.RenormalizeL2PerLayer;
-  }
-
-  /** What normalization multiplies a gradient of this norm by. */
-  double scaleAt(double norm) {
+  GradientScaling.Mode scaling() {
     return switch (normalization) {
-      case RenormalizeL2PerLayer, RenormalizeL2PerParamType -> 1 / (norm == 0 ? 1e-5 : norm);
-      case ClipL2PerLayer, ClipL2PerParamType -> norm > threshold ? threshold / norm : 1;
-      case None, ClipElementWiseAbsoluteValue -> 1;
+      case RenormalizeL2PerLayer, RenormalizeL2PerParamType -> GradientScaling.Mode.RENORMALIZE;
+      case ClipL2PerLayer, ClipL2PerParamType -> GradientScaling.Mode.CLIP;
+      case None, ClipElementWiseAbsoluteValue -> GradientScaling.Mode.PLAIN;
     };
+  }
+
+  boolean normsEachTensor() {
+    return normalization == GradientNormalization.ClipL2PerParamType
+        || normalization == GradientNormalization.RenormalizeL2PerParamType;
   }
 
   /** The largest absolute value that normalization leaves. */

@@ -1,40 +1,59 @@
 package io.zero4j.nd4j.update;
 
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.sharding.optim.GradientScaling;
 import io.zero4j.sharding.optim.GroupRule;
 import io.zero4j.sharding.optim.HostRule;
+import io.zero4j.sharding.optim.UpdateRule;
+import io.zero4j.sharding.optim.WeightConstraint;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
-import java.util.function.Function;
+import java.util.Optional;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.learning.config.IUpdater;
+import org.nd4j.linalg.learning.config.NoOp;
 
 /**
  * Updates one tensor as its {@link Recipe} says at each step, so that a changed rate takes effect.
+ * All of that runs on the device, unless it has {@link #obstacles}.
  */
 public final class TensorRule implements GroupRule {
   private final String name;
   private final Supplier<Recipe> recipe;
   private final boolean statistic;
   private final int moments;
-  private @Nullable TensorUpdate latest;
+  private final Optional<List<WeightConstraint>> constraints;
+  private TensorRule leader = this;
+  private TensorUpdate latest;
+  private GradientScaling scaling;
+
+  /** A rule without constraints. */
+  public TensorRule(String name, Supplier<Recipe> recipe, boolean statistic) {
+    this(name, recipe, statistic, Optional.of(List.of()));
+  }
 
   /**
    * Checks the recipe.
    *
    * @param statistic whether the "gradient" is the change of a running statistic, times the rows
+   * @param constraints empty if they are left to DL4J
    * @throws BadInputException if the recipe needs the whole tensor in one place
    */
-  public TensorRule(String name, Supplier<Recipe> recipe, boolean statistic) {
+  public TensorRule(
+      String name,
+      Supplier<Recipe> recipe,
+      boolean statistic,
+      Optional<List<WeightConstraint>> constraints) {
+    this.constraints = constraints;
     this.name = name;
     this.recipe = recipe;
     this.statistic = statistic;
     Recipe first = recipe.get();
     Updaters.requireShardable(first.updater(), name);
-    Penalties.of(name, first.regularization(), 1, 0, 0);
     moments = Updaters.moments(first.updater());
+    latest = TensorUpdate.of(name, first, 0, 0);
+    scaling = new GradientScaling(first.scaling(), first.threshold(), name, 0);
   }
 
   /** How many values of state it keeps for each weight. */
@@ -57,45 +76,56 @@ public final class TensorRule implements GroupRule {
     return recipe.get();
   }
 
-  /** Whether {@link #decide} must be given sums of squares. */
-  public boolean needsNorm() {
-    return recipe.get().needsNorm();
+  /** A line for each thing in these rules that only ND4J can run. */
+  public static List<String> obstacles(List<TensorRule> rules) {
+    Map<String, String> firstTensors = new LinkedHashMap<>();
+    for (TensorRule rule : rules) {
+      if (rule.latest.rule() instanceof HostRule) {
+        firstTensors.putIfAbsent(
+            "the updater " + rule.recipe().updater().getClass().getName(), rule.name);
+      }
+      if (rule.constraints.isEmpty()) {
+        firstTensors.putIfAbsent(
+            "a constraint that is not DL4J's own or names no axis of its parameter", rule.name);
+      }
+    }
+    return firstTensors.entrySet().stream()
+        .map(each -> each.getKey() + ", first at " + each.getValue())
+        .toList();
+  }
+
+  /** The first rule of its layer that can stand in for it, so that one launch updates both. */
+  public TensorRule leaderIn(List<TensorRule> layer) {
+    leader = layer.stream().filter(this::updatesAs).findFirst().orElse(this);
+    return leader;
+  }
+
+  /** An equal updater would not do, since setLearningRate changes only the weights' own. */
+  @SuppressWarnings("ReferenceEquality")
+  private boolean updatesAs(TensorRule other) {
+    Recipe mine = recipe();
+    Recipe theirs = other.recipe();
+    return (mine.updater() == theirs.updater() || mine.updater().getClass() == NoOp.class)
+        && mine.equals(theirs)
+        && statistic == other.statistic
+        && !mine.normsEachTensor();
   }
 
   /**
    * Fixes the coming update of one layer's tensors.
    *
-   * @param squares of each rule's gradients, summed over the step and the ranks
    * @param rows in the step, on all ranks
    */
-  public static void decide(
-      List<TensorRule> layer,
-      Map<TensorRule, Double> squares,
-      double rows,
-      int iteration,
-      int epoch) {
-    Function<TensorRule, TensorUpdate.Squares> own =
-        rule -> {
-          double sum = squares.getOrDefault(rule, 0.0);
-          return rule.statistic
-              ? new TensorUpdate.Squares(0, sum / rows / rows)
-              : new TensorUpdate.Squares(sum, 0);
-        };
-    TensorUpdate.Squares whole =
-        layer.stream().map(own).reduce(new TensorUpdate.Squares(0, 0), TensorUpdate.Squares::plus);
+  public static void decide(List<TensorRule> layer, double rows, int iteration, int epoch) {
     for (TensorRule rule : layer) {
-      Recipe now = rule.snapshot();
-      double rate =
-          now.updater().hasLearningRate() ? now.updater().getLearningRate(iteration, epoch) : 1;
-      rule.latest =
-          new TensorUpdate(
-              now,
-              Penalties.of(rule.name, now.regularization(), rate, iteration, epoch),
-              rate,
-              iteration,
-              epoch,
-              rule.statistic ? 1 / rows : Double.NaN,
-              now.normsWholeLayer() ? whole : own.apply(rule));
+      Recipe now = rule.checkedRecipe();
+      rule.latest = TensorUpdate.of(rule.name, now, iteration, epoch);
+      rule.scaling =
+          new GradientScaling(
+              now.scaling(),
+              now.threshold(),
+              (now.normsEachTensor() ? rule : layer.getFirst()).name,
+              rule.statistic ? rows : 0);
     }
   }
 
@@ -110,22 +140,17 @@ public final class TensorRule implements GroupRule {
               + now.updater()
               + ", which keeps other state: consolidate, and wrap again");
     }
+    if (leader != this && (now.normsEachTensor() || !now.equals(leader.recipe()))) {
+      throw new BadInputException(
+          "%s and %s were updated alike, and no longer are: consolidate, and wrap again"
+              .formatted(leader.name, name));
+    }
     return now;
-  }
-
-  private Recipe snapshot() {
-    Recipe now = checkedRecipe();
-    return new Recipe(
-        now.updater().clone(),
-        now.regularization(),
-        now.normalization(),
-        now.threshold(),
-        now.ascends());
   }
 
   /** The rate of the update that was fixed last. */
   public double latestRate() {
-    return Objects.requireNonNull(latest).rate();
+    return latest.rate();
   }
 
   @Override
@@ -134,8 +159,23 @@ public final class TensorRule implements GroupRule {
   }
 
   @Override
-  public HostRule latest() {
-    return new HostRule(moments, Objects.requireNonNull(latest));
+  public UpdateRule rule() {
+    return latest.rule();
+  }
+
+  @Override
+  public double[] coefficients() {
+    return latest.coefficients().stream().mapToDouble(Double::doubleValue).toArray();
+  }
+
+  @Override
+  public GradientScaling scaling() {
+    return scaling;
+  }
+
+  /** Those that the engine applies. */
+  public List<WeightConstraint> constraints() {
+    return constraints.orElse(List.of());
   }
 
   @Override

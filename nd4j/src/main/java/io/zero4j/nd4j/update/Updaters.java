@@ -15,6 +15,11 @@ final class Updaters {
 
   private Updaters() {}
 
+  /** Whether its class is one of ND4J's own. */
+  static boolean isStock(IUpdater updater) {
+    return updater.getClass().getPackage().equals(IUpdater.class.getPackage());
+  }
+
   /** How many values of state it keeps for each weight. */
   static int moments(IUpdater updater) {
     return (int) (updater.stateSize(SAMPLE) / SAMPLE);
@@ -38,7 +43,7 @@ final class Updaters {
    * layer-wise norms does, or that keeps state outside its state array.
    */
   static void requireShardable(IUpdater updater, String tensor) {
-    if (updater.getClass().getPackage().equals(IUpdater.class.getPackage())) {
+    if (isStock(updater)) {
       return;
     }
     int moments = moments(updater);

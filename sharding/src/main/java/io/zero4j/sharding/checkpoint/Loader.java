@@ -121,7 +121,7 @@ final class Loader {
   private int requireOptimizer(Checkpoint from) {
     String cure =
         "keep that as it was, or start afresh from the weights alone (zero4j export, the engine's loadWeights, or a wrapper's consolidate)";
-    Manifest.Rule ours = Manifest.Rule.of(wiring.settings().optimizer().rule());
+    Manifest.Rule ours = Manifest.Rule.of(wiring.settings().optimizer());
     if (!ours.equals(from.manifest().optimizer())) {
       throw new BadInputException(
           "the checkpoint %s holds the state of %s, but the optimizer is %s: %s"

@@ -13,6 +13,8 @@ import io.zero4j.sharding.optim.Adagrad;
 import io.zero4j.sharding.optim.Adam;
 import io.zero4j.sharding.optim.HostRule;
 import io.zero4j.sharding.optim.Lion;
+import io.zero4j.sharding.optim.Nd4jRule;
+import io.zero4j.sharding.optim.Optimizer;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.optim.UpdateRule;
 import io.zero4j.sharding.store.Quantity;
@@ -66,14 +68,15 @@ record Manifest(
 
   /** What the moments mean, and how many each trainable parameter has. */
   record Rule(String name, int moments) {
-    static Rule of(UpdateRule rule) {
+    static Rule of(Optimizer optimizer) {
+      UpdateRule rule = optimizer.rule();
       String name =
           switch (rule) {
-            case Adam _ -> "adam";
+            case Adam _ -> optimizer.muon().isPresent() ? "muon" : "adam";
             case Sgd _ -> "sgd";
             case Lion _ -> "lion";
             case Adagrad _ -> "adagrad";
-            case HostRule _ -> "custom";
+            case Nd4jRule _, HostRule _ -> "custom";
           };
       return new Rule(name, rule.moments());
     }

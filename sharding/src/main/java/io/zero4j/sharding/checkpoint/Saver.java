@@ -154,7 +154,7 @@ final class Saver implements AutoCloseable {
 
   private Function<List<Manifest.Part>, Manifest> manifest(
       Progress progress, Map<String, String> own) {
-    Manifest.Rule rule = Manifest.Rule.of(state.wiring().settings().optimizer().rule());
+    Manifest.Rule rule = Manifest.Rule.of(state.wiring().settings().optimizer());
     List<Manifest.Tensor> tensors =
         Loader.parametersOf(state, kept).stream().map(Manifest.Tensor::of).toList();
     String layout = CarriedLayout.of(state);

@@ -3,17 +3,13 @@ package io.zero4j.sharding.control;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
-import io.zero4j.runtime.memory.Placement;
-import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.optim.GroupRule;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
-import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -32,11 +28,14 @@ final class Norms {
     }
   }
 
+  /** The partial sums of one group, which lie together. */
+  record Span(long first, long count) {}
+
   private final Wiring wiring;
   private final Map<Integer, List<Stretch>> ofBucket = new LinkedHashMap<>();
   private final Buffer counted;
   private final Buffer partials;
-  private final Buffer onHost;
+  private final Map<ParameterGroup, Span> ofGroup = new HashMap<>();
 
   Norms(Wiring wiring) {
     this.wiring = wiring;
@@ -44,21 +43,29 @@ final class Norms {
     long all = place(false, countedPartials);
     partials = wiring.arena().reserve(Category.BUFFERS, DataType.FP64, all);
     counted = partials.slice(0, countedPartials);
-    boolean asked = wiring.layout().groups().stream().anyMatch(group -> group.rule().isPresent());
-    onHost =
-        wiring.arena().reserve(Placement.STAGING, Category.BUFFERS, DataType.FP64, asked ? all : 0);
   }
 
   private long place(boolean inNorm, long firstPartial) {
-    long at = firstPartial;
+    Map<ParameterGroup, List<Map.Entry<Bucket, Segment.Range>>> byGroup = new LinkedHashMap<>();
     for (Bucket bucket : wiring.layout().buckets()) {
-      List<Stretch> stretches = ofBucket.computeIfAbsent(bucket.index(), _ -> new ArrayList<>());
+      ofBucket.putIfAbsent(bucket.index(), new ArrayList<>());
       for (Segment.Range range : bucket.trainable().map(this::ranges).orElse(List.of())) {
         if (range.group().rule().map(GroupRule::countsInNorm).orElse(true) == inNorm) {
-          stretches.add(new Stretch(range, at));
-          at += stretches.getLast().partials();
+          byGroup
+              .computeIfAbsent(range.group(), _ -> new ArrayList<>())
+              .add(Map.entry(bucket, range));
         }
       }
+    }
+    long at = firstPartial;
+    for (var group : byGroup.entrySet()) {
+      long first = at;
+      for (Map.Entry<Bucket, Segment.Range> each : group.getValue()) {
+        Stretch stretch = new Stretch(each.getValue(), at);
+        Objects.requireNonNull(ofBucket.get(each.getKey().index())).add(stretch);
+        at += stretch.partials();
+      }
+      ofGroup.put(group.getKey(), new Span(first, at - first));
     }
     return at;
   }
@@ -89,27 +96,13 @@ final class Norms {
     }
   }
 
-  /** Waits for this rank's share of each rule's sum; the shares of all ranks add up to it. */
-  Map<GroupRule, Double> sharesByRule() {
-    wiring.lanes().issue(Lane.REDUCE, new Copy(partials, onHost));
-    wiring.lanes().awaitOnHost(onHost);
-    int replicas = wiring.reduce().replica().size();
-    Map<GroupRule, Double> shares = new HashMap<>();
-    for (List<Stretch> stretches : ofBucket.values()) {
-      for (Stretch stretch : stretches) {
-        double[] sums =
-            onHost
-                .slice(stretch.firstPartial, stretch.partials())
-                .segment()
-                .toArray(ValueLayout.JAVA_DOUBLE);
-        stretch
-            .range
-            .group()
-            .rule()
-            .ifPresent(
-                rule -> shares.merge(rule, Arrays.stream(sums).sum() / replicas, Double::sum));
-      }
-    }
-    return shares;
+  /** Those of {@link #counted}, and then the rest. */
+  Buffer partials() {
+    return partials;
+  }
+
+  /** Where those of a group with a rule of its own are; none if this rank holds nothing of it. */
+  Span span(ParameterGroup group) {
+    return ofGroup.getOrDefault(group, new Span(0, 0));
   }
 }

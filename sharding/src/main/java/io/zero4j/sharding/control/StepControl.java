@@ -9,13 +9,11 @@ import io.zero4j.runtime.host.Counted;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Copy;
-import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.checkpoint.Progress;
 import io.zero4j.sharding.layout.Bucket;
-import io.zero4j.sharding.optim.GroupRule;
 import io.zero4j.sharding.optim.Optimizer;
+import io.zero4j.sharding.optim.OptimizerGroups;
 import io.zero4j.sharding.optim.UpdateInputs;
-import io.zero4j.sharding.optim.UpdateRule;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
@@ -23,7 +21,6 @@ import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.store.Gaussian;
 import java.util.List;
-import java.util.Map;
 import java.util.stream.Stream;
 
 /**
@@ -53,6 +50,7 @@ public final class StepControl {
   private final Decide decide;
   private final Summarize summarize;
   private final Norms norms;
+  private final GroupFactors factors;
   private final StepLedger ledger;
   private final List<Mailbox> mailboxes;
 
@@ -65,9 +63,9 @@ public final class StepControl {
     this.lanes = wiring.lanes();
     this.optimizer = wiring.settings().optimizer();
     ledger = new StepLedger(wiring);
-    List<ParameterGroup> groups = wiring.layout().groups();
+    OptimizerGroups groups = new OptimizerGroups(wiring.layout(), wiring.settings());
     // Two fp32 coefficients take the room of one fp64.
-    long setLength = (long) groups.size() * UpdateRule.COEFFICIENTS / 2;
+    long setLength = groups.tableLength() / 2;
     Buffer tables = onDevice(DataType.FP64, Figures.LENGTH + 3 * setLength);
     Buffer table = tables.slice(0, Figures.LENGTH + 2 * setLength);
     Buffer chosen = tables.slice(table.elements(), setLength).as(DataType.FP32);
@@ -75,7 +73,7 @@ public final class StepControl {
     mailboxes =
         Stream.generate(() -> reserveMailbox(table, outcome)).limit(MOST_STEPS_IN_FLIGHT).toList();
     choose = new ChooseCoefficients(outcome, candidatesIn(table), chosen);
-    inputs = new UpdateInputs(optimizer.rule(), onDevice(DataType.FP32, 1), chosen, groups);
+    inputs = new UpdateInputs(groups, onDevice(DataType.FP32, groups.verdictLength()), chosen);
 
     Communicator world = wiring.reduce().world();
     Buffer figures =
@@ -91,7 +89,8 @@ public final class StepControl {
             wiring.settings().clipNorm(),
             expectedWeight,
             wiring.precision().lossScaling());
-    decide = new Decide(rules, figures, outcome, inputs.verdict(), onDevice(DataType.FP32, 1));
+    decide = new Decide(rules, figures, outcome, inputs.stepFactor(), onDevice(DataType.FP32, 1));
+    factors = new GroupFactors(wiring, inputs, norms, outcome, expectedWeight);
   }
 
   private Buffer onDevice(DataType type, long elements) {
@@ -187,11 +186,6 @@ public final class StepControl {
     norms.measure(bucket, gradients);
   }
 
-  /** See {@link io.zero4j.sharding.HostLoop#gradientSquares}. */
-  public Map<GroupRule, Double> squaresByRule() {
-    return norms.sharesByRule();
-  }
-
   /** Waits for the last step, and throws if it failed. */
   public void awaitLast() {
     ledger.awaitAllBut(0);
@@ -224,20 +218,8 @@ public final class StepControl {
 
   /** Every group's, for applied update number {@code update}. */
   private float[] coefficients(long update, double rate) {
-    float[] table = new float[(int) inputs.coefficients().elements()];
-    for (int index = 0; index < inputs.groups().size(); index++) {
-      ParameterGroup group = inputs.groups().get(index);
-      double[] values =
-          optimizer
-              .rule()
-              .coefficients(
-                  update,
-                  rate * group.rateFactor(),
-                  group.weightDecay().orElse(optimizer.weightDecay()));
-      for (int i = 0; i < values.length; i++) {
-        table[index * UpdateRule.COEFFICIENTS + i] = (float) values[i];
-      }
-    }
+    float[] table = inputs.groups().table(update, rate);
+    factors.describe(table);
     return table;
   }
 
@@ -249,6 +231,7 @@ public final class StepControl {
    */
   public void conclude(List<String> collectives) {
     order = collectives;
+    inputs.groups().takeUpRules();
     lanes.issue(Lane.REDUCE, choose);
     lanes.issue(Lane.REDUCE, summarize.withOrder(hash(0, collectives)));
     Communicator world = wiring.reduce().world();
@@ -259,6 +242,7 @@ public final class StepControl {
               world, "end of the step", Transfer.allGather(summarize.figures(), decide.figures())));
     }
     lanes.issue(Lane.REDUCE, decide);
+    factors.issue();
   }
 
   /** Sends the outcome to the host, after {@link #conclude}'s ops or their replay. */

@@ -15,12 +15,12 @@ import java.util.List;
  * Writes to each fp64 of {@code partials} the sum of squares of one equal stretch of {@code
  * values}.
  */
-record SumSquares(Buffer values, Buffer partials) implements KernelOp {
+public record SumSquares(Buffer values, Buffer partials) implements KernelOp {
   private static final int THREADS = 256;
   private static final int WIDTH = 8;
 
   /** Enough partial sums to fill a GPU, each over enough elements to be worth a block. */
-  static long partialsFor(long elements) {
+  public static long partialsFor(long elements) {
     return Math.clamp(elements / (1 << 14), 1, 2048);
   }
 

@@ -18,6 +18,7 @@ import io.zero4j.sharding.settings.Precision;
 public final class PlainReduction implements Reduction {
   private final Wiring wiring;
   private final Lanes lanes;
+  private final GradientSums sums;
 
   /**
    * Gradients in the wire's type, where theirs is another. One is enough, since reductions take
@@ -28,6 +29,7 @@ public final class PlainReduction implements Reduction {
   public PlainReduction(Wiring wiring) {
     this.wiring = wiring;
     this.lanes = wiring.lanes();
+    this.sums = new GradientSums(wiring);
     Precision precision = wiring.precision();
     DataType reduced = wiring.shardsGradients() ? precision.compute() : precision.accumulation();
     boolean convertsWhole = wiring.reduce().shard().size() > 1 && reduced != precision.wire();
@@ -57,7 +59,7 @@ public final class PlainReduction implements Reduction {
             wiring.reduce().shard(),
             "reduction of " + bucket.name(),
             Transfer.reduceScatter(sent, landing)));
-    deliver(landing, shard, add);
+    sums.take(landing, shard, add);
   }
 
   @Override
@@ -67,7 +69,7 @@ public final class PlainReduction implements Reduction {
         Lane.REDUCE,
         new Collective(
             wiring.reduce().replica(), "sum of " + bucket.name(), Transfer.allReduce(sent)));
-    deliver(sent, shard, false);
+    convert(sent, shard);
     return true;
   }
 
@@ -84,13 +86,13 @@ public final class PlainReduction implements Reduction {
       return gradients;
     }
     Buffer converted = staging.slice(0, gradients.elements());
-    deliver(gradients, converted, false);
+    convert(gradients, converted);
     return converted;
   }
 
-  private void deliver(Buffer from, Buffer to, boolean add) {
+  private void convert(Buffer from, Buffer to) {
     if (!from.equals(to)) {
-      lanes.issue(Lane.REDUCE, new Convert(from, to, add));
+      lanes.issue(Lane.REDUCE, new Convert(from, to, false));
     }
   }
 }

@@ -20,12 +20,8 @@ public record Adagrad(double epsilon, double rateDecay, double initialSum) imple
 
   @Override
   public void apply(
-      float[] coefficients,
-      float[] gradients,
-      float[] weights,
-      float[] first,
-      float[] second,
-      int count) {
+      float[] coefficients, float[] gradients, float[] weights, float[][] moments, int count) {
+    float[] first = moments[0];
     float decay = coefficients[0];
     float start = coefficients[1];
     float rate = coefficients[2];

@@ -35,26 +35,11 @@ public record Adam(
     };
   }
 
-  /**
-   * The coefficients of the variant whose epsilon is not bias-corrected, as ND4J's is.
-   *
-   * @param shrink the share of each weight that decay takes
-   */
-  public float[] withPlainEpsilon(long update, double rate, double shrink) {
-    double[] usual = coefficients(update, rate, 0);
-    return new float[] {
-      0, (float) shrink, (float) usual[2], (float) usual[3], (float) usual[4], (float) epsilon
-    };
-  }
-
   @Override
   public void apply(
-      float[] coefficients,
-      float[] gradients,
-      float[] weights,
-      float[] first,
-      float[] second,
-      int count) {
+      float[] coefficients, float[] gradients, float[] weights, float[][] moments, int count) {
+    float[] first = moments[0];
+    float[] second = moments[1];
     float coupledDecay = coefficients[0];
     float shrink = coefficients[1];
     float pull1 = coefficients[2];

@@ -1,17 +1,23 @@
 package io.zero4j.sharding.optim;
 
 /**
- * Updates one parameter group in place of the optimizer, for a caller that brings its own
- * arithmetic. It runs on the CPU device only, and is known by identity; {@link Object#toString}
- * must be the same on every rank.
+ * The optimizer of one parameter group, in place of the engine's. It is known by identity, and
+ * {@link Object#toString} must be the same on every rank. It may keep fewer moments than the
+ * engine's rule, but not more.
  */
 public interface GroupRule {
   /** Whether the group's gradients count in the global norm. Running statistics do not. */
   boolean countsInNorm();
 
   /**
-   * The update of the step that ended last. It is asked for on the rank's thread and runs later on
-   * another, so it must not depend on anything that changes.
+   * The rule of the step that is about to end. It runs later and on another thread, so it must not
+   * depend on anything that changes. A rule that differs from the last drops captured graphs.
    */
-  HostRule latest();
+  UpdateRule rule();
+
+  /** The rule's coefficients for the step that is about to end. */
+  double[] coefficients();
+
+  /** What becomes of the gradients of the step that is about to end. */
+  GradientScaling scaling();
 }

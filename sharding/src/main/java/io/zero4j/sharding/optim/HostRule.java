@@ -10,7 +10,7 @@ public record HostRule(int moments, Body body) implements UpdateRule {
   /** Updates a range. */
   @FunctionalInterface
   public interface Body {
-    /** {@code factor} turns the summed gradients into their clipped mean. */
+    /** {@code factor} turns the summed gradients into those that the rule is to see. */
     void run(float factor, Update.State state, Workers workers);
   }
 
@@ -30,12 +30,7 @@ public record HostRule(int moments, Body body) implements UpdateRule {
 
   @Override
   public void apply(
-      float[] coefficients,
-      float[] gradients,
-      float[] weights,
-      float[] first,
-      float[] second,
-      int count) {
+      float[] coefficients, float[] gradients, float[] weights, float[][] moments, int count) {
     throw new IllegalStateException("a host rule takes whole ranges, through Update");
   }
 

@@ -14,12 +14,8 @@ public record Lion(double beta1, double beta2) implements UpdateRule {
 
   @Override
   public void apply(
-      float[] coefficients,
-      float[] gradients,
-      float[] weights,
-      float[] first,
-      float[] second,
-      int count) {
+      float[] coefficients, float[] gradients, float[] weights, float[][] moments, int count) {
+    float[] first = moments[0];
     float shrink = coefficients[0];
     float pull1 = coefficients[1];
     float pull2 = coefficients[2];

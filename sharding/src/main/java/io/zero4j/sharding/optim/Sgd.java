@@ -17,12 +17,8 @@ public record Sgd(double momentum, double dampening, boolean nesterov) implement
 
   @Override
   public void apply(
-      float[] coefficients,
-      float[] gradients,
-      float[] weights,
-      float[] first,
-      float[] second,
-      int count) {
+      float[] coefficients, float[] gradients, float[] weights, float[][] moments, int count) {
+    float[] first = moments[0];
     float decay = coefficients[0];
     float keep = coefficients[1];
     float intake = coefficients[2];

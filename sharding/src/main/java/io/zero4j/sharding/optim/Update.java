@@ -1,6 +1,7 @@
 package io.zero4j.sharding.optim;
 
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
@@ -17,15 +18,27 @@ import org.jspecify.annotations.Nullable;
  * Unscales, clips, updates and rounds in one pass over memory.
  *
  * @param verdict one fp32 that the gradients are multiplied by; at 0 the op does nothing at all
+ * @param rounding for masters and moments that are narrower than fp32
  */
-public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State state)
+public record Update(
+    UpdateRule rule,
+    Buffer verdict,
+    Buffer coefficients,
+    State state,
+    @Nullable StochasticRounding rounding)
     implements KernelOp {
   private static final int THREADS = 256;
 
+  /** Of state in fp32. */
+  public Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State state) {
+    this(rule, verdict, coefficients, state, null);
+  }
+
   /**
-   * Buffers of equal length.
+   * Buffers for the same elements.
    *
-   * @param weights the masters in the training precision; in fp32, the masters themselves
+   * @param moments a buffer of bytes holds a {@link QuantizedMoment}
+   * @param weights the masters in the training precision, or the masters themselves
    */
   public record State(Buffer gradients, Buffer masters, List<Buffer> moments, Buffer weights) {
     public boolean isMixed() {
@@ -39,14 +52,6 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
       return all;
     }
 
-    public State slice(long first, long count) {
-      return new State(
-          gradients.slice(first, count),
-          masters.slice(first, count),
-          moments.stream().map(moment -> moment.slice(first, count)).toList(),
-          weights.slice(first, count));
-    }
-
     private @Nullable Buffer moment(int index) {
       return index < moments.size() ? moments.get(index) : null;
     }
@@ -54,14 +59,15 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
 
   @Override
   public void declare(Accesses accesses) {
-    accesses.reads(verdict, coefficients, state.gradients);
+    accesses.reads(
+        verdict, coefficients, state.gradients, rounding == null ? null : rounding.update());
     accesses.writes(state.masters, state.isMixed() ? state.weights : null);
     state.moments.forEach(accesses::writes);
   }
 
   @Override
   public long rereadBytes() {
-    return state.masters.bytes() * (1 + state.moments.size());
+    return state.quantities().stream().mapToLong(Buffer::bytes).sum();
   }
 
   @Override
@@ -75,12 +81,14 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
       return;
     }
     float[] table = coefficients.segment().toArray(ValueLayout.JAVA_FLOAT);
-    fuse(rule, table, Preparation.scaling(factor), state, workers);
+    Workers.Tile tile = throughArrays(table, factor);
+    workers.tiles(
+        state.masters.elements(),
+        Simd.isVectorized() && rounding == null ? inPlace(table, factor, tile) : tile);
   }
 
   /** Only gradients and rounded weights, whose types vary, pass through an array. */
-  private static Workers.Tile inPlace(
-      UpdateRule rule, float[] table, float factor, State state, Workers.Tile otherwise) {
+  private Workers.Tile inPlace(float[] table, float factor, Workers.Tile otherwise) {
     VectorRules vectors = new VectorRules(rule, table, state);
     return (first, count, scratch) -> {
       float[] values = scratch.floats(0, count);
@@ -94,71 +102,90 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
     };
   }
 
-  /** Makes summed gradients into those that a rule sees, a tile at a time. */
-  @FunctionalInterface
-  public interface Preparation {
-    void apply(float[] gradients, float[] weights, int count);
-
-    /** The commonest preparation, and the fastest. */
-    static Preparation scaling(float factor) {
-      return new Scaling(factor);
-    }
-  }
-
-  private record Scaling(float factor) implements Preparation {
-    @Override
-    public void apply(float[] gradients, float[] weights, int count) {
-      Simd.scale(gradients, 0, count, factor);
-    }
-  }
-
-  /** The op's pass over host memory, for a {@link HostRule} that has coefficients of its own. */
-  public static void fuse(
-      UpdateRule rule, float[] table, Preparation preparation, State state, Workers workers) {
-    Workers.Tile tile = throughArrays(rule, table, preparation, state);
-    if (Simd.isVectorized() && preparation instanceof Scaling(float factor)) {
-      tile = inPlace(rule, table, factor, state, tile);
-    }
-    workers.tiles(state.masters.elements(), tile);
-  }
-
-  private static Workers.Tile throughArrays(
-      UpdateRule rule, float[] table, Preparation preparation, State state) {
+  /** The plain loops. */
+  Workers.Tile throughArrays(float[] table, float factor) {
     return (first, count, scratch) -> {
       float[] gradients = scratch.floats(0, count);
       float[] weights = scratch.floats(1, count);
-      float[][] moments = {scratch.floats(2, count), scratch.floats(3, count)};
+      float[][] moments = new float[UpdateRule.MOST_MOMENTS][];
+      Arrays.setAll(moments, i -> scratch.floats(2 + i, count));
       state.gradients.read(first, gradients, 0, count);
       state.masters.read(first, weights, 0, count);
       for (int i = 0; i < rule.moments(); i++) {
-        state.moments.get(i).read(first, moments[i], 0, count);
+        Buffer moment = state.moments.get(i);
+        if (moment.type() == DataType.UINT8) {
+          new QuantizedMoment(moment, i == 0).read(first, moments[i], count);
+        } else {
+          moment.read(first, moments[i], 0, count);
+        }
       }
       if (rule.moments() == 0) {
         Arrays.fill(moments[0], 0, count, 0);
       }
-      preparation.apply(gradients, weights, count);
-      rule.apply(table, gradients, weights, moments[0], moments[1], count);
+      Simd.scale(gradients, 0, count, factor);
+      rule.apply(table, gradients, weights, moments, count);
       for (int i = 0; i < rule.moments(); i++) {
-        state.moments.get(i).write(first, moments[i], 0, count);
+        store(state.moments.get(i), 1 + i, first, moments[i], count, rounding);
       }
-      state.masters.write(first, weights, 0, count);
+      store(state.masters, 0, first, weights, count, rounding);
       if (state.isMixed()) {
         state.weights.write(first, weights, 0, count);
       }
     };
   }
 
+  /**
+   * Writes a tile of state, and leaves values for bf16 as they were rounded.
+   *
+   * @param quantity 0 for the masters, then the moments in order
+   */
+  static void store(
+      Buffer to,
+      int quantity,
+      long first,
+      float[] values,
+      int count,
+      @Nullable StochasticRounding rounding) {
+    if (rounding != null && to.type() != DataType.FP32) {
+      int[] noise = new int[count];
+      rounding.noise(quantity, first, noise, count);
+      if (to.type() == DataType.UINT8) {
+        new QuantizedMoment(to, quantity == 1).write(first, values, noise, count);
+        return;
+      }
+      StochasticRounding.toBf16(values, noise, count);
+    }
+    to.write(first, values, 0, count);
+  }
+
+  /** The elements for each thread: 16 bytes of its masters, where all buffers allow that. */
+  private int width(DataType moments) {
+    if (moments == DataType.UINT8) {
+      return QuantizedMoment.WIDTH;
+    }
+    int most = 16 / state.masters.type().bytes();
+    return Launch.packWidth(
+        rounding == null ? most : rounding.packWidth(most),
+        state.gradients,
+        state.masters,
+        state.moment(0),
+        state.moment(1),
+        state.moment(2),
+        state.weights);
+  }
+
   @Override
   public List<Launch> launches() {
-    int width =
-        Launch.packWidth(
-            4, state.gradients, state.masters, state.moment(0), state.moment(1), state.weights);
+    DataType moments = state.moments.isEmpty() ? DataType.FP32 : state.moments.getFirst().type();
+    int width = width(moments);
     long elements = state.masters.elements();
     Kernel kernel =
         Kernel.of(Update.class, "update.cu", "update")
-            .with("RULE", rule.getClass().getSimpleName())
+            .with("RULE", rule.kernelName())
             .with("MOMENTS", rule.moments())
             .with("GRADIENT", state.gradients.type())
+            .with("MASTER", state.masters.type())
+            .with("MOMENT", moments)
             .with("WEIGHT", state.weights.type())
             .with("WIDTH", width);
     return List.of(
@@ -171,7 +198,11 @@ public record Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State
             state.masters,
             state.moment(0),
             state.moment(1),
+            state.moment(2),
             state.isMixed() ? state.weights : null,
-            elements));
+            elements,
+            rounding == null ? null : rounding.update(),
+            rounding == null ? 0L : rounding.key(),
+            rounding == null ? 0L : rounding.first()));
   }
 }

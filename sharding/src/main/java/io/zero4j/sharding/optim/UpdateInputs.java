@@ -1,26 +1,38 @@
 package io.zero4j.sharding.optim;
 
 import io.zero4j.runtime.Buffer;
-import io.zero4j.sharding.ParameterGroup;
-import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the end of a step leaves on the device for its updates.
  *
- * @param verdict see {@link Update}
- * @param coefficients {@link UpdateRule#COEFFICIENTS} fp32 for each of {@code groups}
+ * @param verdict the step's factor for the gradients, and then each group's if they have their own.
+ *     All are 0 if the step is skipped
+ * @param coefficients the table of {@code groups}
  */
-public record UpdateInputs(
-    UpdateRule rule, Buffer verdict, Buffer coefficients, List<ParameterGroup> groups) {
+public record UpdateInputs(OptimizerGroups groups, Buffer verdict, Buffer coefficients) {
   /** The same inputs in other memory. */
   public UpdateInputs in(Buffer otherVerdict, Buffer otherCoefficients) {
-    return new UpdateInputs(rule, otherVerdict, otherCoefficients, groups);
+    return new UpdateInputs(groups, otherVerdict, otherCoefficients);
+  }
+
+  /** The first value of the verdict. */
+  public Buffer stepFactor() {
+    return verdict.slice(0, 1);
+  }
+
+  /** This update's rounding of the sequence {@code key}, from its index {@code first} on. */
+  public StochasticRounding rounding(long key, long first) {
+    return new StochasticRounding(coefficients.slice(groups.updateNumberAt(), 1), key, first);
   }
 
   /** The op that updates state of one group. */
-  public Update update(ParameterGroup group, Update.State state) {
-    long first = (long) groups.indexOf(group) * UpdateRule.COEFFICIENTS;
-    UpdateRule chosen = group.rule().<UpdateRule>map(GroupRule::latest).orElse(rule);
-    return new Update(chosen, verdict, coefficients.slice(first, UpdateRule.COEFFICIENTS), state);
+  public Update update(int group, Update.State state, @Nullable StochasticRounding rounding) {
+    return new Update(
+        groups.rule(group),
+        groups.haveOwnFactors() ? verdict.slice(1L + group, 1) : verdict,
+        coefficients.slice((long) group * UpdateRule.COEFFICIENTS, UpdateRule.COEFFICIENTS),
+        state,
+        rounding);
   }
 }

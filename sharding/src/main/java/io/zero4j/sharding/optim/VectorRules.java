@@ -48,7 +48,7 @@ final class VectorRules {
       case Lion _ -> lion(values, start, count);
       case Adagrad _ -> adagrad(values, start, count);
       case Sgd _ -> sgd(values, start, count);
-      case HostRule _ -> {
+      case Nd4jRule _, HostRule _ -> {
         return false;
       }
     }

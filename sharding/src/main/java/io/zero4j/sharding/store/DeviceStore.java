@@ -1,11 +1,10 @@
 package io.zero4j.sharding.store;
 
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.op.Convert;
-import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.optim.OptimizerGroups;
 import io.zero4j.sharding.optim.Update;
 import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.schedule.Lane;
@@ -13,22 +12,25 @@ import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.sharding.seam.Wiring;
 import java.util.List;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
-import java.util.stream.IntStream;
+import java.util.function.Function;
+import java.util.function.ObjLongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** The plain store: everything is on the device, and one fused op updates each range of a shard. */
 public final class DeviceStore implements Store {
   private final Wiring wiring;
+  private final OptimizerGroups groups;
 
   public DeviceStore(Wiring wiring) {
     this.wiring = wiring;
+    this.groups = new OptimizerGroups(wiring.layout(), wiring.settings());
   }
 
   @Override
   public Shard frozen(Segment segment, @Nullable Buffer weightsHome) {
     Buffer weights = weights(segment, weightsHome);
-    return new Resident(wiring.lanes(), weights, List.of(weights));
+    return new Resident(
+        wiring.lanes(), new StateLayout(wiring, groups, segment), weights, List.of(weights));
   }
 
   @Override
@@ -40,17 +42,14 @@ public final class DeviceStore implements Store {
         gradientsHome != null
             ? gradientsHome
             : wiring.reserveOnWire(Category.GRADIENTS, wiring.precision().accumulation(), elements);
-    Supplier<Buffer> state =
-        () -> wiring.arena().reserve(Category.OPTIMIZER, DataType.FP32, elements);
-    Buffer masters = weights.type() == DataType.FP32 ? weights : state.get();
-    List<Buffer> moments =
-        IntStream.range(0, wiring.settings().optimizer().rule().moments())
-            .mapToObj(_ -> state.get())
-            .toList();
+    StateLayout layout = new StateLayout(wiring, groups, segment);
+    Function<Quantity, Buffer> state =
+        each -> wiring.arena().reserve(Category.OPTIMIZER, layout.type(each), layout.length(each));
+    Buffer masters =
+        weights.type() == layout.type(Quantity.WEIGHTS) ? weights : state.apply(Quantity.WEIGHTS);
+    List<Buffer> moments = layout.moments().stream().map(state).toList();
     return new Trained(
-        wiring.lanes(),
-        segment.ranges(wiring.shardIndex()),
-        new Update.State(gradients, masters, moments, weights));
+        wiring.lanes(), layout, new Update.State(gradients, masters, moments, weights));
   }
 
   private Buffer weights(Segment segment, @Nullable Buffer home) {
@@ -62,10 +61,12 @@ public final class DeviceStore implements Store {
 
   private static class Resident implements Shard {
     final Lanes lanes;
+    final StateLayout layout;
     private final Buffer weights;
     private final List<Buffer> quantities;
 
-    Resident(Lanes lanes, Buffer weights, List<Buffer> quantities) {
+    Resident(Lanes lanes, StateLayout layout, Buffer weights, List<Buffer> quantities) {
+      this.layout = layout;
       this.lanes = lanes;
       this.weights = weights;
       this.quantities = quantities;
@@ -78,32 +79,31 @@ public final class DeviceStore implements Store {
 
     @Override
     public void read(Quantity quantity, long first, Buffer to) {
-      move(quantities.get(quantity.index()).slice(first, to.elements()), to);
+      lanes.issue(
+          Lane.GATHER, layout.reading(quantity, first, kept(quantity, first, to.elements()), to));
     }
 
     @Override
     public void write(Quantity quantity, long first, Buffer from) {
-      Buffer kept = quantities.get(quantity.index());
-      move(from, kept.slice(first, from.elements()));
-      if (quantity.equals(Quantity.WEIGHTS) && !kept.equals(weights)) {
-        move(kept.slice(first, from.elements()), weights.slice(first, from.elements()));
+      Buffer kept = kept(quantity, first, from.elements());
+      if (kept.elements() > 0) {
+        lanes.issue(Lane.GATHER, layout.writing(quantity, first, from, kept));
+      }
+      if (quantity.equals(Quantity.WEIGHTS) && !quantities.getFirst().equals(weights)) {
+        lanes.issue(Lane.GATHER, new Convert(kept, weights.slice(first, from.elements()), false));
       }
     }
 
-    private void move(Buffer from, Buffer to) {
-      lanes.issue(
-          Lane.GATHER,
-          from.type() == to.type() ? new Copy(from, to) : new Convert(from, to, false));
+    final Buffer kept(Quantity quantity, long first, long count) {
+      return layout.covering(quantity, quantities.get(quantity.index()), first, count);
     }
   }
 
   private static final class Trained extends Resident implements TrainedShard {
-    private final List<Segment.Range> ranges;
     private final Update.State state;
 
-    Trained(Lanes lanes, List<Segment.Range> ranges, Update.State state) {
-      super(lanes, state.weights(), state.quantities());
-      this.ranges = ranges;
+    Trained(Lanes lanes, StateLayout layout, Update.State state) {
+      super(lanes, layout, state.weights(), state.quantities());
       this.state = state;
     }
 
@@ -113,11 +113,13 @@ public final class DeviceStore implements Store {
     }
 
     @Override
+    public void withMomentum(long first, long count, ObjLongConsumer<Buffer> ops) {
+      ops.accept(kept(Quantity.moment(0), first, count), 0);
+    }
+
+    @Override
     public void update(UpdateInputs inputs) {
-      for (Segment.Range range : ranges) {
-        lanes.issue(
-            Lane.GATHER, inputs.update(range.group(), state.slice(range.first(), range.count())));
-      }
+      layout.updates(inputs, 0, state).forEach(update -> lanes.issue(Lane.GATHER, update));
     }
   }
 }

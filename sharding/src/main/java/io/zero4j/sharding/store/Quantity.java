@@ -6,7 +6,7 @@ package io.zero4j.sharding.store;
  * @param index 0 for the weights, then the optimizer's moments in order
  */
 public record Quantity(int index) {
-  /** The weights at their most exact: the fp32 masters, where there are any. */
+  /** The weights at their most exact: the masters, where there are any. */
   public static final Quantity WEIGHTS = new Quantity(0);
 
   /** The optimizer's moment of this number, from 0. */

@@ -5,6 +5,7 @@ import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.optim.UpdateInputs;
 import java.util.List;
 import java.util.function.Consumer;
+import java.util.function.ObjLongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -50,6 +51,12 @@ public interface Store extends AutoCloseable {
      * @param load false if {@code ops} writes all of it before reading any
      */
     void withGradients(boolean load, Consumer<Buffer> ops);
+
+    /**
+     * Lends out a range of the first moment on the device, in one or more parts, and keeps what
+     * {@code ops} issues into them. It gets each with its distance from {@code first}.
+     */
+    void withMomentum(long first, long count, ObjLongConsumer<Buffer> ops);
 
     /** Issues the update, which does nothing if the step was skipped. */
     void update(UpdateInputs inputs);

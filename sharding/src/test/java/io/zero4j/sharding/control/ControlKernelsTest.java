@@ -11,7 +11,9 @@ import io.zero4j.runtime.testing.Bench;
 import io.zero4j.runtime.testing.KernelOracle;
 import io.zero4j.sharding.settings.LossScaling;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Random;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -29,6 +31,39 @@ class ControlKernelsTest {
             new SumSquares(
                 bench.random(type, elements, 1),
                 bench.zeros(DataType.FP64, SumSquares.partialsFor(elements))));
+  }
+
+  @Test
+  void theFactorsOfGroups() {
+    List<GroupFactors.FactorRow> groups =
+        List.of(
+            new GroupFactors.FactorRow(0, 0, 0, 0, 0, 0),
+            new GroupFactors.FactorRow(1, 0, 0, 1, 0, 2),
+            new GroupFactors.FactorRow(1, 0, 12, 1, 2, 1),
+            new GroupFactors.FactorRow(2, 0.25f, 0, 3, 3, 2),
+            new GroupFactors.FactorRow(2, 100, 0, 4, 3, 1),
+            new GroupFactors.FactorRow(1, 0, 0, 5, 0, 0),
+            new GroupFactors.FactorRow(3, 0, 0, 0, 0, 0));
+    for (int group = 0; group < groups.size(); group++) {
+      float[] table = new float[8 * (group + 1)];
+      IntStream.rangeClosed(0, group).forEach(i -> groups.get(i).write(table, 8 * i));
+      KernelOracle.checkAll(
+          1e-6,
+          bench -> {
+            Buffer rows = bench.floats(DataType.FP32, table);
+            Buffer squares = bench.zeros(DataType.FP32, table.length / 8);
+            float[] verdict = new float[1 + table.length / 8];
+            verdict[0] = 0.125f;
+            return List.of(
+                new GroupFactors.GroupSquares(rows, bench.doubles(1, 2, 3, 40, 50), squares),
+                new GroupFactors.FindFactors(
+                    rows,
+                    squares,
+                    bench.doubles(0, 0, 0, 4, 4, 1, 0),
+                    2,
+                    bench.floats(DataType.FP32, verdict)));
+          });
+    }
   }
 
   @Test

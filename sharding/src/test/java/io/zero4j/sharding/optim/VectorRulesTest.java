@@ -2,6 +2,7 @@ package io.zero4j.sharding.optim;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Device;
@@ -29,15 +30,11 @@ class VectorRulesTest {
         double[] values = rule.coefficients(step, 0.1, 0.2);
         float[] table = new float[UpdateRule.COEFFICIENTS];
         IntStream.range(0, values.length).forEach(i -> table[i] = (float) values[i]);
-        new Update(
-                rule, bench.floats(DataType.FP32, 0.3f), bench.floats(DataType.FP32, table), vector)
-            .run(workers);
-        Update.fuse(
-            rule,
-            table,
-            (gradients, _, count) -> Simd.scale(gradients, 0, count, 0.3f),
-            plain,
-            workers);
+        Buffer coefficients = bench.floats(DataType.FP32, table);
+        Buffer verdict = bench.floats(DataType.FP32, 0.3f);
+        new Update(rule, verdict, coefficients, vector).run(workers);
+        workers.tiles(
+            ELEMENTS, new Update(rule, verdict, coefficients, plain).throughArrays(table, 0.3f));
       }
       assertThat(bench.read(vector.weights())).isEqualTo(bench.read(plain.weights()));
       for (int i = 0; i <= rule.moments(); i++) {

@@ -6,6 +6,8 @@ import io.zero4j.sharding.optim.Adagrad;
 import io.zero4j.sharding.optim.Adam;
 import io.zero4j.sharding.optim.HostRule;
 import io.zero4j.sharding.optim.Lion;
+import io.zero4j.sharding.optim.Muon;
+import io.zero4j.sharding.optim.Nd4jRule;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.settings.ShardingSettings;
 import java.util.ArrayList;
@@ -76,6 +78,14 @@ public final class Reference {
           double rate = settings.optimizer().rate().at(losses.size()) * group.rateFactor();
           double decay = group.weightDecay().orElse(settings.optimizer().weightDecay());
           double[] values = weights.get(parameter);
+          if (settings.optimizer().muon().isPresent() && isBlockMatrix(parameter)) {
+            Muon muon = settings.optimizer().muon().get();
+            double[] update = muonUpdate(muon, parameter, gradient, clip);
+            Arrays.setAll(
+                values,
+                i -> values[i] - rate * muon.rateFactor() * (update[i] + decay * values[i]));
+            return;
+          }
           Arrays.setAll(
               values,
               i ->
@@ -84,6 +94,47 @@ public final class Reference {
                           * direction(
                               clip * gradient[i], decay * values[i], moments.get(parameter), i));
         });
+  }
+
+  private boolean isBlockMatrix(Parameter parameter) {
+    return parameter.shape().size() == 2
+        && toy.units().stream()
+            .anyMatch(unit -> unit.isBlock() && unit.parameters().contains(parameter));
+  }
+
+  private double[] muonUpdate(Muon muon, Parameter matrix, double[] gradient, double clip) {
+    double beta = muon.momentum();
+    double[] momentum = moments.get(matrix)[0];
+    double[] x = new double[gradient.length];
+    Arrays.setAll(momentum, i -> beta * momentum[i] + (1 - beta) * clip * gradient[i]);
+    Arrays.setAll(x, i -> beta * momentum[i] + (1 - beta) * clip * gradient[i]);
+    double norm = Math.sqrt(Arrays.stream(x).map(each -> each * each).sum());
+    Arrays.setAll(x, i -> x[i] / norm);
+    int columns = matrix.shape().getLast().intValue();
+    for (int step = 0; step < 5; step++) {
+      double[] cubic = gramTimes(x, x, columns);
+      double[] quintic = gramTimes(x, cubic, columns);
+      Arrays.setAll(x, i -> 3.4445 * x[i] - 4.7750 * cubic[i] + 2.0315 * quintic[i]);
+    }
+    double scale = Math.sqrt(Math.max(1, (double) matrix.shape().getFirst() / columns));
+    return Arrays.stream(x).map(each -> scale * each).toArray();
+  }
+
+  /** {@code X X^T Y}. */
+  private static double[] gramTimes(double[] x, double[] y, int columns) {
+    double[] result = new double[x.length];
+    for (int row = 0; row < x.length; row += columns) {
+      for (int other = 0; other < x.length; other += columns) {
+        double dot = 0;
+        for (int i = 0; i < columns; i++) {
+          dot += x[row + i] * x[other + i];
+        }
+        for (int i = 0; i < columns; i++) {
+          result[row + i] += dot * y[other + i];
+        }
+      }
+    }
+    return result;
   }
 
   private double backward(Toy.Sample sample, double share, Map<Parameter, double[]> gradients) {
@@ -117,7 +168,7 @@ public final class Reference {
     int t = losses.size();
     double decayed = gradient + decay;
     return switch (settings.optimizer().rule()) {
-      case HostRule own -> throw new IllegalArgumentException("there is no reference for " + own);
+      case HostRule _, Nd4jRule _ -> throw new IllegalArgumentException("DL4J is their reference");
       case Adam adam -> {
         double g = adam.decoupled() ? gradient : decayed;
         state[0][i] = adam.momentum().at(t) * state[0][i] + (1 - adam.momentum().at(t)) * g;

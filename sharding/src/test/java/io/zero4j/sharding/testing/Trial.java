@@ -8,6 +8,7 @@ import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.StepResult;
+import io.zero4j.sharding.optim.Muon;
 import io.zero4j.sharding.optim.Optimizer;
 import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.optim.Sgd;
@@ -21,6 +22,7 @@ import io.zero4j.sharding.settings.ShardingSettings;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
 import java.util.function.Function;
@@ -94,6 +96,13 @@ public final class Trial {
 
   public Trial optimizer(UpdateRule rule, RateSchedule rate, double decay) {
     optimizer = new Optimizer(rule, rate, decay);
+    return this;
+  }
+
+  public Trial muon(Muon muon) {
+    optimizer =
+        new Optimizer(
+            optimizer.rule(), optimizer.rate(), optimizer.weightDecay(), Optional.of(muon));
     return this;
   }
 

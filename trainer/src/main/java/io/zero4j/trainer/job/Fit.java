@@ -46,7 +46,8 @@ public final class Fit {
     Fit fit = new Fit(job, freeBytes, sharers, freeHostBytes, ranksOnNode);
     Footprint footprint = DryRun.of(job).footprint();
     if (!fit.fits(footprint, job.ranks())) {
-      throw new BadInputException(fit.shortfall(footprint) + "\n" + fit.advice());
+      throw new BadInputException(
+          fit.shortfall(footprint) + "\n" + fit.advice() + fit.smallerState());
     }
   }
 
@@ -128,6 +129,22 @@ public final class Fit {
     }
 
     return remedies;
+  }
+
+  /** The kinds of smaller state with which it fits: by themselves, or else with all remedies. */
+  private String smallerState() {
+    List<Map<String, Object>> choices = SmallerState.choices(job);
+    List<String> cures =
+        choices.stream().flatMap(choice -> tried(choice, job.ranks()).stream()).toList();
+    if (cures.isEmpty() && !choices.isEmpty()) {
+      Map<String, Object> together = new TreeMap<>();
+      remedies().forEach(together::putAll);
+      together.putAll(choices.getLast());
+      cures = tried(together, job.ranks()).stream().toList();
+    }
+    return cures.isEmpty()
+        ? ""
+        : "\nWith smaller optimizer state it fits with:\n  " + String.join("\n  ", cures);
   }
 
   /** The least offloading that makes it fit, on top of other remedies. */
@@ -221,6 +238,7 @@ public final class Fit {
     StringBuilder options = new StringBuilder(ranks == job.ranks() ? "" : "--ranks " + ranks + " ");
     new TreeMap<>(settings)
         .forEach((key, value) -> options.append("--set " + key + "=" + value + " "));
-    return Optional.of(options + " (" + Sizes.format(bytes(footprint)) + " a rank)");
+    String caveat = SmallerState.changeArithmetic(settings) ? ", which " + SmallerState.CAVEAT : "";
+    return Optional.of(options + " (" + Sizes.format(bytes(footprint)) + " a rank)" + caveat);
   }
 }

@@ -7,6 +7,7 @@ import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.trainer.job.Fit;
+import io.zero4j.trainer.job.GradientRoom;
 import io.zero4j.trainer.job.TrainingJob;
 import java.util.function.BiFunction;
 import java.util.function.Function;
@@ -40,6 +41,17 @@ public final class Launcher {
         throw member.fail(cause);
       }
     }
+  }
+
+  /** The job as it best uses the memory that every rank has free. All ranks call this together. */
+  public static TrainingJob fitted(TrainingJob job, Member member, Site site) {
+    if (!GradientRoom.isOpen(job)) {
+      return job;
+    }
+    String own = Long.toString(site.device().freeBytes() / member.cardSharers());
+    return GradientRoom.filling(
+        job,
+        site.share("the free memory", own).stream().mapToLong(Long::parseLong).min().orElseThrow());
   }
 
   /** Opens a process's device. All ranks call this together. */

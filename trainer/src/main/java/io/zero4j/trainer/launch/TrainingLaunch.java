@@ -66,7 +66,7 @@ public record TrainingLaunch(
       }
       return inFolder(
           samples,
-          folder -> Launcher.onCpu(job, (site, stop) -> train(folder, samples, site, stop)));
+          folder -> Launcher.onCpu(job, (site, stop) -> train(job, folder, samples, site, stop)));
     }
   }
 
@@ -106,6 +106,7 @@ public record TrainingLaunch(
               member.share("the output folder", proposed.toAbsolutePath().toString()).getFirst();
           Site site = Launcher.open(job, hardware, member);
           return train(
+              Launcher.fitted(job, member, site),
               new OutputFolder(member.rank() == 0 ? proposed : Path.of(chosen)),
               samples,
               site,
@@ -144,11 +145,11 @@ public record TrainingLaunch(
   }
 
   private Optional<OutputFolder> train(
-      OutputFolder folder, Samples samples, Site site, StopPoint stop) {
+      TrainingJob fitted, OutputFolder folder, Samples samples, Site site, StopPoint stop) {
     Consumer<StepMetrics> listener =
         onStep.filter(_ -> site.world().rank() == place.rank()).orElse(_ -> {});
     TrainingRun run =
-        new TrainingRun(job, samples, folder, start, console, Progress.errorsGoToTerminal());
+        new TrainingRun(fitted, samples, folder, start, console, Progress.errorsGoToTerminal());
     return run.on(site, stop, listener) ? Optional.of(folder) : Optional.empty();
   }
 

@@ -2,9 +2,11 @@ package io.zero4j.trainer.plan;
 
 import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.memory.Footprint;
+import io.zero4j.trainer.job.GradientRoom;
 import io.zero4j.trainer.job.Summary;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.plan.cluster.Cluster;
+import io.zero4j.trainer.plan.cluster.Figure;
 import io.zero4j.trainer.plan.time.Prediction;
 import io.zero4j.trainer.plan.time.Rehearsal;
 import java.util.Map;
@@ -19,7 +21,10 @@ public record Plan(
    *
    * @throws BadInputException if the model or the engine refuses it
    */
-  public static Plan of(TrainingJob job, Cluster cluster) {
+  public static Plan of(TrainingJob asked, Cluster cluster) {
+    TrainingJob job =
+        GradientRoom.filling(
+            asked, (long) cluster.get(Figure.MEMORY) - cluster.fixedBytes(asked.ranks()));
     MemoryNeeds memory = MemoryNeeds.of(job, cluster);
     Rehearsal rehearsal =
         new Rehearsal(job, ranksPerNode(job, cluster), cluster.coresPerRank(job.ranks()));

@@ -75,6 +75,9 @@ public final class PlanText {
                         size((long) plan.cluster().get(Figure.MEMORY)),
                         plan.memory().leavesHeadroom() ? "" : ", but with little to spare"));
     List<String> lines = new ArrayList<>(List.of(verdict));
+    if (plan.shortfall().isPresent()) {
+      lines.addAll(SmallerStateOffers.of(plan.job(), plan.cluster()));
+    }
     if (plan.cluster().isGpu() && plan.job().resolved().offload().isOn()) {
       lines.add("It takes " + hostMemory(plan) + ".");
     }

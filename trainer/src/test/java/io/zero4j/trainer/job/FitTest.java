@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Layer;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Footprint;
 import java.util.List;
 import java.util.regex.Pattern;
@@ -62,6 +63,32 @@ class FitTest {
               assertThat(cured.deviceBytes()).isLessThanOrEqualTo(free);
               assertThat(cured.hostBytes() * needed).isLessThanOrEqualTo(hostMebibytes << 20);
             });
+  }
+
+  @Test
+  void smallerStateIsOfferedAsAChangeOfArithmetic() {
+    TrainingJob job = job(List.of("bf16.enabled=true"), 1);
+    long free = DryRun.of(job).footprint().deviceBytes() - (600L << 20);
+    assertThat(catchThrowable(() -> Fit.require(job, free, 1)).getMessage().lines())
+        .filteredOn(line -> line.endsWith("changes the arithmetic"))
+        .satisfiesExactly(
+            line -> assertThat(line).contains("optimizer.type=AdamW8bit"),
+            line -> assertThat(line).contains("bf16.bf16_optimizer_states=true"));
+  }
+
+  @Test
+  void accumulatedGradientsStayOnTheDeviceAsFarAsTheyFit() {
+    TrainingJob job =
+        job(
+            List.of(
+                "gradient_accumulation_steps=2",
+                "zero_optimization.stage=2",
+                "zero_optimization.offload_optimizer.device=cpu"),
+            1);
+    long least = DryRun.of(job).footprint().deviceBytes();
+    assertThat(GradientRoom.filling(job, least)).isSameAs(job);
+    TrainingJob roomy = GradientRoom.filling(job, 2 * least);
+    assertThat(DryRun.of(roomy).footprint().hostBytes(Category.GRADIENTS)).isZero();
   }
 
   @Test
