@@ -245,7 +245,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
    */
   @Override
   public INDArray params() {
-    return sharded.params();
+    return sharded.export().params();
   }
 
   /** Sets all weights to rank 0's, and leaves the updater's state. All ranks call this together. */

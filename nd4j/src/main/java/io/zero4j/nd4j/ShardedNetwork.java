@@ -242,7 +242,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
    */
   @Override
   public INDArray params() {
-    return sharded.params();
+    return sharded.export().params();
   }
 
   /** Sets all weights to rank 0's, and leaves the updater's state. All ranks call this together. */

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
+import io.zero4j.runtime.RunFailedException;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -21,6 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
+import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.linalg.learning.config.NoOp;
 
 /** DL4J's own ways to save, which empty their file before they ask the model for anything. */
@@ -192,6 +194,33 @@ class ModelFilesTest {
                     }))
         .hasMessageContainingAll("net.zip is not written", "not finite");
     assertThat(file).hasContent("earlier");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"not finite", "rank 1 is lost"})
+  void theSerializerKeepsWhatItWroteWhereThePresentModelIsLost(String loss) throws IOException {
+    File file = earlierFile("net.zip");
+    Zero.Body job =
+        rank -> {
+          try (ShardedNetwork net = fitted(3, rank)) {
+            if (rank.index() == 0) {
+              ModelSerializer.writeModel(net, file, true);
+            }
+            net.setParams(Nd4j.valueArrayOf(new long[] {net.numParams()}, Float.NaN));
+            if (rank.index() == 0) {
+              ModelSerializer.writeModel(net, file, true);
+            } else if (loss.contains("rank")) {
+              rank.abort(new IllegalStateException(loss));
+            }
+          } catch (RunFailedException atClose) {
+            assertThat(atClose).hasMessageContaining(loss);
+          }
+        };
+    assertThat(Warnings.of(() -> Zero.spawn(2, job)))
+        .singleElement()
+        .asString()
+        .contains("NOT the present one", loss);
+    assertHoldsTheFittedNetwork(file);
   }
 
   @Test

@@ -25,6 +25,7 @@ import org.nd4j.linalg.api.ndarray.INDArray;
 public final class Export<M extends Model> {
   private final Host<M> host;
   private final Shards shards;
+  private final SerializerGuard serializer = new SerializerGuard();
 
   Export(Host<M> host, Shards shards) {
     this.host = host;
@@ -54,12 +55,36 @@ public final class Export<M extends Model> {
     UpdaterState.each(shards.blocks(), updater, shards.contents()::readMoment);
   }
 
+  /** All weights, as a copy whose edits are written back. */
+  public INDArray params() {
+    if (!SerializerGuard.isAsking()) {
+      return shards.loans().ofAll();
+    }
+    return serializer.weights(
+        () -> {
+          INDArray weights = shards.loans().ofAll();
+          requireFinite(weights, "the model");
+          return weights;
+        });
+  }
+
   /**
    * A copy of the updater. {@link ModelSerializer} asks for it after it has emptied its file, so it
    * is not refused even where it has no state to give.
    */
   public BaseMultiLayerUpdater<?> updater() {
-    BaseMultiLayerUpdater<?> copy = host.readOnlyUpdaterFor(consolidate(false));
+    if (!SerializerGuard.isAsking()) {
+      return presentUpdater();
+    }
+    INDArray state = serializer.updaterState(() -> presentUpdater().getStateViewArray());
+    // The serializer takes the state alone, and untouched weights take no memory.
+    try (TemporaryArray weights = new TemporaryArray(shards.loans().elements())) {
+      return host.readOnlyUpdaterFor(host.plainOver(weights.array()), _ -> state);
+    }
+  }
+
+  private BaseMultiLayerUpdater<?> presentUpdater() {
+    BaseMultiLayerUpdater<?> copy = host.readOnlyUpdaterFor(consolidate(false), own -> own);
     if (shards.usesConfigOptimizer()) {
       Notices.warn(
           "DL4J's updater does not hold the state of the config's optimizer: saveCheckpoint keeps it");
@@ -85,7 +110,7 @@ public final class Export<M extends Model> {
       if (shards.rank().index() == 0 || shards.isClosed()) {
         M plain = consolidate(withUpdaterState);
         try (INDArray weights = plain.params()) {
-          requireFinite(weights, file);
+          requireFinite(weights, file.toString());
           write(plain, file.toPath(), withUpdaterState);
         }
       }
@@ -97,12 +122,12 @@ public final class Export<M extends Model> {
   }
 
   /** A plain loop, since ND4J's tests make an array as long as the weights. */
-  private static void requireFinite(INDArray weights, File file) {
+  private static void requireFinite(INDArray weights, String file) {
     MemorySegment values = Flat.memory(weights);
     for (long i = 0; i < weights.length(); i++) {
       if (!Float.isFinite(values.getAtIndex(ValueLayout.JAVA_FLOAT, i))) {
         throw new RunFailedException(
-            "%s is not written, since the model holds weights that are not finite: the training has diverged. Go on from an earlier save, with a lower learning rate"
+            "%s is not written, since it would hold weights that are not finite: the training has diverged. Go on from an earlier save, with a lower learning rate"
                 .formatted(file));
       }
     }

@@ -133,7 +133,7 @@ public final class Fitting implements Steps.Client {
     if (lowered == null) {
       trial.run(batch);
     } else {
-      lowered.check(batch, () -> trial.run(batch));
+      lowered.check(batch, () -> predictions.leavingToNd4j(() -> trial.run(batch)));
     }
   }
 

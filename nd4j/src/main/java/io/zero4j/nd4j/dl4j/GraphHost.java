@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.function.UnaryOperator;
 import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.layers.IOutputLayer;
 import org.deeplearning4j.nn.conf.BackpropType;
@@ -22,6 +23,7 @@ import org.deeplearning4j.nn.graph.util.GraphIndices;
 import org.deeplearning4j.nn.updater.BaseMultiLayerUpdater;
 import org.deeplearning4j.nn.updater.graph.ComputationGraphUpdater;
 import org.deeplearning4j.optimize.api.TrainingListener;
+import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
@@ -195,11 +197,17 @@ public final class GraphHost implements Host<ComputationGraph> {
   }
 
   @Override
-  public BaseMultiLayerUpdater<?> readOnlyUpdaterFor(ComputationGraph plain) {
+  public BaseMultiLayerUpdater<?> readOnlyUpdaterFor(
+      ComputationGraph plain, UnaryOperator<@Nullable INDArray> shown) {
     return new ComputationGraphUpdater(plain) {
       @Override
       public void setStateViewArray(INDArray state) {
         throw Export.changeOfUpdater();
+      }
+
+      @Override
+      public @Nullable INDArray getStateViewArray() {
+        return shown.apply(super.getStateViewArray());
       }
     };
   }

@@ -4,10 +4,12 @@ import io.zero4j.nd4j.lower.Topology;
 import java.io.Serializable;
 import java.util.Collection;
 import java.util.List;
+import java.util.function.UnaryOperator;
 import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.Model;
 import org.deeplearning4j.nn.updater.BaseMultiLayerUpdater;
 import org.deeplearning4j.optimize.api.TrainingListener;
+import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
 
@@ -72,8 +74,11 @@ public sealed interface Host<M extends Model> permits NetworkHost, GraphHost {
   /** A plain model's own updater. */
   BaseMultiLayerUpdater<?> updaterOf(M plain);
 
-  /** A new updater for a plain model, whose state refuses to be set. */
-  BaseMultiLayerUpdater<?> readOnlyUpdaterFor(M plain);
+  /**
+   * A new updater for a plain model, whose state refuses to be set. It shows what {@code shown}
+   * makes of its own.
+   */
+  BaseMultiLayerUpdater<?> readOnlyUpdaterFor(M plain, UnaryOperator<@Nullable INDArray> shown);
 
   /**
    * Refuses a model whose layers were exchanged after wrapping, where no call could refuse that.

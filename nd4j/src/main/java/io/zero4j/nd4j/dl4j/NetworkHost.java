@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
 import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.conf.BackpropType;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
@@ -187,11 +188,17 @@ public final class NetworkHost implements Host<MultiLayerNetwork> {
   }
 
   @Override
-  public BaseMultiLayerUpdater<?> readOnlyUpdaterFor(MultiLayerNetwork plain) {
+  public BaseMultiLayerUpdater<?> readOnlyUpdaterFor(
+      MultiLayerNetwork plain, UnaryOperator<@Nullable INDArray> shown) {
     return new MultiLayerUpdater(plain) {
       @Override
       public void setStateViewArray(INDArray state) {
         throw Export.changeOfUpdater();
+      }
+
+      @Override
+      public @Nullable INDArray getStateViewArray() {
+        return shown.apply(super.getStateViewArray());
       }
     };
   }

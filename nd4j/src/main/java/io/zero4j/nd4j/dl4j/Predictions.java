@@ -15,6 +15,7 @@ public final class Predictions {
   private final Shards shards;
   private final @Nullable LoweredInference lowered;
   private boolean warned;
+  private boolean bypassed;
 
   Predictions(Shards shards, @Nullable LoweredInference lowered) {
     this.shards = shards;
@@ -43,11 +44,21 @@ public final class Predictions {
     return training ? stock.get() : predict(batch, LoweredInference::score, stock);
   }
 
+  /** Runs something that wants DL4J's own verdict on a batch. */
+  void leavingToNd4j(Runnable trial) {
+    bypassed = true;
+    try {
+      trial.run();
+    } finally {
+      bypassed = false;
+    }
+  }
+
   private <T> T predict(
       RankBatch batch,
       BiFunction<LoweredInference, MultiDataSet, Supplier<T>> planner,
       Supplier<T> stock) {
-    if (lowered == null || batch.rows() == 0) {
+    if (lowered == null || bypassed || batch.rows() == 0) {
       return stock.get();
     }
     shards.requireOpen();

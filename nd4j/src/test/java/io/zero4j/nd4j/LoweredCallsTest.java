@@ -1,0 +1,242 @@
+package io.zero4j.nd4j;
+
+import static io.zero4j.nd4j.Nets.assertClose;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.within;
+
+import io.zero4j.engine.Zero;
+import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.DataType;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.function.Consumer;
+import org.deeplearning4j.exception.DL4JInvalidInputException;
+import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
+import org.deeplearning4j.nn.conf.dropout.GaussianNoise;
+import org.deeplearning4j.nn.conf.layers.OutputLayer;
+import org.deeplearning4j.nn.conf.layers.misc.ElementWiseMultiplicationLayer;
+import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
+import org.deeplearning4j.nn.weights.WeightInit;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.nd4j.evaluation.classification.Evaluation;
+import org.nd4j.linalg.activations.Activation;
+import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.dataset.DataSet;
+import org.nd4j.linalg.factory.Nd4j;
+import org.nd4j.linalg.learning.config.Sgd;
+import org.nd4j.linalg.lossfunctions.impl.LossL1;
+
+/**
+ * A lowered model is still the user's: its calls, its files and its refusals. One rank is on a GPU
+ * if there is one.
+ */
+class LoweredCallsTest {
+  @TempDir Path folder;
+
+  private static MultiLayerConfiguration small() {
+    return Nets.flat(Nets.defaults().l2(1e-2), Nets.dense(8).build(), Nets.output());
+  }
+
+  private static MultiLayerNetwork plainAfter(List<DataSet> batches) {
+    MultiLayerNetwork plain = Nets.plain(small());
+    plain.fit(Nets.iterator(batches));
+    return plain;
+  }
+
+  @Test
+  void accumulationOverUnevenRanksEndsWithAShortStep() {
+    List<DataSet> all = Nets.vectors();
+    MultiLayerNetwork plain =
+        plainAfter(List.of(DataSet.merge(all.subList(0, 3)), DataSet.merge(all.subList(3, 5))));
+    Zero.spawn(
+        3,
+        rank -> {
+          try (ShardedNetwork net =
+              ShardedNetwork.of(small(), Lowered.config(2).accumulationSteps(3).build(), rank)) {
+            net.fit(Batches.split(Nets.iterator(all), rank));
+            assertThat(net.getIterationCount()).isEqualTo(2);
+            assertThat(net.score()).isCloseTo(plain.score(), within(1e-5));
+            if (rank.index() == 1) {
+              assertClose(
+                  net.output(all.getFirst().getFeatures()),
+                  plain.output(all.getFirst().getFeatures()));
+            }
+            assertClose(net.params(), plain.params());
+          }
+        });
+  }
+
+  @Test
+  void aCheckpointOfNd4jsKernelsGoesOnWithOursUnderOffload() throws IOException {
+    List<DataSet> all = Nets.vectors();
+    File file = folder.resolve("net.zip").toFile();
+    Zero.spawn(
+        2,
+        rank -> {
+          try (ShardedNetwork net =
+              ShardedNetwork.of(
+                  small(), Nets.config(1).set("runtime.kernels", "nd4j").build(), rank)) {
+            assertThat(net.kernels()).isEqualTo("nd4j");
+            net.fit(Batches.split(Nets.iterator(all.subList(0, 2)), rank));
+            net.saveCheckpoint(folder.resolve("checkpoint"));
+          }
+        });
+    MultiLayerNetwork plain = plainAfter(all);
+    Zero.spawn(
+        rank -> {
+          try (ShardedNetwork net =
+              ShardedNetwork.of(
+                  small(),
+                  Lowered.config(3)
+                      .set("zero_optimization.offload_optimizer.device", "cpu")
+                      .build(),
+                  rank)) {
+            net.loadCheckpoint(folder.resolve("checkpoint"));
+            all.subList(2, 5).forEach(net::fit);
+            assertThat(net.<Evaluation>evaluate(Nets.iterator(all)).stats())
+                .isEqualTo(plain.<Evaluation>evaluate(Nets.iterator(all)).stats());
+            net.save(file);
+          }
+        });
+    MultiLayerNetwork saved = MultiLayerNetwork.load(file, true);
+    assertClose(saved.params(), plain.params());
+    assertClose(saved.updaterState(), plain.updaterState());
+  }
+
+  @Test
+  void replayedStepsTakeShortBatchesAndEditedWeights() {
+    DataSet full = Nets.vectors().getFirst();
+    Consumer<MultiLayerNetwork> train =
+        net -> {
+          for (int epoch = 0; epoch < 3; epoch++) {
+            net.fit(Nets.iterator(List.of(full, full, full, Nets.vectors().getLast())));
+            net.output(full.getFeatures());
+            net.getLayer(0).getParam("W").muli(0.9);
+          }
+        };
+    MultiLayerNetwork plain = Nets.plain(small());
+    train.accept(plain);
+    Zero.spawn(
+        rank -> {
+          try (ShardedNetwork net =
+              ShardedNetwork.of(
+                  small(), Lowered.config(0).set("runtime.graphs", true).build(), rank)) {
+            train.accept(net);
+            assertClose(net.params(), plain.params());
+            assertClose(
+                net.feedForward(full.getFeatures()).get(1),
+                plain.feedForward(full.getFeatures()).get(1));
+          }
+        });
+  }
+
+  @Test
+  void bf16KeepsExactMasters() {
+    MultiLayerConfiguration conf =
+        Nets.flat(Nets.defaults().updater(new Sgd(0.1)), Nets.dense(8).build(), Nets.output());
+    MultiLayerNetwork plain = Nets.plain(conf);
+    INDArray first = plain.params().dup();
+    plain.fit(Nets.iterator(Nets.vectors()));
+    INDArray probe = Nets.vectors().getFirst().getFeatures();
+    INDArray expected = plain.output(probe);
+    Zero.Body body =
+        rank -> {
+          try (ShardedNetwork net =
+              ShardedNetwork.of(conf, Nets.config(1).precision(DataType.BF16).build(), rank)) {
+            assertThat(net.kernels()).isEqualTo("zero4j");
+            assertThat(net.params()).isEqualTo(first);
+            net.fit(Batches.split(Nets.iterator(Nets.vectors()), rank));
+            Lowered.assertClose("weight", net.params(), plain.params(), 3e-3);
+            Lowered.assertClose("output", net.output(probe), expected, 2e-2);
+            Lowered.assertClose("activation", net.feedForward(probe).getLast(), expected, 2e-2);
+          }
+        };
+    Zero.spawn(body);
+    Zero.spawn(2, body);
+  }
+
+  @Test
+  void dropoutKeepsItsShareInTrainingAlone() {
+    int width = 4000;
+    MultiLayerConfiguration conf =
+        Nets.defaults()
+            .updater(new Sgd(1))
+            .weightInit(WeightInit.ZERO)
+            .list(
+                new OutputLayer.Builder(new LossL1())
+                    .activation(Activation.IDENTITY)
+                    .hasBias(false)
+                    .nIn(width)
+                    .nOut(1)
+                    .dropOut(0.8)
+                    .build())
+            .build();
+    Zero.spawn(
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(conf, Lowered.config(0).build(), rank)) {
+            INDArray ones = Nd4j.ones(1, width);
+            net.fit(ones, Nd4j.valueArrayOf(1, 1, 1e6));
+            INDArray once = net.params().dup();
+            assertThat(once.maxNumber().doubleValue()).isCloseTo(1 / 0.8, within(1e-3));
+            assertThat(once.meanNumber().doubleValue()).isCloseTo(1, within(0.03));
+            assertThat(net.output(ones).getDouble(0))
+                .isCloseTo(once.sumNumber().doubleValue(), within(0.1));
+            net.fit(ones, Nd4j.valueArrayOf(1, 1, 1e6));
+            assertThat(net.params().sub(once)).isNotEqualTo(once);
+          }
+        });
+  }
+
+  @Test
+  void everyLayerInTheWayIsNamed() {
+    MultiLayerConfiguration conf =
+        Nets.flat(
+            Nets.defaults(),
+            Nets.dense(4).activation(Activation.RRELU).dropOut(new GaussianNoise(0.1)).build(),
+            Nets.dense(4).build(),
+            new ElementWiseMultiplicationLayer.Builder().nOut(4).build(),
+            Nets.output());
+    assertThatThrownBy(
+            () ->
+                Zero.spawn(
+                    rank -> ShardedNetwork.of(conf, Lowered.config(0).build(), rank).close()))
+        .isInstanceOf(BadInputException.class)
+        .hasMessageContainingAll(
+            "layer 0 (DenseLayer), for its activation rrelu",
+            "GaussianNoise",
+            "layer 2 (ElementWiseMultiplicationLayer)")
+        .hasMessageNotContaining("layer 1");
+  }
+
+  @Test
+  void aBadBatchChangesNothing() {
+    DataSet good = Nets.tokens().getFirst();
+    MultiLayerNetwork plain = Nets.plain(Nets.embedding());
+    plain.fit(good);
+    Zero.spawn(
+        rank -> {
+          try (ShardedNetwork net =
+              ShardedNetwork.of(Nets.embedding(), Lowered.config(0).build(), rank)) {
+            assertThatThrownBy(() -> net.fit(good.getFeatures().add(23), good.getLabels()))
+                .isInstanceOf(DL4JInvalidInputException.class);
+            assertThatThrownBy(() -> net.fit(good.getFeatures(), Nd4j.ones(good.numExamples(), 2)))
+                .isInstanceOf(BadInputException.class)
+                .hasMessageContaining("no rank has fitted");
+            assertThatThrownBy(
+                    () ->
+                        net.fit(
+                            good.getFeatures(),
+                            good.getLabels(),
+                            Nd4j.valueArrayOf(good.numExamples(), 1, 0.5),
+                            null))
+                .hasMessageContaining("only 0 and 1");
+            net.fit(good);
+            assertClose(net.params(), plain.params());
+          }
+        });
+  }
+}
