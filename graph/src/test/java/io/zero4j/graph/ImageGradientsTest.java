@@ -9,7 +9,7 @@ import io.zero4j.graph.cnn.Pooling;
 import io.zero4j.graph.cnn.Rearrange;
 import io.zero4j.graph.cnn.Rectifying;
 import io.zero4j.graph.cnn.Upsampling;
-import io.zero4j.graph.op.AxisOrder;
+import io.zero4j.graph.op.AxisPermutation;
 import io.zero4j.graph.op.PoolingShape;
 import io.zero4j.runtime.op.ConvolutionShape;
 import io.zero4j.runtime.op.WindowAxis;
@@ -56,7 +56,7 @@ class ImageGradientsTest {
               "rearranging",
               (net, x) ->
                   net.apply(
-                      "it", new Rearrange(new AxisOrder(List.of(5, 2, 8), List.of(2, 0, 1))), x)),
+                      "it", new Rearrange(new AxisPermutation(List.of(5, 2, 8), List.of(2, 0, 1))), x)),
           entry("batch norm", (net, x) -> norm(net, x, true)),
           entry("batch norm with a ReLU", (net, x) -> norm(net, x, true).relu()),
           entry("batch norm with a residual", (net, x) -> norm(net, x, true).plus(x.tanh()).relu()),

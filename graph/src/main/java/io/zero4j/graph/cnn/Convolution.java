@@ -4,7 +4,7 @@ import io.zero4j.graph.BackwardContext;
 import io.zero4j.graph.ForwardContext;
 import io.zero4j.graph.NodeContext;
 import io.zero4j.graph.Shape;
-import io.zero4j.graph.op.AxisOrder;
+import io.zero4j.graph.op.AxisPermutation;
 import io.zero4j.graph.op.ChannelGradients;
 import io.zero4j.graph.op.ChannelNorm;
 import io.zero4j.graph.op.ChannelRows;
@@ -33,7 +33,7 @@ import org.jspecify.annotations.Nullable;
 public record Convolution(
     ConvolutionShape window,
     Parameter weight,
-    AxisOrder layout,
+    AxisPermutation layout,
     @Nullable Parameter bias,
     boolean transposed,
     float leak)
@@ -49,7 +49,7 @@ public record Convolution(
             window.inputs() / window.groups(),
             window.rows().kernel() * window.columns().kernel());
     return new Convolution(
-        window, weight, new AxisOrder(sizes, List.of(0, 2, 1)), bias, transposed, LINEAR);
+        window, weight, new AxisPermutation(sizes, List.of(0, 2, 1)), bias, transposed, LINEAR);
   }
 
   @Override

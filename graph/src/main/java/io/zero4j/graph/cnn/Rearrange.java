@@ -4,13 +4,13 @@ import io.zero4j.graph.BackwardContext;
 import io.zero4j.graph.ForwardContext;
 import io.zero4j.graph.Node;
 import io.zero4j.graph.Shape;
-import io.zero4j.graph.op.AxisOrder;
+import io.zero4j.graph.op.AxisPermutation;
 import io.zero4j.graph.op.PermuteAxes;
 import io.zero4j.runtime.BadInputException;
 import java.util.List;
 
 /** Sees a sample in the sizes of {@code order}, and puts those axes in its order. */
-public record Rearrange(AxisOrder order) implements Node {
+public record Rearrange(AxisPermutation order) implements Node {
   @Override
   public Shape shape(List<Shape> inputs) {
     if (inputs.getFirst().elements() != order.elements()) {

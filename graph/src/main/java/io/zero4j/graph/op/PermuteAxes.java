@@ -11,7 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Writes or adds each of the tensors that lie end to end in a buffer, in another order of axes. */
-public record PermuteAxes(AxisOrder order, Buffer from, Buffer to, boolean add)
+public record PermuteAxes(AxisPermutation order, Buffer from, Buffer to, boolean add)
     implements KernelOp {
   private static final int MOST_AXES = 5;
   private static final int THREADS = 256;

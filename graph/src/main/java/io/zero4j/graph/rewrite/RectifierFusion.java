@@ -1,5 +1,8 @@
 package io.zero4j.graph.rewrite;
 
+import io.zero4j.graph.Node;
+import io.zero4j.graph.node.Nonlinear;
+import io.zero4j.graph.op.Nonlinearity;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.cnn.BatchNorm;
 import io.zero4j.graph.cnn.Rectifying;
@@ -13,12 +16,13 @@ import java.util.List;
 final class RectifierFusion implements Rewriter.Rule {
   @Override
   public Value apply(Value value, Rewriter graph) {
-    if (value.node() == Activation.RELU) {
+    float leak = leakOf(value.node());
+    if (leak >= 0) {
       Value before = value.inputs().getFirst();
       return graph
           .absorbable(before, Rectifying.class)
           .filter(node -> node.leak() == Rectifying.LINEAR)
-          .map(node -> before.fusing(List.of(value), node.withLeak(0), before.inputs()))
+          .map(node -> before.fusing(List.of(value), node.withLeak(leak), before.inputs()))
           .orElse(value);
     }
     if (value.node() != Arithmetic.PLUS) {
@@ -33,5 +37,13 @@ final class RectifierFusion implements Rewriter.Rule {
             norm ->
                 branch.fusing(List.of(value), norm, List.of(branch.inputs().getFirst(), residual)))
         .orElse(value);
+  }
+
+  /** Negative for a node that is no ReLU, or whose output does not keep its input's sign. */
+  private static float leakOf(Node node) {
+    if (node instanceof Nonlinear(Nonlinearity function) && function.kind() == Nonlinearity.Kind.LEAKY_RELU && function.parameter() > 0) {
+      return function.parameter();
+    }
+    return node == Activation.RELU ? 0 : -1;
   }
 }

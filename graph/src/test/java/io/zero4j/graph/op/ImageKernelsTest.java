@@ -180,6 +180,30 @@ class ImageKernelsTest {
   }
 
   @ParameterizedTest
+  @CsvSource({"FP32, false", "FP32, true", "BF16, false"})
+  void yolo(DataType type, boolean crossEntropy) {
+    YoloScores.Grid grid = new YoloScores.Grid(5, 4, 2, 3, 5, 0.5f, crossEntropy);
+    int cells = 3 * grid.cells();
+    float[] labels = new float[cells * 7];
+    for (int cell = 0; cell < cells; cell += 3) {
+      float x = cell % 4;
+      float y = cell / 4 % 5;
+      System.arraycopy(new float[] {x + 0.1f, y - 0.4f, x + 0.7f, y + 1.1f}, 0, labels, 7 * cell, 4);
+      labels[7 * cell + 4 + cell % 2] = 1;
+    }
+    KernelOracle.checkAll(
+        KernelOracle.tolerance(type),
+        bench -> {
+          Operands operands = new Operands(bench, type, cells, grid.channels());
+          Buffer priors = bench.floats(DataType.FP32, 0.5f, 1, 2, 1.5f);
+          return List.of(
+              new YoloBoxes(2, 3, operands.matrix(), priors, operands.matrix()),
+              new YoloScores(grid, operands.matrix(), bench.floats(DataType.FP32, labels), priors, bench.ints(0, 0, -1),
+                  bench.floats(DataType.FP32, 4), bench.zeros(DataType.FP32, cells), operands.matrix()));
+        });
+  }
+
+  @ParameterizedTest
   @EnumSource(names = {"FP32", "BF16"})
   void responseNormAndPermutations(DataType type) {
     KernelOracle.checkAll(
@@ -193,12 +217,12 @@ class ImageKernelsTest {
               new ResponseNorm(
                   constants, 7, input, operands.matrix(), operands.matrix(), operands.matrix()),
               new PermuteAxes(
-                  new AxisOrder(List.of(3, 50, 7), List.of(0, 2, 1)),
+                  new AxisPermutation(List.of(3, 50, 7), List.of(0, 2, 1)),
                   input,
                   operands.matrix(),
                   true),
               new PermuteAxes(
-                  new AxisOrder(List.of(3, 2, 5, 5, 7), List.of(4, 0, 2, 1, 3)),
+                  new AxisPermutation(List.of(3, 2, 5, 5, 7), List.of(4, 0, 2, 1, 3)),
                   input,
                   operands.matrix(),
                   false));

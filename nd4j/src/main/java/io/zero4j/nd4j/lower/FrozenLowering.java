@@ -1,5 +1,6 @@
 package io.zero4j.nd4j.lower;
 
+import org.deeplearning4j.nn.conf.layers.BatchNormalization;
 import io.zero4j.graph.Dag;
 import java.util.List;
 import java.util.Objects;
@@ -21,14 +22,20 @@ final class FrozenLowering implements LayerLowering<Layer> {
 
   @Override
   public Activations lower(Layer conf, Activations in, Scope at) {
-    if (conf instanceof FrozenLayer
-        && at.training()
-        && Dag.of(in.value()).values().stream()
-            .flatMap(value -> value.node().parameters().stream())
-            .anyMatch(each -> !each.isFrozen())) {
+    Layer inside = Objects.requireNonNull(inside(conf));
+    if (at.training() && conf instanceof FrozenLayer && isTrained(in)) {
       throw new NotLowered("a FrozenLayer behind one that is trained: use FrozenLayerWithBackprop");
+    } else if (at.training() && inside instanceof BatchNormalization && isTrained(in)) {
+      // DL4J's gradient there is that of the batch's statistics, which forward did not use.
+      throw new NotLowered("a frozen batch norm behind a layer that is trained: give it a rate of 0 instead");
     }
-    return at.frozen().lower(Objects.requireNonNull(inside(conf)), in);
+    return at.frozen().lower(inside, in);
+  }
+
+  private static boolean isTrained(Activations in) {
+    return Dag.of(in.value()).values().stream()
+        .flatMap(value -> value.node().parameters().stream())
+        .anyMatch(each -> !each.isFrozen());
   }
 
   @Override

@@ -9,8 +9,8 @@ import java.util.stream.IntStream;
  * @param sizes of the tensor as it lies
  * @param order for each axis of the result, which of those it is
  */
-public record AxisOrder(List<Integer> sizes, List<Integer> order) {
-  public AxisOrder {
+public record AxisPermutation(List<Integer> sizes, List<Integer> order) {
+  public AxisPermutation {
     sizes = List.copyOf(sizes);
     order = List.copyOf(order);
     if (!order.stream().sorted().toList().equals(axes(sizes.size()))) {
@@ -26,8 +26,8 @@ public record AxisOrder(List<Integer> sizes, List<Integer> order) {
     return order.stream().map(sizes::get).toList();
   }
 
-  public AxisOrder inverse() {
-    return new AxisOrder(resultSizes(), axes(order.size()).stream().map(order::indexOf).toList());
+  public AxisPermutation inverse() {
+    return new AxisPermutation(resultSizes(), axes(order.size()).stream().map(order::indexOf).toList());
   }
 
   /** Whether every element stays where it is. */
