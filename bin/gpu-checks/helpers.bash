@@ -23,6 +23,12 @@ follows_cpu() {
   python3 "$root/bin/gpu-checks/same_run.py" gpu cpu "$1"
 }
 
+# run_class CLASS ARGUMENT...: runs a main class of the tests or of examples/java, with DL4J.
+run_class() (
+  source "$root/bin/launch.sh"
+  launch "$(printf '%s:' "$root"/tests/classes/*)$root/tests/lib/*" -Dorg.nd4j.noarraygc=true "$@"
+)
+
 tests_under_way=()
 
 # start_tests NAME COMMAND...: starts JUnit's console in the background, with NAME.log for its output.
