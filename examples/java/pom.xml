@@ -20,6 +20,12 @@
       <artifactId>zero4j-nd4j</artifactId>
       <version>0.1.0-SNAPSHOT</version>
     </dependency>
+    <dependency>
+      <!-- Leave this out to stay on the CPU. -->
+      <groupId>io.zero4j</groupId>
+      <artifactId>zero4j-cuda</artifactId>
+      <version>0.1.0-SNAPSHOT</version>
+    </dependency>
   </dependencies>
 
   <build>

@@ -56,7 +56,9 @@ class ImageGradientsTest {
               "rearranging",
               (net, x) ->
                   net.apply(
-                      "it", new Rearrange(new AxisPermutation(List.of(5, 2, 8), List.of(2, 0, 1))), x)),
+                      "it",
+                      new Rearrange(new AxisPermutation(List.of(5, 2, 8), List.of(2, 0, 1))),
+                      x)),
           entry("batch norm", (net, x) -> norm(net, x, true)),
           entry("batch norm with a ReLU", (net, x) -> norm(net, x, true).relu()),
           entry("batch norm with a residual", (net, x) -> norm(net, x, true).plus(x.tanh()).relu()),

@@ -82,7 +82,8 @@ class ExamplesTest {
     }
     try (URLClassLoader loader =
         new URLClassLoader(new URL[] {folder.toUri().toURL()}, getClass().getClassLoader())) {
-      for (String example : List.of("TwoLines", "HandWrittenLoop", "SameDiffGraph", "OwnModel")) {
+      for (String example :
+          List.of("TwoLines", "HandWrittenLoop", "SameDiffGraph", "OwnModel", "ImageClassifier")) {
         Object loss = loader.loadClass("org.example." + example).getMethod("train").invoke(null);
         assertThat((double) loss).as("the last loss of " + example).isBetween(0.0, 0.2);
       }

@@ -1,17 +1,13 @@
 package io.zero4j.nd4j;
 
-import org.junit.jupiter.params.provider.EnumSource;
+import static java.util.Map.entry;
+
 import java.util.List;
 import java.util.Map;
-import org.junit.jupiter.params.provider.MethodSource;
-import org.junit.jupiter.params.ParameterizedTest;
 import java.util.Random;
 import java.util.Set;
-import java.util.stream.Stream;
 import java.util.function.Supplier;
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.provider.ValueSource;
-import static java.util.Map.entry;
+import java.util.stream.Stream;
 import org.deeplearning4j.nn.conf.CNN2DFormat;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
 import org.deeplearning4j.nn.conf.ConvolutionMode;
@@ -40,6 +36,11 @@ import org.deeplearning4j.nn.conf.layers.ZeroPaddingLayer;
 import org.deeplearning4j.nn.conf.layers.convolutional.Cropping1D;
 import org.deeplearning4j.nn.conf.layers.convolutional.Cropping2D;
 import org.deeplearning4j.nn.conf.layers.objdetect.Yolo2OutputLayer;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.nd4j.linalg.activations.Activation;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.factory.Nd4j;
@@ -52,40 +53,83 @@ class LoweredImagesTest {
 
   private static final Map<String, Supplier<List<Layer>>> OVER_IMAGES =
       Map.ofEntries(
-          entry("windows", () -> List.of(
-              convolution(3, 2).stride(1, 2).padding(2, 1).activation(Activation.LEAKYRELU).build(),
-              convolution(2, 2).dilation(2, 1).convolutionMode(ConvolutionMode.Same).hasBias(false).build(),
-              convolution(1, 1).activation(Activation.RELU).build(),
-              convolution(3, 3).stride(2, 2).convolutionMode(ConvolutionMode.Same).build())),
-          entry("groups", () -> List.of(
-              new DepthwiseConvolution2D.Builder(3, 2).depthMultiplier(2).build(),
-              new SeparableConvolution2D.Builder(2, 3).depthMultiplier(3).nOut(5).convolutionMode(ConvolutionMode.Same).build())),
-          entry("deconvolutions", () -> List.of(
-              convolution(3, 3).build(),
-              new Deconvolution2D.Builder(3, 2).stride(2, 1).padding(1, 0).nOut(4).build(),
-              new Deconvolution2D.Builder(3, 3).stride(1, 2).convolutionMode(ConvolutionMode.Same).nOut(2).build())),
-          entry("pooling", () -> List.of(
-              convolution(1, 1).build(),
-              pooling(PoolingType.MAX).padding(1, 1).build(),
-              pooling(PoolingType.AVG).convolutionMode(ConvolutionMode.Same).build(),
-              pooling(PoolingType.AVG).padding(1, 1).avgPoolIncludePadInDivisor(true).build(),
-              pooling(PoolingType.AVG).padding(1, 1).avgPoolIncludePadInDivisor(false).build(),
-              pooling(PoolingType.PNORM).pnorm(3).stride(2, 2).build(),
-              new GlobalPoolingLayer.Builder(PoolingType.AVG).build())),
-          entry("reshaping", () -> List.of(
-              convolution(3, 3).build(),
-              new ZeroPaddingLayer(1, 0, 2, 1),
-              new Upsampling2D.Builder(2).build(),
-              new Cropping2D(1, 3, 0, 2),
-              new SpaceToDepthLayer.Builder(2).build())),
-          entry("norms", () -> List.of(
-              convolution(3, 3).nOut(6).build(),
-              new LocalResponseNormalization.Builder().alpha(0.3).n(3).build(),
-              new BatchNormalization.Builder().decay(0.7).build(),
-              new ActivationLayer(Activation.LEAKYRELU),
-              new BatchNormalization.Builder().lockGammaBeta(true).useLogStd(false).build(),
-              Nets.dense(4).build(),
-              new BatchNormalization.Builder().eps(0.01).build())));
+          entry(
+              "windows",
+              () ->
+                  List.of(
+                      convolution(3, 2)
+                          .stride(1, 2)
+                          .padding(2, 1)
+                          .activation(Activation.LEAKYRELU)
+                          .build(),
+                      convolution(2, 2)
+                          .dilation(2, 1)
+                          .convolutionMode(ConvolutionMode.Same)
+                          .hasBias(false)
+                          .build(),
+                      convolution(1, 1).activation(Activation.RELU).build(),
+                      convolution(3, 3)
+                          .stride(2, 2)
+                          .convolutionMode(ConvolutionMode.Same)
+                          .build())),
+          entry(
+              "groups",
+              () ->
+                  List.of(
+                      new DepthwiseConvolution2D.Builder(3, 2).depthMultiplier(2).build(),
+                      new SeparableConvolution2D.Builder(2, 3)
+                          .depthMultiplier(3)
+                          .nOut(5)
+                          .convolutionMode(ConvolutionMode.Same)
+                          .build())),
+          entry(
+              "deconvolutions",
+              () ->
+                  List.of(
+                      convolution(3, 3).build(),
+                      new Deconvolution2D.Builder(3, 2).stride(2, 1).padding(1, 0).nOut(4).build(),
+                      new Deconvolution2D.Builder(3, 3)
+                          .stride(1, 2)
+                          .convolutionMode(ConvolutionMode.Same)
+                          .nOut(2)
+                          .build())),
+          entry(
+              "pooling",
+              () ->
+                  List.of(
+                      convolution(1, 1).build(),
+                      pooling(PoolingType.MAX).padding(1, 1).build(),
+                      pooling(PoolingType.AVG).convolutionMode(ConvolutionMode.Same).build(),
+                      pooling(PoolingType.AVG)
+                          .padding(1, 1)
+                          .avgPoolIncludePadInDivisor(true)
+                          .build(),
+                      pooling(PoolingType.AVG)
+                          .padding(1, 1)
+                          .avgPoolIncludePadInDivisor(false)
+                          .build(),
+                      pooling(PoolingType.PNORM).pnorm(3).stride(2, 2).build(),
+                      new GlobalPoolingLayer.Builder(PoolingType.AVG).build())),
+          entry(
+              "reshaping",
+              () ->
+                  List.of(
+                      convolution(3, 3).build(),
+                      new ZeroPaddingLayer(1, 0, 2, 1),
+                      new Upsampling2D.Builder(2).build(),
+                      new Cropping2D(1, 3, 0, 2),
+                      new SpaceToDepthLayer.Builder(2).build())),
+          entry(
+              "norms",
+              () ->
+                  List.of(
+                      convolution(3, 3).nOut(6).build(),
+                      new LocalResponseNormalization.Builder().alpha(0.3).n(3).build(),
+                      new BatchNormalization.Builder().decay(0.7).build(),
+                      new ActivationLayer(Activation.LEAKYRELU),
+                      new BatchNormalization.Builder().lockGammaBeta(true).useLogStd(false).build(),
+                      Nets.dense(4).build(),
+                      new BatchNormalization.Builder().eps(0.01).build())));
 
   private static ConvolutionLayer.Builder convolution(int height, int width) {
     return new ConvolutionLayer.Builder(height, width).nOut(3);
@@ -101,7 +145,10 @@ class LoweredImagesTest {
   }
 
   private static MultiLayerConfiguration classifier(InputType input, List<Layer> layers) {
-    return Nets.stack(defaults(), input, Stream.concat(layers.stream(), Stream.of(Nets.output())).toArray(Layer[]::new));
+    return Nets.stack(
+        defaults(),
+        input,
+        Stream.concat(layers.stream(), Stream.of(Nets.output())).toArray(Layer[]::new));
   }
 
   static Set<String> overImages() {
@@ -124,7 +171,12 @@ class LoweredImagesTest {
             new GlobalPoolingLayer.Builder(PoolingType.MAX).build());
     Lowered.assertMatchesPlainFit(
         classifier(InputType.convolutional(6, 6, 2, CNN2DFormat.NHWC), layers),
-        Nets.images().stream().map(batch -> new DataSet(batch.getFeatures().permute(0, 2, 3, 1).dup('c'), batch.getLabels())).toList());
+        Nets.images().stream()
+            .map(
+                batch ->
+                    new DataSet(
+                        batch.getFeatures().permute(0, 2, 3, 1).dup('c'), batch.getLabels()))
+            .toList());
   }
 
   static ComputationGraphConfiguration residualBlock() {
@@ -134,7 +186,8 @@ class LoweredImagesTest {
         .addInputs("image")
         .setInputTypes(IMAGE)
         .appendLayer("stem", convolution(3, 3).activation(Activation.RELU).build())
-        .appendLayer("branch", convolution(3, 3).activation(Activation.IDENTITY).hasBias(false).build())
+        .appendLayer(
+            "branch", convolution(3, 3).activation(Activation.IDENTITY).hasBias(false).build())
         .appendLayer("norm", new BatchNormalization.Builder().build())
         .addVertex("sum", new ElementWiseVertex(ElementWiseVertex.Op.Add), "norm", "stem")
         .addLayer("relu", new ActivationLayer(Activation.RELU), "sum")
@@ -152,7 +205,13 @@ class LoweredImagesTest {
   /** The sequences' features and masks, with the classes of their first steps. */
   private static List<DataSet> sequences(boolean masked) {
     return Nets.sequences().stream()
-        .map(batch -> new DataSet(batch.getFeatures(), batch.getLabels().tensorAlongDimension(0, 0, 1).dup('c'), masked ? batch.getFeaturesMaskArray() : null, null))
+        .map(
+            batch ->
+                new DataSet(
+                    batch.getFeatures(),
+                    batch.getLabels().tensorAlongDimension(0, 0, 1).dup('c'),
+                    masked ? batch.getFeaturesMaskArray() : null,
+                    null))
         .toList();
   }
 
@@ -166,10 +225,12 @@ class LoweredImagesTest {
     List<Layer> layers =
         List.of(
             overSteps(3, ConvolutionMode.Same),
-            overSteps(2, type == PoolingType.MAX ? ConvolutionMode.Causal : ConvolutionMode.Truncate),
+            overSteps(
+                2, type == PoolingType.MAX ? ConvolutionMode.Causal : ConvolutionMode.Truncate),
             new Subsampling1DLayer.Builder(PoolingType.AVG).kernelSize(2).stride(1).build(),
             new GlobalPoolingLayer.Builder(type).build());
-    Lowered.assertMatchesPlainFit(classifier(InputType.recurrent(Nets.IN, Nets.TIME), layers), sequences(true));
+    Lowered.assertMatchesPlainFit(
+        classifier(InputType.recurrent(Nets.IN, Nets.TIME), layers), sequences(true));
   }
 
   @Test
@@ -181,20 +242,31 @@ class LoweredImagesTest {
             new Upsampling1D.Builder(2).build(),
             new Cropping1D(3, 1),
             new GlobalPoolingLayer.Builder(PoolingType.AVG).build());
-    Lowered.assertMatchesPlainFit(classifier(InputType.recurrent(Nets.IN, Nets.TIME), layers), sequences(false));
+    Lowered.assertMatchesPlainFit(
+        classifier(InputType.recurrent(Nets.IN, Nets.TIME), layers), sequences(false));
   }
 
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void yolo(boolean crossEntropy) {
     Yolo2OutputLayer.Builder output =
-        new Yolo2OutputLayer.Builder().boundingBoxPriors(Nd4j.create(new float[][] {{0.5f, 1}, {2, 1.5f}}));
+        new Yolo2OutputLayer.Builder()
+            .boundingBoxPriors(Nd4j.create(new float[][] {{0.5f, 1}, {2, 1.5f}}));
     if (crossEntropy) {
       output.lossClassPredictions(new LossMCXENT());
     }
     Random random = new Random(1);
     Lowered.assertMatchesPlainFit(
-        Nets.stack(defaults().updater(new Sgd(0.01)), IMAGE, convolution(4, 4).nOut(14).activation(Activation.IDENTITY).build(), output.build()),
-        Nets.images().stream().map(batch -> new DataSet(batch.getFeatures(), ZooModels.objects(random, batch.numExamples(), 3))).toList());
+        Nets.stack(
+            defaults().updater(new Sgd(0.01)),
+            IMAGE,
+            convolution(4, 4).nOut(14).activation(Activation.IDENTITY).build(),
+            output.build()),
+        Nets.images().stream()
+            .map(
+                batch ->
+                    new DataSet(
+                        batch.getFeatures(), ZooModels.objects(random, batch.numExamples(), 3)))
+            .toList());
   }
 }

@@ -1,10 +1,11 @@
 package io.zero4j.nd4j;
 
-import java.util.List;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.withinPercentage;
+
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
+import java.util.List;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
 import org.deeplearning4j.nn.graph.ComputationGraph;
 import org.nd4j.linalg.api.ndarray.INDArray;
@@ -14,7 +15,12 @@ import org.nd4j.linalg.dataset.DataSet;
  * What plain {@code fit} makes of a deep network, to hold a lowered one to. A ReLU near zero may
  * fall either way there, so the weights' changes are compared as a whole.
  */
-record Parity(ComputationGraphConfiguration conf, List<DataSet> batches, INDArray start, INDArray end, double score) {
+record Parity(
+    ComputationGraphConfiguration conf,
+    List<DataSet> batches,
+    INDArray start,
+    INDArray end,
+    double score) {
   static Parity of(ComputationGraphConfiguration conf, List<DataSet> batches) {
     ComputationGraph plain = Nets.plain(conf);
     INDArray start = plain.params().dup();
@@ -43,8 +49,13 @@ record Parity(ComputationGraphConfiguration conf, List<DataSet> batches, INDArra
       for (String name : names) {
         double distance =
             switch (name) {
-              case "cnn" -> of(LoweredImagesTest.residualBlock(), Nets.images()).assertMatches(rank, 1e-4);
-              case "lstm" -> of(Nets.plain(Nets.lstm()).toComputationGraph().getConfiguration(), Nets.sequences()).assertMatches(rank, 1e-4);
+              case "cnn" ->
+                  of(LoweredImagesTest.residualBlock(), Nets.images()).assertMatches(rank, 1e-4);
+              case "lstm" ->
+                  of(
+                          Nets.plain(Nets.lstm()).toComputationGraph().getConfiguration(),
+                          Nets.sequences())
+                      .assertMatches(rank, 1e-4);
               default -> ZooModels.parity(name, 1, _ -> {}).assertMatches(rank, 5e-2);
             };
         System.out.printf("%s: %.1e from plain DL4J%n", name, distance);

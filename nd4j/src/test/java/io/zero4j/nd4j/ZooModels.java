@@ -1,12 +1,13 @@
 package io.zero4j.nd4j;
 
+import static java.util.Map.entry;
+
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;
-import java.util.Random;
-import static java.util.Map.entry;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration.GraphBuilder;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
@@ -17,7 +18,6 @@ import org.deeplearning4j.nn.conf.layers.Layer;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.factory.Nd4j;
-import org.nd4j.linalg.indexing.NDArrayIndex;
 import org.nd4j.linalg.learning.config.Sgd;
 
 /** The CNNs of DL4J's zoo, for the smallest images that they take. */
@@ -41,14 +41,16 @@ final class ZooModels {
 
   private ZooModels() {}
 
-  /** One step of a model whose layers are {@code narrowing} times narrower, and are then changed. */
+  /**
+   * One step of a model whose layers are {@code narrowing} times narrower, and are then changed.
+   */
   static Parity parity(String name, int narrowing, Consumer<Layer> change) {
     int size = SIZES.get(name);
     ComputationGraphConfiguration conf = configuration(name, size, narrowing);
     conf.getVertices().values().stream()
         .filter(LayerVertex.class::isInstance)
         .map(vertex -> ((LayerVertex) vertex).getLayerConf().getLayer())
-.forEach(change.andThen(ZooModels::makeComparable));
+        .forEach(change.andThen(ZooModels::makeComparable));
     Random random = new Random(1);
     INDArray images = Nets.normal(random, ROWS, 3, size, size);
     INDArray labels =
@@ -91,7 +93,9 @@ final class ZooModels {
   private static ComputationGraphConfiguration configuration(String name, int size, int narrowing) {
     return switch (described(name, size)) {
       case MultiLayerConfiguration stack ->
-          Nets.plain(MultiLayerConfiguration.fromJson(narrowed(stack.toJson(), narrowing))).toComputationGraph().getConfiguration();
+          Nets.plain(MultiLayerConfiguration.fromJson(narrowed(stack.toJson(), narrowing)))
+              .toComputationGraph()
+              .getConfiguration();
       case GraphBuilder graph -> {
         if (graph.getNetworkInputs().isEmpty()) {
           graph.addInputs("input").setInputTypes(InputType.convolutional(size, size, 3));
@@ -99,7 +103,8 @@ final class ZooModels {
         yield ComputationGraphConfiguration.fromJson(narrowed(graph.build().toJson(), narrowing));
       }
       case Object whole ->
-          ComputationGraphConfiguration.fromJson(narrowed(((ComputationGraphConfiguration) whole).toJson(), narrowing));
+          ComputationGraphConfiguration.fromJson(
+              narrowed(((ComputationGraphConfiguration) whole).toJson(), narrowing));
     };
   }
 
@@ -119,9 +124,14 @@ final class ZooModels {
       Class<?> type = Class.forName("org.deeplearning4j.zoo.model." + name);
       Object builder = type.getMethod("builder").invoke(null);
       builder.getClass().getMethod("numClasses", int.class).invoke(builder, CLASSES);
-      builder.getClass().getMethod("inputShape", int[].class).invoke(builder, (Object) new int[] {3, size, size});
+      builder
+          .getClass()
+          .getMethod("inputShape", int[].class)
+          .invoke(builder, (Object) new int[] {3, size, size});
       return Arrays.stream(type.getMethods())
-          .filter(method -> method.getName().matches("conf|graphBuilder") && method.getParameterCount() == 0)
+          .filter(
+              method ->
+                  method.getName().matches("conf|graphBuilder") && method.getParameterCount() == 0)
           .findFirst()
           .orElseThrow()
           .invoke(builder.getClass().getMethod("build").invoke(builder));

@@ -32,6 +32,8 @@ record Contest(
     PACKED,
     /** A mixture of experts, beside FSDP2. It runs only where it is named. */
     EXPERTS,
+    /** A DL4J network, through the wrappers. It runs only where it is named. */
+    DL4J,
     /** fp32, against unsharded eager PyTorch. */
     CPU
   }
@@ -52,6 +54,9 @@ record Contest(
           new Contest("llama-8b-nf4", LLAMA_8B_LORA, 2, 2048, 10, Kind.QLORA),
           ofPreset("packed", "llama-1b", 8, 15, Kind.PACKED),
           new Contest("experts", Map.of("preset", "qwen3-moe-3b"), 2, 2048, 10, Kind.EXPERTS),
+          new Contest("resnet50", Map.of(), 128, 1, 100, Kind.DL4J),
+          new Contest("mlp", Map.of(), 4096, 1, 30, Kind.DL4J),
+          new Contest("lstm", Map.of(), 128, 256, 50, Kind.DL4J),
           new Contest(
               "cpu",
               Map.of(

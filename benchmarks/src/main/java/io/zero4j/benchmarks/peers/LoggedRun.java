@@ -2,6 +2,8 @@ package io.zero4j.benchmarks.peers;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import java.io.IOException;
@@ -94,6 +96,16 @@ final class LoggedRun implements AutoCloseable {
     } finally {
       close();
     }
+  }
+
+  /** The same, for the one line of JSON in which a run gives its figures. */
+  JsonNode awaitFigures() throws IOException, InterruptedException {
+    return new ObjectMapper()
+        .readTree(
+            await().stream()
+                .filter(line -> line.startsWith("{\"step_ms\""))
+                .findFirst()
+                .orElseThrow(() -> failure("gave no figures")));
   }
 
   RunFailedException failure(String what) {

@@ -36,7 +36,7 @@ public final class PeersBenchmark extends Benchmark {
   @Parameters(
       paramLabel = "ROW",
       description =
-          "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks; and, only if named, llama-8b with LoRA, llama-8b-nf4, packed, experts, or cpu.")
+          "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks; and, only if named, llama-8b with LoRA, llama-8b-nf4, packed, experts, cpu, or the DL4J networks resnet50, mlp and lstm.")
   private List<String> names = new ArrayList<>();
 
   @Option(
@@ -68,6 +68,13 @@ public final class PeersBenchmark extends Benchmark {
   private String python = "python3";
 
   @Option(
+      names = "--examples",
+      paramLabel = "CLASSPATH",
+      description =
+          "examples/java and its libraries, for the DL4J networks. Default: where mvn compile puts them.")
+  private String examples = "examples/java/target/classes:examples/java/target/dependency/*";
+
+  @Option(
       names = "--rounds",
       paramLabel = "N",
       description = "How often each side runs; its best run counts. Default: 2.")
@@ -89,7 +96,7 @@ public final class PeersBenchmark extends Benchmark {
   /** A contest, with what runs it and how it stands. */
   private record Row(
       Contest contest,
-      Zero4jRuns zero4j,
+      OurRuns zero4j,
       PyTorchRuns pytorch,
       List<Variant> variants,
       Standings standings) {}
@@ -116,14 +123,17 @@ public final class PeersBenchmark extends Benchmark {
     List<Row> rows = new ArrayList<>();
     for (Contest contest : contests) {
       Path folder = output.resolve(contest.name());
-      Zero4jRuns zero4j = new Zero4jRuns(contest, folder);
+      OurRuns zero4j =
+          contest.kind() == Contest.Kind.DL4J
+              ? new FitRuns(contest, folder, examples)
+              : new Zero4jRuns(contest, folder);
       rows.add(
           new Row(
               contest,
               zero4j,
-              new PyTorchRuns(contest, zero4j.job().model().configJson(), folder, python, cache),
+              new PyTorchRuns(contest, zero4j.modelConfig(), folder, python, cache),
               variantsOf(contest),
-              new Standings(contest, zero4j.job(), peakTeraflops)));
+              new Standings(contest, zero4j.workload(), peakTeraflops)));
     }
     for (int round = 1; round <= rounds; round++) {
       runRound(round, rows, cache, results);
@@ -188,8 +198,8 @@ public final class PeersBenchmark extends Benchmark {
       List<LoggedRun> waiting = new ArrayList<>();
       for (Row row : rows) {
         List<Turn> ofRow = new ArrayList<>(List.of(row.zero4j::ours));
-        if (row.contest.feature().isPresent()) {
-          ofRow.add(row.zero4j::withoutFeature);
+        if (row.zero4j instanceof Zero4jRuns jobs && row.contest.feature().isPresent()) {
+          ofRow.add(jobs::withoutFeature);
         }
         Path launcher = baseline;
         if (launcher != null) {
@@ -232,7 +242,8 @@ public final class PeersBenchmark extends Benchmark {
     Map<List<Object>, LoggedRun> runs = new LinkedHashMap<>();
     for (Row row : rows) {
       for (Variant variant : row.variants) {
-        List<Object> code = List.of(row.contest.model(), row.contest.batch(), variant.compiledAs());
+        List<Object> code =
+            List.of(row.zero4j.modelConfig(), row.contest.batch(), variant.compiledAs());
         if (variant != Variant.EAGER && !runs.containsKey(code)) {
           LoggedRun run = row.pytorch.precompile(variant.compiledAs());
           processes.add(run::close);

@@ -1,7 +1,6 @@
 package io.zero4j.benchmarks.peers;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.benchmarks.report.Results;
 import java.io.IOException;
 import java.io.InputStream;
@@ -17,10 +16,8 @@ import java.util.Objects;
 import java.util.OptionalDouble;
 import java.util.stream.Stream;
 
-/** Trains a row with {@code peer.py}, in fresh processes each time. */
+/** Trains a row with {@code peer.py} or {@code networks.py}, in fresh processes each time. */
 final class PyTorchRuns {
-  private static final ObjectMapper JSON = new ObjectMapper();
-
   private final Contest contest;
   private final Path folder;
   private final String python;
@@ -38,7 +35,7 @@ final class PyTorchRuns {
     this.python = python;
     this.cache = cache;
     Files.writeString(folder.resolve("config.json"), modelConfig);
-    for (String script : List.of("peer.py", "models.py")) {
+    for (String script : List.of("peer.py", "models.py", "networks.py")) {
       try (InputStream text =
           Objects.requireNonNull(PyTorchRuns.class.getResourceAsStream(script), script)) {
         Files.write(folder.resolve(script), text.readAllBytes());
@@ -89,12 +86,7 @@ final class PyTorchRuns {
 
   static Timing time(Variant variant, LoggedRun prepared) throws IOException, InterruptedException {
     prepared.release();
-    JsonNode figures =
-        JSON.readTree(
-            prepared.await().stream()
-                .filter(line -> line.startsWith("{\"step_ms\""))
-                .findFirst()
-                .orElseThrow(() -> prepared.failure("gave no figures")));
+    JsonNode figures = prepared.awaitFigures();
     return new Timing(
         variant.toString(),
         "PyTorch "
@@ -108,7 +100,8 @@ final class PyTorchRuns {
   private void start(
       LoggedRun run, Variant variant, List<String> flags, Map<String, String> environment) {
     List<String> command = new ArrayList<>(List.of(python));
-    command.add(folder.resolve("peer.py").toString());
+    command.add(
+        folder.resolve(contest.kind() == Contest.Kind.DL4J ? "networks.py" : "peer.py").toString());
     command.add(folder.resolve("config.json").toString());
     command.addAll(contest.peerArguments());
     command.addAll(variant.flags(contest));

@@ -3,7 +3,6 @@ package io.zero4j.benchmarks.peers;
 import static java.util.Comparator.comparingDouble;
 
 import io.zero4j.runtime.memory.Sizes;
-import io.zero4j.trainer.job.TrainingJob;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -16,14 +15,14 @@ import java.util.stream.Collectors;
 /** A row's runs so far, and the table that they make. Each entrant's best run counts. */
 final class Standings {
   private final Contest contest;
-  private final TrainingJob job;
+  private final OurRuns.Workload work;
   private final double peakTeraflops;
   private final Map<String, List<Timing>> runs = new LinkedHashMap<>();
   private final List<String> failures = new ArrayList<>();
 
-  Standings(Contest contest, TrainingJob job, double peakTeraflops) {
+  Standings(Contest contest, OurRuns.Workload work, double peakTeraflops) {
     this.contest = contest;
-    this.job = job;
+    this.work = work;
     this.peakTeraflops = peakTeraflops;
   }
 
@@ -41,15 +40,7 @@ final class Standings {
 
   String table() {
     List<String> lines = new ArrayList<>();
-    lines.add(
-        String.format(
-            Locale.ROOT,
-            "%n%s: %,d parameters, %d x %d tokens on each of %d rank(s)",
-            contest.name(),
-            job.model().parameterCount(),
-            contest.batch(),
-            contest.length(),
-            contest.ranks()));
+    lines.add("\n" + contest.name() + ": " + work.description());
     runs.values().forEach(each -> lines.add(line(each)));
     lines.addAll(failures);
     best(Timing.OURS)
@@ -80,17 +71,18 @@ final class Standings {
 
   private String line(List<Timing> ofEntrant) {
     Timing best = Collections.min(ofEntrant, comparingDouble(Timing::stepMillis));
-    double tokensPerSecond = job.tokensPerStep() * (1 - best.padding()) / best.stepMillis() * 1e3;
-    double flops = tokensPerSecond * job.model().flopsPerToken(contest.length());
+    double stepsPerSecond = (1 - best.padding()) * 1e3 / best.stepMillis();
     String onGpu =
         String.format(
             Locale.ROOT,
             "%s %10s",
-            // The count of operations takes every weight to have a gradient.
-            job.adapter().isPresent()
+            work.flops().isEmpty()
                 ? ""
-                : String.format(Locale.ROOT, "  MFU %4.1f%%", 100 * flops / (peakTeraflops * 1e12)),
-            Sizes.format(best.reservedBytes()));
+                : String.format(
+                    Locale.ROOT,
+                    "  MFU %4.1f%%",
+                    100 * work.flops().getAsDouble() * stepsPerSecond / (peakTeraflops * 1e12)),
+            best.reservedBytes() == Timing.UNKNOWN_BYTES ? "" : Sizes.format(best.reservedBytes()));
     String firstSteps =
         ofEntrant.stream()
             .flatMapToDouble(each -> each.firstStepSeconds().stream())
@@ -98,10 +90,11 @@ final class Standings {
             .collect(Collectors.joining(", "));
     return String.format(
         Locale.ROOT,
-        "%-9s %8.2f ms %,10.0f tokens/s%s  %s%s",
+        "%-9s %8.2f ms %,10.0f %s/s%s  %s%s",
         best.entrant(),
         best.stepMillis(),
-        tokensPerSecond,
+        work.perStep() * stepsPerSecond,
+        work.unit(),
         contest.onGpu() ? onGpu : "",
         best.software(),
         firstSteps.isEmpty() ? "" : "; first step done after " + firstSteps + " s");
@@ -124,7 +117,7 @@ final class Standings {
         "%.2f times as fast as PyTorch's fastest variant, %s%s%s",
         ours.speedOver(peer),
         peer.entrant(),
-        contest.onGpu() ? memory : "",
+        ours.reservedBytes() != Timing.UNKNOWN_BYTES && contest.onGpu() ? memory : "",
         untimed.isEmpty() ? "" : "; not timed: " + String.join(", ", untimed));
   }
 

@@ -23,6 +23,7 @@ record Timing(
     double padding) {
   static final String OURS = "zero4j";
   static final String BASELINE = "baseline";
+  static final long UNKNOWN_BYTES = 0;
 
   /** This build without the row's {@linkplain Contest#feature feature}. */
   static final String WITHOUT = "without";
@@ -49,7 +50,9 @@ record Timing(
     columns.put("entrant", entrant);
     columns.put("software", software);
     columns.put("step_ms", stepMillis);
-    columns.put("reserved_bytes", reservedBytes);
+    if (reservedBytes != UNKNOWN_BYTES) {
+      columns.put("reserved_bytes", reservedBytes);
+    }
     columns.put("padding", padding);
     firstStepSeconds.ifPresent(seconds -> columns.put("first_step_s", seconds));
     return columns;

@@ -21,7 +21,7 @@ enum Variant {
     return switch (contest.kind()) {
       case PLAIN -> true;
       case OFFLOADED, TWO_RANKS, EXPERTS -> this == EAGER || this == COMPILED;
-      case LORA -> this == UNSHARDED || this == GRAPH;
+      case LORA, DL4J -> this == UNSHARDED || this == GRAPH;
       case QLORA, PACKED -> false;
       case CPU -> this == EAGER;
     };

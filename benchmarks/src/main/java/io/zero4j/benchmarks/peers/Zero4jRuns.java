@@ -15,12 +15,13 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalDouble;
 
 /** Trains a row with this zero4j or another, in a fresh process each time. */
-final class Zero4jRuns {
+final class Zero4jRuns implements OurRuns {
   private static final ObjectMapper JSON = new ObjectMapper();
 
   /** Ours also has a JIT to warm up, which on the CPU takes more steps than the peer's three. */
@@ -42,11 +43,32 @@ final class Zero4jRuns {
     job = TrainingJob.of(ZeroConfig.load(jobFile), contest.ranks(), contest.onGpu());
   }
 
-  TrainingJob job() {
-    return job;
+  @Override
+  public Workload workload() {
+    return new Workload(
+        String.format(
+            Locale.ROOT,
+            "%,d parameters, %d x %d tokens on each of %d rank(s)",
+            job.model().parameterCount(),
+            contest.batch(),
+            contest.length(),
+            contest.ranks()),
+        "tokens",
+        job.tokensPerStep(),
+        // The count of operations takes every weight to have a gradient.
+        job.adapter().isPresent()
+            ? OptionalDouble.empty()
+            : OptionalDouble.of(
+                (double) job.tokensPerStep() * job.model().flopsPerToken(contest.length())));
   }
 
-  Timing ours() throws IOException, InterruptedException {
+  @Override
+  public String modelConfig() {
+    return job.model().configJson();
+  }
+
+  @Override
+  public Timing ours() throws IOException, InterruptedException {
     return ofThisBuild(Timing.OURS, contest.feature());
   }
 
@@ -66,7 +88,8 @@ final class Zero4jRuns {
     return time(entrant, "this build" + feature.map(setting -> ", " + setting).orElse(""), command);
   }
 
-  Timing baseline(Path launcher) throws IOException, InterruptedException {
+  @Override
+  public Timing baseline(Path launcher) throws IOException, InterruptedException {
     return time(
         Timing.BASELINE,
         launcher.toString(),

@@ -65,7 +65,7 @@ class PeersBenchmarkTest {
 
   @Test
   void theFastestVariantsBestRunCountsAndWhatWasLeftOutIsSaid() throws IOException {
-    Standings standings = new Standings(PLAIN, new Zero4jRuns(PLAIN, folder).job(), 989);
+    Standings standings = new Standings(PLAIN, new Zero4jRuns(PLAIN, folder).workload(), 989);
     standings.add(timing("eager", 45, 400));
     standings.add(timing("graph", 6, 200));
     standings.add(timing("graph", 7, 200));

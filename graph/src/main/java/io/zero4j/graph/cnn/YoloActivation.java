@@ -1,12 +1,13 @@
 package io.zero4j.graph.cnn;
 
 import io.zero4j.graph.BackwardContext;
-import io.zero4j.runtime.BadInputException;
 import io.zero4j.graph.ForwardContext;
-import java.util.List;
 import io.zero4j.graph.Node;
 import io.zero4j.graph.Shape;
 import io.zero4j.graph.op.YoloBoxes;
+import io.zero4j.runtime.BadInputException;
+import java.util.List;
+
 /** What a network that is trained by {@link YoloLoss} predicts. The second input is the priors. */
 public record YoloActivation(int boxes, int classes) implements Node {
   @Override
@@ -21,7 +22,8 @@ public record YoloActivation(int boxes, int classes) implements Node {
 
   @Override
   public void forward(ForwardContext context) {
-    context.launch(new YoloBoxes(boxes, classes, context.input(0), context.input(1), context.output()));
+    context.launch(
+        new YoloBoxes(boxes, classes, context.input(0), context.input(1), context.output()));
   }
 
   @Override

@@ -1,17 +1,18 @@
 package io.zero4j.graph.cnn;
 
 import io.zero4j.graph.BackwardContext;
+import io.zero4j.graph.ForwardContext;
+import io.zero4j.graph.NodeContext;
+import io.zero4j.graph.Shape;
+import io.zero4j.graph.node.Loss;
+import io.zero4j.graph.op.TallyLosses;
+import io.zero4j.graph.op.YoloScores;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
-import io.zero4j.graph.ForwardContext;
 import java.util.List;
-import io.zero4j.graph.node.Loss;
-import io.zero4j.graph.NodeContext;
 import org.jspecify.annotations.Nullable;
-import io.zero4j.graph.Shape;
-import io.zero4j.graph.op.TallyLosses;
-import io.zero4j.graph.op.YoloScores;
+
 /** Scores a grid of boxes against fp32 labels, given the boxes' priors; see {@link YoloScores}. */
 public record YoloLoss(YoloScores.Grid grid) implements Loss {
   @Override
@@ -19,7 +20,8 @@ public record YoloLoss(YoloScores.Grid grid) implements Loss {
     Images.require(inputs.getFirst(), Shape.of(grid.height(), grid.width(), grid.channels()));
     List<Integer> labels = List.of(grid.height(), grid.width(), 4 + grid.classes());
     if (!inputs.get(1).sizes().equals(labels)) {
-      throw new BadInputException("each cell's labels must be 4 corners and " + grid.classes() + " classes");
+      throw new BadInputException(
+          "each cell's labels must be 4 corners and " + grid.classes() + " classes");
     }
     return Shape.of(Shape.Kind.LOSS, 0);
   }
@@ -42,7 +44,15 @@ public record YoloLoss(YoloScores.Grid grid) implements Loss {
   private void tally(NodeContext context, @Nullable Buffer gradient) {
     Buffer losses = context.scratch(DataType.FP32, context.input(0).elements() / grid.channels());
     context.launch(
-        new YoloScores(grid, context.input(0), context.input(1), context.input(2), context.sampleFlags(), context.lossFactor(), losses, gradient));
+        new YoloScores(
+            grid,
+            context.input(0),
+            context.input(1),
+            context.input(2),
+            context.sampleFlags(),
+            context.lossFactor(),
+            losses,
+            gradient));
     context.launch(TallyLosses.sum(losses, context.tally()));
   }
 }

@@ -27,7 +27,8 @@ public record AxisPermutation(List<Integer> sizes, List<Integer> order) {
   }
 
   public AxisPermutation inverse() {
-    return new AxisPermutation(resultSizes(), axes(order.size()).stream().map(order::indexOf).toList());
+    return new AxisPermutation(
+        resultSizes(), axes(order.size()).stream().map(order::indexOf).toList());
   }
 
   /** Whether every element stays where it is. */

@@ -1,13 +1,14 @@
 package io.zero4j.graph.op;
 
-import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Simd;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
 import java.util.List;
-import io.zero4j.runtime.host.Simd;
-import io.zero4j.runtime.host.Workers;
+
 /** Makes YOLOv2's boxes and probabilities from the input of {@link YoloScores}. */
 public record YoloBoxes(int boxes, int classes, Buffer input, Buffer priors, Buffer output)
     implements KernelOp {
@@ -58,6 +59,14 @@ public record YoloBoxes(int boxes, int classes, Buffer input, Buffer priors, Buf
     return List.of(
         Kernel.of(YoloBoxes.class, "yolo.cu", "yolo_boxes")
             .with("T", input.type())
-            .launch(Math.ceilDiv(all, YoloScores.THREADS), YoloScores.THREADS, input, priors, output, all, boxes, classes));
+            .launch(
+                Math.ceilDiv(all, YoloScores.THREADS),
+                YoloScores.THREADS,
+                input,
+                priors,
+                output,
+                all,
+                boxes,
+                classes));
   }
 }

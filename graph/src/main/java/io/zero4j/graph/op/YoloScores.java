@@ -1,16 +1,17 @@
 package io.zero4j.graph.op;
 
-import io.zero4j.runtime.op.Accesses;
-import java.util.Arrays;
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Simd;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
+import java.lang.foreign.ValueLayout;
+import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
-import io.zero4j.runtime.host.Simd;
-import java.lang.foreign.ValueLayout;
-import io.zero4j.runtime.host.Workers;
+
 /**
  * YOLOv2's loss for each cell of a grid, and its gradient times the loss factor. The box that
  * overlaps a cell's object most answers for it, and should be as confident as that overlap.
@@ -44,7 +45,13 @@ public record YoloScores(
    * @param crossEntropy whether classes are scored so, and not by their squared errors
    */
   public record Grid(
-      int height, int width, int boxes, int classes, float position, float noObject, boolean crossEntropy) {
+      int height,
+      int width,
+      int boxes,
+      int classes,
+      float position,
+      float noObject,
+      boolean crossEntropy) {
     int cells() {
       return height * width;
     }
@@ -75,7 +82,8 @@ public record YoloScores(
         losses.elements(),
         grid.cells(),
         (first, end, scratch) -> {
-          boolean real = flags.segment().getAtIndex(ValueLayout.JAVA_INT, first / grid.cells()) >= 0;
+          boolean real =
+              flags.segment().getAtIndex(ValueLayout.JAVA_INT, first / grid.cells()) >= 0;
           float[] sizes = ChannelRows.read(priors, 0, 2 * grid.boxes, scratch, 0);
           float[] slopes = scratch.floats(1, grid.channels());
           for (long cell = first; cell < end; cell++) {
@@ -125,8 +133,10 @@ public record YoloScores(
       float off = centre - (middle - (float) Math.floor(middle));
       float wider = root - (float) Math.sqrt(label[2 + axis] - label[axis]);
       loss += grid.position * (off * off + wider * wider);
-      slopes[best + axis] = (2 * grid.position * off + toOverlap * most.slopes[axis]) * centre * (1 - centre);
-      slopes[best + 2 + axis] = grid.position * wider * root + toOverlap * most.slopes[2 + axis] * extent;
+      slopes[best + axis] =
+          (2 * grid.position * off + toOverlap * most.slopes[axis]) * centre * (1 - centre);
+      slopes[best + 2 + axis] =
+          grid.position * wider * root + toOverlap * most.slopes[2 + axis] * extent;
     }
     return loss + scoreClasses(boxes, best + CLASSES_AT, label, slopes);
   }
@@ -166,12 +176,14 @@ public record YoloScores(
       slopes[2 + axis] = (highInside + lowInside) / 2f;
     }
     float intersection = shared[0] * shared[1] * present;
-    float both = boxes[at + 2] * boxes[at + 3] * present + (label[2] - label[0]) * (label[3] - label[1]);
+    float both =
+        boxes[at + 2] * boxes[at + 3] * present + (label[2] - label[0]) * (label[3] - label[1]);
     float union = both - intersection;
     for (int axis = 0; axis < 2; axis++) {
       slopes[axis] *= shared[1 - axis] * both / (union * union);
       slopes[2 + axis] =
-          (slopes[2 + axis] * shared[1 - axis] * both - boxes[at + 3 - axis] * intersection) / (union * union);
+          (slopes[2 + axis] * shared[1 - axis] * both - boxes[at + 3 - axis] * intersection)
+              / (union * union);
     }
     return new Overlap(intersection / union * present, slopes);
   }
@@ -181,8 +193,23 @@ public record YoloScores(
     return List.of(
         Kernel.of(YoloScores.class, "yolo.cu", "yolo_scores")
             .with("T", input.type())
-            .launch(Math.ceilDiv(losses.elements(), THREADS), THREADS, input, labels, priors, flags, lossFactor,
-                losses, gradient, losses.elements(), grid.height, grid.width, grid.boxes, grid.classes,
-                grid.position, grid.noObject, grid.crossEntropy ? 1 : 0));
+            .launch(
+                Math.ceilDiv(losses.elements(), THREADS),
+                THREADS,
+                input,
+                labels,
+                priors,
+                flags,
+                lossFactor,
+                losses,
+                gradient,
+                losses.elements(),
+                grid.height,
+                grid.width,
+                grid.boxes,
+                grid.classes,
+                grid.position,
+                grid.noObject,
+                grid.crossEntropy ? 1 : 0));
   }
 }

@@ -1,13 +1,13 @@
 package io.zero4j.graph.rewrite;
 
 import io.zero4j.graph.Node;
-import io.zero4j.graph.node.Nonlinear;
-import io.zero4j.graph.op.Nonlinearity;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.cnn.BatchNorm;
 import io.zero4j.graph.cnn.Rectifying;
 import io.zero4j.graph.node.Activation;
 import io.zero4j.graph.node.Arithmetic;
+import io.zero4j.graph.node.Nonlinear;
+import io.zero4j.graph.op.Nonlinearity;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
@@ -41,7 +41,9 @@ final class RectifierFusion implements Rewriter.Rule {
 
   /** Negative for a node that is no ReLU, or whose output does not keep its input's sign. */
   private static float leakOf(Node node) {
-    if (node instanceof Nonlinear(Nonlinearity function) && function.kind() == Nonlinearity.Kind.LEAKY_RELU && function.parameter() > 0) {
+    if (node instanceof Nonlinear(Nonlinearity function)
+        && function.kind() == Nonlinearity.Kind.LEAKY_RELU
+        && function.parameter() > 0) {
       return function.parameter();
     }
     return node == Activation.RELU ? 0 : -1;

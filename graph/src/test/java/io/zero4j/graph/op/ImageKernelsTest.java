@@ -188,7 +188,8 @@ class ImageKernelsTest {
     for (int cell = 0; cell < cells; cell += 3) {
       float x = cell % 4;
       float y = cell / 4 % 5;
-      System.arraycopy(new float[] {x + 0.1f, y - 0.4f, x + 0.7f, y + 1.1f}, 0, labels, 7 * cell, 4);
+      System.arraycopy(
+          new float[] {x + 0.1f, y - 0.4f, x + 0.7f, y + 1.1f}, 0, labels, 7 * cell, 4);
       labels[7 * cell + 4 + cell % 2] = 1;
     }
     KernelOracle.checkAll(
@@ -198,8 +199,15 @@ class ImageKernelsTest {
           Buffer priors = bench.floats(DataType.FP32, 0.5f, 1, 2, 1.5f);
           return List.of(
               new YoloBoxes(2, 3, operands.matrix(), priors, operands.matrix()),
-              new YoloScores(grid, operands.matrix(), bench.floats(DataType.FP32, labels), priors, bench.ints(0, 0, -1),
-                  bench.floats(DataType.FP32, 4), bench.zeros(DataType.FP32, cells), operands.matrix()));
+              new YoloScores(
+                  grid,
+                  operands.matrix(),
+                  bench.floats(DataType.FP32, labels),
+                  priors,
+                  bench.ints(0, 0, -1),
+                  bench.floats(DataType.FP32, 4),
+                  bench.zeros(DataType.FP32, cells),
+                  operands.matrix()));
         });
   }
 

@@ -1,14 +1,17 @@
 package io.zero4j.nd4j.lower;
 
-import org.deeplearning4j.nn.conf.layers.BatchNormalization;
 import io.zero4j.graph.cnn.BatchNorm;
-import java.util.List;
 import io.zero4j.graph.cnn.Rectifying;
+import java.util.List;
+import org.deeplearning4j.nn.conf.layers.BatchNormalization;
+
 /** Batch norm over the rows of all ranks. As in DL4J, it passes over its activation. */
 final class BatchNormLowering implements LayerLowering<BatchNormalization> {
   @Override
   public List<String> obstacles(BatchNormalization conf) {
-    return conf.isLockGammaBeta() && conf.getGamma() != 1 ? List.of("a locked gamma that is not 1") : List.of();
+    return conf.isLockGammaBeta() && conf.getGamma() != 1
+        ? List.of("a locked gamma that is not 1")
+        : List.of();
   }
 
   @Override

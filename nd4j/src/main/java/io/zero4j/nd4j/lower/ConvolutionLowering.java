@@ -1,27 +1,22 @@
 package io.zero4j.nd4j.lower;
 
+import io.zero4j.graph.Value;
+import io.zero4j.graph.cnn.Convolution;
+import io.zero4j.graph.cnn.Rectifying;
+import io.zero4j.graph.op.AxisPermutation;
+import io.zero4j.runtime.op.ConvolutionShape;
+import io.zero4j.runtime.op.WindowAxis;
+import io.zero4j.sharding.Parameter;
+import java.util.ArrayList;
+import java.util.List;
+import org.deeplearning4j.nn.conf.ConvolutionMode;
+import org.deeplearning4j.nn.conf.RNNFormat;
 import org.deeplearning4j.nn.conf.layers.Convolution1DLayer;
 import org.deeplearning4j.nn.conf.layers.ConvolutionLayer;
 import org.deeplearning4j.nn.conf.layers.Deconvolution2D;
 import org.deeplearning4j.nn.conf.layers.DepthwiseConvolution2D;
 import org.deeplearning4j.nn.conf.layers.SeparableConvolution2D;
-import org.deeplearning4j.nn.conf.ConvolutionMode;
-import org.deeplearning4j.nn.conf.RNNFormat;
-import java.util.ArrayList;
-import io.zero4j.graph.BackwardContext;
-import io.zero4j.graph.cnn.Convolution;
-import io.zero4j.runtime.op.ConvolutionShape;
-import io.zero4j.graph.ForwardContext;
-import java.util.List;
-import io.zero4j.graph.node.MaskRows;
-import io.zero4j.graph.Node;
 import org.jspecify.annotations.Nullable;
-import io.zero4j.sharding.Parameter;
-import io.zero4j.graph.cnn.Rectifying;
-import io.zero4j.graph.Shape;
-import io.zero4j.graph.Value;
-import io.zero4j.runtime.op.WindowAxis;
-import io.zero4j.graph.op.AxisPermutation;
 
 /** DL4J's convolutions, which differ in their groups and in the order of their weights. */
 final class ConvolutionLowering implements LayerLowering<ConvolutionLayer> {
@@ -48,7 +43,8 @@ final class ConvolutionLowering implements LayerLowering<ConvolutionLayer> {
       Planes in = Planes.sequences(given, true);
       ConvolutionShape shape = shape(window, in, (int) conf.getNOut(), 1);
       // Whatever their shape says, DL4J reads these weights as [kernel, inputs, outputs].
-      Value sums = convolve(shape, List.of(shape.patch(), shape.outputs()), List.of(1, 0), bias(at), in, at);
+      Value sums =
+          convolve(shape, List.of(shape.patch(), shape.outputs()), List.of(1, 0), bias(at), in, at);
       return in.slid(at.activate(conf.getActivationFn(), sums), shape.rows(), window.mode(), at);
     }
     Planes in = Planes.images(given, conf.getCnn2dDataFormat());
@@ -60,25 +56,48 @@ final class ConvolutionLowering implements LayerLowering<ConvolutionLayer> {
     int channels = in.channels();
     return switch (conf) {
       case DepthwiseConvolution2D depthwise -> {
-        ConvolutionShape shape = shape(window, in, channels * depthwise.getDepthMultiplier(), channels);
-        yield convolve(shape, List.of(shape.patch(), shape.outputs()), List.of(1, 0), bias(at), in, at);
+        ConvolutionShape shape =
+            shape(window, in, channels * depthwise.getDepthMultiplier(), channels);
+        yield convolve(
+            shape, List.of(shape.patch(), shape.outputs()), List.of(1, 0), bias(at), in, at);
       }
       case SeparableConvolution2D separable -> {
         int multiplier = separable.getDepthMultiplier();
         ConvolutionShape shape = shape(window, in, channels * multiplier, channels);
-        Value depthwise = convolve(shape, List.of(multiplier, channels, shape.patch()), List.of(1, 0, 2), null, in, at);
+        Value depthwise =
+            convolve(
+                shape,
+                List.of(multiplier, channels, shape.patch()),
+                List.of(1, 0, 2),
+                null,
+                in,
+                at);
         ConvolutionShape pointwise =
             new ConvolutionShape(
-                WindowAxis.same(shape.rows().output(), 1, 1, 1), WindowAxis.same(shape.columns().output(), 1, 1, 1), shape.outputs(), outputs, 1);
-        yield at.apply("pointwise", Convolution.of(pointwise, at.parameter("pW"), bias(at), false), depthwise);
+                WindowAxis.same(shape.rows().output(), 1, 1, 1),
+                WindowAxis.same(shape.columns().output(), 1, 1, 1),
+                shape.outputs(),
+                outputs,
+                1);
+        yield at.apply(
+            "pointwise", Convolution.of(pointwise, at.parameter("pW"), bias(at), false), depthwise);
       }
       case Deconvolution2D _ -> {
         ConvolutionShape shape =
-            new ConvolutionShape(window.backwards(0, in.height()), window.backwards(1, in.width()), outputs, channels, 1);
-        yield at.apply("deconvolution", Convolution.of(shape, at.parameter("W"), bias(at), true), in.value());
+            new ConvolutionShape(
+                window.backwards(0, in.height()),
+                window.backwards(1, in.width()),
+                outputs,
+                channels,
+                1);
+        yield at.apply(
+            "deconvolution", Convolution.of(shape, at.parameter("W"), bias(at), true), in.value());
       }
       default ->
-          at.apply("convolution", Convolution.of(shape(window, in, outputs, 1), at.parameter("W"), bias(at), false), in.value());
+          at.apply(
+              "convolution",
+              Convolution.of(shape(window, in, outputs, 1), at.parameter("W"), bias(at), false),
+              in.value());
     };
   }
 
@@ -91,10 +110,21 @@ final class ConvolutionLowering implements LayerLowering<ConvolutionLayer> {
   }
 
   private static Value convolve(
-      ConvolutionShape shape, List<Integer> stored, List<Integer> order, @Nullable Parameter bias, Planes in, Scope at) {
+      ConvolutionShape shape,
+      List<Integer> stored,
+      List<Integer> order,
+      @Nullable Parameter bias,
+      Planes in,
+      Scope at) {
     return at.apply(
         "convolution",
-        new Convolution(shape, at.parameter("W"), new AxisPermutation(stored, order), bias, false, Rectifying.LINEAR),
+        new Convolution(
+            shape,
+            at.parameter("W"),
+            new AxisPermutation(stored, order),
+            bias,
+            false,
+            Rectifying.LINEAR),
         in.value());
   }
 }

@@ -1,6 +1,16 @@
 package io.zero4j.nd4j.lower;
 
+import io.zero4j.graph.cnn.LocalResponseNorm;
+import io.zero4j.graph.cnn.Pooling;
+import io.zero4j.graph.cnn.Rearrange;
+import io.zero4j.graph.cnn.Upsampling;
+import io.zero4j.graph.op.AxisPermutation;
+import io.zero4j.graph.op.ResponseNorm;
+import io.zero4j.runtime.op.WindowAxis;
+import java.util.Arrays;
+import java.util.List;
 import org.deeplearning4j.nn.conf.layers.BatchNormalization;
+import org.deeplearning4j.nn.conf.layers.CnnLossLayer;
 import org.deeplearning4j.nn.conf.layers.Convolution1DLayer;
 import org.deeplearning4j.nn.conf.layers.ConvolutionLayer;
 import org.deeplearning4j.nn.conf.layers.Deconvolution2D;
@@ -15,19 +25,9 @@ import org.deeplearning4j.nn.conf.layers.Upsampling1D;
 import org.deeplearning4j.nn.conf.layers.Upsampling2D;
 import org.deeplearning4j.nn.conf.layers.ZeroPadding1DLayer;
 import org.deeplearning4j.nn.conf.layers.ZeroPaddingLayer;
-import org.deeplearning4j.nn.conf.layers.CnnLossLayer;
 import org.deeplearning4j.nn.conf.layers.convolutional.Cropping1D;
 import org.deeplearning4j.nn.conf.layers.convolutional.Cropping2D;
 import org.deeplearning4j.nn.conf.layers.objdetect.Yolo2OutputLayer;
-import java.util.Arrays;
-import java.util.List;
-import io.zero4j.graph.cnn.LocalResponseNorm;
-import io.zero4j.graph.cnn.Pooling;
-import io.zero4j.graph.cnn.Rearrange;
-import io.zero4j.graph.op.ResponseNorm;
-import io.zero4j.graph.cnn.Upsampling;
-import io.zero4j.runtime.op.WindowAxis;
-import io.zero4j.graph.op.AxisPermutation;
 
 /** The layers over images, and their forms for sequences. */
 final class ConvolutionalLowerings {
@@ -46,12 +46,27 @@ final class ConvolutionalLowerings {
     table.layer(BatchNormalization.class, new BatchNormLowering());
     table.layer(LocalResponseNormalization.class, ConvolutionalLowerings::responseNorm);
     table.layer(SpaceToDepthLayer.class, ConvolutionalLowerings::spaceToDepth);
-    table.layer(ZeroPaddingLayer.class, (conf, in, at) -> pad(Planes.images(in, conf.getDataFormat()), conf.getPadding(), 1, at));
-    table.layer(Cropping2D.class, (conf, in, at) -> pad(Planes.images(in, conf.getDataFormat()), conf.getCropping(), -1, at));
-    table.layer(ZeroPadding1DLayer.class, (conf, in, at) -> pad(Planes.sequences(in, true), conf.getPadding(), 1, at));
-    table.layer(Cropping1D.class, (conf, in, at) -> pad(Planes.sequences(in, true), conf.getCropping(), -1, at));
-    table.layer(Upsampling2D.class, (conf, in, at) -> Planes.images(in, conf.getFormat()).through(new Upsampling(conf.getSize()[0], conf.getSize()[1]), at));
-    table.layer(Upsampling1D.class, (conf, in, at) -> Planes.sequences(in, true).through(new Upsampling(conf.getSize()[0], 1), at));
+    table.layer(
+        ZeroPaddingLayer.class,
+        (conf, in, at) -> pad(Planes.images(in, conf.getDataFormat()), conf.getPadding(), 1, at));
+    table.layer(
+        Cropping2D.class,
+        (conf, in, at) -> pad(Planes.images(in, conf.getDataFormat()), conf.getCropping(), -1, at));
+    table.layer(
+        ZeroPadding1DLayer.class,
+        (conf, in, at) -> pad(Planes.sequences(in, true), conf.getPadding(), 1, at));
+    table.layer(
+        Cropping1D.class,
+        (conf, in, at) -> pad(Planes.sequences(in, true), conf.getCropping(), -1, at));
+    table.layer(
+        Upsampling2D.class,
+        (conf, in, at) ->
+            Planes.images(in, conf.getFormat())
+                .through(new Upsampling(conf.getSize()[0], conf.getSize()[1]), at));
+    table.layer(
+        Upsampling1D.class,
+        (conf, in, at) ->
+            Planes.sequences(in, true).through(new Upsampling(conf.getSize()[0], 1), at));
     table.layer(CnnLossLayer.class, new OutputLowering());
     table.layer(Yolo2OutputLayer.class, new YoloLowering());
   }
@@ -67,9 +82,14 @@ final class ConvolutionalLowerings {
         at);
   }
 
-  private static Activations responseNorm(LocalResponseNormalization conf, Activations in, Scope at) {
+  private static Activations responseNorm(
+      LocalResponseNormalization conf, Activations in, Scope at) {
     ResponseNorm.Constants constants =
-        new ResponseNorm.Constants((int) conf.getN() / 2, (float) conf.getK(), (float) conf.getAlpha(), (float) conf.getBeta());
+        new ResponseNorm.Constants(
+            (int) conf.getN() / 2,
+            (float) conf.getK(),
+            (float) conf.getAlpha(),
+            (float) conf.getBeta());
     return Planes.images(in, conf.getDataFormat()).through(new LocalResponseNorm(constants), at);
   }
 
@@ -78,7 +98,10 @@ final class ConvolutionalLowerings {
     int block = conf.getBlockSize();
     int height = in.height() / block;
     int width = in.width() / block;
-    AxisPermutation order = new AxisPermutation(List.of(height, block, width, block, in.channels()), List.of(0, 2, 1, 3, 4));
-    return in.result(at.apply("blocks", new Rearrange(order), in.value()).reshape(height, width, -1));
+    AxisPermutation order =
+        new AxisPermutation(
+            List.of(height, block, width, block, in.channels()), List.of(0, 2, 1, 3, 4));
+    return in.result(
+        at.apply("blocks", new Rearrange(order), in.value()).reshape(height, width, -1));
   }
 }

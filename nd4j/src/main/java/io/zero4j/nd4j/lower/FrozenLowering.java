@@ -1,9 +1,9 @@
 package io.zero4j.nd4j.lower;
 
-import org.deeplearning4j.nn.conf.layers.BatchNormalization;
 import io.zero4j.graph.Dag;
 import java.util.List;
 import java.util.Objects;
+import org.deeplearning4j.nn.conf.layers.BatchNormalization;
 import org.deeplearning4j.nn.conf.layers.Layer;
 import org.deeplearning4j.nn.conf.layers.misc.FrozenLayer;
 import org.deeplearning4j.nn.conf.layers.misc.FrozenLayerWithBackprop;
@@ -27,7 +27,8 @@ final class FrozenLowering implements LayerLowering<Layer> {
       throw new NotLowered("a FrozenLayer behind one that is trained: use FrozenLayerWithBackprop");
     } else if (at.training() && inside instanceof BatchNormalization && isTrained(in)) {
       // DL4J's gradient there is that of the batch's statistics, which forward did not use.
-      throw new NotLowered("a frozen batch norm behind a layer that is trained: give it a rate of 0 instead");
+      throw new NotLowered(
+          "a frozen batch norm behind a layer that is trained: give it a rate of 0 instead");
     }
     return at.frozen().lower(inside, in);
   }

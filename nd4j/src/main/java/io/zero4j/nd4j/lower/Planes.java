@@ -1,12 +1,13 @@
 package io.zero4j.nd4j.lower;
 
-import org.deeplearning4j.nn.conf.CNN2DFormat;
-import org.deeplearning4j.nn.conf.ConvolutionMode;
 import io.zero4j.graph.Node;
+import io.zero4j.graph.Value;
 import io.zero4j.graph.cnn.Pooling;
 import io.zero4j.graph.op.PoolingShape;
-import io.zero4j.graph.Value;
 import io.zero4j.runtime.op.WindowAxis;
+import org.deeplearning4j.nn.conf.CNN2DFormat;
+import org.deeplearning4j.nn.conf.ConvolutionMode;
+
 /**
  * A layer's input as images, or as sequences, which are images of one column.
  *
@@ -49,7 +50,10 @@ record Planes(Activations in, Value value, boolean channelsFirst) {
     return result(at.apply("layer", node, value));
   }
 
-  /** The result of a window that slides down a sequence, with the mask of the places that saw any step. As in DL4J, the result itself is not masked. */
+  /**
+   * The result of a window that slides down a sequence, with the mask of the places that saw any
+   * step. As in DL4J, the result itself is not masked.
+   */
   Activations slid(Value channelsLast, WindowAxis down, ConvolutionMode mode, Scope at) {
     FeatureMask mask = in.mask();
     if (mask == null) {
@@ -58,8 +62,11 @@ record Planes(Activations in, Value value, boolean channelsFirst) {
     Value steps = mask.value();
     if (mode == ConvolutionMode.Causal && down.stride() > 1) {
       throw new NotLowered("a mask for a causal window with a stride");
-    } else if (down.stride() > 1 || mode == ConvolutionMode.Truncate || mode == ConvolutionMode.Strict) {
-      PoolingShape any = new PoolingShape(PoolingShape.Statistic.MAX, down, WindowAxis.whole(1), 1, 0);
+    } else if (down.stride() > 1
+        || mode == ConvolutionMode.Truncate
+        || mode == ConvolutionMode.Strict) {
+      PoolingShape any =
+          new PoolingShape(PoolingShape.Statistic.MAX, down, WindowAxis.whole(1), 1, 0);
       steps = at.apply("steps", new Pooling(any), steps.reshape(-1, 1)).reshape(-1);
     }
     return result(channelsLast).withMask(new FeatureMask(steps, mask.active()));

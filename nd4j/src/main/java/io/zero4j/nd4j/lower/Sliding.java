@@ -1,18 +1,29 @@
 package io.zero4j.nd4j.lower;
 
+import io.zero4j.runtime.op.WindowAxis;
+import org.deeplearning4j.nn.conf.ConvolutionMode;
 import org.deeplearning4j.nn.conf.layers.ConvolutionLayer;
 import org.deeplearning4j.nn.conf.layers.SubsamplingLayer;
-import org.deeplearning4j.nn.conf.ConvolutionMode;
-import io.zero4j.runtime.op.WindowAxis;
+
 /** A window's settings as DL4J has them: of each pair, the first is for rows. */
 @SuppressWarnings("ArrayRecordComponent")
 record Sliding(ConvolutionMode mode, int[] kernel, int[] stride, int[] dilation, int[] padding) {
   static Sliding of(ConvolutionLayer conf) {
-    return new Sliding(conf.getConvolutionMode(), conf.getKernelSize(), conf.getStride(), conf.getDilation(), conf.getPadding());
+    return new Sliding(
+        conf.getConvolutionMode(),
+        conf.getKernelSize(),
+        conf.getStride(),
+        conf.getDilation(),
+        conf.getPadding());
   }
 
   static Sliding of(SubsamplingLayer conf) {
-    return new Sliding(conf.getConvolutionMode(), conf.getKernelSize(), conf.getStride(), conf.getDilation(), conf.getPadding());
+    return new Sliding(
+        conf.getConvolutionMode(),
+        conf.getKernelSize(),
+        conf.getStride(),
+        conf.getDilation(),
+        conf.getPadding());
   }
 
   WindowAxis down(Planes in) {
@@ -27,7 +38,9 @@ record Sliding(ConvolutionMode mode, int[] kernel, int[] stride, int[] dilation,
   WindowAxis backwards(int axis, int size) {
     return along(
         axis,
-        mode == ConvolutionMode.Same ? size * stride[axis] : (size - 1) * stride[axis] + span(axis) - 2 * padding[axis]);
+        mode == ConvolutionMode.Same
+            ? size * stride[axis]
+            : (size - 1) * stride[axis] + span(axis) - 2 * padding[axis]);
   }
 
   private int span(int axis) {
@@ -39,14 +52,20 @@ record Sliding(ConvolutionMode mode, int[] kernel, int[] stride, int[] dilation,
     WindowAxis window =
         switch (mode) {
           case Same -> WindowAxis.same(size, k, stride[axis], dilation[axis]);
-          case Causal -> WindowAxis.padded(size, k, stride[axis], dilation[axis], span(axis) - 1, 0);
-          case Strict, Truncate -> WindowAxis.padded(size, k, stride[axis], dilation[axis], padding[axis], padding[axis]);
+          case Causal ->
+              WindowAxis.padded(size, k, stride[axis], dilation[axis], span(axis) - 1, 0);
+          case Strict, Truncate ->
+              WindowAxis.padded(
+                  size, k, stride[axis], dilation[axis], padding[axis], padding[axis]);
         };
     // DL4J refuses both as well.
     int unseen = size + window.padding() - 1 - window.at(window.output() - 1, k - 1);
-    if (mode == ConvolutionMode.Strict ? unseen != 0 : mode == ConvolutionMode.Same && unseen - window.padding() > 1) {
+    if (mode == ConvolutionMode.Strict
+        ? unseen != 0
+        : mode == ConvolutionMode.Same && unseen - window.padding() > 1) {
       throw new NotLowered(
-          "a size of %d for a window of %d with stride %d in mode %s: use ConvolutionMode.Truncate".formatted(size, span(axis), stride[axis], mode));
+          "a size of %d for a window of %d with stride %d in mode %s: use ConvolutionMode.Truncate"
+              .formatted(size, span(axis), stride[axis], mode));
     }
     return window;
   }

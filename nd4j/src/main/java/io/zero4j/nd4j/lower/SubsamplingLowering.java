@@ -1,19 +1,19 @@
 package io.zero4j.nd4j.lower;
 
+import io.zero4j.graph.Value;
+import io.zero4j.graph.cnn.Pooling;
+import io.zero4j.graph.op.PoolingShape;
+import io.zero4j.runtime.op.WindowAxis;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.deeplearning4j.nn.conf.CNN2DFormat;
+import org.deeplearning4j.nn.conf.ConvolutionMode;
 import org.deeplearning4j.nn.conf.layers.GlobalPoolingLayer;
 import org.deeplearning4j.nn.conf.layers.PoolingType;
 import org.deeplearning4j.nn.conf.layers.Subsampling1DLayer;
 import org.deeplearning4j.nn.conf.layers.SubsamplingLayer;
-import org.deeplearning4j.nn.conf.CNN2DFormat;
-import org.deeplearning4j.nn.conf.ConvolutionMode;
-import java.util.Arrays;
-import java.util.stream.IntStream;
-import java.util.List;
-import io.zero4j.graph.node.MaskRows;
-import io.zero4j.graph.cnn.Pooling;
-import io.zero4j.graph.op.PoolingShape;
-import io.zero4j.graph.Value;
-import io.zero4j.runtime.op.WindowAxis;
+
 /** Pooling, over windows or over all positions. */
 final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
   @Override
@@ -21,7 +21,9 @@ final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
     if (conf.getPoolingType() == PoolingType.SUM) {
       return List.of("its sum, which DL4J does not run either");
     }
-    return conf.getConvolutionMode() == ConvolutionMode.Causal ? List.of("its causal mode") : List.of();
+    return conf.getConvolutionMode() == ConvolutionMode.Causal
+        ? List.of("its causal mode")
+        : List.of();
   }
 
   @Override
@@ -38,7 +40,8 @@ final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
             window.across(in),
             in.channels(),
             conf.getPnorm());
-    return in.slid(at.apply("pooling", new Pooling(shape), in.value()), shape.rows(), window.mode(), at);
+    return in.slid(
+        at.apply("pooling", new Pooling(shape), in.value()), shape.rows(), window.mode(), at);
   }
 
   static Activations global(GlobalPoolingLayer conf, Activations given, Scope at) {
@@ -46,8 +49,11 @@ final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
     int[] fromSecond = IntStream.range(2, 2 + axes).toArray();
     int[] pooled = conf.getPoolingDimensions();
     // Under a mask, DL4J passes over the dimensions that it was given.
-    boolean channelsFirst = pooled == null || Arrays.equals(pooled, fromSecond) || given.mask() != null;
-    if (!channelsFirst && !(Arrays.equals(pooled, IntStream.rangeClosed(1, axes).toArray()) && conf.isCollapseDimensions())) {
+    boolean channelsFirst =
+        pooled == null || Arrays.equals(pooled, fromSecond) || given.mask() != null;
+    if (!channelsFirst
+        && !(Arrays.equals(pooled, IntStream.rangeClosed(1, axes).toArray())
+            && conf.isCollapseDimensions())) {
       throw new NotLowered("pooling " + given.value() + " over " + Arrays.toString(pooled));
     }
     Planes in =
@@ -57,9 +63,16 @@ final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
     Pooling pooling =
         new Pooling(
             new PoolingShape(
-                statistic(conf.getPoolingType(), false), WindowAxis.whole(in.height()), WindowAxis.whole(in.width()), in.channels(), conf.getPnorm()));
+                statistic(conf.getPoolingType(), false),
+                WindowAxis.whole(in.height()),
+                WindowAxis.whole(in.width()),
+                in.channels(),
+                conf.getPnorm()));
     FeatureMask mask = given.mask();
-    Value result = mask == null ? at.apply("pooling", pooling, in.value()) : at.apply("pooling", pooling, in.value(), mask.value());
+    Value result =
+        mask == null
+            ? at.apply("pooling", pooling, in.value())
+            : at.apply("pooling", pooling, in.value(), mask.value());
     return in.result(conf.isCollapseDimensions() ? result.reshape(-1) : result).withMask(null);
   }
 
@@ -67,7 +80,8 @@ final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
     return switch (type) {
       case MAX -> PoolingShape.Statistic.MAX;
       case SUM -> PoolingShape.Statistic.SUM;
-      case AVG -> countsPadding ? PoolingShape.Statistic.PADDED_AVERAGE : PoolingShape.Statistic.AVERAGE;
+      case AVG ->
+          countsPadding ? PoolingShape.Statistic.PADDED_AVERAGE : PoolingShape.Statistic.AVERAGE;
       case PNORM -> PoolingShape.Statistic.P_NORM;
     };
   }

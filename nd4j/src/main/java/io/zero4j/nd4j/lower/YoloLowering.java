@@ -1,15 +1,16 @@
 package io.zero4j.nd4j.lower;
 
-import org.deeplearning4j.nn.conf.layers.objdetect.Yolo2OutputLayer;
-import io.zero4j.nd4j.array.Flat;
-import org.nd4j.linalg.lossfunctions.ILossFunction;
-import org.nd4j.linalg.lossfunctions.impl.LossL2;
-import org.nd4j.linalg.lossfunctions.impl.LossMCXENT;
-import java.util.List;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.cnn.YoloActivation;
 import io.zero4j.graph.cnn.YoloLoss;
 import io.zero4j.graph.op.YoloScores;
+import io.zero4j.nd4j.array.Flat;
+import java.util.List;
+import org.deeplearning4j.nn.conf.layers.objdetect.Yolo2OutputLayer;
+import org.nd4j.linalg.lossfunctions.ILossFunction;
+import org.nd4j.linalg.lossfunctions.impl.LossL2;
+import org.nd4j.linalg.lossfunctions.impl.LossMCXENT;
+
 /** YOLOv2's output layer. */
 final class YoloLowering implements LayerLowering<Yolo2OutputLayer> {
   private static final int BEFORE_CLASSES = 5;
@@ -21,7 +22,8 @@ final class YoloLowering implements LayerLowering<Yolo2OutputLayer> {
   @Override
   public List<String> obstacles(Yolo2OutputLayer conf) {
     ILossFunction classes = conf.getLossClassPredictions();
-    return conf.getLossPositionScale().equals(new LossL2()) && (classes.equals(new LossL2()) || isCrossEntropy(classes))
+    return conf.getLossPositionScale().equals(new LossL2())
+            && (classes.equals(new LossL2()) || isCrossEntropy(classes))
         ? List.of()
         : List.of("other losses than L2, or MCXENT for its classes");
   }
@@ -38,9 +40,16 @@ final class YoloLowering implements LayerLowering<Yolo2OutputLayer> {
     Value priors = at.constants("priors", sizes.length, _ -> sizes);
     if (at.scores()) {
       YoloScores.Grid grid =
-          new YoloScores.Grid(in.height(), in.width(), boxes, classes, (float) conf.getLambdaCoord(),
-              (float) conf.getLambdaNoObj(), isCrossEntropy(conf.getLossClassPredictions()));
-      Value labels = new Activations(at.labels(), AxisOrder.SAME, null).channelsLast(in.channelsFirst());
+          new YoloScores.Grid(
+              in.height(),
+              in.width(),
+              boxes,
+              classes,
+              (float) conf.getLambdaCoord(),
+              (float) conf.getLambdaNoObj(),
+              isCrossEntropy(conf.getLossClassPredictions()));
+      Value labels =
+          new Activations(at.labels(), AxisOrder.SAME, null).channelsLast(in.channelsFirst());
       at.addLoss(at.apply("loss", new YoloLoss(grid), in.value(), labels, priors));
     }
     return in.result(at.apply("boxes", new YoloActivation(boxes, classes), in.value(), priors));
