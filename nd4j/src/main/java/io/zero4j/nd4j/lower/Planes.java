@@ -24,7 +24,7 @@ record Planes(Activations in, Value value, boolean channelsFirst) {
   }
 
   static Planes sequences(Activations in, boolean channelsFirst) {
-    if (in.rank() != 2 || in.order() == AxisOrder.TIME_IN_ROWS) {
+    if (in.rank() != 2 || in.order() == ChannelOrder.TIME_IN_ROWS) {
       throw new NotLowered(in.value() + " as a time series");
     }
     return new Planes(in, in.channelsLast(channelsFirst), channelsFirst);

@@ -49,7 +49,7 @@ final class YoloLowering implements LayerLowering<Yolo2OutputLayer> {
               (float) conf.getLambdaNoObj(),
               isCrossEntropy(conf.getLossClassPredictions()));
       Value labels =
-          new Activations(at.labels(), AxisOrder.SAME, null).channelsLast(in.channelsFirst());
+          new Activations(at.labels(), ChannelOrder.SAME, null).channelsLast(in.channelsFirst());
       at.addLoss(at.apply("loss", new YoloLoss(grid), in.value(), labels, priors));
     }
     return in.result(at.apply("boxes", new YoloActivation(boxes, classes), in.value(), priors));
