@@ -82,7 +82,7 @@ class PeersBenchmarkTest {
   @Test
   void packedRowsAreComparedByRealTokens() throws IOException {
     Contest packed = new Contest("packed", MODEL, 1, 1024, 3, Contest.Kind.PACKED);
-    Standings standings = new Standings(packed, new Zero4jRuns(packed, folder).job(), 989);
+    Standings standings = new Standings(packed, new Zero4jRuns(packed, folder).workload(), 989);
     standings.add(new Timing(Timing.OURS, "", 10, 100, OptionalDouble.empty(), 0.1));
     standings.add(new Timing(Timing.BASELINE, "old", 5, 100, OptionalDouble.empty(), 0.9));
 
