@@ -2,6 +2,7 @@ package io.zero4j.trainer.data;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.NullNode;
+import com.fasterxml.jackson.databind.node.TextNode;
 import io.zero4j.models.file.Companions;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.trainer.data.jinja.JinjaException;
@@ -13,10 +14,12 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -50,7 +53,9 @@ public final class ChatTemplate {
   private final Map<String, JinjaTemplate> templates = new HashMap<>();
   private final Map<String, Object> tokens = new TreeMap<>();
   private final List<String> specials;
+  private final Set<String> writtenRoles = new HashSet<>();
   private @Nullable String header;
+  private @Nullable Boolean takesParts;
 
   private ChatTemplate(String origin, Companions files, List<String> specials) {
     this.origin = origin;
@@ -85,6 +90,11 @@ public final class ChatTemplate {
         codec.specials().keySet().stream()
             .sorted(Comparator.comparingInt(token -> -token.length()))
             .toList());
+  }
+
+  /** Whether those files have one. */
+  public static boolean isIn(Companions files) {
+    return sourcesIn(files).containsKey(DEFAULT);
   }
 
   /** Each by its name. As in Transformers, files go before the settings. */
@@ -126,8 +136,8 @@ public final class ChatTemplate {
   }
 
   /** Not for several threads at once. */
-  Replies replies(DataRecord record, String field) {
-    Conversation chat = Conversation.in(record, field);
+  Replies replies(DataRecord record, Conversation given) {
+    Conversation chat = takesParts() ? given : given.withoutParts();
     if (chat.messages().stream().noneMatch(Conversation::counts)) {
       throw record.refuse(
           "the conversation has no turn of the assistant's to learn: correct or remove the record");
@@ -145,6 +155,8 @@ public final class ChatTemplate {
       for (int turn = 0; turn < messages.size(); turn++) {
         if (Conversation.counts(chat.messages().get(turn))) {
           spans.addAll(reply(record, whole, messages.get(turn), turn));
+        } else if (!whole.loops().isEmpty()) {
+          requireWritten(record, chat, turn);
         }
       }
       spans = spans.stream().distinct().sorted(Comparator.comparingInt(Span::start)).toList();
@@ -152,6 +164,38 @@ public final class ChatTemplate {
     } catch (JinjaException e) {
       throw record.refuse(failure(e));
     }
+  }
+
+  /** Most templates take only a string, and write a list of parts as nothing or as its repr. */
+  private boolean takesParts() {
+    if (takesParts == null) {
+      Conversation plain = Conversation.of(PROBE, PROBE);
+      JsonNode parts = Conversation.parts(PROBE);
+      try {
+        takesParts =
+            textOf(plain.withContent(0, parts).withContent(1, parts)).equals(textOf(plain));
+      } catch (JinjaException _) {
+        takesParts = false;
+      }
+    }
+    return takesParts;
+  }
+
+  /** A template's loop passes over the roles that it does not know. Each is tried once. */
+  private void requireWritten(DataRecord record, Conversation chat, int turn) {
+    String role = Conversation.role(chat.messages().get(turn));
+    // Many take a system turn only as the first.
+    if (!role.equals(Conversation.ASSISTANT)
+        && writtenRoles.add(turn == 0 ? "opening " + role : role)
+        && !textOf(chat.withContent(turn, TextNode.valueOf(PROBE))).contains(PROBE)) {
+      throw record.refuse(
+          "the chat template of %s would drop turn %d, whose role is %s: give it a role that the template writes, such as user, or name another template in data.chat_template"
+              .formatted(origin, turn + 1, role));
+    }
+  }
+
+  private String textOf(Conversation chat) {
+    return render(chat, false, new ArrayList<>()).text();
   }
 
   private String failure(JinjaException cause) {

@@ -10,6 +10,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -27,6 +29,7 @@ record Conversation(List<ObjectNode> messages, ObjectNode variables) {
   private static final List<String> ROLES =
       List.of("system", "developer", "user", ASSISTANT, "tool", "ipython", "function");
   private static final String CALL = "function_call";
+  private static final String WEIGHT = "weight";
   private static final Map<String, String> SHARE_GPT =
       Map.of(
           "human",
@@ -52,16 +55,14 @@ record Conversation(List<ObjectNode> messages, ObjectNode variables) {
   /**
    * Reads a field of {@code role} and {@code content}, or of ShareGPT's {@code from} and {@code
    * value}.
+   *
+   * @param prompt a field of earlier turns, none of which is learnt
    */
-  static Conversation in(DataRecord record, String field) {
-    JsonNode turns = parsed(record, field, record.require(field, "data.messages"));
-    if (!turns.isArray() || turns.isEmpty()) {
-      throw record.refuse(
-          "the field \"%s\" (data.messages) holds no list of turns: correct or remove the record"
-              .formatted(field));
-    }
+  static Conversation in(DataRecord record, Optional<String> prompt, String field) {
     List<ObjectNode> messages = new ArrayList<>();
-    turns.forEach(turn -> messages.add(message(record, messages.size() + 1, turn)));
+    prompt.ifPresent(name -> addTurns(record, name, "data.prompt", messages));
+    messages.forEach(message -> message.put(WEIGHT, 0));
+    addTurns(record, field, prompt.isPresent() ? "data.completion" : "data.messages", messages);
     String system = record.fields().path("system").asText("");
     if (!system.isBlank() && !role(messages.getFirst()).equals("system")) {
       messages.addFirst(message("system", system));
@@ -78,13 +79,66 @@ record Conversation(List<ObjectNode> messages, ObjectNode variables) {
     return new Conversation(messages, variables);
   }
 
+  private static void addTurns(
+      DataRecord record, String field, String key, List<ObjectNode> messages) {
+    JsonNode turns = parsed(record, field, record.require(field, key));
+    if (!turns.isArray() || turns.isEmpty()) {
+      throw record.refuse(
+          "the field \"%s\" (%s) holds no list of turns: correct or remove the record"
+              .formatted(field, key));
+    }
+    turns.forEach(turn -> messages.add(message(record, messages.size() + 1, turn)));
+  }
+
+  /** This one with another content in one turn. */
+  Conversation withContent(int turn, JsonNode content) {
+    List<ObjectNode> changed = new ArrayList<>(messages);
+    changed.set(turn, messages.get(turn).deepCopy().set("content", content));
+    return new Conversation(changed, variables);
+  }
+
+  /** This one with the parts of each content joined by line breaks, as vLLM joins them. */
+  Conversation withoutParts() {
+    return new Conversation(messages.stream().map(Conversation::joined).toList(), variables);
+  }
+
+  private static ObjectNode joined(ObjectNode message) {
+    JsonNode content = message.path("content");
+    return isParts(content)
+        ? message
+            .deepCopy()
+            .put(
+                "content",
+                content
+                    .valueStream()
+                    .map(part -> part.path("text").asText())
+                    .collect(Collectors.joining("\n")))
+        : message;
+  }
+
+  /** A content of one part, as OpenAI's API writes it. */
+  static JsonNode parts(String text) {
+    ArrayNode parts = JsonNodeFactory.instance.arrayNode();
+    parts.addObject().put("type", "text").put("text", text);
+    return parts;
+  }
+
+  private static boolean isParts(JsonNode content) {
+    return content.isArray()
+        && !content.isEmpty()
+        && content
+            .valueStream()
+            .allMatch(
+                part -> part.path("type").asText().equals("text") && part.path("text").isTextual());
+  }
+
   static String role(JsonNode message) {
     return message.path("role").asText();
   }
 
   /** Whether a turn is to be learnt. OpenAI's files leave one out with a weight of 0. */
   static boolean counts(JsonNode message) {
-    return role(message).equals(ASSISTANT) && message.path("weight").asDouble(1) != 0;
+    return role(message).equals(ASSISTANT) && message.path(WEIGHT).asDouble(1) != 0;
   }
 
   private static ObjectNode message(String role, String content) {
@@ -119,11 +173,7 @@ record Conversation(List<ObjectNode> messages, ObjectNode variables) {
           .forEach(call -> list.addObject().put("type", "function").set("function", call));
     } else if (content.isTextual() || (content.isNumber() && !content.asText().equals("NaN"))) {
       message.put("content", content.asText());
-    } else if (content.isArray()
-        && !content.isEmpty()
-        && content.valueStream().allMatch(part -> part.path("type").asText().equals("text"))) {
-      message.set("content", content);
-    } else if (role.equals("tool") && content.isContainerNode()) {
+    } else if (isParts(content) || (role.equals("tool") && content.isContainerNode())) {
       message.set("content", content);
     } else if (content.isContainerNode() || !message.has("tool_calls")) {
       throw record.refuse(

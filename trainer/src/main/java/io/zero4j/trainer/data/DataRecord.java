@@ -26,6 +26,12 @@ record DataRecord(Path file, String unit, long number, ObjectNode fields) {
     return fields.hasNonNull(field);
   }
 
+  /** Whether a field is a list of a chat's turns. */
+  boolean hasTurns(String field) {
+    JsonNode first = fields.path(field).path(0);
+    return first.has("role") || first.has("from");
+  }
+
   /** The text of a field, which the config's {@code key} names. */
   String text(String field, String key) {
     JsonNode value = require(field, key);
@@ -37,8 +43,8 @@ record DataRecord(Path file, String unit, long number, ObjectNode fields) {
             .formatted(
                 field,
                 key,
-                value.path(0).has("role") || value.path(0).has("from")
-                    ? "turns of a chat: name a field with the whole conversation in data.messages instead"
+                hasTurns(field)
+                    ? "turns of a chat: name a field with the whole conversation in data.messages instead, or one field of turns in each of data.prompt and data.completion"
                     : "no text: correct or remove the record"));
   }
 

@@ -28,12 +28,12 @@ record Tokenizing(
   private static final int MOST_NAMED = 12;
   private static final String BETWEEN_FIELDS = "\n\n";
 
-  /** Records that are conversations, in that field. */
-  record Chat(String field, ChatTemplate template) {}
+  /** Records that are conversations, in that field, after the turns in the field {@code prompt}. */
+  record Chat(Optional<String> prompt, String field, ChatTemplate template) {}
 
   /**
-   * How these files are tokenized. Where no field is named, their first record shows whether they
-   * hold conversations.
+   * How these files are tokenized. Unless {@code data.messages} says so, their first record shows
+   * whether they hold conversations.
    */
   static Tokenizing of(
       Job.Data data,
@@ -42,26 +42,36 @@ record Tokenizing(
       Codec codec,
       int vocabulary) {
     Job.Fields fields = data.fields();
-    boolean open =
-        data.format() != Job.Format.TEXT
-            && fields.completion().isEmpty()
-            && fields.text().isEmpty();
+    boolean open = data.format() != Job.Format.TEXT && fields.text().isEmpty();
     Optional<String> field =
-        fields.messages().or(() -> open ? conversationIn(files, data) : Optional.empty());
+        fields
+            .messages()
+            .or(
+                () ->
+                    open
+                        ? firstRecord(files, data).flatMap(first -> turnsIn(first, fields))
+                        : Optional.empty());
     return new Tokenizing(
         data.format(),
         fields,
-        field.map(name -> new Chat(name, template.get())),
+        field.map(name -> new Chat(fields.prompt().stream().findFirst(), name, template.get())),
         codec,
         vocabulary);
   }
 
-  private static Optional<String> conversationIn(DataFiles files, Job.Data data) {
+  /** TRL's data sets may hold a conversation in two fields, as a prompt and a completion. */
+  private static Optional<String> turnsIn(DataRecord record, Job.Fields fields) {
+    return fields.completion().isEmpty()
+        ? Conversation.FIELDS.stream().filter(record::has).findFirst()
+        : fields.completion().filter(name -> fields.prompt().size() == 1 && record.hasTurns(name));
+  }
+
+  private static Optional<DataRecord> firstRecord(DataFiles files, Job.Data data) {
     for (Path file : files.files()) {
       try (RecordReader records = RecordReader.open(file, data.format(), data.fields(), _ -> {})) {
         Optional<DataRecord> first = records.next();
         if (first.isPresent()) {
-          return Conversation.FIELDS.stream().filter(first.get()::has).findFirst();
+          return first;
         }
       } catch (IOException e) {
         throw DataFiles.unreadable(file, e);
@@ -179,7 +189,8 @@ record Tokenizing(
 
   /** The template spells out all marks. Only a last reply that it leaves open gets the EOS. */
   private void writeConversation(Chat how, DataRecord record, IdWriter out) throws IOException {
-    ChatTemplate.Replies replies = how.template.replies(record, how.field);
+    ChatTemplate.Replies replies =
+        how.template.replies(record, Conversation.in(record, how.prompt, how.field));
     String text = replies.text();
     out.start(List.of(), false);
     int at = 0;

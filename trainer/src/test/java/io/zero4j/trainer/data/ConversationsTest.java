@@ -102,6 +102,53 @@ class ConversationsTest extends CorpusFixture {
     assertRefused(records(TALK), tokenizer, "line 1", "{% generation %}");
   }
 
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = ';',
+      textBlock =
+          """
+      m.content if m.content is string; A,B
+      m.content | trim; A,B
+      m.content + ''; A,B
+      m.content if m.content is string else m.content | map(attribute='text') | join; AB
+      """)
+  void aContentInPartsIsTextUnderAnyTemplate(String content, String reply) throws IOException {
+    write(
+        "model/chat_template.jinja",
+        "{% for m in messages %}>{{ " + content + " }}<s>{% endfor %}");
+    String record =
+        "{'messages': [{'role': 'user', 'content': [{'type': 'text', 'text': 'U'}]}, {'role': 'assistant', 'content': [{'type': 'text', 'text': 'A'}, {'type': 'text', 'text': 'B'}]}]}";
+    assertThat(shown(record, "")).isEqualTo(">U<s>>|" + reply.replace(',', '\n') + "<s>|");
+  }
+
+  @Test
+  void aTurnThatTheTemplateDropsIsRefused() throws IOException {
+    write(
+        "model/chat_template.jinja",
+        "{{ messages[0].content if messages[0].role == 'system' }}{% for m in messages %}{{ m.content if m.role in ['user', 'assistant'] }}{% endfor %}");
+    assertThat(shown(TALK, "")).startsWith("S[assistant] U");
+    assertRefused(
+        records(TALK + "\n" + TALK.replace("system", "developer")),
+        tokenizer,
+        "line 2",
+        "drop turn 1");
+    assertRefused(
+        records(TALK + "\n" + TALK.replace("'user', 'content': 'V'", "'system', 'content': 'V'")),
+        tokenizer,
+        "line 2",
+        "drop turn 4");
+  }
+
+  @Test
+  void ofAPromptAndACompletionOfTurnsOnlyTheCompletionCounts() throws IOException {
+    write("model/chat_template.jinja", TEMPLATE);
+    assertThat(
+            shown(
+                "{'q': [{'role': 'user', 'content': 'U'}, {'role': 'assistant', 'content': 'A'}, {'role': 'user', 'content': 'V'}], 'a': [{'role': 'assistant', 'content': 'B'}]}",
+                PAIRS))
+        .isEqualTo("[user] U<s>\n[assistant] A<s>\n[user] V<s>\n[assistant] |(now)B<s>|");
+  }
+
   @Test
   void aModelWithoutATemplateIsRefusedWithTheCure() throws IOException {
     assertRefused(records(TALK), tokenizer, "no chat_template", "data.chat_template");
@@ -119,6 +166,7 @@ class ConversationsTest extends CorpusFixture {
       {'messages': [{'role': 'asistant', 'content': 'A'}]} | asistant
       {'messages': [{'role': 'assistant', 'content': null}]} | holds no text
       {'messages': [{'role': 'assistant', 'content': [{'type': 'image'}]}]} | more than text
+      {'messages': [{'role': 'assistant', 'content': [{'type': 'text', 'value': 'A'}]}]} | holds no text
       {'messages': [{'role': 'assistant', 'tool_calls': [{}]}]} | would drop
       """)
   void aBrokenConversationNamesItsLine(String record, String fault) throws IOException {
