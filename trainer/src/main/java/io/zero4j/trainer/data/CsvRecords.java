@@ -27,8 +27,20 @@ final class CsvRecords implements RecordReader {
   private static final int MOST_ROWS_ABOVE = 20;
   private static final CsvFactory CSV = CsvFactory.builder().streamReadConstraints(LIMITS).build();
 
-  /** A row that may be the header, and the number of rows above it. */
-  private record Header(char separator, int above, List<String> names) {}
+  /**
+   * A row that may be the header, and the number of rows above it.
+   *
+   * @param spaced whether it has a space after each separator, as a table that was typed does
+   */
+  private record Header(char separator, int above, List<String> names, boolean spaced) {
+    static Header of(char separator, int above, List<String> cells) {
+      boolean spaced =
+          separator != '\t'
+              && cells.size() > 1
+              && cells.stream().skip(1).allMatch(cell -> cell.startsWith(" "));
+      return new Header(separator, above, stripped(cells), spaced);
+    }
+  }
 
   private final Path file;
   private final Header header;
@@ -40,8 +52,9 @@ final class CsvRecords implements RecordReader {
     this.file = file;
     header = findHeader(fields);
     parser =
-        CSV.createParser(
-            new InputStreamReader(CleanText.open(file, progress), StandardCharsets.UTF_8));
+        CSV.copy()
+            .configure(CsvParser.Feature.TRIM_SPACES, header.spaced)
+            .createParser(new InputStreamReader(CleanText.open(file, progress), StandardCharsets.UTF_8));
     parser.setSchema(CsvSchema.emptySchema().withColumnSeparator(header.separator));
   }
 
@@ -73,7 +86,7 @@ final class CsvRecords implements RecordReader {
         .filter(row -> row.names.stream().anyMatch(wanted::contains))
         .min(Comparator.comparingInt(Header::above).thenComparing(widest))
         .or(() -> all.stream().filter(row -> row.above == 0).min(widest))
-        .orElse(new Header(',', 0, List.of()));
+        .orElse(Header.of(',', 0, List.of()));
   }
 
   /** As many as can be read: under a wrong separator, quotes seem broken. */
@@ -82,7 +95,7 @@ final class CsvRecords implements RecordReader {
     try (CsvParser parser = CSV.createParser(head)) {
       parser.setSchema(CsvSchema.emptySchema().withColumnSeparator(separator));
       while (rows.size() <= MOST_ROWS_ABOVE && parser.nextToken() != null) {
-        rows.add(new Header(separator, rows.size(), stripped(cells(parser))));
+        rows.add(Header.of(separator, rows.size(), cells(parser)));
       }
       return rows;
     } catch (IOException e) {

@@ -16,12 +16,23 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.function.LongConsumer;
+import java.util.logging.Level;
+import java.util.logging.Logger;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** The rows of a Parquet file. */
 final class ParquetRecords implements RecordReader {
   private static final JsonNodeFactory NODES = JsonNodeFactory.instance;
+
+  /** It would announce its SIMD support on standard error. Only a field keeps a logger's level. */
+  private static final Logger LIBRARY = Logger.getLogger("dev.hardwood");
+
+  static {
+    if (LIBRARY.getLevel() == null) {
+      LIBRARY.setLevel(Level.WARNING);
+    }
+  }
 
   private final Path file;
   private final LongConsumer progress;

@@ -36,6 +36,7 @@ class DownloadedDataTest extends CorpusFixture {
   @ValueSource(
       strings = {
         "q,a\n\"x,;\n\"\"\",3.10\n,an",
+        "q, a\n\"x,;\n\"\"\", 3.10\n, \"an\"",
         "\ufeffsep=;\r\nq;a;\r\n\"x,;\r\n\"\"\";3.10;\r\n;an;\r\n;;\r\n",
         "Pairs, as of May\n\n\tq\t a \n0\t\"x,;\n\"\"\"\t3.10\n\tq\ta\n1\t\tan\n"
       })
