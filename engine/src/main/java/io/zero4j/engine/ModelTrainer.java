@@ -152,19 +152,28 @@ public final class ModelTrainer implements AutoCloseable {
     return (double) pipeline.position() / (double) data.size();
   }
 
-  /** The mean loss over all of {@code samples}, which the ranks share out, without dropout. */
+  /**
+   * The mean loss over all of {@code samples}, which the ranks share out, without dropout.
+   *
+   * @throws BadInputException if none of them counts
+   */
   public double evaluate(Dataset samples) {
     requireOpen();
     site.requireSameJob(List.of("evaluate " + requireSamples(samples).size() + " samples"));
-    return evaluator
-        .evaluate(
+    Evaluator.Mean mean =
+        evaluator.evaluate(
             engine,
             site,
             samples.size(),
             rows,
             (pinned, first) -> write(forLoss, samples, first, pinned),
-            compiled::evaluate)
-        .loss();
+            compiled::evaluate);
+    if (mean.count() == 0) {
+      throw new BadInputException(
+          "the %d samples have no loss, since all their labels are negative and so not counted: number the classes from 0, or use predict for samples without labels"
+              .formatted(samples.size()));
+    }
+    return mean.loss();
   }
 
   /**

@@ -100,6 +100,26 @@ class ModelTrainerTest {
   }
 
   @Test
+  void samplesWithoutACountedLabelChangeNothingAndHaveNoLoss() {
+    Layers net = Layers.seeded(1);
+    Value logits = net.linear("out", net.input("x", 3), 2);
+    Model model = Model.of(logits, net.crossEntropy(logits, net.labels("y", 2)));
+    Dataset unlabelled = Dataset.of(4, index -> point(index).with("y", -1));
+    Dataset labelled = Dataset.of(4, index -> point(index).with("y", 1));
+    Zero.spawn(
+        1,
+        rank -> {
+          try (ModelTrainer trainer = Zero.trainer(model, unlabelled, config(0, ""), rank)) {
+            double before = trainer.evaluate(labelled);
+            assertThat(trainer.step().skipped()).isTrue();
+            assertThatThrownBy(() -> trainer.evaluate(unlabelled))
+                .hasMessageContaining("all their labels are negative");
+            assertThat(trainer.evaluate(labelled)).isFinite().isEqualTo(before);
+          }
+        });
+  }
+
+  @Test
   void aCheckpointGoesOnAtTheSameSampleOnOtherRanks(@TempDir Path folder) {
     double[] unbroken =
         on(
