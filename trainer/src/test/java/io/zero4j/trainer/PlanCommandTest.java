@@ -55,21 +55,41 @@ class PlanCommandTest {
     try {
       Random random = new Random(seed);
       Path job = job(root, 8 * (1 + random.nextInt(4)), 1 + random.nextInt(6));
-      String options = randomOptions(random, root);
-      JsonNode planned = plan(job, options);
-      Invocation.of("train", job, options, "--output", root.resolve("run")).succeeded();
-      JsonNode ran = Invocation.summary(root.resolve("run"));
-      for (String key :
-          List.of("parameters", "memory_bytes", "pinned_bytes", "sent_bytes_per_step")) {
-        assertThat(planned.get(key))
-            .as("%s with %s", key, options)
-            .isNotNull()
-            .isEqualTo(ran.get(key));
-      }
+      assertPlanEqualsRun(job, randomOptions(random, root), root.resolve("run"));
     } finally {
       try (var files = Files.walk(root)) {
         files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
       }
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"powersgd, 0, 2", "topk, 3, 4"})
+  void soDoesAPlanWithCompression(String type, int stage, int ranks) throws IOException {
+    Path job = job(folder, 32, 1);
+    String exact =
+        "--ranks %d --set runtime.ranks_per_node=%d%sstage=%d"
+                .formatted(ranks, ranks / 2, ZERO, stage)
+            + (stage > 0 ? ZERO + "mics_shard_size=2" : "");
+    String compressed =
+        exact + " --set gradient_compression.start_step=2 --set gradient_compression.type=" + type;
+
+    assertPlanEqualsRun(job, compressed, folder.resolve("run"));
+    String crossing = "/sent_bytes_per_step/cross_node";
+    assertThat(Invocation.summary(folder.resolve("run")).at(crossing).asLong())
+        .isBetween(1L, plan(job, exact).at(crossing).asLong() / 2);
+  }
+
+  private static void assertPlanEqualsRun(Path job, String options, Path run) throws IOException {
+    JsonNode planned = plan(job, options);
+    Invocation.of("train", job, options, "--output", run).succeeded();
+    JsonNode ran = Invocation.summary(run);
+    for (String key :
+        List.of("parameters", "memory_bytes", "pinned_bytes", "sent_bytes_per_step")) {
+      assertThat(planned.get(key))
+          .as("%s with %s", key, options)
+          .isNotNull()
+          .isEqualTo(ran.get(key));
     }
   }
 

@@ -4,6 +4,7 @@ import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.optim.RateSchedule.Ramp;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
+import java.util.stream.Stream;
 
 /** Resolves the {@code scheduler} section. */
 final class Schedules {
@@ -21,39 +22,16 @@ final class Schedules {
     double rate = values.number(Optimizers.RATE);
     return switch (values.word(TYPE)) {
       case "warmuplr" -> {
-        Optimizers.allowOnly(
-            values,
-            "scheduler",
-            "warmup_num_steps",
-            "warmup_ratio",
-            "warmup_type",
-            "warmup_min_lr",
-            "warmup_max_lr");
+        allowRampAnd(values, "warmup_min_lr", "warmup_max_lr");
         yield new RateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp(values));
       }
       case "warmupdecaylr" -> {
-        Optimizers.allowOnly(
-            values,
-            "scheduler",
-            "warmup_num_steps",
-            "warmup_ratio",
-            "warmup_type",
-            "warmup_min_lr",
-            "warmup_max_lr",
-            "total_num_steps");
+        allowRampAnd(values, "warmup_min_lr", "warmup_max_lr", "total_num_steps");
         yield new RateSchedule.WarmupDecay(
             values.number(LOW), peak(values, LOW, HIGH), ramp(values), total(values));
       }
       case "warmupcosinelr" -> {
-        Optimizers.allowOnly(
-            values,
-            "scheduler",
-            "warmup_num_steps",
-            "warmup_ratio",
-            "warmup_type",
-            "warmup_min_ratio",
-            "cos_min_ratio",
-            "total_num_steps");
+        allowRampAnd(values, "warmup_min_ratio", "cos_min_ratio", "total_num_steps");
         yield new RateSchedule.WarmupCosine(
             rate,
             values.number(PARAMS + "warmup_min_ratio"),
@@ -102,17 +80,18 @@ final class Schedules {
     return peak;
   }
 
-  private static RateSchedule stableDecay(Values values) {
+  /** Refuses all params but those of the warm-up's {@link #ramp} and {@code others}. */
+  private static void allowRampAnd(Values values, String... others) {
     Optimizers.allowOnly(
         values,
         "scheduler",
-        "warmup_num_steps",
-        "warmup_ratio",
-        "warmup_type",
-        "warmup_min_lr",
-        "warmup_max_lr",
-        "decay_ratio",
-        "total_num_steps");
+        Stream.concat(
+                Stream.of("warmup_num_steps", "warmup_ratio", "warmup_type"), Stream.of(others))
+            .toArray(String[]::new));
+  }
+
+  private static RateSchedule stableDecay(Values values) {
+    allowRampAnd(values, "warmup_min_lr", "warmup_max_lr", "decay_ratio", "total_num_steps");
     long total = total(values);
     Ramp ramp = ramp(values);
     long decay = Math.max(1, share(values, PARAMS + "decay_ratio", total));
