@@ -3,6 +3,7 @@ package io.zero4j.trainer;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.LoraKeys;
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.trainer.data.Corpus;
@@ -24,7 +25,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.concurrent.Callable;
-import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
@@ -44,11 +44,7 @@ import picocli.CommandLine.Spec;
 final class EvalCommand implements Callable<Integer> {
   @Mixin private JobArguments arguments = new JobArguments();
 
-  @Option(
-      names = "--device",
-      paramLabel = "auto|cpu|cuda",
-      description = "Where to run. auto takes CUDA where there is a GPU.")
-  private Job.@Nullable DeviceChoice device;
+  @Mixin private DeviceArgument device = new DeviceArgument();
 
   @Option(names = "--json", description = "Prints the loss and the counted tokens as JSON.")
   private boolean json;
@@ -63,12 +59,13 @@ final class EvalCommand implements Callable<Integer> {
     Launch place = launch.orElseGet(Launch::alone);
     ZeroConfig config =
         arguments.complete(arguments.between(Evaluation.DEFAULTS, Evaluation.OVERRIDES));
-    Hardware hardware = arguments.hardware(config, Optional.ofNullable(device), launch);
+    refuseCheckpoint(config.job());
+    Hardware hardware = arguments.hardware(config, device.given(), launch);
     TrainingJob job = Evaluation.job(config, hardware.ranks(), hardware.isGpu());
     try (Corpus data = job.openData()) {
       if (RankProcesses.child().isEmpty() && place.rank() == 0) {
         data.check();
-        announce(job, data.notes());
+        announce(job, data);
       }
       if (hardware.isGpu() && job.ranks() > place.size()) {
         List<String> words = spec.root().commandLine().getParseResult().originalArgs();
@@ -84,6 +81,15 @@ final class EvalCommand implements Callable<Integer> {
     }
   }
 
+  /** A job file's own {@code train.resume} is for training; one in {@code --set} was meant here. */
+  private void refuseCheckpoint(Job job) {
+    if (job.saving().resumeFrom().isPresent()
+        && arguments.assignments().stream().anyMatch(each -> each.startsWith("train.resume="))) {
+      throw new BadInputException(
+          "train.resume: eval reads no checkpoint. Make a folder of it with `zero4j export CHECKPOINT DIR`, and name that in model.path, or in model.adapter if it is an adapter");
+    }
+  }
+
   private static HeldOutLoss evaluate(
       TrainingJob job, Samples samples, Hardware hardware, Launch place) {
     return place.size() > 1 || hardware.isGpu()
@@ -96,19 +102,20 @@ final class EvalCommand implements Callable<Integer> {
   }
 
   /** Names the weights, since a training job's own are those from before its run. */
-  private void announce(TrainingJob job, List<String> notes) {
+  private void announce(TrainingJob job, Corpus data) {
     PrintWriter err = spec.commandLine().getErr();
-    notes.forEach(err::println);
+    data.notes().forEach(err::println);
     String adapter =
         job.config().job().adapter().orElse(null) instanceof LoraKeys.Saved(Path folder)
             ? " with " + folder
             : "";
     err.println(
-        "Evaluating %s%s in %s"
+        "Evaluating %s%s in %s, on %s"
             .formatted(
                 job.startingFolder().map(Path::toString).orElse("fresh weights"),
                 adapter,
-                job.type()));
+                job.type(),
+                data.samples().heldOut().isPresent() ? "the held-out rows" : "all that was read"));
     err.flush();
   }
 

@@ -3,13 +3,13 @@ package io.zero4j.trainer;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.engine.ZeroConfig;
+import io.zero4j.engine.config.HubCache;
 import io.zero4j.engine.config.Job;
 import io.zero4j.models.Generation;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.file.Companions;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.trainer.data.ChatTemplate;
@@ -20,15 +20,14 @@ import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Hardware;
 import io.zero4j.trainer.output.TerminalText;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.Arrays;
-import java.util.HashSet;
-import java.util.Map;
+import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.Set;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -76,11 +75,7 @@ final class GenerateCommand implements Callable<Integer> {
   @Option(names = "--seed", paramLabel = "N", description = "Of the draws; by default 0.")
   private long seed;
 
-  @Option(
-      names = "--device",
-      paramLabel = "auto|cpu|cuda",
-      description = "auto takes CUDA where there is a GPU.")
-  private Job.DeviceChoice device = Job.DeviceChoice.AUTO;
+  @Mixin private DeviceArgument device = new DeviceArgument();
 
   @Option(
       names = "--dtype",
@@ -105,16 +100,14 @@ final class GenerateCommand implements Callable<Integer> {
     if (!(temperature >= 0 && Double.isFinite(temperature))) {
       throw new BadInputException("--temperature must be 0 or more, not " + temperature);
     }
-    Job job = job();
+    ModelFolders folders =
+        ModelFolders.find(new HubCache(System.getenv()), folder, Optional.ofNullable(adapter));
+    Job job = job(folders);
     LanguageModel model = TrainingJob.modelOf(job);
     try (Codec codec = ModelCodec.open(job, model)) {
-      Companions files = companions(job);
-      int[] opening =
-          chat
-              ? codec.encode(ChatTemplate.of(folder.toString(), files, codec).prompt(prompt))
-              : codec.prompt(prompt);
-      Set<Integer> ends = new HashSet<>(files.stops(model.configJson()));
-      codec.marks().end().ifPresent(ends::add);
+      Companions files = folders.companions();
+      int[] opening = chat ? asTurn(files, codec) : codec.prompt(prompt);
+      Set<Integer> ends = ModelCodec.stops(codec, files, model);
       int[] ids = generate(model, opening, ends);
       String text =
           codec.textAfter(opening, Arrays.stream(ids).filter(id -> !ends.contains(id)).toArray());
@@ -128,40 +121,38 @@ final class GenerateCommand implements Callable<Integer> {
     return 0;
   }
 
-  /** So the model, its adapter and its tokenizer are found as training finds them. */
-  private Job job() {
+  /** So the model, its adapter and its tokenizer are opened as training opens them. */
+  private static Job job(ModelFolders folders) {
     ZeroConfig.Builder keys =
         ZeroConfig.builder()
-            .set("model.path", folder.toString())
+            .set("model.path", folders.model())
             .set("data.format", "text")
             .set("data.path", ".")
-            .set("data.sequence_length", 1);
-    return (adapter == null ? keys : keys.set("model.adapter", adapter.toString()))
-        .set("train.steps", 1)
-        .build()
-        .job();
+            .set("data.sequence_length", 1)
+            .set("train.steps", 1);
+    folders.adapter().ifPresent(peft -> keys.set("model.adapter", peft));
+    folders
+        .adapterWithTokenizer()
+        .ifPresent(peft -> keys.set("data.tokenizer", peft).set("data.replace_tokenizer", true));
+    return keys.build().job();
   }
 
-  /** An adapter's files, which are those of its training, go before the model's. */
-  private Companions companions(Job job) {
-    Path base = ((Job.Folder) job.model().source()).path();
-    Companions files = Companions.NONE.withTokenizerIn(base).withGenerationIn(base);
-    return adapter == null ? files : files.withTokenizerIn(adapter).withGenerationIn(adapter);
+  private int[] asTurn(Companions files, Codec codec) {
+    if (!ChatTemplate.isIn(files)) {
+      throw new BadInputException(
+          "%s has no chat template, as base models often do not: leave out --chat, or take the model's instruct version"
+              .formatted(folder));
+    }
+    return codec.encode(ChatTemplate.of(folder.toString(), files, codec).prompt(prompt));
   }
 
   private int[] generate(LanguageModel model, int[] opening, Set<Integer> ends) {
     int most = newTokens(model, opening);
-    Hardware hardware = Hardware.choose(device, OptionalInt.of(1), GpuBackend.find(), false);
+    Hardware hardware =
+        Hardware.choose(device.orAuto(), OptionalInt.of(1), GpuBackend.find(), false);
     DataType usual =
         hardware.backend().filter(GpuBackend::hasBf16).isPresent() ? DataType.BF16 : DataType.FP32;
-    try (Device open =
-            hardware
-                .backend()
-                .map(
-                    gpus ->
-                        gpus.open(
-                            new GpuBackend.Options(0, false, Duration.ofMinutes(10), Map.of())))
-                .orElseGet(() -> new CpuDevice(Runtime.getRuntime().availableProcessors()));
+    try (Device open = hardware.openAlone();
         ResidentModel resident =
             new ResidentModel(
                 model,

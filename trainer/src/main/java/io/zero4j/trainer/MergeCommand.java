@@ -1,8 +1,8 @@
 package io.zero4j.trainer;
 
+import io.zero4j.engine.config.HubCache;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.Models;
-import io.zero4j.models.file.Companions;
 import io.zero4j.models.lora.Adapter;
 import io.zero4j.models.lora.MergedWeights;
 import io.zero4j.runtime.BadInputException;
@@ -46,27 +46,20 @@ final class MergeCommand implements Callable<Integer> {
   @Override
   public Integer call() {
     ModelOptions plain = ModelOptions.of(0);
-    Adapter.Base base = Adapter.Base.of(Models.fromFolder(model, plain), Optional.of(model));
-    Adapter adapted = Adapter.read(base, adapter, plain);
-    if (JobInputs.ofFolders(List.of(model, adapter)).liesIn(target)) {
+    ModelFolders folders =
+        ModelFolders.find(new HubCache(System.getenv()), model, Optional.of(adapter));
+    Path peft = folders.adapter().orElseThrow();
+    Adapter.Base base =
+        Adapter.Base.of(Models.fromFolder(folders.model(), plain), Optional.of(folders.model()));
+    Adapter adapted = Adapter.read(base, peft, plain);
+    if (JobInputs.ofFolders(List.of(folders.model(), peft)).liesIn(target)) {
       throw new BadInputException(
           target + " holds the model or the adapter, which would be lost: name another folder");
     }
-    MergedWeights.write(adapted, target, options.to(target, companions()));
+    MergedWeights.write(adapted, target, options.to(target, folders.companions()));
     PrintWriter err = spec.commandLine().getErr();
     err.println("The merged model is in " + target);
     err.flush();
     return 0;
-  }
-
-  /** The adapter's own, which it was trained with, where it has them. */
-  private Companions companions() {
-    Companions tokenizer = Companions.NONE.withTokenizerIn(adapter);
-    boolean whole =
-        tokenizer.files().containsKey(Companions.TOKENIZER)
-            || tokenizer.files().containsKey("tokenizer.model");
-    return (whole ? tokenizer : Companions.NONE.withTokenizerIn(model).withTokenizerIn(adapter))
-        .withGenerationIn(model)
-        .withGenerationIn(adapter);
   }
 }

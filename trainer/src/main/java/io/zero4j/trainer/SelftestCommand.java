@@ -1,6 +1,5 @@
 package io.zero4j.trainer;
 
-import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cluster.Launch;
@@ -28,6 +27,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
@@ -55,11 +55,7 @@ final class SelftestCommand implements Callable<Integer> {
       description = "By default the launcher's, or one for each GPU, or 2 on the CPU.")
   private @Nullable Integer ranks;
 
-  @Option(
-      names = "--device",
-      paramLabel = "auto|cpu|cuda",
-      description = "auto takes CUDA where there is a GPU.")
-  private Job.DeviceChoice device = Job.DeviceChoice.AUTO;
+  @Mixin private DeviceArgument device = new DeviceArgument();
 
   @Option(
       names = "--output",
@@ -106,10 +102,10 @@ final class SelftestCommand implements Callable<Integer> {
   private Hardware hardware(Optional<Launch> launch) {
     OptionalInt asked = ranks == null ? OptionalInt.empty() : OptionalInt.of(ranks);
     if (launch.isPresent()) {
-      return Hardware.under(launch.get(), device, asked, GpuBackend.find());
+      return Hardware.under(launch.get(), device.orAuto(), asked, GpuBackend.find());
     }
     boolean shareGpu = "1".equals(System.getenv(GpuBackend.SHARE_GPU));
-    Hardware found = Hardware.choose(device, asked, GpuBackend.find(), shareGpu);
+    Hardware found = Hardware.choose(device.orAuto(), asked, GpuBackend.find(), shareGpu);
     return found.isGpu() ? found : new Hardware(asked.orElse(2), found.backend(), found.reason());
   }
 

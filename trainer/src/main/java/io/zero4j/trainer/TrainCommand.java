@@ -1,9 +1,7 @@
 package io.zero4j.trainer;
 
-import io.zero4j.engine.config.Job;
 import io.zero4j.trainer.launch.Failure;
 import java.nio.file.Path;
-import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -25,11 +23,7 @@ import picocli.CommandLine.Spec;
 final class TrainCommand implements Callable<Integer> {
   @Mixin private JobArguments arguments = new JobArguments();
 
-  @Option(
-      names = "--device",
-      paramLabel = "auto|cpu|cuda",
-      description = "Where to train. auto takes CUDA where there is a GPU.")
-  private Job.@Nullable DeviceChoice device;
+  @Mixin private DeviceArgument device = new DeviceArgument();
 
   @Option(
       names = "--output",
@@ -54,7 +48,7 @@ final class TrainCommand implements Callable<Integer> {
   @Override
   public Integer call() {
     Trainer trainer =
-        new Trainer(arguments, Optional.ofNullable(device))
+        new Trainer(arguments, device.given())
             .overwrite(overwrite)
             .maxRestarts(maxRestarts)
             .console(spec.commandLine().getErr());

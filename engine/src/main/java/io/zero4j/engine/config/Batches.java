@@ -42,7 +42,7 @@ final class Batches {
     for (Setting setting : values.merged().history()) {
       if (setting.layer() == layer && NAMES.contains(setting.name()) && !setting.isAuto()) {
         given.remove(setting.name());
-        if (Kind.COUNT.accepts().test(setting.value())) {
+        if (Kind.COUNT.accepts().test(setting.value()) && !isTakenBack(setting.name())) {
           given.put(setting.name(), setting);
           changed = true;
         }
@@ -54,6 +54,12 @@ final class Batches {
         given.remove(name);
       }
     }
+  }
+
+  /** A size that a later file sets to null must not have pushed out an earlier one. */
+  private boolean isTakenBack(String name) {
+    Setting last = values.merged().settings().get(name);
+    return last != null && last.isNull();
   }
 
   private Optional<Batch> settle() {

@@ -74,7 +74,7 @@ public final class LoraKeys {
 
   static Optional<Choice> read(Values values) {
     if (values.has(ADAPTER)) {
-      return Optional.of(new Saved(values.path(ADAPTER)));
+      return Optional.of(new Saved(HubCache.find(values, ADAPTER, HubCache.Repository.MODEL)));
     }
     return asked(values).isEmpty()
         ? Optional.empty()

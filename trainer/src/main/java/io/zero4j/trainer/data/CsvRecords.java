@@ -54,7 +54,8 @@ final class CsvRecords implements RecordReader {
     parser =
         CSV.copy()
             .configure(CsvParser.Feature.TRIM_SPACES, header.spaced)
-            .createParser(new InputStreamReader(CleanText.open(file, progress), StandardCharsets.UTF_8));
+            .createParser(
+                new InputStreamReader(CleanText.open(file, progress), StandardCharsets.UTF_8));
     parser.setSchema(CsvSchema.emptySchema().withColumnSeparator(header.separator));
   }
 

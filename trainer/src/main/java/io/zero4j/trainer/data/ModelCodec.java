@@ -2,13 +2,23 @@ package io.zero4j.trainer.data;
 
 import io.zero4j.engine.config.Job;
 import io.zero4j.models.LanguageModel;
+import io.zero4j.models.file.Companions;
+import java.util.HashSet;
+import java.util.Set;
 
-/** The tokenizer of a job that has a model and no data. */
+/** A model's tokenizer, as generation uses it. */
 public final class ModelCodec {
   private ModelCodec() {}
 
-  /** Opens it as training on text would; the caller closes it. */
+  /** Opens it for a job without data, as training on text would; the caller closes it. */
   public static Codec open(Job job, LanguageModel model) {
     return new TokenizerChoice(job, model).open().orElseThrow();
+  }
+
+  /** The ids at which generation stops: the EOS, and all that {@code files} name. */
+  public static Set<Integer> stops(Codec codec, Companions files, LanguageModel model) {
+    Set<Integer> stops = new HashSet<>(files.stops(model.configJson()));
+    codec.marks().end().ifPresent(stops::add);
+    return stops;
   }
 }

@@ -33,6 +33,12 @@ public record Samples(
     return rows.count();
   }
 
+  /** The held-out rows, or else all others, each once whatever the weights of a mix. */
+  public Rows evaluated() {
+    return heldOut.orElse(
+        rows instanceof MixedRows mixed ? MixedRows.joined(mixed.sources()) : rows);
+  }
+
   /** The sample at {@code position} of the sequence. */
   public Sample read(long position) {
     return rows.read(indexAt(position));

@@ -61,7 +61,7 @@ public final class Evaluation {
     site.requireSameJob(
         RunState.order(job, samples).entrySet().stream().map(Object::toString).toList());
     try (RankTrainer trainer = new RankTrainer(job, site, samples)) {
-      return trainer.evaluate(samples.heldOut().orElse(samples.rows()), 0);
+      return trainer.evaluate(samples.evaluated(), 0);
     }
   }
 }

@@ -15,9 +15,7 @@ import io.zero4j.sharding.Engine;
 import io.zero4j.trainer.data.Rows;
 import io.zero4j.trainer.output.HeldOutLoss;
 import java.util.Arrays;
-import java.util.OptionalInt;
 import java.util.Set;
-import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 
 /**
@@ -57,10 +55,10 @@ final class Inference {
   }
 
   /**
-   * The likeliest ids after {@code prompt}, up to {@code most} or to {@code end}, which is left
-   * out.
+   * The likeliest ids after {@code prompt}, up to {@code most} or to one of {@code ends}, which is
+   * left out.
    */
-  int[] generate(Engine engine, int[] prompt, int most, OptionalInt end) {
+  int[] generate(Engine engine, int[] prompt, int most, Set<Integer> ends) {
     Generation generation =
         new Generation(
             decoding((int) Math.min(job.sequenceLength(), (long) prompt.length + most)),
@@ -75,7 +73,6 @@ final class Inference {
                 Integer.parseInt(
                     site.share("generation", Integer.toString(Generation.greedy(values)))
                         .getFirst()));
-    Set<Integer> ends = end.stream().boxed().collect(Collectors.toSet());
     return Arrays.stream(generation.after(prompt, most, ends))
         .filter(id -> !ends.contains(id))
         .toArray();

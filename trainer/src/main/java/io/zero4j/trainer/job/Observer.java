@@ -2,6 +2,7 @@ package io.zero4j.trainer.job;
 
 import io.zero4j.engine.config.Job;
 import io.zero4j.trainer.data.Codec;
+import io.zero4j.trainer.data.ModelCodec;
 import io.zero4j.trainer.output.Plot;
 import io.zero4j.trainer.output.StepMetrics;
 import io.zero4j.trainer.output.TerminalText;
@@ -79,7 +80,11 @@ final class Observer {
                         .toArray())
             .filter(ids -> ids.length > 0)
             .orElseGet(() -> run.samples().heldOut().orElse(run.samples().rows()).opening(0));
-    int[] ids = trainer.generate(prompt, job.sample().tokens(), codec.marks().end());
+    int[] ids =
+        trainer.generate(
+            prompt,
+            job.sample().tokens(),
+            ModelCodec.stops(codec, run.samples().companions(), run.job().model()));
     if (journal.isEmpty()) {
       return;
     }

@@ -14,8 +14,8 @@ import io.zero4j.trainer.output.HeldOutLoss;
 import io.zero4j.trainer.output.StepMetrics;
 import java.util.List;
 import java.util.Optional;
-import java.util.OptionalInt;
 import java.util.OptionalLong;
+import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
@@ -178,8 +178,8 @@ public final class RankTrainer implements AutoCloseable {
   }
 
   /** See {@link Inference#generate}. */
-  int[] generate(int[] prompt, int most, OptionalInt end) {
-    return inference.generate(engine, prompt, most, end);
+  int[] generate(int[] prompt, int most, Set<Integer> ends) {
+    return inference.generate(engine, prompt, most, ends);
   }
 
   public Engine engine() {

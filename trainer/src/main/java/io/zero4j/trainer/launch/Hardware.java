@@ -3,8 +3,12 @@ package io.zero4j.trainer.launch;
 import io.zero4j.engine.config.Job.DeviceChoice;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.cpu.RankLimit;
+import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
+import java.time.Duration;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 
@@ -58,6 +62,13 @@ public record Hardware(int ranks, Optional<GpuBackend> backend, String reason) {
     }
     Hardware one = choose(choice, OptionalInt.of(1), backend, false);
     return new Hardware(launch.size(), one.backend(), one.reason());
+  }
+
+  /** Opens the first GPU, or all cores, for work that is no job and has no other rank. */
+  public Device openAlone() {
+    return backend
+        .map(gpus -> gpus.open(new GpuBackend.Options(0, false, Duration.ofMinutes(10), Map.of())))
+        .orElseGet(() -> new CpuDevice(Runtime.getRuntime().availableProcessors()));
   }
 
   public boolean isGpu() {

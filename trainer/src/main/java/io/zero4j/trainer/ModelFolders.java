@@ -1,0 +1,35 @@
+package io.zero4j.trainer;
+
+import io.zero4j.engine.config.HubCache;
+import io.zero4j.models.file.Companions;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+
+/** A saved model and perhaps its adapter, as {@code generate} and {@code merge} are given them. */
+record ModelFolders(Path model, Optional<Path> adapter) {
+  /** Each is a path, or a name in the Hugging Face cache. */
+  static ModelFolders find(HubCache cache, Path model, Optional<Path> adapter) {
+    return new ModelFolders(find(cache, model), adapter.map(folder -> find(cache, folder)));
+  }
+
+  private static Path find(HubCache cache, Path folder) {
+    return cache.resolve(folder, folder.toString(), HubCache.Repository.MODEL);
+  }
+
+  /** The adapter's folder, if that has the tokenizer that it was trained with. */
+  Optional<Path> adapterWithTokenizer() {
+    return adapter.filter(folder -> Files.isRegularFile(folder.resolve(Companions.TOKENIZER)));
+  }
+
+  /** The adapter's own files, where it has them, and else the model's. */
+  Companions companions() {
+    Path last = adapter.orElse(model);
+    boolean whole =
+        adapterWithTokenizer().isPresent() || Files.isRegularFile(last.resolve("tokenizer.model"));
+    return (whole ? Companions.NONE : Companions.NONE.withTokenizerIn(model))
+        .withTokenizerIn(last)
+        .withGenerationIn(model)
+        .withGenerationIn(last);
+  }
+}
