@@ -1,6 +1,6 @@
 package io.zero4j.graph;
 
-import io.zero4j.graph.sequence.CellActivation;
+import io.zero4j.graph.op.Nonlinearity;
 import io.zero4j.graph.sequence.Recurrence;
 import io.zero4j.graph.sequence.RecurrentCell;
 import io.zero4j.sharding.Parameter;
@@ -14,18 +14,19 @@ class RecurrenceTest {
 
   @ParameterizedTest
   @CsvSource({
-    "SIMPLE, TANH, SIGMOID",
-    "LSTM, TANH, SIGMOID",
-    "LSTM, IDENTITY, HARD_SIGMOID",
-    "PEEPHOLE_LSTM, SOFTSIGN, SIGMOID"
+    "SIMPLE, TANH, false",
+    "LSTM, TANH, false",
+    "LSTM, IDENTITY, true",
+    "PEEPHOLE_LSTM, SOFTSIGN, false"
   })
   void theGradientIsTheSlopeOfTheLoss(
-      RecurrentCell.Kind kind, CellActivation activation, CellActivation gate) {
-    RecurrentCell cell = new RecurrentCell(kind, WIDTH, activation, gate);
+      RecurrentCell.Kind kind, Nonlinearity.Kind activation, boolean hardGates) {
+    RecurrentCell cell =
+        new RecurrentCell(kind, WIDTH, new Nonlinearity(activation, 0.3f), hardGates);
     Layers net = Layers.seeded(3);
     int peepholes = kind == RecurrentCell.Kind.PEEPHOLE_LSTM ? 3 : 0;
     Parameter weights = net.matrix("recurrent", cell.blocksWidth() + peepholes, WIDTH);
-    Recurrence node = new Recurrence(cell, weights, new Recurrence.Gradient(STEPS, false), null);
+    Recurrence node = new Recurrence(cell, weights, true, null);
     Value inputs = net.linear("input", net.input("numbers", STEPS, 4), cell.blocksWidth());
     Value result = net.apply("it", node, inputs);
     Model model = Model.of(result, result.times(net.input("weights", STEPS, WIDTH)));

@@ -99,6 +99,11 @@ public final class ShardedSameDiff implements AutoCloseable {
     return takeover.steps().load(folder);
   }
 
+  /** What it trains with: {@code "zero4j"} or {@code "nd4j"}, as in {@code runtime.kernels}. */
+  public String kernels() {
+    return takeover.kernels().word();
+  }
+
   /** Frees the shards, once all ranks have come to close. Closing again does nothing. */
   @Override
   public void close() {

@@ -25,24 +25,18 @@ import org.jspecify.annotations.Nullable;
  * step, [steps, blocks x width]. A second input, if there is one, is a mask of [steps]: at a masked
  * step the output and the memory are zero.
  *
- * <p>Backward is DL4J's, which is the exact gradient unless an LSTM has a masked step before one
- * that counts: the memory's gradient crosses such a gap.
+ * <p>Backward is that of DL4J's {@code fit}, which departs from the exact gradient in two cases. An
+ * LSTM's crosses a masked step that lies before one that counts. And where forward started from a
+ * carried state, backward runs the cell again from zeros, and differentiates that run.
  *
  * @param weights as {@link RecurrentCell} lays them out
+ * @param masksGradient whether masked steps get no gradient; in DL4J's {@code LSTM} they do
  * @param state FP32, {@link #stateElements} for each sample, which forward starts from and leaves
  *     for the next run, so that it must not be recomputed; null to start from zeros
  */
 public record Recurrence(
-    RecurrentCell cell, Parameter weights, Gradient gradient, @Nullable Buffer state)
+    RecurrentCell cell, Parameter weights, boolean masksGradient, @Nullable Buffer state)
     implements Node {
-  /**
-   * Which steps get a gradient.
-   *
-   * @param steps how many, from the end
-   * @param whereMasked whether masked ones do, as in DL4J's {@code LSTM}
-   */
-  public record Gradient(int steps, boolean whereMasked) {}
-
   /** The size of a sample's {@link #state}. */
   public static int stateElements(RecurrentCell cell) {
     return (cell.hasMemory() ? 2 : 1) * cell.width();
@@ -74,64 +68,70 @@ public record Recurrence(
 
   @Override
   public void forward(ForwardContext context) {
-    Buffer hidden = firstHidden(context);
-    Buffer memory = firstMemory(context);
-    long start = hidden.elements();
     if (state == null) {
-      context.launch(new Clear(hidden));
-      context.launch(new Clear(memory));
-    } else {
-      context.launch(new Convert(state.slice(0, start), hidden, false));
-      context.launch(new Convert(state.slice(start, memory.elements()), memory, false));
+      fromZeros(context, unrolled(context), context.output());
+      return;
     }
-    RecurrentForward op =
+    long outputs = (long) context.batch() * cell.width();
+    Buffer carried = state.slice(0, outputs);
+    Buffer hidden = context.scratch(context.type(), outputs);
+    Buffer memory = state.slice(outputs, memoryElements(context));
+    context.launch(new Convert(carried, hidden, false));
+    context.launch(
         RecurrentForward.of(
             unrolled(context),
             context.input(0),
             context.output(),
-            context.copy(hidden),
-            context.copy(memory),
-            context::scratch);
-    context.launch(op);
-    if (state != null) {
-      context.launch(new Convert(op.hidden(), state.slice(0, start), false));
-      context.launch(new Convert(op.memory(), state.slice(start, memory.elements()), false));
-    }
+            hidden,
+            memory,
+            context::scratch));
+    context.launch(new Convert(hidden, carried, false));
+  }
+
+  private void fromZeros(NodeContext context, Unrolled over, Buffer output) {
+    Buffer hidden = context.scratch(context.type(), over.stateElements());
+    Buffer memory = context.scratch(DataType.FP32, memoryElements(context));
+    context.launch(new Clear(hidden));
+    context.launch(new Clear(memory));
+    context.launch(
+        RecurrentForward.of(over, context.input(0), output, hidden, memory, context::scratch));
   }
 
   @Override
   public void backward(BackwardContext context) {
     Unrolled over = unrolled(context);
+    Buffer outputs =
+        state == null
+            ? context.output()
+            : context.scratch(context.type(), context.output().elements());
+    if (state != null) {
+      fromZeros(context, over, outputs);
+    }
     RecurrentBackward op =
         new RecurrentBackward(
             over,
-            gradient.whereMasked ? null : over.mask(),
-            Math.max(0, over.steps() - gradient.steps),
-            firstMemory(context),
+            masksGradient ? over.mask() : null,
             context.outputGradient(),
             context.inputGradient(0),
             context.scratch(DataType.FP32, (long) over.rows() * cell.peepholeElements()),
             RecurrentBackward.Carried.of(over, context::scratch));
     context.launch(op);
-    context.gradient(parameters(), sum -> weightGradient(context, op, sum));
+    context.gradient(parameters(), sum -> weightGradient(context, op, outputs, sum));
     if (context.inputCount() > 1 && context.needsGradient(1)) {
       context.launch(new Clear(context.inputGradient(1)));
     }
   }
 
   /** One GEMM over all steps, of their deltas and the outputs of the steps before. */
-  private void weightGradient(BackwardContext context, RecurrentBackward op, Lease.Gradient sum) {
+  private void weightGradient(
+      BackwardContext context, RecurrentBackward op, Buffer outputs, Lease.Gradient sum) {
     int width = cell.width();
     int sample = Math.multiplyExact(op.over().steps(), width);
-    Buffer earlier = context.scratch(context.type(), context.output().elements());
+    Buffer earlier = context.scratch(context.type(), outputs.elements());
+    context.launchAside(new Clear(earlier));
     context.launchAside(
         new CopyColumns(
-            new CopyColumns.Columns(firstHidden(context), width, 0),
-            new CopyColumns.Columns(earlier, sample, 0),
-            width));
-    context.launchAside(
-        new CopyColumns(
-            new CopyColumns.Columns(context.output(), sample, 0),
+            new CopyColumns.Columns(outputs, sample, 0),
             new CopyColumns.Columns(earlier, sample, width),
             sample - width));
     Buffer matrix = sum.buffer().slice(0, cell.matrixElements());
@@ -149,6 +149,11 @@ public record Recurrence(
     }
   }
 
+  /** A run's tape lasts until backward, unless that makes a run of its own. */
+  private Buffer tape(NodeContext context, String name, DataType type, long elements) {
+    return state == null ? context.saved(name, type, elements) : context.scratch(type, elements);
+  }
+
   private Unrolled unrolled(NodeContext context) {
     int steps = context.inputShape(0).sizes().getFirst();
     return new Unrolled(
@@ -157,16 +162,8 @@ public record Recurrence(
         steps,
         context.weights(weights),
         context.inputCount() > 1 ? context.input(1) : null,
-        context.saved("preactivations", context.type(), context.input(0).elements()),
-        context.saved("memories", DataType.FP32, steps * memoryElements(context)));
-  }
-
-  private Buffer firstHidden(NodeContext context) {
-    return context.saved("first output", context.type(), (long) context.batch() * cell.width());
-  }
-
-  private Buffer firstMemory(NodeContext context) {
-    return context.saved("first memory", DataType.FP32, memoryElements(context));
+        tape(context, "preactivations", context.type(), context.input(0).elements()),
+        tape(context, "memories", DataType.FP32, steps * memoryElements(context)));
   }
 
   private long memoryElements(NodeContext context) {

@@ -1,5 +1,6 @@
 package io.zero4j.graph.sequence;
 
+import io.zero4j.graph.op.Nonlinearity;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.host.Scratch;
@@ -20,11 +21,9 @@ import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Backpropagation through time, as far as the preactivations.
+ * Backpropagation through time from a state of zeros, as far as the preactivations.
  *
  * @param gradientMask [rows, steps], which multiplies the deltas
- * @param firstStep the steps before this one get no gradient
- * @param firstMemory the memory before the first step
  * @param incoming the output's gradient
  * @param deltas the preactivations' gradient
  * @param peepholeSums FP32: each row's share of the peepholes' gradient, if the cell has any
@@ -32,8 +31,6 @@ import org.jspecify.annotations.Nullable;
 record RecurrentBackward(
     Unrolled over,
     @Nullable Buffer gradientMask,
-    int firstStep,
-    Buffer firstMemory,
     Buffer incoming,
     Buffer deltas,
     Buffer peepholeSums,
@@ -62,7 +59,7 @@ record RecurrentBackward(
   public void declare(Accesses accesses) {
     accesses
         .reads(over.weights(), over.mask(), over.preactivations(), over.memories())
-        .reads(gradientMask, firstMemory, incoming)
+        .reads(gradientMask, incoming)
         .writes(deltas, peepholeSums)
         .scratch(carried.deltas, carried.hidden, carried.memory, carried.counters);
   }
@@ -97,22 +94,20 @@ record RecurrentBackward(
   }
 
   private List<@Nullable Object> arguments(Object... more) {
-    boolean remembers = over.cell().hasMemory();
+
     List<@Nullable Object> all =
         new ArrayList<>(
             Arrays.<@Nullable Object>asList(
                 over.weights(),
                 over.mask(),
                 gradientMask,
-                remembers ? firstMemory : null,
                 over.preactivations(),
-                remembers ? over.memories() : null,
+                over.cell().hasMemory() ? over.memories() : null,
                 incoming,
                 deltas,
                 over.cell().hasPeepholes() ? peepholeSums : null,
                 over.rows(),
-                over.steps(),
-                firstStep));
+                over.steps()));
     all.addAll(List.of(more));
     return all;
   }
@@ -124,13 +119,13 @@ record RecurrentBackward(
     long at = over.at(row, step);
     float[] dHidden = Unrolled.row(incoming, at, width, scratch, 1);
     Simd.add(Unrolled.row(carried.hidden, row, width, scratch, 2), 0, dHidden, 0, width);
-    float passes = step < firstStep ? 0 : Unrolled.entry(gradientMask, at, scratch, 2);
+    float passes = Unrolled.entry(gradientMask, at, scratch, 2);
     float[] z = Unrolled.row(over.preactivations(), at, all, scratch, 2);
     if (cell.hasMemory()) {
       throughGates(row, step, z, dHidden, passes, peepholes, scratch);
     } else {
       for (int i = 0; i < width; i++) {
-        z[i] = dHidden[i] * cell.activation().slope(z[i], cell.activation().of(z[i])) * passes;
+        z[i] = dHidden[i] * cell.activation().slopeAt(z[i]) * passes;
       }
     }
     carried.deltas.write(row * all, z, 0, all);
@@ -140,17 +135,14 @@ record RecurrentBackward(
   /** Turns an LSTM's preactivations {@code z} into their deltas. */
   private void throughGates(
       long row, int step, float[] z, float[] dHidden, float passes, float[] peep, Scratch scratch) {
-    CellActivation activation = over.cell().activation();
-    CellActivation gate = over.cell().gate();
+    Nonlinearity activation = over.cell().activation();
+    Nonlinearity gate = over.cell().gate();
     int width = over.cell().width();
     long at = over.at(row, step);
     float keep = Unrolled.entry(over.mask(), at, scratch, 3);
-    float keptEarlier = step > 0 ? Unrolled.entry(over.mask(), at - 1, scratch, 3) : 1;
+    float keptEarlier = step > 0 ? Unrolled.entry(over.mask(), at - 1, scratch, 3) : 0;
     float[] unmasked = Unrolled.row(over.memories(), at, width, scratch, 3);
-    float[] earlier =
-        step > 0
-            ? Unrolled.row(over.memories(), at - 1, width, scratch, 4)
-            : Unrolled.row(firstMemory, row, width, scratch, 4);
+    float[] earlier = Unrolled.row(over.memories(), step > 0 ? at - 1 : at, width, scratch, 4);
     float[] carry = Unrolled.row(carried.memory, row, width, scratch, 5);
     boolean peeps = over.cell().hasPeepholes();
     float[] sums =
@@ -158,20 +150,19 @@ record RecurrentBackward(
             ? Unrolled.row(peepholeSums, row, 3 * width, scratch, 6)
             : scratch.floats(6, 3 * width);
     for (int i = 0, f = width, o = 2 * width, in = 3 * width; i < width; i++, f++, o++, in++) {
-      float candidate = activation.of(z[i]);
-      float forget = gate.of(z[f]);
-      float output = gate.of(z[o]);
-      float input = gate.of(z[in]);
+      float candidate = activation.at(z[i]);
+      float forget = gate.at(z[f]);
+      float output = gate.at(z[o]);
+      float input = gate.at(z[in]);
       float memory = unmasked[i] * keep;
       float before = earlier[i] * keptEarlier;
-      float shown = activation.of(unmasked[i]);
-      float dOutput = dHidden[i] * shown * gate.slope(z[o], output);
-      float slope = activation.slope(memory, keep == 1 ? shown : activation.of(memory));
-      float dMemory = carry[i] + dHidden[i] * output * slope + peep[f] * dOutput;
-      z[i] = dMemory * input * activation.slope(z[i], candidate) * passes;
-      z[f] = dMemory * before * gate.slope(z[f], forget) * passes;
+      float dOutput = dHidden[i] * activation.at(unmasked[i]) * gate.slopeAt(z[o]);
+      float dMemory =
+          carry[i] + dHidden[i] * output * activation.slopeAt(memory) + peep[f] * dOutput;
+      z[i] = dMemory * input * activation.slopeAt(z[i]) * passes;
+      z[f] = dMemory * before * gate.slopeAt(z[f]) * passes;
       z[o] = dOutput * passes;
-      z[in] = dMemory * candidate * gate.slope(z[in], input) * passes;
+      z[in] = dMemory * candidate * gate.slopeAt(z[in]) * passes;
       carry[i] = dMemory * forget + peep[i] * z[f] + peep[o] * z[in];
       sums[i] += z[f] * before;
       sums[f] += z[o] * memory;

@@ -1,5 +1,6 @@
 package io.zero4j.graph.sequence;
 
+import io.zero4j.graph.op.Nonlinearity;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.host.Scratch;
@@ -113,23 +114,24 @@ record RecurrentForward(
     float keep = Unrolled.entry(over.mask(), at, scratch, 2);
     float[] result = scratch.floats(2, width);
     if (cell.hasMemory()) {
+      Nonlinearity gate = cell.gate();
       float[] kept = Unrolled.row(memory, row, width, scratch, 3);
       float[] unmasked = scratch.floats(4, width);
       for (int i = 0; i < width; i++) {
         z[width + i] += peepholes[i] * kept[i];
         z[3 * width + i] += peepholes[2 * width + i] * kept[i];
         unmasked[i] =
-            cell.gate().of(z[width + i]) * kept[i]
-                + cell.gate().of(z[3 * width + i]) * cell.activation().of(z[i]);
+            gate.at(z[width + i]) * kept[i]
+                + gate.at(z[3 * width + i]) * cell.activation().at(z[i]);
         z[2 * width + i] += peepholes[width + i] * unmasked[i];
-        result[i] = cell.gate().of(z[2 * width + i]) * cell.activation().of(unmasked[i]) * keep;
+        result[i] = gate.at(z[2 * width + i]) * cell.activation().at(unmasked[i]) * keep;
         kept[i] = unmasked[i] * keep;
       }
       memory.write(row * width, kept, 0, width);
       over.memories().write(at * width, unmasked, 0, width);
     } else {
       for (int i = 0; i < width; i++) {
-        result[i] = cell.activation().of(z[i]) * keep;
+        result[i] = cell.activation().at(z[i]) * keep;
       }
     }
     over.preactivations().write(at * all, z, 0, all);

@@ -144,15 +144,14 @@ record Unrolled(
   }
 
   private Kernel kernel(String entry, int pack) {
-    return Kernel.of(Unrolled.class, "recurrent.cu", entry)
+    return cell.activation()
+        .in(Kernel.of(Unrolled.class, "recurrent.cu", entry))
         .with("T", type())
         .with("PACK", pack)
         .with("WIDTH", cell.width())
         .with("GATES", cell.blocks())
         .with("PEEPHOLES", cell.hasPeepholes())
-        .with("ACTIVATION", cell.activation().cuda)
-        .with("ACTIVATION_SLOPE", cell.activation().cudaSlope)
-        .with("GATE", cell.gate().cuda)
-        .with("GATE_SLOPE", cell.gate().cudaSlope);
+        .with("PARAMETER", cell.activation().parameter() + "f")
+        .with("HARD_GATES", cell.hardGates());
   }
 }

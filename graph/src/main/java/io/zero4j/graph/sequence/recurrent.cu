@@ -7,10 +7,9 @@
 #define GATES 4
 #define PEEPHOLES 1
 #define WIDTH 1024
-#define ACTIVATION hyperbolic(x)
-#define ACTIVATION_SLOPE 1 - y * y
-#define GATE logistic(x)
-#define GATE_SLOPE y * (1 - y)
+#define NONLINEARITY INLINE float value_at(float x, float) { return tanhf(x); } INLINE float slope_at(float x, float) { return 1 - tanhf(x) * tanhf(x); }
+#define PARAMETER 0
+#define HARD_GATES 0
 #define TILES 4
 #define MMA_TYPE "bf16"
 #endif
@@ -19,10 +18,12 @@
 
 INLINE float logistic(float x) { return sizeof(T) == 2 ? __fdividef(1, 1 + __expf(-x)) : 1 / (1 + expf(-x)); }
 INLINE float hyperbolic(float x) { return sizeof(T) == 2 ? 2 * logistic(2 * x) - 1 : tanhf(x); }
-INLINE float activation(float x) { return ACTIVATION; }
-INLINE float gate(float x) { return GATE; }
-INLINE float activation_slope(float x, float y) { return ACTIVATION_SLOPE; }
-INLINE float gate_slope(float x, float y) { return GATE_SLOPE; }
+#define tanhf hyperbolic
+NONLINEARITY
+INLINE float activation(float x) { return value_at(x, PARAMETER); }
+INLINE float activation_slope(float x) { return slope_at(x, PARAMETER); }
+INLINE float gate(float x) { return !HARD_GATES ? logistic(x) : x < -2.5f ? 0 : x > 2.5f ? 1 : 0.2f * x + 0.5f; }
+INLINE float gate_slope(float x) { return !HARD_GATES ? gate(x) * (1 - gate(x)) : fabsf(x) > 2.5f ? 0 : 0.2f; }
 
 enum { CANDIDATE, FORGET, OUTPUT, INPUT };
 
@@ -81,10 +82,10 @@ struct Forward {
   }
 };
 
-#define BACKWARD_PARAMETERS                                                                                  \
-  const T *weights, const T *mask, const T *gradient_mask, const float *first_memory, const T *preactivations, \
-      const float *memories, const T *incoming, T *deltas, float *peephole_sums, int rows, int steps, int first_step
-#define TAPE first_step, mask, gradient_mask, first_memory, preactivations, memories, incoming
+#define BACKWARD_PARAMETERS                                                                         \
+  const T *weights, const T *mask, const T *gradient_mask, const T *preactivations, const float *memories, \
+      const T *incoming, T *deltas, float *peephole_sums, int rows, int steps
+#define TAPE mask, gradient_mask, preactivations, memories, incoming
 
 struct Backward {
   Raw<T, PACK> z[GATES], from_above;
@@ -92,35 +93,34 @@ struct Backward {
   float keep, kept_earlier, passes;
   Units delta[GATES];
 
-  INLINE void fetch(const Place& place, int t, int first_step, const T* mask, const T* gradient_mask,
-                    const float* first_memory, const T* preactivations, const float* memories, const T* incoming) {
+  INLINE void fetch(const Place& place, int t, const T* mask, const T* gradient_mask, const T* preactivations,
+                    const float* memories, const T* incoming) {
     EACH(g, GATES) z[g].fetch(preactivations + place.at(t, GATES, g));
     from_above.fetch(incoming + place.at(t));
-    passes = t < first_step ? 0 : place.in_mask(gradient_mask, t);
+    passes = place.in_mask(gradient_mask, t);
     if (GATES > 1) {
       unmasked.fetch(memories + place.at(t));
-      earlier.fetch(t > 0 ? memories + place.at(t - 1) : first_memory + place.in_state());
+      earlier.fetch(memories + place.at(max(t - 1, 0)));
       keep = place.in_mask(mask, t);
-      kept_earlier = t > 0 ? place.in_mask(mask, t - 1) : 1;
+      kept_earlier = t > 0 ? place.in_mask(mask, t - 1) : 0;
     }
   }
 
   INLINE void retreat(const Peepholes& peepholes, const Units& from_later, Units& carry, Units (&sums)[3]) {
     EACH(i, PACK) {
       float d_hidden = from_above[i] + from_later[i];
-      float a = activation(z[CANDIDATE][i]);
 #if GATES == 1
-      delta[0][i] = d_hidden * activation_slope(z[0][i], a) * passes;
+      delta[0][i] = d_hidden * activation_slope(z[0][i]) * passes;
 #else
       float f = gate(z[FORGET][i]), o = gate(z[OUTPUT][i]), in = gate(z[INPUT][i]);
       float memory = unmasked[i] * keep, before = earlier[i] * kept_earlier;
-      float d_output = d_hidden * activation(unmasked[i]) * gate_slope(z[OUTPUT][i], o);
+      float d_output = d_hidden * activation(unmasked[i]) * gate_slope(z[OUTPUT][i]);
       float d_memory =
-          carry[i] + d_hidden * o * activation_slope(memory, activation(memory)) + peepholes.times(OUTPUT, i, d_output);
-      delta[CANDIDATE][i] = d_memory * in * activation_slope(z[CANDIDATE][i], a) * passes;
-      delta[FORGET][i] = d_memory * before * gate_slope(z[FORGET][i], f) * passes;
+          carry[i] + d_hidden * o * activation_slope(memory) + peepholes.times(OUTPUT, i, d_output);
+      delta[CANDIDATE][i] = d_memory * in * activation_slope(z[CANDIDATE][i]) * passes;
+      delta[FORGET][i] = d_memory * before * gate_slope(z[FORGET][i]) * passes;
       delta[OUTPUT][i] = d_output * passes;
-      delta[INPUT][i] = d_memory * a * gate_slope(z[INPUT][i], in) * passes;
+      delta[INPUT][i] = d_memory * activation(z[CANDIDATE][i]) * gate_slope(z[INPUT][i]) * passes;
       carry[i] = d_memory * f + peepholes.times(FORGET, i, delta[FORGET][i]) + peepholes.times(INPUT, i, delta[INPUT][i]);
       if (PEEPHOLES) EACH(p, 3) sums[p][i] += delta[p + 1][i] * (p + 1 == OUTPUT ? memory : before);
 #endif

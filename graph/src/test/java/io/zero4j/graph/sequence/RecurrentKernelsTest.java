@@ -1,11 +1,14 @@
 package io.zero4j.graph.sequence;
 
+import io.zero4j.graph.op.Nonlinearity;
 import io.zero4j.graph.op.Pointwise;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.runtime.testing.Bench;
 import io.zero4j.runtime.testing.KernelOracle;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -16,27 +19,63 @@ import org.junit.jupiter.params.provider.CsvSource;
 class RecurrentKernelsTest {
   @ParameterizedTest
   @CsvSource({
-    "FP32, SIMPLE, SOFTSIGN, SIGMOID, 3, 5, 7, true",
-    "FP32, LSTM, HARD_TANH, HARD_SIGMOID, 5, 6, 10, true",
-    "FP32, PEEPHOLE_LSTM, TANH, SIGMOID, 9, 4, 52, true",
-    "BF16, LSTM, TANH, SIGMOID, 9, 4, 40, false",
-    "BF16, LSTM, TANH, SIGMOID, 3, 1, 64, false",
-    "FP16, PEEPHOLE_LSTM, TANH, SIGMOID, 21, 7, 320, true",
-    "BF16, PEEPHOLE_LSTM, TANH, SIGMOID, 100, 5, 512, true",
-    "BF16, LSTM, TANH, SIGMOID, 128, 6, 1024, false"
+    "FP32, SIMPLE, LEAKY_RELU, false, 3, 5, 7, true",
+    "FP32, LSTM, HARD_TANH, true, 5, 6, 10, true",
+    "FP32, PEEPHOLE_LSTM, TANH, false, 9, 4, 52, true",
+    "BF16, LSTM, TANH, false, 9, 4, 40, false",
+    "BF16, LSTM, TANH, false, 3, 1, 64, false",
+    "FP16, PEEPHOLE_LSTM, TANH, false, 21, 7, 320, true",
+    "BF16, PEEPHOLE_LSTM, TANH, false, 100, 5, 512, true",
+    "BF16, LSTM, TANH, false, 128, 6, 1024, false"
   })
   void forwardAndBackward(
       DataType type,
       RecurrentCell.Kind kind,
-      CellActivation activation,
-      CellActivation gate,
+      Nonlinearity.Kind activation,
+      boolean hardGates,
       int rows,
       int steps,
       int width,
       boolean masked) {
-    RecurrentCell cell = new RecurrentCell(kind, width, activation, gate);
+    RecurrentCell cell =
+        new RecurrentCell(kind, width, new Nonlinearity(activation, 0.3f), hardGates);
     KernelOracle.checkAll(
         2 * KernelOracle.tolerance(type), bench -> ops(bench, type, cell, rows, steps, masked));
+  }
+
+  @ParameterizedTest
+  @CsvSource({"FP32, 3, 5", "BF16, 300, 24"})
+  void movesOfSteps(DataType type, int rows, int width) {
+    int steps = 6;
+    KernelOracle.checkAll(
+        0,
+        bench -> {
+          List<Op> ops = new ArrayList<>();
+          for (MoveSteps.Move move : MoveSteps.Move.values()) {
+            long from = (long) rows * (move == MoveSteps.Move.TO_LAST ? 1 : steps);
+            long to = (long) rows * (move == MoveSteps.Move.LAST ? 1 : steps);
+            for (Buffer mask : Arrays.asList(null, mask(bench, type, rows * steps))) {
+              ops.add(
+                  new MoveSteps(
+                      move,
+                      steps,
+                      width,
+                      bench.random(type, from * width, 1),
+                      mask,
+                      bench.random(type, to * width, 2),
+                      bench.zeros(DataType.INT32, to)));
+            }
+          }
+          return ops;
+        });
+  }
+
+  private static Buffer mask(Bench bench, DataType type, int elements) {
+    float[] flags = new float[elements];
+    for (int i = 0; i < flags.length; i++) {
+      flags[i] = i % 11 % 4 == 2 ? 0 : 1;
+    }
+    return bench.floats(type, flags);
   }
 
   /** The same each time, and perhaps none. */
@@ -50,17 +89,14 @@ class RecurrentKernelsTest {
     long memory = cell.hasMemory() ? state : 0;
     long all = cell.blocks() * state * steps;
     Buffer weights = bench.random(type, cell.matrixElements() + cell.peepholeElements(), 1);
-    float[] flags = new float[rows * steps];
-    for (int i = 0; i < flags.length; i++) {
-      flags[i] = i % 11 % 4 == 2 ? 0 : 1;
-    }
+
     Unrolled over =
         new Unrolled(
             cell,
             rows,
             steps,
             weights,
-            masked ? bench.floats(type, flags) : null,
+            masked ? mask(bench, type, rows * steps) : null,
             bench.zeros(type, all),
             floats(bench, memory * steps));
     return List.of(
@@ -76,8 +112,6 @@ class RecurrentKernelsTest {
         new RecurrentBackward(
             over,
             over.mask(),
-            masked ? 1 : 0,
-            floats(bench, memory),
             bench.random(type, state * steps, 5),
             bench.zeros(type, all),
             floats(bench, (long) rows * cell.peepholeElements()),

@@ -143,6 +143,9 @@ public final class Fitting implements Steps.Client {
     }
     if (host.truncatesTime()) {
       steps.endBatch((double) batch.rows());
+      if (lowered != null) {
+        lowered.endSegments();
+      }
     } else if (batch.rows() == 0) {
       steps.sitOut();
     }

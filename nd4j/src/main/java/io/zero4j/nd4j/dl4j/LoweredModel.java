@@ -15,8 +15,10 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import org.deeplearning4j.optimize.solvers.BaseOptimizer;
+import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.memory.MemoryWorkspace;
 import org.nd4j.linalg.factory.Nd4j;
 
@@ -29,11 +31,15 @@ final class LoweredModel {
   private final Host<?> host;
   private final Shards shards;
   private final Steps steps;
+  private final Passes passes;
   private final LoweredTraining training;
   private final LoweredInference inference;
   private final Deque<StepResult> unread = new ArrayDeque<>();
   private boolean declines;
   private boolean hadRows;
+
+  /** The last segment of this rank's sequences, while other ranks' may go on. */
+  private @Nullable RankBatch ended;
 
   /** All ranks call this together. */
   LoweredModel(Host<?> host, Shards shards, Steps steps) {
@@ -52,8 +58,7 @@ final class LoweredModel {
             parameters,
             () -> BaseOptimizer.getIterationCount(host.model()),
             () -> BaseOptimizer.getEpochCount(host.model()));
-    Passes passes =
-        new Passes(network, shards, host.parts().stream().anyMatch(Part::usesBatchStatistics));
+    passes = new Passes(network, shards, host.parts().stream().anyMatch(Part::usesBatchStatistics));
     inference = new LoweredInference(passes, shards);
     training = new LoweredTraining(passes, shards, steps, host.model().conf().getSeed());
   }
@@ -67,7 +72,7 @@ final class LoweredModel {
   void check(RankBatch batch, Runnable trial) {
     declines = false;
     try {
-      training.check(batch.asDataSet());
+      segmentsOf(batch).forEach(segment -> training.check(segment.asDataSet()));
     } catch (BadInputException | IllegalArgumentException misfit) {
       trial.run();
       if (shards.kernels() == KernelChoice.ZERO4J) {
@@ -83,14 +88,35 @@ final class LoweredModel {
 
   /** Fits the batch that was checked last, unless the ranks leave it to ND4J's kernels. */
   boolean fit(RankBatch batch) {
-    steps.announceProgram();
     if (declines) {
+      steps.announceProgram();
       training.decline();
       return false;
     }
-    host.show(batch);
-    hadRows = true;
-    return training.offer(batch.asDataSet());
+    passes.clearStates();
+    ended = null;
+    for (RankBatch segment : segmentsOf(batch)) {
+      if (ended != null) {
+        training.keepRows();
+      }
+      steps.announceProgram();
+      host.show(segment);
+      hadRows = true;
+      if (!training.offer(segment.asDataSet())) {
+        return false;
+      }
+      ended = host.truncatesTime() ? segment : null;
+    }
+    return true;
+  }
+
+  private List<RankBatch> segmentsOf(RankBatch batch) {
+    return host.truncatesTime() ? TimeSegments.of(batch, host.model()) : List.of(batch);
+  }
+
+  /** Hears that no rank has more segments of this batch. */
+  void endSegments() {
+    ended = null;
   }
 
   LoweredInference inference() {
@@ -99,7 +125,7 @@ final class LoweredModel {
 
   /** The same for a rank without rows. */
   boolean fitNothing() {
-    return training.offer(null);
+    return training.offer(ended == null ? null : TimeSegments.maskedOut(ended).asDataSet());
   }
 
   boolean holdsBatches() {

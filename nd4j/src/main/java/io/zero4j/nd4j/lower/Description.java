@@ -25,6 +25,7 @@ import java.util.Set;
 import java.util.function.IntFunction;
 import org.deeplearning4j.nn.conf.graph.LayerVertex;
 import org.deeplearning4j.nn.conf.layers.Layer;
+import org.deeplearning4j.nn.conf.layers.samediff.AbstractSameDiffLayer;
 
 /** One lowering of a network, for one shape of batch and one purpose. */
 final class Description {
@@ -35,6 +36,7 @@ final class Description {
   private final Map<String, Feed> feeds = new HashMap<>();
   private final Map<Value, BatchArray> arrays = new HashMap<>();
   private final List<Value> losses = new ArrayList<>();
+  private final Map<String, Activations> made = new HashMap<>();
   private final Set<String> scored = new HashSet<>();
 
   Description(LoweredNetwork source, Lowerable.Request request) {
@@ -48,7 +50,6 @@ final class Description {
         || request.shape().count(BatchArray.Kind.LABELS) > network.outputs().size()) {
       throw new NotLowered("other numbers of arrays than the network has inputs and outputs");
     }
-    Map<String, Activations> made = new HashMap<>();
     for (int index = 0; index < network.inputs().size(); index++) {
       made.put(network.inputs().get(index), features(index));
     }
@@ -105,7 +106,9 @@ final class Description {
         conf.getPreProcessor() == null
             ? inputs.getFirst()
             : at.preprocess(conf.getPreProcessor(), inputs.getFirst());
-    if (request.purpose() != Purpose.OUTPUT && FrozenLowering.inside(layer) == null) {
+    if (request.purpose() != Purpose.OUTPUT
+        && FrozenLowering.inside(layer) == null
+        && !(layer instanceof AbstractSameDiffLayer)) {
       PenaltyLowering.lower(layer, parametersOf(vertex.name()), source, at).ifPresent(losses::add);
     }
     return at.lower(layer, in);
@@ -122,6 +125,13 @@ final class Description {
         flat.length == 1 ? flat[0] : layers.apply("outputs", new Concat(0), flat),
         feeds,
         values.stream().map(Value::shape).toList());
+  }
+
+  Activations networkInput(String name) {
+    if (!network.inputs().contains(name)) {
+      throw new NotLowered(name + " as one of the network's inputs");
+    }
+    return Objects.requireNonNull(made.get(name));
   }
 
   Map<String, Parameter> parametersOf(String vertex) {

@@ -7,5 +7,10 @@ import io.zero4j.graph.Value;
  *
  * @param value [T], of zeros and ones
  * @param active false once a layer has made it DL4J's {@code MaskState.Passthrough}
+ * @param imposed whether a wrapper has set it on the layer inside. DL4J's LSTMs heed no other
  */
-record FeatureMask(Value value, boolean active) {}
+record FeatureMask(Value value, boolean active, boolean imposed) {
+  FeatureMask(Value value, boolean active) {
+    this(value, active, false);
+  }
+}

@@ -19,9 +19,6 @@ public final class Obstacles {
   /** A line for each layer or vertex that is in the way. */
   public static List<String> of(Topology network) {
     List<String> lines = new ArrayList<>();
-    if (network.truncatesTime()) {
-      lines.add("truncated BPTT");
-    }
     for (Topology.Vertex vertex : network.vertices()) {
       List<String> reasons = of(vertex, network);
       if (!reasons.isEmpty()) {

@@ -70,6 +70,16 @@ final class Scope {
     return graph.request.resources().state(name + "_" + prefix + key, rows() * elementsPerSample);
   }
 
+  /** Whether a recurrent layer goes on from the segment before, as in truncated BPTT. */
+  boolean carriesState() {
+    return graph.network.truncatesTime() && graph.request.purpose() == Purpose.TRAINING;
+  }
+
+  /** One of the network's inputs, for its length and its mask. */
+  Activations networkInput(String input) {
+    return graph.networkInput(input);
+  }
+
   Layers layers() {
     return layers;
   }

@@ -95,6 +95,11 @@ public final class LoweredTraining {
     return true;
   }
 
+  /** Gives the next pass as many rows as the last, so that it finds that one's recurrent state. */
+  public void keepRows() {
+    latestRows = -1;
+  }
+
   /** Leaves the other ranks' batches, and this rank's, to ND4J's kernels. */
   public void decline() {
     share(DECLINED);

@@ -7,6 +7,9 @@ import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.runtime.op.Clear;
+import io.zero4j.sharding.schedule.Lane;
+import io.zero4j.sharding.schedule.Lanes;
 import java.util.HashMap;
 import java.util.Map;
 
@@ -48,6 +51,10 @@ public final class PassResources implements AutoCloseable {
           arena.commit(site.device());
           return state;
         });
+  }
+
+  void clearStates(Lanes lanes) {
+    states.values().forEach(state -> lanes.issue(Lane.COMPUTE, new Clear(state)));
   }
 
   @Override

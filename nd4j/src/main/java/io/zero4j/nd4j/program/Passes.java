@@ -94,6 +94,11 @@ public final class Passes implements AutoCloseable {
     return allocations;
   }
 
+  /** Has recurrent layers start from zeros. */
+  public void clearStates() {
+    resources.clearStates(shards.engine().lanes());
+  }
+
   @Override
   public void close() {
     try (resources) {

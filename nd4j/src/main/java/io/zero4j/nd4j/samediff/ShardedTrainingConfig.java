@@ -2,10 +2,12 @@ package io.zero4j.nd4j.samediff;
 
 import io.zero4j.nd4j.update.Recipe;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.function.BooleanSupplier;
+import java.util.stream.Collectors;
 import org.deeplearning4j.nn.conf.GradientNormalization;
 import org.nd4j.autodiff.samediff.TrainingConfig;
 import org.nd4j.evaluation.IEvaluation;
@@ -26,6 +28,8 @@ final class ShardedTrainingConfig extends TrainingConfig {
 
   /** SameDiff counts batches, and with accumulation not each is an update. */
   private int updates;
+
+  private Collection<String> demanded = List.of();
 
   ShardedTrainingConfig(TrainingConfig original, Runnable beforeFit, BooleanSupplier inPass) {
     this.inPass = inPass;
@@ -66,6 +70,7 @@ final class ShardedTrainingConfig extends TrainingConfig {
     plain.setUpdater(ownUpdater.clone());
     plain.setRegularization(new ArrayList<>(ownRegularization));
     plain.setIterationCount(updates);
+    plain.setTrainEvaluations(super.getTrainEvaluations());
     return plain.toJson();
   }
 
@@ -107,7 +112,14 @@ final class ShardedTrainingConfig extends TrainingConfig {
   @Override
   public Map<String, List<IEvaluation>> getTrainEvaluations() {
     beforeFit.run();
-    return super.getTrainEvaluations();
+    return demanded.isEmpty()
+        ? super.getTrainEvaluations()
+        : demanded.stream().collect(Collectors.toMap(name -> name, _ -> List.of()));
+  }
+
+  /** Has an iteration compute these variables, as it does those that it evaluates. */
+  void demand(Collection<String> variables) {
+    demanded = variables;
   }
 
   /** Changes no gradient, and passes on whatever concerns the rate. */

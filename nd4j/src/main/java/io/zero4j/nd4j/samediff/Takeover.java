@@ -5,6 +5,7 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.Averaging;
 import io.zero4j.nd4j.deal.Gaps;
 import io.zero4j.nd4j.shard.Handover;
+import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Steps;
 import io.zero4j.nd4j.shard.Supported;
@@ -12,11 +13,9 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.sharding.StepResult;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.autodiff.listeners.At;
 import org.nd4j.autodiff.listeners.BaseListener;
@@ -29,14 +28,12 @@ import org.nd4j.autodiff.samediff.internal.SameDiffOp;
 import org.nd4j.autodiff.samediff.internal.Variable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.api.ops.OpContext;
-import org.nd4j.linalg.api.ops.impl.shape.Gather;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
 import org.nd4j.linalg.factory.Nd4j;
 
 /** The listener through which the engine trains a graph while SameDiff's own {@code fit} runs. */
 public final class Takeover extends BaseListener
     implements Steps.Client, Gaps.Listener, AutoCloseable {
-  private static final String GRADIENTS = "grad";
 
   private final SameDiff graph;
   private final SameDiff gradients;
@@ -46,11 +43,15 @@ public final class Takeover extends BaseListener
   private final Joining joining;
   private final Handover handover;
   private final Steps steps;
+  private final @Nullable LoweredFit lowered;
   private final UpdateListeners updateListeners = new UpdateListeners();
   private final Runnable closer = this::close;
 
   private boolean inSession;
   private boolean amidBatches;
+
+  /** A lowered graph's batch, until all listeners have heard of it. */
+  private @Nullable MultiDataSet waiting;
 
   private Gaps.@Nullable Listener gapsBeforeEvaluation;
   private double count;
@@ -58,10 +59,10 @@ public final class Takeover extends BaseListener
 
   /** Moves a graph's variables and updater state into an engine. All ranks call this together. */
   public Takeover(SameDiff graph, @Nullable Averaging stated, ZeroConfig config, Rank rank) {
-    Supported.requireCpu(rank);
+    Supported.requireCpuBackend();
     SameDiffRepairs.apply();
     this.graph = graph;
-    gradients = prepare(graph, rank);
+    SameDiff differentiated = GradientFunctions.prepare(graph, rank);
     training =
         new ShardedTrainingConfig(graph.getTrainingConfig(), this::listen, () -> steps().inPass());
     variables = new Variables(graph, training::recipe, () -> inSession, config, rank);
@@ -73,41 +74,13 @@ public final class Takeover extends BaseListener
             : Joining.of(Objects.requireNonNullElse(stated, Averaging.NONE));
     handover = new Handover(shards);
     steps = new Steps(shards, this, joining.averagesGradients(), graph.getLossVariables().size());
+    lowered =
+        shards.kernels() == KernelChoice.ND4J
+            ? null
+            : shards.closingOnFailure(() -> new LoweredFit(graph, shards, steps, joining));
+    gradients = lowered == null ? differentiated : GradientFunctions.hollowOut(graph);
     shards.closingOnFailure(this::install);
     rank.leftOpen().add(closer);
-  }
-
-  /** Checks the graph, and returns its gradient function. */
-  private static SameDiff prepare(SameDiff graph, Rank rank) {
-    if (graph.getTrainingConfig() == null
-        || graph.getTrainingConfig() instanceof ShardedTrainingConfig) {
-      throw new BadInputException(
-          graph.getTrainingConfig() == null
-              ? "the graph has no training config: call setTrainingConfig before wrapping it"
-              : "the graph is wrapped already: wrap the result of consolidate()");
-    }
-    String identity = ProcessHandle.current().pid() + " " + System.identityHashCode(graph);
-    if (Set.copyOf(rank.site().share(identity)).size() < rank.count()) {
-      throw new BadInputException(
-          "two ranks were given the same SameDiff: build one inside each rank");
-    }
-    List<String> lines = new ArrayList<>();
-    graph
-        .getOps()
-        .values()
-        .forEach(op -> lines.add("the op " + op.getOp().opName() + " of " + op.getInputsToOp()));
-    lines.add(graph.isInitializedTraining() ? "updater state" : "no updater state");
-    Supported.requireSame("graphs", lines, rank);
-    graph.getSessions().clear();
-    if (graph.getFunction(GRADIENTS) != null
-        && graph.getOps().values().stream().anyMatch(op -> op.getOp() instanceof Gather)) {
-      // This drops the gradient function, which may be from before the repairs.
-      graph.setLossVariables(graph.getLossVariables().toArray(String[]::new));
-    }
-    if (graph.getFunction(GRADIENTS) == null) {
-      graph.createGradFunction();
-    }
-    return graph.getFunction(GRADIENTS);
   }
 
   private void install() {
@@ -115,7 +88,9 @@ public final class Takeover extends BaseListener
       variables.importState(training.recipe().updater());
     }
     variables.install(graph);
-    variables.install(gradients);
+    if (lowered == null) {
+      variables.install(gradients);
+    }
     graph.setTrainingConfig(training);
     if (graph.isInitializedTraining()) {
       variables.installUpdaters(updateListeners::before);
@@ -142,10 +117,15 @@ public final class Takeover extends BaseListener
   @SuppressWarnings("ReferenceEquality")
   public void operationStart(SameDiff running, Operation operation) {
     shards.requireOpen();
-    if (graph.getTrainingConfig() != training || graph.getFunction(GRADIENTS) != gradients) {
+    if (graph.getTrainingConfig() != training
+        || graph.getFunction(GradientFunctions.NAME) != gradients) {
       throw Supported.refusal(
           "replacing the training config or the gradient function",
           "change getTrainingConfig(), or consolidate and wrap again");
+    }
+    if (lowered != null) {
+      training.demand(List.of());
+      lowered.start(running, operation);
     }
     if (operation == Operation.TRAINING && steps.inPass() && !handover.hasBegun()) {
       // SameDiff tells no listener of a batch that failed.
@@ -153,10 +133,10 @@ public final class Takeover extends BaseListener
       steps.abandon();
     }
     if (operation == Operation.TRAINING) {
-      updateListeners.lookIn(graph, this);
+      updateListeners.lookIn(graph);
     }
     shards.loans().writeBack();
-    inSession = operation != Operation.TRAINING;
+    inSession = lowered == null && operation != Operation.TRAINING;
     if (operation == Operation.EVALUATION || operation == Operation.INFERENCE) {
       gapsBeforeEvaluation = Gaps.listener().orElse(null);
       Gaps.skipWithin(SameDiff.class);
@@ -209,11 +189,16 @@ public final class Takeover extends BaseListener
           "SameDiff cannot fit an empty batch: deal batches with Batches, and pass fit the iterator");
     }
     count = joining.averaging().count(batch);
+    variables.installUpdaters(updateListeners::before);
+    if (lowered != null) {
+      waiting = batch;
+      training.demand(List.of(GradientFunctions.END));
+      return;
+    }
     if (shards.releasesWeights() && shards.rank().count() > 1) {
       // Other ranks' listeners may still be running the graph, after a batch that this one sat out.
       steps.admit(() -> {});
     }
-    variables.installUpdaters(updateListeners::before);
     steps.begin();
     amidBatches = true;
     inSession = true;
@@ -227,9 +212,27 @@ public final class Takeover extends BaseListener
       SameDiffOp op,
       OpContext context,
       INDArray[] outputs) {
+    if (lowered != null && at.operation() == Operation.TRAINING) {
+      fitWaiting(lowered);
+      lowered.loss(op.getOutputsOfOp().getFirst()).ifPresent(outputs[0]::assign);
+      return;
+    }
     boolean views = op.getOp() instanceof org.nd4j.linalg.api.ops.impl.shape.CreateView;
     Objects.requireNonNullElse(op.getInputsToOp(), List.<String>of())
         .forEach(input -> variables.find(input).ifPresent(variable -> variable.release(views)));
+  }
+
+  private void fitWaiting(LoweredFit kernels) {
+    MultiDataSet batch = waiting;
+    if (batch != null) {
+      training.demand(List.of());
+      amidBatches = true;
+      try {
+        kernels.fit(batch, count);
+      } finally {
+        waiting = null;
+      }
+    }
   }
 
   @Override
@@ -257,7 +260,7 @@ public final class Takeover extends BaseListener
 
   @Override
   public void iterationDone(SameDiff running, At at, MultiDataSet batch, Loss loss) {
-    if (at.operation() != Operation.TRAINING) {
+    if (at.operation() != Operation.TRAINING || lowered != null) {
       return;
     }
     endSession();
@@ -278,6 +281,9 @@ public final class Takeover extends BaseListener
     // Until the next epoch there may be validation, whose gaps are no steps.
     Gaps.skipWithin(SameDiff.class);
     steps.endData();
+    if (lowered != null) {
+      lowered.endEpoch(curve);
+    }
     amidBatches = false;
     return ListenerResponse.CONTINUE;
   }
@@ -323,6 +329,27 @@ public final class Takeover extends BaseListener
     for (int i = 0; losses != null && i < figures.length; i++) {
       losses[i] = figures[i] / (joining.averagesLosses() ? total : 1);
     }
+  }
+
+  @Override
+  public boolean holdsBatches() {
+    return lowered != null && lowered.holdsBatches();
+  }
+
+  @Override
+  public boolean joinProgram() {
+    return Objects.requireNonNull(lowered).fitNothing();
+  }
+
+  @Override
+  public void issued(StepResult result) {
+    variables.installUpdaters(updateListeners::before);
+    training.countUpdate(waiting != null);
+    Objects.requireNonNull(lowered).issued(result);
+  }
+
+  public KernelChoice kernels() {
+    return shards.kernels();
   }
 
   /** A plain copy of the graph. */

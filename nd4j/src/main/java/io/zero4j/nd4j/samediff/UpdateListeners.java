@@ -18,11 +18,11 @@ final class UpdateListeners {
   private boolean present;
   private long checksum;
 
-  /** Warns once if the graph has any beside {@code ours}. */
-  void lookIn(SameDiff graph, Listener ours) {
+  /** Warns once if the graph has any. */
+  void lookIn(SameDiff graph) {
     List<String> names =
         graph.getListeners().stream()
-            .filter(listener -> !listener.equals(ours) && asksForUpdates(listener))
+            .filter(UpdateListeners::asksForUpdates)
             .map(listener -> listener.getClass().getName())
             .toList();
     if (!present && !names.isEmpty()) {
@@ -34,12 +34,13 @@ final class UpdateListeners {
     }
   }
 
-  private static boolean asksForUpdates(Listener listener) {
-    return Arrays.stream(listener.getClass().getMethods())
-        .anyMatch(
-            method ->
-                method.getName().equals("preUpdate")
-                    && method.getDeclaringClass() != BaseListener.class);
+  static boolean asksForUpdates(Listener listener) {
+    return !(listener instanceof Takeover)
+        && Arrays.stream(listener.getClass().getMethods())
+            .anyMatch(
+                method ->
+                    method.getName().equals("preUpdate")
+                        && method.getDeclaringClass() != BaseListener.class);
   }
 
   /** Whether the graph has had any. Those that are passed to {@code fit} cannot be seen. */

@@ -2,8 +2,13 @@ package io.zero4j.nd4j.samediff;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
+import io.zero4j.engine.config.Context;
+import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.WrapperSettings;
 import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.samediff.lower.Dataflow;
 import io.zero4j.nd4j.shard.Block;
+import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Notices;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
@@ -51,12 +56,23 @@ final class Variables {
     this.graph = graph;
     this.recipe = recipe;
     List<Block> blocks = new ArrayList<>();
-    for (SDVariable variable : inOrderOfUse(graph)) {
+    WrapperSettings asked = config.forWrapper(Context.library(rank.count(), rank.onGpu()));
+    Dataflow flow = new Dataflow(graph, graph.getLossVariables());
+    for (SDVariable variable : inOrderOfUse(graph, flow)) {
       String name = variable.name();
       TensorRule rule = variable.getGradient() == null ? null : new TensorRule(name, recipe, false);
       blocks.add(new Block(name, List.of(Tensor.denseLike(name, variable.getArr(), 0, rule))));
     }
-    shards = new Shards(blocks, config, rank);
+    List<String> obstacles = new ArrayList<>(flow.obstacles());
+    obstacles.addAll(Block.obstacles(blocks));
+    obstacles.addAll(LoweredFit.obstacles(graph));
+    // A listener that is passed to fit cannot be seen, and may want to hear of every op.
+    KernelChoice kernels = KernelChoice.of(asked, rank, obstacles, false);
+    Resolved resolved = Shards.resolve(blocks, config, rank, kernels);
+    if (kernels == KernelChoice.ND4J || !rank.onGpu()) {
+      Supported.requireCpu(rank);
+    }
+    shards = new Shards(blocks, resolved, rank, kernels, false);
     shards.closingOnFailure(
         () -> {
           for (Block block : blocks) {
@@ -75,8 +91,8 @@ final class Variables {
         });
   }
 
-  private static Set<SDVariable> inOrderOfUse(SameDiff graph) {
-    Set<String> names = new LinkedHashSet<>();
+  private static Set<SDVariable> inOrderOfUse(SameDiff graph, Dataflow flow) {
+    Set<String> names = new LinkedHashSet<>(flow.inOrderOfUse());
     for (SameDiffOp op : graph.getOps().values()) {
       List<String> inputs = Objects.requireNonNullElse(op.getInputsToOp(), List.of());
       if (op.getOp() instanceof Assign && isTrainable(graph.getVariable(inputs.getFirst()))) {
