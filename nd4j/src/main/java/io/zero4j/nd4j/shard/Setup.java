@@ -23,6 +23,7 @@ final class Setup {
 
   private final Resolved config;
   private final List<TensorRule> weightRules;
+  private final List<TensorRule> statistics;
   private final boolean usesConfigOptimizer;
   private final KernelChoice kernels;
   private final boolean onGpu;
@@ -32,6 +33,11 @@ final class Setup {
     this.kernels = kernels;
     onGpu = rank.onGpu();
     weightRules = weightRules(blocks);
+    statistics =
+        blocks.stream()
+            .flatMap(block -> block.rules().stream())
+            .filter(TensorRule::isStatistic)
+            .toList();
     if (weightRules.isEmpty()) {
       throw new BadInputException(
           "the model has no trainable parameter: leave at least one unfrozen");
@@ -88,9 +94,12 @@ final class Setup {
   }
 
   private ParameterGroup group(Block block, TensorRule rule) {
-    return usesConfigOptimizer && !rule.isStatistic()
-        ? ParameterGroup.DEFAULT
-        : ParameterGroup.of(rule.leaderIn(block.rules()));
+    if (usesConfigOptimizer && !rule.isStatistic()) {
+      return ParameterGroup.DEFAULT;
+    }
+    // Without a rate or a norm, statistics have nothing that ties them to their layer.
+    boolean free = rule.isStatistic() && !rule.scaling().needsNorm();
+    return ParameterGroup.of(rule.leaderIn(free ? statistics : block.rules()));
   }
 
   /** A program over merged batches has one micro-batch. */

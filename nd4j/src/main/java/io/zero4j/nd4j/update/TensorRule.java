@@ -94,9 +94,9 @@ public final class TensorRule implements GroupRule {
         .toList();
   }
 
-  /** The first rule of its layer that can stand in for it, so that one launch updates both. */
-  public TensorRule leaderIn(List<TensorRule> layer) {
-    leader = layer.stream().filter(this::updatesAs).findFirst().orElse(this);
+  /** The first of some rules that can stand in for it, so that one launch updates both. */
+  public TensorRule leaderIn(List<TensorRule> rules) {
+    leader = rules.stream().filter(this::updatesAs).findFirst().orElse(this);
     return leader;
   }
 
@@ -139,6 +139,11 @@ public final class TensorRule implements GroupRule {
               + " has become "
               + now.updater()
               + ", which keeps other state: consolidate, and wrap again");
+    }
+    if (now.scaling() != scaling.mode()) {
+      throw new BadInputException(
+          "the gradient normalization of %s has become %s: consolidate, and wrap again"
+              .formatted(name, now.normalization()));
     }
     if (leader != this && (now.normsEachTensor() || !now.equals(leader.recipe()))) {
       throw new BadInputException(

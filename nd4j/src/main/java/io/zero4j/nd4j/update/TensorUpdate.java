@@ -7,7 +7,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.DoubleStream;
 import org.nd4j.linalg.learning.config.AMSGrad;
-import org.nd4j.linalg.learning.config.AdaBelief;
 import org.nd4j.linalg.learning.config.AdaDelta;
 import org.nd4j.linalg.learning.config.AdaGrad;
 import org.nd4j.linalg.learning.config.AdaMax;
@@ -109,10 +108,6 @@ record TensorUpdate(UpdateRule rule, List<Double> coefficients, double rate) {
           case Nadam it ->
               new StockUpdater(Nd4jRule.NADAM, step, it.getBeta1(), it.getBeta2(), it.getEpsilon())
                   .corrected(iteration, false);
-          case AdaBelief it ->
-              new StockUpdater(
-                      Nd4jRule.ADABELIEF, step, it.getBeta1(), it.getBeta2(), it.getEpsilon())
-                  .corrected(iteration, true);
           case AMSGrad it ->
               new StockUpdater(
                       Nd4jRule.AMSGRAD, step, it.getBeta1(), it.getBeta2(), it.getEpsilon())

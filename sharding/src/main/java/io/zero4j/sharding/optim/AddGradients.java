@@ -39,7 +39,7 @@ public record AddGradients(Buffer from, Buffer sums, Buffer additions) implement
         (first, count, scratch) -> {
           float[] terms = scratch.floats(0, count);
           float[] values = scratch.floats(1, count);
-          int[] noise = new int[count];
+          int[] noise = scratch.ints(count);
           from.read(first, terms, 0, count);
           sums.read(first, values, 0, count);
           for (int i = 0; i < count; i++) {
@@ -47,7 +47,7 @@ public record AddGradients(Buffer from, Buffer sums, Buffer additions) implement
             noise[i] = (int) (Counted.bits(key, first + i) >>> 48);
             values[i] += terms[i];
           }
-          StochasticRounding.toBf16(values, noise, count);
+          StochasticRounding.toBf16(values, noise, 0, count);
           sums.write(first, values, 0, count);
         });
   }

@@ -56,7 +56,8 @@ public record MuonMomentum(
             moment[i] += (1 - decay) * (gradient - moment[i]);
             values[i] = gradient + decay * (moment[i] - gradient);
           }
-          Update.store(momentum, 1, first, moment, count, rounding);
+          int[] bits = rounding == null ? null : rounding.bits(first, count, scratch);
+          Update.store(momentum, 1, first, moment, count, bits);
           if (direction != null) {
             direction.write(first, values, 0, count);
           }

@@ -17,7 +17,6 @@ public enum Nd4jRule implements UpdateRule {
   ADAM(2),
   ADAMAX(2),
   NADAM(2),
-  ADABELIEF(2),
   AMSGRAD(3);
 
   private final int moments;
@@ -48,8 +47,7 @@ public enum Nd4jRule implements UpdateRule {
     switch (this) {
       case SGD, NESTEROVS, ADAGRAD, RMSPROP, ADADELTA ->
           withoutMean(coefficients, gradients, state, count);
-      case ADAM, ADAMAX, NADAM, ADABELIEF, AMSGRAD ->
-          withMean(coefficients, gradients, state, count);
+      case ADAM, ADAMAX, NADAM, AMSGRAD -> withMean(coefficients, gradients, state, count);
     }
     decay(coefficients, gradients, weights, count);
   }
@@ -136,10 +134,8 @@ public enum Nd4jRule implements UpdateRule {
       }
       return;
     }
-    float centring = this == ADABELIEF ? 1 : 0;
     for (int i = 0; i < count; i++) {
-      float spread = values[i] - centring * first[i];
-      second[i] = beta2 * second[i] + (1 - beta2) * spread * spread + centring * epsilon;
+      second[i] = beta2 * second[i] + (1 - beta2) * values[i] * values[i];
     }
     float[] squares = this == AMSGRAD ? state[2] : second;
     for (int i = 0; i < count && this == AMSGRAD; i++) {

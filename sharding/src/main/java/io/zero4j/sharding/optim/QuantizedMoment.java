@@ -63,22 +63,27 @@ public record QuantizedMoment(Buffer blocks, boolean signed) {
     }
   }
 
-  /** Encodes whole blocks, with 16 bits of noise for each element, which it overwrites. */
-  void write(long first, float[] values, int[] noise, int count) {
+  /** A value's magnitude, rounded, among all floats with 3 bits of mantissa. */
+  private int rank(float value, int bits) {
+    int magnitude = Float.floatToRawIntBits(Math.min(Math.abs(value), 0x1p127f));
+    int noise = StochasticRounding.noise(bits, signed ? 1 : 2);
+    return (magnitude + (noise << (DROPPED_BITS - 16))) >> DROPPED_BITS;
+  }
+
+  /** Encodes whole blocks, with the {@linkplain StochasticRounding#bits bits} of each element. */
+  void write(long first, float[] values, int[] bits, int count) {
     MemorySegment memory = blocks.segment();
     for (int start = 0; start < count; start += BLOCK) {
       int largest = 0;
       for (int i = start; i < start + BLOCK; i++) {
-        int magnitude = Float.floatToRawIntBits(Math.min(Math.abs(values[i]), 0x1p127f));
-        noise[i] = (magnitude + (noise[i] << (DROPPED_BITS - 16))) >> DROPPED_BITS;
-        largest = Math.max(largest, noise[i]);
+        largest = Math.max(largest, rank(values[i], bits[i]));
       }
       long at = bytes(first + start);
       memory.set(ValueLayout.JAVA_INT, at, largest << DROPPED_BITS);
       int base = Math.max(0, largest - levels());
       for (int i = 0; i < BLOCK; i++) {
         float value = values[start + i];
-        int level = Math.max(noise[start + i] - base, !signed && value > 0 ? 1 : 0);
+        int level = Math.max(rank(value, bits[start + i]) - base, !signed && value > 0 ? 1 : 0);
         int code = signed && value < 0 && level > 0 ? level | SIGN : level;
         memory.set(ValueLayout.JAVA_BYTE, at + Float.BYTES + i, (byte) code);
       }
@@ -109,9 +114,9 @@ public record QuantizedMoment(Buffer blocks, boolean signed) {
             int length = (int) (Math.min(first + count, skipped + values.elements()) - start);
             if (encodes) {
               values.read(start - skipped, tile, (int) (start - first), length);
-              int[] noise = new int[count];
-              Arrays.fill(noise, StochasticRounding.HALF);
-              moment.write(first, tile, noise, count);
+              int[] bits = scratch.ints(count);
+              Arrays.fill(bits, 0, count, StochasticRounding.HALF);
+              moment.write(first, tile, bits, count);
             } else {
               values.write(start - skipped, tile, (int) (start - first), length);
             }

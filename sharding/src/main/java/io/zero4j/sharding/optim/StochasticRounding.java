@@ -2,6 +2,7 @@ package io.zero4j.sharding.optim;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.Scratch;
 import java.lang.foreign.ValueLayout;
 
 /**
@@ -16,30 +17,39 @@ public record StochasticRounding(Buffer update, long key, long first) {
   /** The noise repeats after as many updates as an fp32 counts exactly. */
   static final long PERIOD = 1 << 24;
 
-  /** The noise that rounds to nearest. */
-  static final int HALF = 0x8000;
+  /** The bits with which any moment rounds to nearest. */
+  static final int HALF = 0x8000_0000;
+
+  /** 32 bits for each of {@code count} elements from {@code at} on. Two share one draw. */
+  int[] bits(long at, int count, Scratch scratch) {
+    long ofUpdate = Counted.bits(key, (long) update.segment().get(ValueLayout.JAVA_FLOAT, 0));
+    int[] bits = scratch.ints(count + 1);
+    long start = first + at;
+    for (int i = (int) -(start & 1); i < count; i += 2) {
+      long pair = Counted.bits(ofUpdate, (start + i) / 2);
+      if (i >= 0) {
+        bits[i] = (int) pair;
+      }
+      bits[i + 1] = (int) (pair >>> 32);
+    }
+    return bits;
+  }
 
   /**
-   * Writes 16 bits of noise for each of {@code count} elements from {@code at} on. An element's 32
-   * bits serve all its quantities, of which any two get independent noise.
+   * 16 bits of noise. An element's bits serve all its quantities, of which any two get independent
+   * noise.
    *
    * @param quantity 0 for the masters, then the moments in order
    */
-  void noise(int quantity, long at, int[] into, int count) {
-    long ofUpdate = Counted.bits(key, (long) update.segment().get(ValueLayout.JAVA_FLOAT, 0));
-    for (int i = 0; i < count; i++) {
-      long index = first + at + i;
-      int bits = (int) (Counted.bits(ofUpdate, index >> 1) >>> (32 * (index & 1)));
-      into[i] = (quantity == 0 ? bits : (bits >>> 16) + (quantity - 1) * bits) & 0xffff;
-    }
+  static int noise(int bits, int quantity) {
+    return (quantity == 0 ? bits : (bits >>> 16) + (quantity - 1) * bits) & 0xffff;
   }
 
   /** Leaves values that bf16 holds exactly. */
-  static void toBf16(float[] values, int[] noise, int count) {
+  static void toBf16(float[] values, int[] bits, int quantity, int count) {
     for (int i = 0; i < count; i++) {
-      if (!Float.isNaN(values[i])) {
-        values[i] = Float.intBitsToFloat((Float.floatToRawIntBits(values[i]) + noise[i]) & ~0xffff);
-      }
+      int noise = Float.isNaN(values[i]) ? 0 : noise(bits[i], quantity);
+      values[i] = Float.intBitsToFloat((Float.floatToRawIntBits(values[i]) + noise) & ~0xffff);
     }
   }
 

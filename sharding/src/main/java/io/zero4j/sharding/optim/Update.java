@@ -124,10 +124,11 @@ public record Update(
       }
       Simd.scale(gradients, 0, count, factor);
       rule.apply(table, gradients, weights, moments, count);
+      int[] bits = rounding == null ? null : rounding.bits(first, count, scratch);
       for (int i = 0; i < rule.moments(); i++) {
-        store(state.moments.get(i), 1 + i, first, moments[i], count, rounding);
+        store(state.moments.get(i), 1 + i, first, moments[i], count, bits);
       }
-      store(state.masters, 0, first, weights, count, rounding);
+      store(state.masters, 0, first, weights, count, bits);
       if (state.isMixed()) {
         state.weights.write(first, weights, 0, count);
       }
@@ -140,20 +141,13 @@ public record Update(
    * @param quantity 0 for the masters, then the moments in order
    */
   static void store(
-      Buffer to,
-      int quantity,
-      long first,
-      float[] values,
-      int count,
-      @Nullable StochasticRounding rounding) {
-    if (rounding != null && to.type() != DataType.FP32) {
-      int[] noise = new int[count];
-      rounding.noise(quantity, first, noise, count);
+      Buffer to, int quantity, long first, float[] values, int count, int @Nullable [] bits) {
+    if (bits != null && to.type() != DataType.FP32) {
       if (to.type() == DataType.UINT8) {
-        new QuantizedMoment(to, quantity == 1).write(first, values, noise, count);
+        new QuantizedMoment(to, quantity == 1).write(first, values, bits, count);
         return;
       }
-      StochasticRounding.toBf16(values, noise, count);
+      StochasticRounding.toBf16(values, bits, quantity, count);
     }
     to.write(first, values, 0, count);
   }

@@ -51,7 +51,7 @@ struct Adagrad {
   }
 };
 
-enum Nd4jKind { SGD, NESTEROVS, ADAGRAD, RMSPROP, ADADELTA, ADAM, ADAMAX, NADAM, ADABELIEF, AMSGRAD };
+enum Nd4jKind { SGD, NESTEROVS, ADAGRAD, RMSPROP, ADADELTA, ADAM, ADAMAX, NADAM, AMSGRAD };
 
 template <Nd4jKind KIND> struct Nd4jRule {
   float bound, l1, l2, decay, rate, beta1, beta2, epsilon;
@@ -82,8 +82,7 @@ template <Nd4jKind KIND> struct Nd4jRule {
       return rate * first / second;
     } else {
       first = beta1 * first + (1 - beta1) * gradient;
-      float spread = KIND == ADABELIEF ? gradient - first : gradient;
-      second = beta2 * second + (1 - beta2) * spread * spread + (KIND == ADABELIEF ? epsilon : 0);
+      second = beta2 * second + (1 - beta2) * gradient * gradient;
       if (KIND == AMSGRAD) third = fmaxf(third, second);
       float direction = KIND == NADAM ? beta1 * first + (1 - beta1) * gradient : first;
       return rate * direction / (sqrtf(KIND == AMSGRAD ? third : second) + epsilon);
