@@ -14,6 +14,7 @@ import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
+import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.seam.Seams;
 import io.zero4j.sharding.seam.Wiring;
@@ -37,6 +38,7 @@ public record Assembly(
     PrefetchSettings prefetch,
     ZeroPlusSettings zeroPlus,
     OffloadSettings offload,
+    Mesh grid,
     int ranksOnHost,
     Duration timeout)
     implements Seams {
@@ -67,6 +69,11 @@ public record Assembly(
     }
     site.world().limitWaitsTo(config.timeout());
     Site placed = site.withRanksPerNode(config.ranksPerNode().orElse(site.ranksPerNode()));
+    if (placed.ranksPerNode() % config.mesh().tensor() != 0) {
+      throw new BadInputException(
+          "tensor_parallel.autotp_size is %d, and a tensor group must lie within a node of %d rank(s): choose a size that divides that"
+              .formatted(config.mesh().tensor(), placed.ranksPerNode()));
+    }
     return Engine.open(
         placed,
         units,
@@ -76,6 +83,7 @@ public record Assembly(
             config.prefetch(),
             config.zeroPlus(),
             config.offload(),
+            config.mesh(),
             site.ranksPerNode(),
             config.timeout()),
         arena,
@@ -84,12 +92,17 @@ public record Assembly(
 
   @Override
   public String describe() {
-    return prefetch + "\n" + zeroPlus + "\n" + offload;
+    return grid + "\n" + prefetch + "\n" + zeroPlus + "\n" + offload;
   }
 
   @Override
   public Layout.Cut cut(int ranks) {
     return zeroPlus.cut(offload.weights().offloaded());
+  }
+
+  @Override
+  public Mesh mesh(int ranks) {
+    return grid;
   }
 
   @Override

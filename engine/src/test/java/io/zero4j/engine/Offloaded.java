@@ -69,6 +69,7 @@ final class Offloaded {
             config.prefetch(),
             config.zeroPlus(),
             config.offload(),
+            config.mesh(),
             ranks,
             config.timeout());
   }

@@ -152,8 +152,13 @@ public final class Layers {
    * hardware.
    */
   public Parameter table(String name, int rows, int width) {
-    long padded = Sizes.roundUp(rows, rows < LARGE_TABLE ? 8 : TILE);
-    return scope.declare(scope.freshMatrix(name, rows, width).paddedTo(padded * width));
+    return scope.declare(scope.freshMatrix(name, rows, width).paddedTo(paddedRows(rows) * width));
+  }
+
+  /** The rows that a {@link #table} has room for. */
+  @Internal
+  public static long paddedRows(long rows) {
+    return Sizes.roundUp(rows, rows < LARGE_TABLE ? 8 : TILE);
   }
 
   private Parameter vector(String name, float value, int width) {

@@ -1,8 +1,8 @@
 package io.zero4j.graph;
 
+import io.zero4j.graph.node.ExpertActivation;
 import io.zero4j.graph.node.ExpertCombine;
 import io.zero4j.graph.node.ExpertDispatch;
-import io.zero4j.graph.node.GatedLinearUnit;
 import io.zero4j.graph.node.GroupedLinear;
 import io.zero4j.graph.node.RouterLogits;
 import io.zero4j.graph.node.TopKRouting;
@@ -32,7 +32,7 @@ public record MixtureOfExperts(
     Value both =
         layers.apply(
             "experts." + gate + "+" + up, linear(layers, width, innerWidth, gate, up), rows, table);
-    Value inner = layers.apply("experts.swiglu", new GatedLinearUnit(false), both);
+    Value inner = layers.apply("experts.swiglu", new ExpertActivation(choice), both, table);
     Value outputs =
         layers.apply("experts." + down, linear(layers, innerWidth, width, down), inner, table);
     return layers.apply("combine", new ExpertCombine(choice), outputs, table, logits);

@@ -4,9 +4,11 @@ import io.zero4j.graph.node.DropoutSite;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.Internal;
+import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.op.DropoutMask;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.program.MicroBatch;
 import java.util.List;
 import java.util.function.Supplier;
@@ -77,4 +79,8 @@ public interface NodeContext {
   /** INT32, one for each sample: negative for one that only fills the micro-batch up. */
   @Internal
   Buffer sampleFlags();
+
+  /** This rank's group along an axis of the mesh, for collectives on activations. */
+  @Internal
+  Communicator communicator(MeshAxis axis);
 }

@@ -37,7 +37,7 @@ public final class Units {
     return units;
   }
 
-  static Units of(Dag graph) {
+  public static Units of(Dag graph) {
     List<Value> users =
         graph.values().stream().filter(value -> !value.node().parameters().isEmpty()).toList();
     Map<Parameter, String> owners = owners(users);
@@ -124,6 +124,7 @@ public final class Units {
       Parameter before = stack.get(i - 1);
       Parameter next = stack.get(i);
       if (!before.group().equals(next.group())
+          || before.parts().size() != next.parts().size()
           || before.paddedElements() % Segment.ALIGNMENT_ELEMENTS != 0
           || !home(next)
               .equals(new Home(unitOf(before), offsetOf(before) + before.paddedElements()))) {

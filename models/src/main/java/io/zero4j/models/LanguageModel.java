@@ -5,6 +5,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.mesh.Mesh;
 import java.util.List;
 
 /**
@@ -12,13 +13,20 @@ import java.util.List;
  * {@link Models} makes one, and {@link ModelWriter} saves one.
  */
 public interface LanguageModel {
+  /**
+   * The same model, with its passes and units as each rank of a mesh has them.
+   *
+   * @param length the tokens in a sequence
+   * @throws io.zero4j.runtime.BadInputException if the mesh does not divide its sizes, with those
+   *     that would
+   */
+  LanguageModel on(Mesh mesh, int length);
+
   /** The units, in the order of their first use. */
   List<Unit> units();
 
-  /** Every parameter once, under its name and shape in Transformers. */
-  default List<Parameter> parameters() {
-    return units().stream().flatMap(unit -> unit.parameters().stream()).toList();
-  }
+  /** Every parameter once and whole, under its name and shape in Transformers. */
+  List<Parameter> parameters();
 
   /** The number of weights, without padding. */
   default long parameterCount() {

@@ -45,7 +45,9 @@ public final class StreamSchedule implements Schedule {
   private final List<Stream> streams = new ArrayList<>();
   private final Map<Lane, Integer> streamOfLane = new EnumMap<>(Lane.class);
   private final Map<Lane, LaneCommunicator> communicators = new EnumMap<>(Lane.class);
-  private final Successors lookahead;
+  private final ShardingSettings sharding;
+  private final PrefetchSettings settings;
+  private final int depth;
   private final List<String> notes;
   private final Timeline timeline;
   private final Replays replays;
@@ -74,8 +76,10 @@ public final class StreamSchedule implements Schedule {
         settings.smBudget() instanceof SmBudget.Fixed fixed
             ? checked(fixed, site.device())
             : SmBudget.UNLIMITED;
-    lookahead = new Successors(Successors.depth(settings, sharding, layout));
-    notes = Successors.notes(lookahead.depth(), sharding, layout);
+    this.sharding = sharding;
+    this.settings = settings;
+    depth = Successors.depth(settings, sharding, layout);
+    notes = Successors.notes(depth, sharding, layout);
     boolean hasPeers = site.world().size() > 1;
     FeatureChecks.requireAskedAreRight(site);
     boolean fillsGaps = settings.overlap() && !hasPeers && storeLanes.isEmpty();
@@ -83,7 +87,7 @@ public final class StreamSchedule implements Schedule {
     if (fillsGaps) {
       openStream(Lane.ASIDE, false);
     }
-    if (lookahead.depth() > 0 || settings.overlap()) {
+    if (depth > 0 || settings.overlap()) {
       openStream(Lane.GATHER, !fillsGaps);
     }
     if (settings.overlap()) {
@@ -160,8 +164,8 @@ public final class StreamSchedule implements Schedule {
   }
 
   @Override
-  public Lookahead lookahead() {
-    return lookahead;
+  public Lookahead lookahead(Layout layout) {
+    return new Successors(Successors.depth(settings, sharding, layout));
   }
 
   @Override
@@ -229,7 +233,7 @@ public final class StreamSchedule implements Schedule {
   public Map<String, Object> report() {
     Map<String, Object> report = new LinkedHashMap<>();
     report.put("replayed", replays.replayed());
-    report.put("prefetch_depth", lookahead.depth());
+    report.put("prefetch_depth", depth);
     report.putAll(timeline.report());
     Map<String, String> library = communicator(Lane.GATHER).settings();
     if (!library.isEmpty()) {

@@ -7,6 +7,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -32,17 +33,24 @@ public final class Diagnostics {
   /** What the engine decided at the start, in sentences for people. */
   public List<String> notes() {
     return Stream.of(
-            List.of(parts.wiring.layout().note()),
+            ofAll(each -> List.of(each.wiring.layout().note())),
             parts.schedule.notes(),
-            parts.store.notes(),
-            parts.exchange.notes())
+            ofAll(each -> each.store.notes()),
+            ofAll(each -> each.exchange.notes()))
         .flatMap(List::stream)
         .toList();
   }
 
   /** What was asked for and has nothing to do for this model. A real run has logged it. */
   public List<String> warnings() {
-    return parts.exchange.warnings();
+    return parts.submeshes.getFirst().exchange.warnings();
+  }
+
+  private List<String> ofAll(Function<Submesh, List<String>> sentences) {
+    return parts.submeshes.stream()
+        .flatMap(each -> sentences.apply(each).stream())
+        .distinct()
+        .toList();
   }
 
   /** Waits for all work, and returns figures for a run's summary: JSON values by name. */

@@ -3,12 +3,14 @@ package io.zero4j.sharding;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.checkpoint.Checkpoints;
 import io.zero4j.sharding.control.IssuedStep;
+import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.schedule.Lanes;
@@ -169,7 +171,7 @@ public final class Engine implements AutoCloseable {
    */
   public void synchronize() {
     stepper().requireBetweenSteps("synchronize");
-    parts.weights.catchUp();
+    parts.submeshes.forEach(each -> each.weights.catchUp());
     List<String> collectives = parts.accounts.takeOrder();
     parts.schedule.synchronize();
     parts.control.awaitLast();
@@ -268,6 +270,12 @@ public final class Engine implements AutoCloseable {
   @Internal
   public Lanes lanes() {
     return parts.wiring.lanes();
+  }
+
+  /** See {@link MicroBatch#communicator}. */
+  @Internal
+  public Communicator communicator(MeshAxis axis) {
+    return parts.mesh.along(axis);
   }
 
   /** Its decisions, memory, traffic and timings. */

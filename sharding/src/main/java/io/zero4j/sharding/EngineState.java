@@ -4,47 +4,55 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.checkpoint.LiveState;
 import io.zero4j.sharding.checkpoint.Progress;
 import io.zero4j.sharding.control.StepControl;
-import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.seam.Wiring;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
 /** Shows an engine's parts to saving and loading. */
 record EngineState(
-    Wiring wiring,
-    Schedule schedule,
-    List<BucketMemory> memory,
-    Exchange exchange,
-    Stepper stepper,
-    StepControl control,
-    WeightFlow weights)
+    Wiring wiring, Schedule schedule, List<Submesh> submeshes, Stepper stepper, StepControl control)
     implements LiveState {
   @Override
   public List<Holding> holdings() {
-    return memory.stream()
-        .flatMap(bucket -> bucket.weights().stream())
-        .map(each -> new Holding(each.segment(), each.shard()))
+    return submeshes.stream()
+        .flatMap(
+            submesh ->
+                submesh.memory.stream()
+                    .flatMap(bucket -> bucket.weights().stream())
+                    .map(each -> new Holding(submesh.wiring, each.segment(), each.shard())))
         .toList();
   }
 
   @Override
   public Map<String, Buffer> carried() {
-    return exchange.state();
+    Map<String, Buffer> all = new LinkedHashMap<>();
+    for (Submesh submesh : submeshes) {
+      int parts = submesh.wiring.layout().parts();
+      submesh
+          .exchange
+          .state()
+          .forEach(
+              (name, buffer) ->
+                  all.put(parts == 1 ? name : name + " in " + parts + " parts", buffer));
+    }
+    return all;
   }
 
   @Override
   public Progress settle(String what) {
     stepper.requireBetweenSteps(what);
     Progress progress = control.progress();
-    weights.settle();
+    submeshes.forEach(each -> each.weights.settle());
     schedule.synchronize();
     return progress;
   }
 
   @Override
   public void weightsReplaced() {
-    memory.forEach(bucket -> weights.rewritten(bucket.bucket()));
+    submeshes.forEach(
+        each -> each.memory.forEach(bucket -> each.weights.rewritten(bucket.bucket())));
   }
 
   @Override

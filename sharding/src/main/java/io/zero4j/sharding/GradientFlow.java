@@ -229,7 +229,7 @@ final class GradientFlow {
     }
     if (wiring.reduce().replica().size() == 1
         || reduction.allReduce(state.bucket, shard, control.lossFactor())) {
-      control.measure(state.bucket, shard);
+      control.measure(wiring, state.bucket, shard);
     }
   }
 
@@ -243,7 +243,7 @@ final class GradientFlow {
               true,
               shard -> {
                 sum.write().accept(shard);
-                control.measure(sum.bucket(), shard);
+                control.measure(wiring, sum.bucket(), shard);
               });
     }
   }

@@ -2,25 +2,23 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
-import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.schedule.Pass;
 import io.zero4j.sharding.schedule.Schedule;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 
 /** Lends units, and knows which are out. */
 final class Leases {
   private final Schedule schedule;
   private final Directory directory;
-  private final WeightFlow weights;
-  private final GradientFlow gradients;
+
   private final List<UnitLease> open = new ArrayList<>();
 
-  Leases(Schedule schedule, Directory directory, WeightFlow weights, GradientFlow gradients) {
+  Leases(Schedule schedule, Directory directory) {
     this.schedule = schedule;
     this.directory = directory;
-    this.weights = weights;
-    this.gradients = gradients;
   }
 
   UnitLease forward(Unit unit) {
@@ -33,30 +31,40 @@ final class Leases {
   }
 
   private UnitLease lend(Unit unit, Pass pass, boolean withWeights, Runnable beginMicroBatch) {
-    Bucket bucket = directory.of(unit).bucket();
+    List<Directory.UnitShare> shares = directory.of(unit);
     schedule.enter(pass == Pass.FORWARD ? Schedule.Phase.FORWARD : Schedule.Phase.BACKWARD);
-    if (withWeights) {
-      weights.acquire(bucket, pass);
-    }
-    Runnable release = withWeights ? () -> weights.release(bucket) : () -> {};
-    Buffer draft = null;
-    if (pass == Pass.BACKWARD) {
-      try {
-        beginMicroBatch.run();
-        draft = gradients.open(bucket, unit).orElse(null);
-      } catch (BadInputException refused) {
-        release.run();
-        throw refused;
+    Map<Submesh, Buffer> drafts = new HashMap<>();
+    UnitLease lease = new UnitLease(unit, directory, withWeights, drafts);
+    List<Runnable> releases = new ArrayList<>();
+    try {
+      for (Directory.UnitShare share : withWeights ? shares : List.<Directory.UnitShare>of()) {
+        share.submesh().weights.acquire(share.bucket(), pass);
+        releases.add(() -> share.submesh().weights.release(share.bucket()));
       }
+      if (pass == Pass.BACKWARD) {
+        beginMicroBatch.run();
+        shares.forEach(share -> openGradients(share, lease, drafts));
+      }
+    } catch (BadInputException refused) {
+      releases.forEach(Runnable::run);
+      throw refused;
     }
-    UnitLease lease = new UnitLease(unit, directory, withWeights, draft, gradients);
     open.add(lease);
-    if (draft != null) {
-      lease.onClose(() -> gradients.close(bucket));
-    }
-    lease.onClose(release);
+    releases.forEach(lease::onClose);
     lease.onClose(() -> open.remove(lease));
     return lease;
+  }
+
+  private static void openGradients(
+      Directory.UnitShare share, UnitLease lease, Map<Submesh, Buffer> drafts) {
+    GradientFlow gradients = share.submesh().gradients;
+    gradients
+        .open(share.bucket(), share.unit())
+        .ifPresent(
+            draft -> {
+              drafts.put(share.submesh(), draft);
+              lease.onClose(() -> gradients.close(share.bucket()));
+            });
   }
 
   void requireNone(String what) {

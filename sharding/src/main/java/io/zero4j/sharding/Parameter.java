@@ -2,6 +2,7 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
+import io.zero4j.sharding.mesh.ParameterPart;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -23,6 +24,7 @@ public final class Parameter {
   private final boolean packed;
   private final Initializer initializer;
   private final @Nullable ParameterGroup group;
+  private final List<ParameterPart> parts;
 
   private Parameter(
       String name,
@@ -30,7 +32,9 @@ public final class Parameter {
       long paddedElements,
       boolean packed,
       Initializer initializer,
-      @Nullable ParameterGroup group) {
+      @Nullable ParameterGroup group,
+      List<ParameterPart> parts) {
+    this.parts = parts;
     this.name = name;
     this.shape = shape;
     this.elements = shape.stream().reduce(1L, Math::multiplyExact);
@@ -52,17 +56,23 @@ public final class Parameter {
           "the shape of " + name + " has a negative size: " + Arrays.toString(shape));
     }
     return new Parameter(
-        name, Arrays.stream(shape).boxed().toList(), 0, false, initializer, ParameterGroup.DEFAULT);
+        name,
+        Arrays.stream(shape).boxed().toList(),
+        0,
+        false,
+        initializer,
+        ParameterGroup.DEFAULT,
+        List.of());
   }
 
   /** A parameter like this one that is trained in {@code group}. */
   public Parameter inGroup(ParameterGroup group) {
-    return new Parameter(name, shape, paddedElements, packed, initializer, group);
+    return new Parameter(name, shape, paddedElements, packed, initializer, group, parts);
   }
 
   /** A parameter like this one that never changes, and has no gradient and no optimizer state. */
   public Parameter frozen() {
-    return new Parameter(name, shape, paddedElements, packed, initializer, null);
+    return new Parameter(name, shape, paddedElements, packed, initializer, null, parts);
   }
 
   /**
@@ -71,7 +81,7 @@ public final class Parameter {
    */
   @Internal
   public Parameter encodedAs(EncodedWeights codes, long count) {
-    return new Parameter(name, List.of(count), 0, false, codes, null);
+    return new Parameter(name, List.of(count), 0, false, codes, null, List.of());
   }
 
   @Internal
@@ -88,7 +98,7 @@ public final class Parameter {
   /** A parameter like this one with other first values. */
   @Internal
   public Parameter startingFrom(Initializer values) {
-    return new Parameter(name, shape, paddedElements, packed, values, group);
+    return new Parameter(name, shape, paddedElements, packed, values, group, parts);
   }
 
   /**
@@ -98,7 +108,7 @@ public final class Parameter {
    */
   @Internal
   public Parameter paddedTo(long elements) {
-    return new Parameter(name, shape, elements, packed, initializer, group);
+    return new Parameter(name, shape, elements, packed, initializer, group, parts);
   }
 
   /**
@@ -107,7 +117,30 @@ public final class Parameter {
    */
   @Internal
   public Parameter packed() {
-    return new Parameter(name, shape, paddedElements, true, initializer, group);
+    return new Parameter(name, shape, paddedElements, true, initializer, group, parts);
+  }
+
+  /**
+   * A parameter of another shape that is trained like this one, and holds other values on different
+   * ranks: on rank r, part r modulo their number. Checkpoints, reading and writing go by the whole
+   * parameters.
+   */
+  @Internal
+  public Parameter dividedInto(List<ParameterPart> all, List<Long> ownShape) {
+    return new Parameter(
+        name, List.copyOf(ownShape), 0, false, initializer, group, List.copyOf(all));
+  }
+
+  /** Those of {@link #dividedInto}, or else all of itself. */
+  @Internal
+  public List<ParameterPart> parts() {
+    return parts.isEmpty() ? List.of(ParameterPart.of(this)) : parts;
+  }
+
+  /** What a rank of the world holds here. */
+  @Internal
+  public ParameterPart partOf(int rank) {
+    return parts().get(rank % parts().size());
   }
 
   @Internal

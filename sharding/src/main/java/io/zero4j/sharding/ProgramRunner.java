@@ -1,16 +1,19 @@
 package io.zero4j.sharding;
 
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Traffic;
+import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.control.IssuedStep;
 import io.zero4j.sharding.control.StepControl;
-import io.zero4j.sharding.exchange.Exchange;
+import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.optim.OptimizerGroups;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Schedule;
+import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
@@ -19,15 +22,16 @@ import java.util.Objects;
 /** Issues whole steps of a {@link Program}, in parts that the schedule may capture and replay. */
 final class ProgramRunner implements MicroBatch {
   /** What decides the ops of a step, so that a replay is valid while it stays equal. */
-  private record Plan(Program program, int exchangeMode, List<Object> optimizerOps) {}
+  private record Plan(Program program, List<Integer> exchangeModes, List<Object> optimizerOps) {}
 
   private final Schedule schedule;
   private final Accounts accounts;
   private final Leases leases;
   private final Stepper stepper;
-  private final WeightFlow weights;
+  private final List<Submesh> submeshes;
+  private final MeshGroups mesh;
   private final StepControl control;
-  private final Exchange exchange;
+
   private final int accumulation;
   private final Map<Schedule.Part, Traffic> trafficOfPart = new EnumMap<>(Schedule.Part.class);
   private List<Object> optimizerOps;
@@ -37,17 +41,18 @@ final class ProgramRunner implements MicroBatch {
       Accounts accounts,
       Leases leases,
       Stepper stepper,
-      WeightFlow weights,
+      List<Submesh> submeshes,
+      MeshGroups mesh,
       StepControl control,
-      Exchange exchange,
       int accumulation) {
     this.schedule = schedule;
     this.accounts = accounts;
     this.leases = leases;
     this.stepper = stepper;
-    this.weights = weights;
+    this.submeshes = submeshes;
+    this.mesh = mesh;
     this.control = control;
-    this.exchange = exchange;
+
     this.accumulation = accumulation;
     optimizerOps = control.updateInputs().groups().comingOps();
   }
@@ -57,15 +62,19 @@ final class ProgramRunner implements MicroBatch {
     stepper.requireBetweenSteps("run a program");
     OptimizerGroups groups = control.updateInputs().groups();
     if (!optimizerOps.equals(groups.comingOps())) {
-      weights.settle();
+      submeshes.forEach(each -> each.weights.settle());
       groups.takeUpRules();
       optimizerOps = groups.comingOps();
     }
     control.prepare(0, 0, accounts.takeOrder());
     stepper.beginProgram();
-    schedule.lookahead().restart();
-    Plan plan = new Plan(program, exchange.beginStep(control.steps() + 1), optimizerOps);
-    weights.rewind();
+    List<Integer> exchangeModes = new ArrayList<>();
+    for (Submesh each : submeshes) {
+      each.lookahead.restart();
+      exchangeModes.add(each.exchange.beginStep(control.steps() + 1));
+    }
+    Plan plan = new Plan(program, exchangeModes, optimizerOps);
+    rewind();
     accounts.takeTraffic();
     Traffic traffic = Traffic.NONE;
     for (int index = 0; index < accumulation; index++) {
@@ -79,18 +88,31 @@ final class ProgramRunner implements MicroBatch {
       traffic = traffic.plus(Objects.requireNonNull(trafficOfPart.get(part)));
     }
     IssuedStep step = control.publish();
-    weights.startAhead();
+    submeshes.forEach(each -> each.weights.startAhead());
     stepper.endProgram();
     accounts.endStep(traffic);
     schedule.stepIssued();
     return step;
   }
 
+  /**
+   * Returns to the state from which a replay starts. If updates have been issued since, the verdict
+   * is withdrawn, so that issuing them again does nothing.
+   */
+  private void rewind() {
+    submeshes.forEach(each -> each.weights.updateLeader());
+    if (!submeshes.stream().allMatch(each -> each.weights.allArePending())) {
+      submeshes.forEach(each -> each.weights.settle());
+      accounts.issue(Lane.GATHER, new Clear(control.updateInputs().verdict()));
+    }
+    submeshes.forEach(each -> each.weights.rewind());
+  }
+
   /** Not called where the schedule replays the part. */
   private void issue(Program program, Schedule.Part part) {
     program.run(this);
     stepper.endMicroBatch(0, 0);
-    weights.vacateSlots();
+    submeshes.forEach(each -> each.weights.vacateSlots());
     if (part == Schedule.Part.LAST) {
       stepper.conclude();
     }
@@ -130,5 +152,10 @@ final class ProgramRunner implements MicroBatch {
   @Override
   public Buffer tally() {
     return control.tally();
+  }
+
+  @Override
+  public Communicator communicator(MeshAxis axis) {
+    return mesh.along(axis);
   }
 }

@@ -2,8 +2,8 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.Internal;
 import io.zero4j.sharding.control.StepControl;
-import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.store.Quantity;
+import java.util.List;
 
 /**
  * Reads and writes lasting state by parameter: its exact weights, or one of its optimizer's
@@ -14,47 +14,43 @@ public final class StateIo {
   private final Directory directory;
   private final Leases leases;
   private final StepControl control;
-  private final WeightFlow weights;
-  private final WeightIo io;
+  private final List<Submesh> submeshes;
 
-  StateIo(
-      Directory directory, Leases leases, StepControl control, WeightFlow weights, WeightIo io) {
+  StateIo(Directory directory, Leases leases, StepControl control, List<Submesh> submeshes) {
     this.directory = directory;
     this.leases = leases;
     this.control = control;
-    this.weights = weights;
-    this.io = io;
+    this.submeshes = submeshes;
   }
 
-  /** Gives a bucket its first weights. */
-  void initialize(BucketMemory memory) {
-    for (BucketMemory.Weights segment : memory.weights()) {
-      for (Segment.Entry entry : segment.segment().entries()) {
-        io.write(segment, entry, Quantity.WEIGHTS, entry.parameter().initializer());
-      }
-    }
-    weights.rewritten(memory.bucket());
-  }
-
-  /** Gives every rank all of one quantity of a parameter. */
+  /** Gives every rank all of one quantity of a whole parameter. */
   public void read(Parameter parameter, Quantity quantity, WeightSink sink) {
-    Directory.Location location = settled(parameter, "read weights");
-    io.read(location.weights(), location.entry(), quantity, sink);
+    settle("read weights");
+    Directory.Location location = directory.ofParts(parameter);
+    location
+        .share()
+        .submesh()
+        .io
+        .read(location.weights(), location.entry(), parameter, quantity, sink);
   }
 
-  /** Replaces one quantity of a parameter. Each rank is asked for its own piece alone. */
+  /**
+   * Replaces one quantity of a parameter that is not divided. Each rank is asked for its own piece
+   * alone.
+   */
   public void write(Parameter parameter, Quantity quantity, Initializer values) {
-    Directory.Location location = settled(parameter, "write weights");
-    io.write(location.weights(), location.entry(), quantity, values);
+    settle("write weights");
+    Directory.Location location = directory.of(parameter);
+    Submesh submesh = location.share().submesh();
+    submesh.io.write(location.weights(), location.entry(), quantity, values);
     if (quantity.equals(Quantity.WEIGHTS)) {
-      weights.rewritten(location.bucket());
+      submesh.weights.rewritten(location.share().bucket());
     }
   }
 
-  private Directory.Location settled(Parameter parameter, String what) {
+  private void settle(String what) {
     leases.requireNone(what);
     control.awaitLast();
-    weights.settle();
-    return directory.of(parameter);
+    submeshes.forEach(each -> each.weights.settle());
   }
 }

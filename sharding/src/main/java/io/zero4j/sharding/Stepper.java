@@ -4,11 +4,9 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.sharding.control.IssuedStep;
 import io.zero4j.sharding.control.StepControl;
-import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.muon.Orthogonalizer;
 import io.zero4j.sharding.schedule.Schedule;
 import java.util.List;
-import java.util.Optional;
 
 /**
  * Knows where the step stands, and begins and ends its micro-batches, for a caller's own loop and
@@ -18,11 +16,8 @@ final class Stepper {
   private final Schedule schedule;
   private final Accounts accounts;
   private final Leases leases;
-  private final WeightFlow weights;
-  private final GradientFlow gradients;
+  private final List<Submesh> submeshes;
   private final StepControl control;
-  private final Exchange exchange;
-  private final Optional<Orthogonalizer> muon;
   private final int accumulation;
 
   private int microBatchesEnded;
@@ -35,20 +30,15 @@ final class Stepper {
       Schedule schedule,
       Accounts accounts,
       Leases leases,
-      WeightFlow weights,
-      GradientFlow gradients,
+      List<Submesh> submeshes,
       StepControl control,
-      Exchange exchange,
-      Optional<Orthogonalizer> muon,
       int accumulation) {
     this.schedule = schedule;
     this.accounts = accounts;
     this.leases = leases;
-    this.weights = weights;
-    this.gradients = gradients;
+    this.submeshes = submeshes;
     this.control = control;
-    this.exchange = exchange;
-    this.muon = muon;
+
     this.accumulation = accumulation;
   }
 
@@ -60,10 +50,12 @@ final class Stepper {
   private void beginMicroBatch() {
     if (!inMicroBatch) {
       inMicroBatch = true;
-      if (!inProgram) {
-        exchange.beginStep(control.steps() + 1);
+      for (Submesh each : submeshes) {
+        if (!inProgram) {
+          each.exchange.beginStep(control.steps() + 1);
+        }
+        each.gradients.begin(microBatchesEnded == 0, microBatchesEnded >= accumulation - 1);
       }
-      gradients.begin(microBatchesEnded == 0, microBatchesEnded >= accumulation - 1);
     }
   }
 
@@ -73,9 +65,11 @@ final class Stepper {
   void endMicroBatch(double loss, double weight) {
     leases.requireNone("end a micro-batch");
     beginMicroBatch();
-    gradients.end();
-    weights.endMicroBatch();
-    schedule.lookahead().restart();
+    for (Submesh each : submeshes) {
+      each.gradients.end();
+      each.weights.endMicroBatch();
+      each.lookahead.restart();
+    }
     inMicroBatch = false;
     microBatchesEnded++;
     lossSum += loss;
@@ -105,12 +99,16 @@ final class Stepper {
   /** Issues the ops that end a prepared step. */
   void conclude() {
     schedule.enter(Schedule.Phase.STEP);
-    gradients.finish();
-    weights.settle();
+    for (Submesh each : submeshes) {
+      each.gradients.finish();
+      each.weights.settle();
+    }
     control.conclude(accounts.takeOrder());
-    exchange.endStep(control.updateInputs().stepFactor(), control.lossFactor());
-    muon.ifPresent(Orthogonalizer::issue);
-    weights.expire();
+    for (Submesh each : submeshes) {
+      each.exchange.endStep(control.updateInputs().stepFactor(), control.lossFactor());
+      each.muon.ifPresent(Orthogonalizer::issue);
+      each.weights.expire();
+    }
     microBatchesEnded = 0;
     lossSum = 0;
     weightSum = 0;

@@ -3,6 +3,7 @@ package io.zero4j.sharding;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import java.util.List;
+import java.util.Optional;
 
 /**
  * Parameters that are gathered together and whose gradients are reduced together: usually a layer
@@ -62,6 +63,22 @@ public final class Unit {
   @Internal
   public boolean isBlock() {
     return block;
+  }
+
+  /**
+   * A unit like this one of those parameters that are divided into so many parts, unless there are
+   * only others. It is this very one where all are.
+   */
+  @Internal
+  public Optional<Unit> inParts(int parts) {
+    List<Parameter> alike =
+        parameters.stream().filter(each -> each.parts().size() == parts).toList();
+    if (alike.size() == parameters.size()) {
+      return Optional.of(this);
+    }
+    return alike.isEmpty()
+        ? Optional.empty()
+        : Optional.of(new Unit(name, alike, backwardUses, irregular, block));
   }
 
   /** What messages and traces call it. It is unique in the model. */

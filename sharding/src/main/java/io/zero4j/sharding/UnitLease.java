@@ -6,30 +6,24 @@ import io.zero4j.runtime.op.Touch;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
+import java.util.Map;
+import java.util.Objects;
 
 /** A unit that is on loan. */
 final class UnitLease implements Lease {
   private final Unit unit;
   private final Directory directory;
   private final boolean hasWeights;
-  private final @Nullable Buffer draft;
-  private final GradientFlow gradients;
+  private final Map<Submesh, Buffer> drafts;
   private final Deque<Runnable> onClose = new ArrayDeque<>();
   private boolean closed;
 
-  /** A lease whose gradients, if it has any, go to {@code draft}. */
-  UnitLease(
-      Unit unit,
-      Directory directory,
-      boolean hasWeights,
-      @Nullable Buffer draft,
-      GradientFlow gradients) {
+  /** A lease whose gradients, if it has any, go to {@code drafts}. */
+  UnitLease(Unit unit, Directory directory, boolean hasWeights, Map<Submesh, Buffer> drafts) {
     this.unit = unit;
     this.directory = directory;
     this.hasWeights = hasWeights;
-    this.draft = draft;
-    this.gradients = gradients;
+    this.drafts = drafts;
   }
 
   /** Adds something to do on closing, before all that was added earlier. */
@@ -41,13 +35,12 @@ final class UnitLease implements Lease {
   Touch asOp() {
     List<Buffer> weights =
         hasWeights ? unit.parameters().stream().map(this::weights).toList() : List.of();
-    Buffer written = draft;
     List<Buffer> writes =
-        written == null
+        drafts.isEmpty()
             ? List.of()
             : unit.parameters().stream()
                 .filter(each -> !each.isFrozen())
-                .map(each -> locate(each).entry().in(written))
+                .map(each -> draftOf(locate(each)))
                 .toList();
     return new Touch("lease of " + unit, weights, writes);
   }
@@ -69,11 +62,17 @@ final class UnitLease implements Lease {
       throw new BadInputException(
           parameter.name() + " is frozen and has no gradient: ask isFrozen() first");
     }
-    if (draft == null) {
+    if (drafts.isEmpty()) {
       throw new BadInputException(
           "a forward lease of " + unit + " has no gradients: take a backward lease");
     }
-    return new Gradient(location.entry().in(draft), gradients.claim(location.bucket(), parameter));
+    Directory.UnitShare share = location.share();
+    return new Gradient(
+        draftOf(location), share.submesh().gradients.claim(share.bucket(), parameter));
+  }
+
+  private Buffer draftOf(Directory.Location location) {
+    return location.entry().in(Objects.requireNonNull(drafts.get(location.share().submesh())));
   }
 
   private Directory.Location locate(Parameter parameter) {

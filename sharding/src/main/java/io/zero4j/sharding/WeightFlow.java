@@ -2,7 +2,6 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.exchange.Gather;
@@ -285,17 +284,21 @@ final class WeightFlow {
   }
 
   /**
-   * Returns to the state just after {@link #startAhead}, from which a replay starts. If updates
-   * have been issued since, the verdict is withdrawn, so that issuing them again does nothing.
+   * Issues the first bucket's update, which is still pending after a step of a caller's own loop.
    */
-  void rewind() {
+  void updateLeader() {
     if (leader != null) {
-      update(leader); // It is still pending after a step of a caller's own loop.
+      update(leader);
     }
-    if (!states.stream().allMatch(state -> state == leader || state.updatePending)) {
-      settle();
-      wiring.lanes().issue(Lane.GATHER, new Clear(inputs.verdict()));
-    }
+  }
+
+  /** Whether no update has been issued since {@link #startAhead}. */
+  boolean allArePending() {
+    return states.stream().allMatch(state -> state == leader || state.updatePending);
+  }
+
+  /** Returns to the state just after {@link #startAhead}. */
+  void rewind() {
     expire();
     if (leader != null) {
       leader.updatePending = false;

@@ -9,13 +9,17 @@ import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.mesh.ParameterPart;
+import io.zero4j.sharding.mesh.Strips;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Gaussian;
 import io.zero4j.sharding.store.Quantity;
+import java.util.List;
 
 /**
  * Reads and writes whole parameters through a small buffer, so that no rank ever holds the model.
@@ -44,8 +48,8 @@ final class WeightIo {
   }
 
   /**
-   * Writes this rank's piece of one quantity of a parameter. All replicas take the first one's
-   * values, whatever each was given.
+   * Writes this rank's piece of one quantity of a parameter, from values for the whole of its part.
+   * All replicas take the first one's values, whatever each was given.
    */
   void write(
       BucketMemory.Weights weights, Segment.Entry entry, Quantity quantity, Initializer values) {
@@ -68,7 +72,11 @@ final class WeightIo {
       Buffer passing = room.slice(0, Math.min(room.elements(), span - at));
       Buffer own = passing.slice(0, Math.clamp(piece.count() - at, 0, passing.elements()));
       if (own.elements() > 0) {
-        fill(own, values, piece.inParameter() + at);
+        fill(
+            own,
+            entry.parameter().partOf(wiring.site().world().rank()),
+            values,
+            piece.inParameter() + at);
       }
       if (replicas.size() > 1) {
         lanes.issue(
@@ -84,9 +92,19 @@ final class WeightIo {
     }
   }
 
-  private void fill(Buffer passing, Initializer values, long first) {
+  private void fill(Buffer passing, ParameterPart part, Initializer values, long first) {
     if (values instanceof Gaussian gaussian) {
-      lanes.issue(Lane.GATHER, new Gaussian.Fill(gaussian, first, passing));
+      if (first + passing.elements() > part.strips().elements()) {
+        lanes.issue(Lane.GATHER, new Clear(passing));
+      }
+      part.strips()
+          .forEachRun(
+              first,
+              passing.elements(),
+              (inPart, inWhole, count) ->
+                  lanes.issue(
+                      Lane.GATHER,
+                      new Gaussian.Fill(gaussian, inWhole, passing.slice(inPart - first, count))));
       return;
     }
     if (values instanceof EncodedWeights codes) {
@@ -97,7 +115,7 @@ final class WeightIo {
       return;
     }
     float[] chunk = new float[(int) passing.elements()];
-    values.fill(first, chunk);
+    part.shareOf(values).fill(first, chunk);
     lanes.awaitOnHost(onHost);
     onHost.write(0, chunk, 0, chunk.length);
     lanes.issue(Lane.GATHER, new Copy(onHost.slice(0, chunk.length), passing));
@@ -111,31 +129,63 @@ final class WeightIo {
     }
   }
 
-  /** Gives every rank one quantity of a whole parameter. */
-  void read(BucketMemory.Weights weights, Segment.Entry entry, Quantity quantity, WeightSink sink) {
-    requireNumbers(entry.parameter());
-    Communicator owners = wiring.gather().shard();
-    for (int owner = 0; owner < owners.size(); owner++) {
-      Segment.Piece piece = weights.segment().piece(entry, owner);
-      for (long at = 0; at < piece.count(); at += onHost.elements()) {
-        float[] chunk = new float[(int) Math.min(onHost.elements(), piece.count() - at)];
-        Buffer passing = onDevice.slice(0, chunk.length);
-        if (owner == owners.rank()) {
-          weights.shard().read(quantity, piece.inShard() + at, passing);
+  /** Gives every rank one quantity of a whole parameter, whose parts lie at {@code entry}. */
+  void read(
+      BucketMemory.Weights weights,
+      Segment.Entry entry,
+      Parameter whole,
+      Quantity quantity,
+      WeightSink sink) {
+    requireNumbers(whole);
+    List<ParameterPart> parts = entry.parameter().parts();
+    for (long first = 0; first < whole.elements(); first += onHost.elements()) {
+      float[] chunk = new float[(int) Math.min(onHost.elements(), whole.elements() - first)];
+      for (int part = 0; part < parts.size(); part++) {
+        if (parts.get(part).whole().equals(whole)) {
+          readPart(weights, entry, part, quantity, first, chunk);
         }
-        if (owners.size() > 1) {
-          lanes.issue(
-              Lane.GATHER,
-              new Collective(
-                  owners,
-                  "reading of " + entry.parameter().name(),
-                  Transfer.broadcast(passing, owner)));
-        }
-        lanes.issue(Lane.GATHER, new Copy(passing, onHost.slice(0, chunk.length)));
-        lanes.awaitOnHost(onHost);
-        onHost.read(0, chunk, 0, chunk.length);
-        sink.accept(piece.inParameter() + at, chunk);
       }
+      sink.accept(first, chunk);
+    }
+  }
+
+  /** Fills in what one part has of the whole's elements from {@code first} on. */
+  private void readPart(
+      BucketMemory.Weights weights,
+      Segment.Entry entry,
+      int part,
+      Quantity quantity,
+      long first,
+      float[] chunk) {
+    int parts = wiring.layout().parts();
+    Communicator readers = parts == 1 ? wiring.gather().shard() : wiring.gather().world();
+    Strips strips = entry.parameter().partOf(part).strips();
+    long shardElements = weights.segment().shardElements();
+    long end = strips.before(first + chunk.length);
+    for (long at = strips.before(first); at < end; ) {
+      long start = at;
+      long inShard = (entry.offset() + start) % shardElements;
+      int owner = (int) ((entry.offset() + start) / shardElements) * parts + part;
+      Buffer passing = onDevice.slice(0, Math.min(end - start, shardElements - inShard));
+      if (owner == readers.rank()) {
+        weights.shard().read(quantity, inShard, passing);
+      }
+      if (readers.size() > 1) {
+        lanes.issue(
+            Lane.GATHER,
+            new Collective(
+                readers,
+                "reading of " + entry.parameter().name(),
+                Transfer.broadcast(passing, owner)));
+      }
+      lanes.issue(Lane.GATHER, new Copy(passing, onHost.slice(0, passing.elements())));
+      lanes.awaitOnHost(onHost);
+      strips.forEachRun(
+          start,
+          passing.elements(),
+          (inPart, inWhole, count) ->
+              onHost.read(inPart - start, chunk, (int) (inWhole - first), (int) count));
+      at += passing.elements();
     }
   }
 }

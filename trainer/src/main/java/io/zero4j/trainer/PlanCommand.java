@@ -229,7 +229,8 @@ final class PlanCommand implements Callable<Integer> {
 
   private void addFingerprint(Plan plan) {
     StepProfile step = trace == null ? plan.prediction().step() : traced(trace, plan.job());
-    Fingerprint workload = new Fingerprint(step, plan.prediction().network(), trace != null);
+    Fingerprint workload =
+        new Fingerprint(step, plan.prediction().network(), plan.job().mesh(), trace != null);
     List<Suggestion> suggestions = Suggestion.of(workload, plan);
     Map<String, Object> figures = workload.report();
     figures.put("suggestions", suggestions);

@@ -73,7 +73,10 @@ final class WeightGather implements Gather {
     this.codec = settings.codec(8);
     this.shards = wiring.layout().shards();
     secondaryGrid =
-        grid(wiring.layout().largestPooledElements() > 0 ? settings.weights().secondaryGroup() : 1);
+        grid(
+            wiring.layout().largestPooledElements() > 0
+                ? settings.weights().secondaryGroup() / wiring.layout().parts()
+                : 1);
     nodeGrid =
         grid(settings.weights().hierarchical() ? wiring.layout().shardsInNode(wiring.site()) : 1);
     long codesBytes = 0;

@@ -27,6 +27,7 @@ public final class ZeroPlusExchange {
         gather,
         settings
             .compression()
+            .filter(_ -> wiring.reduce().replica().size() > 1)
             .<Reduction>map(compression -> new CompressedReduction(wiring, compression, reduction))
             .orElse(reduction));
   }

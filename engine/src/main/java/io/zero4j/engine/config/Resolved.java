@@ -11,6 +11,7 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.sharding.optim.Optimizer;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.Precision;
@@ -34,6 +35,7 @@ public final class Resolved {
   private static final String PERSISTENCE = ZERO + "stage3_param_persistence_threshold";
 
   private final Values values;
+  private final Mesh mesh;
   private final Optional<Batch> batch;
   private final Precision precision;
   private final Optional<Optimizer> optimizer;
@@ -47,6 +49,7 @@ public final class Resolved {
   private Resolved(Merged merged, Context context) {
     values = new Values(merged, context);
     Job.check(values);
+    mesh = Mesh.of(context.ranks());
     batch = Batches.resolve(values);
     precision = Precisions.resolve(values, values.count(Batches.ACCUMULATION));
     optimizer = Optimizers.resolve(values);
@@ -120,6 +123,10 @@ public final class Resolved {
   /** Present for every {@link Context.Use#JOB}. */
   public Optional<Batch> batch() {
     return batch;
+  }
+
+  public Mesh mesh() {
+    return mesh;
   }
 
   public OffloadSettings offload() {

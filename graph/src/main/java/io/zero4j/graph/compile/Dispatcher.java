@@ -5,12 +5,16 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.Region;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.Group;
+import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.schedule.Lane;
 import java.util.Iterator;
@@ -107,6 +111,11 @@ final class Dispatcher implements Emitter, AutoCloseable {
   @Override
   public Buffer tally() {
     return batch.tally();
+  }
+
+  @Override
+  public Communicator communicator(MeshAxis axis) {
+    return axis.size() == 1 ? new SilentCommunicator(Group.world(0, 1)) : batch.communicator(axis);
   }
 
   @Override

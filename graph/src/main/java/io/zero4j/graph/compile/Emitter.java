@@ -3,10 +3,12 @@ package io.zero4j.graph.compile;
 import io.zero4j.graph.Value;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.schedule.Lane;
 import java.util.List;
 
@@ -32,4 +34,6 @@ interface Emitter {
   Buffer lossFactor();
 
   Buffer tally();
+
+  Communicator communicator(MeshAxis axis);
 }

@@ -2,6 +2,7 @@ package io.zero4j.graph.compile;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
@@ -12,6 +13,7 @@ import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.schedule.Lane;
 import java.lang.foreign.ValueLayout;
@@ -100,6 +102,11 @@ public final class Evaluator {
     @Override
     public Lease gradients(Unit unit) {
       return backward(unit);
+    }
+
+    @Override
+    public Communicator communicator(MeshAxis axis) {
+      return engine.communicator(axis);
     }
 
     @Override

@@ -8,10 +8,12 @@ import io.zero4j.graph.node.DropoutSite;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.DropoutMask;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.schedule.Lane;
 import java.util.List;
 import java.util.Map;
@@ -120,7 +122,7 @@ abstract sealed class Frame implements NodeContext permits ForwardFrame, Backwar
   @Override
   public final @Nullable DropoutMask mask(DropoutSite site) {
     return walk.training && site.rate() > 0
-        ? new DropoutMask(site.rate(), walk.layout.keys(site, walk.input))
+        ? new DropoutMask(site.rate(), site.keys(this, walk.layout.keys(site, walk.input)))
         : null;
   }
 
@@ -137,5 +139,10 @@ abstract sealed class Frame implements NodeContext permits ForwardFrame, Backwar
   @Override
   public final Buffer sampleFlags() {
     return walk.layout.flags(walk.input);
+  }
+
+  @Override
+  public final Communicator communicator(MeshAxis axis) {
+    return walk.emitter.communicator(axis);
   }
 }

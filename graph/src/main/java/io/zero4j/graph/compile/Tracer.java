@@ -6,12 +6,16 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.Region;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.Group;
+import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.schedule.Lane;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -166,5 +170,11 @@ final class Tracer implements Emitter {
   @Override
   public Buffer tally() {
     return external(DataType.FP64, 2);
+  }
+
+  /** What the rules ask for must not depend on the rank, so the first stands for all. */
+  @Override
+  public Communicator communicator(MeshAxis axis) {
+    return new SilentCommunicator(Group.world(0, axis.size()));
   }
 }

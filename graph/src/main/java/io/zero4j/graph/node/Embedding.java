@@ -64,22 +64,8 @@ public record Embedding(Parameter tokens, @Nullable Parameter positions, int pad
 
   @Override
   public void backward(BackwardContext context) {
-    Buffer ids = context.input(0);
     if (!tokens.isFrozen()) {
-      Lease.Gradient gradient = context.gradient(tokens);
-      if (!gradient.add()) {
-        context.launch(new Clear(gradient.buffer()));
-      }
-      long bytes =
-          EmbeddingBackward.scratchBytes(
-              ids.elements(), tokens.paddedElements() / width(), width());
-      context.launch(
-          new EmbeddingBackward(
-              ids,
-              paddingId,
-              context.outputGradient(),
-              gradient.buffer(),
-              context.scratch(DataType.UINT8, bytes)));
+      addToTable(context, tokens, context.input(0), paddingId);
     }
     if (positions != null && !positions.isFrozen()) {
       Lease.Gradient gradient = context.gradient(positions);
@@ -87,6 +73,24 @@ public record Embedding(Parameter tokens, @Nullable Parameter positions, int pad
           new PositionBackward(
               context.outputGradient(), context.batch(), gradient.buffer(), gradient.add()));
     }
+  }
+
+  /** Adds each token's gradient to its row of a table that is trained, but for one row. */
+  public static void addToTable(BackwardContext context, Parameter table, Buffer ids, int skipped) {
+    Lease.Gradient gradient = context.gradient(table);
+    if (!gradient.add()) {
+      context.launch(new Clear(gradient.buffer()));
+    }
+    long width = table.shape().getLast();
+    long bytes =
+        EmbeddingBackward.scratchBytes(ids.elements(), table.paddedElements() / width, width);
+    context.launch(
+        new EmbeddingBackward(
+            ids,
+            skipped,
+            context.outputGradient(),
+            gradient.buffer(),
+            context.scratch(DataType.UINT8, bytes)));
   }
 
   /** The padding id is left out, since it changes nothing that forward computes. */

@@ -7,6 +7,7 @@ import io.zero4j.graph.NodeContext;
 import io.zero4j.graph.Shape;
 import io.zero4j.graph.op.ExpertChoice;
 import io.zero4j.graph.op.GroupedGemm;
+import io.zero4j.graph.op.RoutingTable;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
@@ -120,9 +121,10 @@ public record GroupedLinear(ExpertChoice choice, List<Parameter> weights, List<P
       Buffer right,
       Buffer result,
       @Nullable Buffer addend) {
-    Buffer bounds = TopKRouting.table(choice, context, 1).bounds();
+    RoutingTable table = TopKRouting.table(choice, context, 1);
     int inputs = Math.toIntExact(weights.getFirst().shape().getLast());
-    return new GroupedGemm(form, bounds, inputs, outputs(), left, right, result, addend);
+    return new GroupedGemm(
+        form, table.bounds(), table.expectedRows(), inputs, outputs(), left, right, result, addend);
   }
 
   private int outputs() {

@@ -18,9 +18,32 @@ import java.util.List;
  * A linear layer without a bias and the loss of its logits, in chunks of tokens, so that all logits
  * never exist together. The table's rows of padding take part, since GEMMs are faster so.
  */
-public record LinearCrossEntropy(Parameter table) implements Loss {
+public record LinearCrossEntropy(Parameter table, Softmaxes softmaxes) implements Loss {
   private static final int MOST_ROWS = 8192;
   private static final int TILE = 128;
+
+  /** What makes losses of a chunk's logits. */
+  public interface Softmaxes {
+    /** Launches ops that write each row's loss, and turn the logits into their gradient. */
+    void differentiate(NodeContext context, Buffer logits, Buffer labels, Buffer losses);
+
+    /** The part of a buffer with an element for each token that this rank tallies. */
+    default Buffer tallied(NodeContext context, Buffer tokens) {
+      return tokens;
+    }
+  }
+
+  private record OfWholeVocabulary(int classes) implements Softmaxes {
+    @Override
+    public void differentiate(NodeContext context, Buffer logits, Buffer labels, Buffer losses) {
+      context.launch(new CrossEntropy(logits, classes, labels, context.lossFactor(), losses));
+    }
+  }
+
+  /** Over a whole table. */
+  public LinearCrossEntropy(Parameter table) {
+    this(table, new OfWholeVocabulary(Math.toIntExact(table.shape().getFirst())));
+  }
 
   /** Work on the gradient of the logits of the rows from {@code first} on. */
   private interface Chunk {
@@ -93,22 +116,20 @@ public record LinearCrossEntropy(Parameter table) implements Loss {
     Matrix weight = weight(context);
     Buffer scratch = context.scratch(context.type(), most * weight.rows());
     Buffer losses = context.scratch(DataType.FP32, tokens);
-    int classes = Math.toIntExact(table.shape().getFirst());
     for (long first = 0; first < tokens; first += most) {
       long rows = Math.min(most, tokens - first);
       Matrix input = Matrix.of(inputs.slice(first * width(), rows * width()), width());
       Buffer logits = scratch.slice(0, rows * weight.rows());
       context.launch(new Gemm(input, weight.transpose(), logits));
-      context.launch(
-          new CrossEntropy(
-              logits,
-              classes,
-              labels.slice(first, rows),
-              context.lossFactor(),
-              losses.slice(first, rows)));
+      softmaxes.differentiate(
+          context, logits, labels.slice(first, rows), losses.slice(first, rows));
       backward.use(first, input, Matrix.of(logits, weight.rows()));
     }
-    context.launch(new TallyLosses(losses, labels, context.tally()));
+    context.launch(
+        new TallyLosses(
+            softmaxes.tallied(context, losses),
+            softmaxes.tallied(context, labels),
+            context.tally()));
   }
 
   private Matrix weight(NodeContext context) {

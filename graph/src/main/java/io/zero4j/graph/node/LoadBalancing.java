@@ -13,7 +13,10 @@ import io.zero4j.graph.op.MarkRealTokens;
 import io.zero4j.graph.op.RoutingTable;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Collective;
+import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.op.Clear;
+import io.zero4j.sharding.mesh.MeshAxis;
 import java.util.List;
 
 /**
@@ -22,8 +25,10 @@ import java.util.List;
  * coefficient is 0, each layer's logits.
  *
  * @param load fp32, outliving the pass: what is added to for each layer and expert
+ * @param tokens the ranks that divide each sequence, of which all have all labels
  */
-public record LoadBalancing(ExpertChoice choice, int layers, float coefficient, Buffer load)
+public record LoadBalancing(
+    ExpertChoice choice, int layers, float coefficient, Buffer load, MeshAxis tokens)
     implements Node {
   private static final int LABELS = 1;
   private static final int TABLES = 2;
@@ -49,9 +54,9 @@ public record LoadBalancing(ExpertChoice choice, int layers, float coefficient, 
     int experts = choice.experts();
     Buffer real = context.scratch(DataType.FP32, table(context, 0).tokens());
     Buffer counted = context.scratch(DataType.FP32, 1);
-    context.launch(
-        new MarkRealTokens(
-            context.input(LABELS), context.inputShape(LABELS).width(), 0, real, counted));
+    int length = context.inputShape(LABELS).width();
+    int first = context.communicator(tokens).rank() * (length / tokens.size());
+    context.launch(new MarkRealTokens(context.input(LABELS), length, first, real, counted));
     Buffer sums = coefficient == 0 ? null : context.scratch(DataType.FP32, 2L * experts);
     if (sums != null) {
       context.launch(new Clear(sums));
@@ -71,6 +76,13 @@ public record LoadBalancing(ExpertChoice choice, int layers, float coefficient, 
   }
 
   private void addLoss(BackwardContext context, Buffer sums, Buffer real, Buffer counted) {
+    if (tokens.size() > 1) {
+      context.launch(
+          new Collective(
+              context.communicator(tokens),
+              "sum of the routers' choices",
+              Transfer.allReduce(sums)));
+    }
     Buffer slopes = context.scratch(DataType.FP32, choice.experts());
     context.launch(
         new BalanceLoss(
@@ -78,7 +90,7 @@ public record LoadBalancing(ExpertChoice choice, int layers, float coefficient, 
             choice.perToken(),
             coefficient,
             counted,
-            1,
+            1f / tokens.size(),
             context.lossFactor(),
             slopes,
             context.tally()));

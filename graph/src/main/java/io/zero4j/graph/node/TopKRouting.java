@@ -31,7 +31,9 @@ public record TopKRouting(ExpertChoice choice) implements Node {
   public void forward(ForwardContext context) {
     long tokens = tokens(context, 0);
     Buffer words = context.saved("table", DataType.INT32, RoutingTable.wordsFor(choice, tokens));
-    context.launch(new RouteTokens(context.input(0), new RoutingTable(choice, tokens, words)));
+    int first = context.communicator(choice.axis()).rank() * choice.held();
+    context.launch(
+        new RouteTokens(context.input(0), new RoutingTable(choice, tokens, words), first));
     context.setOutput(words);
   }
 

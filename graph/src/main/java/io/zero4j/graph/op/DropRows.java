@@ -16,7 +16,7 @@ public record DropRows(RoutingTable table, DropoutMask mask, Buffer rows) implem
   private static final int THREADS = 128;
 
   private int width() {
-    return (int) (rows.elements() / (table.tokens() * table.choice().rowsPerToken()));
+    return table.widthOf(rows);
   }
 
   private int sequenceSlots() {

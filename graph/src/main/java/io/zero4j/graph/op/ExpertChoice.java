@@ -1,27 +1,32 @@
 package io.zero4j.graph.op;
 
+import io.zero4j.sharding.mesh.MeshAxis;
+
 /**
- * How tokens choose experts, and which of those this rank computes.
+ * How tokens choose experts, and which ranks compute them.
  *
  * @param perToken how many each token takes: those with the largest logits
  * @param normalized whether their weights are scaled to a sum of 1; otherwise they are the softmax
  *     over all experts
- * @param held how many experts are here, from {@code first} on
+ * @param axis the ranks that divide the experts, in order
  */
-public record ExpertChoice(int experts, int perToken, boolean normalized, int first, int held) {
-  /** With all experts here. */
+public record ExpertChoice(int experts, int perToken, boolean normalized, MeshAxis axis) {
+  /** With all experts on every rank. */
   public ExpertChoice(int experts, int perToken, boolean normalized) {
-    this(experts, perToken, normalized, 0, experts);
+    this(experts, perToken, normalized, MeshAxis.NONE);
   }
 
-  /** With the experts of one of {@code parts} ranks. */
-  public ExpertChoice part(int index, int parts) {
-    return new ExpertChoice(
-        experts, perToken, normalized, index * (experts / parts), experts / parts);
+  public ExpertChoice over(MeshAxis ranks) {
+    return new ExpertChoice(experts, perToken, normalized, ranks);
   }
 
-  /** The most rows that a token can give the experts here, which is what buffers have room for. */
+  /** How many experts a rank has. */
+  public int held() {
+    return experts / axis.size();
+  }
+
+  /** The most rows that a token can give a rank's experts, which is what buffers have room for. */
   public int rowsPerToken() {
-    return Math.min(perToken, held);
+    return Math.min(perToken, held());
   }
 }

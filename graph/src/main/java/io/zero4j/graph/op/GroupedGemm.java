@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * neither read nor written.
  *
  * @param bounds INT32: each group's first row, and then the end of the last
+ * @param expectedRows how many are usually in use, for estimates
  * @param inputs the columns of each matrix of weights
  * @param outputs its rows
  * @param addend shaped like the result, which it may be
@@ -28,6 +29,7 @@ import org.jspecify.annotations.Nullable;
 public record GroupedGemm(
     Form form,
     Buffer bounds,
+    long expectedRows,
     int inputs,
     int outputs,
     Buffer left,
@@ -78,7 +80,13 @@ public record GroupedGemm(
 
   @Override
   public long flops() {
-    return 2 * rows() * inputs * outputs;
+    return 2 * expectedRows * inputs * outputs;
+  }
+
+  @Override
+  public long bytesTouched() {
+    long weights = (long) groups() * inputs * outputs;
+    return (weights + expectedRows * (inputs + outputs)) * left.type().bytes();
   }
 
   @Override

@@ -15,7 +15,7 @@ import java.util.stream.IntStream;
  * @param source the exact weights, of which each rank reads only the blocks that it holds
  */
 public record Nf4(Initializer source, long elements) implements EncodedWeights {
-  static final int BLOCK = 64;
+  public static final int BLOCK = 64;
   static final int BLOCK_BYTES = BLOCK / 2 + Float.BYTES;
 
   /** Quantiles of a normal distribution, as Dettmers et al. give them in the QLoRA paper. */

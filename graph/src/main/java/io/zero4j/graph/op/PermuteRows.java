@@ -25,6 +25,11 @@ public record PermuteRows(RoutingTable table, Buffer tokens, Buffer rows) implem
   }
 
   @Override
+  public long bytesTouched() {
+    return KernelOp.super.bytesTouched() - table.idleBytes(rows);
+  }
+
+  @Override
   public void run(Workers workers) {
     int width = (int) (tokens.elements() / table.tokens());
     int[] rowOf = RoutingTable.ints(table.rows());

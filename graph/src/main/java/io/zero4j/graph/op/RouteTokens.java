@@ -14,8 +14,9 @@ import java.util.List;
  * expert wins, and the sort is stable, so a batch always gets the same rows.
  *
  * @param logits a row for each token
+ * @param first of the experts that are here
  */
-public record RouteTokens(Buffer logits, RoutingTable table) implements KernelOp {
+public record RouteTokens(Buffer logits, RoutingTable table, int first) implements KernelOp {
   static final int TOKENS_PER_BLOCK = 8;
   private static final int SORTING_THREADS = 1024;
 
@@ -34,8 +35,8 @@ public record RouteTokens(Buffer logits, RoutingTable table) implements KernelOp
     workers.ranges(
         table.tokens(),
         TOKENS_PER_BLOCK,
-        (first, end, scratch) -> {
-          for (long token = first; token < end; token++) {
+        (start, end, scratch) -> {
+          for (long token = start; token < end; token++) {
             choose((int) token, experts, scratch);
           }
         });
@@ -85,7 +86,7 @@ public record RouteTokens(Buffer logits, RoutingTable table) implements KernelOp
   }
 
   private void sort(int[] experts) {
-    int first = table.choice().first();
+
     int held = table.choice().held();
     int[] next = new int[held + 1];
     for (int expert : experts) {
@@ -128,6 +129,6 @@ public record RouteTokens(Buffer logits, RoutingTable table) implements KernelOp
                 table.rows(),
                 table.bounds(),
                 table.slots(),
-                table.choice().first()));
+                first));
   }
 }

@@ -24,6 +24,21 @@ public record RoutingTable(ExpertChoice choice, long tokens, Buffer words) {
     return Math.toIntExact(tokens * choice.perToken());
   }
 
+  /** The rows that are in use if the load is even, for estimates. */
+  public long expectedRows() {
+    return Math.ceilDiv(slots(), choice.axis().size());
+  }
+
+  /** The width of a buffer that has room for all rows. */
+  int widthOf(Buffer rows) {
+    return (int) (rows.elements() / (tokens * choice.rowsPerToken()));
+  }
+
+  /** The bytes of such a buffer that an even load leaves alone. */
+  long idleBytes(Buffer rows) {
+    return rows.bytes() - expectedRows() * widthOf(rows) * rows.type().bytes();
+  }
+
   /** Each slot's expert. */
   Buffer experts() {
     return words.slice(0, slots());

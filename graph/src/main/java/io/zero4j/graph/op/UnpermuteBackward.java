@@ -29,7 +29,12 @@ public record UnpermuteBackward(
 
   @Override
   public long rereadBytes() {
-    return rows.bytes();
+    return rows.bytes() - table.idleBytes(rows);
+  }
+
+  @Override
+  public long bytesTouched() {
+    return KernelOp.super.bytesTouched() - table.idleBytes(rows);
   }
 
   @Override

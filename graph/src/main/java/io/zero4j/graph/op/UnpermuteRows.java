@@ -25,6 +25,11 @@ public record UnpermuteRows(RoutingTable table, Buffer rows, boolean weighted, B
   }
 
   @Override
+  public long bytesTouched() {
+    return KernelOp.super.bytesTouched() - table.idleBytes(rows);
+  }
+
+  @Override
   public void run(Workers workers) {
     int width = (int) (tokens.elements() / table.tokens());
     int[] rowOf = RoutingTable.ints(table.rows());

@@ -143,6 +143,26 @@ unpermute_backward(const T* incoming, T* rows, const int* row_of, const float* w
   }
 }
 
+KERNEL void __launch_bounds__(256) grouped_swiglu(T* input, T* output, const T* gradient, const int* rows) {
+  for (long long at = thread_index() * PACK, end = (long long)*rows * WIDTH; at < end; at += 256LL * PACK * gridDim.x) {
+    T* gates = input + at + at / WIDTH * WIDTH;
+    Raw<T, PACK> x, y, slopes = {};
+    x.fetch(gates);
+    y.fetch(gates + WIDTH);
+    if (gradient) slopes.fetch(gradient + at);
+    float result[PACK], of_x[PACK], of_y[PACK];
+#pragma unroll
+    for (int i = 0; i < PACK; i++) {
+      float gate = sizeof(T) == 4 ? 1 / (1 + expf(-x[i])) : __fdividef(1, 1 + __expf(-x[i])), silu = x[i] * gate;
+      result[i] = silu * y[i];
+      of_x[i] = slopes[i] * y[i] * (gate + silu * (1 - gate));
+      of_y[i] = slopes[i] * silu;
+    }
+    store(output + at, result);
+    if (gradient) store(gates, of_x), store(gates + WIDTH, of_y);
+  }
+}
+
 // A block for each slot.
 KERNEL void __launch_bounds__(128)
 drop_rows(T* rows, const int* row_of, const unsigned long long* keys, int sequence_slots, int threshold, float scale) {

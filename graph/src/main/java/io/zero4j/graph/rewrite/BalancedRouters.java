@@ -7,6 +7,7 @@ import io.zero4j.graph.node.LoadBalancing;
 import io.zero4j.graph.node.TopKRouting;
 import io.zero4j.graph.op.ExpertChoice;
 import io.zero4j.runtime.Buffer;
+import io.zero4j.sharding.mesh.MeshAxis;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -31,15 +32,38 @@ public final class BalancedRouters {
     return ((TopKRouting) tables.getFirst().node()).choice();
   }
 
-  /** The graph with a {@link LoadBalancing} before its loss. */
-  public Dag apply(float coefficient, Buffer load) {
-    List<Value> inputs = new ArrayList<>(loss.inputs());
-    inputs.addAll(tables);
-    if (coefficient != 0) {
-      tables.forEach(table -> inputs.add(table.inputs().getFirst()));
+  /**
+   * The graph with a {@link LoadBalancing} before its loss.
+   *
+   * @param tokens the ranks that divide each sequence
+   */
+  public Dag apply(float coefficient, Buffer load, MeshAxis tokens) {
+    Value hidden = loss.inputs().getFirst();
+    Value labels = loss.inputs().getLast();
+    while (!labels.inputs().isEmpty()) {
+      labels = labels.inputs().getFirst();
     }
-    Node balancing = new LoadBalancing(choice(), layers(), coefficient, load);
-    Value hidden = loss.inputs().getFirst().part("balance", balancing, inputs);
-    return Dag.of(loss.with(loss.node(), List.of(hidden, loss.inputs().getLast())));
+    List<Value> own = tables.stream().map(table -> ofOwnTokens(table, hidden)).toList();
+    List<Value> inputs = new ArrayList<>(List.of(hidden, labels));
+    inputs.addAll(own);
+    if (coefficient != 0) {
+      own.forEach(table -> inputs.add(table.inputs().getFirst()));
+    }
+    Node balancing =
+        new LoadBalancing(choice().over(MeshAxis.NONE), layers(), coefficient, load, tokens);
+    return Dag.of(
+        loss.with(
+            loss.node(),
+            List.of(hidden.part("balance", balancing, inputs), loss.inputs().getLast())));
+  }
+
+  /** Divided experts route the tokens of their whole group, which may be of other micro-batches. */
+  private Value ofOwnTokens(Value table, Value place) {
+    return choice().axis().size() == 1
+        ? table
+        : place.part(
+            "top_k",
+            new TopKRouting(choice().over(MeshAxis.NONE)),
+            table.inputs().getFirst().inputs());
   }
 }

@@ -3,6 +3,7 @@ package io.zero4j.graph.rewrite;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Shape;
 import io.zero4j.graph.Value;
+import io.zero4j.graph.mesh.TokenPlaces;
 import io.zero4j.graph.node.Attention;
 import io.zero4j.graph.node.Embedding;
 import io.zero4j.graph.node.Input;
@@ -41,6 +42,7 @@ public final class ExplicitPositions implements Rewriter.Rule {
     return switch (value.node()) {
       case Attention _, RotaryEmbedding _ ->
           value.with(value.node(), List.of(value.inputs().getFirst(), positions));
+      case TokenPlaces _ -> positions;
       case Embedding both when both.positions() != null -> {
         Value tokens =
             value.with(new Embedding(both.tokens(), null, both.paddingId()), value.inputs());

@@ -11,11 +11,13 @@ import io.zero4j.graph.op.PartialSums;
 import io.zero4j.graph.op.SumColumns;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.DropoutMask;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.mesh.MeshAxis;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Consumer;
@@ -231,5 +233,10 @@ record AdaptedContext(Adapted node, NodeContext outer) implements ForwardContext
   @Override
   public void offerColumnSums(Buffer matrix, PartialSums sums) {
     backward().offerColumnSums(matrix, sums);
+  }
+
+  @Override
+  public Communicator communicator(MeshAxis axis) {
+    return outer.communicator(axis);
   }
 }

@@ -5,6 +5,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.DropoutMask;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.runtime.testing.KernelOracle;
+import io.zero4j.sharding.mesh.MeshAxis;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -39,8 +40,10 @@ class ExpertKernelsTest {
             Buffer right = bench.random(type, ofWeights ? rows * inputs : weights, 2);
             Buffer result =
                 bench.random(type, ofWeights ? weights : rows * (forward ? outputs : inputs), 3);
-            ops.add(new GroupedGemm(form, groups, inputs, outputs, left, right, result, result));
-            ops.add(new GroupedGemm(form, groups, inputs, outputs, left, right, result, null));
+            ops.add(
+                new GroupedGemm(form, groups, rows, inputs, outputs, left, right, result, result));
+            ops.add(
+                new GroupedGemm(form, groups, rows, inputs, outputs, left, right, result, null));
           }
           return ops;
         });
@@ -55,7 +58,7 @@ class ExpertKernelsTest {
   })
   void routing(
       DataType type, int length, int experts, int perToken, boolean norm, int parts, int width) {
-    ExpertChoice choice = new ExpertChoice(experts, perToken, norm).part(parts - 1, parts);
+    ExpertChoice choice = new ExpertChoice(experts, perToken, norm).over(new MeshAxis(parts, 1));
     int tokens = 2 * length;
     KernelOracle.checkAll(
         KernelOracle.tolerance(type),
@@ -69,8 +72,9 @@ class ExpertKernelsTest {
           Operands logits = new Operands(bench, type, tokens, experts);
           Buffer routed = logits.matrix();
           // The table holds floats among its integers, so it is judged by the ops that read it.
-          bench.run(new RouteTokens(routed, table));
-          Buffer rows = wide.rows((long) tokens * choice.rowsPerToken());
+          bench.run(new RouteTokens(routed, table, experts - choice.held()));
+          long room = (long) tokens * choice.rowsPerToken();
+          Buffer rows = wide.rows(room);
           Buffer real = bench.zeros(DataType.FP32, tokens);
           Buffer counted = bench.zeros(DataType.FP32, 1);
           Buffer sums = bench.zeros(DataType.FP32, 2L * experts);
@@ -83,6 +87,8 @@ class ExpertKernelsTest {
               new UnpermuteRows(table, rows, false, wide.matrix()),
               new UnpermuteBackward(table, wide.matrix(), rows, routed, logits.matrix()),
               new PermuteRows(table, wide.matrix(), rows),
+              new GroupedSwiglu(table, wide.rows(2 * room), wide.rows(room), null),
+              new GroupedSwiglu(table, wide.rows(2 * room), wide.rows(room), wide.rows(room)),
               new DropRows(
                   table, new DropoutMask(0.3f, bench.ints(1, 2, 3, 4).as(DataType.INT64)), rows),
               new MarkRealTokens(labels, length, 0, real, counted),

@@ -5,9 +5,11 @@ import io.zero4j.graph.Layers;
 import io.zero4j.graph.Lora;
 import io.zero4j.graph.Model;
 import io.zero4j.graph.ParameterSource;
+import io.zero4j.graph.Units;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.graph.compile.ExpertLoad;
+import io.zero4j.graph.mesh.Parallelizer;
 import io.zero4j.graph.rewrite.BalancedRouters;
 import io.zero4j.graph.rewrite.ExplicitPositions;
 import io.zero4j.graph.rewrite.Rewrites;
@@ -19,6 +21,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.mesh.Mesh;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -39,7 +42,9 @@ final class CausalLm implements LanguageModel {
   private final String json;
   private final Optional<Lora> lora;
   private final Model oneToken;
-  private final Map<String, Parameter> byName = new HashMap<>();
+  private final Parallelizer parallelizer;
+  private final Units units;
+  private final Map<String, Parameter> byName;
 
   /** The graph up to the head. */
   private record Body(Layers layers, Value hiddenStates, Parameter head) {
@@ -66,7 +71,33 @@ final class CausalLm implements LanguageModel {
     Body body = describe(Layers.of(seed, source), 1);
     Value logits = body.logits(body.hiddenStates);
     oneToken = Model.of(logits, body.loss(logits));
+    byName = new HashMap<>();
     oneToken.parameters().forEach(parameter -> byName.put(parameter.name(), parameter));
+    parallelizer = new Parallelizer(Mesh.of(1));
+    units = oneToken.units();
+  }
+
+  private CausalLm(CausalLm whole, Mesh mesh, int length) {
+    lora = whole.lora;
+    architecture = whole.architecture;
+    outline = whole.outline;
+    json = whole.json;
+    oneToken = whole.oneToken;
+    byName = whole.byName;
+    parallelizer = new Parallelizer(mesh);
+    units =
+        mesh.isPlain()
+            ? oneToken.units()
+            : Units.of(parallelizer.forTraining(lossGraph(length), length));
+  }
+
+  @Override
+  public LanguageModel on(Mesh mesh, int length) {
+    if (mesh.isPlain() && parallelizer.mesh().isPlain()) {
+      return this;
+    }
+    checkLength(length);
+    return new CausalLm(this, mesh, length);
   }
 
   private Body describe(Layers root, int length) {
@@ -97,12 +128,18 @@ final class CausalLm implements LanguageModel {
   /** The logits of the token that follows the last. */
   private Dag nextTokenGraph(int length) {
     Body body = describe(length);
-    return Rewrites.standard(Dag.of(body.logits(body.hiddenStates.slice(0, length - 1, 1))));
+    return parallelizer.forGeneration(
+        Rewrites.standard(Dag.of(body.logits(body.hiddenStates.slice(0, length - 1, 1)))));
   }
 
   @Override
   public List<Unit> units() {
-    return oneToken.units().all();
+    return units.all();
+  }
+
+  @Override
+  public List<Parameter> parameters() {
+    return oneToken.parameters();
   }
 
   @Override
@@ -149,20 +186,25 @@ final class CausalLm implements LanguageModel {
           "a micro-batch must have 1 to %d tokens, not %d x %d: change train_micro_batch_size_per_gpu or data.sequence_length"
               .formatted(MOST_TOKENS, batch, length));
     }
-    Dag loss = packed ? ExplicitPositions.apply(lossGraph(length), length) : lossGraph(length);
+    Dag own = parallelizer.forTraining(lossGraph(length), length);
+    Dag loss = packed ? ExplicitPositions.apply(own, length) : own;
     BalancedRouters routers = new BalancedRouters(loss);
     Optional<ExpertLoad> load = Optional.empty();
     if (routers.layers() > 0) {
       load = Optional.of(new ExpertLoad(routers.layers(), routers.choice().experts(), arena));
-      loss = routers.apply(architecture.balanceCoefficient(), load.get().counts());
+      loss =
+          routers.apply(
+              architecture.balanceCoefficient(),
+              load.get().counts(),
+              parallelizer.mesh().tokenAxis());
     }
     return new CausalLmPass(
-        new CompiledModel(loss, List.of(), oneToken.units(), options, arena), packed, load);
+        new CompiledModel(loss, List.of(), units, options, arena), packed, load);
   }
 
   @Override
   public Decoding.Plan decoding(DataType type, int capacity) {
-    return new CachedDecoding(this::nextTokenGraph, oneToken.units(), type, capacity);
+    return new CachedDecoding(this::nextTokenGraph, units, type, capacity);
   }
 
   @Override

@@ -2,19 +2,22 @@ package io.zero4j.sharding.checkpoint;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.WeightSink;
 import io.zero4j.sharding.checkpoint.Manifest.Part;
 import io.zero4j.sharding.checkpoint.Manifest.Piece;
 import io.zero4j.sharding.checkpoint.Manifest.Tensor;
+import io.zero4j.sharding.mesh.ParameterPart;
 import io.zero4j.sharding.store.Quantity;
 import java.io.EOFException;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
@@ -22,7 +25,7 @@ import java.nio.file.Files;
 import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
-import java.util.Collection;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -42,6 +45,15 @@ import java.util.zip.CRC32C;
 public final class Checkpoint {
   /** A piece and its file. */
   record Stored(Part part, Piece piece) {}
+
+  /** Elements that are neighbours both in a piece and among those that were asked for. */
+  record PieceRun(long inPiece, long inWanted, long count) {}
+
+  /** What is asked for of one piece. */
+  record Located(Stored stored, List<PieceRun> runs) {}
+
+  /** Several pieces, so that few are read twice. */
+  private static final long CHUNK_ELEMENTS = 1 << 24;
 
   private static final String PLAIN_NAME = "\\w[\\w.-]{0,200}";
 
@@ -85,12 +97,15 @@ public final class Checkpoint {
             "%s has checkpoint format version %s, and this release reads up to %d: use a newer zero4j"
                 .formatted(folder.resolve(Manifest.NAME), root.path("version"), Manifest.VERSION));
       }
-      if (!ours || root.path("version").asLong() != Manifest.VERSION) {
+      if (!ours || root.path("version").asLong() < 1) {
         throw damaged(Manifest.NAME, "is not a manifest of zero4j's");
       }
       if (!new String(readSmall(Manifest.CHECKSUM_NAME), StandardCharsets.UTF_8)
           .equals(Manifest.checksumLine(json))) {
         throw damaged(Manifest.NAME, "does not match " + Manifest.CHECKSUM_NAME);
+      }
+      if (!root.has("orders")) {
+        ((ObjectNode) root).putObject("orders");
       }
       return Manifest.JSON.treeToValue(root, Manifest.class);
     } catch (IOException e) {
@@ -156,6 +171,9 @@ public final class Checkpoint {
     int moments = manifest.optimizer().moments();
     if (elements > 0x1p60
         || tensor.shape().stream().anyMatch(size -> size < 0)
+        || !Optional.ofNullable(manifest.orders().get(tensor.name()))
+            .map(order -> order.covers(tensor.elements()))
+            .orElse(true)
         || moments < 0
         || moments > Byte.MAX_VALUE) {
       throw damaged(Manifest.NAME, "gives an impossible size for " + tensor.name());
@@ -251,23 +269,71 @@ public final class Checkpoint {
             .formatted(folder, difference));
   }
 
-  /** Hands a parameter's weights to {@code sink} in order, a piece at a time. */
+  /** Hands a parameter's weights to {@code sink} in order, a chunk at a time. */
   public void readWeights(Parameter parameter, WeightSink sink) {
-    for (Stored stored : covering(Quantity.WEIGHTS, parameter, 0, parameter.elements())) {
-      try (Arena arena = Arena.ofConfined()) {
-        MemorySegment values = arena.allocate(stored.piece().bytes(), Float.BYTES);
-        read(stored, values);
-        sink.accept(stored.piece().first(), values.toArray(ValueLayout.JAVA_FLOAT));
+    for (long first = 0; first < parameter.elements(); first += CHUNK_ELEMENTS) {
+      float[] chunk = new float[(int) Math.min(CHUNK_ELEMENTS, parameter.elements() - first)];
+      for (Located piece :
+          locate(Quantity.WEIGHTS, ParameterPart.of(parameter), first, chunk.length)) {
+        try (Arena arena = Arena.ofConfined()) {
+          MemorySegment values = arena.allocate(piece.stored.piece().bytes(), Float.BYTES);
+          read(piece.stored, values);
+          for (PieceRun run : piece.runs) {
+            Buffer.wrap(values, DataType.FP32)
+                .read(run.inPiece, chunk, (int) (run.inWanted - first), (int) run.count);
+          }
+        }
       }
+      sink.accept(first, chunk);
     }
   }
 
-  /** The pieces that hold any of a range. */
-  Collection<Stored> covering(Quantity quantity, Parameter parameter, long first, long count) {
-    NavigableMap<Long, Stored> all = piecesOf(Piece.nameOf(quantity), parameter.name());
-    return count == 0
-        ? List.of()
-        : all.subMap(Objects.requireNonNull(all.floorKey(first)), first + count).values();
+  /** The pieces that hold a range of a part of a parameter, whatever mesh saved them. */
+  List<Located> locate(Quantity quantity, ParameterPart part, long first, long count) {
+    Parameter whole = part.whole();
+    NavigableMap<Long, Stored> all = piecesOf(Piece.nameOf(quantity), whole.name());
+    StoredOrder order =
+        manifest.orders().getOrDefault(whole.name(), StoredOrder.rowMajor(whole.elements()));
+    NavigableMap<Long, List<PieceRun>> runs = new TreeMap<>();
+    part.strips()
+        .forEachRun(
+            first,
+            count,
+            (inPart, start, length) ->
+                order.forEachRun(
+                    start,
+                    length,
+                    (stored, inWhole, some) ->
+                        addRuns(all, runs, stored, inPart + inWhole - start, some)));
+    return runs.entrySet().stream()
+        .map(each -> new Located(Objects.requireNonNull(all.get(each.getKey())), each.getValue()))
+        .toList();
+  }
+
+  /** Cuts a run where pieces end, and joins it to the one before where that goes on. */
+  private static void addRuns(
+      NavigableMap<Long, Stored> all,
+      Map<Long, List<PieceRun>> runs,
+      long first,
+      long inWanted,
+      long count) {
+    for (long done = 0; done < count; ) {
+      Piece piece = Objects.requireNonNull(all.floorEntry(first + done)).getValue().piece();
+      long inPiece = first + done - piece.first();
+      PieceRun run =
+          new PieceRun(inPiece, inWanted + done, Math.min(count - done, piece.count() - inPiece));
+      done += run.count;
+      List<PieceRun> earlier = runs.computeIfAbsent(piece.first(), _ -> new ArrayList<>());
+      PieceRun last = earlier.isEmpty() ? null : earlier.getLast();
+      if (last != null
+          && last.inPiece + last.count == run.inPiece
+          && last.inWanted + last.count == run.inWanted) {
+        earlier.set(
+            earlier.size() - 1, new PieceRun(last.inPiece, last.inWanted, last.count + run.count));
+      } else {
+        earlier.add(run);
+      }
+    }
   }
 
   /** Reads a whole piece into the start of {@code room}, and checks it. */

@@ -9,6 +9,8 @@ import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.checkpoint.Manifest.Piece;
 import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.mesh.ParameterPart;
+import io.zero4j.sharding.mesh.Strips;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Quantity;
@@ -38,7 +40,7 @@ final class Contents {
   Contents(LiveState state, Predicate<Parameter> kept) {
     Wiring wiring = state.wiring();
     fileName = "rank-" + wiring.site().world().rank() + ".safetensors";
-    state.holdings().forEach(holding -> add(wiring, holding, kept));
+    state.holdings().forEach(holding -> add(holding, kept));
     state
         .carried()
         .forEach(
@@ -62,7 +64,8 @@ final class Contents {
   }
 
   /** The replicas of a shard each take a part of it, so that all ranks write at every stage. */
-  private void add(Wiring wiring, LiveState.Holding holding, Predicate<Parameter> kept) {
+  private void add(LiveState.Holding holding, Predicate<Parameter> kept) {
+    Wiring wiring = holding.wiring();
     Segment segment = holding.segment();
     Communicator replicas = wiring.gather().replica();
     long share =
@@ -71,19 +74,49 @@ final class Contents {
     for (Quantity quantity :
         Manifest.quantities(segment.isFrozen(), wiring.settings().optimizer().rule().moments())) {
       for (Segment.Entry entry : segment.entries()) {
-        if (!kept.test(entry.parameter())) {
+        if (!kept.test(holding.part(entry).whole())) {
           continue;
         }
         Segment.Piece held = segment.piece(entry, wiring.shardIndex());
         long start = Math.max(held.inShard(), share * replicas.rank());
         long end = Math.min(held.inShard() + held.count(), share * (replicas.rank() + 1));
         add(
-            Piece.nameOf(quantity),
-            entry.parameter().name(),
+            holding,
+            quantity,
+            entry,
             held.inParameter() + start - held.inShard(),
-            end - start,
-            (first, to) -> holding.shard().read(quantity, start + first, to));
+            start,
+            end - start);
       }
+    }
+  }
+
+  /**
+   * Adds a range of this rank's part of a parameter, under its places in the {@link StoredOrder}.
+   */
+  private void add(
+      LiveState.Holding holding,
+      Quantity quantity,
+      Segment.Entry entry,
+      long inPart,
+      long inShard,
+      long count) {
+    ParameterPart part = holding.part(entry);
+    Strips.RunVisitor adder =
+        (at, stored, length) ->
+            add(
+                Piece.nameOf(quantity),
+                part.whole().name(),
+                stored,
+                length,
+                (first, to) -> holding.shard().read(quantity, inShard + at - inPart + first, to));
+    if (StoredOrder.of(entry.parameter()).isPresent()) {
+      adder.visit(
+          inPart,
+          entry.parameter().parts().indexOf(part) * part.strips().elements() + inPart,
+          count);
+    } else {
+      part.strips().forEachRun(inPart, count, adder);
     }
   }
 

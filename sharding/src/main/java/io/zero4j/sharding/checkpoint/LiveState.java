@@ -3,6 +3,7 @@ package io.zero4j.sharding.checkpoint;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.mesh.ParameterPart;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Store;
 import java.util.List;
@@ -11,7 +12,12 @@ import java.util.Map;
 /** An engine, as saving and loading see it. */
 public interface LiveState {
   /** This rank's shard of a segment. */
-  record Holding(Segment segment, Store.Shard shard) {}
+  record Holding(Wiring wiring, Segment segment, Store.Shard shard) {
+    /** What this rank has of a whole parameter at an entry. */
+    ParameterPart part(Segment.Entry entry) {
+      return entry.parameter().partOf(wiring.site().world().rank());
+    }
+  }
 
   Wiring wiring();
 

@@ -13,6 +13,7 @@ import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.checkpoint.Checkpoint.Stored;
 import io.zero4j.sharding.checkpoint.Manifest.Piece;
 import io.zero4j.sharding.layout.Segment;
+import io.zero4j.sharding.mesh.ParameterPart;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Quantity;
@@ -42,9 +43,12 @@ final class Loader {
   /** A piece, and what to do with its values in pinned memory. */
   private record Read(Stored stored, Consumer<Buffer> place) {}
 
-  /** The range of a piece that goes into a shard which quantizes it. */
-  private record Quantized(
-      Stored stored, long inPiece, long count, Store.Shard shard, long inShard) {}
+  /**
+   * What goes into a shard which quantizes it.
+   *
+   * @param origin where the parameter's part would start in the shard
+   */
+  private record Quantized(Checkpoint.Located piece, Store.Shard shard, long origin) {}
 
   private final LiveState state;
   private final Wiring wiring;
@@ -66,7 +70,9 @@ final class Loader {
   static List<Parameter> parametersOf(LiveState state, Predicate<Parameter> kept) {
     return state.holdings().stream()
         .flatMap(holding -> holding.segment().entries().stream())
-        .map(Segment.Entry::parameter)
+        .flatMap(entry -> entry.parameter().parts().stream())
+        .map(ParameterPart::whole)
+        .distinct()
         .filter(kept)
         .toList();
   }
@@ -107,7 +113,7 @@ final class Loader {
     for (LiveState.Holding holding : state.holdings()) {
       for (Quantity quantity : Manifest.quantities(holding.segment().isFrozen(), moments)) {
         holding.segment().entries().stream()
-            .filter(entry -> kept.test(entry.parameter()))
+            .filter(entry -> kept.test(holding.part(entry).whole()))
             .forEach(entry -> plan(from, holding, quantity, entry));
       }
     }
@@ -142,24 +148,25 @@ final class Loader {
 
   private void plan(
       Checkpoint from, LiveState.Holding holding, Quantity quantity, Segment.Entry entry) {
-    Segment.Piece held = holding.segment().piece(entry, wiring.shardIndex());
-    for (Stored stored :
-        from.covering(quantity, entry.parameter(), held.inParameter(), held.count())) {
-      Piece piece = stored.piece();
-      long first = Math.max(piece.first(), held.inParameter());
-      long count =
-          Math.min(piece.first() + piece.count(), held.inParameter() + held.count()) - first;
-      long inShard = held.inShard() + first - held.inParameter();
+    Segment.Piece held = holding.segment().piece(entry, holding.wiring().shardIndex());
+    long origin = held.inShard() - held.inParameter();
+    Store.Shard shard = holding.shard();
+    for (Checkpoint.Located piece :
+        from.locate(quantity, holding.part(entry), held.inParameter(), held.count())) {
       reads.add(
           new Read(
-              stored,
+              piece.stored(),
               values ->
-                  holding
-                      .shard()
-                      .write(quantity, inShard, values.slice(first - piece.first(), count))));
-      if (holding.shard().quantizes()) {
-        quantized.add(
-            new Quantized(stored, first - piece.first(), count, holding.shard(), inShard));
+                  piece
+                      .runs()
+                      .forEach(
+                          run ->
+                              shard.write(
+                                  quantity,
+                                  origin + run.inWanted(),
+                                  values.slice(run.inPiece(), run.count())))));
+      if (shard.quantizes()) {
+        quantized.add(new Quantized(piece, shard, origin));
       }
     }
   }
@@ -245,9 +252,14 @@ final class Loader {
   }
 
   private boolean isKept(Checkpoint from, Quantized range, Buffer window) {
-    Buffer values = readAgain(from, range.stored, window).slice(range.inPiece, range.count);
+    Buffer values = readAgain(from, range.piece.stored(), window);
     float[] saved = values.segment().toArray(JAVA_FLOAT);
-    range.shard.read(Quantity.WEIGHTS, range.inShard, values);
+    for (Checkpoint.PieceRun run : range.piece.runs()) {
+      range.shard.read(
+          Quantity.WEIGHTS,
+          range.origin + run.inWanted(),
+          values.slice(run.inPiece(), run.count()));
+    }
     wiring.lanes().awaitOnHost(window);
     float[] held = values.segment().toArray(JAVA_FLOAT);
     return IntStream.range(0, saved.length)

@@ -1,5 +1,6 @@
 package io.zero4j.sharding.checkpoint;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonSetter;
 import com.fasterxml.jackson.annotation.Nulls;
 import com.fasterxml.jackson.core.JsonFactory;
@@ -31,6 +32,7 @@ import java.util.stream.IntStream;
  * @param state the caller's own
  * @param layout stands for everything that gives the carried pieces their meaning
  * @param files one for each rank that saved, in rank order
+ * @param orders of the parameters whose pieces do not count in row-major order
  */
 record Manifest(
     String format,
@@ -40,11 +42,15 @@ record Manifest(
     Map<String, String> state,
     List<Tensor> parameters,
     String layout,
-    List<Part> files) {
+    List<Part> files,
+    @JsonInclude(JsonInclude.Include.NON_EMPTY) Map<String, StoredOrder> orders) {
   static final String NAME = "manifest.json";
   static final String CHECKSUM_NAME = "manifest.sha256";
   static final String FORMAT = "zero4j-checkpoint";
-  static final int VERSION = 1;
+
+  /** It added {@link #orders}. A checkpoint that has none is written as version 1. */
+  static final int VERSION = 2;
+
   static final int MOST_BYTES = 512 << 20;
 
   /** Starts the keys of {@link #state} that hold the SHA-256 of an attached file. */

@@ -8,6 +8,7 @@ import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.seam.Seams;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -18,6 +19,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.TreeMap;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.Function;
@@ -157,10 +159,19 @@ final class Saver implements AutoCloseable {
     Manifest.Rule rule = Manifest.Rule.of(state.wiring().settings().optimizer());
     List<Manifest.Tensor> tensors =
         Loader.parametersOf(state, kept).stream().map(Manifest.Tensor::of).toList();
+    Map<String, StoredOrder> orders = new TreeMap<>();
+    for (LiveState.Holding holding : state.holdings()) {
+      for (Segment.Entry entry : holding.segment().entries()) {
+        Parameter whole = holding.part(entry).whole();
+        StoredOrder.of(entry.parameter())
+            .filter(_ -> kept.test(whole))
+            .ifPresent(order -> orders.put(whole.name(), order));
+      }
+    }
+    int version = orders.isEmpty() ? 1 : Manifest.VERSION;
     String layout = CarriedLayout.of(state);
     return parts ->
-        new Manifest(
-            Manifest.FORMAT, Manifest.VERSION, progress, rule, own, tensors, layout, parts);
+        new Manifest(Manifest.FORMAT, version, progress, rule, own, tensors, layout, parts, orders);
   }
 
   /** See {@link io.zero4j.sharding.Engine#awaitSave}. */

@@ -11,6 +11,7 @@ import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -31,29 +32,32 @@ final class Norms {
   /** The partial sums of one group, which lie together. */
   record Span(long first, long count) {}
 
-  private final Wiring wiring;
-  private final Map<Integer, List<Stretch>> ofBucket = new LinkedHashMap<>();
+  private final List<Wiring> wirings;
+  private final IdentityHashMap<Bucket, List<Stretch>> ofBucket = new IdentityHashMap<>();
   private final Buffer counted;
   private final Buffer partials;
   private final Map<ParameterGroup, Span> ofGroup = new HashMap<>();
 
-  Norms(Wiring wiring) {
-    this.wiring = wiring;
+  Norms(List<Wiring> wirings) {
+    this.wirings = wirings;
     long countedPartials = place(true, 0);
     long all = place(false, countedPartials);
-    partials = wiring.arena().reserve(Category.BUFFERS, DataType.FP64, all);
+    partials = wirings.getFirst().arena().reserve(Category.BUFFERS, DataType.FP64, all);
     counted = partials.slice(0, countedPartials);
   }
 
   private long place(boolean inNorm, long firstPartial) {
     Map<ParameterGroup, List<Map.Entry<Bucket, Segment.Range>>> byGroup = new LinkedHashMap<>();
-    for (Bucket bucket : wiring.layout().buckets()) {
-      ofBucket.putIfAbsent(bucket.index(), new ArrayList<>());
-      for (Segment.Range range : bucket.trainable().map(this::ranges).orElse(List.of())) {
-        if (range.group().rule().map(GroupRule::countsInNorm).orElse(true) == inNorm) {
-          byGroup
-              .computeIfAbsent(range.group(), _ -> new ArrayList<>())
-              .add(Map.entry(bucket, range));
+    for (Wiring wiring : wirings) {
+      for (Bucket bucket : wiring.layout().buckets()) {
+        ofBucket.putIfAbsent(bucket, new ArrayList<>());
+        for (Segment.Range range :
+            bucket.trainable().map(segment -> ranges(wiring, segment)).orElse(List.of())) {
+          if (range.group().rule().map(GroupRule::countsInNorm).orElse(true) == inNorm) {
+            byGroup
+                .computeIfAbsent(range.group(), _ -> new ArrayList<>())
+                .add(Map.entry(bucket, range));
+          }
         }
       }
     }
@@ -62,7 +66,7 @@ final class Norms {
       long first = at;
       for (Map.Entry<Bucket, Segment.Range> each : group.getValue()) {
         Stretch stretch = new Stretch(each.getValue(), at);
-        Objects.requireNonNull(ofBucket.get(each.getKey().index())).add(stretch);
+        Objects.requireNonNull(ofBucket.get(each.getKey())).add(stretch);
         at += stretch.partials();
       }
       ofGroup.put(group.getKey(), new Span(first, at - first));
@@ -70,7 +74,7 @@ final class Norms {
     return at;
   }
 
-  private List<Segment.Range> ranges(Segment segment) {
+  private static List<Segment.Range> ranges(Wiring wiring, Segment segment) {
     boolean apart =
         segment.entries().stream()
             .anyMatch(entry -> entry.parameter().group().flatMap(ParameterGroup::rule).isPresent());
@@ -84,8 +88,16 @@ final class Norms {
     return counted;
   }
 
-  void measure(Bucket bucket, Buffer gradients) {
-    for (Stretch stretch : Objects.requireNonNull(ofBucket.get(bucket.index()))) {
+  /** How many ranks report each gradient: the fewest replicas that any parameter has. */
+  int replicas() {
+    return wirings.stream().mapToInt(each -> each.reduce().replica().size()).min().orElseThrow();
+  }
+
+  void measure(Wiring wiring, Bucket bucket, Buffer gradients) {
+    if (wiring.reduce().replica().rank() >= replicas()) {
+      return;
+    }
+    for (Stretch stretch : Objects.requireNonNull(ofBucket.get(bucket))) {
       wiring
           .lanes()
           .issue(

@@ -58,8 +58,8 @@ public final class StepControl {
   private List<String> order = List.of();
 
   /** Reserves its memory. For {@code expectedWeight} see {@link MicroBatch#lossFactor}. */
-  public StepControl(Wiring wiring, double expectedWeight) {
-    this.wiring = wiring;
+  public StepControl(List<Wiring> wirings, double expectedWeight) {
+    this.wiring = wirings.getFirst();
     this.lanes = wiring.lanes();
     this.optimizer = wiring.settings().optimizer();
     ledger = new StepLedger(wiring);
@@ -79,13 +79,13 @@ public final class StepControl {
     Buffer figures =
         wiring.reserveOnWire(Category.BUFFERS, DataType.FP64, (long) Figures.LENGTH * world.size());
     Buffer mine = figures.slice((long) Figures.LENGTH * world.rank(), Figures.LENGTH);
-    norms = new Norms(wiring);
+    norms = new Norms(wirings);
     summarize =
         new Summarize(
             table.slice(0, Figures.LENGTH), 0, norms.counted(), onDevice(DataType.FP64, 2), mine);
     Decide.Rules rules =
         new Decide.Rules(
-            wiring.reduce().replica().size(),
+            norms.replicas(),
             wiring.settings().clipNorm(),
             expectedWeight,
             wiring.precision().lossScaling());
@@ -182,8 +182,8 @@ public final class StepControl {
   }
 
   /** Adds a bucket's finished gradient shard to the norm. */
-  public void measure(Bucket bucket, Buffer gradients) {
-    norms.measure(bucket, gradients);
+  public void measure(Wiring of, Bucket bucket, Buffer gradients) {
+    norms.measure(of, bucket, gradients);
   }
 
   /** Waits for the last step, and throws if it failed. */

@@ -10,6 +10,7 @@ import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.ShardingSettings;
 import java.math.BigInteger;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -22,9 +23,12 @@ import java.util.function.Function;
  * A model's buckets. It depends on the units, the settings and the number of ranks alone, so it is
  * the same on every rank.
  *
- * @param shards into how many parts each segment is cut
+ * @param shards into how many shards each segment is cut
+ * @param parts that its parameters are {@linkplain Parameter#dividedInto divided} into; the ranks
+ *     which hold the same lie this far apart
+ * @param model all units, with the parameters of the other layouts too
  */
-public record Layout(List<Bucket> buckets, int shards) {
+public record Layout(List<Bucket> buckets, int shards, int parts, List<Unit> model) {
   /** Past this size a collective runs at full bandwidth, so merging more only costs memory. */
   private static final long LARGEST_MERGE_ELEMENTS = 1 << 24;
 
@@ -47,13 +51,27 @@ public record Layout(List<Bucket> buckets, int shards) {
   }
 
   /**
-   * Lays out units, given in the order of forward.
+   * Lays out units, given in the order of forward: a layout for each number of parts among their
+   * parameters, the largest layout first.
    *
    * @throws BadInputException if a name or a parameter is there twice, or nothing is trainable
    */
-  public static Layout of(List<Unit> units, ShardingSettings settings, Cut cut) {
+  public static List<Layout> of(List<Unit> units, ShardingSettings settings, Cut cut) {
     check(units);
-    int shards = settings.stage() == 0 ? 1 : cut.ranks;
+    return units.stream()
+        .flatMap(unit -> unit.parameters().stream())
+        .map(parameter -> parameter.parts().size())
+        .distinct()
+        .map(parts -> of(units, parts, settings, cut))
+        .sorted(
+            Comparator.comparingLong(
+                layout -> -layout.buckets.stream().mapToLong(Bucket::elements).sum()))
+        .toList();
+  }
+
+  private static Layout of(List<Unit> model, int parts, ShardingSettings settings, Cut cut) {
+    List<Unit> units = model.stream().flatMap(unit -> unit.inParts(parts).stream()).toList();
+    int shards = settings.stage() == 0 ? 1 : cut.ranks / parts;
     boolean shardsWeights = settings.stage() == 3 && (shards > 1 || cut.movesWeights);
     List<Bucket> buckets =
         merge(
@@ -64,12 +82,14 @@ public record Layout(List<Bucket> buckets, int shards) {
                 Segment.of(
                     parameters, shards, parameters.getFirst().isFrozen() ? cut.frozenGrain : 1));
     keepSoonReused(buckets, settings.buckets());
-    return new Layout(List.copyOf(buckets), shards);
+    return new Layout(List.copyOf(buckets), shards, parts, model);
   }
 
   /** The length of the runs into which every shard group can be cut so that none leaves a node. */
   public int shardsInNode(Site site) {
-    return BigInteger.valueOf(shards).gcd(BigInteger.valueOf(site.ranksPerNode())).intValueExact();
+    return BigInteger.valueOf(shards)
+        .gcd(BigInteger.valueOf(Math.ceilDiv(site.ranksPerNode(), parts)))
+        .intValueExact();
   }
 
   /** The size of the largest bucket that takes turns in a slot; 0 if none does. */
@@ -213,6 +233,7 @@ public record Layout(List<Bucket> buckets, int shards) {
         + buckets().size()
         + " buckets, of which "
         + buckets().stream().filter(bucket -> !bucket.isPooled()).count()
-        + " stay gathered";
+        + " stay gathered"
+        + (parts > 1 ? ", for the weights that " + parts + " ranks divide" : "");
   }
 }

@@ -39,7 +39,7 @@ public final class OptimizerGroups {
     optimizer = settings.optimizer();
     rounded = settings.precision().state().isRounded();
     Map<Group, Integer> known = new HashMap<>();
-    for (Unit unit : layout.buckets().stream().flatMap(each -> each.units().stream()).toList()) {
+    for (Unit unit : layout.model()) {
       for (Parameter parameter : unit.parameters()) {
         if (!parameter.isFrozen()) {
           Group group = groupOf(unit, parameter);

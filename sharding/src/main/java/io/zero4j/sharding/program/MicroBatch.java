@@ -1,9 +1,12 @@
 package io.zero4j.sharding.program;
 
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.mesh.Mesh;
+import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.schedule.Lane;
 
 /** What a {@link Program} issues one micro-batch through. Nothing here blocks the host. */
@@ -51,4 +54,9 @@ public interface MicroBatch {
    * tokens in that sum. The engine divides by the total over all micro-batches and ranks.
    */
   Buffer tally();
+
+  /** This rank's group along one of the {@link Mesh#modelAxes}, for the compute lane. */
+  default Communicator communicator(MeshAxis axis) {
+    throw new IllegalStateException("this pass runs on one rank, and has no " + axis);
+  }
 }

@@ -2,6 +2,7 @@ package io.zero4j.sharding.schedule;
 
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Stream;
+import io.zero4j.sharding.layout.Layout;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -25,7 +26,8 @@ public interface Schedule extends Lanes, AutoCloseable {
   /** The communicator over all ranks for the collectives of the gather or the reduce lane. */
   Communicator communicator(Lane lane);
 
-  default Lookahead lookahead() {
+  /** What foresees the uses of one layout's buckets. */
+  default Lookahead lookahead(Layout layout) {
     return Lookahead.NONE;
   }
 

@@ -3,6 +3,7 @@ package io.zero4j.sharding.seam;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.device.Closer;
+import io.zero4j.sharding.layout.Layout;
 import java.util.HashMap;
 import java.util.Map;
 
@@ -21,21 +22,24 @@ public final class Groups implements AutoCloseable {
   private final Communicator world;
   private final Grid ofWorld;
 
-  private Groups(Communicator world, int shards) {
+  private Groups(Communicator world, Layout layout) {
     this.world = world;
-    this.ofWorld = cut(world, shards);
+    this.ofWorld = cut(part(world, world.size() / layout.parts(), layout.parts()), layout.shards());
   }
 
-  /** Cuts a world into shard groups. All ranks call this together. */
-  public static Groups of(Communicator world, int shards) {
-    return new Groups(world, shards);
+  /**
+   * Cuts the ranks that hold this one's part of a layout into shard groups. All ranks call this
+   * together.
+   */
+  public static Groups of(Communicator world, Layout layout) {
+    return new Groups(world, layout);
   }
 
   public Communicator world() {
     return world;
   }
 
-  /** Consecutive ranks that hold one copy of the state between them. */
+  /** The nearest ranks that hold one copy of this one's part of the state between them. */
   public Communicator shard() {
     return ofWorld.within();
   }

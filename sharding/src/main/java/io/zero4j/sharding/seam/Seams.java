@@ -4,6 +4,7 @@ import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
+import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.store.Store;
 import java.time.Duration;
@@ -16,6 +17,12 @@ public interface Seams {
   /** How the state is cut in a world of {@code ranks}. */
   Layout.Cut cut(int ranks);
 
+  /** How a world of {@code ranks} divides the model's work. */
+  default Mesh mesh(int ranks) {
+    return Mesh.of(ranks);
+  }
+
+  /** For the largest of the layouts. */
   Schedule schedule(Site site, Layout layout, MemoryArena arena);
 
   Exchange exchange(Wiring wiring);

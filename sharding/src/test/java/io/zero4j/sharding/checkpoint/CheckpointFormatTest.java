@@ -7,6 +7,8 @@ import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.checkpoint.Manifest.Part;
 import io.zero4j.sharding.checkpoint.Manifest.Piece;
+import io.zero4j.sharding.mesh.ParameterPart;
+import io.zero4j.sharding.mesh.Strips;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
@@ -41,7 +43,8 @@ class CheckpointFormatTest {
         Map.of(),
         List.of(new Manifest.Tensor("w", List.of(elements), false)),
         "",
-        List.of(part));
+        List.of(part),
+        Map.of());
   }
 
   /** Publishes a manifest beside one file of {@code bytes} zeros. */
@@ -59,7 +62,7 @@ class CheckpointFormatTest {
   @CsvSource({
     "1, ../part, 0, 2, 0, not a plain file within its folder",
     "1, /part, 0, 2, 0, not a plain file within its folder",
-    "2, part, 0, 2, 0, format version 2",
+    "3, part, 0, 2, 0, format version 3",
     "1, part, 1, 2, 0, exactly once",
     "1, part, 0, -2, 0, impossible range",
     "1, part, 0, 2, 4, impossible range"
@@ -74,6 +77,23 @@ class CheckpointFormatTest {
     assertThatThrownBy(() -> Checkpoint.open(saved))
         .isInstanceOf(DamagedCheckpointException.class)
         .hasMessageContainingAll("manifest.json", words);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "2, 4, 2, true",
+    "2, 4, 3, false",
+    "2, 4, 1, false",
+    "3, 4, 2, false",
+    "2, 0, 2, false"
+  })
+  void anOrderMustHoldEachElementOnce(long rows, long width, long secondStart, boolean sound) {
+    StoredOrder order =
+        new StoredOrder(
+            List.of(
+                new Strips(rows, width, List.of(secondStart, 4L)),
+                new Strips(rows, width, List.of(0L, 2L))));
+    assertThat(order.covers(8)).isEqualTo(sound);
   }
 
   @Test
@@ -122,13 +142,13 @@ class CheckpointFormatTest {
       Checkpoint checkpoint = Checkpoint.open(draft.target());
       page.fill((byte) 0);
       assertThat(
-              checkpoint.covering(
+              checkpoint.locate(
                   Quantity.WEIGHTS,
-                  Parameter.of("w", Initializer.constant(0), elements),
+                  ParameterPart.of(Parameter.of("w", Initializer.constant(0), elements)),
                   elements - 1,
                   1))
           .singleElement()
-          .satisfies(stored -> checkpoint.read(stored, page));
+          .satisfies(found -> checkpoint.read(found.stored(), page));
       assertThat(page.get(ValueLayout.JAVA_FLOAT, 0)).isEqualTo(7.5f);
     }
   }

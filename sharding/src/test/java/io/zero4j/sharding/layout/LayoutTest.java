@@ -30,7 +30,10 @@ class LayoutTest {
 
   private static Layout layout(Toy toy, int ranks, BucketPolicy policy) {
     return Layout.of(
-        toy.units(), new Trial(toy, 3, ranks).buckets(policy).settings(), Layout.Cut.plain(ranks));
+            toy.units(),
+            new Trial(toy, 3, ranks).buckets(policy).settings(),
+            Layout.Cut.plain(ranks))
+        .getFirst();
   }
 
   private static Toy blocks(int count, long size) {

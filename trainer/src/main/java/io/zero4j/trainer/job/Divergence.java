@@ -107,7 +107,7 @@ final class Divergence {
    * @return what is wrong with them
    */
   Optional<String> probe(long step) {
-    long rows = Math.min(samples.perEpoch(), (long) job.batch().micro() * job.ranks());
+    long rows = Math.min(samples.perEpoch(), (long) job.batch().micro() * job.mesh().data());
     HeldOutLoss found = trainer.evaluate(samples.rows().slice(0, rows), step);
     return found.tokens() == 0 || isPlausible(found.loss())
         ? Optional.empty()

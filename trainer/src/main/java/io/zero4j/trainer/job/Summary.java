@@ -34,6 +34,7 @@ public final class Summary {
   public static Map<String, Object> figures(TrainingJob job, Footprint footprint, Traffic sent) {
     Map<String, Object> root = new LinkedHashMap<>();
     root.put("ranks", job.ranks());
+    root.put("mesh", job.mesh().report());
     root.put("device", job.context().gpu() ? "cuda" : "cpu");
     root.put("stage", job.stage());
     root.put("precision", job.type().toString());

@@ -6,6 +6,7 @@ import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.Resolved;
 import io.zero4j.graph.compile.CompiledModel;
+import io.zero4j.graph.compile.InputPipeline;
 import io.zero4j.models.Export;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.Models;
@@ -13,8 +14,10 @@ import io.zero4j.models.TrainingPass;
 import io.zero4j.models.lora.Adapter;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.data.Tokens;
@@ -80,7 +83,9 @@ public record TrainingJob(
     LanguageModel model = loaded.model();
     Context context =
         Context.job(ranks, gpu, model.hiddenSize()).withUnusedModelKeys(Models.unusedKeys(model));
-    return new TrainingJob(config, model, loaded.adapter(), context, config.resolve(context));
+    Resolved resolved = config.resolve(context);
+    LanguageModel split = model.on(resolved.mesh(), config.job().data().sequenceLength());
+    return new TrainingJob(config, split, loaded.adapter(), context, resolved);
   }
 
   /** The description of a job's model, without its weights. */
@@ -121,6 +126,16 @@ public record TrainingJob(
 
   public int ranks() {
     return context.ranks();
+  }
+
+  public Mesh mesh() {
+    return resolved.mesh();
+  }
+
+  /** The samples that a rank takes, which are those of its whole tensor and sequence group. */
+  InputPipeline.Share shareOf(Site site) {
+    return new InputPipeline.Share(
+        mesh().dataAxis().indexOf(site.world().rank()), mesh().data(), batch().micro());
   }
 
   public int stage() {

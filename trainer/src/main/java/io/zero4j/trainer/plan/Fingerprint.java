@@ -1,6 +1,7 @@
 package io.zero4j.trainer.plan;
 
 import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.trainer.output.Table;
 import io.zero4j.trainer.plan.time.Call;
 import io.zero4j.trainer.plan.time.Network;
@@ -17,7 +18,7 @@ import java.util.function.ToDoubleFunction;
  *
  * @param measured whether the step is a run's, and not a prediction
  */
-public record Fingerprint(StepProfile step, Network network, boolean measured) {
+public record Fingerprint(StepProfile step, Network network, Mesh mesh, boolean measured) {
   /** The calls of one kind, or of one class of sizes. */
   private record Tally(long calls, long bytes) {
     Tally plus(Tally other) {
@@ -67,6 +68,7 @@ public record Fingerprint(StepProfile step, Network network, boolean measured) {
     Map<String, Object> report = new LinkedHashMap<>();
     report.put("source", measured ? "measured" : "predicted");
     report.put("collectives", tally(call -> call.kind().toString()));
+    report.put("axes", AxisTraffic.report(AxisTraffic.of(step, mesh, network.ranksPerNode())));
     report.put("sizes_from_bytes", tally(Fingerprint::sizeClass));
     report.put("calls_per_second", calls() / step.seconds());
     report.put("overlap", overlap());
@@ -82,6 +84,11 @@ public record Fingerprint(StepProfile step, Network network, boolean measured) {
         new Table((measured ? "Measured" : "Planned") + " collectives of a step", "calls", "bytes");
     tally(Call::kind)
         .forEach((kind, all) -> table.row("  " + kind, all.calls(), Sizes.format(all.bytes())));
+    if (!mesh.isPlain()) {
+      tally(call -> mesh.axesOf(call.group()))
+          .forEach(
+              (axes, all) -> table.row("  along " + axes, all.calls(), Sizes.format(all.bytes())));
+    }
     tally(Fingerprint::sizeClass)
         .forEach(
             (size, all) ->

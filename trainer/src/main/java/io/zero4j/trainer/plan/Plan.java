@@ -58,6 +58,10 @@ public record Plan(
     return memory.shortfall();
   }
 
+  Map<String, AxisTraffic> axes() {
+    return AxisTraffic.of(prediction.step(), job.mesh(), ranksPerNode());
+  }
+
   public double seconds() {
     return prediction.step().seconds();
   }
@@ -66,6 +70,7 @@ public record Plan(
   public Map<String, Object> report() {
     Map<String, Object> report = Summary.figures(job, footprint(), traffic);
     report.put("ranks_per_node", ranksPerNode());
+    report.put("axes", AxisTraffic.report(axes()));
     report.put("fixed_device_bytes", memory.fixedBytes());
     report.put("host_bytes_per_node", memory.hostBytesOfNode());
     Snapshot.of(job).ifPresent(each -> report.put("checkpoint_bytes_per_rank", each.shareBytes()));

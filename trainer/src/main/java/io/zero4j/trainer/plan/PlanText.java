@@ -38,6 +38,7 @@ public final class PlanText {
             job.ranks(),
             job.ranks() / plan.ranksPerNode(),
             plan.cluster().name())
+        + (job.mesh().isPlain() ? "" : "Mesh: " + job.mesh() + "\n")
         + unevenNodes(plan)
         + slowPrecision(plan);
   }
@@ -109,9 +110,10 @@ public final class PlanText {
 
   private static String traffic(Plan plan) {
     return "Sent in a step: %s by each rank, and %s from each node to the others\n"
-        .formatted(
-            Sizes.format(plan.traffic().perRankBytes()),
-            Sizes.format(plan.traffic().crossNodeBytes()));
+            .formatted(
+                Sizes.format(plan.traffic().perRankBytes()),
+                Sizes.format(plan.traffic().crossNodeBytes()))
+        + (plan.job().mesh().isPlain() ? "" : AxisTraffic.text(plan.axes()));
   }
 
   private static String time(Plan plan) {

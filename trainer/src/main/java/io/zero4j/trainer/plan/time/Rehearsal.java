@@ -85,7 +85,7 @@ public final class Rehearsal {
             "gradient_accumulation_steps",
             microBatches,
             "train_batch_size",
-            (long) job.batch().micro() * microBatches * job.ranks()),
+            (long) job.batch().micro() * microBatches * job.mesh().data()),
         job.ranks());
   }
 
