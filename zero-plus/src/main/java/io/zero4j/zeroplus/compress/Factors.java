@@ -3,7 +3,10 @@ package io.zero4j.zeroplus.compress;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.host.Scratch;
+import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Kernel;
+import io.zero4j.runtime.op.Launch;
+import java.util.stream.Stream;
 
 /**
  * The memory of PowerSGD for one bucket, all in fp32 and without the loss scale. The residual is
@@ -26,7 +29,12 @@ record Factors(
     Buffer own,
     Buffer q) {
   /** The rows that a Java body's worker takes at a time. */
-  static final int GRAIN_ROWS = 64;
+  private static final int GRAIN_ROWS = 64;
+
+  /** A Java body's work on {@code count} rows of one matrix. */
+  interface RowBody {
+    void run(FactorLayout.Factored matrix, long first, int count, Scratch scratch);
+  }
 
   int rank() {
     return layout.rank();
@@ -34,6 +42,25 @@ record Factors(
 
   Kernel kernel(String entry) {
     return layout.kernel(entry, gradientType);
+  }
+
+  /** Shares the rows of all matrices out among the workers. */
+  void overRows(Workers workers, RowBody body) {
+    for (FactorLayout.Factored each : layout.matrices()) {
+      workers.ranges(
+          each.matrix().rows(),
+          GRAIN_ROWS,
+          (first, end, scratch) -> body.run(each, first, (int) (end - first), scratch));
+    }
+  }
+
+  /** The same for a kernel, which takes the table and its length before {@code arguments}. */
+  Launch overRows(String entry, Object... arguments) {
+    return kernel(entry)
+        .launch(
+            layout.end().groups(),
+            FactorLayout.ROW_THREADS,
+            Stream.concat(Stream.of(table, layout.count()), Stream.of(arguments)).toArray());
   }
 
   /** Reads a matrix's Q from {@code start}, {@code own} or {@code q} into a scratch array. */

@@ -21,12 +21,7 @@ record MultiplyFactors(Factors factors, Compressor.ErrorFeedback feedback, Buffe
 
   @Override
   public void run(Workers workers) {
-    for (FactorLayout.Factored each : factors.layout().matrices()) {
-      workers.ranges(
-          each.matrix().rows(),
-          Factors.GRAIN_ROWS,
-          (first, end, scratch) -> multiply(each, first, (int) (end - first), scratch));
-    }
+    factors.overRows(workers, this::multiply);
   }
 
   private void multiply(FactorLayout.Factored each, long first, int count, Scratch scratch) {
@@ -47,16 +42,7 @@ record MultiplyFactors(Factors factors, Compressor.ErrorFeedback feedback, Buffe
   @Override
   public List<Launch> launches() {
     return List.of(
-        factors
-            .kernel("multiply_factors")
-            .launch(
-                factors.layout().end().groups(),
-                FactorLayout.ROW_THREADS,
-                factors.table(),
-                factors.layout().count(),
-                factors.p(),
-                factors.q(),
-                feedback.lossFactor(),
-                gradients));
+        factors.overRows(
+            "multiply_factors", factors.p(), factors.q(), feedback.lossFactor(), gradients));
   }
 }

@@ -33,12 +33,7 @@ record ProjectRows(Factors factors, Buffer gradients, Compressor.ErrorFeedback f
 
   @Override
   public void run(Workers workers) {
-    for (FactorLayout.Factored each : factors.layout().matrices()) {
-      workers.ranges(
-          each.matrix().rows(),
-          Factors.GRAIN_ROWS,
-          (first, end, scratch) -> project(each, first, (int) (end - first), scratch));
-    }
+    factors.overRows(workers, this::project);
   }
 
   private void project(FactorLayout.Factored each, long first, int count, Scratch scratch) {
@@ -73,20 +68,15 @@ record ProjectRows(Factors factors, Buffer gradients, Compressor.ErrorFeedback f
   @Override
   public List<Launch> launches() {
     return List.of(
-        factors
-            .kernel("project_rows")
-            .launch(
-                factors.layout().end().groups(),
-                FactorLayout.ROW_THREADS,
-                factors.table(),
-                factors.layout().count(),
-                gradients,
-                feedback.lossFactor(),
-                feedback.verdict(),
-                feedback.reopened() ? 1 : 0,
-                factors.input(),
-                factors.p(),
-                factors.own(),
-                factors.start()));
+        factors.overRows(
+            "project_rows",
+            gradients,
+            feedback.lossFactor(),
+            feedback.verdict(),
+            feedback.reopened() ? 1 : 0,
+            factors.input(),
+            factors.p(),
+            factors.own(),
+            factors.start()));
   }
 }
