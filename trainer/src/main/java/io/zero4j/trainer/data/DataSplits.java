@@ -21,6 +21,10 @@ record DataSplits(DataFiles training, Optional<DataFiles> heldOut) {
   private static final Pattern VALIDATION = split("val|valid|validation|dev|eval");
   private static final Pattern TEST = split("test");
 
+  /** A file, shard or subfolder whose whole name is that of a split that is held out. */
+  private static final Pattern PLAINLY_HELD_OUT =
+      Pattern.compile("(?i)(^|/)(val|valid|validation|dev|eval|test)([./]|[-_]\\d)");
+
   private static Pattern split(String names) {
     return Pattern.compile("(?i)(?<![a-z])(" + names + ")(?![a-z])");
   }
@@ -28,12 +32,16 @@ record DataSplits(DataFiles training, Optional<DataFiles> heldOut) {
   /**
    * Divides a folder that has a training split and another. Any other files are all for training.
    *
-   * @throws BadInputException if a file of such a folder is of no one split
+   * @throws BadInputException if a file of such a folder is of no one split, or if another folder
+   *     has records that are plainly held out
    */
   static DataSplits of(DataFiles all) {
     List<Path> training = named(all, TRAINING);
     List<Path> validation = named(all, VALIDATION);
     List<Path> test = named(all, TEST);
+    if (training.isEmpty()) {
+      refuseHeldOutAmongOthers(all, validation.size() + test.size());
+    }
     if (training.isEmpty() || (validation.isEmpty() && test.isEmpty())) {
       return new DataSplits(all, Optional.empty());
     }
@@ -60,6 +68,17 @@ record DataSplits(DataFiles training, Optional<DataFiles> heldOut) {
                 all.path(),
                 validation.isEmpty() ? test : validation,
                 List.of())));
+  }
+
+  /** Such as {@code test.jsonl} beside {@code data.jsonl}. Prose may have any name. */
+  private static void refuseHeldOutAmongOthers(DataFiles all, int inSplits) {
+    for (Path file : named(all, PLAINLY_HELD_OUT)) {
+      if (inSplits < all.files().size() && FileKind.of(file) != FileKind.TEXT) {
+        throw new BadInputException(
+            "%s holds %s, which by its name is not for training, but no train split: hold it out with data.eval_path, or name the files to train on, with a glob if they are several"
+                .formatted(all, all.path().relativize(file)));
+      }
+    }
   }
 
   private static List<Path> named(DataFiles all, Pattern split) {

@@ -105,6 +105,17 @@ class DownloadedDataTest extends CorpusFixture {
     assertRefused("set", "", "extra.jsonl", "data.eval_path");
   }
 
+  @Test
+  void aTestSplitBesideOtherRecordsIsNotTrainedOnUnasked() throws IOException {
+    write("set/data.jsonl", "{\"text\": \"a\"}");
+    write("set/unit-test.jsonl", "{\"text\": \"u\"}");
+    assertThat(ids("set", "")).containsExactly('a', 0, 'u', 0);
+    Path test = write("set/test.jsonl", "{\"text\": \"t\"}");
+    assertRefused("set", "", "holds test.jsonl", "data.eval_path");
+    assertThat(ids("set", "eval_path: \"" + test + "\"")).containsExactly('a', 0, 'u', 0);
+    assertThat(ids("set/*.jsonl", "")).contains('t');
+  }
+
   private Corpus mixed(String more) throws IOException {
     String job =
         "model: {preset: \"none\"}\ntrain: {steps: 1}\ndata: {cache: \"%s\", sequence_length: 1, holdout: 1, mix: [{path: \"%s\", weight: 3}, {path: \"%s\", prompt: \"q\", completion: \"a\", %s}]}"
