@@ -131,9 +131,6 @@ final class GenerateCommand implements Callable<Integer> {
             .set("data.sequence_length", 1)
             .set("train.steps", 1);
     folders.adapter().ifPresent(peft -> keys.set("model.adapter", peft));
-    folders
-        .adapterWithTokenizer()
-        .ifPresent(peft -> keys.set("data.tokenizer", peft).set("data.replace_tokenizer", true));
     return keys.build().job();
   }
 

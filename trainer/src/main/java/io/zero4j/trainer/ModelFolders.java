@@ -5,6 +5,7 @@ import io.zero4j.models.file.Companions;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** A saved model and perhaps its adapter, as {@code generate} and {@code merge} are given them. */
 record ModelFolders(Path model, Optional<Path> adapter) {
@@ -17,16 +18,13 @@ record ModelFolders(Path model, Optional<Path> adapter) {
     return cache.resolve(folder, folder.toString(), HubCache.Repository.MODEL);
   }
 
-  /** The adapter's folder, if that has the tokenizer that it was trained with. */
-  Optional<Path> adapterWithTokenizer() {
-    return adapter.filter(folder -> Files.isRegularFile(folder.resolve(Companions.TOKENIZER)));
-  }
-
   /** The adapter's own files, where it has them, and else the model's. */
   Companions companions() {
     Path last = adapter.orElse(model);
     boolean whole =
-        adapterWithTokenizer().isPresent() || Files.isRegularFile(last.resolve("tokenizer.model"));
+        Stream.of(Companions.TOKENIZER, "tokenizer.model")
+            .map(last::resolve)
+            .anyMatch(Files::isRegularFile);
     return (whole ? Companions.NONE : Companions.NONE.withTokenizerIn(model))
         .withTokenizerIn(last)
         .withGenerationIn(model)

@@ -2,6 +2,7 @@ package io.zero4j.trainer;
 
 import static io.zero4j.trainer.Invocation.set;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.zero4j.engine.config.HubCache;
@@ -80,7 +81,7 @@ class SavedModelCommandsTest {
   }
 
   @Test
-  void generateTakesTheTokenizerThatAnAdapterWasTrainedWith() throws IOException {
+  void anAdapterBringsTheTokenizerThatItWasTrainedWith() throws IOException {
     Path base = folder.resolve("run/model");
     Path other = Tokenizers.sentencePiece(folder.resolve("other"));
     Invocation.of(
@@ -98,6 +99,14 @@ class SavedModelCommandsTest {
 
     assertThat(json(generate, base, "--adapter", adapter))
         .isEqualTo(json(generate, folder.resolve("merged")));
+    String eval = "eval --json --set data.tokenizer=null";
+    Object saved = set("model.adapter", adapter);
+    assertThat(json(eval, job(), set("model.path", base), saved).get("loss").asDouble())
+        .isCloseTo(
+            json(eval, job(), set("model.path", folder.resolve("merged"))).get("loss").asDouble(),
+            within(1e-4));
+    Invocation.of("eval", job(), set("model.path", base), saved)
+        .refused("is not the tokenizer that " + adapter);
   }
 
   @Test

@@ -1,6 +1,7 @@
 package io.zero4j.trainer.data;
 
 import io.zero4j.engine.config.Job;
+import io.zero4j.engine.config.LoraKeys;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.file.Companions;
 import io.zero4j.runtime.BadInputException;
@@ -29,7 +30,12 @@ final class TokenizerChoice {
   /** Of its {@code config.json}. */
   private final Optional<Path> folder;
 
+  /** Of a saved adapter that the job starts from. */
+  private final Optional<Path> adapter;
+
+  /** The tokenizer that the weights were last trained with. */
   private final Optional<Path> own;
+
   private final Optional<Path> chosen;
 
   TokenizerChoice(Job job, LanguageModel model) {
@@ -41,7 +47,15 @@ final class TokenizerChoice {
         source instanceof Job.ConfigFile(Path path)
             ? Optional.of(Files.isDirectory(path) ? path : path.resolveSibling(""))
             : pretrained;
-    own = besideModel(Tokenizer.NAME);
+    adapter =
+        job.adapter().orElse(null) instanceof LoraKeys.Saved(Path path)
+            ? Optional.of(path)
+            : Optional.empty();
+    own =
+        adapter
+            .map(path -> path.resolve(Tokenizer.NAME))
+            .filter(Files::isRegularFile)
+            .or(() -> besideModel(Tokenizer.NAME));
     chosen =
         data.format() == Job.Format.RANDOM || data.tokenizer().bytes()
             ? Optional.empty()
@@ -92,7 +106,10 @@ final class TokenizerChoice {
     if (difference.isPresent()) {
       throw new BadInputException(
           "data.tokenizer: %s is not the tokenizer that %s was trained with (%s): use the model's own; or, to teach it a new one, set data.replace_tokenizer to true"
-              .formatted(tokenizer, pretrained.get(), difference.get()));
+              .formatted(
+                  tokenizer,
+                  own.map(file -> file.resolveSibling("")).orElse(pretrained.get()),
+                  difference.get()));
     }
   }
 
@@ -120,6 +137,7 @@ final class TokenizerChoice {
    */
   Companions companions(List<Integer> ends) {
     Companions files = pretrained.map(Companions.NONE::withGenerationIn).orElse(Companions.NONE);
+    files = adapter.map(files::withGenerationIn).orElse(files);
     if (chosen.isPresent()) {
       files =
           files.withTokenizerIn(settingsFolder(chosen.get())).with(Tokenizer.NAME, chosen.get());
