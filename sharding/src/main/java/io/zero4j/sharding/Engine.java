@@ -10,6 +10,7 @@ import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.checkpoint.Checkpoints;
 import io.zero4j.sharding.control.IssuedStep;
+import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
@@ -270,6 +271,11 @@ public final class Engine implements AutoCloseable {
   @Internal
   public Lanes lanes() {
     return parts.wiring.lanes();
+  }
+
+  @Internal
+  public Mesh mesh() {
+    return parts.mesh.shape;
   }
 
   /** See {@link MicroBatch#communicator}. */

@@ -11,10 +11,13 @@ import java.util.Objects;
 
 /** This rank's communicator along each axis on which activations travel. */
 final class MeshGroups {
+  final Mesh shape;
+
   private final Map<MeshAxis, Communicator> groups = new HashMap<>();
 
   /** All ranks call this together. The communicators go to {@code used}. */
   MeshGroups(Site site, Mesh mesh, Closer used) {
+    shape = mesh;
     for (MeshAxis axis : mesh.modelAxes()) {
       // Compute waits for these collectives, so they may take all SMs.
       Communicator group = site.world().split(axis.size(), axis.stride(), Communicator.NO_BUDGET);

@@ -31,6 +31,11 @@ class ReferenceTest {
   private static final String KEEP_NOTHING =
       "--set zero_optimization.stage3_param_persistence_threshold=0 --set zero_optimization.stage3_max_reuse_distance=0";
 
+  private static final String TENSOR = "--set tensor_parallel.autotp_size=2";
+  private static final String SEQUENCE = "--set sequence_parallel_size=2";
+  private static final String EXPERT =
+      "--set expert_parallel.enabled=true --set expert_parallel.autoep_size=2";
+
   @TempDir Path output;
 
   static List<Arguments> runs() {
@@ -65,6 +70,29 @@ class ReferenceTest {
     matches("cpu", name, stage, ranks, more, tolerance);
   }
 
+  static List<Arguments> splits() {
+    return List.of(
+        Arguments.of("phi3", 3, TENSOR),
+        Arguments.of("qwen3", 1, SEQUENCE),
+        Arguments.of("qwen3-moe", 0, EXPERT));
+  }
+
+  @ParameterizedTest
+  @MethodSource("splits")
+  void aSplitMatchesOnTheCpu(String name, int stage, String split) throws IOException {
+    matches("cpu", name, stage, 2, split, FP32);
+  }
+
+  @Tag("gpu")
+  @ParameterizedTest
+  @MethodSource("splits")
+  void aSplitMatchesOnTwoNcclRanksInAGraph(String name, int stage, String split)
+      throws IOException {
+    assumeTwoRanks();
+    matches("cuda", name, stage, 2, split, FP32);
+    assertThat(Invocation.summary(output).path("replayed").asBoolean()).isTrue();
+  }
+
   @Tag("gpu")
   @ParameterizedTest
   @MethodSource("runs")
@@ -77,11 +105,15 @@ class ReferenceTest {
   @ParameterizedTest
   @ValueSource(ints = {1, 2, 3})
   void matchesOnTwoNcclRanks(int stage) throws IOException {
+    assumeTwoRanks();
+    matches("cuda", "gpt2-sgd", stage, 2, "", FP32);
+  }
+
+  private static void assumeTwoRanks() {
     assumeTrue(
         GpuBackend.find().orElseThrow().gpuCount() > 1
             || "1".equals(System.getenv(GpuBackend.SHARE_GPU)),
         "needs two GPUs, or " + GpuBackend.SHARE_GPU + "=1");
-    matches("cuda", "gpt2-sgd", stage, 2, "", FP32);
   }
 
   private void matches(

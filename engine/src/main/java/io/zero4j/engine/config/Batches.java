@@ -19,18 +19,18 @@ final class Batches {
   private final int ranks;
   private final Map<String, Setting> given = new HashMap<>();
 
-  private Batches(Values values) {
+  private Batches(Values values, int ranks) {
     this.values = values;
-    this.ranks = values.context().ranks();
+    this.ranks = ranks;
   }
 
   /** The sizes, if the config gives them. Accumulation can be read from {@code values} anyway. */
-  static Optional<Batch> resolve(Values values) {
+  static Optional<Batch> resolve(Values values, int dataRanks) {
     values.fill(ACCUMULATION, 1);
     if (NAMES.stream().anyMatch(values::isRefused)) {
       return Optional.empty();
     }
-    Batches batches = new Batches(values);
+    Batches batches = new Batches(values, dataRanks);
     for (int layer = 0; layer < values.merged().layers().size(); layer++) {
       batches.merge(layer);
     }
@@ -134,7 +134,9 @@ final class Batches {
   }
 
   private String ranksInWords() {
-    return ranks + (ranks == 1 ? " rank" : " ranks");
+    return ranks
+        + (ranks < values.context().ranks() ? " data-parallel" : "")
+        + (ranks == 1 ? " rank" : " ranks");
   }
 
   /** Of the factors that are given, and the ranks. */

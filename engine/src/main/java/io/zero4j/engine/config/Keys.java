@@ -24,6 +24,7 @@ final class Keys {
           new Chapter("Cyclic schedulers", Cycles.keys()),
           new Chapter("Precision", TrainingKeys.precision()),
           new Chapter("Sharding", ZeroKeys.sharding()),
+          new Chapter("Tensor, sequence and expert parallelism", MeshKeys.keys()),
           new Chapter("Runtime", JobKeys.runtime()),
           new Chapter("Logging", OtherKeys.logging()),
           new Chapter("Offload", Offloads.keys()),

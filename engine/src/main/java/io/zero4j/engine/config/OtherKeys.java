@@ -7,7 +7,6 @@ import static io.zero4j.engine.config.Kind.ANY;
 import static io.zero4j.engine.config.Kind.COUNT;
 import static io.zero4j.engine.config.Kind.FLAG;
 import static io.zero4j.engine.config.Kind.NAMES;
-import static io.zero4j.engine.config.Kind.SIZE;
 import static io.zero4j.engine.config.Kind.TEXT;
 
 import java.util.ArrayList;
@@ -97,26 +96,7 @@ final class OtherKeys {
                 ignored("graph_harvesting", FLAG, "runtime.graphs captures the whole step"),
                 ignored("dataloader_drop_last", FLAG, "every batch is full"),
                 ignored("sparse_gradients", FLAG, "gradients are always dense"),
-                unsupported("sparse_attention.*", ANY, "sparse attention"),
-                unsupported(
-                    "tensor_parallel.autotp_size",
-                    SIZE,
-                    "tensor parallelism",
-                    value -> value.asLong() > 1),
-                unsupported(
-                    "tensor_parallel.tp.tp_size",
-                    SIZE,
-                    "tensor parallelism",
-                    value -> value.asLong() > 1),
-                ignored(
-                    "tensor_parallel.*",
-                    ANY,
-                    "it tunes tensor parallelism, which is not supported"),
-                unsupported(
-                    "sequence_parallel_size",
-                    SIZE,
-                    "sequence parallelism",
-                    value -> value.asLong() > 1)));
+                unsupported("sparse_attention.*", ANY, "sparse attention")));
     keys.addAll(feature("amp", "Apex mixed precision"));
     keys.addAll(TrainingKeys.autocast());
     keys.addAll(feature("compression_training", "compression"));

@@ -49,8 +49,8 @@ public final class Resolved {
   private Resolved(Merged merged, Context context) {
     values = new Values(merged, context);
     Job.check(values);
-    mesh = Mesh.of(context.ranks());
-    batch = Batches.resolve(values);
+    mesh = MeshKeys.resolve(values);
+    batch = Batches.resolve(values, mesh.data());
     precision = Precisions.resolve(values, values.count(Batches.ACCUMULATION));
     optimizer = Optimizers.resolve(values);
     settleClipping(values);

@@ -11,7 +11,7 @@ public record WrapperSettings(String kernels, DataType precision, int accumulati
   /** The config must have been resolved without a refusal. */
   public static WrapperSettings of(Merged merged, Context context) {
     Values values = new Values(merged, context);
-    Batches.resolve(values);
+    Batches.resolve(values, values.context().ranks());
     int accumulation = values.count(Batches.ACCUMULATION);
     return new WrapperSettings(
         values.word("runtime.kernels"),

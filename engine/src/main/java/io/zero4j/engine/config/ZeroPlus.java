@@ -22,7 +22,7 @@ final class ZeroPlus {
 
   private static final String WEIGHTS = ZERO + "zero_quantized_weights";
   private static final String FROZEN = ZERO + "zero_quantized_nontrainable_weights";
-  private static final String SECONDARY = ZERO + "zero_hpz_partition_size";
+  static final String SECONDARY = ZERO + "zero_hpz_partition_size";
   private static final String BITS = ZERO + "zeropp_gradient_bits";
   private static final String BITS_IN_NODE = ZERO + "zeropp_gradient_bits_in_node";
   private static final String EXACT_FROM = ZERO + "zeropp_exact_gradients_from_step";

@@ -46,7 +46,7 @@ class KeysTest {
           """
       zero_optimization: {zenflow: {topk_ratio: 0.1}}                   | zenflow
       compression_training: {weights: {shared: {enabled: true}}}        | compression_training
-      tensor_parallel: {autotp_size: 2}                                 | tensor_parallel
+      tensor_parallel: {tp: {tp_size: 2}}                               | tensor_parallel
       optimizer: {type: "OneBitAdam", params: {freeze_step: 2}}         | OneBitAdam
       scheduler: {type: "CosineLR"}                                     | CosineLR
       model: {dropout: 1.5}                                             | dropout

@@ -43,9 +43,9 @@ public final class Evaluator {
   }
 
   /**
-   * The loss over {@code samples}, which the ranks share out in micro-batches of {@code rows}.
-   * Every rank makes every round, since weights are gathered together, so {@code reader} must give
-   * samples that are not counted past the end.
+   * The loss over {@code samples}, which the data-parallel ranks share out in micro-batches of
+   * {@code rows}. Every rank makes every round, since weights are gathered together, so {@code
+   * reader} must give samples that are not counted past the end.
    */
   public Mean evaluate(
       Engine engine,
@@ -56,8 +56,9 @@ public final class Evaluator {
       Consumer<MicroBatch> pass) {
     engine.lanes().issue(Lane.COMPUTE, new Clear(tally));
     engine.lanes().issue(Lane.COMPUTE, new Clear(factor));
-    for (long round = 0; round < samples; round += (long) rows * site.world().size()) {
-      long first = round + (long) rows * site.world().rank();
+    MeshAxis data = engine.mesh().dataAxis();
+    for (long round = 0; round < samples; round += (long) rows * data.size()) {
+      long first = round + (long) rows * data.indexOf(site.world().rank());
       pass.accept(load(engine, pinned -> reader.fill(pinned, first)));
     }
     fetch(engine, tally, tallyOnHost);

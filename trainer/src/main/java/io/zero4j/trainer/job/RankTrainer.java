@@ -58,7 +58,10 @@ public final class RankTrainer implements AutoCloseable {
     int rows = job.batch().micro();
     long seed = job.config().job().train().seed();
     TrainingPass pass = job.pass(arena);
-    samples.rows().mostCounted().ifPresent(pass::skipUncounted);
+    // A head that is split sends figures for each of its rows, and traffic must be as planned.
+    if (job.mesh().tensor() == 1) {
+      samples.rows().mostCounted().ifPresent(pass::skipUncounted);
+    }
     InputPipeline.Reader reader =
         (pinned, first) ->
             pass.describe(
@@ -66,13 +69,7 @@ public final class RankTrainer implements AutoCloseable {
                 LongStream.range(first, first + rows).mapToObj(samples::read).toList(),
                 seed,
                 first);
-    feed =
-        new InputPipeline(
-            pass.input(),
-            pass::run,
-            reader,
-            new InputPipeline.Share(site.world().rank(), job.ranks(), rows),
-            arena);
+    feed = new InputPipeline(pass.input(), pass::run, reader, job.shareOf(site), arena);
     expertLoad = pass.expertLoad();
     inference = new Inference(job, site, pass, arena);
     engine =

@@ -1,5 +1,6 @@
 package io.zero4j.trainer.plan;
 
+import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.zeroplus.compress.GradientCompression;
 import java.nio.file.Path;
@@ -155,6 +156,14 @@ public record Mode(String name, Map<String, Object> settings) {
   /** Up to this many weights stay gathered from forward to backward. */
   Mode keeping(long elements) {
     return named("keeping weights").set(REUSE, Long.MAX_VALUE).set(LIVE, elements);
+  }
+
+  Mode on(Mesh mesh) {
+    return named("on " + mesh)
+        .put("tensor_parallel.autotp_size", mesh.tensor())
+        .put("sequence_parallel_size", mesh.sequence())
+        .put("expert_parallel.enabled", mesh.expert() > 1)
+        .put("expert_parallel.autoep_size", mesh.expert());
   }
 
   Mode overlapped() {

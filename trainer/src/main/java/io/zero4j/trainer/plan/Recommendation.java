@@ -2,6 +2,7 @@ package io.zero4j.trainer.plan;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.output.Table;
@@ -15,6 +16,7 @@ import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * The settings with the shortest predicted step among those that fit with headroom. The global
@@ -30,8 +32,8 @@ public record Recommendation(
   private static final double TIE = 1.005;
 
   /**
-   * Searches the modes, each with the largest micro-batch that fits, with and without recomputing.
-   * Settings that leave no headroom are taken only if no others fit.
+   * Searches the modes, each with the largest micro-batch that fits, with and without recomputing,
+   * and then other meshes. Settings that leave no headroom are taken only if no others fit.
    *
    * @throws BadInputException if nothing fits
    */
@@ -43,11 +45,45 @@ public record Recommendation(
 
   private static Optional<Recommendation> fastest(
       TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
-    List<Recommendation> fitting =
-        modes(job, Plan.ranksPerNode(job, cluster)).parallelStream()
+    int ranksPerNode = Plan.ranksPerNode(job, cluster);
+    List<Recommendation> found =
+        modes(job, ranksPerNode).parallelStream()
             .map(mode -> mode.compressingAs(job))
-            .flatMap(mode -> candidates(mode.overlapped(), job, cluster, room).stream())
+            .flatMap(mode -> candidates(mode.overlapped(), job.mesh(), job, cluster, room).stream())
             .toList();
+    Optional<Recommendation> best = fastest(found);
+    if (best.filter(each -> !each.couldGainFromAnotherMesh()).isPresent()) {
+      return best;
+    }
+    Mode least = Mode.stage(3).keepingLeast().overlapped();
+    Predicate<Mesh> works =
+        mesh ->
+            fits(
+                settings(least.on(mesh), job.batch().global() / mesh.data(), 1, true),
+                job,
+                cluster,
+                room);
+    List<Recommendation> all = new ArrayList<>(found);
+    all.addAll(
+        MeshChoices.of(job, ranksPerNode, works).parallelStream()
+            .flatMap(
+                mesh ->
+                    Stream.of(Mode.stage(1).overlapped(), least)
+                        .flatMap(
+                            mode -> candidates(mode.on(mesh), mesh, job, cluster, room).stream()))
+            .toList());
+    return fastest(all);
+  }
+
+  /** A split adds traffic that nothing hides, so it only pays in place of something that costs. */
+  private boolean couldGainFromAnotherMesh() {
+    return !plan.job().mesh().isPlain()
+        || plan.prediction().isBoundByCommunication()
+        || plan.job().resolved().offload().isOn()
+        || !Boolean.FALSE.equals(settings.get("model.recompute"));
+  }
+
+  private static Optional<Recommendation> fastest(List<Recommendation> fitting) {
     double least = fitting.stream().mapToDouble(each -> each.plan().seconds()).min().orElse(0);
     return fitting.stream().filter(each -> each.plan().seconds() <= TIE * least).findFirst();
   }
@@ -111,8 +147,8 @@ public record Recommendation(
 
   /** Recomputing is worth its time only where it lets a larger micro-batch fit. */
   private static List<Recommendation> candidates(
-      Mode mode, TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
-    int rows = job.batch().micro() * job.batch().accumulation();
+      Mode mode, Mesh mesh, TrainingJob job, Cluster cluster, Predicate<MemoryNeeds> room) {
+    int rows = job.batch().global() / mesh.data();
     List<Integer> sizes =
         IntStream.rangeClosed(1, rows).filter(size -> rows % size == 0).boxed().toList();
     List<Recommendation> found = new ArrayList<>();
