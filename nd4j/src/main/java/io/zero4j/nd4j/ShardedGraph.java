@@ -3,6 +3,7 @@ package io.zero4j.nd4j;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.dl4j.GraphHost;
+import io.zero4j.nd4j.dl4j.Predictions;
 import io.zero4j.nd4j.dl4j.RankBatch;
 import io.zero4j.nd4j.dl4j.ShardedModel;
 import io.zero4j.nd4j.dl4j.Source;
@@ -209,16 +210,12 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
       boolean clearsInputs,
       boolean detachesInputs,
       MemoryWorkspace workspace) {
-    boolean plain =
-        !train
-            && type == FwdPassType.STANDARD
-            && clearsInputs
-            && Arrays.equals(vertices, getOutputLayerIndices());
+    boolean plain = !train && clearsInputs && Arrays.equals(vertices, getOutputLayerIndices());
     return sharded
         .fitting()
         .predictions()
         .outputs(
-            plain,
+            new Predictions.Call(this, type, plain),
             new RankBatch(features, null, masks, labelMasks),
             () ->
                 super.outputOfLayersDetached(

@@ -220,7 +220,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
       INDArray labelsMask,
       MemoryWorkspace room) {
     return predictions.output(
-        !train && type == FwdPassType.STANDARD && NetworkHost.endsPlainly(this, layer),
+        new Predictions.Call(this, type, !train && NetworkHost.endsPlainly(this, layer)),
         RankBatch.of(features, null, mask, labelsMask),
         () -> super.outputOfLayerDetached(train, type, layer, features, mask, labelsMask, room));
   }

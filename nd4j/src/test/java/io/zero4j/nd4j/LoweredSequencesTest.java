@@ -3,13 +3,16 @@ package io.zero4j.nd4j;
 import static io.zero4j.nd4j.Nets.CLASSES;
 import static io.zero4j.nd4j.Nets.IN;
 import static java.util.Map.entry;
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.engine.Zero;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -45,6 +48,7 @@ import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.factory.Broadcast;
 import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.linalg.indexing.NDArrayIndex;
+import org.nd4j.linalg.learning.config.RmsProp;
 import org.nd4j.linalg.learning.config.Sgd;
 import org.nd4j.linalg.lossfunctions.LossFunctions.LossFunction;
 
@@ -124,6 +128,16 @@ class LoweredSequencesTest {
                       map(
                           series(STEPS),
                           batch -> new DataSet(batch.getFeatures(), batch.getLabels())))),
+          entry(
+              "text generation",
+              new Case(
+                  LoweredSequencesTest::textGeneration,
+                  () ->
+                      map(
+                          series(STEPS),
+                          batch ->
+                              new DataSet(
+                                  batch.getLabels(), Nd4j.reverse(batch.getLabels().dup()))))),
           entry("truncated BPTT", new Case(LoweredSequencesTest::truncated, () -> series(STEPS))));
 
   static Set<String> cases() {
@@ -184,6 +198,37 @@ class LoweredSequencesTest {
   }
 
   @Test
+  void timeStepsGoOnFromTheStateInTheLayers() {
+    INDArray prompt = series(STEPS).getFirst().getFeatures();
+    INDArray next = Nets.normal(new Random(1), prompt.size(0), IN);
+    Function<MultiLayerNetwork, List<INDArray>> sample =
+        net -> {
+          List<INDArray> seen =
+              new ArrayList<>(List.of(net.rnnTimeStep(prompt), net.rnnTimeStep(next)));
+          seen.add(net.rnnGetPreviousState(1).get("prevMem"));
+          net.rnnSetPreviousState(0, Map.of());
+          seen.add(net.rnnTimeStep(next));
+          net.rnnClearPreviousState();
+          seen.add(net.rnnTimeStep(next.getRow(0, true)));
+          return seen;
+        };
+    List<INDArray> expected = sample.apply(Nets.plain(truncated()));
+    Zero.Body body =
+        rank -> {
+          try (ShardedNetwork net =
+              ShardedNetwork.of(truncated(), Lowered.config(3).build(), rank)) {
+            List<INDArray> actual = sample.apply(net);
+            for (int i = 0; i < expected.size(); i++) {
+              assertThat(actual.get(i).shape()).isEqualTo(expected.get(i).shape());
+              Nets.assertClose(actual.get(i), expected.get(i));
+            }
+          }
+        };
+    assertThat(Warnings.of(() -> Zero.spawn(body)))
+        .noneMatch(warning -> warning.contains("ND4J computes"));
+  }
+
+  @Test
   void whatIsInTheWayInsideAWrapperIsNamed() {
     MultiLayerConfiguration conf =
         stack(
@@ -229,6 +274,18 @@ class LoweredSequencesTest {
         new Bidirectional(Bidirectional.Mode.ADD, lstm().dataFormat(RNNFormat.NWC).build()),
         new LastTimeStep(lstm().dataFormat(RNNFormat.NWC).build()),
         Nets.output());
+  }
+
+  /** The zoo's TextGenerationLSTM, with fewer units and steps. */
+  private static MultiLayerConfiguration textGeneration() {
+    return Nets.defaults()
+        .updater(new RmsProp(0.01))
+        .l2(1e-3)
+        .list(graves(), graves(), Nets.rnnOutput())
+        .setInputType(InputType.recurrent(CLASSES))
+        .backpropType(BackpropType.TruncatedBPTT)
+        .tBPTTLength(3)
+        .build();
   }
 
   private static MultiLayerConfiguration truncated() {

@@ -131,7 +131,7 @@ final class SameDiffGraphs {
                 it.weights(2, 3, WIDTH),
                 it.weights(2, 3, WIDTH),
                 it.weights(6, WIDTH),
-                ids.neq(0).castTo(DataType.FLOAT),
+                ids.castTo(DataType.INT32).neq(0).castTo(DataType.FLOAT),
                 true);
     SDVariable last =
         it.norm(

@@ -6,6 +6,8 @@ import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.runtime.BadInputException;
 import java.util.function.BiFunction;
 import java.util.function.Supplier;
+import org.deeplearning4j.nn.api.FwdPassType;
+import org.deeplearning4j.nn.api.Model;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
@@ -23,19 +25,30 @@ public final class Predictions {
   }
 
   /**
+   * How outputs are asked for.
+   *
+   * @param plain whether all are, as in inference, with no mask left in the layers
+   */
+  public record Call(Model model, FwdPassType type, boolean plain) {}
+
+  /**
    * All outputs.
    *
-   * @param plain whether they are asked for as in inference, with no state or mask left in the
-   *     layers
    * @param stock DL4J's own way to them
    */
-  public INDArray[] outputs(boolean plain, RankBatch batch, Supplier<INDArray[]> stock) {
-    return plain ? predict(batch, LoweredInference::outputs, stock) : stock.get();
+  public INDArray[] outputs(Call call, RankBatch batch, Supplier<INDArray[]> stock) {
+    if (call.plain && call.type == FwdPassType.RNN_TIMESTEP) {
+      return predict(
+          batch, (passes, rows) -> RecurrentStates.timeStep(call.model, passes, rows), stock);
+    }
+    return call.plain && call.type == FwdPassType.STANDARD
+        ? predict(batch, LoweredInference::outputs, stock)
+        : stock.get();
   }
 
   /** The same for a network, which has one. */
-  public INDArray output(boolean plain, RankBatch batch, Supplier<INDArray> stock) {
-    return outputs(plain, batch, () -> new INDArray[] {stock.get()})[0];
+  public INDArray output(Call call, RankBatch batch, Supplier<INDArray> stock) {
+    return outputs(call, batch, () -> new INDArray[] {stock.get()})[0];
   }
 
   /** The mean loss, with the regularization terms. */

@@ -2,19 +2,16 @@ package io.zero4j.nd4j.lower;
 
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Linear;
-import io.zero4j.graph.node.Transpose;
 import io.zero4j.graph.tensor.Adapted;
 import io.zero4j.graph.tensor.DotProductAttention;
 import io.zero4j.graph.tensor.Elementwise;
 import io.zero4j.graph.tensor.ScalarFunction;
-import io.zero4j.graph.tensor.Weights;
 import io.zero4j.sharding.Parameter;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.deeplearning4j.nn.conf.graph.AttentionVertex;
-import org.deeplearning4j.nn.conf.layers.LearnedSelfAttentionLayer;
 import org.deeplearning4j.nn.conf.layers.RecurrentAttentionLayer;
 import org.deeplearning4j.nn.conf.layers.SelfAttentionLayer;
 import org.jspecify.annotations.Nullable;
@@ -78,7 +75,6 @@ final class AttentionLowerings {
 
   static void addTo(Lowerings table) {
     table.layer(SelfAttentionLayer.class, AttentionLowerings::toItself);
-    table.layer(LearnedSelfAttentionLayer.class, AttentionLowerings::withLearnedQueries);
     table.layer(RecurrentAttentionLayer.class, new Unrolling());
     table.vertex(AttentionVertex.class, AttentionLowerings::between);
   }
@@ -87,17 +83,6 @@ final class AttentionLowerings {
     Value series = RecurrentLowerings.series(in, true);
     return result(
         in, Heads.over(at, conf.getNHeads(), series, series, in.mask()).attend(series), at);
-  }
-
-  private static Activations withLearnedQueries(
-      LearnedSelfAttentionLayer conf, Activations in, Scope at) {
-    Value series = RecurrentLowerings.series(in, true);
-    Value stored =
-        at.apply("queries", new Weights(at.parameter("Q"))).reshape(-1, conf.getNQueries());
-    Value queries = at.apply("queries", new Transpose(1), stored);
-    return result(
-            in, Heads.over(at, conf.getNHeads(), series, series, in.mask()).attend(queries), at)
-        .withMask(null);
   }
 
   /** The inputs are queries, keys and values. A key counts if it and its value do. */

@@ -66,7 +66,7 @@ final class Description {
         throw new BadInputException("in " + vertex + ", " + misfit.getMessage(), misfit);
       }
     }
-    if (request.purpose() == Purpose.OUTPUT) {
+    if (!request.purpose().scores()) {
       return outputs(
           network.outputs().stream().map(name -> Objects.requireNonNull(made.get(name))).toList());
     }
@@ -106,7 +106,7 @@ final class Description {
         conf.getPreProcessor() == null
             ? inputs.getFirst()
             : at.preprocess(conf.getPreProcessor(), inputs.getFirst());
-    if (request.purpose() != Purpose.OUTPUT
+    if (request.purpose().scores()
         && FrozenLowering.inside(layer) == null
         && !(layer instanceof AbstractSameDiffLayer)) {
       PenaltyLowering.lower(layer, parametersOf(vertex.name()), source, at).ifPresent(losses::add);

@@ -26,13 +26,17 @@ record RecurrentLowering(RecurrentCell.Kind kind) implements LayerLowering<BaseR
             Math.toIntExact(conf.getNOut()),
             activation,
             gateOf(conf) instanceof ActivationHardSigmoid);
-    Value inputs = DenseLowering.product(RecurrentLowerings.series(in, channelsFirst), at);
+    Value series =
+        at.takesTimeStep() && in.rank() == 1 && channelsFirst
+            ? in.value().reshape(1, -1)
+            : RecurrentLowerings.series(in, channelsFirst);
+    Value inputs = DenseLowering.product(series, at);
     Recurrence node =
         new Recurrence(
             cell,
             at.parameter("RW"),
             kind != RecurrentCell.Kind.LSTM,
-            at.carriesState() ? at.state("state", Recurrence.stateElements(cell)) : null);
+            at.carriesState() ? at.state(Recurrence.stateElements(cell)) : null);
     FeatureMask mask = in.mask();
     FeatureMask heeded =
         mask != null && (mask.imposed() || kind == RecurrentCell.Kind.SIMPLE) ? mask : null;

@@ -66,13 +66,22 @@ final class Scope {
    * Fp32 for each row, which lasts from pass to pass while the rows stay as many, and is zero at
    * first.
    */
-  Buffer state(String key, long elementsPerSample) {
-    return graph.request.resources().state(name + "_" + prefix + key, rows() * elementsPerSample);
+  Buffer state(long elementsPerSample) {
+    return graph
+        .request
+        .resources()
+        .state(graph.request.purpose(), name, rows() * elementsPerSample);
   }
 
   /** Whether a recurrent layer goes on from the segment before, as in truncated BPTT. */
   boolean carriesState() {
-    return graph.network.truncatesTime() && graph.request.purpose() == Purpose.TRAINING;
+    return takesTimeStep()
+        || (graph.network.truncatesTime() && graph.request.purpose() == Purpose.TRAINING);
+  }
+
+  /** Whether this is {@code rnnTimeStep}, to which a row is a series of one step. */
+  boolean takesTimeStep() {
+    return graph.request.purpose() == Purpose.TIME_STEP;
   }
 
   /** One of the network's inputs, for its length and its mask. */
@@ -146,7 +155,7 @@ final class Scope {
 
   /** Whether this is an output layer, and its loss is wanted. */
   boolean scores() {
-    return graph.request.purpose() != Purpose.OUTPUT && graph.network.outputs().contains(name);
+    return graph.request.purpose().scores() && graph.network.outputs().contains(name);
   }
 
   /** An output layer's labels, in fp32 and with DL4J's axes. */

@@ -25,7 +25,7 @@ final class SeriesWrappers {
     public Activations lower(L conf, Activations in, Scope at) {
       // DL4J then passes over a wrapper of a recurrent layer, or throws.
       if (at.carriesState() && !(conf instanceof TimeDistributed)) {
-        throw new NotLowered("truncated BPTT through a " + conf.getClass().getSimpleName());
+        throw new NotLowered("state that is carried through a " + conf.getClass().getSimpleName());
       }
       return body.lower(conf, in, at);
     }

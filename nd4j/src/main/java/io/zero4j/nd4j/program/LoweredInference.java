@@ -12,6 +12,7 @@ import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.schedule.Lane;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
@@ -42,6 +43,30 @@ public final class LoweredInference {
   public Supplier<INDArray[]> outputs(MultiDataSet batch) {
     PlannedPass pass = plan(batch, Purpose.OUTPUT);
     return () -> split(run(pass, batch).orElseThrow(), pass.outputs, BatchShape.rowsOf(batch));
+  }
+
+  /**
+   * The same from recurrent states, which it then replaces.
+   *
+   * @param states dense fp32, by the names of their layers
+   */
+  public Supplier<INDArray[]> timeStep(MultiDataSet batch, Map<String, INDArray> states) {
+    int rows = BatchShape.rowsOf(batch);
+    PlannedPass pass = passes.plan(BatchShape.of(batch), rows, Purpose.TIME_STEP);
+    pass.check(batch);
+    return () -> {
+      states.forEach(
+          (layer, state) -> passes.memory().put(Flat.memory(state), onDevice(pass, layer, state)));
+      INDArray[] outputs = split(run(pass, batch).orElseThrow(), pass.outputs, rows);
+      states.forEach(
+          (layer, state) ->
+              passes.memory().fetch(onDevice(pass, layer, state), Flat.memory(state)));
+      return outputs;
+    };
+  }
+
+  private static Buffer onDevice(PlannedPass pass, String layer, INDArray state) {
+    return pass.request.resources().state(Purpose.TIME_STEP, layer, state.length());
   }
 
   /** The same for its mean loss, with the regularization terms. */

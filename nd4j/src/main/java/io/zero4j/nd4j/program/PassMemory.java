@@ -83,6 +83,17 @@ final class PassMemory implements AutoCloseable {
     }
   }
 
+  /** Copies fp32 to the device. */
+  void put(MemorySegment from, Buffer to) {
+    Buffer chunk = results.as(DataType.FP32);
+    for (long at = 0; at < to.elements(); at += chunk.elements()) {
+      Buffer part = chunk.slice(0, Math.min(chunk.elements(), to.elements() - at));
+      lanes.awaitOnHost(chunk);
+      part.segment().copyFrom(from.asSlice(at * Float.BYTES, part.bytes()));
+      lanes.issue(Lane.COMPUTE, new Copy(part, to.slice(at, part.elements())));
+    }
+  }
+
   /** Waits for the tally. */
   double meanLoss() {
     double[] sums = onHost(tally).segment().toArray(ValueLayout.JAVA_DOUBLE);

@@ -40,10 +40,10 @@ public final class PassResources implements AutoCloseable {
     return communicator;
   }
 
-  /** Fp32 that starts as zeros, and is the same memory for the same name and size. */
-  public Buffer state(String name, long elements) {
+  /** Fp32 that starts as zeros, and is the same memory for the same arguments. */
+  public Buffer state(Purpose purpose, String layer, long elements) {
     return states.computeIfAbsent(
-        name + " " + elements,
+        purpose + " " + layer + " " + elements,
         _ -> {
           MemoryArena arena = new MemoryArena();
           Buffer state = arena.reserve(Category.ACTIVATIONS, DataType.FP32, elements);

@@ -6,5 +6,12 @@ public enum Purpose {
   TRAINING,
   /** The loss, as in inference. */
   SCORE,
-  OUTPUT
+  OUTPUT,
+  /** The outputs, with recurrent layers going on from a given state. */
+  TIME_STEP;
+
+  /** Whether the result is a loss. */
+  public boolean scores() {
+    return this == TRAINING || this == SCORE;
+  }
 }

@@ -74,13 +74,13 @@ final class ElementwiseOps {
     Map.of(
             "add_scalar", ScalarFunction.SHIFT,
             "pow", ScalarFunction.POWER,
-            "equals_scalar", ScalarFunction.EQUALS,
-            "notequals_scalar", ScalarFunction.DIFFERS,
             "greaterthan_scalar", ScalarFunction.ABOVE,
             "lessthan_scalar", ScalarFunction.BELOW)
         .forEach(
             (name, function) ->
                 table.add(name, call -> call.each(function, call.scalar(), call.exactly(0))));
+    table.add("equals_scalar", ElementwiseOps::equalsScalar);
+    table.add("notequals_scalar", call -> call.each(ScalarFunction.EQUALS, 0, equalsScalar(call)));
     table.add(
         "sub_scalar", call -> call.each(ScalarFunction.SHIFT, -call.scalar(), call.exactly(0)));
     table.add(
@@ -90,6 +90,15 @@ final class ElementwiseOps {
     table.add(
         "rdiv_scalar",
         call -> call.each(ScalarFunction.POWER, -1, call.input(0)).times(call.scalar()));
+  }
+
+  /** Ids are compared as the batch has them, since 16 bits do not tell large ones apart. */
+  private static Value equalsScalar(OpCall call) {
+    Translation graph = call.graph();
+    String input = call.nameOf(0);
+    return graph.typeOf(input).isIntType() && graph.comesWithBatch(input)
+        ? call.each(ScalarFunction.IS_ID, call.scalar(), graph.floats(input, graph.sizesOf(input)))
+        : call.each(ScalarFunction.EQUALS, call.scalar(), call.exactly(0));
   }
 
   private static Value scaled(OpCall call, double factor) {

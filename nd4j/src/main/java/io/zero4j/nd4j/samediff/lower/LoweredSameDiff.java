@@ -20,23 +20,28 @@ import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.nd4j.autodiff.samediff.SameDiff;
+import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.MultiDataSet;
 import org.nd4j.linalg.factory.Nd4j;
 
 /**
- * A graph over an engine's parameters. To the passes, a batch has one row: its features are its
- * weights, and then each placeholder's whole array. The place of its one array of labels says which
- * results are asked for, so that each question has plans of its own.
+ * A graph over an engine's parameters. To the passes a batch has one row, whose features are the
+ * placeholders' whole arrays. Each has one more axis than that needs, which an absent one lacks.
  */
 public final class LoweredSameDiff implements Lowerable {
-  private static final BatchArray WEIGHTS = new BatchArray(BatchArray.Kind.FEATURES, 0);
+  private static final BatchArray WEIGHTS = new BatchArray(BatchArray.Kind.LABELS, 0);
+
+  /** Plans go by shapes, so this array's width tells the questions apart. */
+  private static final BatchArray QUESTION = new BatchArray(BatchArray.Kind.LABELS, 1);
 
   private final SameDiff graph;
   private final List<Parameter> parameters;
   private final Buffer losses;
   private final boolean averaged;
-  private final List<String> placeholders = new ArrayList<>();
+  private final List<String> placeholders;
+
+  /** The results that have been asked for. The losses come first, on every rank alike. */
   private final List<List<String>> questions = new ArrayList<>();
 
   /**
@@ -53,6 +58,8 @@ public final class LoweredSameDiff implements Lowerable {
     this.parameters = parameters;
     this.losses = losses;
     this.averaged = averaged;
+    placeholders = graph.inputs().stream().sorted().toList();
+    questions.add(List.copyOf(graph.getLossVariables()));
   }
 
   /**
@@ -62,24 +69,22 @@ public final class LoweredSameDiff implements Lowerable {
    * @throws BadInputException if an array does not have its placeholder's shape
    */
   public MultiDataSet batch(Map<String, INDArray> arrays, List<String> results, float... weights) {
-    arrays.keySet().stream()
-        .filter(name -> !placeholders.contains(name))
-        .forEach(placeholders::add);
-    INDArray[] features = new INDArray[1 + placeholders.size()];
-    features[0] = asRow(Nd4j.createFromArray(weights));
-    arrays.forEach(
-        (name, array) -> features[1 + placeholders.indexOf(name)] = asRow(checked(name, array)));
     if (!questions.contains(results)) {
       questions.add(List.copyOf(results));
     }
-    INDArray[] labels = new INDArray[1 + questions.indexOf(results)];
-    labels[labels.length - 1] = features[0];
+    INDArray[] features = new INDArray[placeholders.size()];
+    Arrays.fill(features, Nd4j.create(DataType.FLOAT, 1));
+    arrays.forEach((name, array) -> features[placeOf(name, array)] = asRow(array));
+    INDArray[] labels = {
+      asRow(Nd4j.createFromArray(weights)),
+      Nd4j.create(DataType.FLOAT, 1, 1L + questions.indexOf(results))
+    };
     return new MultiDataSet(features, labels);
   }
 
-  private INDArray checked(String name, INDArray array) {
-    if (!graph.hasVariable(name) || !graph.getVariable(name).isPlaceHolder()) {
-      throw new BadInputException(name + " is no placeholder of the graph");
+  private int placeOf(String name, INDArray array) {
+    if (!placeholders.contains(name)) {
+      throw new BadInputException(name + " was no placeholder when the graph was wrapped");
     }
     long[] declared = graph.getVariable(name).placeholderShape();
     if (declared != null
@@ -91,28 +96,32 @@ public final class LoweredSameDiff implements Lowerable {
           "the placeholder %s has the shape %s, not %s"
               .formatted(name, Arrays.toString(declared), Arrays.toString(array.shape())));
     }
-    return array;
+    return placeholders.indexOf(name);
   }
 
   private static INDArray asRow(INDArray array) {
     return array.reshape(
-        'c', LongStream.concat(LongStream.of(1), Arrays.stream(array.shape())).toArray());
+        'c', LongStream.concat(LongStream.of(1, 1), Arrays.stream(array.shape())).toArray());
   }
 
   @Override
   public LoweredGraph lower(Request request) {
-    List<String> results = List.of();
+    List<String> results = questions.get(request.shape().sizes(QUESTION).getFirst() - 1);
     Map<String, Translation.Source> sources = new HashMap<>();
-    for (BatchArray array : request.shape().arrays().keySet()) {
-      if (array.kind() == BatchArray.Kind.LABELS) {
-        results = questions.get(array.index());
-      } else if (!array.equals(WEIGHTS)) {
+    for (int place = 0; place < placeholders.size(); place++) {
+      BatchArray array = new BatchArray(BatchArray.Kind.FEATURES, place);
+      List<Integer> sizes = request.shape().sizes(array);
+      if (!sizes.isEmpty()) {
         sources.put(
-            placeholders.get(array.index() - 1),
-            new Translation.Source(array, request.shape().sizes(array)));
+            placeholders.get(place), new Translation.Source(array, sizes.subList(1, sizes.size())));
       }
     }
-    Translation ops = new Translation(new Dataflow(graph, results), parameters, sources);
+    Translation ops =
+        new Translation(
+            new Dataflow(graph, results),
+            parameters,
+            sources,
+            request.purpose() == Purpose.TRAINING);
     List<Value> values = results.stream().map(ops::value).toList();
     if (request.purpose() == Purpose.OUTPUT) {
       Value[] flat = values.stream().map(value -> value.reshape(-1)).toArray(Value[]::new);

@@ -63,8 +63,9 @@ final class ReductionOps {
     }
 
     Value variance() {
-      OpCall.require(((Variance) call.op().getOp()).isBiasCorrected(), "a biased variance");
-      return sum(call.each(SQUARE, centred()), 1.0 / (count() - 1));
+      // ND4J trains on a copy of the graph, in which every variance is the corrected one.
+      boolean corrected = call.graph().training || ((Variance) call.op().getOp()).isBiasCorrected();
+      return sum(call.each(SQUARE, centred()), 1.0 / (count() - (corrected ? 1 : 0)));
     }
 
     Value standardized() {

@@ -34,6 +34,7 @@ final class Translation {
   /** The array that a placeholder takes. */
   record Source(BatchArray array, List<Integer> sizes) {}
 
+  final boolean training;
   final Layers layers = Layers.seeded(0);
   final Map<String, Feed> feeds = new HashMap<>();
 
@@ -51,7 +52,12 @@ final class Translation {
   private final Map<String, Integer> places = new HashMap<>();
   private int visited;
 
-  Translation(Dataflow flow, List<Parameter> parameters, Map<String, Source> placeholders) {
+  Translation(
+      Dataflow flow,
+      List<Parameter> parameters,
+      Map<String, Source> placeholders,
+      boolean training) {
+    this.training = training;
     this.flow = flow;
     this.parameters = parameters;
     this.placeholders = placeholders;
@@ -115,12 +121,19 @@ final class Translation {
     return fromBatch(origin(name), Shape.Kind.FLOATS, 0, sizes);
   }
 
+  /** Whether a variable is a placeholder's numbers, but for a cast or a reshape. */
+  boolean comesWithBatch(String name) {
+    return flow.makerOf(name)
+        .map(
+            op ->
+                KEEP_IDS.contains(op.getOp().opName())
+                    && comesWithBatch(Dataflow.inputsOf(op).getFirst()))
+        .orElseGet(() -> flow.variable(name).isPlaceHolder());
+  }
+
   private String origin(String name) {
-    SameDiffOp op = flow.makerOf(name).orElse(null);
-    OpCall.require(
-        op == null ? flow.variable(name).isPlaceHolder() : KEEP_IDS.contains(op.getOp().opName()),
-        "ids that do not come with the batch");
-    return op == null ? name : origin(Dataflow.inputsOf(op).getFirst());
+    OpCall.require(comesWithBatch(name), "ids that do not come with the batch");
+    return flow.makerOf(name).map(op -> origin(Dataflow.inputsOf(op).getFirst())).orElse(name);
   }
 
   private Source sourceOf(String placeholder) {
