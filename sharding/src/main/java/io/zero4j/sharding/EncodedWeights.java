@@ -1,7 +1,8 @@
 package io.zero4j.sharding;
 
+import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.Internal;
-import java.lang.foreign.MemorySegment;
+import io.zero4j.runtime.op.Op;
 
 /**
  * The first values of a frozen parameter that holds bytes of its own format, such as quantized
@@ -13,8 +14,17 @@ public interface EncodedWeights extends Initializer {
   /** The number of weights that the bytes stand for. */
   long elements();
 
-  /** Fills all of {@code into} from byte {@code first} on, with zeros past the end. */
-  void fillBytes(long first, MemorySegment into);
+  /** The exact weights, which any number of threads may read at once. */
+  Initializer source();
+
+  /** How many weights are encoded together: a power of two, up to 64. */
+  int blockWeights();
+
+  /** The bytes that they take, at most one for each. */
+  int blockBytes();
+
+  /** Encodes fp32 weights from the start of a block on. Zeros fill up the last block. */
+  Op encode(Buffer weights, Buffer bytes);
 
   @Override
   default void fill(long first, float[] values) {

@@ -20,6 +20,8 @@ import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Gaussian;
 import io.zero4j.sharding.store.Quantity;
 import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Reads and writes whole parameters through a small buffer, so that no rank ever holds the model.
@@ -31,6 +33,7 @@ final class WeightIo {
   private final Lanes lanes;
   private final Buffer onHost;
   private final Buffer onDevice;
+  private final @Nullable WeightEncoder encoder;
 
   WeightIo(Wiring wiring) {
     this.wiring = wiring;
@@ -45,6 +48,12 @@ final class WeightIo {
         Math.min(LARGEST_CHUNK_ELEMENTS, Math.max(largestShard / 8, Segment.ALIGNMENT_ELEMENTS));
     onHost = wiring.arena().reserve(Placement.STAGING, Category.BUFFERS, DataType.FP32, chunk);
     onDevice = wiring.reserveOnWire(Category.BUFFERS, DataType.FP32, chunk);
+    boolean encodes =
+        wiring.layout().buckets().stream()
+            .flatMap(bucket -> bucket.segments().stream())
+            .flatMap(segment -> segment.entries().stream())
+            .anyMatch(entry -> entry.parameter().isEncoded());
+    encoder = encodes ? new WeightEncoder(lanes, wiring.arena(), onHost) : null;
   }
 
   /**
@@ -108,10 +117,7 @@ final class WeightIo {
       return;
     }
     if (values instanceof EncodedWeights codes) {
-      Buffer bytes = onHost.as(passing.type()).slice(0, passing.elements());
-      lanes.awaitOnHost(onHost);
-      codes.fillBytes(first * passing.type().bytes(), bytes.segment());
-      lanes.issue(Lane.GATHER, new Copy(bytes, passing));
+      Objects.requireNonNull(encoder).fill(codes, first * passing.type().bytes(), passing);
       return;
     }
     float[] chunk = new float[(int) passing.elements()];

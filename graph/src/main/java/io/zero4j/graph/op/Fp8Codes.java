@@ -7,6 +7,7 @@ import io.zero4j.runtime.op.Fp8Format;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
+import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.EncodedWeights;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
@@ -100,37 +101,68 @@ public record Fp8Codes(Initializer source, long elements, SharedScale scale)
   }
 
   private double maximum() {
-    return starts(0, elements)
-        .mapToObj(start -> read(start, elements))
+    return LongStream.range(0, Math.ceilDiv(elements, WEIGHTS_PER_TASK))
+        .parallel()
+        .mapToObj(task -> read(task * WEIGHTS_PER_TASK))
         .mapToDouble(values -> Fp8Format.maximum(values, 0, values.length))
         .max()
         .orElse(0);
   }
 
   @Override
-  public void fillBytes(long first, MemorySegment into) {
-    float factor = 1 / scale.value();
-    long end = Math.clamp(elements, first, first + into.byteSize());
-    byte[] codes = new byte[Math.toIntExact(into.byteSize())];
-    starts(first, end)
-        .forEach(
-            start -> {
-              float[] values = read(start, end);
-              for (int i = 0; i < values.length; i++) {
-                codes[(int) (start - first) + i] = Fp8Format.E4M3.encode(values[i] * factor);
-              }
-            });
-    MemorySegment.copy(codes, 0, into, ValueLayout.JAVA_BYTE, 0, codes.length);
+  public int blockWeights() {
+    return 1;
   }
 
-  private static LongStream starts(long first, long end) {
-    return LongStream.range(0, Math.ceilDiv(end - first, WEIGHTS_PER_TASK))
-        .parallel()
-        .map(task -> first + task * WEIGHTS_PER_TASK);
+  @Override
+  public int blockBytes() {
+    return 1;
   }
 
-  private float[] read(long start, long end) {
-    float[] values = new float[(int) Math.min(WEIGHTS_PER_TASK, end - start)];
+  @Override
+  public Op encode(Buffer weights, Buffer bytes) {
+    return new Encode(weights, 1 / scale.value(), bytes);
+  }
+
+  private record Encode(Buffer weights, float factor, Buffer codes) implements KernelOp {
+    private static final int THREADS = 256;
+
+    @Override
+    public void declare(Accesses accesses) {
+      accesses.reads(weights).writes(codes);
+    }
+
+    @Override
+    public void run(Workers workers) {
+      MemorySegment bytes = codes.segment();
+      workers.tiles(
+          weights.elements(),
+          (first, count, scratch) -> {
+            float[] values = scratch.floats(0, count);
+            weights.read(first, values, 0, count);
+            for (int i = 0; i < count; i++) {
+              bytes.set(
+                  ValueLayout.JAVA_BYTE, first + i, Fp8Format.E4M3.encode(values[i] * factor));
+            }
+          });
+    }
+
+    @Override
+    public List<Launch> launches() {
+      return List.of(
+          Kernel.of(Fp8Codes.class, "fp8.cu", "fp8_encode")
+              .launch(
+                  Math.ceilDiv(weights.elements(), THREADS),
+                  THREADS,
+                  weights,
+                  factor,
+                  codes,
+                  weights.elements()));
+    }
+  }
+
+  private float[] read(long start) {
+    float[] values = new float[(int) Math.min(WEIGHTS_PER_TASK, elements - start)];
     source.fill(start, values);
     return values;
   }

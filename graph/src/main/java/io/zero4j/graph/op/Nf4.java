@@ -1,12 +1,13 @@
 package io.zero4j.graph.op;
 
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Kernel;
+import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.EncodedWeights;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
-import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 import java.util.List;
-import java.util.stream.IntStream;
 
 /**
  * A matrix in QLoRA's 4-bit NormalFloat. Each block of 64 weights takes 36 bytes: a code for each,
@@ -38,15 +39,6 @@ public record Nf4(Initializer source, long elements) implements EncodedWeights {
           0.72295684f,
           1f);
 
-  private static final float[] MIDPOINTS = new float[LEVELS.size()];
-  private static final int BLOCKS_PER_TASK = 512;
-
-  static {
-    for (int code = 1; code < MIDPOINTS.length; code++) {
-      MIDPOINTS[code] = (LEVELS.get(code - 1) + LEVELS.get(code)) / 2;
-    }
-  }
-
   /**
    * The frozen parameter that stands for {@code exact}. It has room for the blocks in 16 bits too.
    */
@@ -57,54 +49,25 @@ public record Nf4(Initializer source, long elements) implements EncodedWeights {
   }
 
   @Override
-  public void fillBytes(long first, MemorySegment into) {
-    long start = first / BLOCK_BYTES;
-    long end =
-        Math.min(Math.ceilDiv(first + into.byteSize(), BLOCK_BYTES), Math.ceilDiv(elements, BLOCK));
-    byte[] blocks = new byte[Math.toIntExact(Math.max(0, end - start) * BLOCK_BYTES)];
-    IntStream.range(0, Math.ceilDiv(blocks.length, BLOCKS_PER_TASK * BLOCK_BYTES))
-        .parallel()
-        .forEach(
-            task -> {
-              long from = start + (long) task * BLOCKS_PER_TASK;
-              float[] values =
-                  new float
-                      [(int)
-                          (Math.min(elements, Math.min(end, from + BLOCKS_PER_TASK) * BLOCK)
-                              - from * BLOCK)];
-              source.fill(from * BLOCK, values);
-              for (int at = 0; at < values.length; at += BLOCK) {
-                quantize(values, at, blocks, (task * BLOCKS_PER_TASK + at / BLOCK) * BLOCK_BYTES);
-              }
-            });
-    int skipped = (int) (first % BLOCK_BYTES);
-    into.fill((byte) 0);
-    if (blocks.length > 0) {
-      MemorySegment.copy(
-          blocks,
-          skipped,
-          into,
-          ValueLayout.JAVA_BYTE,
-          0,
-          (int) Math.min(into.byteSize(), blocks.length - skipped));
-    }
+  public int blockWeights() {
+    return BLOCK;
   }
 
-  private static void quantize(float[] values, int at, byte[] into, int to) {
-    int count = Math.min(BLOCK, values.length - at);
-    float largest = 0;
-    for (int i = 0; i < count; i++) {
-      largest = Math.max(largest, Math.abs(values[at + i]));
-    }
-    float inverse = largest == 0 ? 0 : 1 / largest;
-    for (int i = 0; i < count; i++) {
-      float value = values[at + i] * inverse;
-      int code = 0;
-      for (int step = MIDPOINTS.length / 2; step > 0; step /= 2) {
-        code += value > MIDPOINTS[code + step] ? step : 0;
-      }
-      into[to + i / 2] |= (byte) (code << (i % 2 * 4));
-    }
-    MemorySegment.ofArray(into).set(ValueLayout.JAVA_FLOAT_UNALIGNED, to + BLOCK / 2, largest);
+  @Override
+  public int blockBytes() {
+    return BLOCK_BYTES;
+  }
+
+  @Override
+  public Op encode(Buffer weights, Buffer bytes) {
+    return new Nf4Encode(weights, bytes);
+  }
+
+  /** A kernel of {@code nf4.cu}. */
+  static Kernel kernel(String entry, DataType type, int pack) {
+    return Kernels.of("nf4.cu", entry, type, pack)
+        .with(
+            "LEVELS",
+            Kernels.list(LEVELS.stream().map(level -> Float.toHexString(level) + "f").toList()));
   }
 }

@@ -54,12 +54,7 @@ public record Nf4Decode(Buffer codes, Buffer weights) implements KernelOp {
   @Override
   public List<Launch> launches() {
     return List.of(
-        Kernels.of(
-                "nf4.cu", "nf4_decode", weights.type(), Kernels.pack(weights.elements(), weights))
-            .with(
-                "LEVELS",
-                Kernels.list(
-                    Nf4.LEVELS.stream().map(level -> Float.toHexString(level) + "f").toList()))
+        Nf4.kernel("nf4_decode", weights.type(), Kernels.pack(weights.elements(), weights))
             .launch(
                 Math.ceilDiv(weights.elements(), 4 * WEIGHTS_PER_THREAD * THREADS),
                 THREADS,

@@ -234,4 +234,9 @@ KERNEL void __launch_bounds__(256) fp8_decode(const uint2* codes, float scale, b
   store(weights + 8 * at, values);
 }
 
+KERNEL void __launch_bounds__(256) fp8_encode(const float* weights, float factor, unsigned char* codes, long long elements) {
+  long long at = thread_index();
+  if (at < elements) codes[at] = to_fp8<false>(weights[at] * factor, 0, 0, 0);
+}
+
 KERNEL void fp8_set_scale(float* scale, float value) { *scale = value; }

@@ -38,3 +38,21 @@ KERNEL void __launch_bounds__(THREADS) nf4_decode(const unsigned* codes, T* weig
     }
   }
 }
+
+// A thread makes one word, and eight neighbours share a block.
+KERNEL void __launch_bounds__(THREADS) nf4_encode(const float* weights, unsigned* codes, long long elements) {
+  long long word = thread_index();
+  float values[8];
+  load_within<false>(values, weights + 8 * word, elements - 8 * word);
+  unsigned bits = 0;
+  for (float value : values) bits = max(bits, magnitude_bits(value));
+  for (int distance = 4; distance > 0; distance /= 2) bits = max(bits, __shfl_xor_sync(~0u, bits, distance));
+  if (word / 8 * 64 >= elements) return;
+  float inverse = bits == 0 ? 0 : __frcp_rn(__uint_as_float(bits));
+  unsigned eight = 0;
+  for (int i = 0; i < 8; i++) {
+    for (int code = 1; code < 16; code++) eight += unsigned(values[i] * inverse > (levels[code - 1] + levels[code]) / 2) << 4 * i;
+  }
+  codes[word + word / 8] = eight;
+  if (word % 8 == 0) codes[word / 8 * 9 + 8] = bits;
+}

@@ -11,7 +11,6 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Collections;
 import java.util.Comparator;
-import java.util.Random;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
@@ -25,7 +24,7 @@ class Nf4Test {
 
   @Test
   void eachWeightBecomesTheNearestLevelOfItsBlock() {
-    codes.fillBytes(0, whole);
+    HostBatch.encode(codes, Buffer.wrap(whole, DataType.UINT8));
     Buffer decoded = Buffer.wrap(Arena.ofAuto().allocate(4L * ELEMENTS, 16), DataType.FP32);
     try (Workers workers = new Workers(1)) {
       new Nf4Decode(Buffer.wrap(whole, DataType.UINT8), decoded).run(workers);
@@ -49,18 +48,5 @@ class Nf4Test {
                                   level -> Math.abs(level * largest - exact[i]))));
     }
     assertThat(HostBatch.valuesOf(decoded)).isEqualTo(nearest);
-  }
-
-  @Test
-  void anyRangeOfBytesIsThatOfTheWhole() {
-    codes.fillBytes(0, whole);
-    Random random = new Random(1);
-    for (int round = 0; round < 30; round++) {
-      long first = round == 0 ? whole.byteSize() - 50 : random.nextLong(whole.byteSize());
-      MemorySegment part =
-          Arena.ofAuto().allocate(random.nextLong(whole.byteSize() - first) + 1).fill((byte) 7);
-      codes.fillBytes(first, part);
-      assertThat(part.mismatch(whole.asSlice(first, part.byteSize()))).isEqualTo(-1);
-    }
   }
 }

@@ -5,8 +5,6 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.AttentionShape;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.runtime.testing.KernelOracle;
-import io.zero4j.sharding.Initializer;
-import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -132,12 +130,15 @@ class ShapeKernelsTest {
   @ParameterizedTest
   @CsvSource({"FP32, 131", "FP16, 9000", "BF16, 70016"})
   void nf4(DataType type, int elements) {
-    int[] words = new int[Math.ceilDiv(elements, Nf4.BLOCK) * Nf4.BLOCK_BYTES / Integer.BYTES];
-    new Nf4(Initializer.normal(1, 1, "weights"), elements)
-        .fillBytes(0, MemorySegment.ofArray(words));
-    KernelOracle.check(
+    int words = Math.ceilDiv(elements, Nf4.BLOCK) * Nf4.BLOCK_BYTES / Integer.BYTES;
+    KernelOracle.checkAll(
         KernelOracle.tolerance(type),
-        bench -> new Nf4Decode(bench.ints(words), bench.zeros(type, elements)));
+        bench -> {
+          Buffer codes = bench.ints(new int[words]);
+          return List.of(
+              new Nf4Encode(bench.random(DataType.FP32, elements, 1), codes),
+              new Nf4Decode(codes, bench.zeros(type, elements)));
+        });
   }
 
   @ParameterizedTest

@@ -19,6 +19,7 @@ import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.program.MicroBatch;
+import java.lang.foreign.Arena;
 import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -59,10 +60,21 @@ public class HostBatch implements MicroBatch, AutoCloseable {
     factor.write(0, new float[] {1}, 0, 1);
     for (Parameter parameter : weights.keySet()) {
       if (parameter.initializer() instanceof EncodedWeights codes) {
-        codes.fillBytes(0, weights.get(parameter).segment());
+        encode(codes, weights.get(parameter));
       } else {
         setWeights(parameter, firstValues(parameter));
       }
+    }
+  }
+
+  /** Writes all of a parameter's codes. */
+  public static void encode(EncodedWeights codes, Buffer into) {
+    float[] values = new float[Math.toIntExact(codes.elements())];
+    codes.source().fill(0, values);
+    Buffer exact =
+        Buffer.wrap(Arena.ofAuto().allocateFrom(ValueLayout.JAVA_FLOAT, values), DataType.FP32);
+    try (Workers workers = new Workers(1)) {
+      ((HostOp) codes.encode(exact, into.as(DataType.UINT8))).run(workers);
     }
   }
 
