@@ -10,6 +10,7 @@ import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Site;
 import java.util.Collection;
 import java.util.Deque;
+import java.util.List;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.concurrent.ConcurrentLinkedDeque;
@@ -115,6 +116,20 @@ public final class Rank implements AutoCloseable {
   @Internal
   public Site site() {
     return site.get();
+  }
+
+  /**
+   * Gives every rank's short text to all, in rank order. Unlike the site, it never waits for a GPU,
+   * so it suits every step. All ranks call this together.
+   *
+   * @param what completes "waiting for"
+   */
+  @Internal
+  public List<String> shareOnHost(String what, String text) {
+    return process
+        .filter(_ -> onGpu())
+        .map(member -> member.share(what, text))
+        .orElseGet(() -> site().share(what, text));
   }
 
   /** What closes each model that is still open. They run, last first, when this rank ends well. */

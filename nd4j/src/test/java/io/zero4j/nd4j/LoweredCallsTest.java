@@ -11,6 +11,7 @@ import io.zero4j.runtime.DataType;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 import org.deeplearning4j.exception.DL4JInvalidInputException;
@@ -20,6 +21,7 @@ import org.deeplearning4j.nn.conf.layers.OutputLayer;
 import org.deeplearning4j.nn.conf.layers.misc.ElementWiseMultiplicationLayer;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.deeplearning4j.nn.weights.WeightInit;
+import org.deeplearning4j.optimize.api.BaseTrainingListener;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.nd4j.evaluation.classification.Evaluation;
@@ -146,7 +148,7 @@ class LoweredCallsTest {
     Zero.Body body =
         rank -> {
           try (ShardedNetwork net =
-              ShardedNetwork.of(conf, Nets.config(1).precision(DataType.BF16).build(), rank)) {
+              ShardedNetwork.of(conf, Nets.config(2).precision(DataType.BF16).build(), rank)) {
             assertThat(net.kernels()).isEqualTo("zero4j");
             assertThat(net.params()).isEqualTo(first);
             net.fit(Batches.split(Nets.iterator(Nets.vectors()), rank));
@@ -187,6 +189,38 @@ class LoweredCallsTest {
                 .isCloseTo(once.sumNumber().doubleValue(), within(0.1));
             net.fit(ones, Nd4j.valueArrayOf(1, 1, 1e6));
             assertThat(net.params().sub(once)).isNotEqualTo(once);
+          }
+        });
+  }
+
+  @Test
+  void onTheCpuWhatIsNotLoweredGoesToNd4j() {
+    MultiLayerConfiguration conf = Nets.recurrent(Nets.defaults(), Nets.dense(4).build());
+    List<DataSet> all = Nets.sequences();
+    all.get(2).getFeaturesMaskArray().putScalar(0, 0.5);
+    MultiLayerNetwork plain = Nets.plain(conf);
+    plain.fit(Nets.iterator(all));
+    plain.fit(all.get(1));
+    Zero.spawn(
+        3,
+        rank -> {
+          List<Integer> passes = new ArrayList<>();
+          try (ShardedNetwork net = ShardedNetwork.of(conf, Nets.stage(2), rank)) {
+            assertThat(net.kernels()).isEqualTo("zero4j");
+            net.fit(Batches.split(Nets.iterator(all), rank));
+            if (rank.index() == 0) {
+              net.setListeners(
+                  new BaseTrainingListener() {
+                    @Override
+                    public void onForwardPass(
+                        org.deeplearning4j.nn.api.Model model, List<INDArray> activations) {
+                      passes.add(activations.size());
+                    }
+                  });
+            }
+            net.fit(Batches.split(Nets.iterator(all.subList(1, 2)), rank));
+            assertThat(passes).hasSize(rank.index() == 0 ? 1 : 0);
+            assertClose(net.params(), plain.params());
           }
         });
   }

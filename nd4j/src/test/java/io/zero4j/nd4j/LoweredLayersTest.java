@@ -1,11 +1,16 @@
 package io.zero4j.nd4j;
 
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
+import io.zero4j.engine.Zero;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
+import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
 import org.deeplearning4j.nn.conf.RNNFormat;
 import org.deeplearning4j.nn.conf.graph.ElementWiseVertex;
@@ -16,6 +21,7 @@ import org.deeplearning4j.nn.conf.graph.ShiftVertex;
 import org.deeplearning4j.nn.conf.graph.SubsetVertex;
 import org.deeplearning4j.nn.conf.inputs.InputType;
 import org.deeplearning4j.nn.conf.layers.ActivationLayer;
+import org.deeplearning4j.nn.conf.layers.CenterLossOutputLayer;
 import org.deeplearning4j.nn.conf.layers.EmbeddingLayer;
 import org.deeplearning4j.nn.conf.layers.EmbeddingSequenceLayer;
 import org.deeplearning4j.nn.conf.layers.LossLayer;
@@ -23,6 +29,7 @@ import org.deeplearning4j.nn.conf.layers.OutputLayer;
 import org.deeplearning4j.nn.conf.layers.RnnOutputLayer;
 import org.deeplearning4j.nn.conf.layers.misc.FrozenLayerWithBackprop;
 import org.deeplearning4j.nn.conf.layers.variational.VariationalAutoencoder;
+import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.deeplearning4j.nn.weights.WeightInit;
 import org.junit.jupiter.api.Test;
 import org.nd4j.linalg.activations.Activation;
@@ -182,6 +189,30 @@ class LoweredLayersTest {
       values[i] = choices[random.nextInt(choices.length)];
     }
     return Nd4j.create(values, new long[] {rows, width}, 'c');
+  }
+
+  @Test
+  void centresFollowTheirClassesOnOneRank() {
+    MultiLayerConfiguration conf =
+        Nets.flat(
+            sgd(),
+            Nets.dense(4).build(),
+            new CenterLossOutputLayer.Builder()
+                .alpha(0.6)
+                .lambda(0.2)
+                .activation(Activation.SOFTMAX)
+                .nOut(Nets.CLASSES)
+                .build());
+    MultiLayerNetwork plain = Nets.plain(conf);
+    plain.fit(Nets.iterator(Nets.vectors()));
+    Zero.spawn(
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(conf, Lowered.config(3).build(), rank)) {
+            net.fit(Nets.iterator(Nets.vectors()));
+            Nets.assertClose(net.params(), plain.params());
+            assertThat(net.score()).isCloseTo(plain.score(), within(TOLERANCE));
+          }
+        });
   }
 
   @Test

@@ -266,8 +266,9 @@ final class Nets {
         : config;
   }
 
+  /** Even stages are lowered where they can be, and odd ones never. */
   static ZeroConfig stage(int stage) {
-    return config(stage).build();
+    return config(stage).set("runtime.kernels", stage % 2 == 0 ? "auto" : "nd4j").build();
   }
 
   /** AssertJ compares through decimal strings, which is slow for thousands of numbers. */

@@ -88,7 +88,7 @@ class RandomNetworksTest {
     return random.nextInt(3) == 0 ? new Bidirectional(layer) : layer;
   }
 
-  private static <B extends BaseLayer.Builder<?>> B vary(B layer, Random random) {
+  static <B extends BaseLayer.Builder<?>> B vary(B layer, Random random) {
     layer.updater(pick(UPDATERS, random).clone());
     if (random.nextInt(3) == 0) {
       layer.biasUpdater(pick(UPDATERS, random).clone());
@@ -104,7 +104,7 @@ class RandomNetworksTest {
     return layer;
   }
 
-  private static <T> T pick(List<T> choices, Random random) {
+  static <T> T pick(List<T> choices, Random random) {
     return choices.get(random.nextInt(choices.size()));
   }
 }

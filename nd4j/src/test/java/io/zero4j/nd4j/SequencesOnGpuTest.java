@@ -32,7 +32,8 @@ class SequencesOnGpuTest {
     Zero.spawn(
         rank -> {
           assertThat(rank.gpu()).isPresent();
-          try (ShardedNetwork net = ShardedNetwork.of(it.conf().get(), Nets.stage(3), rank)) {
+          try (ShardedNetwork net =
+              ShardedNetwork.of(it.conf().get(), Lowered.config(3).build(), rank)) {
             net.fit(Batches.split(Nets.iterator(batches), rank));
             Lowered.assertClose("weight", net.params(), plain.params(), 1e-4);
           }

@@ -18,6 +18,7 @@ import java.util.Set;
 import org.deeplearning4j.nn.api.OptimizationAlgorithm;
 import org.deeplearning4j.nn.conf.InputPreProcessor;
 import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
+import org.deeplearning4j.nn.conf.dropout.IDropout;
 import org.deeplearning4j.nn.conf.graph.GraphVertex;
 import org.deeplearning4j.nn.conf.layers.BatchNormalization;
 import org.deeplearning4j.nn.conf.layers.CenterLossOutputLayer;
@@ -199,6 +200,11 @@ public final class Configurations {
                 !name.startsWith("org.deeplearning4j.nn.") && !name.startsWith("org.nd4j.linalg."))
         .distinct()
         .toList();
+  }
+
+  /** Whether it has dropout or noise, whose masks only ND4J draws as a plain model does. */
+  static boolean hasDropout(Serializable configuration) {
+    return members(configuration).stream().anyMatch(IDropout.class::isInstance);
   }
 
   /** Fails on every rank, with the first difference, unless all have the same network. */

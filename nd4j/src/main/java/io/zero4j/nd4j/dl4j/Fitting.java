@@ -218,12 +218,12 @@ public final class Fitting implements Steps.Client {
 
   /** DL4J's epoch, in which a rank that runs out of batches goes along with the others. */
   public void fitEpoch(DataSetIterator source, Consumer<MultiDataSet> fit) {
-    fitEpoch(source, new MultiDataSetIteratorAdapter(source), fit);
+    steps.runEpoch(() -> fitEpoch(source, new MultiDataSetIteratorAdapter(source), fit));
   }
 
   /** The same for batches of several arrays. */
   public void fitEpoch(MultiDataSetIterator source, Consumer<MultiDataSet> fit) {
-    fitEpoch(source, source, fit);
+    steps.runEpoch(() -> fitEpoch(source, source, fit));
   }
 
   private void fitEpoch(Object given, MultiDataSetIterator source, Consumer<MultiDataSet> fit) {

@@ -12,11 +12,13 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.StepResult;
 import java.util.ArrayDeque;
+import java.util.Arrays;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import org.deeplearning4j.optimize.api.BaseTrainingListener;
 import org.deeplearning4j.optimize.solvers.BaseOptimizer;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.memory.MemoryWorkspace;
@@ -27,6 +29,19 @@ final class LoweredModel {
   /** The engine has waited for all steps but these. */
   private static final int STEPS_IN_FLIGHT = 2;
 
+  /** Whether a class of listener has code for the events inside a pass. */
+  private static final ClassValue<Boolean> INSIDE_PASSES =
+      new ClassValue<>() {
+        @Override
+        protected Boolean computeValue(Class<?> type) {
+          return Arrays.stream(type.getMethods())
+              .anyMatch(
+                  method ->
+                      method.getName().matches("on(ForwardPass|BackwardPass|GradientCalculation)")
+                          && method.getDeclaringClass() != BaseTrainingListener.class);
+        }
+      };
+
   private final Thread owner = Thread.currentThread();
   private final Host<?> host;
   private final Shards shards;
@@ -36,6 +51,7 @@ final class LoweredModel {
   private final LoweredInference inference;
   private final Deque<StepResult> unread = new ArrayDeque<>();
   private boolean declines;
+  private boolean warned;
   private boolean hadRows;
 
   /** The last segment of this rank's sequences, while other ranks' may go on. */
@@ -71,6 +87,11 @@ final class LoweredModel {
    */
   void check(RankBatch batch, Runnable trial) {
     declines = false;
+    if (listensInsidePasses() && shards.kernels() == KernelChoice.EITHER) {
+      trial.run();
+      declines = true;
+      return;
+    }
     try {
       segmentsOf(batch).forEach(segment -> training.check(segment.asDataSet()));
     } catch (BadInputException | IllegalArgumentException misfit) {
@@ -84,6 +105,26 @@ final class LoweredModel {
       }
       declines = true;
     }
+  }
+
+  /**
+   * Whether a listener waits for what only ND4J's passes tell. Where those cannot run, it warns
+   * once.
+   */
+  private boolean listensInsidePasses() {
+    List<String> waiting =
+        host.listeners().stream()
+            .map(Object::getClass)
+            .filter(INSIDE_PASSES::get)
+            .map(Class::getName)
+            .toList();
+    if (!waiting.isEmpty() && shards.kernels() == KernelChoice.ZERO4J && !warned) {
+      warned = true;
+      Notices.warn(
+          "On zero4j's kernels, onForwardPass, onBackwardPass and onGradientCalculation are never called, so these listeners miss them: "
+              + waiting);
+    }
+    return !waiting.isEmpty();
   }
 
   /** Fits the batch that was checked last, unless the ranks leave it to ND4J's kernels. */
@@ -103,6 +144,7 @@ final class LoweredModel {
       host.show(segment);
       hadRows = true;
       if (!training.offer(segment.asDataSet())) {
+        hadRows = false;
         return false;
       }
       ended = host.truncatesTime() ? segment : null;

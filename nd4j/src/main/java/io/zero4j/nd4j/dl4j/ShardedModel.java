@@ -47,7 +47,7 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
             rank,
             Stream.concat(Obstacles.of(host.topology()).stream(), Block.obstacles(blocks).stream())
                 .toList(),
-            false);
+            !host.truncatesTime() && !Configurations.hasDropout(host.configuration()));
     Resolved resolved = Shards.resolve(blocks, config, rank, kernels);
     if (kernels == KernelChoice.ND4J || !rank.onGpu()) {
       Supported.requireCpu(rank);

@@ -1,6 +1,7 @@
 package io.zero4j.nd4j.lower;
 
 import io.zero4j.graph.Value;
+import io.zero4j.graph.node.CenterLoss;
 import io.zero4j.graph.node.MaskRows;
 import io.zero4j.graph.node.OutputLoss;
 import io.zero4j.graph.op.Criterion;
@@ -10,6 +11,7 @@ import java.util.Optional;
 import org.deeplearning4j.nn.conf.CNN2DFormat;
 import org.deeplearning4j.nn.conf.RNNFormat;
 import org.deeplearning4j.nn.conf.layers.BaseOutputLayer;
+import org.deeplearning4j.nn.conf.layers.CenterLossOutputLayer;
 import org.deeplearning4j.nn.conf.layers.CnnLossLayer;
 import org.deeplearning4j.nn.conf.layers.FeedForwardLayer;
 import org.deeplearning4j.nn.conf.layers.LossLayer;
@@ -24,6 +26,7 @@ import org.nd4j.linalg.lossfunctions.impl.LossSparseMCXENT;
 final class OutputLowering implements LayerLowering<FeedForwardLayer> {
   static void addTo(Lowerings table) {
     table.layer(OutputLayer.class, new OutputLowering());
+    table.layer(CenterLossOutputLayer.class, new OutputLowering());
     table.layer(LossLayer.class, new OutputLowering());
   }
 
@@ -54,6 +57,9 @@ final class OutputLowering implements LayerLowering<FeedForwardLayer> {
 
   @Override
   public List<String> obstacles(FeedForwardLayer conf) {
+    if (conf instanceof CenterLossOutputLayer centers && centers.getGradientCheck()) {
+      return List.of("its mode for gradient checks");
+    }
     return Criteria.obstacles(lossOf(conf), conf.getActivationFn());
   }
 
@@ -68,6 +74,15 @@ final class OutputLowering implements LayerLowering<FeedForwardLayer> {
     Value mask = mask(conf, in, at);
     if (at.scores()) {
       at.addLoss(loss(conf, scores, mask, at));
+      if (conf instanceof CenterLossOutputLayer centers) {
+        at.addLoss(
+            at.apply(
+                "centers",
+                new CenterLoss(
+                    at.parameter("cL"), (float) centers.getAlpha(), (float) centers.getLambda()),
+                rows,
+                at.labels()));
+      }
     }
     Value output = at.activate(conf.getActivationFn(), scores);
     if (mask != null && !(conf instanceof RnnLossLayer || conf instanceof CnnLossLayer)) {

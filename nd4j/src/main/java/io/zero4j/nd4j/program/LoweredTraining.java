@@ -9,7 +9,6 @@ import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.schedule.Lanes;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.memory.MemoryWorkspace;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
@@ -27,8 +26,7 @@ public final class LoweredTraining {
   private final Steps steps;
   private final long seed;
   private final List<Held> held = new ArrayList<>();
-  private @Nullable PlannedPass latest;
-  private int latestRows;
+  private final RowCapacity capacity = new RowCapacity();
   private double rowsOfStep;
 
   /** Tells a replay that it is still the step that was captured. */
@@ -52,14 +50,8 @@ public final class LoweredTraining {
     passFor(BatchShape.of(batch), BatchShape.rowsOf(batch)).check(batch);
   }
 
-  /** A short batch is filled up to the pass before, unless that was as short. */
   private PlannedPass passFor(BatchShape shape, int rows) {
-    boolean fills =
-        latest != null && rows <= latest.request.rows() && (rows != latestRows || rows == 0);
-    return passes.plan(
-        shape,
-        fills ? Objects.requireNonNull(latest).request.rows() : Math.max(rows, 1),
-        Purpose.TRAINING);
+    return passes.plan(shape, capacity.of(rows), Purpose.TRAINING);
   }
 
   /**
@@ -80,14 +72,14 @@ public final class LoweredTraining {
             .filter(offer -> !offer.isEmpty())
             .map(offer -> offer.split(",", 2))
             .toList();
-    latest =
+    PlannedPass pass =
         passFor(
             batch == null ? BatchShape.parse(withRows.getFirst()[1]) : BatchShape.of(batch), rows);
-    latestRows = rows;
+    capacity.used(rows);
     rowsOfStep += withRows.stream().mapToInt(offer -> Integer.parseInt(offer[0])).sum();
     boolean last = held.size() + 1 == shards.microBatches();
     try (MemoryWorkspace _ = Nd4j.getMemoryManager().scopeOutOfWorkspaces()) {
-      held.add(new Held(latest, batch == null || last ? batch : batch.copy()));
+      held.add(new Held(pass, batch == null || last ? batch : batch.copy()));
     }
     if (last) {
       endStep();
@@ -97,7 +89,7 @@ public final class LoweredTraining {
 
   /** Gives the next pass as many rows as the last, so that it finds that one's recurrent state. */
   public void keepRows() {
-    latestRows = -1;
+    capacity.keep();
   }
 
   /** Leaves the other ranks' batches, and this rank's, to ND4J's kernels. */
@@ -106,7 +98,9 @@ public final class LoweredTraining {
   }
 
   private List<String> share(String mine) {
-    return shards.rank().count() == 1 ? List.of(mine) : shards.rank().site().share(mine);
+    return shards.rank().count() == 1
+        ? List.of(mine)
+        : shards.rank().shareOnHost("the ranks' batches", mine);
   }
 
   public boolean holdsBatches() {

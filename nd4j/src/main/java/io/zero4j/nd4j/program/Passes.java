@@ -4,6 +4,7 @@ import io.zero4j.graph.Units;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.memory.Sizes;
 import java.util.LinkedHashMap;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -54,22 +55,29 @@ public final class Passes implements AutoCloseable {
   private void makeRoom(PlannedPass pass) {
     long words = memory == null ? 0 : memory.input.elements();
     long bytes = memory == null ? 0 : memory.working.bytes();
-    if (memory != null) {
-      if (pass.inputWords() <= words && pass.workingBytes() <= bytes) {
-        return;
-      }
-      memory.drain();
-      memory.close();
-      memory = null;
+    if (memory != null && pass.inputWords() <= words && pass.workingBytes() <= bytes) {
+      return;
     }
     Device device = shards.rank().site().device();
+    long room = device.freeBytes() + (memory == null ? 0 : memory.deviceBytes());
     // A quarter more than before, so that sequences which grow by a step do not each allocate.
     PassMemory next =
         reserve(
             grown(words, pass.inputWords(), words / 4),
             grown(bytes, pass.workingBytes(), bytes / 4));
-    if (next.deviceBytes() > device.freeBytes()) {
+    if (next.deviceBytes() > room) {
       next = reserve(grown(words, pass.inputWords(), 0), grown(bytes, pass.workingBytes(), 0));
+    }
+    if (next.deviceBytes() > room) {
+      throw new BadInputException(
+          "a pass over %d rows needs %s, but only %s is free beside the model's state: use smaller batches with gradient_accumulation_steps, bf16, a higher stage or offload"
+              .formatted(
+                  pass.request.rows(), Sizes.format(next.deviceBytes()), Sizes.format(room)));
+    }
+    if (memory != null) {
+      memory.drain();
+      memory.close();
+      memory = null;
     }
     allocations++;
     next.commit(device);

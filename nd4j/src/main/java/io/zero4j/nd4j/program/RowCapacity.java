@@ -12,6 +12,11 @@ final class RowCapacity {
     return rows == 0 || (rows <= capacity && rows != latest) ? capacity : rows;
   }
 
+  /** Has the next batch filled up even if it is as short as the last. */
+  void keep() {
+    latest = 0;
+  }
+
   /** Hears of a pass over a batch of these rows. */
   void used(int rows) {
     capacity = of(rows);

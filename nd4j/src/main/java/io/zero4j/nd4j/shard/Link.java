@@ -1,5 +1,6 @@
 package io.zero4j.nd4j.shard;
 
+import io.zero4j.engine.Rank;
 import io.zero4j.nd4j.array.Flat;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -16,6 +17,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
 import java.util.function.IntFunction;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.nd4j.linalg.api.ndarray.INDArray;
 
@@ -36,11 +38,11 @@ final class Link {
 
   private final Lanes lanes;
   private final Communicator world;
-  private final Communicator ofAllWrappers;
+  private final Rank rank;
   private final Room room;
 
-  Link(Engine engine, Communicator ofAllWrappers, Room room) {
-    this.ofAllWrappers = ofAllWrappers;
+  Link(Engine engine, Rank rank, Room room) {
+    this.rank = rank;
     this.lanes = engine.lanes();
     this.world = engine.hostLoop().world();
     this.room = room;
@@ -50,7 +52,17 @@ final class Link {
    * Gives every rank the few numbers of each, in rank order, in whichever wrapper they call this.
    */
   double[][] announce(double[] mine) {
-    return share(ofAllWrappers, "agreement on the next call", mine);
+    String what = "agreement on the next call";
+    if (!rank.onGpu() || rank.count() == 1) {
+      return share(rank.site().world(), what, mine);
+    }
+    // A collective would queue behind the running step.
+    return rank
+        .shareOnHost(
+            what, Arrays.stream(mine).mapToObj(Double::toString).collect(Collectors.joining(" ")))
+        .stream()
+        .map(text -> Arrays.stream(text.split(" ")).mapToDouble(Double::parseDouble).toArray())
+        .toArray(double[][]::new);
   }
 
   private double[][] share(Communicator over, String what, double[] mine) {
@@ -58,11 +70,11 @@ final class Link {
       return new double[][] {mine};
     }
     Buffer all = room.numbers.slice(0, (long) mine.length * world.size());
-    IntFunction<Buffer> ofRank = rank -> all.slice((long) rank * mine.length, mine.length);
+    IntFunction<Buffer> ofRank = index -> all.slice((long) index * mine.length, mine.length);
     ofRank.apply(world.rank()).segment().copyFrom(MemorySegment.ofArray(mine));
     run(over, what, Transfer.allGather(ofRank.apply(world.rank()), all));
     return IntStream.range(0, world.size())
-        .mapToObj(rank -> ofRank.apply(rank).segment().toArray(ValueLayout.JAVA_DOUBLE))
+        .mapToObj(index -> ofRank.apply(index).segment().toArray(ValueLayout.JAVA_DOUBLE))
         .toArray(double[][]::new);
   }
 

@@ -93,6 +93,9 @@ final class Lockstep {
   private long meetings;
   private boolean readAlone;
 
+  /** Whether whole weights that last have yet to be gathered, after a program's step. */
+  private boolean stale;
+
   Lockstep(Rank rank, Engine engine, List<Unit> units, Link link, boolean gathers) {
     this.rank = rank;
     this.engine = engine;
@@ -117,10 +120,31 @@ final class Lockstep {
   }
 
   Held lease(Act kind, int unit) {
+    refresh();
     if (inPass ? mirrorsPasses && someIdle : gathers) {
       meet(kind, unit);
     }
     return take(kind, unit);
+  }
+
+  /** Hears that a program's step has left its gathers to the next. All ranks call this together. */
+  void leaveStale() {
+    stale = !gathers && rank.count() > 1;
+  }
+
+  /** Makes leases need no peer again, as soon as the other ranks can serve that. */
+  void refresh() {
+    if (stale) {
+      exchange(new Intent(Act.READ, model, NONE, NONE, NONE));
+      gatherIfStale();
+    }
+  }
+
+  private void gatherIfStale() {
+    if (stale) {
+      stale = false;
+      units.forEach(unit -> engine.forward(unit).close());
+    }
   }
 
   private Held take(Act kind, int unit) {
@@ -158,6 +182,10 @@ final class Lockstep {
   }
 
   private void read(Intent intent, WeightSink sink) {
+    if (intent.unit() == NONE) {
+      gatherIfStale();
+      return;
+    }
     engine
         .state()
         .read(
@@ -295,6 +323,9 @@ final class Lockstep {
         }
       } else if (all.stream().allMatch(intent -> intent.suits(lead))) {
         meetings++;
+        if (lead.act() == Act.TRAIN) {
+          subjectOf(lead).gatherIfStale();
+        }
         if (lead.act() == Act.TRAIN
             || lead.act() == Act.PROGRAM
             || (lead.act().isIdle() && lead.act() != Act.REFUSED)) {

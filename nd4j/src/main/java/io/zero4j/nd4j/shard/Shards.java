@@ -149,7 +149,7 @@ public final class Shards implements AutoCloseable {
       afterEngine.add(hostWeights::close);
     }
     engine = Assembly.open(rank.site(), units, resolved, settings, arena, 1);
-    link = new Link(engine, rank.site().world(), room);
+    link = new Link(engine, rank, room);
     lockstep = new Lockstep(rank, engine, units, link, releasesWeights() && rank.count() > 1);
     if (rank.index() == 0) {
       Notices.repeatIfUnheard(resolved.report().warnings());

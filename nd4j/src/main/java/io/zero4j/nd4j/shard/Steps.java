@@ -67,6 +67,7 @@ public final class Steps {
 
   private int microBatches;
   private boolean inPass;
+  private boolean inEpoch;
 
   /**
    * Starts before a step.
@@ -110,6 +111,20 @@ public final class Steps {
     inPass = true;
   }
 
+  /**
+   * Runs an epoch, in which a program's gathers stay behind the next forward unless a rank needs
+   * them.
+   */
+  public void runEpoch(Runnable epoch) {
+    inEpoch = true;
+    try {
+      epoch.run();
+    } finally {
+      inEpoch = false;
+    }
+    shards.lockstep().refresh();
+  }
+
   /** Has the ranks without rows {@linkplain Client#joinProgram join} a micro-batch of a program. */
   public void announceProgram() {
     requireBetweenPasses();
@@ -120,11 +135,12 @@ public final class Steps {
     return client.iteration();
   }
 
-  /** Ends a program's step. A lone rank does not wait for it. */
+  /** Ends a program's step. A lone rank does not wait for it, nor do several in an epoch. */
   public void issued(StepResult result) {
     shards.loans().forget();
-    if (shards.rank().count() > 1) {
-      shards.blocks().forEach(shards::keepGathered);
+    shards.lockstep().leaveStale();
+    if (!inEpoch) {
+      shards.lockstep().refresh();
     }
     client.issued(result);
     shards.loans().writeBack();
