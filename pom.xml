@@ -204,7 +204,7 @@
         <version>3.6.1</version>
         <configuration>
           <jvm>${jdk.home}/bin/java</jvm>
-          <argLine>"@${root}/bin/jvm.options"</argLine>
+          <argLine>"@${root}/bin/jvm.options" -Xms384m</argLine>
           <forkedProcessTimeoutInSeconds>600</forkedProcessTimeoutInSeconds>
           <systemPropertyVariables>
             <jqwik.database>${project.build.directory}/jqwik-database</jqwik.database>

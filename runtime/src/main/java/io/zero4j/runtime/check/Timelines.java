@@ -4,18 +4,31 @@ import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.op.AccessHistory;
 import io.zero4j.runtime.op.Op;
 import java.util.ArrayList;
-import java.util.HashMap;
+import java.util.Arrays;
 import java.util.List;
-import java.util.Map;
 
 /** Happens-before among streams and the host, as vector clocks. */
 final class Timelines {
   /** One stream, or the host, with the last op of each stream that is known to precede its next. */
   static final class Clock {
-    private final Map<Integer, Long> ticks = new HashMap<>();
+    private long[] ticks = {};
 
     void learn(Clock other) {
-      other.ticks.forEach((stream, tick) -> ticks.merge(stream, tick, Math::max));
+      makeRoom(other.ticks.length);
+      for (int stream = 0; stream < other.ticks.length; stream++) {
+        ticks[stream] = Math.max(ticks[stream], other.ticks[stream]);
+      }
+    }
+
+    private long tick(int stream) {
+      makeRoom(stream + 1);
+      return ++ticks[stream];
+    }
+
+    private void makeRoom(int streams) {
+      if (ticks.length < streams) {
+        ticks = Arrays.copyOf(ticks, streams);
+      }
     }
 
     Clock copy() {
@@ -25,7 +38,7 @@ final class Timelines {
     }
 
     long of(int stream) {
-      return ticks.getOrDefault(stream, 0L);
+      return stream < ticks.length ? ticks[stream] : 0;
     }
   }
 
@@ -72,9 +85,6 @@ final class Timelines {
                     + names.get(earlier.stream()));
           }
         });
-    history.add(
-        op,
-        new AccessHistory.Use(
-            timeline.id(), clock.ticks.merge(timeline.id(), 1L, Long::sum), op.name()));
+    history.add(op, new AccessHistory.Use(timeline.id(), clock.tick(timeline.id()), op.name()));
   }
 }

@@ -39,7 +39,12 @@ public final class AccessHistory {
 
   /** Reports the earlier uses that must end before {@code buffer} is read or written. */
   public void conflicts(Buffer buffer, boolean write, Consumer<Use> conflict) {
-    for (Span span : spans(buffer).values()) {
+    if (buffer.bytes() == 0) {
+      return;
+    }
+    NavigableMap<Long, Span> all = spansOf(buffer);
+    long first = all.floorKey(buffer.offsetBytes());
+    for (Span span : all.subMap(first, buffer.offsetBytes() + buffer.bytes()).values()) {
       if (span.writer() != null) {
         conflict.accept(span.writer());
       }
@@ -56,30 +61,34 @@ public final class AccessHistory {
 
   /** Notes an op that has been ordered after its conflicts. */
   public void add(Op op, Use use) {
-    op.declare(
-        (buffer, mode) -> {
-          NavigableMap<Long, Span> spans = spans(buffer);
-          if (mode == Accesses.Mode.READ) {
-            spans.replaceAll((_, span) -> span.readBy(use));
-          } else if (!spans.isEmpty()) {
-            spans.clear();
-            spans.put(buffer.offsetBytes(), new Span(use, List.of()));
-          }
-        });
+    op.declare((buffer, mode) -> add(buffer, mode != Accesses.Mode.READ, use));
   }
 
-  /** The spans that cover exactly the buffer, cutting those that straddle its ends. */
-  private NavigableMap<Long, Span> spans(Buffer buffer) {
-    NavigableMap<Long, Span> all = regions.computeIfAbsent(buffer.region(), _ -> new TreeMap<>());
+  private void add(Buffer buffer, boolean write, Use use) {
     long start = buffer.offsetBytes();
     long end = start + buffer.bytes();
-    cut(all, start);
+    if (start == end) {
+      return;
+    }
+    NavigableMap<Long, Span> all = spansOf(buffer);
     cut(all, end);
-    return all.subMap(start, true, end, false);
+    if (write) {
+      all.subMap(start, false, end, false).clear();
+      all.put(start, new Span(use, List.of()));
+    } else {
+      cut(all, start);
+      all.subMap(start, end).replaceAll((_, span) -> span.readBy(use));
+    }
+  }
+
+  private NavigableMap<Long, Span> spansOf(Buffer buffer) {
+    return regions.computeIfAbsent(buffer.region(), _ -> new TreeMap<>(Map.of(0L, Span.UNTOUCHED)));
   }
 
   private static void cut(NavigableMap<Long, Span> spans, long at) {
     Map.Entry<Long, Span> around = spans.floorEntry(at);
-    spans.putIfAbsent(at, around == null ? Span.UNTOUCHED : around.getValue());
+    if (around.getKey() != at) {
+      spans.put(at, around.getValue());
+    }
   }
 }

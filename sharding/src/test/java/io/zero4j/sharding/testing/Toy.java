@@ -234,11 +234,12 @@ public final class Toy {
   }
 
   private static double output(Unit unit, List<Buffer> weights, Buffer state, int at) {
+    double x = get(state, X);
     double sum = get(state, at);
     for (int index = 0; index < weights.size(); index++) {
       float[] values = values(weights.get(index));
       for (int i = 0; i < values.length; i++) {
-        sum += values[i] * feature(unit.parameters().get(index), i, get(state, X));
+        sum += values[i] * feature(unit.parameters().get(index), i, x);
       }
     }
     return Math.tanh(sum);
@@ -251,10 +252,10 @@ public final class Toy {
         List.of(into.buffer()),
         () -> {
           float[] values = values(into.buffer());
+          double x = get(state, X);
+          double delta = get(state, DELTA);
           for (int i = 0; i < values.length; i++) {
-            values[i] =
-                (into.add() ? values[i] : 0)
-                    + (float) (get(state, DELTA) * feature(parameter, i, get(state, X)));
+            values[i] = (into.add() ? values[i] : 0) + (float) (delta * feature(parameter, i, x));
           }
           into.buffer().write(0, values, 0, values.length);
         });
