@@ -120,6 +120,12 @@ class LoweredSameDiffTest {
                 .isCloseTo(loss, within(0.03));
             sd.evaluate(Nets.iterator(Nets.images()), "out", evaluation);
             assertThat(evaluation.getNumRowCounter()).isEqualTo(29);
+            float first =
+                sd.outputSingle(Map.of("in", Nets.images().getFirst().getFeatures()), "out")
+                    .getFloat(0);
+            assertThat(Float.floatToIntBits(first) & 0xffff)
+                .as("the bits that bf16 lacks")
+                .isZero();
             assertThatThrownBy(() -> sd.calculateGradients(Map.of(), "out"))
                 .hasMessageContaining("calculateGradients");
           }

@@ -105,6 +105,14 @@ final class SameDiffOps {
               (sd, x, y) ->
                   sd.nn().layerNorm(x, y.mean(0, 2), true, 1, 2).add(sd.math().standardize(y, 2))),
           entry(
+              "norms of flat rows",
+              (sd, x, y) -> {
+                SDVariable flat = x.sub(new StopGradient(sd, x).outputVariable()).reshape(-1, 3);
+                return sd.nn()
+                    .layerNorm(flat, y.mean(0, 1), y.max(0, 1), false, 1)
+                    .add(sd.math().standardize(flat, 1));
+              }),
+          entry(
               "bias",
               (sd, x, y) ->
                   sd.nn()

@@ -91,7 +91,8 @@ final class LoweredFit {
   /** What needs the activations of a training pass, which stay on the device. */
   static List<String> obstacles(SameDiff graph) {
     List<String> lines = new ArrayList<>();
-    if (!graph.getTrainingConfig().getTrainEvaluations().isEmpty()) {
+    Map<String, ?> evaluations = graph.getTrainingConfig().getTrainEvaluations();
+    if (evaluations != null && !evaluations.isEmpty()) {
       lines.add("the training config's trainEvaluation");
     }
     for (Listener listener : graph.getListeners()) {

@@ -16,6 +16,7 @@ import io.zero4j.graph.node.Softmax;
 import io.zero4j.graph.tensor.Adapted;
 import io.zero4j.graph.tensor.LogSoftmax;
 import io.zero4j.graph.tensor.Reduce;
+import io.zero4j.graph.tensor.SkipFlatRows;
 import io.zero4j.sharding.Parameter;
 import java.util.Arrays;
 import java.util.List;
@@ -58,6 +59,11 @@ final class ReductionOps {
       return sum(call.each(SQUARE, input), 1);
     }
 
+    /** The same for a norm. ND4J gives elements without variance no gradient. */
+    Over toNormalize() {
+      return new Over(call, call.apply(new SkipFlatRows(axes), input), axes);
+    }
+
     Value centred() {
       return call.each(SUBTRACT, input, mean(input));
     }
@@ -91,7 +97,8 @@ final class ReductionOps {
     add(table, "reduce_norm2", over -> over.call.each(POWER, 0.5, over.squares()));
     add(table, "var", Over::variance);
     add(table, "std", over -> over.call.each(POWER, 0.5, over.variance()));
-    table.add("standardize", call -> Over.of(call, call.inputOrIntegers()).standardized());
+    table.add(
+        "standardize", call -> Over.of(call, call.inputOrIntegers()).toNormalize().standardized());
     table.add("layer_norm", ReductionOps::layerNorm);
 
     table.add("softmax", ReductionOps::softmax);
@@ -124,7 +131,7 @@ final class ReductionOps {
   }
 
   private static Value layerNorm(OpCall call) {
-    Over over = Over.of(call, call.integers());
+    Over over = Over.of(call, call.integers()).toNormalize();
     int channels = Reshaping.axis(call.flag(0, true) ? 1 : -1, rank(over.input));
     if (call.inputs() < 3 || !over.axes.equals(List.of(channels))) {
       return affine(call, over.standardized(), channels);
