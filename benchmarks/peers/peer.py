@@ -23,6 +23,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+import fp8
 import models
 
 WARM_UP_STEPS = 3
@@ -100,7 +101,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda")
     for number in ("--batch", "--length", "--steps"):
         parser.add_argument(number, type=int, required=True)
-    for flag in ("--shard", "--compile", "--graph", "--offload"):
+    for flag in ("--shard", "--compile", "--graph", "--offload", "--fp8"):
         parser.add_argument(flag, action="store_true")
     parser.add_argument("--lora", type=int, default=0, metavar="RANK", help="train PEFT adapters on all linear layers of a Llama")
     parser.add_argument("--wait", action="store_true", help="start when a line comes on standard input")
@@ -120,6 +121,8 @@ def main() -> None:
     with torch.device(args.device):
         model = models.build(config, args.lora)
         ids, targets = (torch.randint(config["vocab_size"], (args.batch, args.length)) for _ in range(2))
+    if args.fp8:
+        fp8.convert(model.blocks)
     if args.compile:
         # A cached block holds the attention that it was compiled with.
         torch.compiler.config.cache_key_tag = attention.name

@@ -1,6 +1,7 @@
 package io.zero4j.engine;
 
 import io.zero4j.engine.config.Resolved;
+import io.zero4j.graph.compile.Fp8Mode;
 import io.zero4j.offload.OffloadSettings;
 import io.zero4j.offload.OffloadStore;
 import io.zero4j.prefetch.PrefetchSettings;
@@ -15,6 +16,7 @@ import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.mesh.Mesh;
+import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.seam.Seams;
 import io.zero4j.sharding.seam.Wiring;
@@ -25,7 +27,9 @@ import io.zero4j.zeroplus.QuantizedFrozenStore;
 import io.zero4j.zeroplus.ZeroPlusExchange;
 import io.zero4j.zeroplus.ZeroPlusSettings;
 import java.time.Duration;
+import java.util.EnumSet;
 import java.util.List;
+import java.util.Set;
 
 /**
  * Chooses the schedule, the exchange and the store that a config asks for.
@@ -38,6 +42,8 @@ public record Assembly(
     PrefetchSettings prefetch,
     ZeroPlusSettings zeroPlus,
     OffloadSettings offload,
+    Fp8Mode fp8,
+    boolean offloadsActivations,
     Mesh grid,
     int ranksOnHost,
     Duration timeout)
@@ -83,6 +89,8 @@ public record Assembly(
             config.prefetch(),
             config.zeroPlus(),
             config.offload(),
+            config.fp8(),
+            config.activations().offloadsInputs(),
             config.mesh(),
             site.ranksPerNode(),
             config.timeout()),
@@ -92,7 +100,7 @@ public record Assembly(
 
   @Override
   public String describe() {
-    return grid + "\n" + prefetch + "\n" + zeroPlus + "\n" + offload;
+    return grid + "\n" + prefetch + "\n" + zeroPlus + "\n" + offload + "\nFP8: " + fp8;
   }
 
   @Override
@@ -107,7 +115,7 @@ public record Assembly(
 
   @Override
   public Exchange exchange(Wiring wiring) {
-    return ZeroPlusExchange.of(wiring, zeroPlus);
+    return ZeroPlusExchange.of(wiring, zeroPlus, fp8 != Fp8Mode.OFF);
   }
 
   @Override
@@ -121,6 +129,11 @@ public record Assembly(
 
   @Override
   public Schedule schedule(Site site, Layout layout, MemoryArena arena) {
-    return new StreamSchedule(site, layout, arena, sharding, prefetch, offload.lanes());
+    Set<Lane> lanes = EnumSet.noneOf(Lane.class);
+    lanes.addAll(offload.lanes());
+    if (offloadsActivations) {
+      lanes.add(Lane.COPY_OUT);
+    }
+    return new StreamSchedule(site, layout, arena, sharding, prefetch, lanes);
   }
 }

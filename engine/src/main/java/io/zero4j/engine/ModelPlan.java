@@ -22,11 +22,10 @@ public final class ModelPlan {
   private final List<OpListing.Row> ops;
 
   /** Takes two steps on the dry-run device, since the first has no update to gather. */
-  ModelPlan(Model model, Resolved config, boolean recompute, int ranks) {
+  ModelPlan(Model model, Resolved config, int ranks) {
     try (Site site = DryRunDevice.site(ranks, config.ranksPerNode().orElse(ranks));
         ModelTrainer trainer =
-            new ModelTrainer(
-                model, Dataset.of(List.of(Example.of("unread", 0))), config, recompute, site)) {
+            new ModelTrainer(model, Dataset.of(List.of(Example.of("unread", 0))), config, site)) {
       trainer.step();
       trainer.step();
       footprint = trainer.engine().diagnostics().footprint();

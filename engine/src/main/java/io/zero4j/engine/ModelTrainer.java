@@ -66,7 +66,7 @@ public final class ModelTrainer implements AutoCloseable {
   private final Engine engine;
   private boolean closed;
 
-  ModelTrainer(Model model, Dataset data, Resolved config, boolean recompute, Site site) {
+  ModelTrainer(Model model, Dataset data, Resolved config, Site site) {
     this.model = model;
     this.data = requireSamples(data);
     this.site = site;
@@ -80,7 +80,7 @@ public final class ModelTrainer implements AutoCloseable {
             model.loss(),
             List.of(output),
             model.units(),
-            new CompiledModel.Options(type, rows, recompute),
+            new CompiledModel.Options(type, rows, config.activations(), config.fp8()),
             arena);
     forLoss = new Collator(compiled.layout(), model.loss(), type);
     forOutput = new Collator(compiled.layout(), output, type);

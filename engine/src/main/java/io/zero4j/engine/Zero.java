@@ -13,12 +13,15 @@ import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.cpu.RankLimit;
 import io.zero4j.runtime.device.GpuBackend;
+import io.zero4j.runtime.device.Site;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Unit;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.function.Function;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -147,7 +150,13 @@ public final class Zero {
    */
   public static ModelTrainer trainer(Model model, Dataset data, ZeroConfig config, Rank rank) {
     Resolved resolved = rank.resolveForModel(config);
-    return new ModelTrainer(model, data, resolved, config.job().recompute(), rank.site());
+    Site site = rank.site();
+    if (config.job().choosesRecomputation()) {
+      long free = site.device().freeBytes() / (rank.onGpu() ? 1 : site.ranksPerNode());
+      Context context = Context.ownModel(rank.count(), rank.onGpu());
+      resolved = recomputing(model, config, context, AutoRecompute.leastOfAll(site, free));
+    }
+    return new ModelTrainer(model, data, resolved, site);
   }
 
   /**
@@ -158,8 +167,34 @@ public final class Zero {
    */
   public static ModelPlan plan(Model model, ZeroConfig config, int ranks) {
     boolean gpu = config.job().device() != Job.DeviceChoice.CPU;
-    return new ModelPlan(
-        model, config.resolve(Context.ownModel(ranks, gpu)), config.job().recompute(), ranks);
+    Context context = Context.ownModel(ranks, gpu);
+    if (!config.job().choosesRecomputation()) {
+      return new ModelPlan(model, config.resolve(context), ranks);
+    }
+    if (config.job().recomputeBudget().isEmpty()) {
+      throw new BadInputException(
+          "model.recompute is \"auto\", but a plan has no device whose memory it could fill: set model.recompute_budget");
+    }
+    return new ModelPlan(model, recomputing(model, config, context, 0), ranks);
+  }
+
+  /** Settles {@code model.recompute: "auto"}. */
+  private static Resolved recomputing(
+      Model model, ZeroConfig config, Context context, long freeBytes) {
+    Function<Map<String, Object>, Resolved> with =
+        settings -> {
+          ZeroConfig.Builder changed = config.toBuilder();
+          settings.forEach(changed::set);
+          return changed.build().resolve(context);
+        };
+    return with.apply(
+        new AutoRecompute(
+                config,
+                model.units().all(),
+                0,
+                settings ->
+                    new ModelPlan(model, with.apply(settings), context.ranks()).deviceBytes())
+            .within(freeBytes));
   }
 
   /**

@@ -69,6 +69,8 @@ final class Offloaded {
             config.prefetch(),
             config.zeroPlus(),
             config.offload(),
+            config.fp8(),
+            false,
             config.mesh(),
             ranks,
             config.timeout());

@@ -1,5 +1,6 @@
 package io.zero4j.graph;
 
+import io.zero4j.graph.rewrite.Fp8Rewrite;
 import io.zero4j.runtime.Internal;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
@@ -54,12 +55,13 @@ public final class Units {
         visits.merge(owner, 1, Integer::sum);
       }
     }
+    Set<Parameter> rounded = Fp8Rewrite.roundedWeights(graph);
     Units units = new Units();
     members.forEach(
         (name, parameters) -> {
           Unit unit =
               Unit.of(name, List.copyOf(parameters)).withBackwardUses(visits.getOrDefault(name, 1));
-          units.add(name.equals(ROOT) ? unit : unit.asBlock());
+          units.add(name.equals(ROOT) ? unit : unit.asBlock().roundingInFp8(rounded::contains));
         });
     return units;
   }

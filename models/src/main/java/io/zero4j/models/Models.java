@@ -9,6 +9,7 @@ import io.zero4j.sharding.Parameter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.OptionalDouble;
 
 /**
@@ -25,12 +26,24 @@ public final class Models {
 
   /** A well-known size, with fresh weights. */
   public static LanguageModel fromPreset(String name, ModelOptions options) {
+    return fromPreset(name, options, 0);
+  }
+
+  /** The same for sequences of {@code length}: fresh weights with rotary positions suit any. */
+  public static LanguageModel fromPreset(String name, ModelOptions options, int length) {
     String json = Presets.BY_NAME.get(name);
     if (json == null) {
       throw new BadInputException(
           "model.preset \"" + name + "\" is not known: use one of " + String.join(", ", presets()));
     }
-    return fromConfig(json, name, options);
+    ConfigFile file = ConfigFile.parse(json, name);
+    String positions = "max_position_embeddings";
+    return fromConfig(
+        file.size(positions, Integer.MAX_VALUE, Integer.MAX_VALUE) < length
+            ? file.with(Map.of(positions, length))
+            : json,
+        name,
+        options);
   }
 
   /**

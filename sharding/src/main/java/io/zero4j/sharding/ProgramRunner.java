@@ -34,6 +34,7 @@ final class ProgramRunner implements MicroBatch {
 
   private final int accumulation;
   private final Map<Schedule.Part, Traffic> trafficOfPart = new EnumMap<>(Schedule.Part.class);
+  private boolean followsInStep;
   private List<Object> optimizerOps;
 
   ProgramRunner(
@@ -84,6 +85,7 @@ final class ProgramRunner implements MicroBatch {
               : index == 0 ? Schedule.Part.FIRST : Schedule.Part.MIDDLE;
       program.load(index, accounts);
       stepper.skipTo(index);
+      followsInStep = index > 0;
       schedule.run(plan, part, () -> issue(program, part));
       traffic = traffic.plus(Objects.requireNonNull(trafficOfPart.get(part)));
     }
@@ -135,6 +137,11 @@ final class ProgramRunner implements MicroBatch {
   }
 
   @Override
+  public boolean followsInStep() {
+    return followsInStep;
+  }
+
+  @Override
   public void launch(Op op) {
     accounts.issue(Lane.COMPUTE, op);
   }
@@ -142,6 +149,11 @@ final class ProgramRunner implements MicroBatch {
   @Override
   public void launchAside(Op op) {
     accounts.issue(Lane.ASIDE, op);
+  }
+
+  @Override
+  public void transfer(Lane lane, Op copy) {
+    accounts.issue(lane, copy);
   }
 
   @Override

@@ -4,6 +4,9 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
 
 /**
  * Parameters that are gathered together and whose gradients are reduced together: usually a layer
@@ -17,19 +20,26 @@ public final class Unit {
   private final int backwardUses;
   private final boolean irregular;
   private final boolean block;
+  private final Set<Parameter> roundedInFp8;
 
   private Unit(
-      String name, List<Parameter> parameters, int backwardUses, boolean irregular, boolean block) {
+      String name,
+      List<Parameter> parameters,
+      int backwardUses,
+      boolean irregular,
+      boolean block,
+      Set<Parameter> roundedInFp8) {
     this.name = name;
     this.parameters = List.copyOf(parameters);
     this.backwardUses = backwardUses;
     this.irregular = irregular;
     this.block = block;
+    this.roundedInFp8 = roundedInFp8;
   }
 
   /** A unit that has one backward lease in a micro-batch, in the reverse of the units' order. */
   public static Unit of(String name, List<Parameter> parameters) {
-    return new Unit(name, parameters, 1, false, false);
+    return new Unit(name, parameters, 1, false, false, Set.of());
   }
 
   /**
@@ -40,7 +50,7 @@ public final class Unit {
     if (uses < 1) {
       throw new BadInputException("unit " + name + " needs at least 1 backward use, not " + uses);
     }
-    return new Unit(name, parameters, uses, irregular, block);
+    return new Unit(name, parameters, uses, irregular, block, roundedInFp8);
   }
 
   /**
@@ -49,7 +59,7 @@ public final class Unit {
    * stay on the device.
    */
   public Unit irregular() {
-    return new Unit(name, parameters, backwardUses, true, block);
+    return new Unit(name, parameters, backwardUses, true, block, roundedInFp8);
   }
 
   /**
@@ -57,7 +67,20 @@ public final class Unit {
    * optimizer Muon updates the matrices of such units.
    */
   public Unit asBlock() {
-    return new Unit(name, parameters, backwardUses, irregular, true);
+    return new Unit(name, parameters, backwardUses, irregular, true, roundedInFp8);
+  }
+
+  /** A unit like this one, some of whose parameters FP8 training only ever reads in E4M3. */
+  @Internal
+  public Unit roundingInFp8(Predicate<Parameter> which) {
+    Set<Parameter> rounded =
+        parameters.stream().filter(which).collect(Collectors.toUnmodifiableSet());
+    return new Unit(name, parameters, backwardUses, irregular, block, rounded);
+  }
+
+  @Internal
+  public Set<Parameter> roundedInFp8() {
+    return roundedInFp8;
   }
 
   @Internal
@@ -78,7 +101,7 @@ public final class Unit {
     }
     return alike.isEmpty()
         ? Optional.empty()
-        : Optional.of(new Unit(name, alike, backwardUses, irregular, block));
+        : Optional.of(new Unit(name, alike, backwardUses, irregular, block, roundedInFp8));
   }
 
   /** What messages and traces call it. It is unique in the model. */

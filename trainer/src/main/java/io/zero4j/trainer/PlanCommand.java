@@ -6,6 +6,7 @@ import io.zero4j.engine.config.Job;
 import io.zero4j.graph.compile.OpListing;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.trainer.job.ActivationSavings;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.output.Table;
@@ -137,8 +138,11 @@ final class PlanCommand implements Callable<Integer> {
     Plan plan = Plan.of(job, cluster);
     report.putAll(plan.report());
     sections.add(compare ? PlanText.brief(plan) : PlanText.of(plan));
+    if (config.job().choosesRecomputation()) {
+      sections.add(ActivationSavings.describe(plan.job()) + "\n");
+    }
     if (graph) {
-      List<OpListing.Row> ops = OpListing.ofOneBlock(job.pass(new MemoryArena()).ops());
+      List<OpListing.Row> ops = OpListing.ofOneBlock(plan.job().pass(new MemoryArena()).ops());
       report.put("graph", ops);
       sections.add(OpListing.text(ops));
     }

@@ -14,10 +14,19 @@ public final class ZeroPlusExchange {
 
   /** Makes the communicators and reserves the memory. All ranks call this together. */
   public static Exchange of(Wiring wiring, ZeroPlusSettings settings) {
-    Gather gather =
-        settings.weights().equals(ZeroPlusSettings.Weights.PLAIN)
-            ? new PlainGather(wiring)
-            : new WeightGather(wiring, settings);
+    return of(wiring, settings, false);
+  }
+
+  /** The same for a model that may run in FP8. */
+  public static Exchange of(Wiring wiring, ZeroPlusSettings settings, boolean fp8) {
+    Gather gather;
+    if (!settings.weights().equals(ZeroPlusSettings.Weights.PLAIN)) {
+      gather = new WeightGather(wiring, settings);
+    } else if (fp8 && wiring.settings().stage() == 3 && wiring.layout().shards() > 1) {
+      gather = new Fp8Gather(wiring);
+    } else {
+      gather = new PlainGather(wiring);
+    }
     Reduction reduction =
         settings
             .gradients()

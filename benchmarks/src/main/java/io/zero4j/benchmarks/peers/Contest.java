@@ -1,6 +1,7 @@
 package io.zero4j.benchmarks.peers;
 
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -32,6 +33,10 @@ record Contest(
     PACKED,
     /** A mixture of experts, beside FSDP2. It runs only where it is named. */
     EXPERTS,
+    /** The blocks' linear layers in FP8, on both sides. It runs only where it is named. */
+    FP8,
+    /** {@link #LORA} over a base in FP8, beside PEFT both in FP8 and in bf16. */
+    LORA_FP8,
     /** A DL4J network, through the wrappers. It runs only where it is named. */
     DL4J,
     /** fp32, against unsharded eager PyTorch. */
@@ -52,6 +57,9 @@ record Contest(
           ofPreset("two-ranks", "gpt2-124m", 8, 15, Kind.TWO_RANKS),
           new Contest("llama-8b", LLAMA_8B_LORA, 2, 2048, 10, Kind.LORA),
           new Contest("llama-8b-nf4", LLAMA_8B_LORA, 2, 2048, 10, Kind.QLORA),
+          ofPreset("fp8-1b", "llama-1b", 8, 15, Kind.FP8),
+          new Contest("fp8-3b", Map.of("preset", "llama-3b"), 2, 2048, 10, Kind.FP8),
+          new Contest("fp8-8b", LLAMA_8B_LORA, 2, 2048, 10, Kind.LORA_FP8),
           ofPreset("packed", "llama-1b", 8, 15, Kind.PACKED),
           new Contest("experts", Map.of("preset", "qwen3-moe-3b"), 2, 2048, 10, Kind.EXPERTS),
           new Contest("resnet50", Map.of(), 128, 1, 100, Kind.DL4J),
@@ -102,6 +110,10 @@ record Contest(
     };
   }
 
+  boolean inFp8() {
+    return kind == Kind.FP8 || kind == Kind.LORA_FP8;
+  }
+
   int ranks() {
     return kind == Kind.TWO_RANKS ? 2 : 1;
   }
@@ -113,37 +125,43 @@ record Contest(
   /** Our side, as the contents of a job file. */
   Map<String, Object> job(int warmUpSteps) {
     int steps = warmUpSteps + timedSteps;
-    return Map.of(
-        "model",
-        model,
-        "data",
-        kind == Kind.PACKED
-            ? ShortRecords.section(length)
-            : Map.of("format", "random", "sequence_length", length),
-        "train",
-        kind == Kind.PACKED
-            ? Map.of("steps", steps, "export", false, "sample_tokens", 0)
-            : Map.of("steps", steps, "export", false),
-        "runtime",
-        Map.of("ranks", ranks(), "device", onGpu() ? "cuda" : "cpu"),
-        "train_micro_batch_size_per_gpu",
-        batch,
-        "bf16",
-        Map.of("enabled", onGpu()),
-        "zero_optimization",
-        kind == Kind.OFFLOADED
-            ? Map.of(
-                "stage",
-                3,
-                "offload_optimizer",
-                Map.of("device", "cpu", "buffer_count", 8),
-                "offload_param",
-                Map.of("device", "cpu"))
-            : Map.of("stage", 3),
-        "optimizer",
-        Map.of("type", "AdamW", "params", Map.of("lr", 1e-4, "weight_decay", 0.1)),
-        "gradient_clipping",
-        1.0);
+    Map<String, Object> job =
+        new HashMap<>(
+            Map.of(
+                "model",
+                model,
+                "data",
+                kind == Kind.PACKED
+                    ? ShortRecords.section(length)
+                    : Map.of("format", "random", "sequence_length", length),
+                "train",
+                kind == Kind.PACKED
+                    ? Map.of("steps", steps, "export", false, "sample_tokens", 0)
+                    : Map.of("steps", steps, "export", false),
+                "runtime",
+                Map.of("ranks", ranks(), "device", onGpu() ? "cuda" : "cpu"),
+                "train_micro_batch_size_per_gpu",
+                batch,
+                "bf16",
+                Map.of("enabled", onGpu()),
+                "zero_optimization",
+                kind == Kind.OFFLOADED
+                    ? Map.of(
+                        "stage",
+                        3,
+                        "offload_optimizer",
+                        Map.of("device", "cpu", "buffer_count", 8),
+                        "offload_param",
+                        Map.of("device", "cpu"))
+                    : Map.of("stage", 3),
+                "optimizer",
+                Map.of("type", "AdamW", "params", Map.of("lr", 1e-4, "weight_decay", 0.1)),
+                "gradient_clipping",
+                1.0));
+    if (inFp8()) {
+      job.put("fp8", Map.of("enabled", true));
+    }
+    return job;
   }
 
   /** Its sizes, for {@code peer.py}. */
@@ -151,7 +169,7 @@ record Contest(
     List<String> words =
         new ArrayList<>(
             List.of("--batch", "" + batch, "--length", "" + length, "--steps", "" + timedSteps));
-    if (kind == Kind.LORA) {
+    if (kind == Kind.LORA || kind == Kind.LORA_FP8) {
       words.addAll(List.of("--lora", "" + LORA_RANK));
     }
     return words;

@@ -36,7 +36,7 @@ public final class PeersBenchmark extends Benchmark {
   @Parameters(
       paramLabel = "ROW",
       description =
-          "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks; and, only if named, llama-8b with LoRA, llama-8b-nf4, packed, experts, cpu, or the DL4J networks resnet50, mlp and lstm.")
+          "1.5b, 124m-b32, 124m-b1, llama, offloaded, two-ranks; and, only if named, llama-8b with LoRA, llama-8b-nf4, fp8-1b, fp8-3b, fp8-8b, packed, experts, cpu, or the DL4J networks resnet50, mlp and lstm.")
   private List<String> names = new ArrayList<>();
 
   @Option(
@@ -243,7 +243,10 @@ public final class PeersBenchmark extends Benchmark {
     for (Row row : rows) {
       for (Variant variant : row.variants) {
         List<Object> code =
-            List.of(row.zero4j.modelConfig(), row.contest.batch(), variant.compiledAs());
+            List.of(
+                row.zero4j.modelConfig(),
+                row.contest.batch(),
+                variant.compiledAs().flags(row.contest));
         if (variant != Variant.EAGER && !runs.containsKey(code)) {
           LoggedRun run = row.pytorch.precompile(variant.compiledAs());
           processes.add(run::close);

@@ -35,7 +35,7 @@ final class PyTorchRuns {
     this.python = python;
     this.cache = cache;
     Files.writeString(folder.resolve("config.json"), modelConfig);
-    for (String script : List.of("peer.py", "models.py", "networks.py")) {
+    for (String script : List.of("peer.py", "models.py", "fp8.py", "networks.py")) {
       try (InputStream text =
           Objects.requireNonNull(PyTorchRuns.class.getResourceAsStream(script), script)) {
         Files.write(folder.resolve(script), text.readAllBytes());

@@ -2,6 +2,7 @@ package io.zero4j.benchmarks.peers;
 
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.Stream;
 
 /** A way to run a training step in stock PyTorch. The fastest is the one to beat. */
 enum Variant {
@@ -12,14 +13,17 @@ enum Variant {
   /** Compiled in the same way, under autocast and without FSDP2. */
   UNSHARDED,
   /** That, with the whole step replayed as one CUDA graph. */
-  GRAPH;
+  GRAPH,
+  /** The same in bf16, where the others are in FP8. */
+  BF16;
 
   /**
    * Offloading and a second rank need FSDP2, which a frozen base on one card gains nothing from.
    */
   boolean canRun(Contest contest) {
     return switch (contest.kind()) {
-      case PLAIN -> true;
+      case PLAIN, FP8 -> this != BF16;
+      case LORA_FP8 -> this == UNSHARDED || this == GRAPH || this == BF16;
       case OFFLOADED, TWO_RANKS, EXPERTS -> this == EAGER || this == COMPILED;
       case LORA, DL4J -> this == UNSHARDED || this == GRAPH;
       case QLORA, PACKED -> false;
@@ -34,11 +38,17 @@ enum Variant {
 
   /** Its flags for {@code peer.py}. */
   List<String> flags(Contest contest) {
+    return contest.inFp8() && this != BF16
+        ? Stream.concat(ownFlags(contest).stream(), Stream.of("--fp8")).toList()
+        : ownFlags(contest);
+  }
+
+  private List<String> ownFlags(Contest contest) {
     return switch (this) {
       case EAGER -> contest.onGpu() ? List.of("--shard") : List.of("--device", "cpu");
       case COMPILED -> List.of("--shard", "--compile");
       case UNSHARDED -> List.of("--compile");
-      case GRAPH -> List.of("--compile", "--graph");
+      case GRAPH, BF16 -> List.of("--compile", "--graph");
     };
   }
 

@@ -1,8 +1,7 @@
 package io.zero4j.engine.config;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.JsonNodeFactory;
-import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.zero4j.graph.rewrite.ActivationPolicy;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import java.nio.file.Path;
@@ -160,9 +159,24 @@ public final class Job {
     check(values);
   }
 
-  /** Whether blocks are recomputed, which needs no other key of a job. */
-  public boolean recompute() {
-    return values.flag(Recomputation.KEY);
+  /** Which activations are kept, which needs no other key of a job. */
+  public ActivationPolicy activations() {
+    return Recomputation.policy(values);
+  }
+
+  /** Whether {@code model.recompute} is "auto". */
+  public boolean choosesRecomputation() {
+    return Recomputation.isAuto(values);
+  }
+
+  /** {@code model.recompute_budget}. */
+  public OptionalLong recomputeBudget() {
+    return Recomputation.budget(values);
+  }
+
+  /** {@code data.sequence_length}, if the config has it. */
+  public OptionalInt sequenceLength() {
+    return values.countIfAny("data.sequence_length");
   }
 
   /** Whether the config has a {@code model} section at all. */
@@ -185,11 +199,11 @@ public final class Job {
           case "model.config" ->
               new ConfigFile(HubCache.find(values, "model.config", HubCache.Repository.MODEL));
           case "model.preset" -> new Preset(values.get("model.preset").asText());
-          default -> new InlineConfig(inline());
+          default -> new InlineConfig(InlineModel.json(values));
         };
     return new Model(
         source,
-        recompute(),
+        activations().blocks() == Integer.MAX_VALUE,
         numberIfAny("model.dropout"),
         texts("model.freeze"),
         texts("model.no_decay"));
@@ -209,6 +223,11 @@ public final class Job {
   /** Whether the base under that adapter is kept in 4 bits. */
   public boolean quantizesBase() {
     return LoraKeys.quantizesBase(values);
+  }
+
+  /** Whether the blocks run in FP8, in which the base under an adapter is then kept. */
+  public boolean usesFp8() {
+    return values.flag(Fp8Keys.ENABLED);
   }
 
   /** A string or a list of them; none where the key is absent. */
@@ -348,16 +367,7 @@ public final class Job {
       require(values, "train.steps", "give the number of optimizer steps, or train.epochs");
     }
     Recomputation.settle(values);
-    ignoreUnusedModelKeys(values);
-  }
-
-  private static void ignoreUnusedModelKeys(Values values) {
-    for (Setting setting : values.under(INLINE)) {
-      if (values.context().unusedModelKeys().stream()
-          .anyMatch(key -> (setting.name() + ".").startsWith(INLINE + key + "."))) {
-        values.ignore(setting.name(), "it has no effect on training, and is only exported");
-      }
-    }
+    InlineModel.ignoreUnusedKeys(values);
   }
 
   private static void require(Values values, String name, String cure) {
@@ -375,19 +385,6 @@ public final class Job {
       }
     }
     return List.copyOf(first.values());
-  }
-
-  private JsonNode inline() {
-    ObjectNode root = JsonNodeFactory.instance.objectNode();
-    for (Setting setting : values.under(INLINE)) {
-      List<String> path = List.of(setting.name().substring(INLINE.length()).split("\\.", -1));
-      ObjectNode parent = root;
-      for (String name : path.subList(0, path.size() - 1)) {
-        parent = parent.get(name) instanceof ObjectNode child ? child : parent.putObject(name);
-      }
-      parent.set(path.getLast(), setting.value().deepCopy());
-    }
-    return root;
   }
 
   private Report faults(String section) {

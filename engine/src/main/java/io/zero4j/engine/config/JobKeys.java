@@ -35,8 +35,6 @@ final class JobKeys {
                 "model.preset",
                 TEXT,
                 "A named size such as gpt2-124m or llama-1b, for fresh weights"),
-            applied("model.recompute", FLAG, "Recompute each block's activations in backward")
-                .orElse("false"),
             applied(
                 "model.dropout",
                 number("a number from 0 to 0.99", x -> x >= 0 && x <= 0.99),

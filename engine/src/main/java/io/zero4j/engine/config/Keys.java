@@ -23,6 +23,7 @@ final class Keys {
           new Chapter("Scheduler", TrainingKeys.scheduler()),
           new Chapter("Cyclic schedulers", Cycles.keys()),
           new Chapter("Precision", TrainingKeys.precision()),
+          new Chapter("FP8", Fp8Keys.keys()),
           new Chapter("Sharding", ZeroKeys.sharding()),
           new Chapter("Tensor, sequence and expert parallelism", MeshKeys.keys()),
           new Chapter("Runtime", JobKeys.runtime()),
@@ -30,7 +31,7 @@ final class Keys {
           new Chapter("Offload", Offloads.keys()),
           new Chapter("ZeRO++ and MiCS", ZeroPlus.keys()),
           new Chapter("Gradient compression", Compressions.keys()),
-          new Chapter("Activation checkpointing", Recomputation.keys()),
+          new Chapter("Recomputation and long sequences", Recomputation.keys()),
           new Chapter("Other ZeRO keys", ZeroKeys.hints()),
           new Chapter("Other DeepSpeed keys", OtherKeys.rest()));
 
@@ -48,6 +49,7 @@ final class Keys {
           "fp16",
           "bf16",
           "bfloat16",
+          "fp8",
           "comms_logger",
           "tensorboard",
           "csv_monitor");

@@ -3,6 +3,8 @@ package io.zero4j.engine.config;
 import static io.zero4j.engine.config.ZeroKeys.ZERO;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.zero4j.graph.compile.Fp8Mode;
+import io.zero4j.graph.rewrite.ActivationPolicy;
 import io.zero4j.offload.OffloadSettings;
 import io.zero4j.prefetch.PrefetchSettings;
 import io.zero4j.prefetch.PrefetchSettings.CommsLog;
@@ -42,6 +44,7 @@ public final class Resolved {
   private final OffloadSettings offload;
   private final PrefetchSettings prefetch;
   private final ZeroPlusSettings zeroPlus;
+  private final Fp8Mode fp8;
   private final Map<String, String> ncclEnvironment;
   private final Map<NcclFeature, Boolean> ncclFeatures;
   private final Report report;
@@ -58,6 +61,7 @@ public final class Resolved {
     settlePlacement(values);
     offload = Offloads.resolve(values, timeout(values));
     zeroPlus = ZeroPlus.resolve(values);
+    fp8 = Fp8Keys.resolve(values, offload, zeroPlus);
     prefetch = prefetch(values, offload.isOn() || zeroPlus.compression().isPresent());
     ncclEnvironment = Nccl.environment(values, prefetch.smBudget());
     ncclFeatures = Nccl.features(values);
@@ -139,6 +143,14 @@ public final class Resolved {
 
   public ZeroPlusSettings zeroPlus() {
     return zeroPlus;
+  }
+
+  public Fp8Mode fp8() {
+    return fp8;
+  }
+
+  public ActivationPolicy activations() {
+    return Recomputation.policy(values);
   }
 
   /** The node size, which divides the ranks; empty for the real one. */

@@ -23,8 +23,12 @@ record Setting(String name, JsonNode value, Entry entry, int layer, @Nullable En
         : new Setting(key.name(), translation.apply(entry.value()), entry, layer, null);
   }
 
+  /** Whether it leaves the value open. For recomputation, "auto" is a value of its own. */
   boolean isAuto() {
-    return value.isTextual() && value.asText().equals("auto") && !name.startsWith(Job.INLINE);
+    return value.isTextual()
+        && value.asText().equals("auto")
+        && !name.startsWith(Job.INLINE)
+        && !name.equals(Recomputation.KEY);
   }
 
   /** Whether it takes back earlier values, so that the default applies. */

@@ -15,6 +15,20 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** What a config comes to on a card that this machine does not have. */
 class GpuSettingsTest {
+  @Test
+  void aCardWithoutFp8IsRefused() {
+    ZeroConfig config =
+        ZeroConfig.builder()
+            .optimizer("AdamW", 1e-3)
+            .set("train_batch_size", 2)
+            .set("bf16.enabled", true)
+            .set("fp8.enabled", true)
+            .build();
+    Context ampere =
+        new Context(2, true, OptionalLong.empty(), List.of(), Context.Use.OWN_MODEL, true, false);
+    assertThatThrownBy(() -> config.resolve(ampere)).hasMessageContaining("this GPU has no FP8");
+  }
+
   private static Resolved resolve(boolean hasBf16, Map<String, Object> settings) {
     ZeroConfig.Builder config = ZeroConfig.builder().optimizer("AdamW", 1e-3);
     settings.forEach(config::set);

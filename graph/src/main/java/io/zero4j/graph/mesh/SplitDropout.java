@@ -35,6 +35,11 @@ record SplitDropout(Mesh mesh, int length, List<Integer> queryChunks) implements
   private record Window(MeshAxis axis, List<Long> firsts, int rows, long stride, MeshAxis gathers)
       implements DropoutSite.MaskPart {
     @Override
+    public boolean isOneRun() {
+      return rows == 1 && gathers.size() == 1;
+    }
+
+    @Override
     public Buffer keys(NodeContext context, Buffer ofSamples) {
       Buffer own = context.scratch(DataType.INT64, ofSamples.elements() * rows);
       long first = firsts.get(context.communicator(axis).rank());

@@ -15,6 +15,9 @@ public record DropoutSite(int number, float rate, @Nullable MaskPart part) {
   public interface MaskPart {
     /** Launches ops that make its keys from those of the samples. */
     Buffer keys(NodeContext context, Buffer ofSamples);
+
+    /** Whether it is one run of each sample's mask, with one key, which tiles can cut further. */
+    boolean isOneRun();
   }
 
   public DropoutSite(int number, float rate) {

@@ -28,6 +28,7 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
   private static final int MOST_BLOCKS = 1056;
 
   private static final int THREADS = 256;
+  private static final int WIDEST_FOR_HALF_BLOCK = 4096;
   private static final int TILE = 128;
   private static final int ROWS_PER_TASK = 64;
 
@@ -101,10 +102,12 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
   @SuppressWarnings("EnumOrdinal")
   private Launch launch(Stage stage) {
     Fp8Source.Form form = source.form(target.width());
+    boolean byRow = source instanceof Fp8Source.Normalized;
     long pieces =
-        source instanceof Fp8Source.Normalized
-            ? Math.ceilDiv(target.rows(), THREADS / Kernels.WARP)
+        byRow
+            ? target.rows()
             : Math.ceilDiv(target.rows(), TILE) * Math.ceilDiv(form.width(), TILE);
+    int threads = byRow && form.width() <= WIDEST_FOR_HALF_BLOCK ? THREADS / 2 : THREADS;
     List<@Nullable Object> arguments = new ArrayList<>();
     arguments.addAll(List.of(stage.ordinal(), target.scale()));
     arguments.add(search == null ? null : search.guess);
@@ -120,6 +123,7 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
         .with("WIDTH", form.width())
         .with("VARIANT", form.variant())
         .with("E5M2", target.format() == Fp8Format.E5M2)
-        .launch(blocks, THREADS, arguments.toArray());
+        .with("THREADS", threads)
+        .launch(blocks, threads, arguments.toArray());
   }
 }

@@ -12,10 +12,10 @@
 #define WIDTH 8192
 #define E5M2 1
 #define VARIANT 0
+#define THREADS 256
 #endif
 
-constexpr int THREADS = 256;
-constexpr int GUESS = 0, CHECK = 1, KNOWN = 2;
+enum Stage { GUESS, CHECK, KNOWN };
 
 struct Largest { INLINE unsigned operator()(unsigned a, unsigned b) const { return max(a, b); } };
 
@@ -56,8 +56,13 @@ template <bool e5m2> INLINE uint2 encode(const float (&x)[8], float factor, unsi
 
 #if SOURCE == NORMALIZED
 
-// A warp takes a row, and finds it in the cache after the first pass. VARIANT is a layer norm.
-KERNEL void __launch_bounds__(THREADS, 2)
+// A block holds one row at a time in its registers: ITEMS packs in each thread. VARIANT is a layer norm.
+constexpr int ITEMS = (WIDTH + THREADS * 8 - 1) / (THREADS * 8);
+
+INLINE int column_of(int item) { return (item * THREADS + threadIdx.x) * 8; }
+INLINE float sum_over_row(float x) { return block_reduce(x, Sum(), 0.0f); }
+
+KERNEL void __launch_bounds__(THREADS, ITEMS > 4 ? 2 : 1024 / THREADS)
 fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char* by_rows, unsigned char*,
          long long rows, const bf16* __restrict__ input, const bf16* gain, const bf16* bias,
          float* statistics, float epsilon) {
@@ -65,42 +70,40 @@ fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char*
   float factor;
   if (!search.begin(factor)) return;
   unsigned maximum = 0;
-  for (long long row = thread_index() / 32; row < rows; row += gridDim.x * (THREADS / 32)) {
-    auto each_pack = [&](auto use) {
-#pragma unroll 8
-      for (int start = 0; start < WIDTH; start += 256) {
-        int column = start + threadIdx.x % 32 * 8;
-        if (WIDTH % 256 != 0 && column >= WIDTH) continue;
-        Raw<bf16, 8> x;
-        x.fetch(input + row * WIDTH + column);
-        use(column, x);
-      }
-    };
-    float sum = 0, squares = 0;
-    if (VARIANT) {
-      each_pack([&](int, const Raw<bf16, 8>& x) {
+#pragma unroll 1
+  for (long long row = blockIdx.x; row < rows; row += gridDim.x) {
+    Raw<bf16, 8> x[ITEMS] = {};
 #pragma unroll
-        for (int i = 0; i < 8; i++) sum += x[i];
-      });
+    for (int k = 0; k < ITEMS; k++) {
+      if (column_of(k) < WIDTH) x[k].fetch(input + row * WIDTH + column_of(k));
     }
-    float mean = VARIANT ? warp_reduce(sum, Sum()) / WIDTH : 0;
-    each_pack([&](int, const Raw<bf16, 8>& x) {
+    float sum = 0, squares = 0;
 #pragma unroll
-      for (int i = 0; i < 8; i++) squares += (x[i] - mean) * (x[i] - mean);
-    });
-    float inverse = rsqrtf(warp_reduce(squares, Sum()) / WIDTH + epsilon);
-    if (threadIdx.x % 32 == 0) {
+    for (int k = 0; VARIANT && k < ITEMS; k++) {
+#pragma unroll
+      for (int i = 0; i < 8; i++) sum += x[k][i];
+    }
+    float mean = VARIANT ? sum_over_row(sum) / WIDTH : 0;
+#pragma unroll
+    for (int k = 0; k < ITEMS; k++) {
+#pragma unroll
+      for (int i = 0; i < 8; i++) squares += column_of(k) < WIDTH ? (x[k][i] - mean) * (x[k][i] - mean) : 0;
+    }
+    float inverse = rsqrtf(sum_over_row(squares) / WIDTH + epsilon);
+    if (threadIdx.x == 0) {
       statistics[2 * row] = mean;
       statistics[2 * row + 1] = inverse;
     }
-    each_pack([&](int column, const Raw<bf16, 8>& x) {
-      float y[8], biases[8] = {};
-      load(y, gain + column);
-      if (VARIANT) load(biases, bias + column);
 #pragma unroll
-      for (int i = 0; i < 8; i++) y[i] = (x[i] - mean) * inverse * y[i] + biases[i];
-      *reinterpret_cast<uint2*>(by_rows + row * WIDTH + column) = encode<E5M2>(y, factor, maximum);
-    });
+    for (int k = 0; k < ITEMS; k++) {
+      if (column_of(k) >= WIDTH) continue;
+      float y[8], biases[8] = {};
+      load(y, gain + column_of(k));
+      if (VARIANT) load(biases, bias + column_of(k));
+#pragma unroll
+      for (int i = 0; i < 8; i++) y[i] = (x[k][i] - mean) * inverse * y[i] + biases[i];
+      *reinterpret_cast<uint2*>(by_rows + row * WIDTH + column_of(k)) = encode<E5M2>(y, factor, maximum);
+    }
   }
   search.end(maximum);
 }

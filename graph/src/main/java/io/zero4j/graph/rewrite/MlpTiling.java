@@ -5,6 +5,7 @@ import io.zero4j.graph.Node;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Activation;
 import io.zero4j.graph.node.Arithmetic;
+import io.zero4j.graph.node.DropoutSite;
 import io.zero4j.graph.node.Fp8Linear;
 import io.zero4j.graph.node.Fp8Mlp;
 import io.zero4j.graph.node.GatedLinearUnit;
@@ -150,7 +151,10 @@ final class MlpTiling {
 
   private static boolean isByToken(Value value) {
     Class<?> kind = kindOf(value);
+    DropoutSite.MaskPart mask =
+        value.node() instanceof RandomDropout dropout ? dropout.site().part() : null;
     return !value.block().isEmpty()
+        && (mask == null || mask.isOneRun())
         && value.shape().sizes().size() > 1
         && (LINEAR.contains(kind) || ACTIVATIONS.contains(kind) || OTHERS_BY_TOKEN.contains(kind));
   }

@@ -43,8 +43,9 @@ public final class Fit {
   /** The same where a node's GPU ranks have {@code freeHostBytes} between them to offload to. */
   public static void require(
       TrainingJob job, long freeBytes, int sharers, long freeHostBytes, int ranksOnNode) {
-    Fit fit = new Fit(job, freeBytes, sharers, freeHostBytes, ranksOnNode);
-    Footprint footprint = DryRun.of(job).footprint();
+    Fit fit =
+        new Fit(ActivationSavings.leanest(job), freeBytes, sharers, freeHostBytes, ranksOnNode);
+    Footprint footprint = DryRun.of(fit.job).footprint();
     if (!fit.fits(footprint, job.ranks())) {
       throw new BadInputException(
           fit.shortfall(footprint) + "\n" + fit.advice() + fit.smallerState());
@@ -89,6 +90,9 @@ public final class Fit {
     List<String> alone = new ArrayList<>();
     remedies.forEach(remedy -> tried(remedy, job.ranks()).ifPresent(alone::add));
     withOffloading(Map.of()).ifPresent(alone::add);
+    ActivationSavings.baseInFp8(job)
+        .flatMap(fp8 -> tried(fp8, job.ranks()))
+        .ifPresent(cure -> alone.add(cure + ", which " + SmallerState.CAVEAT));
     if (!alone.isEmpty()) {
       return "It fits with any one of these:\n  " + String.join("\n  ", alone);
     }
@@ -120,10 +124,11 @@ public final class Fit {
           .forEach(stage -> remedies.add(Map.of(ZERO + "stage", stage)));
       remedies.add(keepingLeast());
     }
-    if (!job.config().job().model().recompute()) {
+    if (ActivationSavings.canRecomputeMore(job)) {
       remedies.add(Map.of("model.recompute", true));
     }
     smallerMicroBatch().ifPresent(remedies::add);
+    remedies.addAll(ActivationSavings.beyondRecomputing(job));
     if (job.type() == DataType.FP32) {
       remedies.add(Map.of("bf16.enabled", true));
     }

@@ -31,13 +31,16 @@ record JobModel(LanguageModel model, Optional<Adapter> adapter) {
             new NamePatterns("model.freeze", section.frozen()),
             new NamePatterns("model.no_decay", section.undecayed()));
     if (job.adapter().isEmpty()) {
-      return new JobModel(load(section.source(), options), Optional.empty());
+      return new JobModel(load(job, options), Optional.empty());
     }
     // The patterns may name the adapter's parameters, so they wait for those.
     ModelOptions plain =
         new ModelOptions(options.seed(), options.dropout(), NamePatterns.NONE, NamePatterns.NONE);
-    Adapter.Base base = Adapter.Base.of(load(section.source(), plain), folderOf(job));
-    ModelOptions adapted = job.quantizesBase() ? options.storing(Lora::overNf4) : options;
+    Adapter.Base base = Adapter.Base.of(load(job, plain), folderOf(job));
+    ModelOptions adapted =
+        job.quantizesBase()
+            ? options.storing(Lora::overNf4)
+            : job.usesFp8() ? options.storing(Lora::overFp8) : options;
     Adapter adapter =
         switch (job.adapter().orElseThrow()) {
           case LoraKeys.Saved(Path folder) -> Adapter.read(base, folder, adapted);
@@ -52,13 +55,14 @@ record JobModel(LanguageModel model, Optional<Adapter> adapter) {
         : Optional.empty();
   }
 
-  private static LanguageModel load(Job.Source source, ModelOptions options) {
-    return switch (source) {
+  private static LanguageModel load(Job job, ModelOptions options) {
+    return switch (job.model().source()) {
       case Job.Folder(Path path) -> Models.fromFolder(path, options);
       case Job.ConfigFile(Path path) -> Models.fromConfig(path, options);
       case Job.InlineConfig(var json) ->
           Models.fromInlineConfig(json.toString(), "model.config", options);
-      case Job.Preset(String name) -> Models.fromPreset(name, options);
+      case Job.Preset(String name) ->
+          Models.fromPreset(name, options, job.sequenceLength().orElse(0));
     };
   }
 

@@ -119,7 +119,10 @@ public record TrainingJob(
     boolean counted = built.job().epochs().isPresent();
     return of(
         counted ? built.withCountedSteps(config.job().train().steps()) : built,
-        new JobModel(model, adapter),
+        // FP8 decides how the base under an adapter is kept.
+        adapter.isPresent() && built.job().usesFp8() != config.job().usesFp8()
+            ? JobModel.of(built.job())
+            : new JobModel(model, adapter),
         ranks,
         context.gpu());
   }
@@ -172,7 +175,7 @@ public record TrainingJob(
     Job job = config.job();
     return model.pass(
         arena,
-        new CompiledModel.Options(type(), batch().micro(), job.model().recompute()),
+        new CompiledModel.Options(type(), batch().micro(), resolved.activations(), resolved.fp8()),
         sequenceLength(),
         job.packs());
   }

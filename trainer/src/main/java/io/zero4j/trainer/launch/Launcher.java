@@ -1,11 +1,13 @@
 package io.zero4j.trainer.launch;
 
+import io.zero4j.engine.AutoRecompute;
 import io.zero4j.runtime.cluster.Launch;
 import io.zero4j.runtime.cluster.Member;
 import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.device.Site;
+import io.zero4j.trainer.job.ActivationSavings;
 import io.zero4j.trainer.job.Fit;
 import io.zero4j.trainer.job.GradientRoom;
 import io.zero4j.trainer.job.TrainingJob;
@@ -28,7 +30,7 @@ public final class Launcher {
   }
 
   private static void requireHostMemory(TrainingJob job, int ranks) {
-    Fit.require(job, Math.max(0, HostMemory.freeBytes() - JVM_BYTES), ranks);
+    Fit.require(job, freeOnHost(), ranks);
   }
 
   /** Runs this process's one rank. A failure on any rank is thrown on all. */
@@ -45,13 +47,21 @@ public final class Launcher {
 
   /** The job as it best uses the memory that every rank has free. All ranks call this together. */
   public static TrainingJob fitted(TrainingJob job, Member member, Site site) {
-    if (!GradientRoom.isOpen(job)) {
+    return fitted(job, site, job.context().gpu() ? member.cardSharers() : member.ranksOnNode());
+  }
+
+  /** The same where {@code sharers} ranks have one device's memory between them. */
+  static TrainingJob fitted(TrainingJob job, Site site, int sharers) {
+    if (!GradientRoom.isOpen(job) && !job.config().job().choosesRecomputation()) {
       return job;
     }
-    String own = Long.toString(site.device().freeBytes() / member.cardSharers());
-    return GradientRoom.filling(
-        job,
-        site.share("the free memory", own).stream().mapToLong(Long::parseLong).min().orElseThrow());
+    long own = job.context().gpu() ? site.device().freeBytes() : freeOnHost();
+    long free = AutoRecompute.leastOfAll(site, own / sharers);
+    return GradientRoom.filling(ActivationSavings.settled(job, free), free);
+  }
+
+  private static long freeOnHost() {
+    return Math.max(0, HostMemory.freeBytes() - JVM_BYTES);
   }
 
   /** Opens a process's device. All ranks call this together. */

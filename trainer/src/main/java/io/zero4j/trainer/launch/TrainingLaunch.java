@@ -9,6 +9,7 @@ import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.device.Site;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
+import io.zero4j.trainer.job.ActivationSavings;
 import io.zero4j.trainer.job.Announcement;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.job.TrainingRun;
@@ -66,7 +67,11 @@ public record TrainingLaunch(
       }
       return inFolder(
           samples,
-          folder -> Launcher.onCpu(job, (site, stop) -> train(job, folder, samples, site, stop)));
+          folder ->
+              Launcher.onCpu(
+                  job,
+                  (site, stop) ->
+                      train(Launcher.fitted(job, site, job.ranks()), folder, samples, site, stop)));
     }
   }
 
@@ -146,6 +151,9 @@ public record TrainingLaunch(
 
   private Optional<OutputFolder> train(
       TrainingJob fitted, OutputFolder folder, Samples samples, Site site, StopPoint stop) {
+    if (job.config().job().choosesRecomputation() && site.world().rank() == 0) {
+      say(ActivationSavings.describe(fitted));
+    }
     Consumer<StepMetrics> listener =
         onStep.filter(_ -> site.world().rank() == place.rank()).orElse(_ -> {});
     TrainingRun run =

@@ -2,6 +2,7 @@ package io.zero4j.trainer.plan;
 
 import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.memory.Footprint;
+import io.zero4j.trainer.job.ActivationSavings;
 import io.zero4j.trainer.job.GradientRoom;
 import io.zero4j.trainer.job.Summary;
 import io.zero4j.trainer.job.TrainingJob;
@@ -22,9 +23,8 @@ public record Plan(
    * @throws BadInputException if the model or the engine refuses it
    */
   public static Plan of(TrainingJob asked, Cluster cluster) {
-    TrainingJob job =
-        GradientRoom.filling(
-            asked, (long) cluster.get(Figure.MEMORY) - cluster.fixedBytes(asked.ranks()));
+    long free = (long) cluster.get(Figure.MEMORY) - cluster.fixedBytes(asked.ranks());
+    TrainingJob job = GradientRoom.filling(ActivationSavings.settled(asked, free), free);
     MemoryNeeds memory = MemoryNeeds.of(job, cluster);
     Rehearsal rehearsal =
         new Rehearsal(job, ranksPerNode(job, cluster), cluster.coresPerRank(job.ranks()));
@@ -74,6 +74,7 @@ public record Plan(
     report.put("fixed_device_bytes", memory.fixedBytes());
     report.put("host_bytes_per_node", memory.hostBytesOfNode());
     Snapshot.of(job).ifPresent(each -> report.put("checkpoint_bytes_per_rank", each.shareBytes()));
+    report.put("activations", job.resolved().activations());
     report.put("fits", shortfall().isEmpty());
     report.put("predicted", prediction.report());
     return report;

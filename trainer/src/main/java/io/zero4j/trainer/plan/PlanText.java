@@ -77,9 +77,10 @@ public final class PlanText {
                         plan.memory().leavesHeadroom() ? "" : ", but with little to spare"));
     List<String> lines = new ArrayList<>(List.of(verdict));
     if (plan.shortfall().isPresent()) {
+      lines.addAll(ActivationOffers.of(plan.job(), plan.cluster()));
       lines.addAll(SmallerStateOffers.of(plan.job(), plan.cluster()));
     }
-    if (plan.cluster().isGpu() && plan.job().resolved().offload().isOn()) {
+    if (plan.cluster().isGpu() && plan.footprint().hostBytes() + plan.footprint().diskBytes() > 0) {
       lines.add("It takes " + hostMemory(plan) + ".");
     }
     Snapshot.of(plan.job()).ifPresent(snapshot -> lines.add(snapshot.text(plan)));

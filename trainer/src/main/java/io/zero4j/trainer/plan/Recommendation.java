@@ -3,6 +3,7 @@ package io.zero4j.trainer.plan;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.mesh.Mesh;
+import io.zero4j.trainer.job.ActivationSavings;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.output.Table;
@@ -39,8 +40,26 @@ public record Recommendation(
    */
   public static Recommendation of(TrainingJob job, Cluster cluster) {
     return fastest(job, cluster, MemoryNeeds::leavesHeadroom)
+        .or(() -> savingMore(job, cluster))
         .or(() -> fastest(job, cluster, needs -> needs.shortfall().isEmpty()))
         .orElseThrow(() -> nothingFits(job, cluster));
+  }
+
+  /** Adds what long sequences need, one setting after another, until something fits. */
+  private static Optional<Recommendation> savingMore(TrainingJob job, Cluster cluster) {
+    Map<String, Object> savings = new LinkedHashMap<>();
+    Optional<Recommendation> found = Optional.empty();
+    for (Map<String, Object> saving : ActivationSavings.beyondRecomputing(job)) {
+      if (found.isEmpty()) {
+        savings.putAll(saving);
+        found = fastest(job.with(savings, job.ranks()), cluster, MemoryNeeds::leavesHeadroom);
+      }
+    }
+    return found.map(
+        best -> {
+          savings.putAll(best.settings);
+          return new Recommendation(best.name, savings, best.plan, best.dropsCompression);
+        });
   }
 
   private static Optional<Recommendation> fastest(
@@ -217,7 +236,7 @@ public record Recommendation(
         + (dropsCompression
             ? "It switches the job's gradient_compression off: that needs replicas, and the settings with replicas are no faster or do not fit.\n"
             : "")
-        + (plan.cluster().isGpu() && plan.job().resolved().offload().isOn()
+        + (plan.cluster().isGpu() && plan.footprint().hostBytes() + plan.footprint().diskBytes() > 0
             ? "It also takes " + PlanText.hostMemory(plan) + "; --host-memory names another size.\n"
             : "")
         + (plan.footprint().diskBytes() > 0
