@@ -19,7 +19,7 @@ import java.util.Objects;
 
 /**
  * The partial sums of squares of this rank's gradient shards. A shard is summed whole, or group by
- * group where a {@link GroupRule} may ask for its own.
+ * group where a {@link GroupRule} needs its own norm or must stay out of one that clips.
  */
 final class Norms {
   /** Elements of a shard, and where their partial sums are among all. */
@@ -75,9 +75,11 @@ final class Norms {
   }
 
   private static List<Segment.Range> ranges(Wiring wiring, Segment segment) {
+    boolean clips = wiring.settings().clipNorm() > 0;
     boolean apart =
         segment.entries().stream()
-            .anyMatch(entry -> entry.parameter().group().flatMap(ParameterGroup::rule).isPresent());
+            .flatMap(entry -> entry.parameter().group().flatMap(ParameterGroup::rule).stream())
+            .anyMatch(rule -> rule.scaling().needsNorm() || (clips && !rule.countsInNorm()));
     return apart
         ? segment.ranges(wiring.shardIndex())
         : List.of(new Segment.Range(ParameterGroup.DEFAULT, 0, segment.shardElements()));

@@ -6,7 +6,7 @@ package io.zero4j.sharding.optim;
  * engine's rule, but not more.
  */
 public interface GroupRule {
-  /** Whether the group's gradients count in the global norm. Running statistics do not. */
+  /** Whether the group's gradients count in the norm that clips. Running statistics do not. */
   boolean countsInNorm();
 
   /**
@@ -18,6 +18,6 @@ public interface GroupRule {
   /** The rule's coefficients for the step that is about to end. */
   double[] coefficients();
 
-  /** What becomes of the gradients of the step that is about to end. */
+  /** What becomes of the gradients of the step that is about to end. Its mode never changes. */
   GradientScaling scaling();
 }
