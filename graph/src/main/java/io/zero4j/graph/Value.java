@@ -30,7 +30,7 @@ import java.util.stream.Stream;
 public final class Value {
   private static final AtomicLong MADE = new AtomicLong();
 
-  private final long order = MADE.getAndIncrement();
+  private final long order;
   private final Layers scope;
   private final String name;
   private final Node node;
@@ -38,6 +38,11 @@ public final class Value {
   private final Shape shape;
 
   Value(Layers scope, String name, Node node, List<Value> inputs) {
+    this(MADE.getAndIncrement(), scope, name, node, inputs);
+  }
+
+  private Value(long order, Layers scope, String name, Node node, List<Value> inputs) {
+    this.order = order;
     this.scope = scope;
     this.name = name;
     this.node = node;
@@ -182,6 +187,12 @@ public final class Value {
     others.forEach(
         other -> all.append('+').append(other.name.substring(other.scope.path("").length())));
     return new Value(scope, all.toString(), fused, otherInputs);
+  }
+
+  /** As {@link #fusing}, but it runs where this one did, so its inputs must be older than this. */
+  @Internal
+  public Value absorbing(Value later, Node fused, List<Value> otherInputs) {
+    return new Value(order, scope, fusing(List.of(later), fused, otherInputs).name, fused, otherInputs);
   }
 
   /** A layer that a rewrite adds within this one. */

@@ -33,6 +33,7 @@ class ImageGradientsTest {
       Map.ofEntries(
           entry("convolution with a ReLU", (net, x) -> convolve(net, x, 3, 1, 1, 1, false).relu()),
           entry("strided convolution", (net, x) -> convolve(net, x, 2, 2, 1, 1, false)),
+          entry("folded convolution", (net, x) -> convolve(net, x, 3, 2, 1, 1, false)),
           entry("dilated groups", (net, x) -> convolve(net, x, 3, 1, 2, 2, false)),
           entry(
               "pointwise with a residual", (net, x) -> convolve(net, x, 1, 1, 1, 1, false).plus(x)),
@@ -154,5 +155,18 @@ class ImageGradientsTest {
         .filteredOn(value -> value.node() instanceof BatchNorm norm && norm.leak() == 0)
         .singleElement()
         .satisfies(value -> assertThat(value.inputs()).hasSize(2));
+  }
+
+  @Test
+  void aFusedLayerKeepsItsPlaceAmongInterleavedBranches() {
+    Layers net = Layers.seeded(1);
+    Value x = net.input("numbers", CHANNELS);
+    Value first = norm(net.block("first"), x, true);
+    Value second = norm(net.block("second"), x, true);
+    Value result = first.relu().times(second);
+    assertThat(Model.of(result, result).loss().values())
+        .filteredOn(value -> value.node() instanceof BatchNorm)
+        .extracting(value -> value.block() + " " + ((BatchNorm) value.node()).leak())
+        .containsExactly("first 0.0", "second 1.0");
   }
 }

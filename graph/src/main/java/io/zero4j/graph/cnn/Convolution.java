@@ -1,5 +1,6 @@
 package io.zero4j.graph.cnn;
 
+import io.zero4j.graph.op.FoldBlocks;
 import io.zero4j.graph.BackwardContext;
 import io.zero4j.graph.ForwardContext;
 import io.zero4j.graph.NodeContext;
@@ -85,7 +86,10 @@ public record Convolution(
   @Override
   public void forward(ForwardContext context) {
     Buffer output = context.output();
-    convolve(context, transposed, context.input(0), output, false);
+    if (isFolded()) {
+      context.launch(FoldBlocks.images(window, context.input(0), input(context), false));
+    }
+    convolve(context, transposed, input(context), output, false);
     if (bias != null || leak != LINEAR) {
       ChannelNorm adding =
           ChannelNorm.adding(channels(), bias == null ? null : context.weights(bias));
@@ -100,16 +104,35 @@ public record Convolution(
     context.gradient(
         List.of(weight),
         gradient -> {
-          Buffer own = context.input(0);
+          Buffer own = input(context);
           filterGradient(
               context, transposed ? incoming : own, transposed ? own : incoming, gradient);
         });
     if (context.needsGradient(0) && window.isPointwise()) {
       BackwardContext.Accumulator sum = context.accumulator(0);
       convolve(context, !transposed, incoming, sum.buffer(), sum.adds());
+    } else if (context.needsGradient(0) && isFolded()) {
+      Buffer folded = context.scratch(context.type(), input(context).elements());
+      convolve(context, true, incoming, folded, false);
+      context.launch(FoldBlocks.images(window, context.inputGradient(0), folded, true));
     } else if (context.needsGradient(0)) {
       convolve(context, !transposed, incoming, context.inputGradient(0), false);
     }
+  }
+
+  private boolean isFolded() {
+    return !transposed && FoldBlocks.of(window).isPresent();
+  }
+
+  /** What is run in the place of {@code window}. */
+  private ConvolutionShape effective() {
+    return isFolded() ? FoldBlocks.of(window).orElseThrow() : window;
+  }
+
+  private Buffer input(NodeContext context) {
+    return isFolded()
+        ? context.saved("folded input", context.type(), (long) context.batch() * effective().inputElements())
+        : context.input(0);
   }
 
   /** Makes the bias's gradient, and returns that of the convolution proper. */
@@ -155,14 +178,19 @@ public record Convolution(
       filter = context.scratch(context.type(), stored.elements());
       context.launch(new PermuteAxes(layout, stored, filter, false));
     }
+    if (isFolded()) {
+      Buffer plain = filter;
+      filter = context.scratch(context.type(), effective().filterElements());
+      context.launch(FoldBlocks.filter(window, plain, filter, false));
+    }
     if (window.isPointwise()) {
       Matrix matrix = Matrix.of(filter, window.inputs());
       Matrix right = backwards ? matrix : matrix.transpose();
       context.launch(new Gemm(Matrix.of(from, right.rows()), right, to, null, add ? to : null));
     } else if (backwards) {
-      context.launch(new Convolve(Convolve.Direction.BACKWARD_DATA, window, to, filter, from));
+      context.launch(new Convolve(Convolve.Direction.BACKWARD_DATA, effective(), to, filter, from));
     } else {
-      context.launch(new Convolve(Convolve.Direction.FORWARD, window, from, filter, to));
+      context.launch(new Convolve(Convolve.Direction.FORWARD, effective(), from, filter, to));
     }
   }
 
@@ -179,9 +207,14 @@ public record Convolution(
               gradient.add() ? gradient.buffer() : null));
       return;
     }
-    Buffer filter = context.scratch(context.type(), window.filterElements());
+    Buffer filter = context.scratch(context.type(), effective().filterElements());
     context.launchAside(
-        new Convolve(Convolve.Direction.BACKWARD_FILTER, window, input, filter, output));
+        new Convolve(Convolve.Direction.BACKWARD_FILTER, effective(), input, filter, output));
+    if (isFolded()) {
+      Buffer folded = filter;
+      filter = context.scratch(context.type(), window.filterElements());
+      context.launchAside(FoldBlocks.filter(window, filter, folded, true));
+    }
     context.launchAside(
         new PermuteAxes(layout.inverse(), filter, gradient.buffer(), gradient.add()));
   }

@@ -22,7 +22,7 @@ final class RectifierFusion implements Rewriter.Rule {
       return graph
           .absorbable(before, Rectifying.class)
           .filter(node -> node.leak() == Rectifying.LINEAR)
-          .map(node -> before.fusing(List.of(value), node.withLeak(leak), before.inputs()))
+          .map(node -> before.absorbing(value, node.withLeak(leak), before.inputs()))
           .orElse(value);
     }
     if (value.node() != Arithmetic.PLUS) {
@@ -35,7 +35,7 @@ final class RectifierFusion implements Rewriter.Rule {
         .filter(norm -> norm.leak() == Rectifying.LINEAR && branch.inputs().size() == 1)
         .map(
             norm ->
-                branch.fusing(List.of(value), norm, List.of(branch.inputs().getFirst(), residual)))
+                branch.absorbing(value, norm, List.of(branch.inputs().getFirst(), residual)))
         .orElse(value);
   }
 
