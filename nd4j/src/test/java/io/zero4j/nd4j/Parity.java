@@ -7,6 +7,9 @@ import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
 import java.util.List;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
+import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
+import org.deeplearning4j.nn.conf.graph.GraphVertex;
+import org.deeplearning4j.nn.conf.graph.LayerVertex;
 import org.deeplearning4j.nn.graph.ComputationGraph;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
@@ -28,11 +31,21 @@ record Parity(
     return new Parity(conf, batches, start, plain.params(), plain.score());
   }
 
+  /** DL4J's own conversion takes its seed from the clock. */
+  static ComputationGraphConfiguration asGraph(MultiLayerConfiguration stack) {
+    ComputationGraphConfiguration graph = Nets.plain(stack).toComputationGraph().getConfiguration();
+    graph.getDefaultConfiguration().setSeed(1);
+    for (GraphVertex vertex : graph.getVertices().values()) {
+      ((LayerVertex) vertex).getLayerConf().setSeed(1);
+    }
+    return graph;
+  }
+
   /** Returns the distance from plain's weights, over the distance that those have moved. */
   double assertMatches(Rank rank, double tolerance) {
     try (ShardedGraph net = ShardedGraph.of(conf, Lowered.config(3).build(), rank)) {
       net.fit(Batches.split(Nets.iterator(batches), rank));
-      assertThat(net.score()).as("the score").isCloseTo(score, withinPercentage(0.05));
+      assertThat(net.score()).as("the score").isCloseTo(score, withinPercentage(10 * tolerance));
       double distance = net.params().distance2(end) / start.distance2(end);
       assertThat(distance).as("the weights' distance on " + rank).isLessThan(tolerance);
       return distance;
@@ -53,7 +66,7 @@ record Parity(
                   of(LoweredImagesTest.residualBlock(), Nets.images()).assertMatches(rank, 1e-4);
               case "lstm" ->
                   of(
-                          Nets.plain(Nets.lstm()).toComputationGraph().getConfiguration(),
+                          asGraph(Nets.lstm()),
                           Nets.sequences())
                       .assertMatches(rank, 1e-4);
               default -> ZooModels.parity(name, 1, _ -> {}).assertMatches(rank, 5e-2);

@@ -93,9 +93,7 @@ final class ZooModels {
   private static ComputationGraphConfiguration configuration(String name, int size, int narrowing) {
     return switch (described(name, size)) {
       case MultiLayerConfiguration stack ->
-          Nets.plain(MultiLayerConfiguration.fromJson(narrowed(stack.toJson(), narrowing)))
-              .toComputationGraph()
-              .getConfiguration();
+          Parity.asGraph(MultiLayerConfiguration.fromJson(narrowed(stack.toJson(), narrowing)));
       case GraphBuilder graph -> {
         if (graph.getNetworkInputs().isEmpty()) {
           graph.addInputs("input").setInputTypes(InputType.convolutional(size, size, 3));
