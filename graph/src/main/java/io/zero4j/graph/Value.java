@@ -192,7 +192,8 @@ public final class Value {
   /** As {@link #fusing}, but it runs where this one did, so its inputs must be older than this. */
   @Internal
   public Value absorbing(Value later, Node fused, List<Value> otherInputs) {
-    return new Value(order, scope, fusing(List.of(later), fused, otherInputs).name, fused, otherInputs);
+    return new Value(
+        order, scope, fusing(List.of(later), fused, otherInputs).name, fused, otherInputs);
   }
 
   /** A layer that a rewrite adds within this one. */

@@ -64,11 +64,7 @@ record Parity(
             switch (name) {
               case "cnn" ->
                   of(LoweredImagesTest.residualBlock(), Nets.images()).assertMatches(rank, 1e-4);
-              case "lstm" ->
-                  of(
-                          asGraph(Nets.lstm()),
-                          Nets.sequences())
-                      .assertMatches(rank, 1e-4);
+              case "lstm" -> of(asGraph(Nets.lstm()), Nets.sequences()).assertMatches(rank, 1e-4);
               default -> ZooModels.parity(name, 1, _ -> {}).assertMatches(rank, 5e-2);
             };
         System.out.printf("%s: %.1e from plain DL4J%n", name, distance);

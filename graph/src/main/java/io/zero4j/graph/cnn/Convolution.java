@@ -1,6 +1,5 @@
 package io.zero4j.graph.cnn;
 
-import io.zero4j.graph.op.FoldBlocks;
 import io.zero4j.graph.BackwardContext;
 import io.zero4j.graph.ForwardContext;
 import io.zero4j.graph.NodeContext;
@@ -9,6 +8,7 @@ import io.zero4j.graph.op.AxisPermutation;
 import io.zero4j.graph.op.ChannelGradients;
 import io.zero4j.graph.op.ChannelNorm;
 import io.zero4j.graph.op.ChannelRows;
+import io.zero4j.graph.op.FoldBlocks;
 import io.zero4j.graph.op.NormalizeChannels;
 import io.zero4j.graph.op.PartialSums;
 import io.zero4j.graph.op.PermuteAxes;
@@ -131,7 +131,8 @@ public record Convolution(
 
   private Buffer input(NodeContext context) {
     return isFolded()
-        ? context.saved("folded input", context.type(), (long) context.batch() * effective().inputElements())
+        ? context.saved(
+            "folded input", context.type(), (long) context.batch() * effective().inputElements())
         : context.input(0);
   }
 

@@ -1,20 +1,21 @@
 package io.zero4j.graph.op;
 
-import io.zero4j.runtime.op.Accesses;
-import java.util.Arrays;
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.host.Workers;
+import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.ConvolutionShape;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
+import io.zero4j.runtime.op.WindowAxis;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
-import io.zero4j.runtime.op.WindowAxis;
-import io.zero4j.runtime.host.Workers;
+
 /**
  * Makes each block of pixels that a convolution strides over the channels of one pixel, with zeros
- * for the padding. A convolution of folded images by folded filters has stride 1, and gives the same
- * result. Tensor cores need that where an image has only a few channels, such as colours.
+ * for the padding. A convolution of folded images by folded filters has stride 1, and gives the
+ * same result. Tensor cores need that where an image has only a few channels, such as colours.
  *
  * @param rows whose places are the blocks, and whose kernel and stride are a block's size
  * @param unfolds whether it writes {@code plain} from {@code folded}
@@ -27,7 +28,8 @@ public record FoldBlocks(
 
   public FoldBlocks {
     long images = plain.elements() / rows.input() / columns.input() / channels;
-    Kernels.checkSize(images * rows.output() * columns.output() * depth(rows, columns, channels), folded);
+    Kernels.checkSize(
+        images * rows.output() * columns.output() * depth(rows, columns, channels), folded);
   }
 
   /** The convolution that takes the place of one with few channels and a stride, if it is such. */
@@ -38,7 +40,12 @@ public record FoldBlocks(
       return Optional.empty();
     }
     return Optional.of(
-        new ConvolutionShape(overBlocks(rows), overBlocks(columns), depth(rows, columns, shape.inputs()), shape.outputs(), 1));
+        new ConvolutionShape(
+            overBlocks(rows),
+            overBlocks(columns),
+            depth(rows, columns, shape.inputs()),
+            shape.outputs(),
+            1));
   }
 
   private static boolean folds(WindowAxis axis) {
@@ -55,17 +62,40 @@ public record FoldBlocks(
   }
 
   /** For the images of a convolution that {@link #of} accepts. */
-  public static FoldBlocks images(ConvolutionShape shape, Buffer plain, Buffer folded, boolean unfolds) {
+  public static FoldBlocks images(
+      ConvolutionShape shape, Buffer plain, Buffer folded, boolean unfolds) {
     UnaryOperator<WindowAxis> blocks =
-        axis -> new WindowAxis(axis.input(), overBlocks(axis).input(), axis.stride(), axis.stride(), 1, axis.padding());
-    return new FoldBlocks(blocks.apply(shape.rows()), blocks.apply(shape.columns()), shape.inputs(), plain, folded, unfolds);
+        axis ->
+            new WindowAxis(
+                axis.input(),
+                overBlocks(axis).input(),
+                axis.stride(),
+                axis.stride(),
+                1,
+                axis.padding());
+    return new FoldBlocks(
+        blocks.apply(shape.rows()),
+        blocks.apply(shape.columns()),
+        shape.inputs(),
+        plain,
+        folded,
+        unfolds);
   }
 
   /** For its filter. */
-  public static FoldBlocks filter(ConvolutionShape shape, Buffer plain, Buffer folded, boolean unfolds) {
+  public static FoldBlocks filter(
+      ConvolutionShape shape, Buffer plain, Buffer folded, boolean unfolds) {
     UnaryOperator<WindowAxis> blocks =
-        axis -> new WindowAxis(axis.kernel(), overBlocks(axis).kernel(), axis.stride(), axis.stride(), 1, 0);
-    return new FoldBlocks(blocks.apply(shape.rows()), blocks.apply(shape.columns()), shape.inputs(), plain, folded, unfolds);
+        axis ->
+            new WindowAxis(
+                axis.kernel(), overBlocks(axis).kernel(), axis.stride(), axis.stride(), 1, 0);
+    return new FoldBlocks(
+        blocks.apply(shape.rows()),
+        blocks.apply(shape.columns()),
+        shape.inputs(),
+        plain,
+        folded,
+        unfolds);
   }
 
   private int plainElements() {
@@ -89,7 +119,12 @@ public record FoldBlocks(
         1,
         (image, _, scratch) -> {
           float[] from =
-              PoolingShape.part(unfolds ? folded : plain, image, unfolds ? foldedElements() : plainElements(), scratch, 0);
+              PoolingShape.part(
+                  unfolds ? folded : plain,
+                  image,
+                  unfolds ? foldedElements() : plainElements(),
+                  scratch,
+                  0);
           float[] to = scratch.floats(1, written);
           Arrays.fill(to, 0, written, 0);
           move(from, to);
@@ -105,8 +140,10 @@ public record FoldBlocks(
         int count = (columns.endTap(x) - left) * channels;
         for (int line = rows.firstTap(y); line < rows.endTap(y) && count > 0; line++) {
           int inPlain = (rows.at(y, line) * columns.input() + columns.at(x, left)) * channels;
-          int inFolded = (y * columns.output() + x) * depth + (line * columns.stride() + left) * channels;
-          System.arraycopy(from, unfolds ? inFolded : inPlain, to, unfolds ? inPlain : inFolded, count);
+          int inFolded =
+              (y * columns.output() + x) * depth + (line * columns.stride() + left) * channels;
+          System.arraycopy(
+              from, unfolds ? inFolded : inPlain, to, unfolds ? inPlain : inFolded, count);
         }
       }
     }
@@ -118,10 +155,21 @@ public record FoldBlocks(
     int pack = Kernels.pack(PACK, folded);
     return List.of(
         Kernels.of("fold_blocks.cu", unfolds ? "unfold_blocks" : "fold_blocks", plain.type(), pack)
-            .launch(Math.ceilDiv(unfolds ? plainElements() : foldedElements() / pack, THREADS), THREADS,
-                plain, folded, images, depth(rows, columns, channels),
-                rows.input(), rows.output(), rows.stride(), rows.padding(),
-                columns.input() * channels, columns.output(), columns.stride() * channels, columns.padding() * channels)
+            .launch(
+                Math.ceilDiv(unfolds ? plainElements() : foldedElements() / pack, THREADS),
+                THREADS,
+                plain,
+                folded,
+                images,
+                depth(rows, columns, channels),
+                rows.input(),
+                rows.output(),
+                rows.stride(),
+                rows.padding(),
+                columns.input() * channels,
+                columns.output(),
+                columns.stride() * channels,
+                columns.padding() * channels)
             .withBlocksY(Math.min(images, PoolingShape.MOST_BLOCKS_Y)));
   }
 }

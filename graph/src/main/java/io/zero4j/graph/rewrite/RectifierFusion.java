@@ -33,9 +33,7 @@ final class RectifierFusion implements Rewriter.Rule {
     return graph
         .absorbable(branch, BatchNorm.class)
         .filter(norm -> norm.leak() == Rectifying.LINEAR && branch.inputs().size() == 1)
-        .map(
-            norm ->
-                branch.absorbing(value, norm, List.of(branch.inputs().getFirst(), residual)))
+        .map(norm -> branch.absorbing(value, norm, List.of(branch.inputs().getFirst(), residual)))
         .orElse(value);
   }
 

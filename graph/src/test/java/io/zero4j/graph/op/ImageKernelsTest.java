@@ -215,15 +215,26 @@ class ImageKernelsTest {
   @EnumSource(names = {"FP32", "BF16"})
   void folding(DataType type) {
     ConvolutionShape shape =
-        new ConvolutionShape(WindowAxis.padded(30, 7, 2, 1, 3, 3), WindowAxis.padded(26, 4, 3, 1, 0, 0), 3, 5, 1);
+        new ConvolutionShape(
+            WindowAxis.padded(30, 7, 2, 1, 3, 3), WindowAxis.padded(26, 4, 3, 1, 0, 0), 3, 5, 1);
     ConvolutionShape folded = FoldBlocks.of(shape).orElseThrow();
     KernelOracle.checkAll(
         0,
         bench -> {
           List<Op> ops = new ArrayList<>();
           for (boolean unfolds : List.of(false, true)) {
-            ops.add(FoldBlocks.images(shape, bench.random(type, 2L * shape.inputElements(), 1), bench.random(type, 2L * folded.inputElements(), 2), unfolds));
-            ops.add(FoldBlocks.filter(shape, bench.random(type, shape.filterElements(), 3), bench.random(type, folded.filterElements(), 4), unfolds));
+            ops.add(
+                FoldBlocks.images(
+                    shape,
+                    bench.random(type, 2L * shape.inputElements(), 1),
+                    bench.random(type, 2L * folded.inputElements(), 2),
+                    unfolds));
+            ops.add(
+                FoldBlocks.filter(
+                    shape,
+                    bench.random(type, shape.filterElements(), 3),
+                    bench.random(type, folded.filterElements(), 4),
+                    unfolds));
           }
           return ops;
         });
