@@ -39,7 +39,7 @@ record RecurrentBackward(
   /**
    * Scratch for what passes from a step to the one before.
    *
-   * @param deltas the latest step's
+   * @param deltas the latest step's, with room for one more
    * @param hidden the gradient that those give the output before
    * @param memory the same for the memory; the persistent kernel keeps four shares of {@code
    *     hidden} here
@@ -48,7 +48,7 @@ record RecurrentBackward(
     static Carried of(Unrolled over, BiFunction<DataType, Long, Buffer> scratch) {
       int blocks = over.cell().blocks();
       return new Carried(
-          scratch.apply(over.type(), blocks * over.paddedStateElements()),
+          scratch.apply(over.type(), 2 * blocks * over.paddedStateElements()),
           scratch.apply(over.type(), over.stateElements()),
           scratch.apply(DataType.FP32, blocks * over.stateElements()),
           scratch.apply(DataType.INT32, over.counterWords()));
