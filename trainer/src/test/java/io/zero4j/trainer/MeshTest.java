@@ -31,7 +31,7 @@ class MeshTest {
           + " num_key_value_heads: 2, max_position_embeddings: 16, attention_dropout: 0.1, initializer_range: 0.2";
   private static final String MISTRAL = "model_type: mistral, sliding_window: 5, " + SHAPE;
   private static final String MIXTRAL =
-      "model_type: mixtral, num_local_experts: 4, output_router_logits: true, router_aux_loss_coef: 0.3, "
+      "model_type: mixtral, num_local_experts: 4, num_experts_per_tok: 2, output_router_logits: true, router_aux_loss_coef: 0.3, "
           + SHAPE;
   private static final String LORA = " --set model.lora.r=4 --set model.lora.lora_dropout=0.2";
 
@@ -66,13 +66,18 @@ class MeshTest {
     return output;
   }
 
-  private static void assertSameRun(Path actual, Path expected) throws IOException {
+  private static double heldOutLoss(Path run) throws IOException {
+return Invocation.JSON.readTree(Files.readAllLines(run.resolve("eval.jsonl")).getLast()).required("loss").asDouble();
+}
+
+private static void assertSameRun(Path actual, Path expected) throws IOException {
     JsonNode last = Invocation.metrics(actual).getLast();
     for (String figure : List.of("loss", "grad_norm")) {
       assertThat(last.get(figure).asDouble())
           .isCloseTo(Invocation.metrics(expected).getLast().get(figure).asDouble(), within(1e-4));
     }
-    assertThat(actual.resolve("sample.txt"))
+    assertThat(heldOutLoss(actual)).isCloseTo(heldOutLoss(expected), within(1e-4));
+assertThat(actual.resolve("sample.txt"))
         .hasSameTextualContentAs(expected.resolve("sample.txt"));
     String weights =
         Files.exists(expected.resolve("adapter"))
@@ -150,6 +155,26 @@ class MeshTest {
   }
 
   @Test
+void aSequenceThatFitsNoCardIsRecommendedASplit() throws IOException {
+Path job = Files.writeString(folder.resolve("long.yaml"), """
+        model: {config: {model_type: llama, vocab_size: 256, hidden_size: 1024, intermediate_size: 1024,
+                         num_hidden_layers: 1, num_attention_heads: 8, max_position_embeddings: 524288}}
+        data: {format: random, sequence_length: 524288}
+        train: {steps: 2}
+        train_batch_size: 2
+        bf16: {enabled: true}
+        optimizer: {type: AdamW, params: {lr: 0.001}}
+        """);
+Path best = folder.resolve("best.json");
+String cluster = "--ranks 2 --gpu-memory 12GiB --json";
+Invocation.of("plan", job, cluster, "--write", best).succeeded();
+JsonNode plan = Invocation.JSON.readTree(Invocation.of("plan", job, best, cluster).succeeded().out());
+assertThat(plan.get("fits").asBoolean()).isTrue();
+assertThat(plan.at("/mesh/data").asInt()).isOne();
+assertThat(plan.get("tokens_per_step").asLong()).isEqualTo(2 * 524288);
+}
+
+@Test
   void whatDoesNotDivideIsRefusedWithTheSizesThatWould() throws IOException {
     Path job = job(MISTRAL);
     Invocation.of("plan", job, "--ranks 4", TENSOR + 3).refused("4 rank(s)", "from 1, 2, 4");

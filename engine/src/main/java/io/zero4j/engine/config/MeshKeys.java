@@ -7,7 +7,7 @@ import java.util.stream.IntStream;
 
 /** DeepSpeed's keys for tensor, sequence and expert parallelism, and how they resolve. */
 final class MeshKeys {
-  private static final String TENSOR = "tensor_parallel.autotp_size";
+  static final String TENSOR = "tensor_parallel.autotp_size";
   private static final String SEQUENCE = "sequence_parallel_size";
   private static final String EXPERTS_ON = "expert_parallel.enabled";
   private static final String EXPERT = "expert_parallel.autoep_size";

@@ -111,9 +111,9 @@ final class ZeroPlus {
     int shardGroup = values.count(SHARD_GROUP) > 0 ? values.count(SHARD_GROUP) : ranks;
     fitGroup(
         values, SECONDARY, 2, shardGroup, shardGroup == ranks ? "the world" : "the shard group");
-    for (String mode : List.of(WEIGHTS, FROZEN, GRADIENTS, HIERARCHICAL)) {
-      if (shardGroup == 1 && values.flag(mode)) {
-        values.ignore(mode, "one rank holds a whole copy, so no shard is sent or kept apart");
+    int tensor = Math.clamp(values.count(MeshKeys.TENSOR), 1, ranks);
+String holder = tensor == 1 ? "one rank" : "one tensor group";
+for (String mode : List.of(WEIGHTS, FROZEN, GRADIENTS, HIERARCHICAL)) { if (shardGroup == tensor && values.flag(mode)) { values.ignore(mode, holder + " holds a whole copy, so no shard is sent or kept apart");
       }
     }
     return new ZeroPlusSettings(
@@ -125,7 +125,7 @@ final class ZeroPlus {
             values.count(SECONDARY),
             values.flag(HIERARCHICAL)),
         values.flag(GRADIENTS) ? Optional.of(gradients(values)) : Optional.empty(),
-        Compressions.resolve(values, values.stage() == 0 ? ranks : ranks / shardGroup));
+        Compressions.resolve(values, ranks / (values.stage() == 0 ? tensor : shardGroup)));
   }
 
   private static ZeroPlusSettings.Gradients gradients(Values values) {
