@@ -1,6 +1,7 @@
 package io.zero4j.engine.config;
 
 import io.zero4j.runtime.DataType;
+import io.zero4j.sharding.exchange.GradientSums;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.Precision;
 import io.zero4j.sharding.settings.StateTypes;
@@ -30,7 +31,11 @@ final class Precisions {
         values.flag(FP16) ? DataType.FP16 : values.flag(BF16) ? DataType.BF16 : DataType.FP32;
     checkAutocast(values, compute);
     StateTypes state = state(values);
-    boolean sumsInFp32 = accumulation > 1 && state.masters() == DataType.FP32;
+    // qgZ adds to the sums itself, and rounds to nearest.
+    boolean wouldStall =
+        values.flag(ZeroPlus.GRADIENTS)
+            && accumulation > GradientSums.MOST_TERMS_ROUNDED_TO_NEAREST;
+    boolean sumsInFp32 = accumulation > 1 && (state.masters() == DataType.FP32 || wouldStall);
     values.fill(ACCUMULATION, (sumsInFp32 ? DataType.FP32 : compute).toString());
     values.fill(WIRE, compute.toString());
     Precision precision =

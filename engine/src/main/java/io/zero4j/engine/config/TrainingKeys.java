@@ -224,7 +224,7 @@ final class TrainingKeys {
         applied(
             Precisions.ACCUMULATION,
             FLOAT_TYPE,
-            "The type in which gradients are summed; by default fp32 with accumulation, else the model's"),
+            "The type in which gradients are summed; by default fp32 with accumulation over fp32 masters, else the model's"),
         applied(
             Precisions.WIRE,
             FLOAT_TYPE,

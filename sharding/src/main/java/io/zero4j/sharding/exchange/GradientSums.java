@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * once it is 256 to 512 times its terms, so longer ones are rounded stochastically.
  */
 public final class GradientSums {
-  private static final int MOST_TERMS_ROUNDED_TO_NEAREST = 256;
+  public static final int MOST_TERMS_ROUNDED_TO_NEAREST = 256;
 
   private final Wiring wiring;
   private final @Nullable Buffer additions;
