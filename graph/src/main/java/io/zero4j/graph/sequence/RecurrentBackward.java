@@ -48,7 +48,7 @@ record RecurrentBackward(
     static Carried of(Unrolled over, BiFunction<DataType, Long, Buffer> scratch) {
       int blocks = over.cell().blocks();
       return new Carried(
-          scratch.apply(over.type(), 2 * blocks * over.paddedStateElements()),
+          scratch.apply(over.type(), 2L * blocks * over.paddedStateElements()),
           scratch.apply(over.type(), over.stateElements()),
           scratch.apply(DataType.FP32, blocks * over.stateElements()),
           scratch.apply(DataType.INT32, over.counterWords()));
