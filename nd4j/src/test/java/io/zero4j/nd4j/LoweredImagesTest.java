@@ -1,7 +1,11 @@
 package io.zero4j.nd4j;
 
 import static java.util.Map.entry;
+import static org.assertj.core.api.Assertions.assertThat;
 
+import io.zero4j.engine.Rank;
+import io.zero4j.engine.Zero;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -42,6 +46,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.nd4j.linalg.activations.Activation;
+import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.linalg.learning.config.Sgd;
@@ -200,6 +205,23 @@ class LoweredImagesTest {
   @Test
   void aResidualBlockIsFused() {
     Lowered.assertMatchesPlainFit(residualBlock(), Nets.images());
+  }
+
+  @Test
+  void rowsThatFillUpABatchOfOneDoNotOverflow() {
+    Layer[] layers = new Layer[21];
+    Arrays.setAll(layers, i -> i < 20 ? new BatchNormalization.Builder().build() : Nets.output());
+    DataSet full = Nets.vectors().getFirst();
+    try (Rank rank = Zero.joinOnCpu();
+        ShardedNetwork net =
+            ShardedNetwork.of(Nets.flat(defaults(), layers), Lowered.config(0).build(), rank)) {
+      net.fit(full);
+      INDArray before = net.params();
+      net.fit(full.get(0));
+      assertThat(net.params().distance2(before))
+          .as("the step, which must not be skipped")
+          .isBetween(1e-3, 1e3);
+    }
   }
 
   /** The sequences' features and masks, with the classes of their first steps. */

@@ -6,11 +6,13 @@ import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
+import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Normalizes each channel, adds a residual, and applies a leaky ReLU. It may work in place.
+ * Normalizes each channel, adds a residual, and applies a leaky ReLU. It may work in place. Samples
+ * that only fill the batch up get zeros: no statistic holds them in, so they could overflow.
  *
  * @param leak the slope below zero: 0 for a plain ReLU, 1 for no activation, and never negative
  */
@@ -35,6 +37,7 @@ public record NormalizeChannels(
   @Override
   public void run(Workers workers) {
     ChannelNorm.Tiled tiled = norm.tiled(matrix);
+    long real = (long) matrix.realRows() * matrix.channels();
     matrix.forEachTile(
         matrix.rows(),
         workers,
@@ -51,6 +54,7 @@ public record NormalizeChannels(
               x[i] = Math.max(x[i], 0) + leak * Math.min(x[i], 0);
             }
           }
+          Arrays.fill(x, Math.clamp(real - first, 0, count), count, 0);
           output.write(first, x, 0, count);
         });
   }

@@ -140,6 +140,7 @@ template <bool ADDS> INLINE void normalize_rows(const T* input, const T* residua
   Band band(channels);
   Channel own(band.single, channels, moments, ranks, epsilon, gain, bias);
   float of[3][PACK];
+  int real = real_rows(rows, channels, flags, batch);
   band.share({own.mean, own.scale, own.shift}, of);
   for (int chunk = band.first_chunk(rows, blockIdx.x), end = band.first_chunk(rows, blockIdx.x + 1); chunk < end; chunk++) {
     Raw<T, PACK> x[IN_FLIGHT], added[IN_FLIGHT];
@@ -150,7 +151,7 @@ template <bool ADDS> INLINE void normalize_rows(const T* input, const T* residua
       EACH_CHANNEL {
         float z = normalized(x[k][i], of, i);
         if (ADDS) z += added[k][i];
-        y[i] = z < 0 ? z * leak + 0.0f : z;
+        y[i] = band.row(chunk, k) >= real ? 0 : z < 0 ? z * leak + 0.0f : z;
       }
       if (band.row(chunk, k) < rows) store(output + band.at(chunk, k), y);
     }
