@@ -90,7 +90,8 @@ class ModelTrainerTest {
         "2 | 0 | ''",
         "3 | 1 | ''",
         "2 | 2 | \"runtime\": {\"graphs\": true},",
-        "3 | 3 | \"model\": {\"recompute\": true},"
+        "2 | 3 | \"model\": {\"recompute\": \"auto\"},",
+        "3 | 3 | \"activation_checkpointing\": {\"cpu_checkpointing\": true},"
       })
   void anyStageAndRanksGiveTheLossesOfOneRank(int ranks, int stage, String more) {
     double[] expected = on(1, config(0, ""), trainer -> losses(trainer, 12));

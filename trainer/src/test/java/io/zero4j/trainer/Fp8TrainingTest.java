@@ -12,6 +12,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class Fp8TrainingTest {
   private static final String JOB =
@@ -80,6 +81,23 @@ class Fp8TrainingTest {
     losses("resumed", twoRanks + lora);
     assertThat(losses("resumed", "--ranks 1 --set gradient_accumulation_steps=2" + lora))
         .containsExactly(whole, within(0.01));
+    assertThat(
+            losses(
+                "resumed",
+                "--ranks 2 --set gradient_accumulation_steps=1 --set train.steps=5 --set fp8.enabled=false"
+                    + lora))
+        .hasSize(5);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"tensor_parallel.autotp_size", "sequence_parallel_size"})
+  void aSplitInTilesFollowsOneRank(String split) throws IOException {
+    String job =
+        "--set model.lora.r=4 --set model.lora.lora_dropout=0.1 --set gradient_accumulation_steps=1 --ranks ";
+    String tiles =
+        " --set model.mlp_tile_tokens=4 --set activation_checkpointing.cpu_checkpointing=true";
+    assertThat(losses("split", job + "2 --set " + split + "=2" + tiles))
+        .containsExactly(losses("one", job + 1), within(0.02));
   }
 
   @ParameterizedTest

@@ -8,6 +8,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
+import io.zero4j.sharding.Parameter;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -42,7 +43,18 @@ public final class ActivationCheckpointing {
     }
     Map<Value, Buffer> offloaded = new HashMap<>();
     if (policy.offloadsInputs()) {
-      for (Value input : blocks.stream().flatMap(block -> ownInputs(graph, block)).toList()) {
+      // Backward never reaches the blocks before the first weights that are trained.
+      long firstTrained =
+          graph.values().stream()
+              .filter(value -> !value.node().parameters().stream().allMatch(Parameter::isFrozen))
+              .mapToLong(Value::order)
+              .min()
+              .orElse(Long.MAX_VALUE);
+      for (Value input :
+          blocks.stream()
+              .filter(block -> block.getLast().order() >= firstTrained)
+              .flatMap(block -> ownInputs(graph, block))
+              .toList()) {
         long elements = batch * input.shape().elements();
         offloaded.put(input, arena.reserve(Placement.PINNED, Category.ACTIVATIONS, type, elements));
       }
