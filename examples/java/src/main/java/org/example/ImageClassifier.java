@@ -1,6 +1,5 @@
 package org.example;
 
-import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.Batches;
@@ -26,7 +25,8 @@ import org.nd4j.linalg.learning.config.Adam;
 import org.nd4j.linalg.lossfunctions.LossFunctions.LossFunction;
 
 /**
- * A CNN that tells which way a line runs: on a GPU where there is one, and otherwise on the CPU.
+ * A CNN that tells which way a line runs: on all GPUs where there are any, and otherwise on the
+ * CPU.
  */
 public final class ImageClassifier {
   private static final int SIZE = 12;
@@ -61,11 +61,18 @@ public final class ImageClassifier {
                     .build())
             .setInputType(InputType.convolutional(SIZE, SIZE, 1))
             .build();
-    try (Rank rank = Zero.join();
-        ShardedNetwork net = ShardedNetwork.of(conf, ZeroConfig.builder().stage(3).build(), rank)) {
-      net.fit(Batches.split(new ListDataSetIterator<>(lines(256, 1).asList(), 32), rank), 8);
-      return net.score(lines(64, 2));
-    }
+    double[] loss = new double[1];
+    Zero.spawn(
+        rank -> {
+          try (ShardedNetwork net =
+              ShardedNetwork.of(conf, ZeroConfig.builder().stage(3).build(), rank)) {
+            net.fit(Batches.split(new ListDataSetIterator<>(lines(256, 1).asList(), 32), rank), 8);
+            if (rank.index() == 0) {
+              loss[0] = net.score(lines(64, 2));
+            }
+          }
+        });
+    return loss[0];
   }
 
   /** Noisy images, each with a line of 7 pixels. */

@@ -104,6 +104,8 @@ public final class MlpBenchmark {
             long start = System.nanoTime();
             long cpuStart = cpuMillis();
             net.fit(batch);
+            // A wrapper's fit may return before the step ends, and the score waits for it.
+            net.score();
             if (step >= 0 && rank.index() == 0) {
               wall[step] = (System.nanoTime() - start) / 1e6;
               cpu[step] = cpuMillis() - cpuStart;

@@ -6,10 +6,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
 import io.zero4j.engine.Zero;
+import io.zero4j.nd4j.lower.Lowerings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import java.io.File;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -223,6 +225,15 @@ class LoweredCallsTest {
             assertClose(net.params(), plain.params());
           }
         });
+  }
+
+  @Test
+  void theManualListsWhatIsLowered() throws IOException {
+    String manual = Files.readString(Path.of("../docs/wrappers.md"));
+    Lowerings.listing()
+        .forEach(
+            (kind, names) ->
+                assertThat(manual).contains("| " + kind + " | " + String.join(", ", names) + " |"));
   }
 
   @Test
