@@ -67,17 +67,20 @@ class MeshTest {
   }
 
   private static double heldOutLoss(Path run) throws IOException {
-return Invocation.JSON.readTree(Files.readAllLines(run.resolve("eval.jsonl")).getLast()).required("loss").asDouble();
-}
+    return Invocation.JSON
+        .readTree(Files.readAllLines(run.resolve("eval.jsonl")).getLast())
+        .required("loss")
+        .asDouble();
+  }
 
-private static void assertSameRun(Path actual, Path expected) throws IOException {
+  private static void assertSameRun(Path actual, Path expected) throws IOException {
     JsonNode last = Invocation.metrics(actual).getLast();
     for (String figure : List.of("loss", "grad_norm")) {
       assertThat(last.get(figure).asDouble())
           .isCloseTo(Invocation.metrics(expected).getLast().get(figure).asDouble(), within(1e-4));
     }
     assertThat(heldOutLoss(actual)).isCloseTo(heldOutLoss(expected), within(1e-4));
-assertThat(actual.resolve("sample.txt"))
+    assertThat(actual.resolve("sample.txt"))
         .hasSameTextualContentAs(expected.resolve("sample.txt"));
     String weights =
         Files.exists(expected.resolve("adapter"))
@@ -155,8 +158,11 @@ assertThat(actual.resolve("sample.txt"))
   }
 
   @Test
-void aSequenceThatFitsNoCardIsRecommendedASplit() throws IOException {
-Path job = Files.writeString(folder.resolve("long.yaml"), """
+  void aSequenceThatFitsNoCardIsRecommendedASplit() throws IOException {
+    Path job =
+        Files.writeString(
+            folder.resolve("long.yaml"),
+            """
         model: {config: {model_type: llama, vocab_size: 256, hidden_size: 1024, intermediate_size: 1024,
                          num_hidden_layers: 1, num_attention_heads: 8, max_position_embeddings: 524288}}
         data: {format: random, sequence_length: 524288}
@@ -165,16 +171,17 @@ Path job = Files.writeString(folder.resolve("long.yaml"), """
         bf16: {enabled: true}
         optimizer: {type: AdamW, params: {lr: 0.001}}
         """);
-Path best = folder.resolve("best.json");
-String cluster = "--ranks 2 --gpu-memory 12GiB --json";
-Invocation.of("plan", job, cluster, "--write", best).succeeded();
-JsonNode plan = Invocation.JSON.readTree(Invocation.of("plan", job, best, cluster).succeeded().out());
-assertThat(plan.get("fits").asBoolean()).isTrue();
-assertThat(plan.at("/mesh/data").asInt()).isOne();
-assertThat(plan.get("tokens_per_step").asLong()).isEqualTo(2 * 524288);
-}
+    Path best = folder.resolve("best.json");
+    String cluster = "--ranks 2 --gpu-memory 12GiB --json";
+    Invocation.of("plan", job, cluster, "--write", best).succeeded();
+    JsonNode plan =
+        Invocation.JSON.readTree(Invocation.of("plan", job, best, cluster).succeeded().out());
+    assertThat(plan.get("fits").asBoolean()).isTrue();
+    assertThat(plan.at("/mesh/data").asInt()).isOne();
+    assertThat(plan.get("tokens_per_step").asLong()).isEqualTo(2 * 524288);
+  }
 
-@Test
+  @Test
   void whatDoesNotDivideIsRefusedWithTheSizesThatWould() throws IOException {
     Path job = job(MISTRAL);
     Invocation.of("plan", job, "--ranks 4", TENSOR + 3).refused("4 rank(s)", "from 1, 2, 4");

@@ -112,8 +112,10 @@ final class ZeroPlus {
     fitGroup(
         values, SECONDARY, 2, shardGroup, shardGroup == ranks ? "the world" : "the shard group");
     int tensor = Math.clamp(values.count(MeshKeys.TENSOR), 1, ranks);
-String holder = tensor == 1 ? "one rank" : "one tensor group";
-for (String mode : List.of(WEIGHTS, FROZEN, GRADIENTS, HIERARCHICAL)) { if (shardGroup == tensor && values.flag(mode)) { values.ignore(mode, holder + " holds a whole copy, so no shard is sent or kept apart");
+    String holder = tensor == 1 ? "one rank" : "one tensor group";
+    for (String mode : List.of(WEIGHTS, FROZEN, GRADIENTS, HIERARCHICAL)) {
+      if (shardGroup == tensor && values.flag(mode)) {
+        values.ignore(mode, holder + " holds a whole copy, so no shard is sent or kept apart");
       }
     }
     return new ZeroPlusSettings(

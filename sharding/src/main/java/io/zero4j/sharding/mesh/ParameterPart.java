@@ -20,9 +20,13 @@ public record ParameterPart(Parameter whole, Strips strips) {
             first,
             into.length,
             (inPart, inWhole, count) -> {
-              if (count == into.length) { values.fill(inWhole, into); } else { float[] run = new float[(int) count];
-              values.fill(inWhole, run);
-              System.arraycopy(run, 0, into, (int) (inPart - first), run.length); }
+              if (count == into.length) {
+                values.fill(inWhole, into);
+              } else {
+                float[] run = new float[(int) count];
+                values.fill(inWhole, run);
+                System.arraycopy(run, 0, into, (int) (inPart - first), run.length);
+              }
             });
   }
 }
