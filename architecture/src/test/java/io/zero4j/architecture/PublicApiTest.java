@@ -59,7 +59,8 @@ class PublicApiTest {
   @Test
   void aLeakIsFoundUnlessItsMemberIsInternal() {
     assertThat(leaks(Classes.OFFENDERS))
-        .containsExactly("io.zero4j.engine.Leak.sites() names io.zero4j.runtime.device.Site");
+        .containsExactly(
+            "io.zero4j.engine.Leak.sites() names io.zero4j.runtime.device.RankLocation");
   }
 
   private static Stream<JavaClass> api(JavaClasses classes) {

@@ -2,12 +2,12 @@ package io.zero4j.engine;
 
 import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import java.util.List;
 
 /** A public type that hands out an internal one. It is read, and never run. */
 public interface Leak {
-  List<Site> sites();
+  List<RankLocation> sites();
 
   @Internal
   Device device();

@@ -1,11 +1,11 @@
 package io.zero4j.benchmarks;
 
 import io.zero4j.engine.config.Job;
-import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Hardware;
 import io.zero4j.trainer.launch.Launcher;
@@ -29,15 +29,15 @@ public final class DeviceOption {
   }
 
   /** Runs a job on one rank as {@code train} would: with its GPU settings, and only if it fits. */
-  void withSite(Function<Hardware, TrainingJob> jobOn, BiConsumer<TrainingJob, Site> body) {
+  void withSite(Function<Hardware, TrainingJob> jobOn, BiConsumer<TrainingJob, RankLocation> body) {
     Hardware hardware = hardware(choice);
     TrainingJob job = jobOn.apply(hardware);
     Launcher.asMember(
         job,
-        Launch.alone(),
+        LaunchEnvironment.alone(),
         hardware,
         member -> {
-          Site site = Launcher.open(job, hardware, member);
+          RankLocation site = Launcher.open(job, hardware, member);
           body.accept(Launcher.fitted(job, member, site), site);
           return true;
         });

@@ -1,6 +1,6 @@
 package io.zero4j.benchmarks;
 
-import io.zero4j.engine.Assembly;
+import io.zero4j.engine.EngineFactory;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Context;
 import io.zero4j.runtime.BadInputException;
@@ -10,7 +10,7 @@ import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Initializer;
@@ -45,8 +45,8 @@ final class IdleModel implements AutoCloseable {
         .optimizer("AdamW", 1e-4)
         .set("zero_optimization.stage3_param_persistence_threshold", 0);
     engine =
-        Assembly.open(
-            new Site(device, new SilentCommunicator(Group.world(0, 1)), 1),
+        EngineFactory.open(
+            new RankLocation(device, new SilentCommunicator(Group.world(0, 1)), 1),
             units,
             config.build().resolve(Context.library(1, device.kind() == Device.Kind.CUDA)),
             new MemoryArena(),

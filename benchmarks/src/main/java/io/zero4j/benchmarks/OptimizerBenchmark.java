@@ -26,7 +26,7 @@ final class OptimizerBenchmark extends Benchmark {
   @Override
   public Integer call() {
     try (Device device = where.open();
-        Workbench bench = new Workbench(device)) {
+        OpBench bench = new OpBench(device)) {
       long parameters = bench.isGpu() ? 1L << 28 : 1L << 26;
       Function<DataType, Buffer> reserve = type -> bench.reserve(type, parameters);
       Update.State state =

@@ -2,7 +2,7 @@ package io.zero4j.benchmarks;
 
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.cpu.CpuRanks;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.job.RankTrainer;
@@ -83,10 +83,10 @@ final class OverlapBenchmark extends Benchmark {
     return 0;
   }
 
-  private static Times measure(Site site, TrainingJob overlapped, TrainingJob inLine) {
+  private static Times measure(RankLocation site, TrainingJob overlapped, TrainingJob inLine) {
     AtomicLong speed = new AtomicLong(UNSLOWED);
-    Site slowed =
-        new Site(
+    RankLocation slowed =
+        new RankLocation(
             site.device(),
             new SlowLink(site.world(), speed::get, new Object()),
             site.ranksPerNode());

@@ -3,7 +3,7 @@ package io.zero4j.benchmarks;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.trainer.JobFiles;
 import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.job.RankTrainer;
@@ -80,7 +80,7 @@ final class ProfileBenchmark extends Benchmark {
     return 0;
   }
 
-  private void profile(TrainingJob job, Site site) {
+  private void profile(TrainingJob job, RankLocation site) {
     Roofline roofline = Roofline.measure(site.device(), job.type());
     List<Row> rows = rows(trace(job, site), roofline);
     sayFormatted(
@@ -98,7 +98,7 @@ final class ProfileBenchmark extends Benchmark {
     say(rows.stream().reduce(new Row("all", 0, 0, 0, 0, 0), Row::plus));
   }
 
-  private static JsonNode trace(TrainingJob job, Site site) {
+  private static JsonNode trace(TrainingJob job, RankLocation site) {
     try (RankTrainer trainer =
         new RankTrainer(job, site, job.samples(new RandomTokens(0, job.model().vocabulary())))) {
       for (int step = 0; step < STEPS; step++) {

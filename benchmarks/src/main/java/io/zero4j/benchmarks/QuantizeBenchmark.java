@@ -5,12 +5,12 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Op;
-import io.zero4j.zeroplus.quantize.Codec;
+import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.Dequantize;
-import io.zero4j.zeroplus.quantize.Feedback;
+import io.zero4j.zeroplus.quantize.ErrorFeedback;
 import io.zero4j.zeroplus.quantize.Messages;
-import io.zero4j.zeroplus.quantize.Outbox;
 import io.zero4j.zeroplus.quantize.Quantize;
+import io.zero4j.zeroplus.quantize.QuantizedOutput;
 import io.zero4j.zeroplus.quantize.Requantize;
 import java.util.ArrayList;
 import java.util.List;
@@ -34,7 +34,7 @@ final class QuantizeBenchmark extends Benchmark {
   @Override
   public Integer call() {
     try (Device device = where.open();
-        Workbench bench = new Workbench(device)) {
+        OpBench bench = new OpBench(device)) {
       long elements = bench.isGpu() ? 1L << 28 : 1L << 24;
       Buffer narrow = bench.reserve(DataType.BF16, elements);
       Buffer wide = bench.reserve(DataType.FP32, elements);
@@ -55,7 +55,7 @@ final class QuantizeBenchmark extends Benchmark {
   }
 
   /** The copy first. */
-  private static List<Row> rows(Workbench bench, Buffer narrow, Buffer wide) {
+  private static List<Row> rows(OpBench bench, Buffer narrow, Buffer wide) {
     long elements = narrow.elements() / SLICES;
     Messages int8 = reserve(bench, 8, SLICES, elements);
     Messages int4 = reserve(bench, 4, SLICES, elements);
@@ -71,7 +71,7 @@ final class QuantizeBenchmark extends Benchmark {
             row("dequantize " + coded + " to " + values.type(), new Dequantize(codes, values)));
       }
     }
-    rows.add(row("sum two int8 into int4", new Requantize(int8, new Outbox(sums, null))));
+    rows.add(row("sum two int8 into int4", new Requantize(int8, new QuantizedOutput(sums, null))));
     rows.add(
         row(
             "sum two int4 into fp32",
@@ -79,7 +79,8 @@ final class QuantizeBenchmark extends Benchmark {
     Row loco =
         row(
             "quantize bf16 to int4 with feedback",
-            new Quantize(narrow, 1, new Outbox(int4, new Feedback(errors, null, 0.8f))));
+            new Quantize(
+                narrow, 1, new QuantizedOutput(int4, new ErrorFeedback(errors, null, 0.8f))));
     // The errors are read as well as written.
     rows.add(new Row(loco.name, loco.op, loco.bytes + errors.bytes().bytes()));
     return rows;
@@ -91,8 +92,8 @@ final class QuantizeBenchmark extends Benchmark {
     return new Row(name, op, touched.stream().mapToLong(Buffer::bytes).sum());
   }
 
-  private static Messages reserve(Workbench bench, int bits, int count, long elements) {
-    Codec codec = new Codec(bits, BLOCK_ELEMENTS);
+  private static Messages reserve(OpBench bench, int bits, int count, long elements) {
+    BlockQuantizer codec = new BlockQuantizer(bits, BLOCK_ELEMENTS);
     return new Messages(
         codec, count, elements, bench.reserve(DataType.UINT8, count * codec.bytes(elements)));
   }

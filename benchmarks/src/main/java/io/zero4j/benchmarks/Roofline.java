@@ -17,7 +17,7 @@ import java.util.function.Supplier;
  */
 record Roofline(double bytesPerSecond, double flopsPerSecond) {
   static Roofline measure(Device device, DataType type) {
-    try (Workbench bench = new Workbench(device)) {
+    try (OpBench bench = new OpBench(device)) {
       long side = bench.isGpu() ? 8192 : 2048;
       long copied = bench.isGpu() ? 1L << 28 : 1L << 26;
       Supplier<Buffer> square = () -> bench.reserve(type, side * side);

@@ -4,12 +4,12 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.device.Site;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.device.RankLocation;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.checkpoint.DirectFile;
-import io.zero4j.sharding.checkpoint.Draft;
+import io.zero4j.sharding.checkpoint.StagingFolder;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.job.RankTrainer;
 import io.zero4j.trainer.job.TrainingJob;
@@ -96,7 +96,7 @@ final class SaveBenchmark extends Benchmark {
     return TrainingJob.of(config, 1, hardware.isGpu());
   }
 
-  private void measure(TrainingJob job, Site site) {
+  private void measure(TrainingJob job, RankLocation site) {
     try (Corpus data = job.openData();
         RankTrainer trainer = new RankTrainer(job, site, data.samples())) {
       long window = trainer.engine().checkpoints().reserve();
@@ -115,7 +115,7 @@ final class SaveBenchmark extends Benchmark {
           measureOne(trainer, step, scratch);
         } finally {
           if (Files.exists(scratch)) {
-            Draft.remove(scratch);
+            StagingFolder.remove(scratch);
           }
         }
       }
@@ -140,7 +140,7 @@ final class SaveBenchmark extends Benchmark {
     trainer.engine().awaitSave();
     double write = (whole.join() - copied) / 1e9;
     long bytes = 0;
-    for (Path file : Draft.list(target, "*")) {
+    for (Path file : StagingFolder.list(target, "*")) {
       bytes += Files.size(file);
       Files.delete(file);
     }
@@ -162,7 +162,7 @@ final class SaveBenchmark extends Benchmark {
         DirectFile file = new DirectFile(path, bytes)) {
       MemorySegment noise = arena.allocate(RAW_BYTES, Allocator.PAGE_BYTES);
       for (long i = 0; i < RAW_BYTES / Long.BYTES; i++) {
-        noise.setAtIndex(ValueLayout.JAVA_LONG, i, Counted.bits(1, i));
+        noise.setAtIndex(ValueLayout.JAVA_LONG, i, CounterRng.bits(1, i));
       }
       long start = System.nanoTime();
       for (long at = 0; at < bytes; at += RAW_BYTES) {

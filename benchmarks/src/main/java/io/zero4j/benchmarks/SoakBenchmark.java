@@ -1,14 +1,14 @@
 package io.zero4j.benchmarks;
 
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Layer;
+import io.zero4j.engine.config.ConfigLayer;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.job.TrainingRun;
@@ -16,7 +16,7 @@ import io.zero4j.trainer.launch.Failure;
 import io.zero4j.trainer.launch.Hardware;
 import io.zero4j.trainer.launch.Launcher;
 import io.zero4j.trainer.output.OutputFolder;
-import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StartMode;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.Writer;
@@ -110,14 +110,15 @@ final class SoakBenchmark extends Benchmark {
       throw new BadInputException(
           "--steps must be a multiple of " + READINGS + ", and --ranks at least 1");
     }
-    Launch launch = Launch.detect(System.getenv()).orElseGet(Launch::alone);
+    LaunchEnvironment launch =
+        LaunchEnvironment.detect(System.getenv()).orElseGet(LaunchEnvironment::alone);
     Hardware hardware = hardware(launch);
     int saveEvery = Math.ceilDiv(steps, READINGS * SAVES_PER_READING);
     ZeroConfig config =
         ZeroConfig.unchecked(
             List.of(
-                Layer.parse(job(hardware.isGpu() ? 64 : 16, steps, saveEvery)),
-                Layer.assign("--set", assignments)));
+                ConfigLayer.parse(job(hardware.isGpu() ? 64 : 16, steps, saveEvery)),
+                ConfigLayer.assign("--set", assignments)));
     TrainingJob job = TrainingJob.of(config, hardware.ranks(), hardware.isGpu());
     if (job.config().job().train().steps() != steps) {
       throw new BadInputException("give the length of the run with --steps, and not with --set");
@@ -151,7 +152,7 @@ final class SoakBenchmark extends Benchmark {
         .formatted(width, steps, saveEvery);
   }
 
-  private Hardware hardware(Launch launch) {
+  private Hardware hardware(LaunchEnvironment launch) {
     OptionalInt asked = ranks == null ? OptionalInt.empty() : OptionalInt.of(ranks);
     Hardware found =
         Hardware.under(launch, device.choice(), OptionalInt.empty(), GpuBackend.find());
@@ -160,7 +161,7 @@ final class SoakBenchmark extends Benchmark {
         : new Hardware(asked.orElse(3), Optional.empty(), "");
   }
 
-  private boolean train(TrainingJob job, Site site, StopPoint stop) {
+  private boolean train(TrainingJob job, RankLocation site, StopPoint stop) {
     boolean leads = site.world().rank() == 0;
     try (Corpus data = job.openData()) {
       Path folder =
@@ -172,7 +173,7 @@ final class SoakBenchmark extends Benchmark {
                 job,
                 data.samples(),
                 new OutputFolder(folder),
-                new Start(false, false, Optional.empty()),
+                new StartMode(false, false, Optional.empty()),
                 new PrintWriter(Writer.nullWriter()),
                 false)
             .on(

@@ -46,13 +46,13 @@ final class Attentions implements AutoCloseable {
     }
   }
 
-  private final Kernels kernels;
+  private final KernelLauncher kernels;
   private final Map<Key, Optional<CudnnPlan>> plans = new HashMap<>();
   private final Set<String> reasonsGiven = new HashSet<>();
   private final List<Long> constants = new ArrayList<>();
   private @Nullable Cudnn library;
 
-  Attentions(Kernels kernels) {
+  Attentions(KernelLauncher kernels) {
     this.kernels = kernels;
   }
 

@@ -12,20 +12,20 @@ import org.jspecify.annotations.Nullable;
  * working. The last of them frees the communicator, and so waits for the one before.
  */
 final class BlockingCalls {
-  private final Supervisor supervisor;
+  private final Watchdog watchdog;
   private final Runnable selectCard;
   private CompletableFuture<Integer> latest = CompletableFuture.completedFuture(0);
   private volatile @Nullable Thread teardown;
 
   /** {@code selectCard} makes the rank's GPU the current one of a new thread. */
-  BlockingCalls(Supervisor supervisor, Runnable selectCard) {
-    this.supervisor = supervisor;
+  BlockingCalls(Watchdog watchdog, Runnable selectCard) {
+    this.watchdog = watchdog;
     this.selectCard = selectCard;
   }
 
   /** Throws if the device has failed or the communicator is gone. Hold the supervisor's lock. */
   void requireOpen() {
-    supervisor.check();
+    watchdog.check();
     if (teardown != null) {
       throw new IllegalStateException("this communicator is closed");
     }
@@ -34,18 +34,18 @@ final class BlockingCalls {
   /** Returns a call's status, or throws the device's first failure. */
   int call(String name, IntSupplier call) {
     CompletableFuture<Integer> status;
-    synchronized (supervisor) {
+    synchronized (watchdog) {
       requireOpen();
       status = CompletableFuture.supplyAsync(call::getAsInt, task -> start(name, task));
       latest = status;
     }
-    supervisor.await(name, status::isDone);
+    watchdog.await(name, status::isDone);
     return status.join();
   }
 
   /** Starts the call that frees the communicator, unless one has been started. */
   void tearDown(String name, Runnable call) {
-    synchronized (supervisor) {
+    synchronized (watchdog) {
       if (teardown == null) {
         CompletableFuture<Integer> before = latest.exceptionally(_ -> 0);
         teardown =

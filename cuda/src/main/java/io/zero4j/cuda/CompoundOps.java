@@ -9,7 +9,8 @@ import java.util.List;
 final class CompoundOps {
   private CompoundOps() {}
 
-  static Runnable prepare(CompoundOp op, Kernels kernels, CudaStream stream, boolean replayed) {
+  static Runnable prepare(
+      CompoundOp op, KernelLauncher kernels, CudaStream stream, boolean replayed) {
     CudaDevice device = stream.device();
     List<Runnable> calls =
         op.persistentForms().stream()

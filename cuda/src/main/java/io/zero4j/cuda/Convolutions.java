@@ -83,7 +83,7 @@ final class Convolutions implements AutoCloseable {
     // Times mean nothing while other ranks take turns on the card.
     boolean times = op.flops() >= LEAST_FLOPS && !card.shared();
     List<Integer> order = new ArrayList<>(IntStream.range(0, engines.count()).boxed().toList());
-    Race.remembered(cache, key, () -> times ? fastest(engines, op, stream) : Optional.empty())
+    Autotuner.remembered(cache, key, () -> times ? fastest(engines, op, stream) : Optional.empty())
         .ifPresent(order::addFirst);
     RunFailedException refusal = new RunFailedException("its heuristics offer none");
     for (long limit : List.of(MODEST_WORKSPACE_BYTES, Long.MAX_VALUE)) {
@@ -115,7 +115,7 @@ final class Convolutions implements AutoCloseable {
       return Optional.empty();
     }
     long[] addresses = addresses(op, memory.getAsLong() + MODEST_WORKSPACE_BYTES);
-    try (Race race = new Race(stream, op.flops())) {
+    try (Autotuner race = new Autotuner(stream, op.flops())) {
       int entered = 0;
       for (int index = 0; index < engines.count() && entered < MOST_TIMED; index++) {
         try {

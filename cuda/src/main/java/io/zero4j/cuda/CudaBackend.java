@@ -2,9 +2,9 @@ package io.zero4j.cuda;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.device.ControlChannel;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
-import io.zero4j.runtime.device.Lifeline;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -80,8 +80,8 @@ public final class CudaBackend implements GpuBackend {
   }
 
   @Override
-  public void tie(Device device, Lifeline lifeline) {
-    ours(device).supervisor().tie(lifeline);
+  public void tie(Device device, ControlChannel controlChannel) {
+    ours(device).watchdog().tie(controlChannel);
   }
 
   @Override

@@ -19,11 +19,11 @@ import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.CompoundOp;
 import io.zero4j.runtime.op.Convolve;
 import io.zero4j.runtime.op.Copy;
+import io.zero4j.runtime.op.ExternalAccess;
 import io.zero4j.runtime.op.Gemm;
 import io.zero4j.runtime.op.HostTask;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Op;
-import io.zero4j.runtime.op.Touch;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -40,13 +40,13 @@ import org.slf4j.LoggerFactory;
 final class CudaDevice implements Device {
   private final Card card;
   private final GpuBackend.Options options;
-  private final Supervisor supervisor;
+  private final Watchdog watchdog;
   private final Set<CudaStream> streams = new LinkedHashSet<>();
   private final Set<CudaGraph> graphs = new LinkedHashSet<>();
   private final Set<NcclCommunicator> communicators = new LinkedHashSet<>();
   private final Set<String> warned = new HashSet<>();
   private final CudaMemory memory;
-  private final Kernels kernels;
+  private final KernelLauncher kernels;
   private final Gemms gemms;
   private final Attentions attentions;
   private final Convolutions convolutions;
@@ -56,9 +56,10 @@ final class CudaDevice implements Device {
   CudaDevice(Card card, GpuBackend.Options options) {
     this.card = card;
     this.options = options;
-    supervisor = new Supervisor(options.timeout());
-    memory = new CudaMemory(supervisor);
-    kernels = new Kernels(new KernelCompiler(card.architecture(), DiskCache.ofUser("kernels")));
+    watchdog = new Watchdog(options.timeout());
+    memory = new CudaMemory(watchdog);
+    kernels =
+        new KernelLauncher(new KernelCompiler(card.architecture(), DiskCache.ofUser("kernels")));
     gemms =
         new Gemms(
             kernels,
@@ -94,7 +95,7 @@ final class CudaDevice implements Device {
         allocation.onHost(),
         () -> {
           if (!freed.getAndSet(true)) {
-            supervisor.quietly(this::synchronize); // Freeing would wait too, with no deadline.
+            watchdog.quietly(this::synchronize); // Freeing would wait too, with no deadline.
             communicators.forEach(each -> each.deregister(allocation.memory().address(), bytes));
             allocation.free().run();
           }
@@ -120,12 +121,12 @@ final class CudaDevice implements Device {
 
   @Override
   public Event newEvent() {
-    return new CudaEvent(supervisor, cudaEventDisableTiming);
+    return new CudaEvent(watchdog, cudaEventDisableTiming);
   }
 
   @Override
   public Graph instantiate(Stream origin, List<Command> commands) {
-    supervisor.check();
+    watchdog.check();
     List<Runnable> calls = new ArrayList<>();
     for (Command command : commands) {
       calls.add(
@@ -150,7 +151,7 @@ final class CudaDevice implements Device {
       case Copy copy -> () -> CudaMemory.copy(copy.from(), copy.to(), stream.handle());
       case Clear clear ->
           () -> CudaMemory.clear(clear.buffer().address(), clear.buffer().bytes(), stream.handle());
-      case Touch _ -> () -> {};
+      case ExternalAccess _ -> () -> {};
       case Collective collective ->
           () -> collective.communicator().perform(collective, stream.handle().address());
       case Gemm gemm -> gemms.prepare(gemm, stream);
@@ -207,8 +208,8 @@ final class CudaDevice implements Device {
     }
   }
 
-  Supervisor supervisor() {
-    return supervisor;
+  Watchdog watchdog() {
+    return watchdog;
   }
 
   /** Waits for every stream of ours. */
@@ -251,6 +252,6 @@ final class CudaDevice implements Device {
     gemms.close();
     kernels.close();
     memory.close();
-    supervisor.close();
+    watchdog.close();
   }
 }

@@ -10,12 +10,12 @@ import org.bytedeco.cuda.cudart.CUevent_st;
 
 /** A {@code cudaEvent_t}. */
 final class CudaEvent implements Event {
-  private final Supervisor supervisor;
+  private final Watchdog watchdog;
   private final CUevent_st handle = new CUevent_st();
   private boolean closed;
 
-  CudaEvent(Supervisor supervisor, int flags) {
-    this.supervisor = supervisor;
+  CudaEvent(Watchdog watchdog, int flags) {
+    this.watchdog = watchdog;
     Status.cuda(cudaEventCreateWithFlags(handle, flags), "cudaEventCreateWithFlags");
   }
 
@@ -35,7 +35,7 @@ final class CudaEvent implements Event {
 
   @Override
   public void synchronize() {
-    supervisor.await("an event", () -> Status.done(cudaEventQuery(handle()), "cudaEventQuery"));
+    watchdog.await("an event", () -> Status.done(cudaEventQuery(handle()), "cudaEventQuery"));
   }
 
   /** Waits for this event. Both events must have been made with timing. */

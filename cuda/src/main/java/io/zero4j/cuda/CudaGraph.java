@@ -82,15 +82,15 @@ final class CudaGraph implements Graph {
 
   @Override
   public void launch() {
-    Supervisor supervisor = origin.device().supervisor();
-    supervisor.check();
+    Watchdog watchdog = origin.device().watchdog();
+    watchdog.check();
     requireOpen();
     try {
-      supervisor.guard(
+      watchdog.guard(
           "cudaGraphLaunch",
           () -> Status.cuda(cudaGraphLaunch(executable, origin.handle()), "cudaGraphLaunch"));
     } catch (RunFailedException e) {
-      throw supervisor.fail(e);
+      throw watchdog.fail(e);
     }
   }
 

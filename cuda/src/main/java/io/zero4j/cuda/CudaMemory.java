@@ -47,12 +47,12 @@ final class CudaMemory implements AutoCloseable {
   /** Kept back for what arrives after the arenas: workspaces, kernels' code and graphs. */
   private static final long LIBRARY_BYTES = 256L << 20;
 
-  private final Supervisor supervisor;
+  private final Watchdog watchdog;
   private final CUstream_st zeroing = CudaStream.create(false);
   private boolean ncclRefused;
 
-  CudaMemory(Supervisor supervisor) {
-    this.supervisor = supervisor;
+  CudaMemory(Watchdog watchdog) {
+    this.watchdog = watchdog;
   }
 
   Allocator.Allocation allocate(Placement placement, long bytes) {
@@ -79,7 +79,7 @@ final class CudaMemory implements AutoCloseable {
 
   /** Device memory that holds anything, or nothing if there is not that much. */
   static OptionalLong tryMalloc(long bytes) {
-    Slot memory = new Slot();
+    OutPointer memory = new OutPointer();
     int status = cudaMalloc(memory.pointer(), bytes);
     if (status == cudaErrorMemoryAllocation) {
       cudaGetLastError();
@@ -142,7 +142,7 @@ final class CudaMemory implements AutoCloseable {
   }
 
   private Allocator.Allocation registrable(long bytes) {
-    Slot memory = new Slot();
+    OutPointer memory = new OutPointer();
     try {
       Status.nccl(ncclMemAlloc(memory.pointer(), bytes), "ncclMemAlloc");
     } catch (RunFailedException e) {
@@ -162,7 +162,7 @@ final class CudaMemory implements AutoCloseable {
   private Allocator.Allocation zeroed(long address, long bytes, Runnable free) {
     try {
       clear(address, bytes, zeroing);
-      supervisor.await(
+      watchdog.await(
           "new memory to be zeroed",
           () -> Status.done(cudaStreamQuery(zeroing), "cudaStreamQuery"));
     } catch (RunFailedException e) {
@@ -175,7 +175,7 @@ final class CudaMemory implements AutoCloseable {
 
   /** Under unified addressing, which all 64-bit Linux has, kernels use the host's own address. */
   private static Allocator.Allocation pinned(long bytes) {
-    Slot memory = new Slot();
+    OutPointer memory = new OutPointer();
     int status =
         cudaHostAlloc(memory.pointer(), bytes, cudaHostAllocMapped | cudaHostAllocPortable);
     if (status == cudaErrorMemoryAllocation) {

@@ -102,7 +102,7 @@ final class CudaStream implements Stream {
       Buffer words =
           mailboxes.reserve(Placement.STAGING, Category.BUFFERS, DataType.INT64, HostCalls.WORDS);
       mailboxes.commit(device);
-      hostCalls = new HostCalls(name, words, device.supervisor());
+      hostCalls = new HostCalls(name, words, device.watchdog());
     }
     return hostCalls;
   }
@@ -112,7 +112,7 @@ final class CudaStream implements Stream {
     try {
       prepare(op, false).run();
     } catch (RunFailedException e) {
-      throw device.supervisor().fail(e);
+      throw device.watchdog().fail(e);
     }
   }
 
@@ -126,7 +126,7 @@ final class CudaStream implements Stream {
     }
     return () -> {
       try {
-        device.supervisor().guard(op.name(), call);
+        device.watchdog().guard(op.name(), call);
       } catch (RunFailedException e) {
         throw named(op, e);
       }
@@ -140,7 +140,7 @@ final class CudaStream implements Stream {
   @Override
   public void record(Event event) {
     device
-        .supervisor()
+        .watchdog()
         .guard(
             "cudaEventRecord",
             () ->
@@ -151,7 +151,7 @@ final class CudaStream implements Stream {
   @Override
   public void await(Event event) {
     device
-        .supervisor()
+        .watchdog()
         .guard(
             "cudaStreamWaitEvent",
             () ->
@@ -163,7 +163,7 @@ final class CudaStream implements Stream {
   @Override
   public void synchronize() {
     device
-        .supervisor()
+        .watchdog()
         .await("stream " + name, () -> Status.done(cudaStreamQuery(handle()), "cudaStreamQuery"));
   }
 
@@ -174,17 +174,17 @@ final class CudaStream implements Stream {
     }
     if (hostCalls != null) {
       // A graph on another stream may still hold some of this one's tasks.
-      device.supervisor().quietly(device::synchronize);
+      device.watchdog().quietly(device::synchronize);
       hostCalls.close();
-      device.supervisor().guard("cudaFreeHost", mailboxes::close);
+      device.watchdog().guard("cudaFreeHost", mailboxes::close);
     }
     if (owned) {
-      device.supervisor().quietly(this::synchronize);
+      device.watchdog().quietly(this::synchronize);
       device.forget(this);
       Status.freed(cudaStreamDestroy(handle), "cudaStreamDestroy");
     }
     closed = true;
     workspaces.forEach(
-        address -> device.supervisor().guard("cudaFree", () -> CudaMemory.free(address)));
+        address -> device.watchdog().guard("cudaFree", () -> CudaMemory.free(address)));
   }
 }

@@ -107,7 +107,7 @@ final class GemmPlan implements AutoCloseable {
     a = layout(shape.fp8().isEmpty() ? type : code(shape.fp8().getFirst()), shape.a());
     b = layout(shape.fp8().isEmpty() ? type : code(shape.fp8().getLast()), shape.b());
     d = layout(type, shape.d());
-    Slot made = new Slot();
+    OutPointer made = new OutPointer();
     Status.cublas(
         cublasLtMatmulDescCreate(
             made.pointer(),
@@ -151,7 +151,7 @@ final class GemmPlan implements AutoCloseable {
   }
 
   private static cublasLtMatrixLayoutOpaque_t layout(int code, GemmShape.Operand operand) {
-    Slot made = new Slot();
+    OutPointer made = new OutPointer();
     Status.cublas(
         cublasLtMatrixLayoutCreate(
             made.pointer(), code, operand.rows(), operand.columns(), operand.rows()),
@@ -165,7 +165,7 @@ final class GemmPlan implements AutoCloseable {
     long stride = Loader.sizeof(cublasLtMatmulHeuristicResult_t.class);
     MemorySegment results = memory.allocate(stride * MOST_ALGORITHMS, 16);
     int[] count = {0};
-    Slot made = new Slot();
+    OutPointer made = new OutPointer();
     Status.cublas(cublasLtMatmulPreferenceCreate(made.pointer()), "cublasLtMatmulPreferenceCreate");
     cublasLtMatmulPreferenceOpaque_t preference =
         new cublasLtMatmulPreferenceOpaque_t(made.value());

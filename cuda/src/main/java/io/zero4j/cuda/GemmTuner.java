@@ -42,7 +42,7 @@ final class GemmTuner {
               plan.shape().toString(),
               "of " + algorithms.size());
       // Times mean nothing while other ranks take turns on the card.
-      Race.remembered(
+      Autotuner.remembered(
               cache,
               key,
               () ->
@@ -75,7 +75,7 @@ final class GemmTuner {
       LOG.info("No memory is left to tune {}, so it takes cuBLASLt's first choice", plan.shape());
       return Optional.empty();
     }
-    try (Race race = new Race(stream, gemm.flops())) {
+    try (Autotuner race = new Autotuner(stream, gemm.flops())) {
       CudaMemory.clear(result.getAsLong(), gemm.result().bytes(), stream.handle());
       GemmPlan.Operands operands = real.writingTo(result.getAsLong());
       for (int i = 0; i < algorithms.size(); i++) {

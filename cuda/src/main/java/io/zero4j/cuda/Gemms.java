@@ -25,7 +25,7 @@ final class Gemms implements AutoCloseable {
 
   private record Choice(GemmPlan plan, cublasLtMatmulAlgo_t algorithm) {}
 
-  private final Kernels kernels;
+  private final KernelLauncher kernels;
   private final GemmTuner tuner;
   private final boolean allowTf32;
   private final cublasLtContext library = new cublasLtContext();
@@ -34,7 +34,7 @@ final class Gemms implements AutoCloseable {
   /** Empty for a shape whose bias or addend no algorithm can add. */
   private final Map<GemmShape, Optional<Choice>> choices = new HashMap<>();
 
-  Gemms(Kernels kernels, GemmTuner tuner, boolean allowTf32) {
+  Gemms(KernelLauncher kernels, GemmTuner tuner, boolean allowTf32) {
     this.kernels = kernels;
     this.tuner = tuner;
     this.allowTf32 = allowTf32;
@@ -71,7 +71,7 @@ final class Gemms implements AutoCloseable {
     try {
       return Optional.of(new Choice(plan, tuner.choose(plan, gemm, operands, stream)));
     } catch (RunFailedException e) {
-      stream.device().supervisor().check();
+      stream.device().watchdog().check();
       if (!shape.bias() && shape.addend() != GemmShape.Addend.OTHER) {
         throw new RunFailedException(e.getMessage() + ", for " + shape, e);
       }

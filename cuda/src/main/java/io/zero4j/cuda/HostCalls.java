@@ -38,15 +38,15 @@ final class HostCalls implements AutoCloseable {
   private static final long LONGEST_NAP_NANOS = 1_000_000;
 
   private final Buffer words;
-  private final Supervisor supervisor;
+  private final Watchdog watchdog;
   private final Map<Long, HostTask> tasks = new ConcurrentHashMap<>();
   private final Thread server;
   private long lastNumber;
 
   /** Serves {@code words}, which are {@link #WORDS} zeroed int64 of pinned memory. */
-  HostCalls(String stream, Buffer words, Supervisor supervisor) {
+  HostCalls(String stream, Buffer words, Watchdog watchdog) {
     this.words = words;
-    this.supervisor = supervisor;
+    this.watchdog = watchdog;
     server = Thread.ofPlatform().name("zero4j-" + stream).daemon().unstarted(this::serve);
     server.start();
   }
@@ -87,13 +87,13 @@ final class HostCalls implements AutoCloseable {
 
   private void run(HostTask task) {
     try {
-      if (!supervisor.failed()) {
+      if (!watchdog.failed()) {
         task.run();
       }
     } catch (RunFailedException cause) {
-      supervisor.fail(cause);
+      watchdog.fail(cause);
     } catch (RuntimeException | Error cause) {
-      supervisor.fail(new RunFailedException(task.name() + " failed: " + cause, cause));
+      watchdog.fail(new RunFailedException(task.name() + " failed: " + cause, cause));
     }
   }
 

@@ -26,7 +26,7 @@ import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.comm.NcclFeatures;
 import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.comm.Transfer;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Placement;
@@ -79,7 +79,7 @@ final class NcclCommunicator implements Communicator {
     Set<NcclFeature> passed = new TreeSet<>(asked);
     passed.removeIf(feature -> support.withheld(feature).isPresent());
     handle = maker.apply(NcclHandle.config(budget, passed));
-    registrations = new NcclRegistrations(device.supervisor(), handle);
+    registrations = new NcclRegistrations(device.watchdog(), handle);
   }
 
   static Communicator connect(CudaDevice device, byte[] jobId, int rank, int size) {
@@ -90,8 +90,7 @@ final class NcclCommunicator implements Communicator {
             Group.world(rank, size),
             NO_BUDGET,
             asked,
-            config ->
-                NcclHandle.join(device.supervisor(), device.card(), jobId, rank, size, config))
+            config -> NcclHandle.join(device.watchdog(), device.card(), jobId, rank, size, config))
         .start();
   }
 
@@ -291,7 +290,8 @@ final class NcclCommunicator implements Communicator {
 
   private void registerWindow(Buffer memory) {
     List<String> sizes =
-        new Site(device, this, size()).share("size of a window", Long.toString(memory.bytes()));
+        new RankLocation(device, this, size())
+            .share("size of a window", Long.toString(memory.bytes()));
     if (Set.copyOf(sizes).size() > 1) {
       declineWindows("the ranks' buffers differ in size");
     } else if (!registrations.addWindow(memory)) {
@@ -347,13 +347,13 @@ final class NcclCommunicator implements Communicator {
 
   @Override
   public void check() {
-    device.supervisor().check();
+    device.watchdog().check();
   }
 
   /** Peers learn of it through the device's lifeline. */
   @Override
   public void abort(Throwable cause) {
-    LOG.debug("Aborting every communicator", device.supervisor().fail(cause));
+    LOG.debug("Aborting every communicator", device.watchdog().fail(cause));
   }
 
   @Override
@@ -362,9 +362,9 @@ final class NcclCommunicator implements Communicator {
       return;
     }
     closed = true;
-    device.supervisor().quietly(device::synchronize);
+    device.watchdog().quietly(device::synchronize);
     deregister(0, Long.MAX_VALUE);
-    if (device.supervisor().failed()) {
+    if (device.watchdog().failed()) {
       device.closeGraphs(); // An abort waits until no graph refers to the communicator.
     }
     handle.close();

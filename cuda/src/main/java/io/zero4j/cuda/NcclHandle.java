@@ -34,22 +34,22 @@ import org.slf4j.LoggerFactory;
  * The life of one non-blocking {@code ncclComm_t}. NCCL finishes most calls on a thread of its own,
  * and nothing more may be done with the communicator, or with the call's stream, until it has.
  */
-final class NcclHandle implements Supervisor.Peer {
+final class NcclHandle implements Watchdog.Peer {
   private static final Logger LOG = LoggerFactory.getLogger(NcclHandle.class);
   private static final int JOB_ID_BYTES = 128;
   private static final int CONFIG_MAGIC = 0xcafebeef;
   private static final int UNSET = Integer.MIN_VALUE;
   private static final Duration ABORT_TIME = Duration.ofSeconds(10);
 
-  private final Supervisor supervisor;
+  private final Watchdog watchdog;
   private final ncclComm communicator;
   private final Card card;
   private final BlockingCalls blocking;
 
-  private NcclHandle(Supervisor supervisor, Card card, Slot made) {
-    this.supervisor = supervisor;
+  private NcclHandle(Watchdog watchdog, Card card, OutPointer made) {
+    this.watchdog = watchdog;
     this.card = card;
-    blocking = new BlockingCalls(supervisor, card::makeCurrent);
+    blocking = new BlockingCalls(watchdog, card::makeCurrent);
     communicator = new ncclComm(made.value());
   }
 
@@ -69,16 +69,16 @@ final class NcclHandle implements Supervisor.Peer {
 
   /** Starts to join a job. The caller goes on with {@link #settle}. */
   static NcclHandle join(
-      Supervisor supervisor, Card card, byte[] jobId, int rank, int size, ncclConfig_t config) {
+      Watchdog watchdog, Card card, byte[] jobId, int rank, int size, ncclConfig_t config) {
     if (jobId.length != JOB_ID_BYTES) {
       throw new IllegalArgumentException(
           "a job id has " + JOB_ID_BYTES + " bytes, not " + jobId.length);
     }
     ncclUniqueId id = new ncclUniqueId(Pointers.at(Arena.global().allocateFrom(JAVA_BYTE, jobId)));
-    Slot made = new Slot(Arena.global());
+    OutPointer made = new OutPointer(Arena.global());
     Status.nccl(
         ncclCommInitRankConfig(made.pointer(), size, id, rank, config), "ncclCommInitRankConfig");
-    return supervised(supervisor, card, made);
+    return supervised(watchdog, card, made);
   }
 
   /**
@@ -86,15 +86,15 @@ final class NcclHandle implements Supervisor.Peer {
    */
   NcclHandle split(int color, int key, ncclConfig_t config) {
     // NCCL's thread writes the slot after the call returns, and perhaps after we have given up.
-    Slot made = new Slot(Arena.global());
+    OutPointer made = new OutPointer(Arena.global());
     run("ncclCommSplit", parent -> ncclCommSplit(parent, color, key, made.pointer(), config));
-    supervisor.await("ncclCommSplit", () -> made.address() != 0);
-    return supervised(supervisor, card, made);
+    watchdog.await("ncclCommSplit", () -> made.address() != 0);
+    return supervised(watchdog, card, made);
   }
 
-  private static NcclHandle supervised(Supervisor supervisor, Card card, Slot made) {
-    NcclHandle handle = new NcclHandle(supervisor, card, made);
-    supervisor.add(handle);
+  private static NcclHandle supervised(Watchdog watchdog, Card card, OutPointer made) {
+    NcclHandle handle = new NcclHandle(watchdog, card, made);
+    watchdog.add(handle);
     return handle;
   }
 
@@ -130,14 +130,14 @@ final class NcclHandle implements Supervisor.Peer {
     try {
       Status.nccl(status(call), name);
     } catch (RunFailedException e) {
-      throw supervisor.fail(e);
+      throw watchdog.fail(e);
     }
     settle(name);
   }
 
   /** Makes a call that is done when it returns, unless the communicator has been aborted. */
   int status(ToIntFunction<ncclComm> call) {
-    synchronized (supervisor) {
+    synchronized (watchdog) {
       blocking.requireOpen();
       return call.applyAsInt(communicator);
     }
@@ -151,7 +151,7 @@ final class NcclHandle implements Supervisor.Peer {
 
   /** Waits for the last call. Some report success while they are still in progress. */
   void settle(String name) {
-    supervisor.await(name, () -> status(_ -> state()) == ncclSuccess);
+    watchdog.await(name, () -> status(_ -> state()) == ncclSuccess);
   }
 
   private int state() {
@@ -181,14 +181,14 @@ final class NcclHandle implements Supervisor.Peer {
 
   /** Ends the communicator in good order if it can, and returns in any case. */
   void close() {
-    supervisor.quietly(() -> run("ncclCommFinalize", handle -> ncclCommFinalize(handle)));
-    synchronized (supervisor) {
-      supervisor.remove(this);
+    watchdog.quietly(() -> run("ncclCommFinalize", handle -> ncclCommFinalize(handle)));
+    synchronized (watchdog) {
+      watchdog.remove(this);
       // This waits for the node's other ranks, and takes no deadline.
       tearDown("ncclCommDestroy", () -> ncclCommDestroy(communicator));
     }
     try {
-      if (!blocking.awaitTeardown(supervisor.failed() ? ABORT_TIME : supervisor.timeout())) {
+      if (!blocking.awaitTeardown(watchdog.failed() ? ABORT_TIME : watchdog.timeout())) {
         LOG.warn("NCCL has not freed a communicator in time, and it is left behind");
       }
     } catch (InterruptedException e) {

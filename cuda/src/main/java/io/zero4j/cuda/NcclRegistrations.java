@@ -24,14 +24,14 @@ import org.slf4j.LoggerFactory;
 final class NcclRegistrations {
   private static final Logger LOG = LoggerFactory.getLogger(NcclRegistrations.class);
 
-  private final Supervisor supervisor;
+  private final Watchdog watchdog;
   private final NcclHandle handle;
 
   /** What undoes the registration of each address. */
   private final NavigableMap<Long, Runnable> releases = new TreeMap<>();
 
-  NcclRegistrations(Supervisor supervisor, NcclHandle handle) {
-    this.supervisor = supervisor;
+  NcclRegistrations(Watchdog watchdog, NcclHandle handle) {
+    this.watchdog = watchdog;
     this.handle = handle;
   }
 
@@ -41,7 +41,7 @@ final class NcclRegistrations {
 
   /** Registers memory for this rank alone, where NCCL takes it. */
   void addLocal(Buffer memory) {
-    Slot made = new Slot();
+    OutPointer made = new OutPointer();
     Pointer start = Pointers.at(memory.address());
     int status = handle.status(own -> ncclCommRegister(own, start, memory.bytes(), made.pointer()));
     try {
@@ -69,7 +69,7 @@ final class NcclRegistrations {
    */
   boolean addWindow(Buffer memory) {
     // NCCL's thread writes the slot after the call returns, and perhaps after we have given up.
-    Slot made = new Slot(Arena.global());
+    OutPointer made = new OutPointer(Arena.global());
     Pointer start = Pointers.at(memory.address());
     handle.run(
         "ncclCommWindowRegister",
@@ -94,7 +94,7 @@ final class NcclRegistrations {
   /** Forgets what is registered in a range of memory, which may then be freed. */
   void remove(long address, long bytes) {
     Map<Long, Runnable> within = releases.subMap(address, address + bytes);
-    within.values().forEach(supervisor::quietly);
+    within.values().forEach(watchdog::quietly);
     within.clear();
   }
 }

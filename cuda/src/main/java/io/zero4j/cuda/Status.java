@@ -61,7 +61,7 @@ final class Status {
 
   static void driver(int status, String call) {
     if (status != CUDA_SUCCESS) {
-      Slot text = new Slot();
+      OutPointer text = new OutPointer();
       cuGetErrorString(status, text.pointer());
       throw failed(
           call,

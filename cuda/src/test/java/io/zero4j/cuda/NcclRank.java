@@ -16,7 +16,7 @@ import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Event;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.Graph;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Copy;
@@ -54,8 +54,9 @@ final class NcclRank {
       Files.move(
           Files.write(folder.resolve("draft"), backend.newJobId(device)), folder.resolve("id"));
     }
-    try (Site site =
-            new Site(device, backend.connect(device, await(folder.resolve("id")), rank, 2), 2);
+    try (RankLocation site =
+            new RankLocation(
+                device, backend.connect(device, await(folder.resolve("id")), rank, 2), 2);
         Bench bench = new Bench(device)) {
       CommunicatorContract.check(site);
       System.out.println("kept the contract with " + site.world().settings());
@@ -123,7 +124,7 @@ final class NcclRank {
   }
 
   /** Rank 1 dies while rank 0 holds a graph that refers to their communicator. */
-  private static void loseThePeer(Site site, Bench bench, Path folder) throws Exception {
+  private static void loseThePeer(RankLocation site, Bench bench, Path folder) throws Exception {
     Op sum =
         new Collective(site.world(), "sum", Transfer.allReduce(bench.zeros(DataType.FP32, 1024)));
     try (Graph graph =

@@ -2,7 +2,7 @@ package io.zero4j.engine;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.Unit;
 import java.util.ArrayList;
@@ -60,7 +60,7 @@ public final class AutoRecompute {
   }
 
   /** The least of all ranks' free memory, from which they all choose alike. */
-  public static long leastOfAll(Site site, long freeBytes) {
+  public static long leastOfAll(RankLocation site, long freeBytes) {
     return site.share("the free memory", Long.toString(freeBytes)).stream()
         .mapToLong(Long::parseLong)
         .min()

@@ -1,12 +1,12 @@
 package io.zero4j.engine;
 
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.graph.Dataset;
 import io.zero4j.graph.Example;
 import io.zero4j.graph.Model;
 import io.zero4j.graph.compile.OpListing;
 import io.zero4j.runtime.comm.Traffic;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.dry.DryRunDevice;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.Sizes;
@@ -22,8 +22,8 @@ public final class ModelPlan {
   private final List<OpListing.Row> ops;
 
   /** Takes two steps on the dry-run device, since the first has no update to gather. */
-  ModelPlan(Model model, Resolved config, int ranks) {
-    try (Site site = DryRunDevice.site(ranks, config.ranksPerNode().orElse(ranks));
+  ModelPlan(Model model, ResolvedConfig config, int ranks) {
+    try (RankLocation site = DryRunDevice.site(ranks, config.ranksPerNode().orElse(ranks));
         ModelTrainer trainer =
             new ModelTrainer(model, Dataset.of(List.of(Example.of("unread", 0))), config, site)) {
       trainer.step();

@@ -1,7 +1,7 @@
 package io.zero4j.engine;
 
-import io.zero4j.engine.config.Batch;
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.BatchSizes;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Dataset;
 import io.zero4j.graph.Model;
@@ -14,7 +14,7 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.host.Permutation;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
@@ -53,7 +53,7 @@ public final class ModelTrainer implements AutoCloseable {
 
   private final Model model;
   private final Dataset data;
-  private final Site site;
+  private final RankLocation site;
   private final int rows;
   private final CompiledModel compiled;
   private final Collator forLoss;
@@ -66,11 +66,11 @@ public final class ModelTrainer implements AutoCloseable {
   private final Engine engine;
   private boolean closed;
 
-  ModelTrainer(Model model, Dataset data, Resolved config, Site site) {
+  ModelTrainer(Model model, Dataset data, ResolvedConfig config, RankLocation site) {
     this.model = model;
     this.data = requireSamples(data);
     this.site = site;
-    Batch batch = config.batch().orElseThrow();
+    BatchSizes batch = config.batch().orElseThrow();
     rows = batch.micro();
     DataType type = config.sharding().precision().compute();
     Dag output = model.output();
@@ -106,7 +106,7 @@ public final class ModelTrainer implements AutoCloseable {
             .toList());
     double lossesInStep =
         (double) batch.global() * (double) model.loss().result().shape().elements();
-    engine = Assembly.open(site, model.units().all(), config, arena, lossesInStep);
+    engine = EngineFactory.open(site, model.units().all(), config, arena, lossesInStep);
   }
 
   private static Dataset requireSamples(Dataset data) {

@@ -1,13 +1,13 @@
 package io.zero4j.engine;
 
 import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.prefetch.PrefetchSettings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
-import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.cluster.ProcessGroup;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import java.util.Collection;
 import java.util.Deque;
 import java.util.List;
@@ -21,22 +21,22 @@ import org.slf4j.LoggerFactory;
 public final class Rank implements AutoCloseable {
   private final int index;
   private final int count;
-  private final Supplier<Site> site;
+  private final Supplier<RankLocation> site;
 
   /** Empty for a thread. */
-  private final Optional<Member> process;
+  private final Optional<ProcessGroup> process;
 
   private final Deque<Runnable> leftOpen = new ConcurrentLinkedDeque<>();
 
   @Internal
-  public Rank(Site site) {
+  public Rank(RankLocation site) {
     this.index = site.world().rank();
     this.count = site.world().size();
     this.site = () -> site;
     this.process = Optional.empty();
   }
 
-  Rank(Member process) {
+  Rank(ProcessGroup process) {
     this.index = process.rank();
     this.count = process.size();
     this.site = process::site;
@@ -57,7 +57,7 @@ public final class Rank implements AutoCloseable {
    * The CUDA device that this rank's engines use, for the caller's own kernels; empty on the CPU.
    */
   public OptionalInt gpu() {
-    return process.map(Member::card).orElse(OptionalInt.empty());
+    return process.map(ProcessGroup::card).orElse(OptionalInt.empty());
   }
 
   /**
@@ -73,8 +73,8 @@ public final class Rank implements AutoCloseable {
    * warnings once, and opens the device with its settings. All ranks call this together.
    */
   @Internal
-  public Resolved resolve(ZeroConfig config) {
-    Resolved resolved = config.resolve(Context.library(count(), onGpu()));
+  public ResolvedConfig resolve(ZeroConfig config) {
+    ResolvedConfig resolved = config.resolve(Context.library(count(), onGpu()));
     if (resolved.prefetch().graphs() == PrefetchSettings.Graphs.ON) {
       throw new BadInputException(
           "runtime.graphs is true, but leases in a loop of your own cannot be captured: set it to \"auto\" or false");
@@ -84,12 +84,12 @@ public final class Rank implements AutoCloseable {
 
   /** The same for a caller whose steps are programs, and so can be captured. */
   @Internal
-  public Resolved resolveForProgram(ZeroConfig config) {
+  public ResolvedConfig resolveForProgram(ZeroConfig config) {
     return open(config.resolve(Context.library(count(), onGpu())));
   }
 
   /** The same for a {@link ModelTrainer}. */
-  Resolved resolveForModel(ZeroConfig config) {
+  ResolvedConfig resolveForModel(ZeroConfig config) {
     return open(config.resolve(Context.ownModel(count(), onGpu())));
   }
 
@@ -99,12 +99,12 @@ public final class Rank implements AutoCloseable {
     return process.isPresent() ? gpu().isPresent() : site().device().kind() == Device.Kind.CUDA;
   }
 
-  private Resolved open(Resolved resolved) {
+  private ResolvedConfig open(ResolvedConfig resolved) {
     if (index() == 0) {
       resolved.report().warnings().forEach(LoggerFactory.getLogger(Rank.class)::warn);
       if (resolved.ranksPerNode().isEmpty()) {
         process
-            .flatMap(Member::irregularNodes)
+            .flatMap(ProcessGroup::irregularNodes)
             .ifPresent(LoggerFactory.getLogger(Rank.class)::warn);
       }
     }
@@ -114,7 +114,7 @@ public final class Rank implements AutoCloseable {
 
   /** Call {@link #resolve} first, or a process's device is opened with the default settings. */
   @Internal
-  public Site site() {
+  public RankLocation site() {
     return site.get();
   }
 

@@ -2,18 +2,18 @@ package io.zero4j.engine;
 
 import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.graph.Dataset;
 import io.zero4j.graph.Model;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cluster.GpuRanks;
-import io.zero4j.runtime.cluster.Launch;
-import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
+import io.zero4j.runtime.cluster.ProcessGroup;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.cpu.RankLimit;
 import io.zero4j.runtime.device.GpuBackend;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Unit;
@@ -139,7 +139,10 @@ public final class Zero {
 
   private static Rank join(Optional<GpuBackend> backend) {
     return new Rank(
-        Member.join(Launch.detect(System.getenv()).orElseGet(Launch::alone), backend, TIMEOUT));
+        ProcessGroup.join(
+            LaunchEnvironment.detect(System.getenv()).orElseGet(LaunchEnvironment::alone),
+            backend,
+            TIMEOUT));
   }
 
   /**
@@ -149,8 +152,8 @@ public final class Zero {
    * @throws BadInputException if the config is refused, the ranks disagree, or the job does not fit
    */
   public static ModelTrainer trainer(Model model, Dataset data, ZeroConfig config, Rank rank) {
-    Resolved resolved = rank.resolveForModel(config);
-    Site site = rank.site();
+    ResolvedConfig resolved = rank.resolveForModel(config);
+    RankLocation site = rank.site();
     if (config.job().choosesRecomputation()) {
       long free = site.device().freeBytes() / (rank.onGpu() ? 1 : site.ranksPerNode());
       Context context = Context.ownModel(rank.count(), rank.onGpu());
@@ -179,9 +182,9 @@ public final class Zero {
   }
 
   /** Settles {@code model.recompute: "auto"}. */
-  private static Resolved recomputing(
+  private static ResolvedConfig recomputing(
       Model model, ZeroConfig config, Context context, long freeBytes) {
-    Function<Map<String, Object>, Resolved> with =
+    Function<Map<String, Object>, ResolvedConfig> with =
         settings -> {
           ZeroConfig.Builder changed = config.toBuilder();
           settings.forEach(changed::set);
@@ -205,7 +208,7 @@ public final class Zero {
    * @throws BadInputException if the config is refused, the ranks disagree, or the job does not fit
    */
   public static Engine engine(List<Unit> units, ZeroConfig config, Rank rank) {
-    Resolved resolved = rank.resolve(config);
-    return Assembly.open(rank.site(), units, resolved, new MemoryArena(), 1);
+    ResolvedConfig resolved = rank.resolve(config);
+    return EngineFactory.open(rank.site(), units, resolved, new MemoryArena(), 1);
   }
 }

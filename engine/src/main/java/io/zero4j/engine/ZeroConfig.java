@@ -2,12 +2,12 @@ package io.zero4j.engine;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.zero4j.engine.config.ConfigLayer;
 import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.Layer;
-import io.zero4j.engine.config.Merged;
+import io.zero4j.engine.config.MergedConfig;
 import io.zero4j.engine.config.Report;
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.engine.config.WrapperSettings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
@@ -27,13 +27,13 @@ import org.jspecify.annotations.Nullable;
  * sizes that disagree or a feature that is not supported, throws it when an engine is made.
  */
 public final class ZeroConfig {
-  private final Merged merged;
+  private final MergedConfig merged;
 
-  private ZeroConfig(List<Layer> layers) {
-    this(new Merged(layers));
+  private ZeroConfig(List<ConfigLayer> layers) {
+    this(new MergedConfig(layers));
   }
 
-  private ZeroConfig(Merged merged) {
+  private ZeroConfig(MergedConfig merged) {
     this.merged = merged;
   }
 
@@ -49,7 +49,7 @@ public final class ZeroConfig {
 
   /** Parses JSON or Hjson. */
   public static ZeroConfig parse(String text) {
-    return new Builder(List.of(Layer.parse(text))).build();
+    return new Builder(List.of(ConfigLayer.parse(text))).build();
   }
 
   /** Starts from the defaults. */
@@ -64,7 +64,7 @@ public final class ZeroConfig {
 
   /** Merges without checking, so that {@link #resolve} can list every refusal at once. */
   @Internal
-  public static ZeroConfig unchecked(List<Layer> layers) {
+  public static ZeroConfig unchecked(List<ConfigLayer> layers) {
     return new ZeroConfig(layers);
   }
 
@@ -86,7 +86,7 @@ public final class ZeroConfig {
   /** This config for a run of {@code steps}, which is what its {@code train.epochs} come to. */
   @Internal
   public ZeroConfig withCountedSteps(int steps) {
-    return new ZeroConfig(new Merged(merged.layers(), OptionalInt.of(steps)));
+    return new ZeroConfig(new MergedConfig(merged.layers(), OptionalInt.of(steps)));
   }
 
   /** The sections that the trainer reads. */
@@ -101,8 +101,8 @@ public final class ZeroConfig {
    * @throws BadInputException with every refused key, its file and its line
    */
   @Internal
-  public Resolved resolve(Context context) {
-    return Resolved.of(merged, context);
+  public ResolvedConfig resolve(Context context) {
+    return ResolvedConfig.of(merged, context);
   }
 
   /** Throws as {@link #resolve} does, but needs no count of steps. */
@@ -116,21 +116,21 @@ public final class ZeroConfig {
   /** What {@link #resolve} would make of each key, refusals included. */
   @Internal
   public Report review(Context context) {
-    return Resolved.review(merged, context);
+    return ResolvedConfig.review(merged, context);
   }
 
   /** Collects settings. Those in a row count as one file, in which the last for a key wins. */
   public static final class Builder {
-    private final List<Layer> layers;
+    private final List<ConfigLayer> layers;
     private final List<String> assignments = new ArrayList<>();
 
-    private Builder(List<Layer> layers) {
+    private Builder(List<ConfigLayer> layers) {
       this.layers = new ArrayList<>(layers);
     }
 
     /** Merges a file over what is set so far. Its keys are checked by {@link #build}. */
     public Builder load(Path file) {
-      Layer layer = Layer.read(file);
+      ConfigLayer layer = ConfigLayer.read(file);
       layers.add(assigned());
       layers.add(layer);
       assignments.clear();
@@ -194,15 +194,15 @@ public final class ZeroConfig {
      * @throws BadInputException with every unknown key and every wrong value
      */
     public ZeroConfig build() {
-      List<Layer> all = new ArrayList<>(layers);
+      List<ConfigLayer> all = new ArrayList<>(layers);
       all.add(assigned());
       ZeroConfig config = new ZeroConfig(all);
       config.merged.requireWellFormed();
       return config;
     }
 
-    private Layer assigned() {
-      return Layer.assign("builder", assignments);
+    private ConfigLayer assigned() {
+      return ConfigLayer.assign("builder", assignments);
     }
   }
 

@@ -206,7 +206,7 @@ class CheckpointTest {
           MemoryArena arena = new MemoryArena();
           Program program = toy.program(arena, _ -> toy.sample(rank.index()));
           try (Engine engine =
-              Assembly.open(
+              EngineFactory.open(
                   rank.site(), toy.units(), rank.resolve(config("z.stage=3")), arena, 1)) {
             Supplier<List<Double>> four =
                 () -> IntStream.range(0, 4).mapToObj(_ -> engine.train(program).loss()).toList();

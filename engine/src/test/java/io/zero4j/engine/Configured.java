@@ -1,8 +1,8 @@
 package io.zero4j.engine;
 
+import io.zero4j.engine.config.ConfigLayer;
 import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Layer;
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.sharding.testing.Trial;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -18,15 +18,16 @@ final class Configured {
    * @param zero members of {@code zero_optimization}, in Hjson like the further {@code sections}
    */
   static Trial by(Trial trial, String zero, String... sections) {
-    List<Layer> layers = new ArrayList<>();
+    List<ConfigLayer> layers = new ArrayList<>();
     layers.add(
-        Layer.parse("zero_optimization: {stage: " + trial.settings().stage() + ", " + zero + "}"));
-    Arrays.stream(sections).map(Layer::parse).forEach(layers::add);
+        ConfigLayer.parse(
+            "zero_optimization: {stage: " + trial.settings().stage() + ", " + zero + "}"));
+    Arrays.stream(sections).map(ConfigLayer::parse).forEach(layers::add);
     return trial.opener(
         (site, arena) -> {
-          Resolved config =
+          ResolvedConfig config =
               ZeroConfig.unchecked(layers).resolve(Context.library(site.world().size(), false));
-          return Assembly.open(site, trial.toy().units(), config, trial.settings(), arena, 1);
+          return EngineFactory.open(site, trial.toy().units(), config, trial.settings(), arena, 1);
         });
   }
 }

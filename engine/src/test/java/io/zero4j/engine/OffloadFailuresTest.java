@@ -8,7 +8,7 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.testing.History;
@@ -124,7 +124,7 @@ class OffloadFailuresTest {
   }
 
   /** A site whose device refuses a larger pinned allocation, as a GPU's driver may. */
-  private static Site pinningAtMost(long bytes, Site site) {
+  private static RankLocation pinningAtMost(long bytes, RankLocation site) {
     InvocationHandler handler =
         (_, method, arguments) -> {
           if (method.getName().equals("allocate")
@@ -138,7 +138,7 @@ class OffloadFailuresTest {
         (Device)
             Proxy.newProxyInstance(
                 Device.class.getClassLoader(), new Class<?>[] {Device.class}, handler);
-    return new Site(device, site.world(), site.ranksPerNode());
+    return new RankLocation(device, site.world(), site.ranksPerNode());
   }
 
   @Test

@@ -3,7 +3,7 @@ package io.zero4j.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.HostTask;
@@ -12,7 +12,7 @@ import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.sharding.schedule.Schedule;
-import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Store;
@@ -67,7 +67,7 @@ class OffloadOverlapTest {
 
   /** Puts all state on disk, and runs {@code obstacle} before each of the store's ops on a lane. */
   private Trial hindered(Trial trial, Lane lane, Runnable obstacle) {
-    Function<ShardingSettings, Seams> plain =
+    Function<ShardingSettings, ComponentFactory> plain =
         Offloaded.seams(
             trial,
             1,
@@ -78,11 +78,11 @@ class OffloadOverlapTest {
   }
 
   private static final class HinderedSeams extends PlainSeams {
-    private final Seams seams;
+    private final ComponentFactory seams;
     private final Lane lane;
     private final Runnable obstacle;
 
-    HinderedSeams(Seams seams, Lane lane, Runnable obstacle) {
+    HinderedSeams(ComponentFactory seams, Lane lane, Runnable obstacle) {
       this.seams = seams;
       this.lane = lane;
       this.obstacle = obstacle;
@@ -94,7 +94,7 @@ class OffloadOverlapTest {
     }
 
     @Override
-    public Schedule schedule(Site site, Layout layout, MemoryArena arena) {
+    public Schedule schedule(RankLocation site, Layout layout, MemoryArena arena) {
       return seams.schedule(site, layout, arena);
     }
 

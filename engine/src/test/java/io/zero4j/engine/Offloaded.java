@@ -1,11 +1,11 @@
 package io.zero4j.engine;
 
 import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.optim.Adam;
 import io.zero4j.sharding.optim.RateSchedule;
-import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
@@ -52,7 +52,7 @@ final class Offloaded {
     return trial.seams(seams(trial, ranks, optimizer, param, folder, more));
   }
 
-  static Function<ShardingSettings, Seams> seams(
+  static Function<ShardingSettings, ComponentFactory> seams(
       Trial trial, int ranks, String optimizer, String param, Path folder, String... more) {
     String text =
         """
@@ -62,9 +62,9 @@ final class Offloaded {
         aio: {block_size: 5000}
         """
             .formatted(trial.settings().stage(), String.join(" ", more), folder, optimizer, param);
-    Resolved config = ZeroConfig.parse(text).resolve(Context.library(ranks, false));
+    ResolvedConfig config = ZeroConfig.parse(text).resolve(Context.library(ranks, false));
     return sharding ->
-        new Assembly(
+        new EngineFactory(
             sharding,
             config.prefetch(),
             config.zeroPlus(),

@@ -2,7 +2,7 @@ package io.zero4j.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Model;
 import io.zero4j.graph.compile.Collator;
@@ -68,7 +68,7 @@ class RandomGraphsTest {
   /** The losses of three steps, and then all weights. */
   private static List<Double> train(
       Model model, Dag graph, ZeroConfig config, Rank rank, boolean planned) {
-    Resolved resolved = rank.resolve(config);
+    ResolvedConfig resolved = rank.resolve(config);
     DataType type = resolved.sharding().precision().compute();
     MemoryArena arena = new MemoryArena();
     InputLayout layout = new InputLayout(ROWS, List.of(graph));
@@ -96,7 +96,7 @@ class RandomGraphsTest {
             new InputPipeline.Share(rank.index(), rank.count(), ROWS),
             arena);
     List<Double> figures = new ArrayList<>();
-    try (Engine engine = Assembly.open(rank.site(), model.units().all(), resolved, arena, 1)) {
+    try (Engine engine = EngineFactory.open(rank.site(), model.units().all(), resolved, arena, 1)) {
       for (int step = 0; step < 3; step++) {
         StepResult result = engine.train(program);
         assertThat(result.skipped()).isFalse();

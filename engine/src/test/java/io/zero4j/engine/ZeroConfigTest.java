@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.optim.Lion;
@@ -59,7 +59,7 @@ class ZeroConfigTest {
 
   @Test
   void theApiNeedsNoBatchOrOptimizerAndDoesNotClipUnasked() {
-    Resolved resolved = ZeroConfig.parse("train: {steps: 5, save_every: 2}").resolve(LIBRARY);
+    ResolvedConfig resolved = ZeroConfig.parse("train: {steps: 5, save_every: 2}").resolve(LIBRARY);
     assertThat(resolved.optimizer()).isEmpty();
     assertThat(resolved.batch()).isEmpty();
     assertThat(

@@ -7,7 +7,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.settings.LossScaling;
@@ -130,7 +130,7 @@ class ZeroPlusReplayTest {
             .steps(1)
             .site(
                 site ->
-                    new Site(
+                    new RankLocation(
                         site.device(),
                         new Held(site.world(), new Semaphore(0)),
                         site.ranksPerNode()));

@@ -3,7 +3,7 @@ package io.zero4j.graph;
 import io.zero4j.graph.node.LoraAdapter;
 import io.zero4j.graph.op.Nf4;
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
@@ -98,7 +98,7 @@ record LayerScope(
         };
     if (lora.adapted.test(path(layer))) {
       String down = path(layer) + ".lora_A.weight";
-      Initializer kaiming = uniform(Counted.key(declared.seed, down), 1 / Math.sqrt(inputs));
+      Initializer kaiming = uniform(CounterRng.key(declared.seed, down), 1 / Math.sqrt(inputs));
       declared.adapters.put(
           weight,
           new LoraAdapter(
@@ -122,7 +122,7 @@ record LayerScope(
     return (first, values) -> {
       for (int i = 0; i < values.length; i++) {
         values[i] =
-            (float) (bound * Math.scalb((double) Counted.bits(key, first + i), 1 - Long.SIZE));
+            (float) (bound * Math.scalb((double) CounterRng.bits(key, first + i), 1 - Long.SIZE));
       }
     };
   }

@@ -5,9 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.graph.cnn.BatchNorm;
 import io.zero4j.graph.cnn.Convolution;
+import io.zero4j.graph.cnn.FusesRelu;
 import io.zero4j.graph.cnn.Pooling;
 import io.zero4j.graph.cnn.Rearrange;
-import io.zero4j.graph.cnn.Rectifying;
 import io.zero4j.graph.cnn.Upsampling;
 import io.zero4j.graph.op.AxisPermutation;
 import io.zero4j.graph.op.PoolingShape;
@@ -115,7 +115,7 @@ class ImageGradientsTest {
             1e-3f,
             training,
             null,
-            Rectifying.LINEAR),
+            FusesRelu.LINEAR),
         x);
   }
 

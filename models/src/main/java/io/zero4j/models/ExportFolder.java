@@ -1,7 +1,7 @@
 package io.zero4j.models;
 
-import io.zero4j.models.file.Companions;
 import io.zero4j.models.file.ConfigFile;
+import io.zero4j.models.file.TokenizerAssets;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.file.OwnedFiles;
 import java.io.IOException;
@@ -64,7 +64,7 @@ public record ExportFolder(Path path) {
   private List<Path> unlistedCompanions() {
     return isUnlistedExport()
         ? OwnedFiles.entries(path).stream()
-            .filter(file -> Companions.includes(file.getFileName().toString()))
+            .filter(file -> TokenizerAssets.includes(file.getFileName().toString()))
             .toList()
         : List.of();
   }
@@ -82,7 +82,7 @@ public record ExportFolder(Path path) {
    *
    * @throws BadInputException with the first obstacle, and {@code cure}
    */
-  public void requireReplaceable(Export export, String cure) {
+  public void requireReplaceable(ExportSettings export, String cure) {
     OwnedFiles.requireWritable(path, cure);
     List<Path> places = new ArrayList<>(modelFiles());
     export.companions().files().entrySet().stream()

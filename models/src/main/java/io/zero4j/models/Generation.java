@@ -1,6 +1,6 @@
 package io.zero4j.models;
 
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import java.util.Arrays;
 import java.util.Set;
 import java.util.function.Function;
@@ -49,7 +49,7 @@ public record Generation(
 
   /** Draws from the softmax of {@code logits / temperature}: the same tokens for the same seed. */
   public static ToIntFunction<float[]> sampling(double temperature, long seed) {
-    long key = Counted.key(seed, "sampling");
+    long key = CounterRng.key(seed, "sampling");
     long[] draws = {0};
     return logits -> {
       int likeliest = greedy(logits);
@@ -59,7 +59,8 @@ public record Generation(
               .toArray();
       Arrays.parallelPrefix(sums, Double::sum);
       double point =
-          Math.scalb((double) (Counted.bits(key, draws[0]++) >>> 11), -53) * sums[sums.length - 1];
+          Math.scalb((double) (CounterRng.bits(key, draws[0]++) >>> 11), -53)
+              * sums[sums.length - 1];
       return IntStream.range(0, sums.length)
           .filter(id -> sums[id] > point)
           .findFirst()

@@ -66,7 +66,7 @@ public final class ModelWriter {
 
   /** Writes {@code folder} with one file of fp32 weights. */
   public static void write(LanguageModel model, Weights weights, Path folder) {
-    write(model, weights, folder, Export.PLAIN);
+    write(model, weights, folder, ExportSettings.PLAIN);
   }
 
   /**
@@ -76,7 +76,8 @@ public final class ModelWriter {
    * @throws BadInputException if a weight is not finite in the type of the export
    * @throws RunFailedException if the files cannot be written
    */
-  public static void write(LanguageModel model, Weights weights, Path folder, Export export) {
+  public static void write(
+      LanguageModel model, Weights weights, Path folder, ExportSettings export) {
     String dtype = Objects.requireNonNull(TORCH_TYPES.get(export.type()));
     String config = ConfigFile.parse(model.configJson(), ConfigFile.NAME).withType(dtype);
     Map<String, List<Parameter>> shards = shards(model.parameters(), export);
@@ -88,7 +89,8 @@ public final class ModelWriter {
   }
 
   /** The same for any {@code layout}. */
-  public static void write(FolderLayout layout, Weights weights, Path folder, Export export) {
+  public static void write(
+      FolderLayout layout, Weights weights, Path folder, ExportSettings export) {
     ExportFolder target = new ExportFolder(folder);
     try (Replacement files = target.owned().replace()) {
       long bytes = 0;
@@ -141,7 +143,8 @@ public final class ModelWriter {
   }
 
   /** Each file's parameters, in order. */
-  private static Map<String, List<Parameter>> shards(List<Parameter> parameters, Export export) {
+  private static Map<String, List<Parameter>> shards(
+      List<Parameter> parameters, ExportSettings export) {
     List<List<Parameter>> shards = new ArrayList<>();
     long room = 0;
     for (Parameter parameter : parameters) {

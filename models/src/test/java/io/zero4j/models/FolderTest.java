@@ -112,7 +112,8 @@ class FolderTest {
           values[values.length - 1] = parameter.name().equals(GAIN) ? value : 65519;
           sink.accept(0, values);
         };
-    Export export = new Export(type, Long.MAX_VALUE, Export.PLAIN.companions());
+    ExportSettings export =
+        new ExportSettings(type, Long.MAX_VALUE, ExportSettings.PLAIN.companions());
     assertThatThrownBy(() -> ModelWriter.write(model, broken, folder, export))
         .hasMessageContainingAll(GAIN, words);
     assertHolds(model, 0);

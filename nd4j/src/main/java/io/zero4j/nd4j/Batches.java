@@ -1,7 +1,7 @@
 package io.zero4j.nd4j;
 
 import io.zero4j.engine.Rank;
-import io.zero4j.nd4j.deal.Dealer;
+import io.zero4j.nd4j.deal.BatchSampler;
 import io.zero4j.runtime.BadInputException;
 import java.io.Serializable;
 import java.util.Iterator;
@@ -34,14 +34,14 @@ public final class Batches {
    */
   public static DataSetIterator split(DataSetIterator source, Rank rank) {
     return new Single(
-        source, new Dealer<>(source, each -> rows(each.next(), rank), DataSet::new, rank));
+        source, new BatchSampler<>(source, each -> rows(each.next(), rank), DataSet::new, rank));
   }
 
   /** As {@link #split(DataSetIterator, Rank)}, for batches of several arrays. */
   public static MultiDataSetIterator split(MultiDataSetIterator source, Rank rank) {
     return new Multiple(
         source,
-        new Dealer<>(
+        new BatchSampler<>(
             source,
             each -> rows(each.next(), rank),
             org.nd4j.linalg.dataset.MultiDataSet::new,
@@ -50,14 +50,15 @@ public final class Batches {
 
   /** Gives whole batches to the ranks in turn, so that a step holds as many as there are ranks. */
   public static DataSetIterator deal(DataSetIterator source, Rank rank) {
-    return new Single(source, new Dealer<>(source, each -> turn(each, rank), DataSet::new, rank));
+    return new Single(
+        source, new BatchSampler<>(source, each -> turn(each, rank), DataSet::new, rank));
   }
 
   /** As {@link #deal(DataSetIterator, Rank)}, for batches of several arrays. */
   public static MultiDataSetIterator deal(MultiDataSetIterator source, Rank rank) {
     return new Multiple(
         source,
-        new Dealer<>(
+        new BatchSampler<>(
             source, each -> turn(each, rank), org.nd4j.linalg.dataset.MultiDataSet::new, rank));
   }
 
@@ -153,10 +154,10 @@ public final class Batches {
 
   /** What the two kinds of iterator share. */
   abstract static class Dealt<T> implements Iterator<T> {
-    private final Dealer<T> dealer;
+    private final BatchSampler<T> dealer;
     private final Runnable resetSource;
 
-    Dealt(Dealer<T> dealer, Runnable resetSource) {
+    Dealt(BatchSampler<T> dealer, Runnable resetSource) {
       this.dealer = dealer;
       this.resetSource = resetSource;
     }
@@ -190,7 +191,7 @@ public final class Batches {
   private static final class Single extends Dealt<DataSet> implements DataSetIterator {
     private final DataSetIterator source;
 
-    Single(DataSetIterator source, Dealer<DataSet> dealer) {
+    Single(DataSetIterator source, BatchSampler<DataSet> dealer) {
       super(dealer, source::reset);
       this.source = source;
     }
@@ -234,7 +235,7 @@ public final class Batches {
   private static final class Multiple extends Dealt<MultiDataSet> implements MultiDataSetIterator {
     private final MultiDataSetIterator source;
 
-    Multiple(MultiDataSetIterator source, Dealer<MultiDataSet> dealer) {
+    Multiple(MultiDataSetIterator source, BatchSampler<MultiDataSet> dealer) {
       super(dealer, source::reset);
       this.source = source;
     }

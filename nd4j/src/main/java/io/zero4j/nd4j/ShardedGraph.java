@@ -2,11 +2,11 @@ package io.zero4j.nd4j;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.nd4j.dl4j.GraphHost;
+import io.zero4j.nd4j.dl4j.Dl4jGraph;
+import io.zero4j.nd4j.dl4j.ModelSource;
 import io.zero4j.nd4j.dl4j.Predictions;
 import io.zero4j.nd4j.dl4j.RankBatch;
 import io.zero4j.nd4j.dl4j.ShardedModel;
-import io.zero4j.nd4j.dl4j.Source;
 import io.zero4j.runtime.BadInputException;
 import java.io.File;
 import java.io.IOException;
@@ -39,9 +39,10 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
 
   private final transient ShardedModel<ComputationGraph> sharded;
 
-  private ShardedGraph(Source<ComputationGraphConfiguration> source, ZeroConfig config, Rank rank) {
+  private ShardedGraph(
+      ModelSource<ComputationGraphConfiguration> source, ZeroConfig config, Rank rank) {
     super(source.configuration());
-    GraphHost host = new GraphHost(this, super::computeGradientAndScore);
+    Dl4jGraph host = new Dl4jGraph(this, super::computeGradientAndScore);
     sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
     solver = sharded.fitting().solver();
     sharded.closingOnFailure(host::wire);
@@ -55,7 +56,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
    * @throws BadInputException if something in it is not supported, or the ranks' graphs differ
    */
   public static ShardedGraph of(ComputationGraphConfiguration conf, ZeroConfig config, Rank rank) {
-    return new ShardedGraph(Source.of(conf), config, rank);
+    return new ShardedGraph(ModelSource.of(conf), config, rank);
   }
 
   /**
@@ -63,7 +64,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
    * not changed or kept. All ranks call this together.
    */
   public static ShardedGraph of(ComputationGraph graph, ZeroConfig config, Rank rank) {
-    ShardedGraph copy = new ShardedGraph(Source.of(graph), config, rank);
+    ShardedGraph copy = new ShardedGraph(ModelSource.of(graph), config, rank);
     copy.setListeners(List.copyOf(graph.getListeners()));
     return copy;
   }

@@ -2,11 +2,11 @@ package io.zero4j.nd4j;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.nd4j.dl4j.NetworkHost;
+import io.zero4j.nd4j.dl4j.Dl4jNetwork;
+import io.zero4j.nd4j.dl4j.ModelSource;
 import io.zero4j.nd4j.dl4j.Predictions;
 import io.zero4j.nd4j.dl4j.RankBatch;
 import io.zero4j.nd4j.dl4j.ShardedModel;
-import io.zero4j.nd4j.dl4j.Source;
 import io.zero4j.runtime.BadInputException;
 import java.io.File;
 import java.io.IOException;
@@ -57,9 +57,10 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   private final transient ShardedModel<MultiLayerNetwork> sharded;
   private final transient Predictions predictions;
 
-  private ShardedNetwork(Source<MultiLayerConfiguration> source, ZeroConfig config, Rank rank) {
+  private ShardedNetwork(
+      ModelSource<MultiLayerConfiguration> source, ZeroConfig config, Rank rank) {
     super(source.configuration());
-    NetworkHost host = new NetworkHost(this, super::computeGradientAndScore, this::show);
+    Dl4jNetwork host = new Dl4jNetwork(this, super::computeGradientAndScore, this::show);
     sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
     predictions = sharded.fitting().predictions();
     layers = host.makeLayers(layerMap);
@@ -81,7 +82,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
    * @throws BadInputException if something in it is not supported, or the ranks' networks differ
    */
   public static ShardedNetwork of(MultiLayerConfiguration conf, ZeroConfig config, Rank rank) {
-    return new ShardedNetwork(Source.of(conf), config, rank);
+    return new ShardedNetwork(ModelSource.of(conf), config, rank);
   }
 
   /**
@@ -89,7 +90,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
    * is not changed or kept. All ranks call this together.
    */
   public static ShardedNetwork of(MultiLayerNetwork network, ZeroConfig config, Rank rank) {
-    ShardedNetwork copy = new ShardedNetwork(Source.of(network), config, rank);
+    ShardedNetwork copy = new ShardedNetwork(ModelSource.of(network), config, rank);
     copy.setListeners(List.copyOf(network.getListeners()));
     return copy;
   }
@@ -220,7 +221,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
       INDArray labelsMask,
       MemoryWorkspace room) {
     return predictions.output(
-        new Predictions.Call(this, type, !train && NetworkHost.endsPlainly(this, layer)),
+        new Predictions.Call(this, type, !train && Dl4jNetwork.endsPlainly(this, layer)),
         RankBatch.of(features, null, mask, labelsMask),
         () -> super.outputOfLayerDetached(train, type, layer, features, mask, labelsMask, room));
   }

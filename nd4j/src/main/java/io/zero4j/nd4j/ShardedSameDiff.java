@@ -2,7 +2,7 @@ package io.zero4j.nd4j;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.nd4j.samediff.Takeover;
+import io.zero4j.nd4j.samediff.EngineListener;
 import io.zero4j.runtime.BadInputException;
 import java.nio.file.Path;
 import java.util.Map;
@@ -23,10 +23,10 @@ import org.nd4j.autodiff.samediff.SameDiff;
  * or reads them. After {@link #close} the graph's variables throw when they are used.
  */
 public final class ShardedSameDiff implements AutoCloseable {
-  private final Takeover takeover;
+  private final EngineListener engineListener;
 
-  private ShardedSameDiff(Takeover takeover) {
-    this.takeover = takeover;
+  private ShardedSameDiff(EngineListener engineListener) {
+    this.engineListener = engineListener;
   }
 
   /**
@@ -38,7 +38,7 @@ public final class ShardedSameDiff implements AutoCloseable {
    *     shows that its loss is a mean or a sum of terms that each depend on one row
    */
   public static ShardedSameDiff of(SameDiff graph, ZeroConfig config, Rank rank) {
-    return new ShardedSameDiff(new Takeover(graph, null, config, rank));
+    return new ShardedSameDiff(new EngineListener(graph, null, config, rank));
   }
 
   /**
@@ -47,7 +47,7 @@ public final class ShardedSameDiff implements AutoCloseable {
    */
   public static ShardedSameDiff of(
       SameDiff graph, Averaging averaging, ZeroConfig config, Rank rank) {
-    return new ShardedSameDiff(new Takeover(graph, averaging, config, rank));
+    return new ShardedSameDiff(new EngineListener(graph, averaging, config, rank));
   }
 
   /**
@@ -65,7 +65,7 @@ public final class ShardedSameDiff implements AutoCloseable {
    * @throws BadInputException if that is the state of the config's optimizer
    */
   public SameDiff consolidate(boolean withUpdaterState) {
-    return takeover.consolidate(withUpdaterState);
+    return engineListener.consolidate(withUpdaterState);
   }
 
   /**
@@ -85,7 +85,7 @@ public final class ShardedSameDiff implements AutoCloseable {
    * @param own rank 0's is kept; no key may start with {@code nd4j.}
    */
   public void saveCheckpoint(Path folder, Map<String, String> own) {
-    takeover.steps().save(folder, own);
+    engineListener.steps().save(folder, own);
   }
 
   /**
@@ -96,17 +96,17 @@ public final class ShardedSameDiff implements AutoCloseable {
    *     updater
    */
   public Map<String, String> loadCheckpoint(Path folder) {
-    return takeover.steps().load(folder);
+    return engineListener.steps().load(folder);
   }
 
   /** What it trains with: {@code "zero4j"} or {@code "nd4j"}, as in {@code runtime.kernels}. */
   public String kernels() {
-    return takeover.kernels().word();
+    return engineListener.kernels().word();
   }
 
   /** Frees the shards, once all ranks have come to close. Closing again does nothing. */
   @Override
   public void close() {
-    takeover.close();
+    engineListener.close();
   }
 }

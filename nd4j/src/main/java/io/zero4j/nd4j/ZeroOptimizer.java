@@ -3,9 +3,9 @@ package io.zero4j.nd4j;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.shard.AdoptedArrays;
-import io.zero4j.nd4j.shard.Handover;
+import io.zero4j.nd4j.shard.GradientQueue;
 import io.zero4j.nd4j.shard.Shards;
-import io.zero4j.nd4j.shard.Steps;
+import io.zero4j.nd4j.shard.StepCounter;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.nd4j.shard.Tensor;
 import io.zero4j.runtime.BadInputException;
@@ -52,8 +52,8 @@ public final class ZeroOptimizer implements AutoCloseable {
 
   private final AdoptedArrays arrays;
   private final Shards shards;
-  private final Handover handover;
-  private final Steps steps;
+  private final GradientQueue gradientQueue;
+  private final StepCounter steps;
   private final Counters counters = new Counters();
 
   private ZeroOptimizer(
@@ -61,8 +61,8 @@ public final class ZeroOptimizer implements AutoCloseable {
     Supported.requireCpu(rank);
     arrays = new AdoptedArrays(updater, parameters, config, rank);
     shards = arrays.shards();
-    handover = new Handover(shards);
-    steps = new Steps(shards, counters, true, 0);
+    gradientQueue = new GradientQueue(shards);
+    steps = new StepCounter(shards, counters, true, 0);
   }
 
   /**
@@ -105,7 +105,7 @@ public final class ZeroOptimizer implements AutoCloseable {
     Tensor tensor = arrays.tensor(name);
     INDArray shaped = tensor.shaped(gradient);
     begin();
-    handover.add(tensor, shaped, 1);
+    gradientQueue.add(tensor, shaped, 1);
   }
 
   /** {@link #step(Map, double)} for gradients of a mean loss, over batches of equal size. */
@@ -124,8 +124,8 @@ public final class ZeroOptimizer implements AutoCloseable {
       steps.sitOut();
     } else {
       begin();
-      checked.forEach((tensor, gradient) -> handover.keep(tensor, gradient, 1));
-      handover.end();
+      checked.forEach((tensor, gradient) -> gradientQueue.keep(tensor, gradient, 1));
+      gradientQueue.end();
       steps.end(rows);
     }
     return Optional.ofNullable(counters.latest);
@@ -215,7 +215,7 @@ public final class ZeroOptimizer implements AutoCloseable {
   }
 
   /** What the updater's schedules go by. */
-  private static final class Counters implements Steps.Client {
+  private static final class Counters implements StepCounter.Client {
     private int updates;
     private int epoch;
     private @Nullable StepResult latest;

@@ -2,7 +2,7 @@ package io.zero4j.nd4j;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.zero4j.nd4j.shard.Notices;
+import io.zero4j.nd4j.shard.UserWarnings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -18,7 +18,7 @@ class LoggingTest {
   void theBindingOfADl4jApplicationHearsOurWarnings() throws ClassNotFoundException {
     assertThat(Class.forName("org.slf4j.impl.StaticLoggerBinder").getPackage())
         .isEqualTo(LoggerFactory.getILoggerFactory().getClass().getPackage());
-    assertThat(Warnings.of(() -> Notices.warn("heard"))).hasSize(1);
+    assertThat(Warnings.of(() -> UserWarnings.warn("heard"))).hasSize(1);
   }
 
   /** Maven takes the nearest version, and the first of equally near ones. */

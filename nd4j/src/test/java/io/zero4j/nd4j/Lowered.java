@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiConsumer;
@@ -162,8 +162,8 @@ final class Lowered {
   }
 
   static void assertClose(String what, INDArray actual, INDArray expected, double tolerance) {
-    float[] got = Flat.floats(actual);
-    float[] wanted = Flat.floats(expected);
+    float[] got = FlatArrays.floats(actual);
+    float[] wanted = FlatArrays.floats(expected);
     assertThat(got.length).as(what + "s").isEqualTo(wanted.length);
     for (int i = 0; i < got.length; i++) {
       if (!(Math.abs(got[i] - wanted[i]) <= tolerance * Math.max(1, Math.abs(wanted[i])))) {

@@ -26,8 +26,8 @@ final class Mover {
    *
    * @param back issues the ops that keep what was written to it
    */
-  record Loan(Stored here, Runnable back) {
-    static Loan inPlace(Stored state) {
+  record Loan(StoredBuffer here, Runnable back) {
+    static Loan inPlace(StoredBuffer state) {
       return new Loan(state, () -> {});
     }
 
@@ -50,8 +50,8 @@ final class Mover {
   private final Workers workers;
   private final long tileElements;
   private final int tilesInFlight;
-  private final Ring deviceRing = new Ring(Placement.DEVICE);
-  private final Ring hostRing = new Ring(Placement.PINNED);
+  private final RingBuffer deviceRing = new RingBuffer(Placement.DEVICE);
+  private final RingBuffer hostRing = new RingBuffer(Placement.PINNED);
 
   Mover(Lanes lanes, SwapFiles files, Workers workers, long tileElements, int tilesInFlight) {
     this.lanes = lanes;
@@ -62,17 +62,17 @@ final class Mover {
   }
 
   /** Makes room for lending a tile of each of these at once to the device. */
-  void expectOnDevice(List<Stored> states) {
+  void expectOnDevice(List<StoredBuffer> states) {
     require(deviceRing, states.stream().filter(state -> state.tier() != Tier.DEVICE).toList());
     require(hostRing, states.stream().filter(state -> state.tier().isStaged()).toList());
   }
 
   /** Makes room for lending a tile of each of these at once to the host. */
-  void expectOnHost(List<Stored> states) {
+  void expectOnHost(List<StoredBuffer> states) {
     require(hostRing, states.stream().filter(state -> state.tier() != Tier.PINNED).toList());
   }
 
-  private void require(Ring ring, List<Stored> states) {
+  private void require(RingBuffer ring, List<StoredBuffer> states) {
     if (!states.isEmpty()) {
       long bytes = states.stream().mapToLong(this::tileBytes).sum();
       ring.require(tilesInFlight * (bytes + TILE_SLACK_BYTES));
@@ -80,7 +80,7 @@ final class Mover {
   }
 
   /** A tile of a quantized moment may start within a block. */
-  private long tileBytes(Stored state) {
+  private long tileBytes(StoredBuffer state) {
     return state.type() == DataType.UINT8
         ? QuantizedMoment.bytes(tileElements + QuantizedMoment.BLOCK)
         : tileElements * state.type().bytes();
@@ -111,7 +111,7 @@ final class Mover {
    *
    * @param load false if all of it will be written before any is read
    */
-  Loan toDevice(Stored state, boolean load) {
+  Loan toDevice(StoredBuffer state, boolean load) {
     if (state.tier() == Tier.DEVICE) {
       return Loan.inPlace(state);
     }
@@ -119,16 +119,16 @@ final class Mover {
     if (load) {
       fetch(state, buffer);
     }
-    return new Loan(Stored.onDevice(buffer), () -> put(buffer, state));
+    return new Loan(StoredBuffer.onDevice(buffer), () -> put(buffer, state));
   }
 
   /** Lends at most a tile to the host; see {@link #toDevice}. */
-  Loan toHost(Stored state, boolean load) {
+  Loan toHost(StoredBuffer state, boolean load) {
     return state.tier() == Tier.PAGEABLE ? Loan.inPlace(state) : toPinned(state, load);
   }
 
   /** Copies state of any length into a buffer that the device can reach. */
-  void fetch(Stored from, Buffer to) {
+  void fetch(StoredBuffer from, Buffer to) {
     if (from.tier().isStaged()) {
       inTiles(
           0,
@@ -142,7 +142,7 @@ final class Mover {
   }
 
   /** The reverse of {@link #fetch}. */
-  void put(Buffer from, Stored to) {
+  void put(Buffer from, StoredBuffer to) {
     if (to.tier().isStaged()) {
       inTiles(
           0,
@@ -158,7 +158,7 @@ final class Mover {
     }
   }
 
-  private Loan toPinned(Stored state, boolean load) {
+  private Loan toPinned(StoredBuffer state, boolean load) {
     return switch (state.tier()) {
       case PINNED -> Loan.inPlace(state);
       case DISK -> fromDisk(state.buffer(), load);
@@ -166,14 +166,14 @@ final class Mover {
     };
   }
 
-  private Loan copied(Stored state, boolean load) {
+  private Loan copied(StoredBuffer state, boolean load) {
     Buffer pinned = hostRing.take(state.type(), state.elements());
     boolean device = state.tier() == Tier.DEVICE;
     if (load) {
       copy(device ? Lane.COPY_OUT : Lane.HOST, state.buffer(), pinned);
     }
     return new Loan(
-        new Stored(Tier.PINNED, pinned),
+        new StoredBuffer(Tier.PINNED, pinned),
         () -> copy(device ? Lane.COPY_IN : Lane.HOST, pinned, state.buffer()));
   }
 
@@ -193,7 +193,7 @@ final class Mover {
     Buffer view =
         pinned.slice(range.offsetBytes() - pages.offsetBytes(), range.bytes()).as(range.type());
     return new Loan(
-        new Stored(Tier.PINNED, view),
+        new StoredBuffer(Tier.PINNED, view),
         () -> lanes.issue(Lane.DISK_WRITE, file.write(pinned, pages)));
   }
 

@@ -75,7 +75,7 @@ public final class OffloadStore implements Store {
         new TiledShard.Shared(
             wiring.lanes(),
             new Mover(wiring.lanes(), files, workers, tileElements, settings.tilesInFlight()),
-            new Ring(wiring.wirePlacement()),
+            new RingBuffer(wiring.wirePlacement()),
             new HostUpdates(wiring, groups, workers));
   }
 
@@ -97,7 +97,7 @@ public final class OffloadStore implements Store {
     if (!movesWeights(weightsHome)) {
       return plain.frozen(segment, weightsHome);
     }
-    Stored weights = weights(segment, weightsHome);
+    StoredBuffer weights = weights(segment, weightsHome);
     return new OffloadedShard(
         wiring.lanes(),
         shared.mover(),
@@ -113,22 +113,22 @@ public final class OffloadStore implements Store {
     if (!target.offloaded() && !movesWeights(weightsHome)) {
       return plain.trainable(segment, weightsHome, gradientsHome);
     }
-    Stored weights = weights(segment, weightsHome);
-    Stored gradients =
+    StoredBuffer weights = weights(segment, weightsHome);
+    StoredBuffer gradients =
         gradientsHome != null
-            ? Stored.onDevice(gradientsHome)
+            ? StoredBuffer.onDevice(gradientsHome)
             : reserve(
                 nextGradientTarget(target, segment.shardElements()),
                 Category.GRADIENTS,
                 wiring.precision().accumulation(),
                 segment.shardElements());
     StateLayout layout = new StateLayout(wiring, groups, segment);
-    Function<Quantity, Stored> state =
+    Function<Quantity, StoredBuffer> state =
         each -> reserve(target, Category.OPTIMIZER, layout.type(each), layout.length(each));
     // Weights of the masters' type are their own, unless every update would have to fetch them.
     boolean ownMasters =
         weights.type() == layout.type(Quantity.WEIGHTS) && weights.tier() != Tier.DEVICE;
-    List<Stored> quantities = new ArrayList<>();
+    List<StoredBuffer> quantities = new ArrayList<>();
     quantities.add(ownMasters ? weights : state.apply(Quantity.WEIGHTS));
     layout.moments().stream().map(state).forEach(quantities::add);
     return new TiledShard(
@@ -170,9 +170,9 @@ public final class OffloadStore implements Store {
     return home == null && settings.weights().offloaded();
   }
 
-  private Stored weights(Segment segment, @Nullable Buffer home) {
+  private StoredBuffer weights(Segment segment, @Nullable Buffer home) {
     if (home != null) {
-      return Stored.onDevice(home);
+      return StoredBuffer.onDevice(home);
     }
     Target target = settings.weights();
     if (segment.shardElements() <= settings.weightsInHost() - weightsInHost) {
@@ -183,9 +183,9 @@ public final class OffloadStore implements Store {
         target, Category.PARAMETERS, wiring.precision().compute(), segment.shardElements());
   }
 
-  private Stored reserve(Target target, Category category, DataType type, long elements) {
+  private StoredBuffer reserve(Target target, Category category, DataType type, long elements) {
     MemoryArena arena = wiring.arena();
-    return new Stored(
+    return new StoredBuffer(
         target.tier(),
         switch (target.tier()) {
           case DEVICE -> wiring.reserveOnWire(category, type, elements);

@@ -17,13 +17,17 @@ class OffloadedShard implements Store.Shard {
   final StateLayout layout;
 
   /** In the training precision. */
-  final Stored weights;
+  final StoredBuffer weights;
 
   /** The exact weights, which may be {@link #weights} themselves, then the moments. */
-  final List<Stored> quantities;
+  final List<StoredBuffer> quantities;
 
   OffloadedShard(
-      Lanes lanes, Mover mover, StateLayout layout, Stored weights, List<Stored> quantities) {
+      Lanes lanes,
+      Mover mover,
+      StateLayout layout,
+      StoredBuffer weights,
+      List<StoredBuffer> quantities) {
     this.lanes = lanes;
     this.mover = mover;
     this.layout = layout;
@@ -53,14 +57,14 @@ class OffloadedShard implements Store.Shard {
   }
 
   /** The part of a quantity that holds a range of the shard. */
-  final Stored covering(Quantity quantity, long first, long count) {
-    Stored all = quantities.get(quantity.index());
-    return new Stored(all.tier(), layout.covering(quantity, all.buffer(), first, count));
+  final StoredBuffer covering(Quantity quantity, long first, long count) {
+    StoredBuffer all = quantities.get(quantity.index());
+    return new StoredBuffer(all.tier(), layout.covering(quantity, all.buffer(), first, count));
   }
 
   @Override
   public final void read(Quantity quantity, long first, Buffer to) {
-    Stored range = covering(quantity, first, to.elements());
+    StoredBuffer range = covering(quantity, first, to.elements());
     if (range.elements() == 0) {
       lanes.issue(Lane.GATHER, layout.reading(quantity, first, range.buffer(), to));
     } else if (range.type() == to.type()) {
@@ -85,9 +89,10 @@ class OffloadedShard implements Store.Shard {
     }
   }
 
-  private void write(Quantity quantity, Stored all, long first, Buffer from) {
-    Stored range =
-        new Stored(all.tier(), layout.covering(quantity, all.buffer(), first, from.elements()));
+  private void write(Quantity quantity, StoredBuffer all, long first, Buffer from) {
+    StoredBuffer range =
+        new StoredBuffer(
+            all.tier(), layout.covering(quantity, all.buffer(), first, from.elements()));
     if (range.elements() == 0) {
       return;
     }
@@ -99,7 +104,8 @@ class OffloadedShard implements Store.Shard {
         first,
         first + from.elements(),
         (at, count) -> {
-          Stored part = new Stored(all.tier(), layout.covering(quantity, all.buffer(), at, count));
+          StoredBuffer part =
+              new StoredBuffer(all.tier(), layout.covering(quantity, all.buffer(), at, count));
           // A quantized block may reach past the range.
           Mover.Loan rounded = mover.toDevice(part, all.type() == DataType.UINT8);
           lanes.issue(

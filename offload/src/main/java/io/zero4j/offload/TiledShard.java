@@ -22,8 +22,8 @@ import org.jspecify.annotations.Nullable;
  * them.
  */
 final class TiledShard extends OffloadedShard implements Store.TrainedShard {
-  private final Stored gradients;
-  private final Ring gradientRing;
+  private final StoredBuffer gradients;
+  private final RingBuffer gradientRing;
   private final HostUpdates host;
 
   /** The first element that the host updates. */
@@ -34,13 +34,13 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
    *
    * @param gradientRing where gradients are summed and measured before they leave
    */
-  record Shared(Lanes lanes, Mover mover, Ring gradientRing, HostUpdates host) {}
+  record Shared(Lanes lanes, Mover mover, RingBuffer gradientRing, HostUpdates host) {}
 
   TiledShard(
       Shared shared,
-      Stored weights,
-      List<Stored> quantities,
-      Stored gradients,
+      StoredBuffer weights,
+      List<StoredBuffer> quantities,
+      StoredBuffer gradients,
       StateLayout layout,
       double hostShare) {
     super(shared.lanes(), shared.mover(), layout, weights, quantities);
@@ -56,7 +56,7 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
 
   /** Goes by the share and not the split, so that memory does not depend on the number of cores. */
   private void expectLoans(double hostShare) {
-    List<Stored> all = new ArrayList<>(quantities);
+    List<StoredBuffer> all = new ArrayList<>(quantities);
     all.add(gradients);
     if (isMixed()) {
       all.add(weights);
@@ -162,7 +162,7 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
       }
     }
 
-    private Loan borrow(Stored part, boolean load) {
+    private Loan borrow(StoredBuffer part, boolean load) {
       if (part.elements() == 0) {
         return Loan.inPlace(part);
       }

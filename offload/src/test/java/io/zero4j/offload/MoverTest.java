@@ -48,8 +48,8 @@ class MoverTest {
         Workers workers = new Workers(2);
         MemoryArena arena = new MemoryArena();
         SwapFiles files = new SwapFiles(arena, new DiskSettings(1, 2, Duration.ofSeconds(20)))) {
-      Stored state =
-          new Stored(
+      StoredBuffer state =
+          new StoredBuffer(
               tier,
               tier == Tier.DISK
                   ? files.reserve(folder, Category.OPTIMIZER, DataType.FP32, ELEMENTS)

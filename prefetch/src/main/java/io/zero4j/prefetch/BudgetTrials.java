@@ -2,7 +2,7 @@ package io.zero4j.prefetch;
 
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.NcclFeature;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -28,7 +28,7 @@ final class BudgetTrials {
 
   private static final int TIMED_STEPS = 3;
 
-  private final Site site;
+  private final RankLocation site;
   private final Runnable synchronize;
   private final Consumer<NcclSetting> apply;
   private final List<Set<NcclFeature>> features;
@@ -38,7 +38,7 @@ final class BudgetTrials {
   private long startNanos;
 
   /** Starts with no budget in force. All ranks call this together. */
-  BudgetTrials(Site site, Runnable synchronize, Consumer<NcclSetting> apply) {
+  BudgetTrials(RankLocation site, Runnable synchronize, Consumer<NcclSetting> apply) {
     this.site = site;
     this.synchronize = synchronize;
     this.apply = apply;

@@ -5,7 +5,7 @@ import io.zero4j.runtime.check.CollectiveCheck;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.comm.Transfer;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -44,7 +44,7 @@ public final class FeatureChecks {
   }
 
   /** Refuses the features that the config asks for, if they give a wrong result. */
-  static void requireAskedAreRight(Site site) {
+  static void requireAskedAreRight(RankLocation site) {
     Set<NcclFeature> asked = site.world().features().asked();
     if (asked.isEmpty()) {
       return;
@@ -61,7 +61,7 @@ public final class FeatureChecks {
   }
 
   /** Checks each further set of features that all ranks' machines seem to have. */
-  public static List<Verdict> ofCandidates(Site site) {
+  public static List<Verdict> ofCandidates(RankLocation site) {
     List<Set<NcclFeature>> own = site.world().features().candidates();
     List<String> all =
         site.share(
@@ -74,7 +74,7 @@ public final class FeatureChecks {
   }
 
   /** Those of the candidates that NCCL takes, and that give right results. */
-  static List<Set<NcclFeature>> worthTiming(Site site) {
+  static List<Set<NcclFeature>> worthTiming(RankLocation site) {
     List<Set<NcclFeature>> right = new ArrayList<>();
     for (Verdict verdict : ofCandidates(site)) {
       if (verdict.fault().isPresent() && site.world().rank() == 0) {
@@ -86,7 +86,7 @@ public final class FeatureChecks {
     return right;
   }
 
-  private static Verdict check(Site site, int size, Set<NcclFeature> more) {
+  private static Verdict check(RankLocation site, int size, Set<NcclFeature> more) {
     List<String> faults = new ArrayList<>();
     boolean taken;
     try (Communicator trial = site.world().split(size, 1, Communicator.NO_BUDGET, more);

@@ -6,7 +6,7 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
@@ -39,7 +39,7 @@ import org.jspecify.annotations.Nullable;
 public final class StreamSchedule implements Schedule {
   private static final String USERS_BUDGET = "NCCL_MAX_CTAS";
 
-  private final Site site;
+  private final RankLocation site;
   private final MemoryArena arena;
   private final Closer resources = new Closer();
   private final List<Stream> streams = new ArrayList<>();
@@ -50,7 +50,7 @@ public final class StreamSchedule implements Schedule {
   private final int depth;
   private final List<String> notes;
   private final Timeline timeline;
-  private final Replays replays;
+  private final GraphReplay replays;
   private final @Nullable BudgetTrials trials;
 
   private SmBudget.Fixed budget;
@@ -64,7 +64,7 @@ public final class StreamSchedule implements Schedule {
    * @throws BadInputException if the budget is more than the card has
    */
   public StreamSchedule(
-      Site site,
+      RankLocation site,
       Layout layout,
       MemoryArena arena,
       ShardingSettings sharding,
@@ -78,8 +78,8 @@ public final class StreamSchedule implements Schedule {
             : SmBudget.UNLIMITED;
     this.sharding = sharding;
     this.settings = settings;
-    depth = Successors.depth(settings, sharding, layout);
-    notes = Successors.notes(depth, sharding, layout);
+    depth = NextUsePredictor.depth(settings, sharding, layout);
+    notes = NextUsePredictor.notes(depth, sharding, layout);
     boolean hasPeers = site.world().size() > 1;
     FeatureChecks.requireAskedAreRight(site);
     boolean fillsGaps = settings.overlap() && !hasPeers && storeLanes.isEmpty();
@@ -113,7 +113,7 @@ public final class StreamSchedule implements Schedule {
             arena,
             settings,
             (long) layout.buckets().size() * sharding.accumulation());
-    replays = new Replays(site, streams, timeline, settings.graphs());
+    replays = new GraphReplay(site, streams, timeline, settings.graphs());
     boolean tries =
         hasPeers
             && settings.smBudget() instanceof SmBudget.Auto
@@ -165,7 +165,7 @@ public final class StreamSchedule implements Schedule {
 
   @Override
   public Lookahead lookahead(Layout layout) {
-    return new Successors(Successors.depth(settings, sharding, layout));
+    return new NextUsePredictor(NextUsePredictor.depth(settings, sharding, layout));
   }
 
   @Override
@@ -181,7 +181,7 @@ public final class StreamSchedule implements Schedule {
 
   @Override
   public void issue(Lane lane, Op op) {
-    replays.issue(streamOfLane.getOrDefault(lane, Ordering.COMPUTE), op);
+    replays.issue(streamOfLane.getOrDefault(lane, StreamOrdering.COMPUTE), op);
   }
 
   @Override
@@ -216,7 +216,7 @@ public final class StreamSchedule implements Schedule {
 
   @Override
   public Stream computeStream() {
-    return streams.get(Ordering.COMPUTE);
+    return streams.get(StreamOrdering.COMPUTE);
   }
 
   @Override

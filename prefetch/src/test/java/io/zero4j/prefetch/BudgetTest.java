@@ -8,7 +8,7 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.testing.History;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
@@ -60,7 +60,9 @@ class BudgetTest {
               List<String> mine =
                   site.world().rank() == 0 ? log : Collections.synchronizedList(new ArrayList<>());
               return Meddler.around(
-                  new Site(site.device(), new Logged(site.world(), -1, mine), 2), List::of, mine);
+                  new RankLocation(site.device(), new Logged(site.world(), -1, mine), 2),
+                  List::of,
+                  mine);
             });
   }
 

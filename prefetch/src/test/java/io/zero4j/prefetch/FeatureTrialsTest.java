@@ -13,7 +13,7 @@ import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.comm.NcclFeatures;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.testing.FaultyCommunicator;
 import io.zero4j.sharding.testing.History;
 import io.zero4j.sharding.testing.Toy;
@@ -71,7 +71,7 @@ class FeatureTrialsTest {
   private static Trial with(SmBudget budget, Set<NcclFeature> asked) {
     return new Trial(Toy.tied(), 3, 2)
         .seams(Schedules.of(Schedules.budgeted(Graphs.ON, budget)))
-        .site(site -> new Site(site.device(), new FakeNccl(site.world(), asked), 2));
+        .site(site -> new RankLocation(site.device(), new FakeNccl(site.world(), asked), 2));
   }
 
   @Test

@@ -8,7 +8,7 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Command;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Initializer;
@@ -69,7 +69,7 @@ class GraphsTest {
             }
             if (site.world().rank() == 0) {
               assertThat(calls)
-                  .filteredOn(call -> !call.equals("Stamp"))
+                  .filteredOn(call -> !call.equals("Timestamp"))
                   .containsExactly("Copy", "Copy", "Copy", "replay", "PublishOutcome", "host wait");
             }
             return engine.diagnostics().traffic();
@@ -277,7 +277,7 @@ class GraphsTest {
                     site -> {
                       List<String> log = new ArrayList<>();
                       return Meddler.around(
-                          new Site(new CpuDevice(1), site.world(), 1),
+                          new RankLocation(new CpuDevice(1), site.world(), 1),
                           command -> {
                             if (log.remove("capture")) {
                               throw new RunFailedException("no room for a graph");

@@ -4,7 +4,7 @@ import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Event;
 import io.zero4j.runtime.device.Graph;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.memory.Placement;
@@ -32,11 +32,13 @@ final class Meddler implements Device {
     this.calls = calls;
   }
 
-  static Site around(Site site, Function<Command, List<Command>> change, List<String> calls) {
-    return new Site(new Meddler(site.device(), change, calls), site.world(), site.ranksPerNode());
+  static RankLocation around(
+      RankLocation site, Function<Command, List<Command>> change, List<String> calls) {
+    return new RankLocation(
+        new Meddler(site.device(), change, calls), site.world(), site.ranksPerNode());
   }
 
-  static Site around(Site site, Function<Command, List<Command>> change) {
+  static RankLocation around(RankLocation site, Function<Command, List<Command>> change) {
     return around(site, change, new ArrayList<>());
   }
 

@@ -10,7 +10,7 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.cpu.CpuDevice;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Lease;
@@ -132,7 +132,7 @@ class OrderTest {
   void layersOfEqualSizeAreNeverSwappedEvenWhereTheLibraryCannotTell() {
     Trial trial =
         prefetched(TOY, 3)
-            .site(site -> new Site(new CpuDevice(1), new Trusting(site.world()), 3))
+            .site(site -> new RankLocation(new CpuDevice(1), new Trusting(site.world()), 3))
             .altering(
                 (sample, at) ->
                     at.getLast() == 1 ? sample.through(0, 1, 3, 2, 4, 5, 6, 7) : sample);

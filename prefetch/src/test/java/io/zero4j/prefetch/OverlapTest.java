@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.prefetch.PrefetchSettings.Graphs;
 import io.zero4j.runtime.device.Command;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.testing.EveryStage;
 import io.zero4j.sharding.testing.History;
@@ -26,7 +26,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** Streams change when things run, and never a bit of the result. */
 class OverlapTest {
-  private static UnaryOperator<Site> delaying(String... streams) {
+  private static UnaryOperator<RankLocation> delaying(String... streams) {
     return site -> {
       Random random = new Random(site.world().rank());
       return Meddler.around(

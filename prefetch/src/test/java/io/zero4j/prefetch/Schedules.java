@@ -3,13 +3,13 @@ package io.zero4j.prefetch;
 import io.zero4j.prefetch.PrefetchSettings.CommsLog;
 import io.zero4j.prefetch.PrefetchSettings.Graphs;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.optim.Adam;
 import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.schedule.Schedule;
-import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.testing.PlainSeams;
@@ -31,11 +31,11 @@ final class Schedules {
     return new PrefetchSettings(true, Long.MAX_VALUE, graphs, budget, false, false, CommsLog.OFF);
   }
 
-  static Function<ShardingSettings, Seams> of(PrefetchSettings settings) {
+  static Function<ShardingSettings, ComponentFactory> of(PrefetchSettings settings) {
     return sharding ->
         new PlainSeams() {
           @Override
-          public Schedule schedule(Site site, Layout layout, MemoryArena arena) {
+          public Schedule schedule(RankLocation site, Layout layout, MemoryArena arena) {
             return new StreamSchedule(site, layout, arena, sharding, settings, Set.of());
           }
         };

@@ -7,7 +7,7 @@ import io.zero4j.prefetch.PrefetchSettings.Graphs;
 import io.zero4j.runtime.check.RaceChecker;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Event;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.dry.DryRunDevice;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
@@ -45,10 +45,10 @@ class WaitsTest {
             .seams(Schedules.of(Schedules.overlapped(Graphs.ON)));
     List<String> waits = new ArrayList<>();
     Map<Event, String> recorders = new HashMap<>();
-    Site dry = DryRunDevice.site(2, 2);
-    Site site =
+    RankLocation dry = DryRunDevice.site(2, 2);
+    RankLocation site =
         Meddler.around(
-            new Site(new RaceChecker(dry.device()), dry.world(), 2),
+            new RankLocation(new RaceChecker(dry.device()), dry.world(), 2),
             command -> {
               if (command instanceof Command.Signal signal) {
                 recorders.put(signal.event(), signal.stream().name());

@@ -14,27 +14,27 @@ import java.util.stream.Stream;
 /** What an {@link Engine} can tell of itself: its decisions, memory, traffic and timings. */
 @Internal
 public final class Diagnostics {
-  private final Parts parts;
+  private final EngineComponents components;
 
-  Diagnostics(Parts parts) {
-    this.parts = parts;
+  Diagnostics(EngineComponents components) {
+    this.components = components;
   }
 
   /** The bytes that this rank has taken. */
   public Footprint footprint() {
-    return parts.wiring.arena().footprint();
+    return components.wiring.arena().footprint();
   }
 
   /** What the latest step sent. */
   public Traffic traffic() {
-    return parts.accounts.trafficOfStep();
+    return components.trafficCounter.trafficOfStep();
   }
 
   /** What the engine decided at the start, in sentences for people. */
   public List<String> notes() {
     return Stream.of(
             ofAll(each -> List.of(each.wiring.layout().note())),
-            parts.schedule.notes(),
+            components.schedule.notes(),
             ofAll(each -> each.store.notes()),
             ofAll(each -> each.exchange.notes()))
         .flatMap(List::stream)
@@ -43,11 +43,11 @@ public final class Diagnostics {
 
   /** What was asked for and has nothing to do for this model. A real run has logged it. */
   public List<String> warnings() {
-    return parts.submeshes.getFirst().exchange.warnings();
+    return components.submeshes.getFirst().exchange.warnings();
   }
 
   private List<String> ofAll(Function<Submesh, List<String>> sentences) {
-    return parts.submeshes.stream()
+    return components.submeshes.stream()
         .flatMap(each -> sentences.apply(each).stream())
         .distinct()
         .toList();
@@ -55,22 +55,26 @@ public final class Diagnostics {
 
   /** Waits for all work, and returns figures for a run's summary: JSON values by name. */
   public Map<String, Object> report() {
-    parts.schedule.synchronize();
-    Map<String, Object> report = new LinkedHashMap<>(parts.schedule.report());
-    report.put("skipped_steps", parts.control.skippedSteps());
+    components.schedule.synchronize();
+    Map<String, Object> report = new LinkedHashMap<>(components.schedule.report());
+    report.put("skipped_steps", components.control.skippedSteps());
     return report;
   }
 
   /** All ranks' latest steps as JSON for Perfetto, if tracing is on. All call this together. */
   public String trace() {
-    parts.schedule.synchronize();
-    return parts.wiring.site().share(String.join(",\n", parts.schedule.traceEvents())).stream()
+    components.schedule.synchronize();
+    return components
+        .wiring
+        .site()
+        .share(String.join(",\n", components.schedule.traceEvents()))
+        .stream()
         .filter(events -> !events.isEmpty())
         .collect(Collectors.joining(",\n", "{\"traceEvents\": [\n", "\n]}\n"));
   }
 
   /** The captured step in Graphviz's language, if there is one and the device can print it. */
   public Optional<String> describeGraph() {
-    return parts.schedule.describeGraph();
+    return components.schedule.describeGraph();
   }
 }

@@ -6,7 +6,7 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Closer;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.checkpoint.Checkpoints;
 import io.zero4j.sharding.control.IssuedStep;
@@ -15,7 +15,7 @@ import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.schedule.Lanes;
-import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Quantity;
 import java.nio.file.Path;
@@ -51,12 +51,12 @@ import org.slf4j.LoggerFactory;
  * runtime.timeout_seconds}. {@code io.zero4j.engine.Zero.engine} makes an engine.
  */
 public final class Engine implements AutoCloseable {
-  private final Parts parts;
+  private final EngineComponents components;
   private final Closer resources;
   private boolean closed;
 
-  private Engine(Parts parts, Closer resources) {
-    this.parts = parts;
+  private Engine(EngineComponents components, Closer resources) {
+    this.components = components;
     this.resources = resources;
   }
 
@@ -70,10 +70,10 @@ public final class Engine implements AutoCloseable {
    */
   @Internal
   public static Engine open(
-      Site site,
+      RankLocation site,
       List<Unit> units,
       ShardingSettings settings,
-      Seams seams,
+      ComponentFactory seams,
       MemoryArena arena,
       double expectedWeight) {
     Closer resources = new Closer();
@@ -81,7 +81,8 @@ public final class Engine implements AutoCloseable {
     try {
       Engine engine =
           new Engine(
-              new Parts(site, units, settings, seams, arena, expectedWeight, resources), resources);
+              new EngineComponents(site, units, settings, seams, arena, expectedWeight, resources),
+              resources);
       if (site.world().rank() == 0 && site.device().kind() != Device.Kind.DRY_RUN) {
         engine.diagnostics().warnings().forEach(LoggerFactory.getLogger(Engine.class)::warn);
       }
@@ -101,7 +102,7 @@ public final class Engine implements AutoCloseable {
    *     a slot with one that is still leased
    */
   public Lease forward(Unit unit) {
-    return parts.hostLoop.ready(leases().forward(unit));
+    return components.hostLoop.ready(leases().forward(unit));
   }
 
   /**
@@ -112,7 +113,7 @@ public final class Engine implements AutoCloseable {
    *     Unit#backwardUses} in this micro-batch
    */
   public Lease backward(Unit unit) {
-    return parts.hostLoop.ready(stepper().backward(unit, true));
+    return components.hostLoop.ready(stepper().backward(unit, true));
   }
 
   /**
@@ -122,7 +123,7 @@ public final class Engine implements AutoCloseable {
    * @param cudaStream a {@code cudaStream_t} of the primary context
    */
   public Lease forward(Unit unit, long cudaStream) {
-    return parts.callersStreams.lease(cudaStream, () -> leases().forward(unit));
+    return components.callersStreams.lease(cudaStream, () -> leases().forward(unit));
   }
 
   /**
@@ -130,13 +131,13 @@ public final class Engine implements AutoCloseable {
    * long)}.
    */
   public Lease backward(Unit unit, long cudaStream) {
-    return parts.callersStreams.lease(cudaStream, () -> stepper().backward(unit, true));
+    return components.callersStreams.lease(cudaStream, () -> stepper().backward(unit, true));
   }
 
   /** What backward must multiply the loss by in the coming step: 1 unless training is in fp16. */
   public double lossScale() {
     requireOpen();
-    return parts.control.lossFactorOnHost();
+    return components.control.lossFactorOnHost();
   }
 
   /**
@@ -172,11 +173,11 @@ public final class Engine implements AutoCloseable {
    */
   public void synchronize() {
     stepper().requireBetweenSteps("synchronize");
-    parts.submeshes.forEach(each -> each.weights.catchUp());
-    List<String> collectives = parts.accounts.takeOrder();
-    parts.schedule.synchronize();
-    parts.control.awaitLast();
-    Optional<String> difference = parts.wiring.site().firstDifference(collectives);
+    components.submeshes.forEach(each -> each.weights.catchUp());
+    List<String> collectives = components.trafficCounter.takeOrder();
+    components.schedule.synchronize();
+    components.control.awaitLast();
+    Optional<String> difference = components.wiring.site().firstDifference(collectives);
     if (difference.isPresent()) {
       throw Collective.outOfStep(difference.get());
     }
@@ -240,21 +241,21 @@ public final class Engine implements AutoCloseable {
   @Internal
   public Checkpoints checkpoints() {
     requireOpen();
-    return parts.checkpoints;
+    return components.checkpoints;
   }
 
   /** Reading and writing, of the optimizer's moments too. */
   @Internal
   public StateIo state() {
     requireOpen();
-    return parts.state;
+    return components.state;
   }
 
   /** What a caller with update rules of its own needs. */
   @Internal
   public HostLoop hostLoop() {
     requireOpen();
-    return parts.hostLoop;
+    return components.hostLoop;
   }
 
   /**
@@ -264,46 +265,46 @@ public final class Engine implements AutoCloseable {
   @Internal
   public IssuedStep train(Program program) {
     requireOpen();
-    return parts.programs.train(program);
+    return components.programs.train(program);
   }
 
   /** For ops outside a step, such as copying the next batch ahead. */
   @Internal
   public Lanes lanes() {
-    return parts.wiring.lanes();
+    return components.wiring.lanes();
   }
 
   @Internal
   public Mesh mesh() {
-    return parts.mesh.shape;
+    return components.mesh.shape;
   }
 
   /** See {@link MicroBatch#communicator}. */
   @Internal
   public Communicator communicator(MeshAxis axis) {
-    return parts.mesh.along(axis);
+    return components.mesh.along(axis);
   }
 
   /** Its decisions, memory, traffic and timings. */
   @Internal
   public Diagnostics diagnostics() {
     requireOpen();
-    return new Diagnostics(parts);
+    return new Diagnostics(components);
   }
 
   private Leases leases() {
     requireIntact();
-    return parts.leases;
+    return components.leases;
   }
 
   private Stepper stepper() {
     requireIntact();
-    return parts.stepper;
+    return components.stepper;
   }
 
   private void requireIntact() {
     requireOpen();
-    parts.stepper.requireIntact();
+    components.stepper.requireIntact();
   }
 
   private void requireOpen() {
@@ -320,9 +321,9 @@ public final class Engine implements AutoCloseable {
   public void close() {
     if (!closed) {
       closed = true;
-      parts.leases.revoke();
+      components.leases.revoke();
       try (resources) {
-        parts.control.awaitLast();
+        components.control.awaitLast();
       }
     }
   }

@@ -2,7 +2,7 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.checkpoint.LiveState;
-import io.zero4j.sharding.checkpoint.Progress;
+import io.zero4j.sharding.checkpoint.StepCounts;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.schedule.Schedule;
 import io.zero4j.sharding.seam.Wiring;
@@ -41,9 +41,9 @@ record EngineState(
   }
 
   @Override
-  public Progress settle(String what) {
+  public StepCounts settle(String what) {
     stepper.requireBetweenSteps(what);
-    Progress progress = control.progress();
+    StepCounts progress = control.progress();
     submeshes.forEach(each -> each.weights.settle());
     schedule.synchronize();
     return progress;
@@ -56,7 +56,7 @@ record EngineState(
   }
 
   @Override
-  public void resume(Progress progress) {
+  public void resume(StepCounts progress) {
     control.resume(progress);
   }
 }

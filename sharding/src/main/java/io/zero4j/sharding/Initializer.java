@@ -1,6 +1,6 @@
 package io.zero4j.sharding;
 
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.sharding.store.Gaussian;
 
 /**
@@ -24,6 +24,6 @@ public interface Initializer {
    * the name and its index, whatever the number of ranks.
    */
   static Initializer normal(float deviation, long seed, String name) {
-    return new Gaussian(0, deviation, Counted.key(seed, name));
+    return new Gaussian(0, deviation, CounterRng.key(seed, name));
   }
 }

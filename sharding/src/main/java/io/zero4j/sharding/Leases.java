@@ -12,11 +12,11 @@ import java.util.Map;
 /** Lends units, and knows which are out. */
 final class Leases {
   private final Schedule schedule;
-  private final Directory directory;
+  private final BucketIndex directory;
 
   private final List<UnitLease> open = new ArrayList<>();
 
-  Leases(Schedule schedule, Directory directory) {
+  Leases(Schedule schedule, BucketIndex directory) {
     this.schedule = schedule;
     this.directory = directory;
   }
@@ -31,13 +31,13 @@ final class Leases {
   }
 
   private UnitLease lend(Unit unit, Pass pass, boolean withWeights, Runnable beginMicroBatch) {
-    List<Directory.UnitShare> shares = directory.of(unit);
+    List<BucketIndex.UnitShare> shares = directory.of(unit);
     schedule.enter(pass == Pass.FORWARD ? Schedule.Phase.FORWARD : Schedule.Phase.BACKWARD);
     Map<Submesh, Buffer> drafts = new HashMap<>();
     UnitLease lease = new UnitLease(unit, directory, withWeights, drafts);
     List<Runnable> releases = new ArrayList<>();
     try {
-      for (Directory.UnitShare share : withWeights ? shares : List.<Directory.UnitShare>of()) {
+      for (BucketIndex.UnitShare share : withWeights ? shares : List.<BucketIndex.UnitShare>of()) {
         share.submesh().weights.acquire(share.bucket(), pass);
         releases.add(() -> share.submesh().weights.release(share.bucket()));
       }
@@ -56,8 +56,8 @@ final class Leases {
   }
 
   private static void openGradients(
-      Directory.UnitShare share, UnitLease lease, Map<Submesh, Buffer> drafts) {
-    GradientFlow gradients = share.submesh().gradients;
+      BucketIndex.UnitShare share, UnitLease lease, Map<Submesh, Buffer> drafts) {
+    GradientReducer gradients = share.submesh().gradients;
     gradients
         .open(share.bucket(), share.unit())
         .ifPresent(

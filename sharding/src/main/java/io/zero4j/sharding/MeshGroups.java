@@ -2,7 +2,7 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Closer;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.sharding.mesh.MeshAxis;
 import java.util.HashMap;
@@ -16,7 +16,7 @@ final class MeshGroups {
   private final Map<MeshAxis, Communicator> groups = new HashMap<>();
 
   /** All ranks call this together. The communicators go to {@code used}. */
-  MeshGroups(Site site, Mesh mesh, Closer used) {
+  MeshGroups(RankLocation site, Mesh mesh, Closer used) {
     shape = mesh;
     for (MeshAxis axis : mesh.modelAxes()) {
       // Compute waits for these collectives, so they may take all SMs.

@@ -25,7 +25,7 @@ final class ProgramRunner implements MicroBatch {
   private record Plan(Program program, List<Integer> exchangeModes, List<Object> optimizerOps) {}
 
   private final Schedule schedule;
-  private final Accounts accounts;
+  private final TrafficCounter trafficCounter;
   private final Leases leases;
   private final Stepper stepper;
   private final List<Submesh> submeshes;
@@ -39,7 +39,7 @@ final class ProgramRunner implements MicroBatch {
 
   ProgramRunner(
       Schedule schedule,
-      Accounts accounts,
+      TrafficCounter trafficCounter,
       Leases leases,
       Stepper stepper,
       List<Submesh> submeshes,
@@ -47,7 +47,7 @@ final class ProgramRunner implements MicroBatch {
       StepControl control,
       int accumulation) {
     this.schedule = schedule;
-    this.accounts = accounts;
+    this.trafficCounter = trafficCounter;
     this.leases = leases;
     this.stepper = stepper;
     this.submeshes = submeshes;
@@ -67,7 +67,7 @@ final class ProgramRunner implements MicroBatch {
       groups.takeUpRules();
       optimizerOps = groups.comingOps();
     }
-    control.prepare(0, 0, accounts.takeOrder());
+    control.prepare(0, 0, trafficCounter.takeOrder());
     stepper.beginProgram();
     List<Integer> exchangeModes = new ArrayList<>();
     for (Submesh each : submeshes) {
@@ -76,14 +76,14 @@ final class ProgramRunner implements MicroBatch {
     }
     Plan plan = new Plan(program, exchangeModes, optimizerOps);
     rewind();
-    accounts.takeTraffic();
+    trafficCounter.takeTraffic();
     Traffic traffic = Traffic.NONE;
     for (int index = 0; index < accumulation; index++) {
       Schedule.Part part =
           index == accumulation - 1
               ? Schedule.Part.LAST
               : index == 0 ? Schedule.Part.FIRST : Schedule.Part.MIDDLE;
-      program.load(index, accounts);
+      program.load(index, trafficCounter);
       stepper.skipTo(index);
       followsInStep = index > 0;
       schedule.run(plan, part, () -> issue(program, part));
@@ -92,7 +92,7 @@ final class ProgramRunner implements MicroBatch {
     IssuedStep step = control.publish();
     submeshes.forEach(each -> each.weights.startAhead());
     stepper.endProgram();
-    accounts.endStep(traffic);
+    trafficCounter.endStep(traffic);
     schedule.stepIssued();
     return step;
   }
@@ -105,7 +105,7 @@ final class ProgramRunner implements MicroBatch {
     submeshes.forEach(each -> each.weights.updateLeader());
     if (!submeshes.stream().allMatch(each -> each.weights.allArePending())) {
       submeshes.forEach(each -> each.weights.settle());
-      accounts.issue(Lane.GATHER, new Clear(control.updateInputs().verdict()));
+      trafficCounter.issue(Lane.GATHER, new Clear(control.updateInputs().verdict()));
     }
     submeshes.forEach(each -> each.weights.rewind());
   }
@@ -118,7 +118,7 @@ final class ProgramRunner implements MicroBatch {
     if (part == Schedule.Part.LAST) {
       stepper.conclude();
     }
-    trafficOfPart.put(part, accounts.takeTraffic());
+    trafficOfPart.put(part, trafficCounter.takeTraffic());
   }
 
   @Override
@@ -143,17 +143,17 @@ final class ProgramRunner implements MicroBatch {
 
   @Override
   public void launch(Op op) {
-    accounts.issue(Lane.COMPUTE, op);
+    trafficCounter.issue(Lane.COMPUTE, op);
   }
 
   @Override
   public void launchAside(Op op) {
-    accounts.issue(Lane.ASIDE, op);
+    trafficCounter.issue(Lane.ASIDE, op);
   }
 
   @Override
   public void transfer(Lane lane, Op copy) {
-    accounts.issue(lane, copy);
+    trafficCounter.issue(lane, copy);
   }
 
   @Override

@@ -14,7 +14,7 @@ import java.util.List;
  */
 final class Stepper {
   private final Schedule schedule;
-  private final Accounts accounts;
+  private final TrafficCounter trafficCounter;
   private final Leases leases;
   private final List<Submesh> submeshes;
   private final StepControl control;
@@ -28,13 +28,13 @@ final class Stepper {
 
   Stepper(
       Schedule schedule,
-      Accounts accounts,
+      TrafficCounter trafficCounter,
       Leases leases,
       List<Submesh> submeshes,
       StepControl control,
       int accumulation) {
     this.schedule = schedule;
-    this.accounts = accounts;
+    this.trafficCounter = trafficCounter;
     this.leases = leases;
     this.submeshes = submeshes;
     this.control = control;
@@ -91,7 +91,7 @@ final class Stepper {
     control.prepare(lossSum, weightSum, List.of());
     conclude();
     IssuedStep step = control.publish();
-    accounts.endStep(accounts.takeTraffic());
+    trafficCounter.endStep(trafficCounter.takeTraffic());
     schedule.stepIssued();
     return step;
   }
@@ -103,7 +103,7 @@ final class Stepper {
       each.gradients.finish();
       each.weights.settle();
     }
-    control.conclude(accounts.takeOrder());
+    control.conclude(trafficCounter.takeOrder());
     for (Submesh each : submeshes) {
       each.exchange.endStep(control.updateInputs().stepFactor(), control.lossFactor());
       each.muon.ifPresent(Orthogonalizer::issue);

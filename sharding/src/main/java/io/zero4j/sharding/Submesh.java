@@ -7,7 +7,7 @@ import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.muon.Orthogonalizer;
 import io.zero4j.sharding.schedule.Lookahead;
-import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
@@ -27,17 +27,17 @@ final class Submesh {
   final Store store;
   final List<BucketMemory> memory;
   final WeightIo io;
-  final WeightFlow weights;
-  final GradientFlow gradients;
+  final WeightGatherer weights;
+  final GradientReducer gradients;
   final Lookahead lookahead;
   final Optional<Orthogonalizer> muon;
 
   /** Reserves its memory. Its store goes to {@code used}, which closes after the schedule. */
   Submesh(
       Wiring wiring,
-      Seams seams,
+      ComponentFactory seams,
       Lookahead lookahead,
-      Accounts accounts,
+      TrafficCounter trafficCounter,
       StepControl control,
       Closer used) {
     this.wiring = wiring;
@@ -48,9 +48,9 @@ final class Submesh {
     memory = BucketMemory.reserve(wiring, store, exchange, lookahead.depth());
     io = new WeightIo(wiring);
     weights =
-        new WeightFlow(
-            wiring, accounts, memory, store, exchange, lookahead, control.updateInputs());
-    gradients = new GradientFlow(wiring, memory, exchange, weights, control);
+        new WeightGatherer(
+            wiring, trafficCounter, memory, store, exchange, lookahead, control.updateInputs());
+    gradients = new GradientReducer(wiring, memory, exchange, weights, control);
     muon =
         Orthogonalizer.of(
             wiring,

@@ -2,7 +2,7 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.op.Touch;
+import io.zero4j.runtime.op.ExternalAccess;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
@@ -12,14 +12,14 @@ import java.util.Objects;
 /** A unit that is on loan. */
 final class UnitLease implements Lease {
   private final Unit unit;
-  private final Directory directory;
+  private final BucketIndex directory;
   private final boolean hasWeights;
   private final Map<Submesh, Buffer> drafts;
   private final Deque<Runnable> onClose = new ArrayDeque<>();
   private boolean closed;
 
   /** A lease whose gradients, if it has any, go to {@code drafts}. */
-  UnitLease(Unit unit, Directory directory, boolean hasWeights, Map<Submesh, Buffer> drafts) {
+  UnitLease(Unit unit, BucketIndex directory, boolean hasWeights, Map<Submesh, Buffer> drafts) {
     this.unit = unit;
     this.directory = directory;
     this.hasWeights = hasWeights;
@@ -32,7 +32,7 @@ final class UnitLease implements Lease {
   }
 
   /** Stands for whatever the borrower does with the lease outside our streams. */
-  Touch asOp() {
+  ExternalAccess asOp() {
     List<Buffer> weights =
         hasWeights ? unit.parameters().stream().map(this::weights).toList() : List.of();
     List<Buffer> writes =
@@ -42,12 +42,12 @@ final class UnitLease implements Lease {
                 .filter(each -> !each.isFrozen())
                 .map(each -> draftOf(locate(each)))
                 .toList();
-    return new Touch("lease of " + unit, weights, writes);
+    return new ExternalAccess("lease of " + unit, weights, writes);
   }
 
   @Override
   public Buffer weights(Parameter parameter) {
-    Directory.Location location = locate(parameter);
+    BucketIndex.Location location = locate(parameter);
     if (!hasWeights) {
       throw new BadInputException(
           "this lease of " + unit + " has gradients alone: take a backward lease to read weights");
@@ -57,7 +57,7 @@ final class UnitLease implements Lease {
 
   @Override
   public Gradient gradient(Parameter parameter) {
-    Directory.Location location = locate(parameter);
+    BucketIndex.Location location = locate(parameter);
     if (parameter.isFrozen()) {
       throw new BadInputException(
           parameter.name() + " is frozen and has no gradient: ask isFrozen() first");
@@ -66,21 +66,21 @@ final class UnitLease implements Lease {
       throw new BadInputException(
           "a forward lease of " + unit + " has no gradients: take a backward lease");
     }
-    Directory.UnitShare share = location.share();
+    BucketIndex.UnitShare share = location.share();
     return new Gradient(
         draftOf(location), share.submesh().gradients.claim(share.bucket(), parameter));
   }
 
-  private Buffer draftOf(Directory.Location location) {
+  private Buffer draftOf(BucketIndex.Location location) {
     return location.entry().in(Objects.requireNonNull(drafts.get(location.share().submesh())));
   }
 
-  private Directory.Location locate(Parameter parameter) {
+  private BucketIndex.Location locate(Parameter parameter) {
     if (closed) {
       throw new BadInputException(
           "the lease of " + unit + " is closed and its weights are released: take a new lease");
     }
-    Directory.Location location = directory.of(parameter);
+    BucketIndex.Location location = directory.of(parameter);
     if (location.unit() != unit) {
       throw new BadInputException(
           parameter.name() + " is not in unit " + unit + ": lease unit " + location.unit());

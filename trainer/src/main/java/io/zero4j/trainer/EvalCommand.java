@@ -5,7 +5,7 @@ import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.LoraKeys;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.job.Evaluation;
@@ -14,7 +14,7 @@ import io.zero4j.trainer.launch.Failure;
 import io.zero4j.trainer.launch.Hardware;
 import io.zero4j.trainer.launch.Launcher;
 import io.zero4j.trainer.launch.RankProcesses;
-import io.zero4j.trainer.launch.Supervisor;
+import io.zero4j.trainer.launch.RestartSupervisor;
 import io.zero4j.trainer.output.HeldOutLoss;
 import io.zero4j.trainer.output.JsonText;
 import java.io.PrintWriter;
@@ -55,8 +55,8 @@ final class EvalCommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
-    Optional<Launch> launch = Launch.detect(System.getenv());
-    Launch place = launch.orElseGet(Launch::alone);
+    Optional<LaunchEnvironment> launch = LaunchEnvironment.detect(System.getenv());
+    LaunchEnvironment place = launch.orElseGet(LaunchEnvironment::alone);
     ZeroConfig config =
         arguments.complete(arguments.between(Evaluation.DEFAULTS, Evaluation.OVERRIDES));
     refuseCheckpoint(config.job());
@@ -69,7 +69,7 @@ final class EvalCommand implements Callable<Integer> {
       }
       if (hardware.isGpu() && job.ranks() > place.size()) {
         List<String> words = spec.root().commandLine().getParseResult().originalArgs();
-        return new Supervisor(Main.class, words, arguments.files(), 0).runOnce(job.ranks())
+        return new RestartSupervisor(Main.class, words, arguments.files(), 0).runOnce(job.ranks())
             ? 0
             : Failure.TERMINATED;
       }
@@ -91,7 +91,7 @@ final class EvalCommand implements Callable<Integer> {
   }
 
   private static HeldOutLoss evaluate(
-      TrainingJob job, Samples samples, Hardware hardware, Launch place) {
+      TrainingJob job, Samples samples, Hardware hardware, LaunchEnvironment place) {
     return place.size() > 1 || hardware.isGpu()
         ? Launcher.asMember(
             job,

@@ -1,6 +1,6 @@
 package io.zero4j.trainer;
 
-import io.zero4j.models.Export;
+import io.zero4j.models.ExportSettings;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.ModelWriter;
@@ -65,7 +65,7 @@ final class ExportCommand implements Callable<Integer> {
         Models.fromConfig(
             RunState.modelConfig(checkpoint), "the model.config of " + source, ModelOptions.of(0));
     checkpoint.requireModel(model.parameters());
-    Export export = options.to(target, RunState.companions(checkpoint));
+    ExportSettings export = options.to(target, RunState.companions(checkpoint));
     ModelWriter.write(model, checkpoint::readWeights, target, export);
   }
 
@@ -75,7 +75,7 @@ final class ExportCommand implements Callable<Integer> {
           source + " holds an adapter, which PEFT reads from one file: leave out --shard-bytes");
     }
     checkpoint.requireModel(adapter.parameters());
-    Export export = options.to(target, RunState.companions(checkpoint));
+    ExportSettings export = options.to(target, RunState.companions(checkpoint));
     adapter.write(checkpoint::readWeights, target, export);
   }
 

@@ -1,8 +1,8 @@
 package io.zero4j.trainer;
 
-import io.zero4j.models.Export;
 import io.zero4j.models.ExportFolder;
-import io.zero4j.models.file.Companions;
+import io.zero4j.models.ExportSettings;
+import io.zero4j.models.file.TokenizerAssets;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import java.nio.file.Path;
@@ -47,8 +47,9 @@ final class ExportOptions {
    *
    * @throws BadInputException if anything there would be lost
    */
-  Export to(Path target, Companions companions) {
-    Export export = new Export(DataType.valueOf(type.name()), shardBytes, companions);
+  ExportSettings to(Path target, TokenizerAssets companions) {
+    ExportSettings export =
+        new ExportSettings(DataType.valueOf(type.name()), shardBytes, companions);
     ExportFolder folder = new ExportFolder(target);
     folder.requireReplaceable(export, "name another folder");
     if (!overwrite && !folder.owned().list().isEmpty()) {

@@ -7,14 +7,14 @@ import io.zero4j.engine.config.HubCache;
 import io.zero4j.engine.config.Job;
 import io.zero4j.models.Generation;
 import io.zero4j.models.LanguageModel;
-import io.zero4j.models.file.Companions;
+import io.zero4j.models.file.TokenizerAssets;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.trainer.data.ChatTemplate;
-import io.zero4j.trainer.data.Codec;
 import io.zero4j.trainer.data.ModelCodec;
+import io.zero4j.trainer.data.TextCodec;
 import io.zero4j.trainer.job.ResidentModel;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Hardware;
@@ -104,8 +104,8 @@ final class GenerateCommand implements Callable<Integer> {
         ModelFolders.find(new HubCache(System.getenv()), folder, Optional.ofNullable(adapter));
     Job job = job(folders);
     LanguageModel model = TrainingJob.modelOf(job);
-    try (Codec codec = ModelCodec.open(job, model)) {
-      Companions files = folders.companions();
+    try (TextCodec codec = ModelCodec.open(job, model)) {
+      TokenizerAssets files = folders.companions();
       int[] opening = chat ? asTurn(files, codec) : codec.prompt(prompt);
       Set<Integer> ends = ModelCodec.stops(codec, files, model);
       int[] ids = generate(model, opening, ends);
@@ -134,7 +134,7 @@ final class GenerateCommand implements Callable<Integer> {
     return keys.build().job();
   }
 
-  private int[] asTurn(Companions files, Codec codec) {
+  private int[] asTurn(TokenizerAssets files, TextCodec codec) {
     if (!ChatTemplate.isIn(files)) {
       throw new BadInputException(
           "%s has no chat template, as base models often do not: leave out --chat, or take the model's instruct version"

@@ -4,7 +4,7 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.trainer.launch.Hardware;
 import java.util.Optional;
@@ -54,7 +54,8 @@ final class JobArguments extends JobFiles {
   }
 
   /** What the job runs on. A launcher's only process may still start ranks of its own. */
-  Hardware hardware(ZeroConfig config, Optional<Job.DeviceChoice> device, Optional<Launch> launch) {
+  Hardware hardware(
+      ZeroConfig config, Optional<Job.DeviceChoice> device, Optional<LaunchEnvironment> launch) {
     Job.DeviceChoice choice = device.orElse(config.job().device());
     OptionalInt wanted = ranks(config);
     if (launch.isPresent() && (launch.get().size() > 1 || wanted.isEmpty())) {

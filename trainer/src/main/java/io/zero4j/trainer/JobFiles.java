@@ -1,7 +1,7 @@
 package io.zero4j.trainer;
 
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Layer;
+import io.zero4j.engine.config.ConfigLayer;
 import io.zero4j.models.file.Safetensors;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;
@@ -42,22 +42,22 @@ public class JobFiles {
 
   /** The same, over and under a command's own assignments. */
   ZeroConfig between(List<String> defaults, List<String> overrides) {
-    List<Layer> layers = layers();
-    layers.addFirst(Layer.assign("the default", defaults));
-    layers.add(Layer.assign("the command", overrides));
+    List<ConfigLayer> layers = layers();
+    layers.addFirst(ConfigLayer.assign("the default", defaults));
+    layers.add(ConfigLayer.assign("the command", overrides));
     return ZeroConfig.unchecked(layers);
   }
 
-  private List<Layer> layers() {
-    List<Layer> layers = new ArrayList<>(files.stream().map(JobFiles::layerOf).toList());
-    layers.add(Layer.assign("--set", assignments));
+  private List<ConfigLayer> layers() {
+    List<ConfigLayer> layers = new ArrayList<>(files.stream().map(JobFiles::layerOf).toList());
+    layers.add(ConfigLayer.assign("--set", assignments));
     return layers;
   }
 
   /** A model or data in place of a config gets its own cure: the parser's would mislead. */
-  private static Layer layerOf(Path file) {
+  private static ConfigLayer layerOf(Path file) {
     try {
-      return Layer.read(file);
+      return ConfigLayer.read(file);
     } catch (BadInputException fault) {
       if (Files.exists(file.resolve(Safetensors.NAME))
           || Files.exists(file.resolve(Safetensors.INDEX))) {

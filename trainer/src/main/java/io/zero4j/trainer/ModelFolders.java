@@ -1,7 +1,7 @@
 package io.zero4j.trainer;
 
 import io.zero4j.engine.config.HubCache;
-import io.zero4j.models.file.Companions;
+import io.zero4j.models.file.TokenizerAssets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Optional;
@@ -19,13 +19,13 @@ record ModelFolders(Path model, Optional<Path> adapter) {
   }
 
   /** The adapter's own files, where it has them, and else the model's. */
-  Companions companions() {
+  TokenizerAssets companions() {
     Path last = adapter.orElse(model);
     boolean whole =
-        Stream.of(Companions.TOKENIZER, "tokenizer.model")
+        Stream.of(TokenizerAssets.TOKENIZER, "tokenizer.model")
             .map(last::resolve)
             .anyMatch(Files::isRegularFile);
-    return (whole ? Companions.NONE : Companions.NONE.withTokenizerIn(model))
+    return (whole ? TokenizerAssets.NONE : TokenizerAssets.NONE.withTokenizerIn(model))
         .withTokenizerIn(last)
         .withGenerationIn(model)
         .withGenerationIn(last);

@@ -12,16 +12,16 @@ import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.output.Table;
 import io.zero4j.trainer.plan.Comparison;
 import io.zero4j.trainer.plan.CompressionGains;
-import io.zero4j.trainer.plan.Fingerprint;
 import io.zero4j.trainer.plan.Plan;
 import io.zero4j.trainer.plan.PlanText;
 import io.zero4j.trainer.plan.Recommendation;
 import io.zero4j.trainer.plan.Suggestion;
+import io.zero4j.trainer.plan.WorkloadFingerprint;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import io.zero4j.trainer.plan.cluster.Figure;
 import io.zero4j.trainer.plan.cluster.Measure;
+import io.zero4j.trainer.plan.time.RunTrace;
 import io.zero4j.trainer.plan.time.StepProfile;
-import io.zero4j.trainer.plan.time.Trace;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Files;
@@ -233,8 +233,9 @@ final class PlanCommand implements Callable<Integer> {
 
   private void addFingerprint(Plan plan) {
     StepProfile step = trace == null ? plan.prediction().step() : traced(trace, plan.job());
-    Fingerprint workload =
-        new Fingerprint(step, plan.prediction().network(), plan.job().mesh(), trace != null);
+    WorkloadFingerprint workload =
+        new WorkloadFingerprint(
+            step, plan.prediction().network(), plan.job().mesh(), trace != null);
     List<Suggestion> suggestions = Suggestion.of(workload, plan);
     Map<String, Object> figures = workload.report();
     figures.put("suggestions", suggestions);
@@ -256,7 +257,7 @@ final class PlanCommand implements Callable<Integer> {
   }
 
   private static StepProfile traced(Path run, TrainingJob job) {
-    StepProfile step = new Trace(run).medianStep();
+    StepProfile step = new RunTrace(run).medianStep();
     // Every step ends with a collective of all ranks.
     int ranks =
         step.calls().keySet().stream().mapToInt(call -> call.group().size()).max().orElse(1);

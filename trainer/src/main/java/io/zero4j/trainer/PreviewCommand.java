@@ -6,10 +6,10 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.node.TextNode;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.trainer.data.Codec;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Row;
 import io.zero4j.trainer.data.Rows;
+import io.zero4j.trainer.data.TextCodec;
 import io.zero4j.trainer.job.TrainingJob;
 import java.io.PrintWriter;
 import java.util.Arrays;
@@ -84,7 +84,7 @@ final class PreviewCommand implements Callable<Integer> {
   }
 
   /** A line for each run of tokens that count, and for each that do not. */
-  private static String text(long index, Row row, Optional<Codec> codec) {
+  private static String text(long index, Row row, Optional<TextCodec> codec) {
     int[] ids = row.ids();
     StringBuilder text =
         new StringBuilder(
@@ -109,7 +109,7 @@ final class PreviewCommand implements Callable<Integer> {
   }
 
   /** Decoded behind the ids before them, on which a leading space may depend. */
-  private static String decode(Codec codec, int[] ids, int from, int to) {
+  private static String decode(TextCodec codec, int[] ids, int from, int to) {
     String before = codec.decode(Arrays.copyOf(ids, from));
     String whole = codec.decode(Arrays.copyOf(ids, to));
     return whole.startsWith(before)

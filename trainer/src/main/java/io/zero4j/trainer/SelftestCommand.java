@@ -2,8 +2,8 @@ package io.zero4j.trainer;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.cluster.Launch;
-import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
+import io.zero4j.runtime.cluster.ProcessGroup;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.trainer.launch.Failure;
@@ -84,10 +84,11 @@ final class SelftestCommand implements Callable<Integer> {
     if (timeoutSeconds < 1) {
       throw new BadInputException("--timeout must be at least 1, not " + timeoutSeconds);
     }
-    Optional<Launch> launch = Launch.detect(System.getenv()).filter(each -> each.size() > 1);
+    Optional<LaunchEnvironment> launch =
+        LaunchEnvironment.detect(System.getenv()).filter(each -> each.size() > 1);
     Hardware hardware = hardware(launch);
     if (launch.isPresent() || (hardware.isGpu() && hardware.ranks() == 1)) {
-      asProcess(launch.orElseGet(Launch::alone), hardware);
+      asProcess(launch.orElseGet(LaunchEnvironment::alone), hardware);
     } else if (hardware.isGpu()) {
       List<String> words = spec.root().commandLine().getParseResult().originalArgs();
       return RankProcesses.run(Main.class, words, hardware.ranks(), Path.of("."), false)
@@ -99,7 +100,7 @@ final class SelftestCommand implements Callable<Integer> {
     return 0;
   }
 
-  private Hardware hardware(Optional<Launch> launch) {
+  private Hardware hardware(Optional<LaunchEnvironment> launch) {
     OptionalInt asked = ranks == null ? OptionalInt.empty() : OptionalInt.of(ranks);
     if (launch.isPresent()) {
       return Hardware.under(launch.get(), device.orAuto(), asked, GpuBackend.find());
@@ -129,10 +130,10 @@ final class SelftestCommand implements Callable<Integer> {
     conclude(report);
   }
 
-  private void asProcess(Launch launch, Hardware hardware) {
+  private void asProcess(LaunchEnvironment launch, Hardware hardware) {
     Duration timeout = Duration.ofSeconds(timeoutSeconds);
     SelftestReport report;
-    try (Member member = Member.join(launch, hardware.backend(), JOIN_TIMEOUT)) {
+    try (ProcessGroup member = ProcessGroup.join(launch, hardware.backend(), JOIN_TIMEOUT)) {
       try {
         report = member.rank() == 0 ? openReport() : SelftestReport.silent();
         member.share("rank 0 to make its folder", "");
@@ -143,7 +144,7 @@ final class SelftestCommand implements Callable<Integer> {
         new Selftest(
                 new Peers(member.rank(), member.nodeNames(), member::share),
                 hardware.backend(),
-                () -> member.site(Member.GpuSettings.DEFAULT, timeout),
+                () -> member.site(ProcessGroup.GpuSettings.DEFAULT, timeout),
                 Stream.concat(member.idleCards().stream(), member.irregularNodes().stream())
                     .toList(),
                 timeout,

@@ -4,14 +4,14 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Hardware;
 import io.zero4j.trainer.launch.RankProcesses;
-import io.zero4j.trainer.launch.Supervisor;
+import io.zero4j.trainer.launch.RestartSupervisor;
 import io.zero4j.trainer.launch.TrainingLaunch;
 import io.zero4j.trainer.output.OutputFolder;
-import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StartMode;
 import io.zero4j.trainer.output.StepMetrics;
 import java.io.PrintWriter;
 import java.nio.file.Path;
@@ -120,7 +120,7 @@ public final class Trainer {
 
   /** The same; empty if a signal stopped the job. */
   Optional<Finished> launch() {
-    Optional<Launch> launch = Launch.detect(System.getenv());
+    Optional<LaunchEnvironment> launch = LaunchEnvironment.detect(System.getenv());
     ZeroConfig config = arguments.load();
     Hardware hardware = arguments.hardware(config, device, launch);
     boolean restarted = RankProcesses.child().filter(RankProcesses.Child::restarted).isPresent();
@@ -128,10 +128,10 @@ public final class Trainer {
     return new TrainingLaunch(
             job,
             hardware,
-            launch.orElseGet(Launch::alone),
+            launch.orElseGet(LaunchEnvironment::alone),
             output,
-            Start.of(config.job().saving(), overwrite, restarted),
-            new Supervisor(Main.class, childWords(hardware), arguments.files(), maxRestarts),
+            StartMode.of(config.job().saving(), overwrite, restarted),
+            new RestartSupervisor(Main.class, childWords(hardware), arguments.files(), maxRestarts),
             console,
             onStep)
         .run()

@@ -3,11 +3,11 @@ package io.zero4j.trainer;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
-import io.zero4j.trainer.output.Admission;
 import io.zero4j.trainer.output.FolderLock;
 import io.zero4j.trainer.output.JobInputs;
+import io.zero4j.trainer.output.OutputChecks;
 import io.zero4j.trainer.output.OutputFolder;
-import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StartMode;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -170,8 +170,8 @@ class ResumeTest {
     try (FolderLock _ =
         new OutputFolder(folder.resolve("run"))
             .claim(
-                new Admission(
-                    new Start(false, true, Optional.empty()),
+                new OutputChecks(
+                    new StartMode(false, true, Optional.empty()),
                     new JobInputs(List.of()),
                     Optional.empty(),
                     false))) {

@@ -2,7 +2,7 @@ package io.zero4j.trainer;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.zero4j.engine.Assembly;
+import io.zero4j.engine.EngineFactory;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.memory.MemoryArena;
@@ -60,7 +60,8 @@ class StoredErrorFeedbackTest {
         ranks,
         Duration.ofSeconds(60),
         site -> {
-          try (Engine engine = Assembly.open(site, units, job.resolved(), new MemoryArena(), 1)) {
+          try (Engine engine =
+              EngineFactory.open(site, units, job.resolved(), new MemoryArena(), 1)) {
             engine.load(checkpoint);
             engine.save(again, Map.of());
             engine.awaitSave();

@@ -16,7 +16,7 @@ import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
-import io.zero4j.zeroplus.quantize.Codec;
+import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.Dequantize;
 import io.zero4j.zeroplus.quantize.Messages;
 import io.zero4j.zeroplus.quantize.Quantize;
@@ -34,7 +34,7 @@ import org.jspecify.annotations.Nullable;
 public final class QuantizedFrozenStore implements Store {
   private final Wiring wiring;
   private final Store inner;
-  private final Codec codec;
+  private final BlockQuantizer codec;
 
   /** One shard at a time is read and written through these two. */
   private final Buffer decodedRoom;

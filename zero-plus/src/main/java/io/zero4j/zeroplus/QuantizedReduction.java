@@ -13,13 +13,13 @@ import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Groups;
 import io.zero4j.sharding.seam.Wiring;
-import io.zero4j.zeroplus.quantize.Carry;
-import io.zero4j.zeroplus.quantize.Codec;
+import io.zero4j.zeroplus.quantize.BlockQuantizer;
+import io.zero4j.zeroplus.quantize.CarryError;
 import io.zero4j.zeroplus.quantize.Dequantize;
-import io.zero4j.zeroplus.quantize.Feedback;
+import io.zero4j.zeroplus.quantize.ErrorFeedback;
 import io.zero4j.zeroplus.quantize.Messages;
-import io.zero4j.zeroplus.quantize.Outbox;
 import io.zero4j.zeroplus.quantize.Quantize;
+import io.zero4j.zeroplus.quantize.QuantizedOutput;
 import io.zero4j.zeroplus.quantize.Requantize;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -49,7 +49,7 @@ final class QuantizedReduction implements Reduction {
       String name,
       Lane lane,
       Communicator group,
-      Codec codec,
+      BlockQuantizer codec,
       int slices,
       List<Buffer> outboxes,
       Buffer inbox) {}
@@ -93,12 +93,14 @@ final class QuantizedReduction implements Reduction {
           "reduction across nodes", Lane.REDUCE, grid.across(), gradients.bits(), shards / inNode);
     }
     carry =
-        wiring.arena().reserve(Category.BUFFERS, DataType.FP64, loco == null ? 0 : Carry.LENGTH);
+        wiring
+            .arena()
+            .reserve(Category.BUFFERS, DataType.FP64, loco == null ? 0 : CarryError.LENGTH);
   }
 
   private void addHop(String name, Lane lane, Communicator group, int bits, int slices) {
     group.connectPairs();
-    Codec codec = settings.codec(bits);
+    BlockQuantizer codec = settings.codec(bits);
     long largest = 0;
     for (Bucket bucket : wiring.layout().buckets()) {
       long elements = bucket.trainable().map(Segment::shardElements).orElse(0L);
@@ -154,7 +156,7 @@ final class QuantizedReduction implements Reduction {
     }
     Hop first = hops.getFirst();
     Hop last = hops.getLast();
-    Outbox outbox = outbox(first, bucket, shard.elements(), add);
+    QuantizedOutput outbox = outbox(first, bucket, shard.elements(), add);
     wiring.lanes().issue(first.lane, new Quantize(whole, first.group.size(), outbox));
     Messages received = send(first, bucket, outbox.messages());
     if (hops.size() > 1) {
@@ -166,7 +168,7 @@ final class QuantizedReduction implements Reduction {
   }
 
   /** The errors pass from one step to the next at a step's first reduction, which does not add. */
-  private Outbox outbox(Hop hop, Bucket bucket, long elements, boolean add) {
+  private QuantizedOutput outbox(Hop hop, Bucket bucket, long elements, boolean add) {
     Messages messages =
         Messages.in(
             hop.outboxes.get(bucket.index() % hop.outboxes.size()),
@@ -174,12 +176,12 @@ final class QuantizedReduction implements Reduction {
             hop.slices,
             elements);
     if (loco == null) {
-      return new Outbox(messages, null);
+      return new QuantizedOutput(messages, null);
     }
     Buffer kept = Objects.requireNonNull(errors.get(errorName(hop.name, bucket)));
-    return new Outbox(
+    return new QuantizedOutput(
         messages,
-        new Feedback(
+        new ErrorFeedback(
             new Messages(settings.codec(8), hop.slices, elements, kept),
             add ? null : carry,
             loco.beta()));
@@ -201,7 +203,9 @@ final class QuantizedReduction implements Reduction {
   @Override
   public void endStep(Buffer verdict, Buffer lossFactor) {
     if (loco != null && !exact) {
-      wiring.lanes().issue(Lane.REDUCE, new Carry(verdict, lossFactor, loco.resetSteps(), carry));
+      wiring
+          .lanes()
+          .issue(Lane.REDUCE, new CarryError(verdict, lossFactor, loco.resetSteps(), carry));
     }
   }
 

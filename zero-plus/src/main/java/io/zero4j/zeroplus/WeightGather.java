@@ -12,7 +12,7 @@ import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Groups;
 import io.zero4j.sharding.seam.Wiring;
-import io.zero4j.zeroplus.quantize.Codec;
+import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.Dequantize;
 import io.zero4j.zeroplus.quantize.Messages;
 import io.zero4j.zeroplus.quantize.Quantize;
@@ -56,7 +56,7 @@ final class WeightGather implements Gather {
 
   private final Wiring wiring;
   private final ZeroPlusSettings settings;
-  private final Codec codec;
+  private final BlockQuantizer codec;
   private final int shards;
   private final Groups.@Nullable Grid secondaryGrid;
   private final Groups.@Nullable Grid nodeGrid;

@@ -4,7 +4,7 @@ import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.zeroplus.compress.GradientCompression;
-import io.zero4j.zeroplus.quantize.Codec;
+import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import java.util.Optional;
 import java.util.OptionalLong;
 
@@ -64,8 +64,8 @@ public record ZeroPlusSettings(
     return new Layout.Cut(shardGroup, movesWeights, weights.frozenQuantized ? blockElements : 1);
   }
 
-  Codec codec(int bits) {
-    return new Codec(bits, blockElements);
+  BlockQuantizer codec(int bits) {
+    return new BlockQuantizer(bits, blockElements);
   }
 
   /** Whether a segment's shard is kept as a message. One that stays gathered would gain nothing. */

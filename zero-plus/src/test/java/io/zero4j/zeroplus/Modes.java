@@ -1,13 +1,13 @@
 package io.zero4j.zeroplus;
 
 import io.zero4j.runtime.comm.Traffic;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
-import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.DeviceStore;
 import io.zero4j.sharding.store.Store;
@@ -42,7 +42,7 @@ final class Modes {
   }
 
   static Trial trial(Toy toy, int stage, int ranks, int ranksPerNode, ZeroPlusSettings settings) {
-    Seams seams =
+    ComponentFactory seams =
         new PlainSeams() {
           @Override
           public Layout.Cut cut(int world) {
@@ -64,7 +64,7 @@ final class Modes {
         };
     return new Trial(toy, stage, ranks)
         .seams(_ -> seams)
-        .site(site -> new Site(site.device(), site.world(), ranksPerNode));
+        .site(site -> new RankLocation(site.device(), site.world(), ranksPerNode));
   }
 
   /** Rank 0's ledger of its second step. */

@@ -3,7 +3,7 @@ package io.zero4j.benchmarks.jmh;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.op.Op;
-import io.zero4j.zeroplus.quantize.Codec;
+import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.Dequantize;
 import io.zero4j.zeroplus.quantize.Messages;
 import io.zero4j.zeroplus.quantize.Quantize;
@@ -19,7 +19,7 @@ public class Quantizers extends OnDevice {
 
   @Override
   Op op() {
-    Codec codec = new Codec(bits, 256);
+    BlockQuantizer codec = new BlockQuantizer(bits, 256);
     Messages codes =
         new Messages(
             codec,

@@ -7,7 +7,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.cpu.CpuRanks;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
@@ -47,7 +47,7 @@ public class ThreadCollectives extends Timed {
     world = Thread.ofPlatform().start(() -> CpuRanks.run(ranks, TIMEOUT, this::serve));
   }
 
-  private boolean serve(Site site) {
+  private boolean serve(RankLocation site) {
     try (MemoryArena arena = new MemoryArena();
         Stream stream = site.device().newStream("jmh", true)) {
       long count = Sizes.roundUp(elements, ranks);

@@ -11,9 +11,9 @@ import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.output.Table;
 import io.zero4j.trainer.plan.Plan;
 import io.zero4j.trainer.plan.cluster.Cluster;
-import io.zero4j.trainer.plan.time.Fitting;
+import io.zero4j.trainer.plan.time.ClusterFit;
+import io.zero4j.trainer.plan.time.RunTrace;
 import io.zero4j.trainer.plan.time.StepProfile;
-import io.zero4j.trainer.plan.time.Trace;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -136,10 +136,10 @@ public final class AccuracyBenchmark extends Benchmark {
   private static Cluster fit(
       Runner runner, Cluster linked, Runner.Point probe, List<Measurement> runs) {
     Cluster fitted =
-        Fitting.ops(linked, runs.stream().map(run -> new Trace(run.folder())).toList());
+        ClusterFit.ops(linked, runs.stream().map(run -> new RunTrace(run.folder())).toList());
     if (runner.ranks() > 1) {
       fitted =
-          Fitting.pace(
+          ClusterFit.pace(
               fitted,
               Plan.of(runner.job(probe), fitted).prediction().step(),
               runs.stream().mapToDouble(run -> run.seconds().median()).average().orElseThrow());

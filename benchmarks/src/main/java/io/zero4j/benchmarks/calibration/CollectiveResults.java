@@ -2,16 +2,16 @@ package io.zero4j.benchmarks.calibration;
 
 import io.zero4j.benchmarks.report.Machine;
 import io.zero4j.benchmarks.report.Results;
-import io.zero4j.benchmarks.report.Spread;
+import io.zero4j.benchmarks.report.TimingStatistics;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.output.Table;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import io.zero4j.trainer.plan.cluster.Figure;
-import io.zero4j.trainer.plan.time.Call;
-import io.zero4j.trainer.plan.time.Fitting;
+import io.zero4j.trainer.plan.time.ClusterFit;
+import io.zero4j.trainer.plan.time.CollectiveShape;
 import io.zero4j.trainer.plan.time.Network;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -24,11 +24,11 @@ import java.util.Map;
 /** What rank 0 writes down of timed collectives: their rows, and the cluster that fits them. */
 final class CollectiveResults {
   private final Path folder;
-  private final Site site;
+  private final RankLocation site;
   private final Results results;
-  private final List<Fitting.Timed> timings = new ArrayList<>();
+  private final List<ClusterFit.Timed> timings = new ArrayList<>();
 
-  CollectiveResults(Path folder, Site site, DataType type) {
+  CollectiveResults(Path folder, RankLocation site, DataType type) {
     this.folder = folder;
     this.site = site;
     results =
@@ -42,7 +42,7 @@ final class CollectiveResults {
                 "type", type.toString()));
   }
 
-  void add(Call call, Spread seconds) {
+  void add(CollectiveShape call, TimingStatistics seconds) {
     Map<String, Object> row = new LinkedHashMap<>();
     row.put("collective", call.kind().toString());
     row.put("bytes", call.bytes());
@@ -50,14 +50,14 @@ final class CollectiveResults {
     row.put("algorithm_gb_per_second", call.bytes() / seconds.median() / 1e9);
     row.put("bus_gb_per_second", call.busBytes() / seconds.median() / 1e9);
     results.add(row);
-    timings.add(new Fitting.Timed(call, seconds.median()));
+    timings.add(new ClusterFit.Timed(call, seconds.median()));
   }
 
   /** Writes {@code base} with its links fitted as cluster.json, and returns a table for people. */
   String fit(Cluster base) {
     int ranksPerNode = site.ranksPerNode();
     Cluster fitted =
-        Fitting.links(
+        ClusterFit.links(
             new Network(base.with(Figure.DEVICES_PER_NODE, ranksPerNode), ranksPerNode), timings);
     JsonText.save(folder.resolve("cluster.json"), fitted.json());
     return "%d ranks on %s, at a load of %s\n%sThe rows and the fitted cluster.json are in %s"
@@ -73,10 +73,10 @@ final class CollectiveResults {
     Table table =
         new Table("Collective", "size", "time", "algorithm GB/s", "bus GB/s", "fitted time");
     timings.sort(
-        Comparator.comparing((Fitting.Timed each) -> each.call().kind())
+        Comparator.comparing((ClusterFit.Timed each) -> each.call().kind())
             .thenComparingLong(each -> each.call().bytes()));
-    for (Fitting.Timed timed : timings) {
-      Call call = timed.call();
+    for (ClusterFit.Timed timed : timings) {
+      CollectiveShape call = timed.call();
       table.row(
           call.kind(),
           Sizes.format(call.bytes()),

@@ -1,20 +1,20 @@
 package io.zero4j.benchmarks.calibration;
 
 import io.zero4j.benchmarks.Stopwatch;
-import io.zero4j.benchmarks.report.Spread;
+import io.zero4j.benchmarks.report.TimingStatistics;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
-import io.zero4j.trainer.plan.time.Call;
+import io.zero4j.trainer.plan.time.CollectiveShape;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
@@ -44,7 +44,11 @@ public final class CollectiveTimer {
    * @param sizes in bytes, rising
    * @param timed hears the seconds of each call
    */
-  static void sweep(Site site, DataType type, List<Long> sizes, BiConsumer<Call, Spread> timed) {
+  static void sweep(
+      RankLocation site,
+      DataType type,
+      List<Long> sizes,
+      BiConsumer<CollectiveShape, TimingStatistics> timed) {
     site.world().connectPairs();
     try (MemoryArena arena = new MemoryArena();
         Stream stream = site.device().newStream("collectives", true)) {
@@ -59,7 +63,7 @@ public final class CollectiveTimer {
       for (Transfer.Kind kind : KINDS) {
         for (long size : sizes.reversed()) {
           timed.accept(
-              new Call(kind, size, site.world().group()),
+              new CollectiveShape(kind, size, site.world().group()),
               time(stream, inTurns(kind, size / type.bytes(), send, receive, site.world())));
         }
       }
@@ -97,7 +101,7 @@ public final class CollectiveTimer {
         .iterator();
   }
 
-  private static Spread time(Stream stream, Iterator<Collective> turns) {
+  private static TimingStatistics time(Stream stream, Iterator<Collective> turns) {
     int calls = Math.clamp(BYTES_PER_ROUND / turns.next().bytes(), 1, MOST_CALLS_PER_ROUND);
     Runnable round =
         () -> {
@@ -107,6 +111,6 @@ public final class CollectiveTimer {
           stream.synchronize();
         };
     double[] rounds = Stopwatch.times(ROUNDS, round)[0];
-    return Spread.of(Arrays.stream(rounds).map(seconds -> seconds / calls).toArray());
+    return TimingStatistics.of(Arrays.stream(rounds).map(seconds -> seconds / calls).toArray());
   }
 }

@@ -4,11 +4,11 @@ import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.benchmarks.RankOptions;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.cluster.Launch;
-import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
+import io.zero4j.runtime.cluster.ProcessGroup;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.device.GpuBackend;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.trainer.Main;
 import io.zero4j.trainer.launch.Failure;
@@ -70,7 +70,8 @@ public final class CollectivesBenchmark extends Benchmark {
 
   @Override
   public Integer call() {
-    Optional<Launch> launch = Launch.detect(System.getenv()).filter(each -> each.size() > 1);
+    Optional<LaunchEnvironment> launch =
+        LaunchEnvironment.detect(System.getenv()).filter(each -> each.size() > 1);
     Hardware hardware = hardware(launch);
     if (hardware.ranks() < 2) {
       throw new BadInputException("collectives need at least 2 ranks: use --ranks or a launcher");
@@ -84,9 +85,9 @@ public final class CollectivesBenchmark extends Benchmark {
     DataType elements =
         Objects.requireNonNullElse(type, hardware.isGpu() ? DataType.BF16 : DataType.FP32);
     List<Long> sizes = sizes(hardware, elements);
-    Consumer<Site> body = site -> measure(site, base, elements, sizes);
+    Consumer<RankLocation> body = site -> measure(site, base, elements, sizes);
     if (launch.isPresent()) {
-      try (Member member = Member.join(launch.get(), hardware.backend(), TIMEOUT)) {
+      try (ProcessGroup member = ProcessGroup.join(launch.get(), hardware.backend(), TIMEOUT)) {
         try {
           body.accept(member.site());
         } catch (RuntimeException cause) {
@@ -109,7 +110,7 @@ public final class CollectivesBenchmark extends Benchmark {
     return 0;
   }
 
-  private Hardware hardware(Optional<Launch> launch) {
+  private Hardware hardware(Optional<LaunchEnvironment> launch) {
     OptionalInt asked = where.ranks();
     if (launch.isPresent()) {
       return Hardware.under(launch.get(), where.device(), asked, GpuBackend.find());
@@ -144,7 +145,7 @@ public final class CollectivesBenchmark extends Benchmark {
     return sizes;
   }
 
-  private void measure(Site site, Cluster base, DataType elements, List<Long> sizes) {
+  private void measure(RankLocation site, Cluster base, DataType elements, List<Long> sizes) {
     if (site.world().rank() > 0) {
       CollectiveTimer.sweep(site, elements, sizes, (_, _) -> {});
       return;

@@ -3,8 +3,8 @@ package io.zero4j.benchmarks.calibration;
 import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.trainer.plan.cluster.Cluster;
-import io.zero4j.trainer.plan.time.Fitting;
-import io.zero4j.trainer.plan.time.Trace;
+import io.zero4j.trainer.plan.time.ClusterFit;
+import io.zero4j.trainer.plan.time.RunTrace;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -34,12 +34,12 @@ public final class FitCommand extends Benchmark {
   @Override
   public Integer call() {
     Cluster base = Cluster.named(clusterName);
-    List<Trace> traces = runs.stream().map(Trace::new).toList();
-    if (traces.stream().anyMatch(Trace::overlapsCompute)) {
+    List<RunTrace> traces = runs.stream().map(RunTrace::new).toList();
+    if (traces.stream().anyMatch(RunTrace::overlapsCompute)) {
       throw new BadInputException(
           "ops ran at once in a trace, so the rates would be too low: trace with --ranks 1, zero_optimization.stage=0 and zero_optimization.overlap_comm=false");
     }
-    say(Fitting.ops(base, traces).json());
+    say(ClusterFit.ops(base, traces).json());
     return 0;
   }
 }

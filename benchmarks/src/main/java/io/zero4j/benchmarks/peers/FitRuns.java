@@ -20,21 +20,21 @@ import java.util.OptionalDouble;
 final class FitRuns implements OurRuns {
   private static final String MAIN = "org.example.FitBenchmark";
 
-  private final Contest contest;
+  private final PeerJob peerJob;
   private final Path folder;
   private final List<String> java = new ArrayList<>(RankProcesses.javaLikeThis());
 
   /**
    * The command line has no DL4J, so {@code examples} is a class path with that and the example.
    */
-  FitRuns(Contest contest, Path folder, String examples) {
-    this.contest = contest;
+  FitRuns(PeerJob peerJob, Path folder, String examples) {
+    this.peerJob = peerJob;
     this.folder = Results.makeFolder(folder);
     for (String entry : examples.split(":", -1)) {
       if (!Files.exists(Path.of(entry.replaceFirst("\\*$", "")))) {
         throw new BadInputException(
             "the row %s needs examples/java, and %s is not there: run mvn compile in that folder, or give its class path with --examples"
-                .formatted(contest.name(), entry));
+                .formatted(peerJob.name(), entry));
       }
     }
     // The last class path counts. Ours comes first in it, so that this build is the one timed.
@@ -44,21 +44,21 @@ final class FitRuns implements OurRuns {
   @Override
   public Workload workload() {
     return new Workload(
-        "batch " + contest.batch() + " through fit, from DataSets on the host",
+        "batch " + peerJob.batch() + " through fit, from DataSets on the host",
         "rows",
-        contest.batch(),
+        peerJob.batch(),
         OptionalDouble.empty());
   }
 
   @Override
   public String modelConfig() {
-    return "{\"network\": \"" + contest.name() + "\"}";
+    return "{\"network\": \"" + peerJob.name() + "\"}";
   }
 
   @Override
   public Timing ours() throws IOException, InterruptedException {
     List<String> command = new ArrayList<>(java);
-    command.addAll(List.of(MAIN, contest.name(), "" + contest.batch(), "" + contest.timedSteps()));
+    command.addAll(List.of(MAIN, peerJob.name(), "" + peerJob.batch(), "" + peerJob.timedSteps()));
     try (LoggedRun run = new LoggedRun(folder, Timing.OURS)) {
       run.start(command, Map.of(), "run this from a whole JDK or a bundle");
       JsonNode figures = run.awaitFigures();
@@ -74,6 +74,6 @@ final class FitRuns implements OurRuns {
   @Override
   public Timing baseline(Path launcher) {
     throw new RunFailedException(
-        "a launcher has no DL4J, so --baseline cannot run the row " + contest.name());
+        "a launcher has no DL4J, so --baseline cannot run the row " + peerJob.name());
   }
 }

@@ -95,11 +95,11 @@ public final class PeersBenchmark extends Benchmark {
 
   /** A contest, with what runs it and how it stands. */
   private record Row(
-      Contest contest,
+      PeerJob peerJob,
       OurRuns zero4j,
       PyTorchRuns pytorch,
       List<Variant> variants,
-      Standings standings) {}
+      PeerResults peerResults) {}
 
   /** A run that has the machine to itself. */
   @FunctionalInterface
@@ -109,8 +109,8 @@ public final class PeersBenchmark extends Benchmark {
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    List<Contest> contests = contests();
-    if (contests.stream().anyMatch(Contest::onGpu)) {
+    List<PeerJob> contests = contests();
+    if (contests.stream().anyMatch(PeerJob::onGpu)) {
       try (Device device = DeviceOption.open(Job.DeviceChoice.CUDA)) {
         say(
             "On "
@@ -121,27 +121,27 @@ public final class PeersBenchmark extends Benchmark {
     Results results = new Results(output, "peers", Map.of("command", words()));
     Path cache = Results.makeFolder(output.resolve("inductor"));
     List<Row> rows = new ArrayList<>();
-    for (Contest contest : contests) {
-      Path folder = output.resolve(contest.name());
+    for (PeerJob peerJob : contests) {
+      Path folder = output.resolve(peerJob.name());
       OurRuns zero4j =
-          contest.kind() == Contest.Kind.DL4J
-              ? new FitRuns(contest, folder, examples)
-              : new Zero4jRuns(contest, folder);
+          peerJob.kind() == PeerJob.Kind.DL4J
+              ? new FitRuns(peerJob, folder, examples)
+              : new Zero4jRuns(peerJob, folder);
       rows.add(
           new Row(
-              contest,
+              peerJob,
               zero4j,
-              new PyTorchRuns(contest, zero4j.modelConfig(), folder, python, cache),
-              variantsOf(contest),
-              new Standings(contest, zero4j.workload(), peakTeraflops)));
+              new PyTorchRuns(peerJob, zero4j.modelConfig(), folder, python, cache),
+              variantsOf(peerJob),
+              new PeerResults(peerJob, zero4j.workload(), peakTeraflops)));
     }
     for (int round = 1; round <= rounds; round++) {
       runRound(round, rows, cache, results);
     }
-    return rows.stream().anyMatch(row -> row.standings.hasFailures()) ? 1 : 0;
+    return rows.stream().anyMatch(row -> row.peerResults.hasFailures()) ? 1 : 0;
   }
 
-  private List<Contest> contests() {
+  private List<PeerJob> contests() {
     if (rounds < 1 || !(peakTeraflops > 0) || (steps != null && steps < 1)) {
       throw new BadInputException("--rounds, --steps and --peak-tflops must be positive");
     }
@@ -149,37 +149,37 @@ public final class PeersBenchmark extends Benchmark {
       throw new BadInputException(
           "--baseline " + baseline + " is no program: name a bundle's bin/zero4j");
     }
-    List<Contest> contests =
+    List<PeerJob> contests =
         names.isEmpty()
-            ? Contest.ALL.stream().filter(Contest::runsByDefault).toList()
+            ? PeerJob.ALL.stream().filter(PeerJob::runsByDefault).toList()
             : names.stream().distinct().map(PeersBenchmark::named).toList();
-    for (Contest contest : contests) {
-      if (baseline == null && contest.feature().isEmpty() && variantsOf(contest).isEmpty()) {
+    for (PeerJob peerJob : contests) {
+      if (baseline == null && peerJob.feature().isEmpty() && variantsOf(peerJob).isEmpty()) {
         throw new BadInputException(
             "none of --variants %s can run the row %s: add %s, or name other rows"
                 .formatted(
                     variants,
-                    contest.name(),
+                    peerJob.name(),
                     Stream.of(Variant.values())
-                        .filter(each -> each.canRun(contest))
+                        .filter(each -> each.canRun(peerJob))
                         .findFirst()
                         .orElseThrow()));
       }
     }
     return contests.stream()
-        .map(contest -> steps == null ? contest : contest.withTimedSteps(steps))
+        .map(peerJob -> steps == null ? peerJob : peerJob.withTimedSteps(steps))
         .toList();
   }
 
-  private List<Variant> variantsOf(Contest contest) {
+  private List<Variant> variantsOf(PeerJob peerJob) {
     List<Variant> asked =
         variants.isEmpty() && baseline == null ? List.of(Variant.values()) : variants;
-    return asked.stream().distinct().filter(variant -> variant.canRun(contest)).toList();
+    return asked.stream().distinct().filter(variant -> variant.canRun(peerJob)).toList();
   }
 
-  private static Contest named(String name) {
-    return Contest.ALL.stream()
-        .filter(contest -> contest.name().equals(name))
+  private static PeerJob named(String name) {
+    return PeerJob.ALL.stream()
+        .filter(peerJob -> peerJob.name().equals(name))
         .findFirst()
         .orElseThrow(
             () ->
@@ -187,7 +187,7 @@ public final class PeersBenchmark extends Benchmark {
                     "there is no row "
                         + name
                         + ": choose from "
-                        + Contest.ALL.stream().map(Contest::name).toList()));
+                        + PeerJob.ALL.stream().map(PeerJob::name).toList()));
   }
 
   /** All of the peer's processes start and compile together. Then they take turns with ours. */
@@ -198,7 +198,7 @@ public final class PeersBenchmark extends Benchmark {
       List<LoggedRun> waiting = new ArrayList<>();
       for (Row row : rows) {
         List<Turn> ofRow = new ArrayList<>(List.of(row.zero4j::ours));
-        if (row.zero4j instanceof Zero4jRuns jobs && row.contest.feature().isPresent()) {
+        if (row.zero4j instanceof Zero4jRuns jobs && row.peerJob.feature().isPresent()) {
           ofRow.add(jobs::withoutFeature);
         }
         Path launcher = baseline;
@@ -225,13 +225,13 @@ public final class PeersBenchmark extends Benchmark {
         for (Turn turn : entry.getValue()) {
           try {
             Timing timing = turn.take();
-            row.standings.add(timing);
-            results.add(timing.columns(row.contest, round));
+            row.peerResults.add(timing);
+            results.add(timing.columns(row.peerJob, round));
           } catch (RunFailedException failure) {
-            row.standings.addFailure(String.valueOf(failure.getMessage()));
+            row.peerResults.addFailure(String.valueOf(failure.getMessage()));
           }
         }
-        say(round == rounds ? row.standings.table() : row.contest.name() + ": round " + round);
+        say(round == rounds ? row.peerResults.table() : row.peerJob.name() + ": round " + round);
       }
     }
   }
@@ -245,8 +245,8 @@ public final class PeersBenchmark extends Benchmark {
         List<Object> code =
             List.of(
                 row.zero4j.modelConfig(),
-                row.contest.batch(),
-                variant.compiledAs().flags(row.contest));
+                row.peerJob.batch(),
+                variant.compiledAs().flags(row.peerJob));
         if (variant != Variant.EAGER && !runs.containsKey(code)) {
           LoggedRun run = row.pytorch.precompile(variant.compiledAs());
           processes.add(run::close);

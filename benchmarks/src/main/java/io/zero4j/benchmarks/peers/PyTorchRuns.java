@@ -18,7 +18,7 @@ import java.util.stream.Stream;
 
 /** Trains a row with {@code peer.py} or {@code networks.py}, in fresh processes each time. */
 final class PyTorchRuns {
-  private final Contest contest;
+  private final PeerJob peerJob;
   private final Path folder;
   private final String python;
   private final Path cache;
@@ -28,9 +28,9 @@ final class PyTorchRuns {
    *
    * @param cache Inductor's, which all rows share
    */
-  PyTorchRuns(Contest contest, String modelConfig, Path folder, String python, Path cache)
+  PyTorchRuns(PeerJob peerJob, String modelConfig, Path folder, String python, Path cache)
       throws IOException {
-    this.contest = contest;
+    this.peerJob = peerJob;
     this.folder = Results.makeFolder(folder);
     this.python = python;
     this.cache = cache;
@@ -69,12 +69,12 @@ final class PyTorchRuns {
   LoggedRun prepare(Variant variant) throws IOException {
     LoggedRun run = new LoggedRun(folder, variant.toString());
     List<String> flags =
-        contest.kind() == Contest.Kind.OFFLOADED
+        peerJob.kind() == PeerJob.Kind.OFFLOADED
             ? List.of("--wait", "--offload")
             : List.of("--wait");
     int port = freePort();
-    for (int rank = 0; rank < contest.ranks(); rank++) {
-      start(run, variant, flags, environment(rank, contest.ranks(), port));
+    for (int rank = 0; rank < peerJob.ranks(); rank++) {
+      start(run, variant, flags, environment(rank, peerJob.ranks(), port));
     }
     return run;
   }
@@ -101,10 +101,10 @@ final class PyTorchRuns {
       LoggedRun run, Variant variant, List<String> flags, Map<String, String> environment) {
     List<String> command = new ArrayList<>(List.of(python));
     command.add(
-        folder.resolve(contest.kind() == Contest.Kind.DL4J ? "networks.py" : "peer.py").toString());
+        folder.resolve(peerJob.kind() == PeerJob.Kind.DL4J ? "networks.py" : "peer.py").toString());
     command.add(folder.resolve("config.json").toString());
-    command.addAll(contest.peerArguments());
-    command.addAll(variant.flags(contest));
+    command.addAll(peerJob.peerArguments());
+    command.addAll(variant.flags(peerJob));
     command.addAll(flags);
     run.start(command, environment, "name a Python that has PyTorch with --python");
   }

@@ -25,7 +25,7 @@ record Timing(
   static final String BASELINE = "baseline";
   static final long UNKNOWN_BYTES = 0;
 
-  /** This build without the row's {@linkplain Contest#feature feature}. */
+  /** This build without the row's {@linkplain PeerJob#feature feature}. */
   static final String WITHOUT = "without";
 
   Timing(
@@ -43,9 +43,9 @@ record Timing(
   }
 
   /** As a row of a table of results. */
-  Map<String, Object> columns(Contest contest, int round) {
+  Map<String, Object> columns(PeerJob peerJob, int round) {
     Map<String, Object> columns = new LinkedHashMap<>();
-    columns.put("row", contest.name());
+    columns.put("row", peerJob.name());
     columns.put("round", round);
     columns.put("entrant", entrant);
     columns.put("software", software);

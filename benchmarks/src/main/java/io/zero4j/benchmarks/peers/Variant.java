@@ -20,8 +20,8 @@ enum Variant {
   /**
    * Offloading and a second rank need FSDP2, which a frozen base on one card gains nothing from.
    */
-  boolean canRun(Contest contest) {
-    return switch (contest.kind()) {
+  boolean canRun(PeerJob peerJob) {
+    return switch (peerJob.kind()) {
       case PLAIN, FP8 -> this != BF16;
       case LORA_FP8 -> this == UNSHARDED || this == GRAPH || this == BF16;
       case OFFLOADED, TWO_RANKS, EXPERTS -> this == EAGER || this == COMPILED;
@@ -37,15 +37,15 @@ enum Variant {
   }
 
   /** Its flags for {@code peer.py}. */
-  List<String> flags(Contest contest) {
-    return contest.inFp8() && this != BF16
-        ? Stream.concat(ownFlags(contest).stream(), Stream.of("--fp8")).toList()
-        : ownFlags(contest);
+  List<String> flags(PeerJob peerJob) {
+    return peerJob.inFp8() && this != BF16
+        ? Stream.concat(ownFlags(peerJob).stream(), Stream.of("--fp8")).toList()
+        : ownFlags(peerJob);
   }
 
-  private List<String> ownFlags(Contest contest) {
+  private List<String> ownFlags(PeerJob peerJob) {
     return switch (this) {
-      case EAGER -> contest.onGpu() ? List.of("--shard") : List.of("--device", "cpu");
+      case EAGER -> peerJob.onGpu() ? List.of("--shard") : List.of("--device", "cpu");
       case COMPILED -> List.of("--shard", "--compile");
       case UNSHARDED -> List.of("--compile");
       case GRAPH, BF16 -> List.of("--compile", "--graph");

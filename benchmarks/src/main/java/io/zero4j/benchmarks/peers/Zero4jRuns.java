@@ -3,7 +3,7 @@ package io.zero4j.benchmarks.peers;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.benchmarks.report.Results;
-import io.zero4j.benchmarks.report.Spread;
+import io.zero4j.benchmarks.report.TimingStatistics;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.device.GpuBackend;
@@ -27,20 +27,20 @@ final class Zero4jRuns implements OurRuns {
   /** Ours also has a JIT to warm up, which on the CPU takes more steps than the peer's three. */
   private static final int WARM_UP_STEPS = 5;
 
-  private final Contest contest;
+  private final PeerJob peerJob;
   private final Path folder;
   private final Path jobFile;
   private final TrainingJob job;
 
-  Zero4jRuns(Contest contest, Path folder) throws IOException {
-    this.contest = contest;
+  Zero4jRuns(PeerJob peerJob, Path folder) throws IOException {
+    this.peerJob = peerJob;
     this.folder = Results.makeFolder(folder);
     jobFile = folder.resolve("job.json");
-    JSON.writeValue(jobFile.toFile(), contest.job(WARM_UP_STEPS));
-    if (contest.kind() == Contest.Kind.PACKED) {
+    JSON.writeValue(jobFile.toFile(), peerJob.job(WARM_UP_STEPS));
+    if (peerJob.kind() == PeerJob.Kind.PACKED) {
       ShortRecords.write(folder);
     }
-    job = TrainingJob.of(ZeroConfig.load(jobFile), contest.ranks(), contest.onGpu());
+    job = TrainingJob.of(ZeroConfig.load(jobFile), peerJob.ranks(), peerJob.onGpu());
   }
 
   @Override
@@ -50,16 +50,16 @@ final class Zero4jRuns implements OurRuns {
             Locale.ROOT,
             "%,d parameters, %d x %d tokens on each of %d rank(s)",
             job.model().parameterCount(),
-            contest.batch(),
-            contest.length(),
-            contest.ranks()),
+            peerJob.batch(),
+            peerJob.length(),
+            peerJob.ranks()),
         "tokens",
         job.tokensPerStep(),
         // The count of operations takes every weight to have a gradient.
         job.adapter().isPresent()
             ? OptionalDouble.empty()
             : OptionalDouble.of(
-                (double) job.tokensPerStep() * job.model().flopsPerToken(contest.length())));
+                (double) job.tokensPerStep() * job.model().flopsPerToken(peerJob.length())));
   }
 
   @Override
@@ -69,7 +69,7 @@ final class Zero4jRuns implements OurRuns {
 
   @Override
   public Timing ours() throws IOException, InterruptedException {
-    return ofThisBuild(Timing.OURS, contest.feature());
+    return ofThisBuild(Timing.OURS, peerJob.feature());
   }
 
   Timing withoutFeature() throws IOException, InterruptedException {
@@ -81,7 +81,7 @@ final class Zero4jRuns implements OurRuns {
     List<String> command = new ArrayList<>(RankProcesses.javaLikeThis());
     command.addAll(List.of(Main.class.getName(), "train"));
     feature.ifPresent(setting -> command.addAll(List.of("--set", setting)));
-    if (contest.kind() == Contest.Kind.PACKED) {
+    if (peerJob.kind() == PeerJob.Kind.PACKED) {
       // Not in the job's file, since a baseline may take it for a path.
       command.addAll(List.of("--set", "data.tokenizer=bytes"));
     }
@@ -106,7 +106,7 @@ final class Zero4jRuns implements OurRuns {
     try (LoggedRun run = new LoggedRun(folder, entrant)) {
       run.start(
           command,
-          contest.ranks() > 1 ? Map.of(GpuBackend.SHARE_GPU, "1") : Map.of(),
+          peerJob.ranks() > 1 ? Map.of(GpuBackend.SHARE_GPU, "1") : Map.of(),
           "name a bundle's bin/zero4j with --baseline");
       run.await();
       if (!Files.exists(metrics) || Files.getLastModifiedTime(metrics).toMillis() < started) {
@@ -125,7 +125,8 @@ final class Zero4jRuns implements OurRuns {
             .mapToLong(JsonNode::asLong)
             .sum();
     double median =
-        Spread.of(millis.stream().skip(WARM_UP_STEPS).mapToDouble(each -> each).toArray()).median();
+        TimingStatistics.of(millis.stream().skip(WARM_UP_STEPS).mapToDouble(each -> each).toArray())
+            .median();
     return new Timing(
         entrant,
         software,
@@ -136,8 +137,8 @@ final class Zero4jRuns implements OurRuns {
   }
 
   private double padding(String entrant, Path metrics) throws IOException {
-    if (contest.kind() == Contest.Kind.PACKED && !entrant.equals(Timing.OURS)) {
-      return ShortRecords.padding(contest.length());
+    if (peerJob.kind() == PeerJob.Kind.PACKED && !entrant.equals(Timing.OURS)) {
+      return ShortRecords.padding(peerJob.length());
     }
     List<String> lines = Files.readAllLines(metrics);
     double sum = 0;

@@ -2,7 +2,7 @@ package io.zero4j.benchmarks.sweep;
 
 import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.benchmarks.report.Results;
-import io.zero4j.benchmarks.report.Spread;
+import io.zero4j.benchmarks.report.TimingStatistics;
 import io.zero4j.trainer.JobFiles;
 import io.zero4j.trainer.output.Table;
 import java.util.ArrayList;
@@ -54,13 +54,15 @@ public final class ConfirmCommand extends Benchmark {
       run.stepSeconds()
           .forEach(step -> seconds.get(sides.indexOf(side)).add(step / run.job().tokensPerStep()));
     }
-    List<Spread> spreads =
+    List<TimingStatistics> spreads =
         seconds.stream()
-            .map(each -> Spread.of(each.stream().mapToDouble(Double::doubleValue).toArray()))
+            .map(
+                each ->
+                    TimingStatistics.of(each.stream().mapToDouble(Double::doubleValue).toArray()))
             .toList();
     Table table = new Table("Tokens a second", "median", "lower quartile", "upper quartile");
     for (int side = 0; side < sides.size(); side++) {
-      Spread spread = spreads.get(side);
+      TimingStatistics spread = spreads.get(side);
       table.row(
           sides.get(side).name(),
           Math.round(1 / spread.median()),
@@ -71,7 +73,7 @@ public final class ConfirmCommand extends Benchmark {
     return 0;
   }
 
-  static String verdict(Spread before, Spread after) {
+  static String verdict(TimingStatistics before, TimingStatistics after) {
     if (!before.isClearOf(after)) {
       return "Not confirmed: the difference is within the spread.";
     }

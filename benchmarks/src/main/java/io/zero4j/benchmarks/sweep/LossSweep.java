@@ -57,7 +57,7 @@ final class LossSweep {
             hybrid.powerSgd(),
             hybrid.topK(),
             hybrid)) {
-      Outcome outcome = runner.run(runner.point(mode.name(), mode.settings()));
+      RunResult outcome = runner.run(runner.point(mode.name(), mode.settings()));
       Map<String, Object> row = new LinkedHashMap<>(Map.of("point", mode.name()));
       row.putAll(outcome.row());
       if (outcome instanceof Measurement run) {

@@ -3,7 +3,7 @@ package io.zero4j.benchmarks.sweep;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.benchmarks.report.Machine;
-import io.zero4j.benchmarks.report.Spread;
+import io.zero4j.benchmarks.report.TimingStatistics;
 import io.zero4j.engine.config.Report;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.trainer.job.TrainingJob;
@@ -30,7 +30,7 @@ public record Measurement(
     List<Double> stepSeconds,
     List<Double> losses,
     double load)
-    implements Outcome {
+    implements RunResult {
   private static final ObjectMapper JSON = new ObjectMapper();
 
   static Measurement read(TrainingJob job, Path folder, int warmUpSteps) {
@@ -60,8 +60,8 @@ public record Measurement(
     }
   }
 
-  public Spread seconds() {
-    return Spread.of(stepSeconds.stream().mapToDouble(Double::doubleValue).toArray());
+  public TimingStatistics seconds() {
+    return TimingStatistics.of(stepSeconds.stream().mapToDouble(Double::doubleValue).toArray());
   }
 
   /** One rank's memory on the "device", "host" or "disk". */

@@ -86,13 +86,13 @@ public final class Runner {
   }
 
   /** Trains a point. Whatever becomes of it is in the result. */
-  public Outcome run(Point point) {
+  public RunResult run(Point point) {
     TrainingJob job;
     try {
       job = job(point);
     } catch (BadInputException refused) {
-      return new Outcome.Missed(
-          Outcome.Status.REFUSED, String.valueOf(refused.getMessage()).replaceAll("\\s+", " "));
+      return new RunResult.Missed(
+          RunResult.Status.REFUSED, String.valueOf(refused.getMessage()).replaceAll("\\s+", " "));
     }
     Path run =
         Results.makeFolder(folder.resolve("points"))
@@ -110,13 +110,13 @@ public final class Runner {
     if (exit.status() == 0) {
       return Measurement.read(job, run, steps.warmUp());
     }
-    Outcome.Status status =
+    RunResult.Status status =
         exit.status() != Failure.BAD_INPUT
-            ? Outcome.Status.FAILED
+            ? RunResult.Status.FAILED
             : exit.complaint().contains("does not fit")
-                ? Outcome.Status.DOES_NOT_FIT
-                : Outcome.Status.REFUSED;
-    return new Outcome.Missed(status, exit.complaint());
+                ? RunResult.Status.DOES_NOT_FIT
+                : RunResult.Status.REFUSED;
+    return new RunResult.Missed(status, exit.complaint());
   }
 
   /** Runs {@code bench collectives} into this folder, and returns the cluster that it fitted. */

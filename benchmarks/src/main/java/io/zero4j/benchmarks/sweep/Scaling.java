@@ -44,7 +44,7 @@ final class Scaling {
   private static Map<String, Object> row(
       TrainingJob job, Cluster cluster, Mode mode, int ranks, int perNode) {
     Map<String, Object> settings = new LinkedHashMap<>(mode.settings());
-    settings.putAll(Axes.batch(job.batch().micro(), job.batch().accumulation(), ranks));
+    settings.putAll(SweepPoints.batch(job.batch().micro(), job.batch().accumulation(), ranks));
     settings.put("runtime.ranks_per_node", perNode);
     Plan plan =
         Plan.of(

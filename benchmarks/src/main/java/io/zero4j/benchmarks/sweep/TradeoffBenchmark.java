@@ -89,7 +89,7 @@ public final class TradeoffBenchmark extends Benchmark {
             .ranksPerNode()
             .orElse(Cluster.standard(runner.isGpu()).ranksPerNode(job.ranks()));
     Map<String, List<Runner.Point>> axes =
-        Axes.of(job, ranksPerNode, quick, runner.folder().toAbsolutePath());
+        SweepPoints.of(job, ranksPerNode, quick, runner.folder().toAbsolutePath());
     requireKnown(axes.keySet(), job.ranks());
     if (only.contains(LOSS)) {
       LossSweep.requireSuitable(job, ranksPerNode);
@@ -130,8 +130,8 @@ public final class TradeoffBenchmark extends Benchmark {
     for (Map.Entry<String, List<Runner.Point>> axis : axes.entrySet()) {
       for (Runner.Point point : axis.getValue()) {
         failed |=
-            measure(runner, axis.getKey(), point, results) instanceof Outcome.Missed missed
-                && missed.status() == Outcome.Status.FAILED;
+            measure(runner, axis.getKey(), point, results) instanceof RunResult.Missed missed
+                && missed.status() == RunResult.Status.FAILED;
       }
     }
     return !failed;
@@ -175,8 +175,8 @@ public final class TradeoffBenchmark extends Benchmark {
     return TrainingJob.of(ZeroConfig.parse(JsonText.nested(Jobs.preset("gpt2-6.7b", 4))), 1, true);
   }
 
-  private Outcome measure(Runner runner, String axis, Runner.Point point, Results results) {
-    Outcome outcome = runner.run(point);
+  private RunResult measure(Runner runner, String axis, Runner.Point point, Results results) {
+    RunResult outcome = runner.run(point);
     Map<String, Object> row = new LinkedHashMap<>(Map.of("point", point.name()));
     row.put("axis", axis);
     row.put("ranks", point.ranks());
@@ -192,7 +192,7 @@ public final class TradeoffBenchmark extends Benchmark {
                       Sizes.format(run.bytes("device")),
                       Sizes.format(run.sentBytes()),
                       Table.millis(run.seconds().median()));
-          case Outcome.Missed(Outcome.Status status, String reason) ->
+          case RunResult.Missed(RunResult.Status status, String reason) ->
               "%-30s %s: %s".formatted(point.name(), status, reason);
         });
     return outcome;

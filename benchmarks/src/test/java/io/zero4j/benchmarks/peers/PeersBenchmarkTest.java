@@ -15,9 +15,9 @@ import org.junit.jupiter.api.io.TempDir;
 
 class PeersBenchmarkTest {
   private static final Map<String, String> MODEL = Map.of("preset", "gpt2-124m");
-  private static final Contest TWO_RANKS =
-      new Contest("two", MODEL, 1, 8, 3, Contest.Kind.TWO_RANKS);
-  private static final Contest PLAIN = new Contest("one", MODEL, 1, 8, 3, Contest.Kind.PLAIN);
+  private static final PeerJob TWO_RANKS =
+      new PeerJob("two", MODEL, 1, 8, 3, PeerJob.Kind.TWO_RANKS);
+  private static final PeerJob PLAIN = new PeerJob("one", MODEL, 1, 8, 3, PeerJob.Kind.PLAIN);
 
   @TempDir Path folder;
 
@@ -65,15 +65,15 @@ class PeersBenchmarkTest {
 
   @Test
   void theFastestVariantsBestRunCountsAndWhatWasLeftOutIsSaid() throws IOException {
-    Standings standings = new Standings(PLAIN, new Zero4jRuns(PLAIN, folder).workload(), 989);
-    standings.add(timing("eager", 45, 400));
-    standings.add(timing("graph", 6, 200));
-    standings.add(timing("graph", 7, 200));
-    standings.add(timing("compiled", 40, 300));
-    standings.add(timing(Timing.OURS, 4, 100));
-    standings.add(timing(Timing.BASELINE, 3.2, 90));
+    PeerResults peerResults = new PeerResults(PLAIN, new Zero4jRuns(PLAIN, folder).workload(), 989);
+    peerResults.add(timing("eager", 45, 400));
+    peerResults.add(timing("graph", 6, 200));
+    peerResults.add(timing("graph", 7, 200));
+    peerResults.add(timing("compiled", 40, 300));
+    peerResults.add(timing(Timing.OURS, 4, 100));
+    peerResults.add(timing(Timing.BASELINE, 3.2, 90));
 
-    assertThat(standings.table())
+    assertThat(peerResults.table())
         .contains(
             "1.50 times as fast as PyTorch's fastest variant, graph, in 0.50 of its memory; not timed: unsharded",
             "against the baseline: +25.0% step time, +10 bytes");
@@ -81,12 +81,13 @@ class PeersBenchmarkTest {
 
   @Test
   void packedRowsAreComparedByRealTokens() throws IOException {
-    Contest packed = new Contest("packed", MODEL, 1, 1024, 3, Contest.Kind.PACKED);
-    Standings standings = new Standings(packed, new Zero4jRuns(packed, folder).workload(), 989);
-    standings.add(new Timing(Timing.OURS, "", 10, 100, OptionalDouble.empty(), 0.1));
-    standings.add(new Timing(Timing.BASELINE, "old", 5, 100, OptionalDouble.empty(), 0.9));
+    PeerJob packed = new PeerJob("packed", MODEL, 1, 1024, 3, PeerJob.Kind.PACKED);
+    PeerResults peerResults =
+        new PeerResults(packed, new Zero4jRuns(packed, folder).workload(), 989);
+    peerResults.add(new Timing(Timing.OURS, "", 10, 100, OptionalDouble.empty(), 0.1));
+    peerResults.add(new Timing(Timing.BASELINE, "old", 5, 100, OptionalDouble.empty(), 0.9));
 
-    assertThat(standings.table()).contains("4.50 times the real tokens a second of old without");
+    assertThat(peerResults.table()).contains("4.50 times the real tokens a second of old without");
     // A line's keys and marks are 29 characters, and its end stands for the last token.
     assertThat(Files.size(folder.resolve("records.jsonl")) / 4000.0 - 29)
         .isCloseTo(1024 * (1 - ShortRecords.padding(1024)), within(1.5));

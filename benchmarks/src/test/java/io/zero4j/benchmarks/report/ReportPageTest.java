@@ -47,9 +47,9 @@ class ReportPageTest {
 
   @Test
   void aSpreadHasItsQuartiles() {
-    Spread spread = Spread.of(9, 1, 3, 5);
-    assertThat(spread).isEqualTo(new Spread(4, 4, 2.5, 6));
-    assertThat(spread.isClearOf(Spread.of(6.5, 7))).isTrue();
-    assertThat(spread.isClearOf(Spread.of(5, 7))).isFalse();
+    TimingStatistics spread = TimingStatistics.of(9, 1, 3, 5);
+    assertThat(spread).isEqualTo(new TimingStatistics(4, 4, 2.5, 6));
+    assertThat(spread.isClearOf(TimingStatistics.of(6.5, 7))).isTrue();
+    assertThat(spread.isClearOf(TimingStatistics.of(5, 7))).isFalse();
   }
 }

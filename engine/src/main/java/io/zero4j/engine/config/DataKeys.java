@@ -1,15 +1,15 @@
 package io.zero4j.engine.config;
 
 import static io.zero4j.engine.config.Key.applied;
-import static io.zero4j.engine.config.Kind.COUNT;
-import static io.zero4j.engine.config.Kind.FLAG;
-import static io.zero4j.engine.config.Kind.PATH;
-import static io.zero4j.engine.config.Kind.POSITIVE;
-import static io.zero4j.engine.config.Kind.TEXT;
-import static io.zero4j.engine.config.Kind.TEXTS;
-import static io.zero4j.engine.config.Kind.number;
-import static io.zero4j.engine.config.Kind.oneOf;
-import static io.zero4j.engine.config.Kind.whole;
+import static io.zero4j.engine.config.ValueType.COUNT;
+import static io.zero4j.engine.config.ValueType.FLAG;
+import static io.zero4j.engine.config.ValueType.PATH;
+import static io.zero4j.engine.config.ValueType.POSITIVE;
+import static io.zero4j.engine.config.ValueType.TEXT;
+import static io.zero4j.engine.config.ValueType.TEXTS;
+import static io.zero4j.engine.config.ValueType.number;
+import static io.zero4j.engine.config.ValueType.oneOf;
+import static io.zero4j.engine.config.ValueType.whole;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.List;
@@ -33,21 +33,22 @@ final class DataKeys {
   private static final List<String> CHANGES =
       List.of("data", "tokenizer", "seed", "sequence_length", "shuffle");
 
-  private static final Need FILE =
-      new Need("with data from a file", values -> !values.word("data.format").equals("random"));
-  private static final Need RECORDS =
-      new Need(
+  private static final KeyCondition FILE =
+      new KeyCondition(
+          "with data from a file", values -> !values.word("data.format").equals("random"));
+  private static final KeyCondition RECORDS =
+      new KeyCondition(
           "with data.format jsonl, csv or parquet",
           values -> List.of("jsonl", "csv", "parquet").contains(format(values)));
-  private static final Need NO_COMPLETION =
-      new Need("without " + COMPLETION, values -> !values.has(COMPLETION));
-  private static final Need EXPORT = Need.on("train.export");
+  private static final KeyCondition NO_COMPLETION =
+      new KeyCondition("without " + COMPLETION, values -> !values.has(COMPLETION));
+  private static final KeyCondition EXPORT = KeyCondition.on("train.export");
 
   private DataKeys() {}
 
   static List<Key> keys() {
     return Stream.concat(dataKeys().stream(), trainKeys().stream())
-        .map(key -> key.only(Need.TRAINER))
+        .map(key -> key.only(KeyCondition.TRAINER))
         .toList();
   }
 
@@ -120,7 +121,7 @@ final class DataKeys {
                     x -> x > 0 && x < 1e15 && (x < 1 || x == Math.rint(x))),
                 "The samples to hold out from the end of the data. With train.eval_every, by default 5% and at most 1000")
             .only(FILE)
-            .only(new Need("without " + EVAL_PATH, values -> !values.has(EVAL_PATH))));
+            .only(new KeyCondition("without " + EVAL_PATH, values -> !values.has(EVAL_PATH))));
   }
 
   private static List<Key> trainKeys() {
@@ -132,7 +133,7 @@ final class DataKeys {
             .only(FILE),
         applied(
             ALLOW_CHANGES,
-            new Kind(
+            new ValueType(
                 "any of " + String.join(", ", CHANGES),
                 value -> CHANGES.containsAll(changes(value)),
                 TEXTS.schema()),

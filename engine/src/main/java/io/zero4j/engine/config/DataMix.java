@@ -13,8 +13,8 @@ import java.util.stream.Stream;
 /** {@code data.mix}: sources with files and fields of their own, which share the other keys. */
 public final class DataMix {
   static final String KEY = "data.mix";
-  static final Kind KIND =
-      new Kind(
+  static final ValueType KIND =
+      new ValueType(
           "a list of sections, each with a path and a weight",
           list ->
               list.isArray() && !list.isEmpty() && list.valueStream().allMatch(JsonNode::isObject),
@@ -23,7 +23,7 @@ public final class DataMix {
   private static final String WEIGHT = "weight";
   private static final List<String> OWN =
       List.of("path", "eval_path", "format", "prompt", "completion", "text", "messages");
-  private static final Kind FORMAT = Kind.oneOf("text", "jsonl", "csv", "parquet");
+  private static final ValueType FORMAT = ValueType.oneOf("text", "jsonl", "csv", "parquet");
 
   /** One source, as a whole {@code data} section. */
   public record Ingredient(Job.Data data, double weight) {}
@@ -54,9 +54,9 @@ public final class DataMix {
             "%s is not weight or one of %s; what the sources share goes beside data.mix"
                 .formatted(name, OWN));
       }
-      Kind kind =
+      ValueType kind =
           name.equals(WEIGHT)
-              ? Kind.POSITIVE
+              ? ValueType.POSITIVE
               : name.equals("format") ? FORMAT : Keys.get("data." + name).kind();
       if (!kind.accepts().test(entry.getValue())) {
         return Optional.of(name + ": " + kind.objection(entry.getValue()));

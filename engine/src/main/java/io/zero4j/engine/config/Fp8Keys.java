@@ -14,16 +14,16 @@ final class Fp8Keys {
 
   static List<Key> keys() {
     return List.of(
-        Key.applied(ENABLED, Kind.FLAG, "Run the blocks' linear layers in FP8. Needs bf16")
+        Key.applied(ENABLED, ValueType.FLAG, "Run the blocks' linear layers in FP8. Needs bf16")
             .orElse("false")
-            .only(Need.GRAPH),
+            .only(KeyCondition.GRAPH),
         Key.applied(
                 CACHE,
-                Kind.FLAG,
+                ValueType.FLAG,
                 "Cast weights once a step, into 2 more bytes each, and not at each use. On unless weights are sharded or offloaded")
-            .only(Need.on(ENABLED))
+            .only(KeyCondition.on(ENABLED))
             .only(
-                new Need(
+                new KeyCondition(
                     "without an adapter",
                     values ->
                         !values.has("model.adapter")

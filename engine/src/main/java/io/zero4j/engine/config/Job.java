@@ -154,7 +154,7 @@ public final class Job {
 
   private final Values values;
 
-  public Job(Merged merged) {
+  public Job(MergedConfig merged) {
     values = new Values(merged, new Context(1, false, OptionalLong.empty(), Context.Use.JOB));
     check(values);
   }

@@ -1,15 +1,15 @@
 package io.zero4j.engine.config;
 
 import static io.zero4j.engine.config.Key.applied;
-import static io.zero4j.engine.config.Kind.ANY;
-import static io.zero4j.engine.config.Kind.COUNT;
-import static io.zero4j.engine.config.Kind.FLAG;
-import static io.zero4j.engine.config.Kind.PATH;
-import static io.zero4j.engine.config.Kind.TEXT;
-import static io.zero4j.engine.config.Kind.WHOLE;
-import static io.zero4j.engine.config.Kind.number;
-import static io.zero4j.engine.config.Kind.oneOf;
-import static io.zero4j.engine.config.Kind.whole;
+import static io.zero4j.engine.config.ValueType.ANY;
+import static io.zero4j.engine.config.ValueType.COUNT;
+import static io.zero4j.engine.config.ValueType.FLAG;
+import static io.zero4j.engine.config.ValueType.PATH;
+import static io.zero4j.engine.config.ValueType.TEXT;
+import static io.zero4j.engine.config.ValueType.WHOLE;
+import static io.zero4j.engine.config.ValueType.number;
+import static io.zero4j.engine.config.ValueType.oneOf;
+import static io.zero4j.engine.config.ValueType.whole;
 
 import io.zero4j.runtime.comm.Transfer;
 import java.util.ArrayList;
@@ -17,8 +17,8 @@ import java.util.List;
 
 /** The keys of zero4j's own sections. */
 final class JobKeys {
-  private static final Kind CHANNELS = whole(1, 64);
-  private static final Kind SMS = whole(1, 1024);
+  private static final ValueType CHANNELS = whole(1, 64);
+  private static final ValueType SMS = whole(1, 1024);
 
   private JobKeys() {}
 
@@ -41,11 +41,11 @@ final class JobKeys {
                 "Replaces every dropout rate of config.json"),
             applied(
                 "model.freeze",
-                Kind.TEXTS,
+                ValueType.TEXTS,
                 "The parameters that are not trained, such as [\"embed_tokens\", \"layers.{0..7}\"]"),
             applied(
                 "model.no_decay",
-                Kind.TEXTS,
+                ValueType.TEXTS,
                 "The parameters without weight decay, such as [\"bias\", \"*norm\"]"),
             applied("train.steps", COUNT, "Optimizer steps in all"),
             applied("train.seed", WHOLE, "The one seed for weights, shuffling and dropout")
@@ -56,11 +56,16 @@ final class JobKeys {
             applied("train.keep", COUNT, "The newest checkpoints to keep; by default all"),
             applied(
                     "train.resume",
-                    new Kind("true, false or a path", FLAG.accepts().or(PATH.accepts())),
+                    new ValueType("true, false or a path", FLAG.accepts().or(PATH.accepts())),
                     "true goes on from the newest whole checkpoint in --output, if any; a path, from that one")
                 .orElse("false"));
     return keys.stream()
-        .map(key -> key.only(key.name().equals(Recomputation.KEY) ? Need.GRAPH : Need.TRAINER))
+        .map(
+            key ->
+                key.only(
+                    key.name().equals(Recomputation.KEY)
+                        ? KeyCondition.GRAPH
+                        : KeyCondition.TRAINER))
         .toList();
   }
 
@@ -69,16 +74,16 @@ final class JobKeys {
         new ArrayList<>(
             List.of(
                 applied("runtime.ranks", whole(1, 1 << 20), "The default for --ranks")
-                    .only(Need.TRAINER),
+                    .only(KeyCondition.TRAINER),
                 applied("runtime.device", oneOf("auto", "cpu", "cuda"), "The default for --device")
                     .orElse("auto")
-                    .only(Need.TRAINER),
+                    .only(KeyCondition.TRAINER),
                 applied(
                         "runtime.kernels",
                         oneOf("auto", "zero4j", "nd4j"),
                         "What an ND4J wrapper computes with: zero4j's ops on any device, or ND4J's on the CPU; auto takes zero4j's on a GPU, and on the CPU where they are faster")
                     .orElse("auto")
-                    .only(Need.WRAPPER),
+                    .only(KeyCondition.WRAPPER),
                 applied(
                     "runtime.ranks_per_node",
                     COUNT,
@@ -95,19 +100,19 @@ final class JobKeys {
                     .orElse("auto"),
                 applied("runtime.trace", FLAG, "Write trace.json, which Perfetto opens")
                     .orElse("false")
-                    .only(Need.TRAINER),
+                    .only(KeyCondition.TRAINER),
                 applied(
                         "runtime.allow_tf32",
                         FLAG,
                         "Let fp32 matrix products round their inputs to TF32")
                     .orElse("false")
-                    .only(Need.GPU)
+                    .only(KeyCondition.GPU)
                     .only(
-                        new Need(
+                        new KeyCondition(
                             "in fp32",
                             values ->
                                 !values.flag(Precisions.FP16) && !values.flag(Precisions.BF16)))));
-    collectives().forEach(key -> keys.add(key.only(Need.GPU)));
+    collectives().forEach(key -> keys.add(key.only(KeyCondition.GPU)));
     return keys;
   }
 
@@ -140,7 +145,7 @@ final class JobKeys {
             applied(Nccl.MAX_CHANNELS, CHANNELS, "NCCL_MAX_NCHANNELS"),
             applied(
                 "runtime.nccl.interface",
-                new Kind(
+                new ValueType(
                     "interface names such as eth0,ib or ^docker",
                     value -> value.isTextual() && value.asText().matches("\\^?=?\\w[\\w.:,-]*")),
                 "NCCL_SOCKET_IFNAME")));

@@ -19,11 +19,11 @@ import java.util.function.UnaryOperator;
  */
 record Key(
     String name,
-    Kind kind,
+    ValueType kind,
     JsonNode fallback,
     String meaning,
     Support support,
-    List<Need> needs,
+    List<KeyCondition> needs,
     Map<String, UnaryOperator<JsonNode>> oldNames) {
 
   /** What zero4j does with a key whose needs are met. */
@@ -38,20 +38,20 @@ record Key(
   /** It switches on the feature that its meaning names, which is refused. */
   record Unsupported(Predicate<JsonNode> isOn) implements Support {}
 
-  static Key applied(String name, Kind kind, String meaning) {
+  static Key applied(String name, ValueType kind, String meaning) {
     return of(name, kind, meaning, new Applied());
   }
 
-  static Key ignored(String name, Kind kind, String reason) {
+  static Key ignored(String name, ValueType kind, String reason) {
     return of(name, kind, reason, new Ignored());
   }
 
   /** A feature that any value but false switches on. */
-  static Key unsupported(String name, Kind kind, String feature) {
+  static Key unsupported(String name, ValueType kind, String feature) {
     return unsupported(name, kind, feature, value -> !value.isBoolean() || value.asBoolean());
   }
 
-  static Key unsupported(String name, Kind kind, String feature, Predicate<JsonNode> isOn) {
+  static Key unsupported(String name, ValueType kind, String feature, Predicate<JsonNode> isOn) {
     return of(name, kind, feature, new Unsupported(isOn));
   }
 
@@ -60,8 +60,8 @@ record Key(
     return new Key(name, kind, Hjson.valueOrText(json).json(), meaning, support, needs, oldNames);
   }
 
-  Key only(Need need) {
-    List<Need> all = new ArrayList<>(needs);
+  Key only(KeyCondition need) {
+    List<KeyCondition> all = new ArrayList<>(needs);
     all.add(need);
     return new Key(name, kind, fallback, meaning, support, all, oldNames);
   }
@@ -88,7 +88,7 @@ record Key(
         && written.endsWith(name.substring(star + 1));
   }
 
-  private static Key of(String name, Kind kind, String meaning, Support support) {
+  private static Key of(String name, ValueType kind, String meaning, Support support) {
     return new Key(name, kind, MissingNode.getInstance(), meaning, support, List.of(), Map.of());
   }
 }

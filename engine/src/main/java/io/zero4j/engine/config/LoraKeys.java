@@ -41,34 +41,37 @@ public final class LoraKeys {
     return Stream.of(
             applied(
                     LORA + "r",
-                    Kind.whole(1, 1 << 16),
+                    ValueType.whole(1, 1 << 16),
                     "The rank of a new adapter. Any key of model.lora makes one, and freezes the base")
                 .orElse("8"),
-            applied(LORA + "lora_alpha", Kind.POSITIVE, "Its output is scaled by lora_alpha / r")
+            applied(
+                    LORA + "lora_alpha",
+                    ValueType.POSITIVE,
+                    "Its output is scaled by lora_alpha / r")
                 .orElse("8"),
-            applied(LORA + "use_rslora", Kind.FLAG, "Scale by lora_alpha / sqrt(r) instead")
+            applied(LORA + "use_rslora", ValueType.FLAG, "Scale by lora_alpha / sqrt(r) instead")
                 .orElse("false"),
             applied(
                     LORA + "lora_dropout",
-                    Kind.number("a number from 0 to 0.99", x -> x >= 0 && x <= 0.99),
+                    ValueType.number("a number from 0 to 0.99", x -> x >= 0 && x <= 0.99),
                     "The dropout of its input")
                 .orElse("0"),
             applied(
                     LORA + "target_modules",
-                    Kind.TEXTS,
+                    ValueType.TEXTS,
                     "The layers that it adapts: a list such as [\"q_proj\", \"v_proj\"], or a regular expression for a whole name")
                 .orElse("all-linear"),
             applied(
                 LORA + "modules_to_save",
-                Kind.NAMES,
+                ValueType.NAMES,
                 "The modules that are trained whole and saved with it, such as [\"embed_tokens\", \"lm_head\"]"),
-            applied(ADAPTER, Kind.PATH, "A PEFT folder to go on training, or to evaluate"),
+            applied(ADAPTER, ValueType.PATH, "A PEFT folder to go on training, or to evaluate"),
             applied(
                     QUANTIZE,
-                    Kind.oneOf("none", "nf4"),
+                    ValueType.oneOf("none", "nf4"),
                     "QLoRA: nf4 keeps the weights of the frozen linear layers in 4 bits. Needs an adapter")
                 .orElse("none"))
-        .map(key -> key.only(Need.TRAINER))
+        .map(key -> key.only(KeyCondition.TRAINER))
         .toList();
   }
 

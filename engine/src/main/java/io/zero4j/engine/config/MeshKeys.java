@@ -16,7 +16,7 @@ final class MeshKeys {
   private MeshKeys() {}
 
   static List<Key> keys() {
-    Kind size = Kind.whole(0, Integer.MAX_VALUE);
+    ValueType size = ValueType.whole(0, Integer.MAX_VALUE);
     return List.of(
         Key.applied(
                 TENSOR,
@@ -28,21 +28,23 @@ final class MeshKeys {
                 size,
                 "Sequence parallelism: this many ranks split each sequence, and its heads in attention; 0 or 1 is off")
             .orElse("1"),
-        Key.applied(EXPERTS_ON, Kind.FLAG, "Expert parallelism").orElse("false"),
+        Key.applied(EXPERTS_ON, ValueType.FLAG, "Expert parallelism").orElse("false"),
         Key.applied(
                 EXPERT, size, "Each group of this many data or sequence ranks divides the experts")
             .orElse("1")
-            .only(Need.on(EXPERTS_ON)),
+            .only(KeyCondition.on(EXPERTS_ON)),
         Key.unsupported(
             "tensor_parallel.tp.tp_size",
-            Kind.SIZE,
+            ValueType.SIZE,
             "tensor parallelism under this key, in place of autotp_size,",
             value -> value.asLong() > 1),
-        Key.ignored("tensor_parallel.*", Kind.ANY, ALL_KNOWN),
-        Key.ignored("expert_parallel.preset_model", Kind.ANY, ALL_KNOWN),
-        Key.ignored("expert_parallel.use_grouped_mm", Kind.FLAG, "experts always run grouped"),
+        Key.ignored("tensor_parallel.*", ValueType.ANY, ALL_KNOWN),
+        Key.ignored("expert_parallel.preset_model", ValueType.ANY, ALL_KNOWN),
+        Key.ignored("expert_parallel.use_grouped_mm", ValueType.FLAG, "experts always run grouped"),
         Key.unsupported(
-            "expert_parallel.*", Kind.ANY, "routing other than as the model's config.json says"));
+            "expert_parallel.*",
+            ValueType.ANY,
+            "routing other than as the model's config.json says"));
   }
 
   /** A size that is refused reads as 1 from then on. */

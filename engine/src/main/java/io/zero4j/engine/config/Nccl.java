@@ -32,15 +32,16 @@ final class Nccl {
       List.of(
           Key.applied(
               CTA_POLICY,
-              Kind.oneOf("default", "efficiency", "zero"),
+              ValueType.oneOf("default", "efficiency", "zero"),
               "NCCL's CTAPolicy: efficiency prefers algorithms with few SMs; zero gathers on the copy engines"),
           Key.applied(
-              SYMMETRIC, Kind.FLAG, "Registers buffers as symmetric windows, within a node"),
+              SYMMETRIC, ValueType.FLAG, "Registers buffers as symmetric windows, within a node"),
           Key.applied(
               NVLS,
-              Kind.FLAG,
+              ValueType.FLAG,
               "NCCL_NVLS_ENABLE: true insists on NVLink SHARP, false frees its memory. By default NCCL chooses"),
-          Key.applied(COLLNET, Kind.FLAG, "Sums in the network's switches, with a SHARP plug-in"));
+          Key.applied(
+              COLLNET, ValueType.FLAG, "Sums in the network's switches, with a SHARP plug-in"));
 
   /** The collectives whose algorithm can be chosen. */
   static final List<Transfer.Kind> WITH_ALGORITHMS =
@@ -51,12 +52,12 @@ final class Nccl {
   private Nccl() {}
 
   /** The algorithms that NCCL has for a collective. With another one, its first call fails. */
-  static Kind algorithms(Transfer.Kind collective) {
+  static ValueType algorithms(Transfer.Kind collective) {
     return switch (collective) {
-      case ALL_GATHER, REDUCE_SCATTER -> Kind.oneOf("Ring", "CollnetDirect", "NVLS", "PAT");
+      case ALL_GATHER, REDUCE_SCATTER -> ValueType.oneOf("Ring", "CollnetDirect", "NVLS", "PAT");
       case ALL_REDUCE ->
-          Kind.oneOf("Ring", "Tree", "CollnetChain", "CollnetDirect", "NVLS", "NVLSTree");
-      case BROADCAST -> Kind.oneOf("Ring");
+          ValueType.oneOf("Ring", "Tree", "CollnetChain", "CollnetDirect", "NVLS", "NVLSTree");
+      case BROADCAST -> ValueType.oneOf("Ring");
       case ALL_TO_ALL ->
           throw new IllegalArgumentException("NCCL sends an all-to-all pair by pair");
     };

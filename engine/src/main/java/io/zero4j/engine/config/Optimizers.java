@@ -49,7 +49,7 @@ final class Optimizers {
         };
     return Optional.of(
         new Optimizer(
-            Cycles.withMomentum(values, rule),
+            CyclicSchedules.withMomentum(values, rule),
             Schedules.resolve(values),
             values.number(PARAMS + "weight_decay"),
             type.equals("muon") ? Optional.of(muon(values)) : Optional.empty()));

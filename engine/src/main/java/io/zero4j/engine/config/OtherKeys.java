@@ -3,11 +3,11 @@ package io.zero4j.engine.config;
 import static io.zero4j.engine.config.Key.applied;
 import static io.zero4j.engine.config.Key.ignored;
 import static io.zero4j.engine.config.Key.unsupported;
-import static io.zero4j.engine.config.Kind.ANY;
-import static io.zero4j.engine.config.Kind.COUNT;
-import static io.zero4j.engine.config.Kind.FLAG;
-import static io.zero4j.engine.config.Kind.NAMES;
-import static io.zero4j.engine.config.Kind.TEXT;
+import static io.zero4j.engine.config.ValueType.ANY;
+import static io.zero4j.engine.config.ValueType.COUNT;
+import static io.zero4j.engine.config.ValueType.FLAG;
+import static io.zero4j.engine.config.ValueType.NAMES;
+import static io.zero4j.engine.config.ValueType.TEXT;
 
 import java.util.ArrayList;
 import java.util.List;
@@ -17,8 +17,8 @@ final class OtherKeys {
   private static final String NO_MONITOR =
       "it would contact a service; tensorboard and csv_monitor write files";
 
-  private static final Kind NAME =
-      new Kind(
+  private static final ValueType NAME =
+      new ValueType(
           "a path, which may be empty",
           value -> value.isTextual() && !value.asText().contains("\0"),
           TEXT.schema());
@@ -26,12 +26,12 @@ final class OtherKeys {
   private OtherKeys() {}
 
   static List<Key> logging() {
-    Need logger = Need.on("comms_logger.enabled");
+    KeyCondition logger = KeyCondition.on("comms_logger.enabled");
     List<Key> keys =
         new ArrayList<>(
             List.of(
                 applied("steps_per_print", COUNT, "Steps between lines of progress")
-                    .only(Need.TRAINER),
+                    .only(KeyCondition.TRAINER),
                 applied(
                         "wall_clock_breakdown",
                         FLAG,
@@ -55,29 +55,29 @@ final class OtherKeys {
                     .orElse("[]")
                     .only(logger)
                     .only(
-                        new Need(
+                        new KeyCondition(
                             "with prof_all false",
                             values -> !values.flag("comms_logger.prof_all"))),
                 ignored("comms_logger.debug", FLAG, "it names Python callers"),
                 ignored("memory_breakdown", FLAG, "summary.json always has the memory by category"),
                 ignored("dump_state", FLAG, "the check command prints the settings")));
     for (String monitor : List.of("tensorboard", "csv_monitor")) {
-      Need on = Need.on(monitor + ".enabled");
+      KeyCondition on = KeyCondition.on(monitor + ".enabled");
       keys.add(
           applied(monitor + ".enabled", FLAG, "Write each step's figures under DeepSpeed's tags")
               .orElse("false")
-              .only(Need.TRAINER));
+              .only(KeyCondition.TRAINER));
       keys.add(
           applied(
                   monitor + ".output_path",
                   NAME,
                   "The folder; by default " + monitor + "/ in the run's")
-              .only(Need.TRAINER)
+              .only(KeyCondition.TRAINER)
               .only(on));
       keys.add(
           applied(monitor + ".job_name", NAME, "The folder within it")
               .orElse("DeepSpeedJobName")
-              .only(Need.TRAINER)
+              .only(KeyCondition.TRAINER)
               .only(on));
     }
     keys.add(ignored("wandb.*", ANY, NO_MONITOR));

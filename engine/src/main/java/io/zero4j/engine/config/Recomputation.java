@@ -24,19 +24,19 @@ final class Recomputation {
   private Recomputation() {}
 
   static List<Key> keys() {
-    Need undecided =
-        new Need(
+    KeyCondition undecided =
+        new KeyCondition(
             "without " + KEY + " and " + BLOCKS, values -> !values.has(KEY) && !values.has(BLOCKS));
-    Need partly =
-        new Need(
+    KeyCondition partly =
+        new KeyCondition(
             "unless " + KEY + " is true or \"auto\"",
             values -> !values.flag(KEY) && !isAuto(values));
-    Kind flagOrAuto =
-        new Kind(
+    ValueType flagOrAuto =
+        new ValueType(
             "true, false or \"auto\"",
             value -> value.isBoolean() || value.asText().equals("auto"),
-            Kind.FLAG.schema());
-    Kind count = Kind.whole(0, Integer.MAX_VALUE);
+            ValueType.FLAG.schema());
+    ValueType count = ValueType.whole(0, Integer.MAX_VALUE);
     List<Key> keys =
         new ArrayList<>(
             List.of(
@@ -47,9 +47,9 @@ final class Recomputation {
                     .orElse("false"),
                 Key.applied(
                         BUDGET,
-                        Kind.SIZE,
+                        ValueType.SIZE,
                         "The bytes that a rank may take; by default 95% of those that are free")
-                    .only(new Need("with " + KEY + " \"auto\"", Recomputation::isAuto)),
+                    .only(new KeyCondition("with " + KEY + " \"auto\"", Recomputation::isAuto)),
                 Key.applied(BLOCKS, count, "Recompute only this many blocks, from the first")
                     .orElse("0")
                     .only(partly),
@@ -58,18 +58,18 @@ final class Recomputation {
                     .only(partly),
                 Key.applied(
                     TILES,
-                    Kind.COUNT,
+                    ValueType.COUNT,
                     "Run and recompute every MLP in tiles of at most this many tokens of a sequence"),
                 Key.applied(
                         ON_HOST,
-                        Kind.FLAG,
+                        ValueType.FLAG,
                         "Keep the inputs of recomputed blocks in the host's memory. Without "
                             + KEY
                             + ", true switches that on")
                     .orElse("false")
-                    .only(Need.GRAPH)
+                    .only(KeyCondition.GRAPH)
                     .only(
-                        new Need(
+                        new KeyCondition(
                             "where blocks are recomputed",
                             values ->
                                 !values.has(KEY)
@@ -77,15 +77,15 @@ final class Recomputation {
                                     || values.count(BLOCKS) > 0))));
     for (String name : SWITCHES) {
       keys.add(
-          Key.applied(SECTION + name, Kind.FLAG, "True switches on " + KEY)
+          Key.applied(SECTION + name, ValueType.FLAG, "True switches on " + KEY)
               .orElse("false")
-              .only(Need.GRAPH)
+              .only(KeyCondition.GRAPH)
               .only(undecided));
     }
     keys.add(
         Key.ignored(
             SECTION + "*",
-            Kind.ANY,
+            ValueType.ANY,
             "recomputation keeps each block's input, and has nothing to tune"));
     return keys;
   }

@@ -40,8 +40,8 @@ final class Schedules {
             total(values));
       }
       case "warmupstabledecaylr" -> stableDecay(values);
-      case "lrrangetest" -> Cycles.rangeTest(values);
-      case "onecycle" -> Cycles.oneCycle(values);
+      case "lrrangetest" -> CyclicSchedules.rangeTest(values);
+      case "onecycle" -> CyclicSchedules.oneCycle(values);
       default -> {
         if (values.under(PARAMS).stream().anyMatch(param -> !param.isNull())) {
           values.refuse(TYPE, "missing, but scheduler.params needs it; name one, such as WarmupLR");

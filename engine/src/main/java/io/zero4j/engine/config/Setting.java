@@ -59,10 +59,10 @@ record Setting(String name, JsonNode value, Entry entry, int layer, @Nullable En
   }
 
   /** Why it is refused wherever it runs, given the layer that holds it. */
-  Optional<String> fault(Layer holder) {
+  Optional<String> fault(ConfigLayer holder) {
     Optional<Key> key = key();
     if (key.isPresent()) {
-      Kind kind = key.get().kind();
+      ValueType kind = key.get().kind();
       return !hasValue() || kind.accepts().test(value)
           ? Optional.empty()
           : Optional.of(kind.objection(value));

@@ -3,15 +3,15 @@ package io.zero4j.engine.config;
 import static io.zero4j.engine.config.Key.applied;
 import static io.zero4j.engine.config.Key.ignored;
 import static io.zero4j.engine.config.Key.unsupported;
-import static io.zero4j.engine.config.Kind.COUNT;
-import static io.zero4j.engine.config.Kind.FLAG;
-import static io.zero4j.engine.config.Kind.FRACTION;
-import static io.zero4j.engine.config.Kind.NOT_NEGATIVE;
-import static io.zero4j.engine.config.Kind.POSITIVE;
-import static io.zero4j.engine.config.Kind.WHOLE;
-import static io.zero4j.engine.config.Kind.number;
-import static io.zero4j.engine.config.Kind.oneOf;
-import static io.zero4j.engine.config.Kind.whole;
+import static io.zero4j.engine.config.ValueType.COUNT;
+import static io.zero4j.engine.config.ValueType.FLAG;
+import static io.zero4j.engine.config.ValueType.FRACTION;
+import static io.zero4j.engine.config.ValueType.NOT_NEGATIVE;
+import static io.zero4j.engine.config.ValueType.POSITIVE;
+import static io.zero4j.engine.config.ValueType.WHOLE;
+import static io.zero4j.engine.config.ValueType.number;
+import static io.zero4j.engine.config.ValueType.oneOf;
+import static io.zero4j.engine.config.ValueType.whole;
 
 import java.util.List;
 
@@ -20,16 +20,17 @@ final class TrainingKeys {
   private static final String OPTIMIZER = Optimizers.PARAMS;
   private static final String SCHEDULER = Schedules.PARAMS;
   private static final String ONE_KERNEL = "each optimizer has one fused implementation";
-  private static final Kind BELOW_ONE = number("a number from 0 to below 1", x -> x >= 0 && x < 1);
-  private static final Kind BETAS =
-      new Kind(
+  private static final ValueType BELOW_ONE =
+      number("a number from 0 to below 1", x -> x >= 0 && x < 1);
+  private static final ValueType BETAS =
+      new ValueType(
           "two numbers from 0 to below 1",
           list ->
               list.isArray()
                   && list.size() == 2
                   && list.valueStream().allMatch(BELOW_ONE.accepts()));
-  private static final Kind FLOAT_TYPE =
-      new Kind(
+  private static final ValueType FLOAT_TYPE =
+      new ValueType(
           "one of fp32, bf16, fp16",
           oneOf("fp32", "float32", "float", "bf16", "bfloat16", "fp16", "float16", "half")
               .accepts());
@@ -39,12 +40,12 @@ final class TrainingKeys {
   static List<Key> batch() {
     return List.of(
         applied(
-            Batches.GLOBAL,
+            BatchSizeResolver.GLOBAL,
             COUNT,
             "Samples in a step: micro-batch x accumulation x ranks. Any two give the third"),
-        applied(Batches.MICRO, COUNT, "Samples in one rank's forward pass"),
+        applied(BatchSizeResolver.MICRO, COUNT, "Samples in one rank's forward pass"),
         applied(
-            Batches.ACCUMULATION,
+            BatchSizeResolver.ACCUMULATION,
             COUNT,
             "Micro-batches in a step; 1 unless it follows from the other two"),
         applied(
@@ -105,7 +106,9 @@ final class TrainingKeys {
                 FRACTION,
                 "SGD: the share of the gradient that the velocity leaves out")
             .orElse("0")
-            .only(new Need("with momentum", values -> values.number(OPTIMIZER + "momentum") > 0)),
+            .only(
+                new KeyCondition(
+                    "with momentum", values -> values.number(OPTIMIZER + "momentum") > 0)),
         applied(OPTIMIZER + "nesterov", FLAG, "SGD: Nesterov's momentum").orElse("false"),
         applied(
                 OPTIMIZER + "lr_decay",
@@ -188,9 +191,10 @@ final class TrainingKeys {
   }
 
   static List<Key> precision() {
-    Need fp16 = Need.on(Precisions.FP16);
-    Need dynamic =
-        new Need("with a dynamic loss scale", values -> values.number("fp16.loss_scale") == 0);
+    KeyCondition fp16 = KeyCondition.on(Precisions.FP16);
+    KeyCondition dynamic =
+        new KeyCondition(
+            "with a dynamic loss scale", values -> values.number("fp16.loss_scale") == 0);
     return List.of(
         bf16(applied(Precisions.BF16, FLAG, "Compute in bf16, over fp32 masters").orElse("false")),
         applied(Precisions.FP16, FLAG, "Compute in fp16, over fp32 masters, with a scaled loss")
@@ -238,14 +242,14 @@ final class TrainingKeys {
                     FLAG,
                     "Keep no fp32 masters: the weights are rounded stochastically, and gradients are summed in bf16")
                 .orElse("false")
-                .only(Need.on(Precisions.BF16))),
+                .only(KeyCondition.on(Precisions.BF16))),
         bf16(
             applied(
                     Precisions.BF16_MOMENTS,
                     FLAG,
                     "Keep the optimizer's moments in bf16, rounded stochastically")
                 .orElse("false")
-                .only(Need.on(Precisions.BF16))),
+                .only(KeyCondition.on(Precisions.BF16))),
         bf16(
             ignored(
                 "bf16.check_grad_overflow",
@@ -275,10 +279,10 @@ final class TrainingKeys {
                     "torch.float16",
                     "torch.half"),
                 "It must be the type that is enabled")
-            .only(Need.on(Precisions.AUTOCAST)),
+            .only(KeyCondition.on(Precisions.AUTOCAST)),
         ignored(
             "torch_autocast.lower_precision_safe_modules",
-            Kind.ANY,
+            ValueType.ANY,
             "communication_data_type gives the type in which all gradients are reduced"));
   }
 

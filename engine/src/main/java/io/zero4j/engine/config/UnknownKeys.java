@@ -42,7 +42,7 @@ final class UnknownKeys {
   }
 
   /** Why it is refused; empty if it is free, or may be that of a program around DeepSpeed. */
-  static Optional<String> fault(Setting setting, Layer layer) {
+  static Optional<String> fault(Setting setting, ConfigLayer layer) {
     String name = setting.name();
     if (Keys.STRICT_SECTIONS.contains(name.split("\\.", 2)[0])) {
       return Optional.of(
@@ -70,7 +70,8 @@ final class UnknownKeys {
    * Why a key such as {@code learning_rate} is refused even in a plain DeepSpeed file: beside a job
    * no other program reads it, and no file gives our key for it a value.
    */
-  static Optional<String> lostHyperparameter(Setting setting, Merged merged, Context context) {
+  static Optional<String> lostHyperparameter(
+      Setting setting, MergedConfig merged, Context context) {
     String name = setting.name();
     if (context.use() != Context.Use.JOB
         || !setting.isUnknown()

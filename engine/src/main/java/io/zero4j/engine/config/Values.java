@@ -28,13 +28,13 @@ import java.util.OptionalInt;
  * refusal in one pass.
  */
 final class Values {
-  private final Merged merged;
+  private final MergedConfig merged;
   private final Context context;
   private final Map<String, JsonNode> filled = new HashMap<>();
   private final Map<String, Row> verdicts = new LinkedHashMap<>();
   private final List<String> notes = new ArrayList<>();
 
-  Values(Merged merged, Context context) {
+  Values(MergedConfig merged, Context context) {
     this.merged = merged;
     this.context = context;
     for (Setting setting : settings()) {
@@ -61,7 +61,7 @@ final class Values {
     return context;
   }
 
-  Merged merged() {
+  MergedConfig merged() {
     return merged;
   }
 
@@ -193,15 +193,18 @@ final class Values {
   /** The refusals so far, alone. */
   Report faults() {
     List<Row> rows = new ArrayList<>(verdicts.values());
-    merged.losers().stream().filter(Merged.Loser::clash).map(Verdicts::of).forEach(rows::add);
+    merged.losers().stream()
+        .filter(MergedConfig.Loser::clash)
+        .map(ReportBuilder::of)
+        .forEach(rows::add);
     return new Report(rows, List.of(), List.of());
   }
 
   Report report() {
-    return new Verdicts(this, verdicts).report(notes);
+    return new ReportBuilder(this, verdicts).report(notes);
   }
 
-  Optional<Need> unmet(Key key) {
+  Optional<KeyCondition> unmet(Key key) {
     return key.needs().stream().filter(need -> !need.isMet().test(this)).findFirst();
   }
 
@@ -211,6 +214,6 @@ final class Values {
         name,
         setting == null
             ? new Row(name, NullNode.instance, effect, reason, Optional.empty())
-            : Verdicts.row(setting.entry(), effect, reason));
+            : ReportBuilder.row(setting.entry(), effect, reason));
   }
 }

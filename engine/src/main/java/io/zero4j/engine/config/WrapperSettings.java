@@ -9,10 +9,10 @@ import io.zero4j.runtime.DataType;
  */
 public record WrapperSettings(String kernels, DataType precision, int accumulation) {
   /** The config must have been resolved without a refusal. */
-  public static WrapperSettings of(Merged merged, Context context) {
+  public static WrapperSettings of(MergedConfig merged, Context context) {
     Values values = new Values(merged, context);
-    Batches.resolve(values, values.context().ranks());
-    int accumulation = values.count(Batches.ACCUMULATION);
+    BatchSizeResolver.resolve(values, values.context().ranks());
+    int accumulation = values.count(BatchSizeResolver.ACCUMULATION);
     return new WrapperSettings(
         values.word("runtime.kernels"),
         Precisions.resolve(values, accumulation).compute(),

@@ -3,10 +3,10 @@ package io.zero4j.engine.config;
 import static io.zero4j.engine.config.Key.applied;
 import static io.zero4j.engine.config.Key.ignored;
 import static io.zero4j.engine.config.Key.unsupported;
-import static io.zero4j.engine.config.Kind.ANY;
-import static io.zero4j.engine.config.Kind.FLAG;
-import static io.zero4j.engine.config.Kind.SIZE;
-import static io.zero4j.engine.config.Kind.whole;
+import static io.zero4j.engine.config.ValueType.ANY;
+import static io.zero4j.engine.config.ValueType.FLAG;
+import static io.zero4j.engine.config.ValueType.SIZE;
+import static io.zero4j.engine.config.ValueType.whole;
 
 import com.fasterxml.jackson.databind.node.LongNode;
 import java.util.List;
@@ -44,7 +44,7 @@ final class ZeroKeys {
             .orElse("5e8"),
         applied(ZERO + "allgather_bucket_size", SIZE, "A second limit on the same buckets")
             .orElse("5e8")
-            .only(Need.STAGE_1_OR_2)
+            .only(KeyCondition.STAGE_1_OR_2)
             .formerly("allgather_size"),
         stage3(
             applied(
@@ -52,35 +52,35 @@ final class ZeroKeys {
                     SIZE,
                     "Elements gathered ahead; any positive size is at least one bucket")
                 .orElse("5e7")
-                .only(Need.STAGE_3)),
+                .only(KeyCondition.STAGE_3)),
         stage3(
             applied(
                     ZERO + "stage3_max_live_parameters",
                     SIZE,
                     "The most elements held gathered by prefetch and reuse; raised to what a layer needs")
                 .orElse("1e9")
-                .only(Need.STAGE_3)),
+                .only(KeyCondition.STAGE_3)),
         stage3(
             applied(
                     ZERO + "stage3_max_reuse_distance",
                     SIZE,
                     "A bucket stays gathered if fewer elements are used between its forward and backward. By default 0 with offload_param")
                 .orElse("1e9")
-                .only(Need.STAGE_3)),
+                .only(KeyCondition.STAGE_3)),
         stage3(
             applied(
                     ZERO + "stage3_param_persistence_threshold",
                     SIZE,
                     "A whole unit stays gathered if none of its tensors has more elements")
                 .orElse("1e5")
-                .only(Need.STAGE_3)),
+                .only(KeyCondition.STAGE_3)),
         stage3(
             applied(
                     ZERO + "stage3_model_persistence_threshold",
                     SIZE,
                     "The most elements that such units may add up to")
                 .orElse(Long.toString(Long.MAX_VALUE))
-                .only(Need.STAGE_3)));
+                .only(KeyCondition.STAGE_3)));
   }
 
   static List<Key> hints() {

@@ -1,14 +1,14 @@
 package io.zero4j.engine.config;
 
 import static io.zero4j.engine.config.Key.applied;
-import static io.zero4j.engine.config.Kind.COUNT;
-import static io.zero4j.engine.config.Kind.FLAG;
-import static io.zero4j.engine.config.Kind.FRACTION;
-import static io.zero4j.engine.config.Kind.whole;
+import static io.zero4j.engine.config.ValueType.COUNT;
+import static io.zero4j.engine.config.ValueType.FLAG;
+import static io.zero4j.engine.config.ValueType.FRACTION;
+import static io.zero4j.engine.config.ValueType.whole;
 import static io.zero4j.engine.config.ZeroKeys.ZERO;
 
 import io.zero4j.zeroplus.ZeroPlusSettings;
-import io.zero4j.zeroplus.quantize.Codec;
+import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -34,12 +34,12 @@ final class ZeroPlus {
   private ZeroPlus() {}
 
   static List<Key> keys() {
-    Need reducing = Need.on(GRADIENTS);
-    Need quantizing =
-        new Need(
+    KeyCondition reducing = KeyCondition.on(GRADIENTS);
+    KeyCondition quantizing =
+        new KeyCondition(
             "where something is quantized",
             values -> values.flag(WEIGHTS) || values.flag(FROZEN) || values.flag(GRADIENTS));
-    Kind bits = among(List.of(4, 8));
+    ValueType bits = among(List.of(4, 8));
     return List.of(
         applied(WEIGHTS, FLAG, "qwZ: gather weights as int8. Needs stage 3").orElse("false"),
         applied(FROZEN, FLAG, "Keep the shards of frozen weights as int8. Needs stage 3")
@@ -74,7 +74,7 @@ final class ZeroPlus {
         applied(RESET, COUNT, "LoCo: the steps after which the error is dropped")
             .orElse("1024")
             .only(reducing),
-        applied(BLOCK, among(Codec.BLOCK_SIZES), "The quantized values that share a scale")
+        applied(BLOCK, among(BlockQuantizer.BLOCK_SIZES), "The quantized values that share a scale")
             .orElse("256")
             .only(quantizing),
         applied(
@@ -89,8 +89,8 @@ final class ZeroPlus {
             .orElse("false"));
   }
 
-  private static Kind among(List<Integer> choices) {
-    return new Kind(
+  private static ValueType among(List<Integer> choices) {
+    return new ValueType(
         choices.stream().map(String::valueOf).collect(Collectors.joining(", ", "one of ", "")),
         value ->
             value.isIntegralNumber()
@@ -105,7 +105,7 @@ final class ZeroPlus {
     requireStage(values, GRADIENTS, values.flag(GRADIENTS), 2);
     requireStage(values, SHARD_GROUP, values.count(SHARD_GROUP) > 0, 1);
     requireStage(values, HIERARCHICAL, values.flag(HIERARCHICAL), 1);
-    Compressions.requireReplication(values);
+    CompressionKeys.requireReplication(values);
     int ranks = values.context().ranks();
     fitGroup(values, SHARD_GROUP, 1, ranks, "the world");
     int shardGroup = values.count(SHARD_GROUP) > 0 ? values.count(SHARD_GROUP) : ranks;
@@ -127,7 +127,7 @@ final class ZeroPlus {
             values.count(SECONDARY),
             values.flag(HIERARCHICAL)),
         values.flag(GRADIENTS) ? Optional.of(gradients(values)) : Optional.empty(),
-        Compressions.resolve(values, ranks / (values.stage() == 0 ? tensor : shardGroup)));
+        CompressionKeys.resolve(values, ranks / (values.stage() == 0 ? tensor : shardGroup)));
   }
 
   private static ZeroPlusSettings.Gradients gradients(Values values) {

@@ -25,7 +25,7 @@ final class Configs {
   private Configs() {}
 
   static ZeroConfig of(String... files) {
-    return ZeroConfig.unchecked(Arrays.stream(files).map(Layer::parse).toList());
+    return ZeroConfig.unchecked(Arrays.stream(files).map(ConfigLayer::parse).toList());
   }
 
   static ZeroConfig job(String... files) {

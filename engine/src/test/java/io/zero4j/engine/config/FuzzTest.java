@@ -95,15 +95,15 @@ class FuzzTest {
     List<String> keys = List.copyOf(Keys.spellings());
     int accepted = 0;
     for (int round = 0; round < 5000; round++) {
-      List<Layer> layers = new ArrayList<>(List.of(Layer.parse(SEED_TEXT)));
+      List<ConfigLayer> layers = new ArrayList<>(List.of(ConfigLayer.parse(SEED_TEXT)));
       for (int layer = random.nextInt(3); layer >= 0; layer--) {
-        layers.add(Layer.assign("--set", List.of(assignment(pick(keys, random), random))));
+        layers.add(ConfigLayer.assign("--set", List.of(assignment(pick(keys, random), random))));
       }
       ZeroConfig config = ZeroConfig.unchecked(layers);
       Report report = config.review(Configs.GPU);
       assertThat(report.refused()).noneMatch(row -> row.reason().isEmpty());
       if (report.refused().isEmpty()) {
-        Resolved resolved = config.resolve(Configs.GPU);
+        ResolvedConfig resolved = config.resolve(Configs.GPU);
         assertThat(resolved.sharding().accumulation())
             .isEqualTo(resolved.batch().orElseThrow().accumulation());
         assertThat(config.job().model().source()).isNotNull();
@@ -117,7 +117,7 @@ class FuzzTest {
 
   /** Mostly of the right kind, or few configs would get past the first check. */
   private static String assignment(String key, SplittableRandom random) {
-    Kind kind = Keys.find(key).map(Key::kind).orElse(Kind.ANY);
+    ValueType kind = Keys.find(key).map(Key::kind).orElse(ValueType.ANY);
     String value = pick(VALUES, random);
     for (int retry = 0;
         retry < 8 && !kind.accepts().test(Hjson.valueOrText(value).json());

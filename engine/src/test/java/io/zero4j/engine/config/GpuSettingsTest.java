@@ -29,7 +29,7 @@ class GpuSettingsTest {
     assertThatThrownBy(() -> config.resolve(ampere)).hasMessageContaining("this GPU has no FP8");
   }
 
-  private static Resolved resolve(boolean hasBf16, Map<String, Object> settings) {
+  private static ResolvedConfig resolve(boolean hasBf16, Map<String, Object> settings) {
     ZeroConfig.Builder config = ZeroConfig.builder().optimizer("AdamW", 1e-3);
     settings.forEach(config::set);
     return config
@@ -43,7 +43,7 @@ class GpuSettingsTest {
   void autoTakesBf16OnlyOnACardThatHasIt() {
     Map<String, Object> auto = Map.of("bf16.enabled", "auto");
     assertThat(resolve(true, auto).sharding().precision().compute()).isEqualTo(DataType.BF16);
-    Resolved turing = resolve(false, auto);
+    ResolvedConfig turing = resolve(false, auto);
     assertThat(turing.sharding().precision().compute()).isEqualTo(DataType.FP32);
     assertThat(turing.report().notes()).anyMatch(note -> note.contains("set fp16.enabled"));
   }

@@ -77,7 +77,8 @@ final class Reference {
   }
 
   private static String needs(Key key, String lead) {
-    String needs = key.needs().stream().map(Need::description).collect(Collectors.joining(", "));
+    String needs =
+        key.needs().stream().map(KeyCondition::description).collect(Collectors.joining(", "));
     return needs.isEmpty() ? "" : lead + needs;
   }
 }

@@ -44,9 +44,9 @@ class UnknownKeysTest {
   })
   void aJobFileOrAnAssignmentHoldsOnlyOurKeys(String key, String cure) {
     assertRefused(of(JOB + key + ": 2", BATCH), CPU, "line 5: " + key + ":", cure);
-    Layer assigned = Layer.assign("--set", List.of(key + "=2"));
+    ConfigLayer assigned = ConfigLayer.assign("--set", List.of(key + "=2"));
     assertRefused(
-        ZeroConfig.unchecked(List.of(Layer.parse(JOB + BATCH), assigned)),
+        ZeroConfig.unchecked(List.of(ConfigLayer.parse(JOB + BATCH), assigned)),
         CPU,
         "--set: " + key + ":",
         cure);

@@ -73,14 +73,14 @@ class ZeroPlusTest {
       zeropp_loco_param: {err_beta: 0.8}               | only with zero_optimization.zero_quantized_gradients
       """)
   void aModeWithNothingToDoSaysSo(String keys, String words) {
-    Resolved resolved = zero("stage: 3, " + keys).resolve(TWELVE);
+    ResolvedConfig resolved = zero("stage: 3, " + keys).resolve(TWELVE);
     assertThat(resolved.zeroPlus().isPlain()).isTrue();
     assertThat(resolved.report().warnings()).singleElement().asString().contains(words);
   }
 
   @Test
   void modesThatAreOffSuitAnyStage() {
-    Resolved resolved =
+    ResolvedConfig resolved =
         zero("zero_quantized_weights: false, zero_hpz_partition_size: 1, mics_shard_size: -1")
             .resolve(TWELVE);
     assertThat(resolved.zeroPlus().isPlain()).isTrue();

@@ -43,7 +43,7 @@ public record BatchNorm(
     boolean training,
     @Nullable Communicator ranks,
     float leak)
-    implements Rectifying {
+    implements FusesRelu {
   /**
    * The running statistics. Their "gradient" is the change to subtract from them; see {@link
    * RunningChanges}.

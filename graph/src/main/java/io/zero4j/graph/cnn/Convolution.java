@@ -38,7 +38,7 @@ public record Convolution(
     @Nullable Parameter bias,
     boolean transposed,
     float leak)
-    implements Rectifying {
+    implements FusesRelu {
   /**
    * With weights as PyTorch and DL4J store them: {@code [outputs, inputs / groups, rows, columns]}.
    */

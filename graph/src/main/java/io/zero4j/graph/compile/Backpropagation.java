@@ -32,7 +32,7 @@ final class Backpropagation {
 
   final VectorGradients vectors = new VectorGradients();
 
-  private final Walk walk;
+  private final GraphWalk walk;
   private final Dag graph;
   private final Set<Value> trained = new HashSet<>();
   private final Map<Value, Buffer> gradients = new HashMap<>();
@@ -40,7 +40,7 @@ final class Backpropagation {
   private final Map<Value, List<List<Value>>> toRecompute = new HashMap<>();
   private final OffloadedInputs offloaded;
 
-  Backpropagation(Walk walk, Dag graph, OffloadedInputs offloaded) {
+  Backpropagation(GraphWalk walk, Dag graph, OffloadedInputs offloaded) {
     this.offloaded = offloaded;
     this.walk = walk;
     this.graph = graph;

@@ -23,7 +23,7 @@ public final class CompiledGraph {
   private final DataType type;
   private final InputLayout layout;
   private final boolean training;
-  private final Trace trace;
+  private final GraphTrace trace;
   private final Liveness liveness;
   private final MemoryPlanner planner;
 
@@ -90,7 +90,7 @@ public final class CompiledGraph {
   }
 
   private Optional<Buffer> walk(Emitter emitter, Buffer input) {
-    return new Walk(emitter, units, type, layout, input, training).run(graph);
+    return new GraphWalk(emitter, units, type, layout, input, training).run(graph);
   }
 
   /** The ops that run, in order. */

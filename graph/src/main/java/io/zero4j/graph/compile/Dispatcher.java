@@ -32,12 +32,13 @@ final class Dispatcher implements Emitter, AutoCloseable {
 
   private final MicroBatch batch;
   private final Iterator<Buffer> buffers;
-  private final Iterator<Trace.LeaseKind> leases;
+  private final Iterator<GraphTrace.LeaseKind> leases;
   private final Predicate<Op> redundant;
   private @Nullable Lease lease;
 
   /** Takes a buffer of bytes for each allocation, and a kind for each visit. */
-  Dispatcher(MicroBatch batch, List<Buffer> buffers, List<Trace.LeaseKind> leases, Fp8Cache cache) {
+  Dispatcher(
+      MicroBatch batch, List<Buffer> buffers, List<GraphTrace.LeaseKind> leases, Fp8Cache cache) {
     this.batch = batch;
     this.redundant = cache.redundant(batch.followsInStep());
     this.buffers = buffers.iterator();

@@ -3,7 +3,7 @@ package io.zero4j.graph.compile;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Communicator;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
@@ -49,7 +49,7 @@ public final class Evaluator {
    */
   public Mean evaluate(
       Engine engine,
-      Site site,
+      RankLocation site,
       long samples,
       int rows,
       InputPipeline.Reader reader,

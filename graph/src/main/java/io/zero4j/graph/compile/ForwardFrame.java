@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 final class ForwardFrame extends Frame implements ForwardContext {
   private @Nullable Buffer output;
 
-  ForwardFrame(Walk walk, Value value, List<Buffer> inputs) {
+  ForwardFrame(GraphWalk walk, Value value, List<Buffer> inputs) {
     super(walk, value, inputs, new HashMap<>());
   }
 

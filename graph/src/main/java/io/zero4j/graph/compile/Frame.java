@@ -22,12 +22,12 @@ import org.jspecify.annotations.Nullable;
 
 /** The buffers of one run of a node, which its forward rule leaves for its gradient rule. */
 abstract sealed class Frame implements NodeContext permits ForwardFrame, BackwardFrame {
-  final Walk walk;
+  final GraphWalk walk;
   final Value value;
   final List<Buffer> inputs;
   final Map<String, Buffer> saved;
 
-  Frame(Walk walk, Value value, List<Buffer> inputs, Map<String, Buffer> saved) {
+  Frame(GraphWalk walk, Value value, List<Buffer> inputs, Map<String, Buffer> saved) {
     this.walk = walk;
     this.value = value;
     this.inputs = inputs;

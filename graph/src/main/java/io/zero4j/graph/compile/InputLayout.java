@@ -9,7 +9,7 @@ import io.zero4j.graph.node.Stochastic;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.memory.Sizes;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -111,12 +111,12 @@ public final class InputLayout {
   public void writeKeys(Buffer onHost, int samples, long seed, long firstSample) {
     MemorySegment counted = flags(onHost).segment();
     counted.fill((byte) -1).asSlice(0, (long) samples * Integer.BYTES).fill((byte) 0);
-    long ofRun = Counted.key(seed, "dropout");
+    long ofRun = CounterRng.key(seed, "dropout");
     for (DropoutSite site : keys.keySet()) {
       MemorySegment into = keys(site, onHost).segment();
-      long ofMask = Counted.bits(ofRun, site.number());
+      long ofMask = CounterRng.bits(ofRun, site.number());
       for (int row = 0; row < batch; row++) {
-        into.setAtIndex(ValueLayout.JAVA_LONG, row, Counted.bits(ofMask, firstSample + row));
+        into.setAtIndex(ValueLayout.JAVA_LONG, row, CounterRng.bits(ofMask, firstSample + row));
       }
     }
   }

@@ -6,7 +6,7 @@ import io.zero4j.sharding.schedule.Lane;
 
 /** A piece of memory, and the ops between which it is in use. */
 final class Lifetime {
-  final Trace.Allocation allocation;
+  final GraphTrace.Allocation allocation;
   final long bytes;
   final int first;
   int last;
@@ -14,7 +14,7 @@ final class Lifetime {
   /** Whether an op that runs aside uses it, perhaps long after its place in the order. */
   boolean usedAside;
 
-  Lifetime(Trace.Allocation allocation, int first) {
+  Lifetime(GraphTrace.Allocation allocation, int first) {
     this.allocation = allocation;
     this.bytes = Sizes.roundUp(allocation.bytes(), Allocator.ALIGNMENT_BYTES);
     this.first = first;

@@ -15,15 +15,15 @@ import java.util.Optional;
  * op that follows works in place.
  */
 final class Liveness {
-  private final Trace trace;
+  private final GraphTrace trace;
   private final BitSet needed = new BitSet();
-  private final List<Trace.TracedOp> ops = new ArrayList<>();
+  private final List<GraphTrace.TracedOp> ops = new ArrayList<>();
   private final Map<Integer, Lifetime> lifetimes = new LinkedHashMap<>();
 
-  Liveness(Trace trace) {
+  Liveness(GraphTrace trace) {
     this.trace = trace;
     findNeeded();
-    List<Trace.TracedOp> live = trace.ops().stream().filter(this::isLive).toList();
+    List<GraphTrace.TracedOp> live = trace.ops().stream().filter(this::isLive).toList();
     int[] lastUse = new int[trace.allocations().size()];
     for (int time = 0; time < live.size(); time++) {
       for (int allocation : live.get(time).touched()) {
@@ -31,7 +31,7 @@ final class Liveness {
       }
     }
     for (int time = 0; time < live.size(); time++) {
-      Trace.TracedOp op = live.get(time);
+      GraphTrace.TracedOp op = live.get(time);
       if (op.copies()
           && lastUse[op.touched().getFirst()] == time
           && !lifetimes.containsKey(op.touched().getLast())) {
@@ -46,12 +46,12 @@ final class Liveness {
 
   /** Repeats until nothing changes, since an op may write a buffer after that is last read. */
   private void findNeeded() {
-    if (trace.result() != Trace.EXTERNAL) {
+    if (trace.result() != GraphTrace.EXTERNAL) {
       needed.set(trace.result());
     }
     for (int before = -1; before < needed.cardinality(); ) {
       before = needed.cardinality();
-      for (Trace.TracedOp op : trace.ops().reversed()) {
+      for (GraphTrace.TracedOp op : trace.ops().reversed()) {
         if (isLive(op)) {
           op.touched().forEach(needed::set);
         }
@@ -59,9 +59,9 @@ final class Liveness {
     }
   }
 
-  private boolean isLive(Trace.TracedOp op) {
+  private boolean isLive(GraphTrace.TracedOp op) {
     for (int allocation : op.written()) {
-      if (allocation == Trace.EXTERNAL || needed.get(allocation)) {
+      if (allocation == GraphTrace.EXTERNAL || needed.get(allocation)) {
         return true;
       }
     }
@@ -69,8 +69,8 @@ final class Liveness {
   }
 
   /** An allocation's lifetime, which begins here if this is its first op. */
-  private Lifetime begun(int number, Trace.TracedOp op) {
-    Trace.Allocation allocation = trace.allocations().get(number);
+  private Lifetime begun(int number, GraphTrace.TracedOp op) {
+    GraphTrace.Allocation allocation = trace.allocations().get(number);
     if (!lifetimes.containsKey(number) && op.read().contains(number)) {
       throw new BadInputException(
           "%s of %s reads the %s of %s, which no op has written: name it in the writes() of the op that makes it"
@@ -81,7 +81,7 @@ final class Liveness {
   }
 
   /** The ops that remain, which the lifetimes count. */
-  List<Trace.TracedOp> ops() {
+  List<GraphTrace.TracedOp> ops() {
     return ops;
   }
 

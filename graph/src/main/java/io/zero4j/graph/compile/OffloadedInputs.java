@@ -16,7 +16,7 @@ import java.util.List;
 final class OffloadedInputs {
   private record Away(Value value, ForwardFrame frame, Buffer onHost) {}
 
-  private final Walk walk;
+  private final GraphWalk walk;
   private final Dag graph;
 
   /** The latest first. */
@@ -24,7 +24,7 @@ final class OffloadedInputs {
 
   private long earliestFetched = Long.MAX_VALUE;
 
-  OffloadedInputs(Walk walk, Dag graph) {
+  OffloadedInputs(GraphWalk walk, Dag graph) {
     this.walk = walk;
     this.graph = graph;
   }

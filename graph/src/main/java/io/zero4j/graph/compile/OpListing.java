@@ -44,7 +44,7 @@ public final class OpListing {
                   each.last));
     }
     List<Row> rows = new ArrayList<>();
-    for (Trace.TracedOp op : liveness.ops()) {
+    for (GraphTrace.TracedOp op : liveness.ops()) {
       int at = rows.size();
       rows.add(
           new Row(

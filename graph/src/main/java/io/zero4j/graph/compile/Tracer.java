@@ -39,17 +39,17 @@ final class Tracer implements Emitter {
       this.backward = backward;
     }
 
-    Trace.LeaseKind kind() {
+    GraphTrace.LeaseKind kind() {
       if (gradients) {
-        return weights ? Trace.LeaseKind.BACKWARD : Trace.LeaseKind.GRADIENTS;
+        return weights ? GraphTrace.LeaseKind.BACKWARD : GraphTrace.LeaseKind.GRADIENTS;
       }
       if (!weights) {
-        return Trace.LeaseKind.NONE;
+        return GraphTrace.LeaseKind.NONE;
       }
       // A backward lease of a trained unit would count as one of its uses.
       return backward && unit.parameters().stream().allMatch(Parameter::isFrozen)
-          ? Trace.LeaseKind.BACKWARD
-          : Trace.LeaseKind.FORWARD;
+          ? GraphTrace.LeaseKind.BACKWARD
+          : GraphTrace.LeaseKind.FORWARD;
     }
   }
 
@@ -57,8 +57,8 @@ final class Tracer implements Emitter {
   private final DataType type;
   private final Region external = new Region();
   private final Map<Region, Integer> numbers = new HashMap<>();
-  private final List<Trace.Allocation> allocations = new ArrayList<>();
-  private final List<Trace.TracedOp> ops = new ArrayList<>();
+  private final List<GraphTrace.Allocation> allocations = new ArrayList<>();
+  private final List<GraphTrace.TracedOp> ops = new ArrayList<>();
   private final List<Visit> visits = new ArrayList<>();
   private boolean backward;
 
@@ -67,12 +67,12 @@ final class Tracer implements Emitter {
     this.type = type;
   }
 
-  Trace finish(Optional<Buffer> result) {
-    return new Trace(
+  GraphTrace finish(Optional<Buffer> result) {
+    return new GraphTrace(
         allocations,
         ops,
         visits.stream().map(Visit::kind).toList(),
-        result.map(this::numberOf).orElse(Trace.EXTERNAL));
+        result.map(this::numberOf).orElse(GraphTrace.EXTERNAL));
   }
 
   Buffer external(DataType elementType, long elements) {
@@ -83,7 +83,7 @@ final class Tracer implements Emitter {
   public Buffer allocate(Value owner, String role, DataType elementType, long elements) {
     Buffer buffer = new Buffer(new Region(), 0, elements, elementType);
     numbers.put(buffer.region(), allocations.size());
-    allocations.add(new Trace.Allocation(owner, role, buffer.bytes()));
+    allocations.add(new GraphTrace.Allocation(owner, role, buffer.bytes()));
     return buffer;
   }
 
@@ -95,7 +95,7 @@ final class Tracer implements Emitter {
     op.declare(
         (buffer, mode) -> {
           int number = numberOf(buffer);
-          if (number != Trace.EXTERNAL) {
+          if (number != GraphTrace.EXTERNAL) {
             touched.add(number);
           }
           if (mode == Accesses.Mode.READ) {
@@ -105,7 +105,7 @@ final class Tracer implements Emitter {
           }
         });
     boolean copies = op instanceof Copy(Buffer from, Buffer to) && isWhole(from) && isWhole(to);
-    ops.add(new Trace.TracedOp(owner, lane, backward, op, touched, read, written, copies));
+    ops.add(new GraphTrace.TracedOp(owner, lane, backward, op, touched, read, written, copies));
   }
 
   @Override
@@ -123,11 +123,11 @@ final class Tracer implements Emitter {
   }
 
   private int numberOf(Buffer buffer) {
-    return numbers.getOrDefault(buffer.region(), Trace.EXTERNAL);
+    return numbers.getOrDefault(buffer.region(), GraphTrace.EXTERNAL);
   }
 
   private boolean isWhole(Buffer buffer) {
-    return numberOf(buffer) != Trace.EXTERNAL
+    return numberOf(buffer) != GraphTrace.EXTERNAL
         && allocations.get(numberOf(buffer)).bytes() == buffer.bytes();
   }
 

@@ -15,7 +15,7 @@ public record ApplyNonlinearity(
   private static final int THREADS = 256;
 
   public ApplyNonlinearity {
-    Kernels.checkSize(output.elements(), input, incoming == null ? input : incoming);
+    KernelLaunches.checkSize(output.elements(), input, incoming == null ? input : incoming);
   }
 
   @Override
@@ -48,10 +48,12 @@ public record ApplyNonlinearity(
   @Override
   public List<Launch> launches() {
     long elements = output.elements();
-    int pack = Kernels.pack(elements, output, input, incoming);
+    int pack = KernelLaunches.pack(elements, output, input, incoming);
     return List.of(
         function
-            .in(Kernels.of("apply_nonlinearity.cu", "apply_nonlinearity", output.type(), pack))
+            .in(
+                KernelLaunches.of(
+                    "apply_nonlinearity.cu", "apply_nonlinearity", output.type(), pack))
             .launch(
                 Math.ceilDiv(elements, pack * THREADS),
                 THREADS,

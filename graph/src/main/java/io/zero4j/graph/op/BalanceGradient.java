@@ -16,7 +16,7 @@ public record BalanceGradient(
     RoutingTable table, Buffer logits, Buffer real, Buffer slopes, Buffer gradient)
     implements KernelOp {
   public BalanceGradient {
-    Kernels.checkSize(real.elements() * slopes.elements(), logits, gradient);
+    KernelLaunches.checkSize(real.elements() * slopes.elements(), logits, gradient);
   }
 
   @Override
@@ -57,7 +57,7 @@ public record BalanceGradient(
             .kernel("balance_gradient", logits.type())
             .launch(
                 Math.ceilDiv(table.tokens(), RouteTokens.TOKENS_PER_BLOCK),
-                RouteTokens.TOKENS_PER_BLOCK * Kernels.WARP,
+                RouteTokens.TOKENS_PER_BLOCK * KernelLaunches.WARP,
                 table.logSums(),
                 logits,
                 real,

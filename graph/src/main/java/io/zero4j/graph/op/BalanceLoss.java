@@ -32,7 +32,7 @@ public record BalanceLoss(
   private static final int THREADS = 256;
 
   public BalanceLoss {
-    Kernels.checkSize(2 * slopes.elements(), sums);
+    KernelLaunches.checkSize(2 * slopes.elements(), sums);
   }
 
   @Override

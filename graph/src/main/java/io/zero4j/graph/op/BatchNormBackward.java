@@ -25,7 +25,7 @@ public record BatchNormBackward(
     Buffer inputGradient)
     implements KernelOp {
   public BatchNormBackward {
-    Kernels.checkSize(matrix.elements(), input, outputGradient, inputGradient);
+    KernelLaunches.checkSize(matrix.elements(), input, outputGradient, inputGradient);
   }
 
   @Override

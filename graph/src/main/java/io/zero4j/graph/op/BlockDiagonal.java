@@ -34,7 +34,7 @@ public record BlockDiagonal(Blocks blocks, Buffer stacked, Buffer diagonal, Dire
   }
 
   public BlockDiagonal {
-    Kernels.checkSize(
+    KernelLaunches.checkSize(
         blocks.heights.stream().mapToLong(height -> (long) height * blocks.width).sum(), stacked);
   }
 
@@ -84,11 +84,11 @@ public record BlockDiagonal(Blocks blocks, Buffer stacked, Buffer diagonal, Dire
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(blocks.width, stacked, diagonal);
+    int pack = KernelLaunches.pack(blocks.width, stacked, diagonal);
     return List.of(
-        Kernels.of("block_diagonal.cu", "block_diagonal", stacked.type(), pack)
-            .with("FIRST_ROWS", Kernels.list(blocks.firstRows))
-            .with("HEIGHTS", Kernels.list(blocks.heights))
+        KernelLaunches.of("block_diagonal.cu", "block_diagonal", stacked.type(), pack)
+            .with("FIRST_ROWS", KernelLaunches.list(blocks.firstRows))
+            .with("HEIGHTS", KernelLaunches.list(blocks.heights))
             .with("WIDTH", blocks.width)
             .launch(
                 Math.ceilDiv(diagonal.elements(), pack * THREADS),

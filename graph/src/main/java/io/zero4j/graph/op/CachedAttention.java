@@ -27,9 +27,9 @@ public record CachedAttention(
   private static final int THREADS = 256;
 
   public CachedAttention {
-    Kernels.checkSize(shape.length(), positions);
-    Kernels.checkSize((long) shape.length() * shape.packedWidth(), packed);
-    Kernels.checkSize((long) shape.length() * shape.outputWidth(), output);
+    KernelLaunches.checkSize(shape.length(), positions);
+    KernelLaunches.checkSize((long) shape.length() * shape.packedWidth(), packed);
+    KernelLaunches.checkSize((long) shape.length() * shape.outputWidth(), output);
   }
 
   private int cacheWidth() {

@@ -30,8 +30,8 @@ public record ChannelGradients(
   public record Gate(Buffer output, Buffer gradient) {}
 
   public ChannelGradients {
-    Kernels.checkSize(matrix.elements(), input, outputGradient);
-    Kernels.checkSize(2L * matrix.channels(), sums);
+    KernelLaunches.checkSize(matrix.elements(), input, outputGradient);
+    KernelLaunches.checkSize(2L * matrix.channels(), sums);
   }
 
   @Override

@@ -19,8 +19,8 @@ import java.util.List;
 public record ChannelMoments(ChannelRows matrix, Buffer input, Buffer partial, Buffer moments)
     implements KernelOp {
   public ChannelMoments {
-    Kernels.checkSize(matrix.elements(), input);
-    Kernels.checkSize(elements(matrix.channels()), moments);
+    KernelLaunches.checkSize(matrix.elements(), input);
+    KernelLaunches.checkSize(elements(matrix.channels()), moments);
   }
 
   /** The size of {@code moments}. */

@@ -136,17 +136,17 @@ public record ChannelRows(int rows, int channels, Buffer flags) {
 
   /** The launches of an op over matrices of this shape, of which the first is not null. */
   Grid grid(Buffer first, @Nullable Buffer... others) {
-    return new Grid(this, first.type(), Kernels.pack(channels, first, others));
+    return new Grid(this, first.type(), KernelLaunches.pack(channels, first, others));
   }
 
   /** A block takes up to 32 packs of each of its rows, and a chunk of rows at a time. */
   record Grid(ChannelRows matrix, DataType type, int pack) {
     private int bands() {
-      return Math.ceilDiv(matrix.channels / pack, Kernels.WARP);
+      return Math.ceilDiv(matrix.channels / pack, KernelLaunches.WARP);
     }
 
     private int chunks() {
-      int rowsAtOnce = THREADS / Math.min(Kernels.WARP, matrix.channels / pack);
+      int rowsAtOnce = THREADS / Math.min(KernelLaunches.WARP, matrix.channels / pack);
       return Math.ceilDiv(matrix.rows, rowsAtOnce * ROWS_IN_FLIGHT);
     }
 
@@ -174,7 +174,7 @@ public record ChannelRows(int rows, int channels, Buffer flags) {
     private Launch launch(String entry, int blocks, int threads, List<@Nullable Object> own) {
       List<@Nullable Object> arguments = new ArrayList<>(own);
       Collections.addAll(arguments, matrix.rows, matrix.channels, matrix.flags, matrix.batch());
-      return Kernels.of("channels.cu", entry, type, pack)
+      return KernelLaunches.of("channels.cu", entry, type, pack)
           .launch(blocks, threads, arguments.toArray());
     }
   }

@@ -63,10 +63,11 @@ public record CopyColumns(Columns from, Columns to, int count) implements Kernel
   @Override
   public List<Launch> launches() {
     int pack =
-        Kernels.pack(count | from.width | from.first | to.width | to.first, from.matrix, to.matrix);
+        KernelLaunches.pack(
+            count | from.width | from.first | to.width | to.first, from.matrix, to.matrix);
     long elements = from.rows() * count;
     return List.of(
-        Kernels.of("copy_columns.cu", "copy_columns", from.matrix.type(), pack)
+        KernelLaunches.of("copy_columns.cu", "copy_columns", from.matrix.type(), pack)
             .launch(
                 Math.ceilDiv(elements, pack * THREADS),
                 THREADS,

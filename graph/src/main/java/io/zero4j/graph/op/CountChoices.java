@@ -23,8 +23,8 @@ public record CountChoices(
   private static final int THREADS = 1024;
 
   public CountChoices {
-    Kernels.checkSize(table.tokens(), real);
-    Kernels.checkSize(table.choice().experts(), load);
+    KernelLaunches.checkSize(table.tokens(), real);
+    KernelLaunches.checkSize(table.choice().experts(), load);
   }
 
   @Override

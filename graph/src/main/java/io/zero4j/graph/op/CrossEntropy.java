@@ -33,7 +33,7 @@ public record CrossEntropy(
   private static final int ROWS_PER_TASK = 16;
 
   public CrossEntropy {
-    Kernels.checkSize(targets.elements(), losses);
+    KernelLaunches.checkSize(targets.elements(), losses);
     if (logits.elements() % targets.elements() != 0
         || logits.elements() / targets.elements() < vocabulary) {
       throw new IllegalArgumentException(
@@ -91,11 +91,11 @@ public record CrossEntropy(
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(width(), logits);
+    int pack = KernelLaunches.pack(width(), logits);
     int packs = width() / pack;
-    int threads = Math.min(MOST_THREADS, Kernels.threads(packs, PACKS_PER_THREAD));
+    int threads = Math.min(MOST_THREADS, KernelLaunches.threads(packs, PACKS_PER_THREAD));
     return List.of(
-        Kernels.of("cross_entropy.cu", "cross_entropy", logits.type(), pack)
+        KernelLaunches.of("cross_entropy.cu", "cross_entropy", logits.type(), pack)
             .with("THREADS", threads)
             .with("KEPT", Math.min(MOST_KEPT_PACKS, Math.ceilDiv(packs, threads)))
             .launch(

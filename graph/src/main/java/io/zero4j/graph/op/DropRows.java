@@ -52,7 +52,7 @@ public record DropRows(RoutingTable table, DropoutMask mask, Buffer rows) implem
   public List<Launch> launches() {
     return List.of(
         table
-            .kernel("drop_rows", rows.type(), width(), Kernels.pack(width(), rows))
+            .kernel("drop_rows", rows.type(), width(), KernelLaunches.pack(width(), rows))
             .launch(
                 table.slots(),
                 THREADS,

@@ -22,7 +22,7 @@ public record Dropout(
   private static final int THREADS = 256;
 
   public Dropout {
-    Kernels.checkSize(input.elements(), output, residual == null ? output : residual);
+    KernelLaunches.checkSize(input.elements(), output, residual == null ? output : residual);
   }
 
   public Dropout(DropoutMask mask, Buffer input, @Nullable Buffer residual, Buffer output) {
@@ -63,9 +63,9 @@ public record Dropout(
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(sequenceElements() | skipped, input, residual, output);
+    int pack = KernelLaunches.pack(sequenceElements() | skipped, input, residual, output);
     return List.of(
-        Kernels.of("dropout.cu", "dropout", input.type(), pack)
+        KernelLaunches.of("dropout.cu", "dropout", input.type(), pack)
             .launch(
                 Math.ceilDiv(input.elements(), pack * THREADS),
                 THREADS,

@@ -95,13 +95,13 @@ public record EmbeddingBackward(
     long rows = tableGradient.elements() / width;
     Buffer sums = scratch.as(DataType.FP32).slice(0, sumCount);
     Buffer leaders = scratch.as(DataType.INT32).slice(sumCount, rows * Math.ceilDiv(tokens, TILE));
-    int pack = Kernels.pack(width, outputGradient, tableGradient, sums);
+    int pack = KernelLaunches.pack(width, outputGradient, tableGradient, sums);
     DataType type = outputGradient.type();
     int blocks = Math.ceilDiv(tokens, TOKENS_PER_BLOCK);
-    int threads = TOKENS_PER_BLOCK * Kernels.WARP;
-    int columnBlocks = Math.ceilDiv(width, pack * Kernels.WARP);
+    int threads = TOKENS_PER_BLOCK * KernelLaunches.WARP;
+    int columnBlocks = Math.ceilDiv(width, pack * KernelLaunches.WARP);
     return List.of(
-        Kernels.of("embedding.cu", "sum_within_tiles", type, pack)
+        KernelLaunches.of("embedding.cu", "sum_within_tiles", type, pack)
             .launch(
                 blocks,
                 threads,
@@ -113,7 +113,7 @@ public record EmbeddingBackward(
                 Math.toIntExact(rows),
                 width)
             .withBlocksY(columnBlocks),
-        Kernels.of("embedding.cu", "sum_across_tiles", type, pack)
+        KernelLaunches.of("embedding.cu", "sum_across_tiles", type, pack)
             .launch(blocks, threads, ids, sums, leaders, tableGradient, tokens, width, paddingId)
             .withBlocksY(columnBlocks));
   }

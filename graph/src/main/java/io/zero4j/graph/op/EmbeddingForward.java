@@ -56,12 +56,12 @@ public record EmbeddingForward(Buffer ids, Buffer table, @Nullable Buffer positi
   @Override
   public List<Launch> launches() {
     int width = width();
-    int pack = Kernels.pack(width, output, table, positions);
+    int pack = KernelLaunches.pack(width, output, table, positions);
     return List.of(
-        Kernels.of("embedding.cu", "embedding_forward", output.type(), pack)
+        KernelLaunches.of("embedding.cu", "embedding_forward", output.type(), pack)
             .launch(
                 Math.ceilDiv(ids.elements(), TOKENS_PER_BLOCK),
-                TOKENS_PER_BLOCK * Kernels.WARP,
+                TOKENS_PER_BLOCK * KernelLaunches.WARP,
                 ids,
                 table,
                 positions,

@@ -19,8 +19,8 @@ public record FindCounted(
     int samples, Buffer labels, Buffer labelOfSlot, Buffer tokenOfSlot, Buffer slotOfToken)
     implements KernelOp {
   public FindCounted {
-    Kernels.checkSize(labels.elements(), slotOfToken);
-    Kernels.checkSize(labelOfSlot.elements(), tokenOfSlot);
+    KernelLaunches.checkSize(labels.elements(), slotOfToken);
+    KernelLaunches.checkSize(labelOfSlot.elements(), tokenOfSlot);
   }
 
   @Override
@@ -52,7 +52,7 @@ public record FindCounted(
         Kernel.of(FindCounted.class, "counted.cu", "find_counted")
             .launch(
                 samples,
-                Kernels.WARP,
+                KernelLaunches.WARP,
                 labels,
                 length(),
                 labelOfSlot,

@@ -20,7 +20,7 @@ public record FinishSums(List<Sum> sums) implements KernelOp {
   /** Partial sums, and the vector that their total is written or added to. */
   public record Sum(PartialSums from, Buffer to, boolean add) {
     public Sum {
-      Kernels.checkSize(from.width(), to);
+      KernelLaunches.checkSize(from.width(), to);
     }
   }
 
@@ -70,7 +70,7 @@ public record FinishSums(List<Sum> sums) implements KernelOp {
       int width = i < some.size() ? sum.from.width() : 0;
       arguments.addAll(
           List.of(sum.from.buffer(), sum.to, sum.from.slabs(), width, sum.add ? 1 : 0));
-      blocks += Math.ceilDiv(width, Kernels.WARP);
+      blocks += Math.ceilDiv(width, KernelLaunches.WARP);
     }
     return Kernel.of(FinishSums.class, "finish_sums.cu", "finish_sums")
         .with("T", some.getFirst().to.type())

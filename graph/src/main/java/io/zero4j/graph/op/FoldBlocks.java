@@ -28,7 +28,7 @@ public record FoldBlocks(
 
   public FoldBlocks {
     long images = plain.elements() / rows.input() / columns.input() / channels;
-    Kernels.checkSize(
+    KernelLaunches.checkSize(
         images * rows.output() * columns.output() * depth(rows, columns, channels), folded);
   }
 
@@ -152,9 +152,10 @@ public record FoldBlocks(
   @Override
   public List<Launch> launches() {
     long images = plain.elements() / plainElements();
-    int pack = Kernels.pack(PACK, folded);
+    int pack = KernelLaunches.pack(PACK, folded);
     return List.of(
-        Kernels.of("fold_blocks.cu", unfolds ? "unfold_blocks" : "fold_blocks", plain.type(), pack)
+        KernelLaunches.of(
+                "fold_blocks.cu", unfolds ? "unfold_blocks" : "fold_blocks", plain.type(), pack)
             .launch(
                 Math.ceilDiv(unfolds ? plainElements() : foldedElements() / pack, THREADS),
                 THREADS,

@@ -48,9 +48,9 @@ public record GatherRows(Buffer from, Buffer indices, Buffer to) implements Kern
   @Override
   public List<Launch> launches() {
     int width = Math.toIntExact(to.elements() / indices.elements());
-    int pack = Kernels.pack(width, from, to);
+    int pack = KernelLaunches.pack(width, from, to);
     return List.of(
-        Kernels.of("counted.cu", "gather_rows", to.type(), pack)
+        KernelLaunches.of("counted.cu", "gather_rows", to.type(), pack)
             .launch(
                 Math.ceilDiv(to.elements(), pack * THREADS),
                 THREADS,

@@ -16,7 +16,7 @@ import java.util.List;
 public record GeluBackward(GeluForward forward, Buffer gradient, PartialSums sums)
     implements KernelOp {
   public GeluBackward {
-    Kernels.checkSize(forward.input().elements(), gradient);
+    KernelLaunches.checkSize(forward.input().elements(), gradient);
   }
 
   @Override

@@ -19,7 +19,7 @@ public record GeluForward(Buffer input, Buffer output) implements KernelOp {
   private static final int PACKS_PER_THREAD = 2;
 
   public GeluForward {
-    Kernels.checkSize(input.elements(), output);
+    KernelLaunches.checkSize(input.elements(), output);
   }
 
   @Override
@@ -64,10 +64,10 @@ public record GeluForward(Buffer input, Buffer output) implements KernelOp {
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(input.elements(), input, output);
+    int pack = KernelLaunches.pack(input.elements(), input, output);
     long blocks = Math.ceilDiv(input.elements(), pack * PACKS_PER_THREAD * THREADS);
     return List.of(
-        Kernels.of("columns.cu", "gelu_forward", input.type(), pack)
+        KernelLaunches.of("columns.cu", "gelu_forward", input.type(), pack)
             .launch(blocks, THREADS, input, output, input.elements()));
   }
 }

@@ -58,8 +58,8 @@ public record GroupedGemm(
     long rows = left.elements() / (form == Form.FORWARD ? inputs : outputs);
     long weights = (bounds.elements() - 1) * inputs * outputs;
     boolean ofWeights = form == Form.WEIGHT_GRADIENT;
-    Kernels.checkSize(ofWeights ? rows * inputs : weights, right);
-    Kernels.checkSize(
+    KernelLaunches.checkSize(ofWeights ? rows * inputs : weights, right);
+    KernelLaunches.checkSize(
         ofWeights ? weights : rows * (form == Form.FORWARD ? outputs : inputs),
         result,
         addend == null ? result : addend);
@@ -123,7 +123,7 @@ public record GroupedGemm(
   public List<Launch> launches() {
     boolean suitsTensorCores =
         left.type() != DataType.FP32
-            && Kernels.pack(inputs | outputs, left, right, result, addend) == UNIT_ELEMENTS;
+            && KernelLaunches.pack(inputs | outputs, left, right, result, addend) == UNIT_ELEMENTS;
     return suitsTensorCores
         ? List.of(
             launch(kernel("grouped_gemm").with("BFLOAT", left.type() == DataType.BF16))

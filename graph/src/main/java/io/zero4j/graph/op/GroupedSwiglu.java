@@ -19,7 +19,7 @@ public record GroupedSwiglu(
   private static final int THREADS = 256;
 
   public GroupedSwiglu {
-    Kernels.checkSize(2 * output.elements(), input);
+    KernelLaunches.checkSize(2 * output.elements(), input);
   }
 
   private int width() {
@@ -56,7 +56,7 @@ public record GroupedSwiglu(
   /** The grid covers an even load, and takes turns at the rest. */
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(width(), input, output, outputGradient);
+    int pack = KernelLaunches.pack(width(), input, output, outputGradient);
     return List.of(
         table
             .kernel("grouped_swiglu", input.type(), width(), pack)

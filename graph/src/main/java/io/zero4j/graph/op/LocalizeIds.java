@@ -19,7 +19,7 @@ public record LocalizeIds(Buffer ids, int first, int rows, int skipped, Buffer l
   private static final int THREADS = 256;
 
   public LocalizeIds {
-    Kernels.checkSize(ids.elements(), local);
+    KernelLaunches.checkSize(ids.elements(), local);
   }
 
   @Override

@@ -27,7 +27,7 @@ public record LogitStatistics(
   private static final float LOWEST = -1e30f;
 
   public LogitStatistics {
-    Kernels.checkSize(2 * targets.elements(), statistics);
+    KernelLaunches.checkSize(2 * targets.elements(), statistics);
   }
 
   int width() {
@@ -74,7 +74,7 @@ public record LogitStatistics(
   Launch launch(String entry, Object... more) {
     List<Object> arguments = new ArrayList<>(List.of(logits, width(), first, classes, targets));
     arguments.addAll(List.of(more));
-    return Kernels.of("mesh.cu", entry, logits.type(), Kernels.pack(width(), logits))
+    return KernelLaunches.of("mesh.cu", entry, logits.type(), KernelLaunches.pack(width(), logits))
         .launch(targets.elements(), THREADS, arguments.toArray());
   }
 }

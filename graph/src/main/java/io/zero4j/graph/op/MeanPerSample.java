@@ -28,8 +28,8 @@ public record MeanPerSample(
   private static final int SAMPLES_PER_TASK = 16;
 
   public MeanPerSample {
-    Kernels.checkSize(flags.elements(), losses);
-    Kernels.checkSize(values.elements(), gradient == null ? values : gradient);
+    KernelLaunches.checkSize(flags.elements(), losses);
+    KernelLaunches.checkSize(values.elements(), gradient == null ? values : gradient);
   }
 
   private int width() {
@@ -65,7 +65,7 @@ public record MeanPerSample(
 
   @Override
   public List<Launch> launches() {
-    int threads = Math.min(MOST_THREADS, Kernels.threads(width(), VALUES_PER_THREAD));
+    int threads = Math.min(MOST_THREADS, KernelLaunches.threads(width(), VALUES_PER_THREAD));
     return List.of(
         Kernel.of(MeanPerSample.class, "mean_per_sample.cu", "mean_per_sample")
             .with("T", values.type())

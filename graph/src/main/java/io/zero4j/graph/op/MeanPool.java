@@ -68,10 +68,10 @@ public record MeanPool(Buffer sequences, Buffer means, int width, boolean backwa
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(width, sequences, means);
+    int pack = KernelLaunches.pack(width, sequences, means);
     long written = (backward ? sequences : means).elements();
     return List.of(
-        Kernels.of(
+        KernelLaunches.of(
                 "mean_pool.cu", backward ? "mean_pool_backward" : "mean_pool", means.type(), pack)
             .launch(
                 Math.ceilDiv(written, pack * THREADS),

@@ -65,9 +65,10 @@ public record Nf4(Initializer source, long elements) implements EncodedWeights {
 
   /** A kernel of {@code nf4.cu}. */
   static Kernel kernel(String entry, DataType type, int pack) {
-    return Kernels.of("nf4.cu", entry, type, pack)
+    return KernelLaunches.of("nf4.cu", entry, type, pack)
         .with(
             "LEVELS",
-            Kernels.list(LEVELS.stream().map(level -> Float.toHexString(level) + "f").toList()));
+            KernelLaunches.list(
+                LEVELS.stream().map(level -> Float.toHexString(level) + "f").toList()));
   }
 }

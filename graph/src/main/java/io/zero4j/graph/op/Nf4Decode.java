@@ -54,7 +54,7 @@ public record Nf4Decode(Buffer codes, Buffer weights) implements KernelOp {
   @Override
   public List<Launch> launches() {
     return List.of(
-        Nf4.kernel("nf4_decode", weights.type(), Kernels.pack(weights.elements(), weights))
+        Nf4.kernel("nf4_decode", weights.type(), KernelLaunches.pack(weights.elements(), weights))
             .launch(
                 Math.ceilDiv(weights.elements(), 4 * WEIGHTS_PER_THREAD * THREADS),
                 THREADS,

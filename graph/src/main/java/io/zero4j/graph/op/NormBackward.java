@@ -38,7 +38,7 @@ public record NormBackward(
     private static final int LEAST_HEIGHT = 4;
 
     public Sums {
-      Kernels.checkSize(gain.buffer().elements(), bias.buffer(), residual.buffer());
+      KernelLaunches.checkSize(gain.buffer().elements(), bias.buffer(), residual.buffer());
     }
 
     /** Takes room from a source of fp32 buffers. */
@@ -53,8 +53,8 @@ public record NormBackward(
   }
 
   public NormBackward {
-    Kernels.checkSize(forward.input().elements(), outputGradient, inputGradient);
-    Kernels.checkSize(sums.gain.width(), forward.gain());
+    KernelLaunches.checkSize(forward.input().elements(), outputGradient, inputGradient);
+    KernelLaunches.checkSize(sums.gain.width(), forward.gain());
   }
 
   @Override
@@ -141,7 +141,7 @@ public record NormBackward(
     Buffer biasSums = sums.bias.buffer();
     Buffer residualSums = sums.residual.buffer();
     int pack =
-        Kernels.pack(
+        KernelLaunches.pack(
             forward.width(),
             forward.input(),
             forward.gain(),

@@ -35,8 +35,8 @@ public record NormForward(
   private static final int ROWS_PER_TASK = 32;
 
   public NormForward {
-    Kernels.checkSize(gain.elements(), bias == null ? gain : bias);
-    Kernels.checkSize(statistics.elements() / 2 * gain.elements(), input, output);
+    KernelLaunches.checkSize(gain.elements(), bias == null ? gain : bias);
+    KernelLaunches.checkSize(statistics.elements() / 2 * gain.elements(), input, output);
   }
 
   int width() {
@@ -118,7 +118,7 @@ public record NormForward(
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(width(), input, gain, bias, output);
+    int pack = KernelLaunches.pack(width(), input, gain, bias, output);
     int threads = threads(pack, PACKS_PER_THREAD);
     long height = Math.ceilDiv(rows(), MOST_BLOCKS);
     return List.of(
@@ -141,11 +141,11 @@ public record NormForward(
   /** The threads of a block that holds one row, with about {@code packsEach} in each. */
   int threads(int pack, int packsEach) {
     int packs = width() / pack;
-    return Kernels.threads(packs, Math.max(packsEach, Math.ceilDiv(packs, MOST_THREADS)));
+    return KernelLaunches.threads(packs, Math.max(packsEach, Math.ceilDiv(packs, MOST_THREADS)));
   }
 
   Kernel kernel(String entry, int pack, int threads) {
-    return Kernels.of("norm.cu", entry, input.type(), pack)
+    return KernelLaunches.of("norm.cu", entry, input.type(), pack)
         .with("CENTERED", bias != null)
         .with("THREADS", threads)
         .with("ITEMS", Math.ceilDiv(width(), pack * threads));

@@ -25,7 +25,7 @@ public record NormalizeChannels(
     Buffer output)
     implements KernelOp {
   public NormalizeChannels {
-    Kernels.checkSize(matrix.elements(), input, output, residual == null ? input : residual);
+    KernelLaunches.checkSize(matrix.elements(), input, output, residual == null ? input : residual);
   }
 
   @Override

@@ -23,7 +23,7 @@ public record NormalizeRows(
   private static final int VALUES_PER_THREAD = 4;
 
   public NormalizeRows {
-    Kernels.checkSize(output.elements(), input, incoming == null ? input : incoming);
+    KernelLaunches.checkSize(output.elements(), input, incoming == null ? input : incoming);
   }
 
   @Override
@@ -77,7 +77,7 @@ public record NormalizeRows(
 
   @Override
   public List<Launch> launches() {
-    int threads = Math.min(MOST_THREADS, Kernels.threads(width, VALUES_PER_THREAD));
+    int threads = Math.min(MOST_THREADS, KernelLaunches.threads(width, VALUES_PER_THREAD));
     return List.of(
         Kernel.of(
                 NormalizeRows.class,

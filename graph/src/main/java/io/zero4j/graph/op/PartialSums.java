@@ -67,11 +67,11 @@ public record PartialSums(Buffer buffer, int width) {
   /** Launches a kernel of {@code columns.cu} over {@code matrices}, which have one shape. */
   Launch launch(String entry, Buffer... matrices) {
     Buffer first = matrices[0];
-    int pack = Launch.packWidth(Kernels.pack(width, first, matrices), buffer);
+    int pack = Launch.packWidth(KernelLaunches.pack(width, first, matrices), buffer);
     List<Object> arguments = new ArrayList<>(List.of(matrices));
     arguments.addAll(List.of(buffer, first.elements() / width, height(first), width));
-    return Kernels.of("columns.cu", entry, first.type(), pack)
-        .launch(Math.ceilDiv(width, pack * Kernels.WARP), THREADS, arguments.toArray())
+    return KernelLaunches.of("columns.cu", entry, first.type(), pack)
+        .launch(Math.ceilDiv(width, pack * KernelLaunches.WARP), THREADS, arguments.toArray())
         .withBlocksY(slabs());
   }
 }

@@ -18,7 +18,7 @@ public record PermuteAxes(AxisPermutation order, Buffer from, Buffer to, boolean
   private static final int PER_THREAD = 4;
 
   public PermuteAxes {
-    Kernels.checkSize(from.elements() / order.elements() * order.elements(), from, to);
+    KernelLaunches.checkSize(from.elements() / order.elements() * order.elements(), from, to);
     if (order.sizes().size() > MOST_AXES) {
       throw new IllegalArgumentException(order + " has more than " + MOST_AXES + " axes");
     }

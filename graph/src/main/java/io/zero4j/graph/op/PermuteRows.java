@@ -16,7 +16,7 @@ public record PermuteRows(RoutingTable table, Buffer tokens, Buffer rows) implem
   private static final int MOST_THREADS = 256;
 
   public PermuteRows {
-    Kernels.checkSize(tokens.elements() * table.choice().rowsPerToken(), rows);
+    KernelLaunches.checkSize(tokens.elements() * table.choice().rowsPerToken(), rows);
   }
 
   @Override
@@ -57,14 +57,14 @@ public record PermuteRows(RoutingTable table, Buffer tokens, Buffer rows) implem
   static Launch launch(
       RoutingTable table, String entry, Buffer tokens, Buffer rows, @Nullable Object... more) {
     int width = (int) (tokens.elements() / table.tokens());
-    int pack = Kernels.pack(width, tokens, rows);
+    int pack = KernelLaunches.pack(width, tokens, rows);
     List<@Nullable Object> arguments = new ArrayList<>(List.of(tokens, rows));
     arguments.addAll(Arrays.asList(more));
     return table
         .kernel(entry, tokens.type(), width, pack)
         .launch(
             table.tokens(),
-            Math.min(MOST_THREADS, Kernels.threads(width, pack)),
+            Math.min(MOST_THREADS, KernelLaunches.threads(width, pack)),
             arguments.toArray());
   }
 }

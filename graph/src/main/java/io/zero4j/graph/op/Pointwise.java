@@ -54,7 +54,7 @@ public record Pointwise(Formula formula, Buffer left, Buffer right, float consta
   }
 
   public Pointwise {
-    Kernels.checkSize(output.elements(), left, right);
+    KernelLaunches.checkSize(output.elements(), left, right);
   }
 
   public Pointwise(Formula formula, Buffer input, Buffer output) {
@@ -92,9 +92,9 @@ public record Pointwise(Formula formula, Buffer left, Buffer right, float consta
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(output.elements(), output, left, right);
+    int pack = KernelLaunches.pack(output.elements(), output, left, right);
     return List.of(
-        Kernels.of("pointwise.cu", "pointwise", output.type(), pack)
+        KernelLaunches.of("pointwise.cu", "pointwise", output.type(), pack)
             .with("FORMULA", formula.cuda)
             .launch(
                 Math.ceilDiv(output.elements(), pack * THREADS),

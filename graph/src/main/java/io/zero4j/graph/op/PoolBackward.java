@@ -28,7 +28,7 @@ public record PoolBackward(
     Buffer inputGradient)
     implements KernelOp {
   public PoolBackward {
-    Kernels.checkSize(
+    KernelLaunches.checkSize(
         outputGradient.elements() / shape.outputElements() * shape.inputElements(), inputGradient);
   }
 

@@ -21,7 +21,8 @@ public record PoolForward(
     PoolingShape shape, Buffer input, @Nullable Buffer mask, Buffer output, @Nullable Buffer notes)
     implements KernelOp {
   public PoolForward {
-    Kernels.checkSize(output.elements() / shape.outputElements() * shape.inputElements(), input);
+    KernelLaunches.checkSize(
+        output.elements() / shape.outputElements() * shape.inputElements(), input);
   }
 
   @Override

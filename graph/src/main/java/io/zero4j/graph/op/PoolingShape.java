@@ -99,7 +99,7 @@ public record PoolingShape(
       Buffer written,
       int elementsOfImage,
       @Nullable Buffer... read) {
-    int pack = Kernels.pack(channels, written, read);
+    int pack = KernelLaunches.pack(channels, written, read);
     int batch = Math.toIntExact(written.elements() / elementsOfImage);
     List<@Nullable Object> arguments = new ArrayList<>();
     Collections.addAll(arguments, notes, mask);
@@ -115,7 +115,7 @@ public record PoolingShape(
           axis.dilation(),
           axis.padding());
     }
-    return Kernels.of("pool.cu", entry, written.type(), pack)
+    return KernelLaunches.of("pool.cu", entry, written.type(), pack)
         .with("STATISTIC", statistic.ordinal())
         .with("NOTE", notes == null ? DataType.FP32 : notes.type())
         .launch(Math.ceilDiv(elementsOfImage / pack, THREADS), THREADS, arguments.toArray())

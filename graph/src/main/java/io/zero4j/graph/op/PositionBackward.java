@@ -49,9 +49,9 @@ public record PositionBackward(
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(sequenceElements(), outputGradient, tableGradient);
+    int pack = KernelLaunches.pack(sequenceElements(), outputGradient, tableGradient);
     return List.of(
-        Kernels.of("embedding.cu", "position_backward", outputGradient.type(), pack)
+        KernelLaunches.of("embedding.cu", "position_backward", outputGradient.type(), pack)
             .launch(
                 Math.ceilDiv(tableGradient.elements(), pack * THREADS),
                 THREADS,

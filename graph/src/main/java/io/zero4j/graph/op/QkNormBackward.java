@@ -22,8 +22,8 @@ public record QkNormBackward(
   private static final int MOST_SLABS = 1024;
 
   public QkNormBackward {
-    Kernels.checkSize(forward.input().elements(), gradient);
-    Kernels.checkSize(queryGain.buffer().elements(), keyGain.buffer());
+    KernelLaunches.checkSize(forward.input().elements(), gradient);
+    KernelLaunches.checkSize(queryGain.buffer().elements(), keyGain.buffer());
   }
 
   /** Room for one gain's sums, from a source of fp32 buffers. */
@@ -87,7 +87,7 @@ public record QkNormBackward(
   @Override
   public List<Launch> launches() {
     int pack =
-        Kernels.pack(
+        KernelLaunches.pack(
             forward.shape().headSize(),
             forward.input(),
             forward.queryGain(),

@@ -30,8 +30,9 @@ public record QkNormForward(
   private static final int TOKENS_PER_TASK = 32;
 
   public QkNormForward {
-    Kernels.checkSize(shape.headSize(), queryGain, keyGain);
-    Kernels.checkSize((long) shape.batch() * shape.length() * shape.packedWidth(), input, output);
+    KernelLaunches.checkSize(shape.headSize(), queryGain, keyGain);
+    KernelLaunches.checkSize(
+        (long) shape.batch() * shape.length() * shape.packedWidth(), input, output);
   }
 
   long tokens() {
@@ -90,7 +91,7 @@ public record QkNormForward(
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(shape.headSize(), input, queryGain, keyGain, output);
+    int pack = KernelLaunches.pack(shape.headSize(), input, queryGain, keyGain, output);
     long heads = input.elements() / shape.headSize();
     return List.of(
         kernel("qk_norm_forward", pack)
@@ -107,11 +108,11 @@ public record QkNormForward(
 
   /** The threads that share a head: a power of two, and at most a warp. */
   private int lanes(int pack) {
-    return Math.min(Kernels.WARP, Integer.highestOneBit(2 * (shape.headSize() / pack) - 1));
+    return Math.min(KernelLaunches.WARP, Integer.highestOneBit(2 * (shape.headSize() / pack) - 1));
   }
 
   Kernel kernel(String entry, int pack) {
-    return Kernels.of("qk_norm.cu", entry, input.type(), pack)
+    return KernelLaunches.of("qk_norm.cu", entry, input.type(), pack)
         .with("HEAD_SIZE", shape.headSize())
         .with("HEADS", shape.heads())
         .with("KEY_HEADS", shape.keyHeads())

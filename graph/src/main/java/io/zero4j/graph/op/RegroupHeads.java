@@ -52,7 +52,7 @@ public record RegroupHeads(Sizes sizes, Buffer tokens, Buffer messages, boolean 
   }
 
   public RegroupHeads {
-    Kernels.checkSize(
+    KernelLaunches.checkSize(
         tokens.elements() / sizes.allHeads() * sizes.peers * sizes.peerHeads(), messages);
   }
 
@@ -99,9 +99,9 @@ public record RegroupHeads(Sizes sizes, Buffer tokens, Buffer messages, boolean 
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(sizes.headSize, tokens, messages);
+    int pack = KernelLaunches.pack(sizes.headSize, tokens, messages);
     return List.of(
-        Kernels.of("mesh.cu", "regroup_heads", tokens.type(), pack)
+        KernelLaunches.of("mesh.cu", "regroup_heads", tokens.type(), pack)
             .launch(
                 Math.ceilDiv(tokens.elements(), pack * THREADS),
                 THREADS,

@@ -31,7 +31,7 @@ public record ResponseNorm(
   public record Constants(int reach, float k, float alpha, float beta) {}
 
   public ResponseNorm {
-    Kernels.checkSize(input.elements(), result);
+    KernelLaunches.checkSize(input.elements(), result);
   }
 
   @Override

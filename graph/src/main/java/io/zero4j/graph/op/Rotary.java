@@ -92,10 +92,10 @@ public record Rotary(
   @Override
   public List<Launch> launches() {
     int pairs = rotated / 2;
-    int pack = Kernels.pack(pairs | headSize | rowWidth, packed, angles);
+    int pack = KernelLaunches.pack(pairs | headSize | rowWidth, packed, angles);
     long threads = tokens() * Math.ceilDiv(heads, HEADS_PER_THREAD) * (pairs / pack);
     return List.of(
-        Kernels.of("rotary.cu", "rotary", packed.type(), pack)
+        KernelLaunches.of("rotary.cu", "rotary", packed.type(), pack)
             .with("PAIRS", pairs)
             .with("HEAD_SIZE", headSize)
             .with("HEADS", heads)

@@ -48,7 +48,7 @@ public record RotaryAngles(Frequencies frequencies, Buffer table) implements Ker
         Kernel.of(RotaryAngles.class, "rotary_angles.cu", "rotary_angles")
             .with(
                 "SPEEDS",
-                Kernels.list(
+                KernelLaunches.list(
                     frequencies.speeds().stream()
                         .map(speed -> Float.toHexString(speed) + "f")
                         .toList()))

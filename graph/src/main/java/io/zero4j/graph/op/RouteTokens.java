@@ -21,7 +21,7 @@ public record RouteTokens(Buffer logits, RoutingTable table, int first) implemen
   private static final int SORTING_THREADS = 1024;
 
   public RouteTokens {
-    Kernels.checkSize(table.tokens() * table.choice().experts(), logits);
+    KernelLaunches.checkSize(table.tokens() * table.choice().experts(), logits);
   }
 
   @Override
@@ -113,7 +113,7 @@ public record RouteTokens(Buffer logits, RoutingTable table, int first) implemen
             .kernel("choose_experts", logits.type())
             .launch(
                 Math.ceilDiv(table.tokens(), TOKENS_PER_BLOCK),
-                TOKENS_PER_BLOCK * Kernels.WARP,
+                TOKENS_PER_BLOCK * KernelLaunches.WARP,
                 logits,
                 table.experts(),
                 table.rows(),

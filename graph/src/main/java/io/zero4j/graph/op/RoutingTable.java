@@ -13,7 +13,7 @@ import java.lang.foreign.ValueLayout;
  */
 public record RoutingTable(ExpertChoice choice, long tokens, Buffer words) {
   public RoutingTable {
-    Kernels.checkSize(wordsFor(choice, tokens), words);
+    KernelLaunches.checkSize(wordsFor(choice, tokens), words);
   }
 
   public static long wordsFor(ExpertChoice choice, long tokens) {
@@ -66,7 +66,7 @@ public record RoutingTable(ExpertChoice choice, long tokens, Buffer words) {
 
   /** A kernel of {@code experts.cu}, over rows of {@code width} that move in packs. */
   Kernel kernel(String entry, DataType type, int width, int pack) {
-    return Kernels.of("experts.cu", entry, type, pack)
+    return KernelLaunches.of("experts.cu", entry, type, pack)
         .with("WIDTH", width)
         .with("EXPERTS", choice.experts())
         .with("PER_TOKEN", choice.perToken())

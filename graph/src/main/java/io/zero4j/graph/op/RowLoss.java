@@ -200,7 +200,7 @@ public record RowLoss(
 
   @Override
   public List<Launch> launches() {
-    int threads = Math.min(MOST_THREADS, Kernels.threads(width(), VALUES_PER_THREAD));
+    int threads = Math.min(MOST_THREADS, KernelLaunches.threads(width(), VALUES_PER_THREAD));
     Kernel kernel =
         criterion
             .in(Kernel.of(RowLoss.class, "row_loss.cu", "row_loss"))

@@ -28,7 +28,7 @@ public record RunningChanges(
     Buffer changes)
     implements KernelOp {
   public RunningChanges {
-    Kernels.checkSize(2L * matrix.channels(), changes);
+    KernelLaunches.checkSize(2L * matrix.channels(), changes);
   }
 
   @Override

@@ -19,7 +19,7 @@ public record RunningMoments(Buffer mean, Buffer spread, boolean logarithmic, Bu
   static final int THREADS = 256;
 
   public RunningMoments {
-    Kernels.checkSize(ChannelMoments.elements((int) mean.elements()), moments);
+    KernelLaunches.checkSize(ChannelMoments.elements((int) mean.elements()), moments);
   }
 
   @Override

@@ -16,7 +16,7 @@ public record ScaleRows(Buffer input, Buffer factors, Buffer output) implements 
   private static final int THREADS = 256;
 
   public ScaleRows {
-    Kernels.checkSize(output.elements(), input);
+    KernelLaunches.checkSize(output.elements(), input);
   }
 
   private long width() {
@@ -49,9 +49,9 @@ public record ScaleRows(Buffer input, Buffer factors, Buffer output) implements 
 
   @Override
   public List<Launch> launches() {
-    int pack = Kernels.pack(width(), input, output);
+    int pack = KernelLaunches.pack(width(), input, output);
     return List.of(
-        Kernels.of("scale_rows.cu", "scale_rows", input.type(), pack)
+        KernelLaunches.of("scale_rows.cu", "scale_rows", input.type(), pack)
             .with("FACTOR", factors.type())
             .launch(
                 Math.ceilDiv(input.elements(), pack * THREADS),

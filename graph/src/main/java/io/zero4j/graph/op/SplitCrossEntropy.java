@@ -18,7 +18,7 @@ import java.util.List;
 public record SplitCrossEntropy(LogitStatistics own, Buffer all, Buffer factor, Buffer losses)
     implements KernelOp {
   public SplitCrossEntropy {
-    Kernels.checkSize(own.targets().elements(), losses);
+    KernelLaunches.checkSize(own.targets().elements(), losses);
   }
 
   private int ranks() {

@@ -14,7 +14,7 @@ import java.util.List;
  */
 public record SwigluBackward(SwigluForward forward, Buffer outputGradient) implements KernelOp {
   public SwigluBackward {
-    Kernels.checkSize(forward.output().elements(), outputGradient);
+    KernelLaunches.checkSize(forward.output().elements(), outputGradient);
   }
 
   @Override

@@ -21,7 +21,7 @@ public record SwigluForward(Buffer input, int width, boolean gelu, Buffer output
   private static final int THREADS = 256;
 
   public SwigluForward {
-    Kernels.checkSize(2 * output.elements(), input);
+    KernelLaunches.checkSize(2 * output.elements(), input);
   }
 
   long rows() {
@@ -77,10 +77,10 @@ public record SwigluForward(Buffer input, int width, boolean gelu, Buffer output
 
   /** A thread for each pack of the output. */
   Launch launch(String entry, Buffer... buffers) {
-    int pack = Kernels.pack(width, input, buffers);
+    int pack = KernelLaunches.pack(width, input, buffers);
     List<Object> arguments = new ArrayList<>(List.of(buffers));
     arguments.add(output.elements());
-    return Kernels.of("swiglu.cu", entry, input.type(), pack)
+    return KernelLaunches.of("swiglu.cu", entry, input.type(), pack)
         .with("WIDTH", width)
         .with("GELU", gelu)
         .launch(Math.ceilDiv(output.elements(), pack * THREADS), THREADS, arguments.toArray());

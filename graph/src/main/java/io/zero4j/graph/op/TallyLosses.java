@@ -24,9 +24,9 @@ public record TallyLosses(@Nullable Buffer losses, @Nullable Buffer targets, Buf
 
   public TallyLosses {
     if (losses != null && targets != null) {
-      Kernels.checkSize(targets.elements(), losses);
+      KernelLaunches.checkSize(targets.elements(), losses);
     }
-    Kernels.checkSize(2, tally);
+    KernelLaunches.checkSize(2, tally);
   }
 
   /** Adds to the sum alone. */

@@ -17,7 +17,7 @@ public record TransposeMatrices(Buffer input, int rows, int columns, Buffer outp
   private static final int HOST_TILE = 64;
 
   public TransposeMatrices {
-    Kernels.checkSize(output.elements(), input);
+    KernelLaunches.checkSize(output.elements(), input);
   }
 
   private long matrices() {

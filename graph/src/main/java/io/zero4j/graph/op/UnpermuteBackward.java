@@ -18,8 +18,8 @@ public record UnpermuteBackward(
     RoutingTable table, Buffer incoming, Buffer rows, Buffer logits, Buffer logitsGradient)
     implements KernelOp {
   public UnpermuteBackward {
-    Kernels.checkSize(incoming.elements() * table.choice().rowsPerToken(), rows);
-    Kernels.checkSize(table.tokens() * table.choice().experts(), logits, logitsGradient);
+    KernelLaunches.checkSize(incoming.elements() * table.choice().rowsPerToken(), rows);
+    KernelLaunches.checkSize(table.tokens() * table.choice().experts(), logits, logitsGradient);
   }
 
   @Override

@@ -16,7 +16,7 @@ import java.util.List;
 public record UnpermuteRows(RoutingTable table, Buffer rows, boolean weighted, Buffer tokens)
     implements KernelOp {
   public UnpermuteRows {
-    Kernels.checkSize(tokens.elements() * table.choice().rowsPerToken(), rows);
+    KernelLaunches.checkSize(tokens.elements() * table.choice().rowsPerToken(), rows);
   }
 
   @Override

@@ -13,7 +13,7 @@ import java.util.List;
 public record YoloBoxes(int boxes, int classes, Buffer input, Buffer priors, Buffer output)
     implements KernelOp {
   public YoloBoxes {
-    Kernels.checkSize(input.elements(), output);
+    KernelLaunches.checkSize(input.elements(), output);
   }
 
   @Override

@@ -66,8 +66,8 @@ public record YoloScores(
   private record Overlap(float ratio, float[] slopes) {}
 
   public YoloScores {
-    Kernels.checkSize(losses.elements() * grid.channels(), input);
-    Kernels.checkSize(losses.elements() * (CORNERS + grid.classes), labels);
+    KernelLaunches.checkSize(losses.elements() * grid.channels(), input);
+    KernelLaunches.checkSize(losses.elements() * (CORNERS + grid.classes), labels);
   }
 
   @Override

@@ -3,7 +3,7 @@ package io.zero4j.graph.rewrite;
 import io.zero4j.graph.Node;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.cnn.BatchNorm;
-import io.zero4j.graph.cnn.Rectifying;
+import io.zero4j.graph.cnn.FusesRelu;
 import io.zero4j.graph.node.Activation;
 import io.zero4j.graph.node.Arithmetic;
 import io.zero4j.graph.node.Nonlinear;
@@ -20,8 +20,8 @@ final class RectifierFusion implements Rewriter.Rule {
     if (leak >= 0) {
       Value before = value.inputs().getFirst();
       return graph
-          .absorbable(before, Rectifying.class)
-          .filter(node -> node.leak() == Rectifying.LINEAR)
+          .absorbable(before, FusesRelu.class)
+          .filter(node -> node.leak() == FusesRelu.LINEAR)
           .map(node -> before.absorbing(value, node.withLeak(leak), before.inputs()))
           .orElse(value);
     }
@@ -32,7 +32,7 @@ final class RectifierFusion implements Rewriter.Rule {
     Value residual = value.inputs().get(1 - value.inputs().indexOf(branch));
     return graph
         .absorbable(branch, BatchNorm.class)
-        .filter(norm -> norm.leak() == Rectifying.LINEAR && branch.inputs().size() == 1)
+        .filter(norm -> norm.leak() == FusesRelu.LINEAR && branch.inputs().size() == 1)
         .map(norm -> branch.absorbing(value, norm, List.of(branch.inputs().getFirst(), residual)))
         .orElse(value);
   }

@@ -88,7 +88,7 @@ public record Recurrence(
     context.launch(new Convert(hidden, carried, false));
   }
 
-  private void fromZeros(NodeContext context, Unrolled over, Buffer output) {
+  private void fromZeros(NodeContext context, UnrolledCell over, Buffer output) {
     Buffer hidden = context.scratch(context.type(), over.stateElements());
     Buffer memory = context.scratch(DataType.FP32, memoryElements(context));
     context.launch(new Clear(hidden));
@@ -99,7 +99,7 @@ public record Recurrence(
 
   @Override
   public void backward(BackwardContext context) {
-    Unrolled over = unrolled(context);
+    UnrolledCell over = unrolled(context);
     Buffer outputs =
         state == null
             ? context.output()
@@ -154,9 +154,9 @@ public record Recurrence(
     return state == null ? context.saved(name, type, elements) : context.scratch(type, elements);
   }
 
-  private Unrolled unrolled(NodeContext context) {
+  private UnrolledCell unrolled(NodeContext context) {
     int steps = context.inputShape(0).sizes().getFirst();
-    return new Unrolled(
+    return new UnrolledCell(
         cell,
         context.batch(),
         steps,

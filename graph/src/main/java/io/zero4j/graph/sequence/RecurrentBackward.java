@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  * @param peepholeSums FP32: each row's share of the peepholes' gradient, if the cell has any
  */
 record RecurrentBackward(
-    Unrolled over,
+    UnrolledCell over,
     @Nullable Buffer gradientMask,
     Buffer incoming,
     Buffer deltas,
@@ -45,7 +45,7 @@ record RecurrentBackward(
    *     hidden} here
    */
   record Carried(Buffer deltas, Buffer hidden, Buffer memory, Buffer counters) {
-    static Carried of(Unrolled over, BiFunction<DataType, Long, Buffer> scratch) {
+    static Carried of(UnrolledCell over, BiFunction<DataType, Long, Buffer> scratch) {
       int blocks = over.cell().blocks();
       return new Carried(
           scratch.apply(over.type(), 2L * blocks * over.paddedStateElements()),
@@ -117,10 +117,10 @@ record RecurrentBackward(
     int width = cell.width();
     int all = cell.blocksWidth();
     long at = over.at(row, step);
-    float[] dHidden = Unrolled.row(incoming, at, width, scratch, 1);
-    Simd.add(Unrolled.row(carried.hidden, row, width, scratch, 2), 0, dHidden, 0, width);
-    float passes = Unrolled.entry(gradientMask, at, scratch, 2);
-    float[] z = Unrolled.row(over.preactivations(), at, all, scratch, 2);
+    float[] dHidden = UnrolledCell.row(incoming, at, width, scratch, 1);
+    Simd.add(UnrolledCell.row(carried.hidden, row, width, scratch, 2), 0, dHidden, 0, width);
+    float passes = UnrolledCell.entry(gradientMask, at, scratch, 2);
+    float[] z = UnrolledCell.row(over.preactivations(), at, all, scratch, 2);
     if (cell.hasMemory()) {
       throughGates(row, step, z, dHidden, passes, peepholes, scratch);
     } else {
@@ -139,15 +139,15 @@ record RecurrentBackward(
     Nonlinearity gate = over.cell().gate();
     int width = over.cell().width();
     long at = over.at(row, step);
-    float keep = Unrolled.entry(over.mask(), at, scratch, 3);
-    float keptEarlier = step > 0 ? Unrolled.entry(over.mask(), at - 1, scratch, 3) : 0;
-    float[] unmasked = Unrolled.row(over.memories(), at, width, scratch, 3);
-    float[] earlier = Unrolled.row(over.memories(), step > 0 ? at - 1 : at, width, scratch, 4);
-    float[] carry = Unrolled.row(carried.memory, row, width, scratch, 5);
+    float keep = UnrolledCell.entry(over.mask(), at, scratch, 3);
+    float keptEarlier = step > 0 ? UnrolledCell.entry(over.mask(), at - 1, scratch, 3) : 0;
+    float[] unmasked = UnrolledCell.row(over.memories(), at, width, scratch, 3);
+    float[] earlier = UnrolledCell.row(over.memories(), step > 0 ? at - 1 : at, width, scratch, 4);
+    float[] carry = UnrolledCell.row(carried.memory, row, width, scratch, 5);
     boolean peeps = over.cell().hasPeepholes();
     float[] sums =
         peeps
-            ? Unrolled.row(peepholeSums, row, 3 * width, scratch, 6)
+            ? UnrolledCell.row(peepholeSums, row, 3 * width, scratch, 6)
             : scratch.floats(6, 3 * width);
     for (int i = 0, f = width, o = 2 * width, in = 3 * width; i < width; i++, f++, o++, in++) {
       float candidate = activation.at(z[i]);

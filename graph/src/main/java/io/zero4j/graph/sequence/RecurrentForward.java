@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * @param product scratch for one step's recurrent product
  */
 record RecurrentForward(
-    Unrolled over,
+    UnrolledCell over,
     Buffer inputs,
     Buffer output,
     Buffer hidden,
@@ -37,7 +37,7 @@ record RecurrentForward(
     Buffer counters)
     implements CompoundOp {
   static RecurrentForward of(
-      Unrolled over,
+      UnrolledCell over,
       Buffer inputs,
       Buffer output,
       Buffer hidden,
@@ -109,13 +109,13 @@ record RecurrentForward(
     int width = cell.width();
     int all = cell.blocksWidth();
     long at = over.at(row, step);
-    float[] z = Unrolled.row(product, row, all, scratch, 1);
-    Simd.add(Unrolled.row(inputs, at, all, scratch, 2), 0, z, 0, all);
-    float keep = Unrolled.entry(over.mask(), at, scratch, 2);
+    float[] z = UnrolledCell.row(product, row, all, scratch, 1);
+    Simd.add(UnrolledCell.row(inputs, at, all, scratch, 2), 0, z, 0, all);
+    float keep = UnrolledCell.entry(over.mask(), at, scratch, 2);
     float[] result = scratch.floats(2, width);
     if (cell.hasMemory()) {
       Nonlinearity gate = cell.gate();
-      float[] kept = Unrolled.row(memory, row, width, scratch, 3);
+      float[] kept = UnrolledCell.row(memory, row, width, scratch, 3);
       float[] unmasked = scratch.floats(4, width);
       for (int i = 0; i < width; i++) {
         z[width + i] += peepholes[i] * kept[i];

@@ -24,8 +24,11 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** What the node inside an {@link Adapted} sees. Each of its stacks is one parameter, or none. */
-record AdaptedContext(Adapted node, NodeContext outer) implements ForwardContext, BackwardContext {
+/**
+ * What the node inside an {@link NodeAdapter} sees. Each of its stacks is one parameter, or none.
+ */
+record AdaptedContext(NodeAdapter node, NodeContext outer)
+    implements ForwardContext, BackwardContext {
   AdaptedContext {
     if (!node.given().isEmpty() && outer.batch() > 1) {
       throw new IllegalStateException("values are weights only in a batch of one");

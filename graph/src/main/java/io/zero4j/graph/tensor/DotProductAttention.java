@@ -32,7 +32,7 @@ public record DotProductAttention(Layers layers, int heads, boolean scaled) {
     if (mask == null && q.shape().equals(k.shape()) && q.shape().equals(v.shape())) {
       Attention.Scores all = new Attention.Scores(false, Integer.MAX_VALUE, scale);
       Attention fused = new Attention(heads, heads, all, new DropoutSite(0, 0));
-      mixed = layers.apply("attention", Adapted.overFirstAxis(fused), q.concat(2, k, v));
+      mixed = layers.apply("attention", NodeAdapter.overFirstAxis(fused), q.concat(2, k, v));
     } else {
       Value scores = layers.apply("scores", new MatMul(false, true), swapped(q), swapped(k));
       scores =

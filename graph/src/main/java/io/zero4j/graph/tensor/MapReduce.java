@@ -60,11 +60,12 @@ record MapReduce(
       List<Operand> operands,
       Operand output,
       LongFunction<Buffer> floats) {
-    Axes axes = Axes.of(operands, output);
+    IterationAxes axes = IterationAxes.of(operands, output);
     long results = output.buffer().elements();
     long slabs =
         Math.min(
-            Axes.count(axes.reduced()) / (axes.along() ? THREADS * MOST_PACK : TERMS_PER_SLAB),
+            IterationAxes.count(axes.reduced())
+                / (axes.along() ? THREADS * MOST_PACK : TERMS_PER_SLAB),
             Math.min(MOST_SLABS, ENOUGH_RESULTS / results / (axes.along() ? THREADS : 1)));
     return new MapReduce(
         term, constant, maximum, operands, output, floats.apply(slabs > 1 ? slabs * results : 0));
@@ -79,9 +80,9 @@ record MapReduce(
   /** Goes in runs along the innermost axis, where an operand is contiguous or repeats. */
   @Override
   public void run(Workers workers) {
-    Axes axes = Axes.of(operands, output);
+    IterationAxes axes = IterationAxes.of(operands, output);
     long inner = axes.inner().size();
-    long terms = Axes.count(axes.reduced());
+    long terms = IterationAxes.count(axes.reduced());
     long width = axes.along() ? 1 : inner;
     long runs = Math.ceilDiv(width, Workers.TILE);
     workers.ranges(
@@ -96,8 +97,8 @@ record MapReduce(
         });
   }
 
-  private void reduce(Axes axes, long terms, long first, int results, Scratch scratch) {
-    float[] totals = scratch.floats(Axes.OPERANDS, results);
+  private void reduce(IterationAxes axes, long terms, long first, int results, Scratch scratch) {
+    float[] totals = scratch.floats(IterationAxes.OPERANDS, results);
     Arrays.fill(totals, 0, results, identity());
     long inner = axes.inner().size();
     for (long index = 0; index < terms; ) {
@@ -129,11 +130,12 @@ record MapReduce(
   }
 
   private float[] fetch(
-      Axes axes, int operand, long result, long index, int count, Scratch scratch) {
+      IterationAxes axes, int operand, long result, long index, int count, Scratch scratch) {
     float[] values = scratch.floats(operand, count);
     if (operand < operands.size()) {
       long at =
-          Axes.offset(axes.kept(), result, operand) + Axes.offset(axes.reduced(), index, operand);
+          IterationAxes.offset(axes.kept(), result, operand)
+              + IterationAxes.offset(axes.reduced(), index, operand);
       boolean repeats = axes.inner().strides().get(operand) == 0;
       operands.get(operand).buffer().read(at, values, 0, repeats ? 1 : count);
       Arrays.fill(values, repeats ? 1 : count, count, values[0]);
@@ -160,29 +162,29 @@ record MapReduce(
   }
 
   private Launch launch(Buffer target) {
-    Axes whole = Axes.of(operands, output);
+    IterationAxes whole = IterationAxes.of(operands, output);
     int pack =
         Launch.packWidth(
             (int) Long.lowestOneBit(whole.inner().size() | MOST_PACK),
             whole.along() ? null : target);
     Kernel kernel = Kernel.of(MapReduce.class, "map_reduce.cu", "map_reduce");
     List<@Nullable Object> arguments = new ArrayList<>();
-    for (int i = 0; i < Axes.OPERANDS; i++) {
+    for (int i = 0; i < IterationAxes.OPERANDS; i++) {
       Buffer buffer = i < operands.size() ? operands.get(i).buffer() : null;
       pack = Launch.packWidth(pack, whole.inner().strides().get(i) == 0 ? null : buffer);
       kernel =
           kernel.with("ABC".substring(i, i + 1), buffer == null ? DataType.FP32 : buffer.type());
       arguments.add(buffer);
     }
-    Axes axes = whole.inPacks(pack);
-    int results = Math.toIntExact(Axes.count(axes.kept()));
-    int terms = Math.toIntExact(Axes.count(axes.reduced()));
+    IterationAxes axes = whole.inPacks(pack);
+    int results = Math.toIntExact(IterationAxes.count(axes.kept()));
+    int terms = Math.toIntExact(IterationAxes.count(axes.reduced()));
     int room = axes.along() ? THREADS : THREADS / Math.min(32, Integer.highestOneBit(results));
     int lanes = Math.min(room, Integer.highestOneBit(Math.max(1, terms / 2)));
     arguments.addAll(List.of(constant, target, results, terms, lanes));
-    for (List<Axes.Axis> kind : List.of(axes.kept(), axes.reduced())) {
-      for (int i = 0; i < Axes.MOST; i++) {
-        Axes.Axis axis = i < kind.size() ? kind.get(i) : Axes.Axis.NONE;
+    for (List<IterationAxes.Axis> kind : List.of(axes.kept(), axes.reduced())) {
+      for (int i = 0; i < IterationAxes.MOST; i++) {
+        IterationAxes.Axis axis = i < kind.size() ? kind.get(i) : IterationAxes.Axis.NONE;
         arguments.add(Math.toIntExact(axis.size()));
         arguments.addAll(axis.strides());
       }

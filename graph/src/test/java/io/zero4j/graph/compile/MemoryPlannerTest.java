@@ -11,7 +11,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class MemoryPlannerTest {
   private static Lifetime lifetime(long kibibytes, int first, int last, Lane lane) {
-    Lifetime lifetime = new Lifetime(new Trace.Allocation(null, "test", kibibytes << 10), first);
+    Lifetime lifetime =
+        new Lifetime(new GraphTrace.Allocation(null, "test", kibibytes << 10), first);
     lifetime.usedBy(last, lane);
     return lifetime;
   }

@@ -90,8 +90,8 @@ class RecurrentKernelsTest {
     long all = cell.blocks() * state * steps;
     Buffer weights = bench.random(type, cell.matrixElements() + cell.peepholeElements(), 1);
 
-    Unrolled over =
-        new Unrolled(
+    UnrolledCell over =
+        new UnrolledCell(
             cell,
             rows,
             steps,

@@ -2,7 +2,7 @@ package io.zero4j.models.lora;
 
 import io.zero4j.graph.Lora;
 import io.zero4j.graph.ParameterSource;
-import io.zero4j.models.Export;
+import io.zero4j.models.ExportSettings;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.ModelWriter;
@@ -196,7 +196,7 @@ public final class Adapter {
   }
 
   /** Saves it as a PEFT folder, with the promises of {@link ModelWriter#write}, in one file. */
-  public void write(ModelWriter.Weights weights, Path folder, Export export) {
+  public void write(ModelWriter.Weights weights, Path folder, ExportSettings export) {
     ModelWriter.write(
         new ModelWriter.FolderLayout(
             Map.of(Safetensors.OF_ADAPTER, parameters()),

@@ -1,6 +1,6 @@
 package io.zero4j.models.lora;
 
-import io.zero4j.models.Export;
+import io.zero4j.models.ExportSettings;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.ModelWriter;
 import io.zero4j.models.Models;
@@ -36,7 +36,7 @@ public final class MergedWeights implements ModelWriter.Weights {
   }
 
   /** Writes a Hugging Face folder that computes what the adapter does on its base. */
-  public static void write(Adapter adapter, Path folder, Export export) {
+  public static void write(Adapter adapter, Path folder, ExportSettings export) {
     ModelWriter.write(
         Models.fromConfig(adapter.model().configJson(), ConfigFile.NAME, ModelOptions.of(0)),
         new MergedWeights(adapter),

@@ -61,7 +61,7 @@ public final class GuardedBuffer extends FloatBuffer {
 
   /** Views memory, and allows its use. */
   public GuardedBuffer(long address, long elements) {
-    FloatPointer memory = Flat.pointer(address, elements);
+    FloatPointer memory = FlatArrays.pointer(address, elements);
     Guard own = new Guard();
     guard = own;
     super(memory, new Elements(memory, own), elements);
@@ -70,7 +70,7 @@ public final class GuardedBuffer extends FloatBuffer {
   private GuardedBuffer(GuardedBuffer whole, long offset, long elements) {
     guard = whole.guard;
     super(whole, elements, offset);
-    setIndexer(new Elements(Flat.pointer(addressPointer().address(), length()), guard));
+    setIndexer(new Elements(FlatArrays.pointer(addressPointer().address(), length()), guard));
   }
 
   /**

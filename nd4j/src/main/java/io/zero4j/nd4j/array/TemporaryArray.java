@@ -16,7 +16,7 @@ public final class TemporaryArray implements AutoCloseable {
       throw new RunFailedException(
           "the host refused " + Sizes.format(elements * Float.BYTES) + " of working memory");
     }
-    array = Flat.at(memory.address(), elements);
+    array = FlatArrays.at(memory.address(), elements);
   }
 
   /** The vector, which must not be used after closing. */

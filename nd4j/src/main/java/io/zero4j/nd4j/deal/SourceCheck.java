@@ -29,15 +29,16 @@ public final class SourceCheck {
    * @param source the iterator that was dealt from
    * @param ended the end of a source, which the next source's positions must not hide
    */
-  private record Usage(long fitted, long source, Position latest, Position ended) {
-    static final Usage NONE = new Usage(NO_OBJECT, NO_OBJECT, Position.START, Position.START);
+  private record Usage(long fitted, long source, SourcePosition latest, SourcePosition ended) {
+    static final Usage NONE =
+        new Usage(NO_OBJECT, NO_OBJECT, SourcePosition.START, SourcePosition.START);
 
     static Usage of(double[] n) {
       return new Usage(
           (long) n[0],
           (long) n[1],
-          new Position((int) n[2], (int) n[3]),
-          new Position((int) n[4], (int) n[5]));
+          new SourcePosition((int) n[2], (int) n[3]),
+          new SourcePosition((int) n[4], (int) n[5]));
     }
 
     boolean sharesWith(Usage other) {
@@ -68,11 +69,11 @@ public final class SourceCheck {
     usage = new Usage(identity(iterator), usage.source, usage.latest, usage.ended);
   }
 
-  synchronized void reached(Object source, Position position) {
+  synchronized void reached(Object source, SourcePosition position) {
     usage = new Usage(usage.fitted, identity(source), position, usage.ended);
   }
 
-  synchronized void ended(Object source, Position end) {
+  synchronized void ended(Object source, SourcePosition end) {
     usage = new Usage(usage.fitted, identity(source), end, end);
   }
 
@@ -95,14 +96,15 @@ public final class SourceCheck {
    */
   public synchronized void compare(List<double[]> numbers) {
     List<Usage> ranks = numbers.stream().map(Usage::of).toList();
-    Position pending = ranks.stream().allMatch(Usage::hasEnded) ? Position.START : usage.ended;
+    SourcePosition pending =
+        ranks.stream().allMatch(Usage::hasEnded) ? SourcePosition.START : usage.ended;
     usage = Usage.NONE;
     for (int second = 1; second < ranks.size(); second++) {
       for (int first = 0; first < second; first++) {
         compare(first, ranks.get(first), second, ranks.get(second));
       }
     }
-    usage = new Usage(NO_OBJECT, NO_OBJECT, Position.START, pending);
+    usage = new Usage(NO_OBJECT, NO_OBJECT, SourcePosition.START, pending);
   }
 
   private static void compare(int first, Usage one, int second, Usage other) {

@@ -19,9 +19,9 @@ final class LearningRates {
   /** A Double or an ISchedule, by the layer's index. */
   private final Map<Integer, Object> changed = new TreeMap<>();
 
-  private final Host<?> host;
+  private final Dl4jModel<?> host;
 
-  LearningRates(Host<?> host) {
+  LearningRates(Dl4jModel<?> host) {
     this.host = host;
   }
 

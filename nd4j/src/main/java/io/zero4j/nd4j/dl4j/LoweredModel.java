@@ -5,9 +5,9 @@ import io.zero4j.nd4j.program.LoweredInference;
 import io.zero4j.nd4j.program.LoweredTraining;
 import io.zero4j.nd4j.program.Passes;
 import io.zero4j.nd4j.shard.KernelChoice;
-import io.zero4j.nd4j.shard.Notices;
 import io.zero4j.nd4j.shard.Shards;
-import io.zero4j.nd4j.shard.Steps;
+import io.zero4j.nd4j.shard.StepCounter;
+import io.zero4j.nd4j.shard.UserWarnings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.StepResult;
@@ -43,9 +43,9 @@ final class LoweredModel {
       };
 
   private final Thread owner = Thread.currentThread();
-  private final Host<?> host;
+  private final Dl4jModel<?> host;
   private final Shards shards;
-  private final Steps steps;
+  private final StepCounter steps;
   private final Passes passes;
   private final LoweredTraining training;
   private final LoweredInference inference;
@@ -58,12 +58,12 @@ final class LoweredModel {
   private @Nullable RankBatch ended;
 
   /** All ranks call this together. */
-  LoweredModel(Host<?> host, Shards shards, Steps steps) {
+  LoweredModel(Dl4jModel<?> host, Shards shards, StepCounter steps) {
     this.host = host;
     this.shards = shards;
     this.steps = steps;
     Map<String, Map<String, Parameter>> parameters = new HashMap<>();
-    for (Part part : host.parts()) {
+    for (ParameterizedLayer part : host.parts()) {
       Map<String, Parameter> byKey = new LinkedHashMap<>();
       part.tensors().forEach((key, tensor) -> byKey.put(key, shards.parameter(tensor)));
       parameters.put(part.name(), byKey);
@@ -74,7 +74,11 @@ final class LoweredModel {
             parameters,
             () -> BaseOptimizer.getIterationCount(host.model()),
             () -> BaseOptimizer.getEpochCount(host.model()));
-    passes = new Passes(network, shards, host.parts().stream().anyMatch(Part::usesBatchStatistics));
+    passes =
+        new Passes(
+            network,
+            shards,
+            host.parts().stream().anyMatch(ParameterizedLayer::usesBatchStatistics));
     inference = new LoweredInference(passes, shards);
     training = new LoweredTraining(passes, shards, steps, host.model().conf().getSeed());
   }
@@ -120,7 +124,7 @@ final class LoweredModel {
             .toList();
     if (!waiting.isEmpty() && shards.kernels() == KernelChoice.ZERO4J && !warned) {
       warned = true;
-      Notices.warn(
+      UserWarnings.warn(
           "On zero4j's kernels, onForwardPass, onBackwardPass and onGradientCalculation are never called, so these listeners miss them: "
               + waiting);
     }
@@ -205,7 +209,8 @@ final class LoweredModel {
       StepResult result = unread.remove();
       host.setScore(result.loss());
       if (result.skipped() && shards.rank().index() == 0) {
-        Notices.warn("Step " + result.step() + " is skipped, because its gradients are not finite");
+        UserWarnings.warn(
+            "Step " + result.step() + " is skipped, because its gradients are not finite");
       }
     }
   }

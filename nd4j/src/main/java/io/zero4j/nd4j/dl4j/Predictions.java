@@ -1,8 +1,8 @@
 package io.zero4j.nd4j.dl4j;
 
 import io.zero4j.nd4j.program.LoweredInference;
-import io.zero4j.nd4j.shard.Notices;
 import io.zero4j.nd4j.shard.Shards;
+import io.zero4j.nd4j.shard.UserWarnings;
 import io.zero4j.runtime.BadInputException;
 import java.util.function.BiFunction;
 import java.util.function.Supplier;
@@ -75,7 +75,7 @@ public final class Predictions {
       return stock.get();
     }
     shards.requireOpen();
-    shards.loans().writeBack();
+    shards.weightCopies().writeBack();
     Supplier<T> planned;
     try {
       planned = planner.apply(lowered, batch.asDataSet());
@@ -84,7 +84,7 @@ public final class Predictions {
       T result = stock.get();
       if (!warned) {
         warned = true;
-        Notices.warn(
+        UserWarnings.warn(
             "ND4J computes this batch on the CPU, because it cannot be lowered: "
                 + misfit.getMessage());
       }

@@ -1,7 +1,7 @@
 package io.zero4j.nd4j.dl4j;
 
-import io.zero4j.nd4j.array.Flat;
-import io.zero4j.nd4j.shard.Notices;
+import io.zero4j.nd4j.array.FlatArrays;
+import io.zero4j.nd4j.shard.UserWarnings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import java.io.File;
@@ -54,7 +54,7 @@ final class SerializerGuard {
         throw failure;
       }
       if (!repeats) {
-        Notices.warn(
+        UserWarnings.warn(
             "ModelSerializer has emptied its file, and gets the model that it wrote last, NOT the present one: "
                 + failure.getMessage());
       }
@@ -62,7 +62,7 @@ final class SerializerGuard {
       return restored(weights);
     }
     repeats = false;
-    if (weights == null || weights.mismatch(Flat.memory(values)) >= 0) {
+    if (weights == null || weights.mismatch(FlatArrays.memory(values)) >= 0) {
       weights = kept(values);
       updaterState = null;
     }
@@ -79,21 +79,21 @@ final class SerializerGuard {
       updaterState = state == null || state.isEmpty() ? null : kept(state);
       return state;
     } catch (RunFailedException failure) {
-      Notices.warn(
+      UserWarnings.warn(
           "ModelSerializer gets the weights without the updater's state: " + failure.getMessage());
       return null;
     }
   }
 
   private static INDArray restored(MemorySegment kept) {
-    INDArray values = Flat.allocate(kept.byteSize() / Float.BYTES);
-    Flat.memory(values).copyFrom(kept);
+    INDArray values = FlatArrays.allocate(kept.byteSize() / Float.BYTES);
+    FlatArrays.memory(values).copyFrom(kept);
     return values;
   }
 
   /** Null if the disk does not take it, which must not fail the save. */
   private static @Nullable MemorySegment kept(INDArray values) {
-    MemorySegment memory = Flat.memory(values);
+    MemorySegment memory = FlatArrays.memory(values);
     if (new File(System.getProperty("java.io.tmpdir")).getUsableSpace()
         < HEADROOM * memory.byteSize()) {
       return notKept("java.io.tmpdir has too little room");
@@ -118,7 +118,7 @@ final class SerializerGuard {
   }
 
   private static @Nullable MemorySegment notKept(String cause) {
-    Notices.warn(
+    UserWarnings.warn(
         "No copy is kept of what ModelSerializer writes, so a later failure can lose it: " + cause);
     return null;
   }

@@ -3,14 +3,14 @@ package io.zero4j.nd4j.dl4j;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Resolved;
-import io.zero4j.nd4j.array.Flat;
-import io.zero4j.nd4j.lower.Obstacles;
-import io.zero4j.nd4j.shard.Block;
-import io.zero4j.nd4j.shard.Contents;
+import io.zero4j.engine.config.ResolvedConfig;
+import io.zero4j.nd4j.array.FlatArrays;
+import io.zero4j.nd4j.lower.UnsupportedLayers;
+import io.zero4j.nd4j.shard.FullState;
 import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
+import io.zero4j.nd4j.shard.TensorGroup;
 import io.zero4j.runtime.BadInputException;
 import java.util.List;
 import java.util.function.Consumer;
@@ -28,9 +28,9 @@ import org.nd4j.linalg.schedule.ISchedule;
  */
 public final class ShardedModel<M extends Model> implements AutoCloseable {
   private final Shards shards;
-  private final Pass pass;
-  private final Fitting fitting;
-  private final Export<M> export;
+  private final PassState pass;
+  private final FitLoop fitting;
+  private final ModelCopies<M> export;
   private final Runnable closer = this::close;
 
   /**
@@ -39,16 +39,22 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
    * @param stockFit runs DL4J's own {@code fit}
    */
   public ShardedModel(
-      Host<M> host, Source<?> source, Consumer<RankBatch> stockFit, ZeroConfig config, Rank rank) {
-    List<Block> blocks = host.parts().stream().map(Part::block).toList();
+      Dl4jModel<M> host,
+      ModelSource<?> source,
+      Consumer<RankBatch> stockFit,
+      ZeroConfig config,
+      Rank rank) {
+    List<TensorGroup> blocks = host.parts().stream().map(ParameterizedLayer::block).toList();
     KernelChoice kernels =
         KernelChoice.of(
             config.forWrapper(Context.library(rank.count(), rank.onGpu())),
             rank,
-            Stream.concat(Obstacles.of(host.topology()).stream(), Block.obstacles(blocks).stream())
+            Stream.concat(
+                    UnsupportedLayers.of(host.topology()).stream(),
+                    TensorGroup.obstacles(blocks).stream())
                 .toList(),
             !host.truncatesTime() && !Configurations.hasDropout(host.configuration()));
-    Resolved resolved = Shards.resolve(blocks, config, rank, kernels);
+    ResolvedConfig resolved = Shards.resolve(blocks, config, rank, kernels);
     if (kernels == KernelChoice.ND4J || !rank.onGpu()) {
       Supported.requireCpu(rank);
     }
@@ -59,10 +65,10 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
             resolved,
             rank,
             kernels,
-            host.parts().stream().anyMatch(Part::usesBatchStatistics));
-    pass = new Pass(blocks);
-    fitting = shards.closingOnFailure(() -> new Fitting(host, shards, pass, stockFit));
-    export = new Export<>(host, shards);
+            host.parts().stream().anyMatch(ParameterizedLayer::usesBatchStatistics));
+    pass = new PassState(blocks);
+    fitting = shards.closingOnFailure(() -> new FitLoop(host, shards, pass, stockFit));
+    export = new ModelCopies<>(host, shards);
     shards.closingOnFailure(
         () -> {
           if (host.truncatesTime() && shards.accumulation() > 1) {
@@ -77,8 +83,8 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
     rank.leftOpen().add(closer);
   }
 
-  private void start(Host<M> host, Source<?> source) {
-    Contents contents = shards.contents();
+  private void start(Dl4jModel<M> host, ModelSource<?> source) {
+    FullState contents = shards.contents();
     INDArray given = source.weights();
     if (given == null || shards.rank().index() > 0) {
       shards.seed(host.model().conf().getSeed());
@@ -87,9 +93,9 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
       host.drawOrder().forEach(part -> contents.start(part.block(), part::initialize));
     } else {
       shards
-          .loans()
+          .weightCopies()
           .eachIn(
-              Flat.vector(given, elements()),
+              FlatArrays.vector(given, elements()),
               (block, values) -> contents.start(block, weights -> weights.assign(values)));
     }
     if (source.updater() != null) {
@@ -103,7 +109,7 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
   }
 
   /** Its training and evaluation. */
-  public Fitting fitting() {
+  public FitLoop fitting() {
     return fitting;
   }
 
@@ -113,27 +119,28 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
   }
 
   /** Its plain copies. */
-  public Export<M> export() {
+  public ModelCopies<M> export() {
     return export;
   }
 
   /** The number of its weights. */
   public long elements() {
-    return shards.loans().elements();
+    return shards.weightCopies().elements();
   }
 
   /** All weights, as a copy whose edits are written back. */
   public INDArray params() {
-    return shards.loans().ofAll();
+    return shards.weightCopies().ofAll();
   }
 
   /** Sets all weights to rank 0's. All ranks call this together. */
   public void setParams(INDArray params) {
     shards
-        .loans()
+        .weightCopies()
         .eachIn(
-            Flat.vector(params, elements()),
-            (block, values) -> shards.loans().edit(block, weights -> weights.assign(values)));
+            FlatArrays.vector(params, elements()),
+            (block, values) ->
+                shards.weightCopies().edit(block, weights -> weights.assign(values)));
   }
 
   /** Gives these layers a fixed rate, from the next step on. */

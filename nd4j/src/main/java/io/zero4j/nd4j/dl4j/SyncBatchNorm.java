@@ -6,7 +6,7 @@ import static org.deeplearning4j.nn.params.BatchNormalizationParamInitializer.GL
 import static org.deeplearning4j.nn.params.BatchNormalizationParamInitializer.GLOBAL_MEAN;
 import static org.deeplearning4j.nn.params.BatchNormalizationParamInitializer.GLOBAL_VAR;
 
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import java.util.Arrays;
 import java.util.Objects;
 import java.util.function.IntToDoubleFunction;
@@ -30,7 +30,7 @@ import org.nd4j.linalg.factory.Nd4j;
 final class SyncBatchNorm extends BatchNormalization {
   private static final long serialVersionUID = 1;
 
-  private final transient Pass pass;
+  private final transient PassState pass;
   private final transient UnaryOperator<double[]> sumOverRanks;
 
   /** What the latest forward normalized each channel by. */
@@ -39,7 +39,7 @@ final class SyncBatchNorm extends BatchNormalization {
   private double[] variance = {};
 
   /** Takes the place of a layer that has just been made. */
-  SyncBatchNorm(BatchNormalization stock, Pass pass, UnaryOperator<double[]> sumOverRanks) {
+  SyncBatchNorm(BatchNormalization stock, PassState pass, UnaryOperator<double[]> sumOverRanks) {
     super(stock.conf(), DataType.FLOAT);
     this.pass = pass;
     this.sumOverRanks = sumOverRanks;
@@ -76,7 +76,7 @@ final class SyncBatchNorm extends BatchNormalization {
   }
 
   private double[] parameter(String key) {
-    float[] values = Flat.floats(getParam(key));
+    float[] values = FlatArrays.floats(getParam(key));
     return byChannel(channel -> values[channel]);
   }
 
@@ -96,7 +96,7 @@ final class SyncBatchNorm extends BatchNormalization {
     if (!pass.isRunning() || (input.rank() != 2 && input.rank() != 4)) {
       return super.preOutput(input, mode, workspaces);
     }
-    float[] x = Flat.floats(input);
+    float[] x = FlatArrays.floats(input);
     if (mode == TrainingMode.TRAIN) {
       measure(input, x);
     } else {
@@ -145,8 +145,8 @@ final class SyncBatchNorm extends BatchNormalization {
       return super.backpropGradient(epsilon, workspaces);
     }
     assertInputSet(true);
-    float[] x = Flat.floats(input);
-    float[] dy = Flat.floats(epsilon);
+    float[] x = FlatArrays.floats(input);
+    float[] dy = FlatArrays.floats(epsilon);
     int channels = channels();
     double[] mine = new double[3 * channels + 1];
     eachRun(
@@ -210,7 +210,7 @@ final class SyncBatchNorm extends BatchNormalization {
   private static INDArray arrayOf(
       float[] values, long[] shape, ArrayType type, LayerWorkspaceMgr workspaces) {
     INDArray array = workspaces.createUninitialized(type, DataType.FLOAT, shape, 'c');
-    Flat.copy(values, array);
+    FlatArrays.copy(values, array);
     return array;
   }
 }

@@ -1,8 +1,8 @@
 package io.zero4j.nd4j.dl4j;
 
-import io.zero4j.nd4j.array.Flat;
-import io.zero4j.nd4j.shard.Block;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.shard.Tensor;
+import io.zero4j.nd4j.shard.TensorGroup;
 import io.zero4j.nd4j.update.TensorRule;
 import java.util.List;
 import java.util.NavigableMap;
@@ -17,7 +17,7 @@ final class UpdaterState {
   /** Does something with one moment of one tensor, and its part of DL4J's array. */
   @FunctionalInterface
   interface Move {
-    void run(Block block, Tensor tensor, int moment, INDArray values);
+    void run(TensorGroup block, Tensor tensor, int moment, INDArray values);
   }
 
   private UpdaterState() {}
@@ -25,11 +25,11 @@ final class UpdaterState {
   /**
    * DL4J joins neighbours with equal updaters into runs, and lays out each run moment by moment.
    */
-  static void each(List<Block> blocks, BaseMultiLayerUpdater<?> updater, Move move) {
+  static void each(List<TensorGroup> blocks, BaseMultiLayerUpdater<?> updater, Move move) {
     NavigableMap<Long, UpdaterBlock> runs = new TreeMap<>();
     updater.getUpdaterBlocks().forEach(run -> runs.put((long) run.getParamOffsetStart(), run));
     long start = 0;
-    for (Block block : blocks) {
+    for (TensorGroup block : blocks) {
       for (Tensor tensor : block.tensors()) {
         long at = start + tensor.offset();
         UpdaterBlock run = Objects.requireNonNull(runs.floorEntry(at)).getValue();
@@ -42,7 +42,7 @@ final class UpdaterState {
               block,
               tensor,
               moment,
-              Flat.slice(state.reshape(state.length()), first, tensor.elements()));
+              FlatArrays.slice(state.reshape(state.length()), first, tensor.elements()));
         }
       }
       start += block.elements();

@@ -2,9 +2,9 @@ package io.zero4j.nd4j.lower;
 
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Linear;
-import io.zero4j.graph.tensor.Adapted;
 import io.zero4j.graph.tensor.DotProductAttention;
 import io.zero4j.graph.tensor.Elementwise;
+import io.zero4j.graph.tensor.NodeAdapter;
 import io.zero4j.graph.tensor.ScalarFunction;
 import io.zero4j.sharding.Parameter;
 import java.util.ArrayList;
@@ -114,8 +114,10 @@ final class AttentionLowerings {
     long inputs = stored.shape().getLast();
     Linear linear =
         new Linear(
-            List.of(Adapted.standIn(stored, stored.elements() / inputs, inputs)), List.of(), false);
-    return at.apply(key, new Adapted(linear, false, List.of(), stored), rows);
+            List.of(NodeAdapter.standIn(stored, stored.elements() / inputs, inputs)),
+            List.of(),
+            false);
+    return at.apply(key, new NodeAdapter(linear, false, List.of(), stored), rows);
   }
 
   /** By a parameter of [inputs, outputs]. */

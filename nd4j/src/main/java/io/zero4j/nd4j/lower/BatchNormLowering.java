@@ -1,7 +1,7 @@
 package io.zero4j.nd4j.lower;
 
 import io.zero4j.graph.cnn.BatchNorm;
-import io.zero4j.graph.cnn.Rectifying;
+import io.zero4j.graph.cnn.FusesRelu;
 import java.util.List;
 import org.deeplearning4j.nn.conf.layers.BatchNormalization;
 
@@ -29,9 +29,9 @@ final class BatchNormLowering implements LayerLowering<BatchNormalization> {
             (float) conf.getEps(),
             at.training(),
             at.training() && at.ranks() > 1 ? at.communicator() : null,
-            Rectifying.LINEAR);
+            FusesRelu.LINEAR);
     return in.rank() == 3
-        ? Planes.images(in, conf.getCnn2DFormat()).through(norm, at)
+        ? ImageInput.images(in, conf.getCnn2DFormat()).through(norm, at)
         : in.with(at.apply("layer", norm, in.rows()));
   }
 }

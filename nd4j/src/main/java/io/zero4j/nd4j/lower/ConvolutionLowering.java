@@ -2,7 +2,7 @@ package io.zero4j.nd4j.lower;
 
 import io.zero4j.graph.Value;
 import io.zero4j.graph.cnn.Convolution;
-import io.zero4j.graph.cnn.Rectifying;
+import io.zero4j.graph.cnn.FusesRelu;
 import io.zero4j.graph.op.AxisPermutation;
 import io.zero4j.runtime.op.ConvolutionShape;
 import io.zero4j.runtime.op.WindowAxis;
@@ -38,20 +38,21 @@ final class ConvolutionLowering implements LayerLowering<ConvolutionLayer> {
 
   @Override
   public Activations lower(ConvolutionLayer conf, Activations given, Scope at) {
-    Sliding window = Sliding.of(conf);
+    SlidingWindow window = SlidingWindow.of(conf);
     if (conf instanceof Convolution1DLayer) {
-      Planes in = Planes.sequences(given, true);
+      ImageInput in = ImageInput.sequences(given, true);
       ConvolutionShape shape = shape(window, in, (int) conf.getNOut(), 1);
       // Whatever their shape says, DL4J reads these weights as [kernel, inputs, outputs].
       Value sums =
           convolve(shape, List.of(shape.patch(), shape.outputs()), List.of(1, 0), bias(at), in, at);
       return in.slid(at.activate(conf.getActivationFn(), sums), shape.rows(), window.mode(), at);
     }
-    Planes in = Planes.images(given, conf.getCnn2dDataFormat());
+    ImageInput in = ImageInput.images(given, conf.getCnn2dDataFormat());
     return in.result(at.activate(conf.getActivationFn(), overImages(conf, window, in, at)));
   }
 
-  private static Value overImages(ConvolutionLayer conf, Sliding window, Planes in, Scope at) {
+  private static Value overImages(
+      ConvolutionLayer conf, SlidingWindow window, ImageInput in, Scope at) {
     int outputs = (int) conf.getNOut();
     int channels = in.channels();
     return switch (conf) {
@@ -101,7 +102,8 @@ final class ConvolutionLowering implements LayerLowering<ConvolutionLayer> {
     };
   }
 
-  private static ConvolutionShape shape(Sliding window, Planes in, int outputs, int groups) {
+  private static ConvolutionShape shape(
+      SlidingWindow window, ImageInput in, int outputs, int groups) {
     return new ConvolutionShape(window.down(in), window.across(in), in.channels(), outputs, groups);
   }
 
@@ -114,7 +116,7 @@ final class ConvolutionLowering implements LayerLowering<ConvolutionLayer> {
       List<Integer> stored,
       List<Integer> order,
       @Nullable Parameter bias,
-      Planes in,
+      ImageInput in,
       Scope at) {
     return at.apply(
         "convolution",
@@ -124,7 +126,7 @@ final class ConvolutionLowering implements LayerLowering<ConvolutionLayer> {
             new AxisPermutation(stored, order),
             bias,
             false,
-            Rectifying.LINEAR),
+            FusesRelu.LINEAR),
         in.value());
   }
 }

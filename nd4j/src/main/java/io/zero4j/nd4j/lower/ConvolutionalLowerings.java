@@ -48,31 +48,33 @@ final class ConvolutionalLowerings {
     table.layer(SpaceToDepthLayer.class, ConvolutionalLowerings::spaceToDepth);
     table.layer(
         ZeroPaddingLayer.class,
-        (conf, in, at) -> pad(Planes.images(in, conf.getDataFormat()), conf.getPadding(), 1, at));
+        (conf, in, at) ->
+            pad(ImageInput.images(in, conf.getDataFormat()), conf.getPadding(), 1, at));
     table.layer(
         Cropping2D.class,
-        (conf, in, at) -> pad(Planes.images(in, conf.getDataFormat()), conf.getCropping(), -1, at));
+        (conf, in, at) ->
+            pad(ImageInput.images(in, conf.getDataFormat()), conf.getCropping(), -1, at));
     table.layer(
         ZeroPadding1DLayer.class,
-        (conf, in, at) -> pad(Planes.sequences(in, true), conf.getPadding(), 1, at));
+        (conf, in, at) -> pad(ImageInput.sequences(in, true), conf.getPadding(), 1, at));
     table.layer(
         Cropping1D.class,
-        (conf, in, at) -> pad(Planes.sequences(in, true), conf.getCropping(), -1, at));
+        (conf, in, at) -> pad(ImageInput.sequences(in, true), conf.getCropping(), -1, at));
     table.layer(
         Upsampling2D.class,
         (conf, in, at) ->
-            Planes.images(in, conf.getFormat())
+            ImageInput.images(in, conf.getFormat())
                 .through(new Upsampling(conf.getSize()[0], conf.getSize()[1]), at));
     table.layer(
         Upsampling1D.class,
         (conf, in, at) ->
-            Planes.sequences(in, true).through(new Upsampling(conf.getSize()[0], 1), at));
+            ImageInput.sequences(in, true).through(new Upsampling(conf.getSize()[0], 1), at));
     table.layer(CnnLossLayer.class, new OutputLowering());
     table.layer(Yolo2OutputLayer.class, new YoloLowering());
   }
 
   /** {@code sides} are the top, bottom, left and right, or a sequence's two ends. */
-  private static Activations pad(Planes in, int[] sides, int sign, Scope at) {
+  private static Activations pad(ImageInput in, int[] sides, int sign, Scope at) {
     int[] all = Arrays.stream(Arrays.copyOf(sides, 4)).map(side -> sign * side).toArray();
     return in.through(
         Pooling.padding(
@@ -90,11 +92,12 @@ final class ConvolutionalLowerings {
             (float) conf.getK(),
             (float) conf.getAlpha(),
             (float) conf.getBeta());
-    return Planes.images(in, conf.getDataFormat()).through(new LocalResponseNorm(constants), at);
+    return ImageInput.images(in, conf.getDataFormat())
+        .through(new LocalResponseNorm(constants), at);
   }
 
   private static Activations spaceToDepth(SpaceToDepthLayer conf, Activations given, Scope at) {
-    Planes in = Planes.images(given, conf.getDataFormat());
+    ImageInput in = ImageInput.images(given, conf.getDataFormat());
     int block = conf.getBlockSize();
     int height = in.height() / block;
     int width = in.width() / block;

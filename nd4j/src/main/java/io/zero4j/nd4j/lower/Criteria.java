@@ -1,7 +1,7 @@
 package io.zero4j.nd4j.lower;
 
 import io.zero4j.graph.op.Criterion;
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -104,6 +104,6 @@ final class Criteria {
           case LossMSLE weighted -> weighted.getWeights();
           default -> null;
         };
-    return Optional.ofNullable(weights).map(Flat::floats);
+    return Optional.ofNullable(weights).map(FlatArrays::floats);
   }
 }

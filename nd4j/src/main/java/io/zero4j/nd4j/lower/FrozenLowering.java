@@ -41,6 +41,6 @@ final class FrozenLowering implements LayerLowering<Layer> {
 
   @Override
   public List<String> obstacles(Layer conf) {
-    return Obstacles.of(Objects.requireNonNull(inside(conf)));
+    return UnsupportedLayers.of(Objects.requireNonNull(inside(conf)));
   }
 }

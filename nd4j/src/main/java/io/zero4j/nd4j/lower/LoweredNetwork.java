@@ -7,7 +7,7 @@ import java.util.Map;
 import java.util.function.IntSupplier;
 
 /**
- * A network without {@link Obstacles}, over an engine's parameters.
+ * A network without {@link UnsupportedLayers}, over an engine's parameters.
  *
  * @param parameters by the names of the vertices, and then by DL4J's keys
  */
@@ -19,6 +19,6 @@ public record LoweredNetwork(
     implements Lowerable {
   @Override
   public LoweredGraph lower(Request request) {
-    return new Description(this, request).finish();
+    return new NetworkLowering(this, request).finish();
   }
 }

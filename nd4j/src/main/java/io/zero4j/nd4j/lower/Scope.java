@@ -20,13 +20,13 @@ import org.nd4j.linalg.activations.IActivation;
 
 /** What the lowering of one layer or vertex works with. */
 final class Scope {
-  private final Description graph;
+  private final NetworkLowering graph;
   private final Layers layers;
   private final String name;
   private final String prefix;
   private final boolean training;
 
-  Scope(Description graph, Layers layers, String name, String prefix, boolean training) {
+  Scope(NetworkLowering graph, Layers layers, String name, String prefix, boolean training) {
     this.graph = graph;
     this.layers = layers;
     this.name = name;

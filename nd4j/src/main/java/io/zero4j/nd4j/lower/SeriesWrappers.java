@@ -33,7 +33,7 @@ final class SeriesWrappers {
     @Override
     public List<String> obstacles(L conf) {
       Layer layer = inside.apply(conf);
-      return Obstacles.of(layer).stream()
+      return UnsupportedLayers.of(layer).stream()
           .map(
               reason -> "the %s inside it (%s)".formatted(layer.getClass().getSimpleName(), reason))
           .toList();

@@ -28,11 +28,11 @@ final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
 
   @Override
   public Activations lower(SubsamplingLayer conf, Activations given, Scope at) {
-    Planes in =
+    ImageInput in =
         conf instanceof Subsampling1DLayer
-            ? Planes.sequences(given, conf.getCnn2dDataFormat() == CNN2DFormat.NCHW)
-            : Planes.images(given, conf.getCnn2dDataFormat());
-    Sliding window = Sliding.of(conf);
+            ? ImageInput.sequences(given, conf.getCnn2dDataFormat() == CNN2DFormat.NCHW)
+            : ImageInput.images(given, conf.getCnn2dDataFormat());
+    SlidingWindow window = SlidingWindow.of(conf);
     PoolingShape shape =
         new PoolingShape(
             statistic(conf.getPoolingType(), conf.isAvgPoolIncludePadInDivisor()),
@@ -56,10 +56,10 @@ final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
             && conf.isCollapseDimensions())) {
       throw new NotLowered("pooling " + given.value() + " over " + Arrays.toString(pooled));
     }
-    Planes in =
+    ImageInput in =
         axes == 1
-            ? Planes.sequences(given, channelsFirst)
-            : Planes.images(given, channelsFirst ? CNN2DFormat.NCHW : CNN2DFormat.NHWC);
+            ? ImageInput.sequences(given, channelsFirst)
+            : ImageInput.images(given, channelsFirst ? CNN2DFormat.NCHW : CNN2DFormat.NHWC);
     Pooling pooling =
         new Pooling(
             new PoolingShape(

@@ -54,7 +54,7 @@ final class VertexLowerings {
 
           @Override
           public List<String> obstacles(PreprocessorVertex conf) {
-            return Obstacles.of(conf.getPreProcessor());
+            return UnsupportedLayers.of(conf.getPreProcessor());
           }
         });
   }

@@ -4,7 +4,7 @@ import io.zero4j.graph.Value;
 import io.zero4j.graph.cnn.YoloActivation;
 import io.zero4j.graph.cnn.YoloLoss;
 import io.zero4j.graph.op.YoloScores;
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import java.util.List;
 import org.deeplearning4j.nn.conf.layers.objdetect.Yolo2OutputLayer;
 import org.nd4j.linalg.lossfunctions.ILossFunction;
@@ -30,13 +30,13 @@ final class YoloLowering implements LayerLowering<Yolo2OutputLayer> {
 
   @Override
   public Activations lower(Yolo2OutputLayer conf, Activations given, Scope at) {
-    Planes in = Planes.images(given, conf.getFormat());
+    ImageInput in = ImageInput.images(given, conf.getFormat());
     int boxes = (int) conf.getBoundingBoxes().size(0);
     int classes = in.channels() / boxes - BEFORE_CLASSES;
     if (classes < 1 || in.channels() % boxes != 0) {
       throw new NotLowered(in.value() + " as " + boxes + " boxes of 5 numbers and the classes");
     }
-    float[] sizes = Flat.floats(conf.getBoundingBoxes());
+    float[] sizes = FlatArrays.floats(conf.getBoundingBoxes());
     Value priors = at.constants("priors", sizes.length, _ -> sizes);
     if (at.scores()) {
       YoloScores.Grid grid =

@@ -1,7 +1,7 @@
 package io.zero4j.nd4j.program;
 
 import io.zero4j.graph.Shape;
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import java.lang.foreign.MemorySegment;
@@ -33,7 +33,7 @@ public sealed interface Feed {
     public void check(MultiDataSet batch) {
       boolean ids = shape.kind() == Shape.Kind.IDS;
       if (ids || array.kind() == BatchArray.Kind.FEATURES_MASK) {
-        for (float number : Flat.floats(array.of(batch))) {
+        for (float number : FlatArrays.floats(array.of(batch))) {
           if (ids ? !(number > -1 && number < shape.classes()) : number != 0 && number != 1) {
             throw new BadInputException(
                 array
@@ -52,7 +52,7 @@ public sealed interface Feed {
       MemorySegment memory = into.segment();
       long given = BatchShape.rowsOf(batch) * shape.elements();
       if (batch != null && shape.kind() == Shape.Kind.IDS) {
-        float[] ids = Flat.floats(array.of(batch));
+        float[] ids = FlatArrays.floats(array.of(batch));
         for (int i = 0; i < ids.length; i++) {
           memory.setAtIndex(ValueLayout.JAVA_INT, i, (int) ids[i]);
         }
@@ -66,11 +66,11 @@ public sealed interface Feed {
     }
 
     private static void copy(INDArray from, MemorySegment to) {
-      if (from.dataType() != DataType.FLOAT || !Flat.isRowMajor(from)) {
-        Flat.at(to.address(), from.length()).reshape('c', from.shape()).assign(from);
+      if (from.dataType() != DataType.FLOAT || !FlatArrays.isRowMajor(from)) {
+        FlatArrays.at(to.address(), from.length()).reshape('c', from.shape()).assign(from);
         return;
       }
-      MemorySegment source = Flat.memory(from);
+      MemorySegment source = FlatArrays.memory(from);
       try {
         LongStream.range(0, Math.ceilDiv(source.byteSize(), TASK_BYTES))
             .parallel()

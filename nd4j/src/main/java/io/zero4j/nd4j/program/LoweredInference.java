@@ -1,7 +1,7 @@
 package io.zero4j.nd4j.program;
 
 import io.zero4j.graph.Shape;
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
@@ -56,11 +56,12 @@ public final class LoweredInference {
     pass.check(batch);
     return () -> {
       states.forEach(
-          (layer, state) -> passes.memory().put(Flat.memory(state), onDevice(pass, layer, state)));
+          (layer, state) ->
+              passes.memory().put(FlatArrays.memory(state), onDevice(pass, layer, state)));
       INDArray[] outputs = split(run(pass, batch).orElseThrow(), pass.outputs, rows);
       states.forEach(
           (layer, state) ->
-              passes.memory().fetch(onDevice(pass, layer, state), Flat.memory(state)));
+              passes.memory().fetch(onDevice(pass, layer, state), FlatArrays.memory(state)));
       return outputs;
     };
   }
@@ -104,7 +105,7 @@ public final class LoweredInference {
     INDArray all =
         Nd4j.createUninitializedDetached(
             org.nd4j.linalg.api.buffer.DataType.FLOAT, 'c', rows, width);
-    passes.memory().fetch(result.slice(0, rows * width), Flat.memory(all));
+    passes.memory().fetch(result.slice(0, rows * width), FlatArrays.memory(all));
     INDArray[] parts = new INDArray[outputs.size()];
     long first = 0;
     try (MemoryWorkspace _ = Nd4j.getMemoryManager().scopeOutOfWorkspaces()) {

@@ -1,7 +1,7 @@
 package io.zero4j.nd4j.program;
 
 import io.zero4j.nd4j.shard.Shards;
-import io.zero4j.nd4j.shard.Steps;
+import io.zero4j.nd4j.shard.StepCounter;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.control.IssuedStep;
 import io.zero4j.sharding.program.MicroBatch;
@@ -23,7 +23,7 @@ public final class LoweredTraining {
 
   private final Passes passes;
   private final Shards shards;
-  private final Steps steps;
+  private final StepCounter steps;
   private final long seed;
   private final List<Held> held = new ArrayList<>();
   private final RowCapacity capacity = new RowCapacity();
@@ -35,7 +35,7 @@ public final class LoweredTraining {
   private StepProgram program = new StepProgram();
 
   /** The seed decides dropout. */
-  public LoweredTraining(Passes passes, Shards shards, Steps steps, long seed) {
+  public LoweredTraining(Passes passes, Shards shards, StepCounter steps, long seed) {
     this.passes = passes;
     this.shards = shards;
     this.steps = steps;

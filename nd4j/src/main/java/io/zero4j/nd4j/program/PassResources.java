@@ -4,7 +4,7 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Closer;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.op.Clear;
@@ -15,13 +15,13 @@ import java.util.Map;
 
 /** What the passes of one model share, beside their working memory. */
 public final class PassResources implements AutoCloseable {
-  private final Site site;
+  private final RankLocation site;
   private final Closer owned = new Closer();
   private final Map<String, Buffer> states = new HashMap<>();
   private final Communicator communicator;
 
   /** All ranks call this together. */
-  PassResources(Site site, boolean communicates) {
+  PassResources(RankLocation site, boolean communicates) {
     this.site = site;
     if (communicates && site.world().size() > 1) {
       communicator = site.world().split(site.world().size(), 1, Communicator.NO_BUDGET);

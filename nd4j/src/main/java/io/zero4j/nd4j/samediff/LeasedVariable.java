@@ -1,11 +1,11 @@
 package io.zero4j.nd4j.samediff;
 
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.array.GuardedBuffer;
 import io.zero4j.nd4j.array.Proxies;
-import io.zero4j.nd4j.shard.Block;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Tensor;
+import io.zero4j.nd4j.shard.TensorGroup;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -49,7 +49,7 @@ final class LeasedVariable {
           "shapeDescriptor");
 
   private final Shards shards;
-  private final Block block;
+  private final TensorGroup block;
   private final BooleanSupplier inSession;
 
   /** Over the engine's memory, which at stage 3 holds other values outside a lease. */
@@ -60,14 +60,14 @@ final class LeasedVariable {
   private @Nullable INDArray gathered;
   private @Nullable Runnable inPlaceOfUpdate;
 
-  LeasedVariable(Shards shards, Block block, BooleanSupplier inSession) {
+  LeasedVariable(Shards shards, TensorGroup block, BooleanSupplier inSession) {
     this.shards = shards;
     this.block = block;
     this.inSession = inSession;
     try (Shards.Leased leased = shards.forward(block)) {
       memory = new GuardedBuffer(leased.weightsAddress(), block.elements());
     }
-    view = tensor().over(Flat.over(memory));
+    view = tensor().over(FlatArrays.over(memory));
     view.setCloseable(false);
     standIn = Proxies.of(INDArray.class, view, this::handle);
   }
@@ -76,7 +76,7 @@ final class LeasedVariable {
     return standIn;
   }
 
-  Block block() {
+  TensorGroup block() {
     return block;
   }
 
@@ -109,16 +109,16 @@ final class LeasedVariable {
   private INDArray values() {
     shards.requireOpen();
     if (!inSession.getAsBoolean()) {
-      return tensor().over(shards.loans().of(block));
+      return tensor().over(shards.weightCopies().of(block));
     }
     if (!shards.releasesWeights()) {
       return view;
     }
     if (gathered == null) {
       // A copy, since an op may take more variables than the engine has slots.
-      INDArray copy = tensor().over(Flat.allocate(block.elements()));
+      INDArray copy = tensor().over(FlatArrays.allocate(block.elements()));
       try (Shards.Leased _ = shards.forward(block)) {
-        Flat.copy(view, copy);
+        FlatArrays.copy(view, copy);
       }
       gathered = copy;
     }
@@ -144,7 +144,7 @@ final class LeasedVariable {
   void set(INDArray values) {
     if (values != standIn) {
       INDArray shaped = tensor().shaped(values).dup();
-      shards.loans().edit(block, weights -> tensor().over(weights).assign(shaped));
+      shards.weightCopies().edit(block, weights -> tensor().over(weights).assign(shaped));
     }
   }
 }

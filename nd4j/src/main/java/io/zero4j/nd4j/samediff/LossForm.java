@@ -78,11 +78,11 @@ final class LossForm {
    * @param stated what the user says of it
    * @throws BadInputException naming the first op that mixes rows, or that nobody vouches for
    */
-  static Joining of(SameDiff graph, @Nullable Averaging stated) {
+  static LossReduction of(SameDiff graph, @Nullable Averaging stated) {
     return new LossForm(graph).read(stated);
   }
 
-  private Joining read(@Nullable Averaging stated) {
+  private LossReduction read(@Nullable Averaging stated) {
     Form total = sum(graph.getLossVariables(), "the sum of the losses");
     if (total != Whole.MEAN && total != Whole.SUM) {
       doubt("it is neither a mean nor a sum over rows");
@@ -108,7 +108,7 @@ final class LossForm {
           "the loss %s is a %s over rows, which the Averaging contradicts: pass Averaging.%s"
               .formatted(graph.getLossVariables(), sums ? "mean" : "sum", sums ? "ROWS" : "NONE"));
     }
-    return new Joining(averaging, !sums && !unreduced);
+    return new LossReduction(averaging, !sums && !unreduced);
   }
 
   private BadInputException unsplittable(String reason) {

@@ -4,10 +4,10 @@ import io.zero4j.nd4j.program.LoweredInference;
 import io.zero4j.nd4j.program.LoweredTraining;
 import io.zero4j.nd4j.program.Passes;
 import io.zero4j.nd4j.samediff.lower.LoweredSameDiff;
-import io.zero4j.nd4j.shard.Notices;
 import io.zero4j.nd4j.shard.Shards;
-import io.zero4j.nd4j.shard.Steps;
+import io.zero4j.nd4j.shard.StepCounter;
 import io.zero4j.nd4j.shard.Supported;
+import io.zero4j.nd4j.shard.UserWarnings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -43,8 +43,8 @@ import org.nd4j.linalg.factory.Nd4j;
 final class LoweredFit {
   private final SameDiff graph;
   private final Shards shards;
-  private final Steps steps;
-  private final Joining joining;
+  private final StepCounter steps;
+  private final LossReduction joining;
   private final List<String> names;
   private final Buffer sums;
   private final Buffer sumsOnHost;
@@ -64,7 +64,7 @@ final class LoweredFit {
   private double countOfStep;
 
   /** All ranks call this together. */
-  LoweredFit(SameDiff graph, Shards shards, Steps steps, Joining joining) {
+  LoweredFit(SameDiff graph, Shards shards, StepCounter steps, LossReduction joining) {
     this.graph = graph;
     this.shards = shards;
     this.steps = steps;
@@ -202,7 +202,8 @@ final class LoweredFit {
     Arrays.setAll(losses, i -> totals[i] / (joining.averagesLosses() ? count : 1));
     Arrays.setAll(ofEpoch, i -> ofEpoch[i] + (i < losses.length ? losses[i] : 1));
     if (result.skipped() && count > 0 && shards.rank().index() == 0) {
-      Notices.warn("Step " + result.step() + " is skipped, because its gradients are not finite");
+      UserWarnings.warn(
+          "Step " + result.step() + " is skipped, because its gradients are not finite");
     }
   }
 

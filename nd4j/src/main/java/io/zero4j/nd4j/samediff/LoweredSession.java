@@ -2,7 +2,7 @@ package io.zero4j.nd4j.samediff;
 
 import io.zero4j.nd4j.program.LoweredInference;
 import io.zero4j.nd4j.samediff.lower.LoweredSameDiff;
-import io.zero4j.nd4j.shard.Notices;
+import io.zero4j.nd4j.shard.UserWarnings;
 import io.zero4j.runtime.BadInputException;
 import java.util.Arrays;
 import java.util.Collection;
@@ -72,7 +72,7 @@ final class LoweredSession extends InferenceSession {
     } catch (BadInputException | IllegalArgumentException misfit) {
       if (!warned) {
         warned = true;
-        Notices.warn(
+        UserWarnings.warn(
             "ND4J computes %s on the CPU, because that cannot be lowered: %s"
                 .formatted(results, misfit.getMessage()));
       }

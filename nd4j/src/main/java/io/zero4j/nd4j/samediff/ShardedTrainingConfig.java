@@ -1,6 +1,6 @@
 package io.zero4j.nd4j.samediff;
 
-import io.zero4j.nd4j.update.Recipe;
+import io.zero4j.nd4j.update.UpdateSpec;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -57,8 +57,8 @@ final class ShardedTrainingConfig extends TrainingConfig {
     to.setValidationEvaluationLabels(from.getValidationEvaluationLabels());
   }
 
-  Recipe recipe() {
-    return new Recipe(
+  UpdateSpec recipe() {
+    return new UpdateSpec(
         ownUpdater, List.copyOf(ownRegularization), GradientNormalization.None, 0, !isMinimize());
   }
 

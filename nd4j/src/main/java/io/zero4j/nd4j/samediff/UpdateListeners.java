@@ -1,8 +1,8 @@
 package io.zero4j.nd4j.samediff;
 
-import io.zero4j.nd4j.array.Flat;
-import io.zero4j.nd4j.shard.Notices;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.shard.Supported;
+import io.zero4j.nd4j.shard.UserWarnings;
 import java.util.Arrays;
 import java.util.List;
 import org.nd4j.autodiff.listeners.BaseListener;
@@ -27,7 +27,7 @@ final class UpdateListeners {
             .toList();
     if (!present && !names.isEmpty()) {
       present = true;
-      Notices.warn(
+      UserWarnings.warn(
           "preUpdate of "
               + String.join(" and ", names)
               + " gets this rank's gradient in place of the update, which is made in shards: do not rely on its update ratios");
@@ -35,7 +35,7 @@ final class UpdateListeners {
   }
 
   static boolean asksForUpdates(Listener listener) {
-    return !(listener instanceof Takeover)
+    return !(listener instanceof EngineListener)
         && Arrays.stream(listener.getClass().getMethods())
             .anyMatch(
                 method ->
@@ -63,6 +63,6 @@ final class UpdateListeners {
   }
 
   private static long checksum(INDArray gradient) {
-    return Flat.checksum(gradient.isView() ? gradient.dup() : gradient);
+    return FlatArrays.checksum(gradient.isView() ? gradient.dup() : gradient);
   }
 }

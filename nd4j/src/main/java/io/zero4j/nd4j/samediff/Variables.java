@@ -3,18 +3,18 @@ package io.zero4j.nd4j.samediff;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.engine.config.WrapperSettings;
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.samediff.lower.Dataflow;
-import io.zero4j.nd4j.shard.Block;
 import io.zero4j.nd4j.shard.KernelChoice;
-import io.zero4j.nd4j.shard.Notices;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.nd4j.shard.Tensor;
-import io.zero4j.nd4j.update.Recipe;
+import io.zero4j.nd4j.shard.TensorGroup;
+import io.zero4j.nd4j.shard.UserWarnings;
 import io.zero4j.nd4j.update.TensorRule;
+import io.zero4j.nd4j.update.UpdateSpec;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;
@@ -41,7 +41,7 @@ import org.nd4j.linalg.learning.config.IUpdater;
 /** A graph's trainable variables in an engine, one block each. */
 final class Variables {
   private final SameDiff graph;
-  private final Supplier<Recipe> recipe;
+  private final Supplier<UpdateSpec> recipe;
   private final Shards shards;
   private final Map<String, LeasedVariable> byName = new LinkedHashMap<>();
   private boolean hasUpdaters;
@@ -49,33 +49,34 @@ final class Variables {
 
   Variables(
       SameDiff graph,
-      Supplier<Recipe> recipe,
+      Supplier<UpdateSpec> recipe,
       BooleanSupplier inSession,
       ZeroConfig config,
       Rank rank) {
     this.graph = graph;
     this.recipe = recipe;
-    List<Block> blocks = new ArrayList<>();
+    List<TensorGroup> blocks = new ArrayList<>();
     WrapperSettings asked = config.forWrapper(Context.library(rank.count(), rank.onGpu()));
     Dataflow flow = new Dataflow(graph, graph.getLossVariables());
     for (SDVariable variable : inOrderOfUse(graph, flow)) {
       String name = variable.name();
       TensorRule rule = variable.getGradient() == null ? null : new TensorRule(name, recipe, false);
-      blocks.add(new Block(name, List.of(Tensor.denseLike(name, variable.getArr(), 0, rule))));
+      blocks.add(
+          new TensorGroup(name, List.of(Tensor.denseLike(name, variable.getArr(), 0, rule))));
     }
     List<String> obstacles = new ArrayList<>(flow.obstacles());
-    obstacles.addAll(Block.obstacles(blocks));
+    obstacles.addAll(TensorGroup.obstacles(blocks));
     obstacles.addAll(LoweredFit.obstacles(graph));
     // A listener that is passed to fit cannot be seen, and may want to hear of every op.
     KernelChoice kernels = KernelChoice.of(asked, rank, obstacles, false);
-    Resolved resolved = Shards.resolve(blocks, config, rank, kernels);
+    ResolvedConfig resolved = Shards.resolve(blocks, config, rank, kernels);
     if (kernels == KernelChoice.ND4J || !rank.onGpu()) {
       Supported.requireCpu(rank);
     }
     shards = new Shards(blocks, resolved, rank, kernels, false);
     shards.closingOnFailure(
         () -> {
-          for (Block block : blocks) {
+          for (TensorGroup block : blocks) {
             shards
                 .contents()
                 .start(
@@ -163,7 +164,7 @@ final class Variables {
     for (LeasedVariable variable : all()) {
       GradientUpdater<?> trained = graph.getUpdaterMap().get(variable.tensor().name());
       if (trained != null && moments(variable) > 0) {
-        INDArray state = Flat.allocate(moments(variable) * variable.tensor().elements());
+        INDArray state = FlatArrays.allocate(moments(variable) * variable.tensor().elements());
         over(state, variable.standIn(), updater, false)
             .getState()
             .forEach((key, view) -> view.assign(trained.getState().get(key)));
@@ -204,19 +205,19 @@ final class Variables {
     IUpdater updater = recipe.get().updater();
     INDArray values = graph.getArrForVarName(name);
     long size = updater.stateSize(values.length());
-    return size == 0 ? Map.of() : over(Flat.allocate(size), values, updater, true).getState();
+    return size == 0 ? Map.of() : over(FlatArrays.allocate(size), values, updater, true).getState();
   }
 
   private Map<String, INDArray> exportState(LeasedVariable variable, IUpdater updater) {
     if (shards.usesConfigOptimizer() && !warnedOfState) {
       warnedOfState = true;
-      Notices.warn(
+      UserWarnings.warn(
           "SameDiff's updaters do not hold the state of the config's optimizer: saveCheckpoint keeps it");
     }
     if (moments(variable) == 0) {
       return Map.of();
     }
-    INDArray state = Flat.allocate(moments(variable) * variable.tensor().elements());
+    INDArray state = FlatArrays.allocate(moments(variable) * variable.tensor().elements());
     for (int moment = 0; moment < moments(variable); moment++) {
       shards
           .contents()
@@ -230,7 +231,8 @@ final class Variables {
   }
 
   private static INDArray moment(INDArray state, LeasedVariable variable, int moment) {
-    return Flat.slice(state, moment * variable.tensor().elements(), variable.tensor().elements());
+    return FlatArrays.slice(
+        state, moment * variable.tensor().elements(), variable.tensor().elements());
   }
 
   /** An updater whose state is laid out as SameDiff does it. */

@@ -2,11 +2,11 @@ package io.zero4j.nd4j.shard;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.array.GuardedBuffer;
 import io.zero4j.nd4j.array.TemporaryArray;
-import io.zero4j.nd4j.update.Recipe;
 import io.zero4j.nd4j.update.TensorRule;
+import io.zero4j.nd4j.update.UpdateSpec;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.Closer;
 import java.util.ArrayList;
@@ -29,11 +29,11 @@ import org.nd4j.linalg.learning.config.IUpdater;
 public final class AdoptedArrays implements AutoCloseable {
   private static final class Adopted {
     final INDArray array;
-    final Block block;
+    final TensorGroup block;
     final Tensor tensor;
     @Nullable GuardedBuffer buffer;
 
-    Adopted(INDArray array, Block block, Tensor tensor) {
+    Adopted(INDArray array, TensorGroup block, Tensor tensor) {
       this.array = array;
       this.block = block;
       this.tensor = tensor;
@@ -55,7 +55,7 @@ public final class AdoptedArrays implements AutoCloseable {
   }
 
   private final Map<String, Adopted> byName = new LinkedHashMap<>();
-  private final Map<Block, Integer> leases = new HashMap<>();
+  private final Map<TensorGroup, Integer> leases = new HashMap<>();
   private final Shards shards;
 
   /** Makes the engine and moves the arrays into it. All ranks call this together. */
@@ -71,12 +71,12 @@ public final class AdoptedArrays implements AutoCloseable {
               String layer = name.contains(".") ? name.substring(0, name.lastIndexOf('.')) : name;
               layers.computeIfAbsent(layer, _ -> new LinkedHashMap<>()).put(name, array);
             });
-    List<Block> blocks = new ArrayList<>();
+    List<TensorGroup> blocks = new ArrayList<>();
     layers.forEach((name, arrays) -> blocks.add(describe(name, arrays, updater)));
     shards = new Shards(blocks, config, rank);
     shards.closingOnFailure(
         () -> {
-          for (Block block : blocks) {
+          for (TensorGroup block : blocks) {
             shards
                 .contents()
                 .start(
@@ -117,7 +117,7 @@ public final class AdoptedArrays implements AutoCloseable {
         ProcessHandle.current().pid() + " " + System.identityHashCode(Nd4j.class) + " ";
     List<String> mine =
         byName.values().stream()
-            .map(each -> process + Flat.address(each.array) + " " + each.tensor.name())
+            .map(each -> process + FlatArrays.address(each.array) + " " + each.tensor.name())
             .toList();
     Set<String> seen = new HashSet<>();
     for (String line :
@@ -131,16 +131,16 @@ public final class AdoptedArrays implements AutoCloseable {
     }
   }
 
-  private Block describe(String layer, Map<String, INDArray> arrays, IUpdater updater) {
+  private TensorGroup describe(String layer, Map<String, INDArray> arrays, IUpdater updater) {
     List<Tensor> tensors = new ArrayList<>();
     arrays.forEach(
         (name, array) -> {
           long offset = tensors.stream().mapToLong(Tensor::elements).sum();
           tensors.add(
               new Tensor(
-                  name, array, offset, new TensorRule(name, () -> Recipe.of(updater), false)));
+                  name, array, offset, new TensorRule(name, () -> UpdateSpec.of(updater), false)));
         });
-    Block block = new Block(layer, List.copyOf(tensors));
+    TensorGroup block = new TensorGroup(layer, List.copyOf(tensors));
     tensors.forEach(
         tensor ->
             byName.put(
@@ -149,7 +149,7 @@ public final class AdoptedArrays implements AutoCloseable {
     return block;
   }
 
-  private void adopt(Block block) {
+  private void adopt(TensorGroup block) {
     try (Shards.Leased leased = shards.forward(block)) {
       for (Adopted each : members(block)) {
         each.buffer =
@@ -164,7 +164,7 @@ public final class AdoptedArrays implements AutoCloseable {
     }
   }
 
-  private List<Adopted> members(Block block) {
+  private List<Adopted> members(TensorGroup block) {
     return block.tensors().stream().map(tensor -> find(tensor.name())).toList();
   }
 
@@ -190,7 +190,7 @@ public final class AdoptedArrays implements AutoCloseable {
   /** Leases the layers of these arrays, and returns what ends that. */
   public Runnable lease(List<String> names) {
     shards.requireOpen();
-    List<Block> blocks = names.stream().map(name -> find(name).block).distinct().toList();
+    List<TensorGroup> blocks = names.stream().map(name -> find(name).block).distinct().toList();
     Closer ends = new Closer();
     try {
       blocks.forEach(block -> ends.add(lease(block)));
@@ -206,7 +206,7 @@ public final class AdoptedArrays implements AutoCloseable {
     return ends::close;
   }
 
-  private Runnable lease(Block block) {
+  private Runnable lease(TensorGroup block) {
     Shards.Leased leased = shards.forward(block);
     leases.merge(block, 1, Integer::sum);
     members(block).forEach(each -> each.buffer().allow());
@@ -242,7 +242,7 @@ public final class AdoptedArrays implements AutoCloseable {
   }
 
   private static INDArray copy(Tensor tensor, INDArray weights) {
-    return tensor.over(Flat.allocate(tensor.elements())).assign(tensor.in(weights));
+    return tensor.over(FlatArrays.allocate(tensor.elements())).assign(tensor.in(weights));
   }
 
   /** Sets an array to rank 0's values. All ranks call this together. */
@@ -250,7 +250,7 @@ public final class AdoptedArrays implements AutoCloseable {
     requireNoLease("set " + name);
     Adopted found = find(name);
     INDArray shaped = found.tensor.shaped(values);
-    shards.loans().edit(found.block, weights -> found.tensor.in(weights).assign(shaped));
+    shards.weightCopies().edit(found.block, weights -> found.tensor.in(weights).assign(shaped));
   }
 
   /** Closes, and leaves the arrays with memory of their own. All ranks call this together. */
@@ -269,8 +269,8 @@ public final class AdoptedArrays implements AutoCloseable {
     try (shards) {
       for (Adopted each : byName.values()) {
         if (!shards.releasesWeights()) {
-          INDArray own = Flat.allocate(each.tensor.elements());
-          Flat.copy(each.array, own);
+          INDArray own = FlatArrays.allocate(each.tensor.elements());
+          FlatArrays.copy(each.array, own);
           each.array.setData(own.data());
         }
         each.buffer()

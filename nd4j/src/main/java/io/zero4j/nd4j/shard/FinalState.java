@@ -4,7 +4,7 @@ import static java.nio.file.StandardOpenOption.READ;
 import static java.nio.file.StandardOpenOption.WRITE;
 
 import io.zero4j.nd4j.update.TensorRule;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import java.io.File;
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -40,7 +40,7 @@ final class FinalState {
 
   private FinalState(Shards shards) {
     this.shards = shards;
-    for (Block block : shards.blocks()) {
+    for (TensorGroup block : shards.blocks()) {
       for (Tensor tensor : block.tensors()) {
         starts.put(tensor, bytes);
         bytes += (1L + moments(tensor)) * tensor.elements() * Float.BYTES;
@@ -55,13 +55,13 @@ final class FinalState {
   /** Empty if it cannot be kept. All ranks call this together, as they close. */
   static Optional<FinalState> of(Shards shards) {
     // DL4J's own models, and so its files, end at this size.
-    if (shards.loans().elements() > Integer.MAX_VALUE) {
+    if (shards.weightCopies().elements() > Integer.MAX_VALUE) {
       return Optional.empty();
     }
     FinalState state = new FinalState(shards);
     state.keep();
     if (state.failure != null) {
-      Notices.warn(
+      UserWarnings.warn(
           "The closed model keeps no weights, so do not give it to ModelSerializer: "
               + state.failure);
     }
@@ -69,7 +69,7 @@ final class FinalState {
   }
 
   private void keep() {
-    Site site = shards.rank().site();
+    RankLocation site = shards.rank().site();
     int writer = shards.rank().index() / site.ranksPerNode() * site.ranksPerNode();
     File own = null;
     try {
@@ -99,9 +99,9 @@ final class FinalState {
       throw new IOException(file.getParent() + " (java.io.tmpdir) has too little room");
     }
     try (FileChannel channel = FileChannel.open(file.toPath(), WRITE)) {
-      for (Block block : shards.blocks()) {
+      for (TensorGroup block : shards.blocks()) {
         for (Tensor tensor : block.tensors()) {
-          for (int moment = Intent.NONE; moment < moments(tensor); moment++) {
+          for (int moment = AnnouncedCall.NONE; moment < moments(tensor); moment++) {
             long start = start(tensor, moment);
             shards
                 .contents()
@@ -139,10 +139,10 @@ final class FinalState {
 
   private long start(Tensor tensor, int moment) {
     return Objects.requireNonNull(starts.get(tensor))
-        + (moment - (long) Intent.NONE) * tensor.elements() * Float.BYTES;
+        + (moment - (long) AnnouncedCall.NONE) * tensor.elements() * Float.BYTES;
   }
 
-  /** One moment of a tensor, or its weights for {@link Intent#NONE}. */
+  /** One moment of a tensor, or its weights for {@link AnnouncedCall#NONE}. */
   MemorySegment values(Tensor tensor, int moment) {
     return values.asSlice(start(tensor, moment), tensor.elements() * Float.BYTES);
   }

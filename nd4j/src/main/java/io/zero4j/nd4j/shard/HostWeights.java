@@ -1,6 +1,6 @@
 package io.zero4j.nd4j.shard;
 
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.array.TemporaryArray;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -26,8 +26,8 @@ final class HostWeights implements AutoCloseable {
   private final long elements;
   private @Nullable TemporaryArray vector;
 
-  HostWeights(List<Block> blocks, DataType type, MemoryArena arena) {
-    elements = blocks.stream().mapToLong(Block::elements).max().orElseThrow();
+  HostWeights(List<TensorGroup> blocks, DataType type, MemoryArena arena) {
+    elements = blocks.stream().mapToLong(TensorGroup::elements).max().orElseThrow();
     staging =
         arena.reserve(
             Placement.STAGING, Category.BUFFERS, type, Math.min(elements, CHUNK_ELEMENTS));
@@ -37,7 +37,7 @@ final class HostWeights implements AutoCloseable {
     if (vector == null) {
       vector = new TemporaryArray(elements);
     }
-    return Flat.address(vector.array());
+    return FlatArrays.address(vector.array());
   }
 
   /** Copies one tensor's weights to its place. */

@@ -1,6 +1,6 @@
 package io.zero4j.nd4j.shard;
 
-import static io.zero4j.nd4j.shard.Intent.NONE;
+import static io.zero4j.nd4j.shard.AnnouncedCall.NONE;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.nd4j.deal.SourceCheck;
@@ -61,14 +61,14 @@ final class Lockstep {
       return lease.gradient(parameter);
     }
 
-    private boolean isEndedBy(Intent release) {
-      return release.equals(intent(Act.RELEASE, unit));
+    private boolean isEndedBy(AnnouncedCall release) {
+      return release.equals(intent(RankAction.RELEASE, unit));
     }
 
     @Override
     public void close() {
       if (someIdle && (inPass ? mirrorsPasses : gathers)) {
-        meet(Act.RELEASE, unit);
+        meet(RankAction.RELEASE, unit);
       }
       lease.close();
     }
@@ -79,7 +79,7 @@ final class Lockstep {
   private final Rank rank;
   private final Engine engine;
   private final List<Unit> units;
-  private final Link link;
+  private final HostCollectives link;
 
   /** Whether leases need peers. Where they do not, ranks may take different ones. */
   private final boolean gathers;
@@ -96,7 +96,7 @@ final class Lockstep {
   /** Whether whole weights that last have yet to be gathered, after a program's step. */
   private boolean stale;
 
-  Lockstep(Rank rank, Engine engine, List<Unit> units, Link link, boolean gathers) {
+  Lockstep(Rank rank, Engine engine, List<Unit> units, HostCollectives link, boolean gathers) {
     this.rank = rank;
     this.engine = engine;
     this.units = units;
@@ -106,11 +106,11 @@ final class Lockstep {
     models.open.put(model, this);
   }
 
-  private Intent intent(Act act, int unit) {
-    return new Intent(act, model, unit, NONE, NONE);
+  private AnnouncedCall intent(RankAction act, int unit) {
+    return new AnnouncedCall(act, model, unit, NONE, NONE);
   }
 
-  private Lockstep subjectOf(Intent intent) {
+  private Lockstep subjectOf(AnnouncedCall intent) {
     Lockstep subject = models.open.get(intent.model());
     if (subject == null) {
       throw new RunFailedException(
@@ -119,7 +119,7 @@ final class Lockstep {
     return subject;
   }
 
-  Held lease(Act kind, int unit) {
+  Held lease(RankAction kind, int unit) {
     refresh();
     if (inPass ? mirrorsPasses && someIdle : gathers) {
       meet(kind, unit);
@@ -135,7 +135,7 @@ final class Lockstep {
   /** Makes leases need no peer again, as soon as the other ranks can serve that. */
   void refresh() {
     if (stale) {
-      exchange(new Intent(Act.READ, model, NONE, NONE, NONE));
+      exchange(new AnnouncedCall(RankAction.READ, model, NONE, NONE, NONE));
       gatherIfStale();
     }
   }
@@ -147,7 +147,7 @@ final class Lockstep {
     }
   }
 
-  private Held take(Act kind, int unit) {
+  private Held take(RankAction kind, int unit) {
     Lease lease =
         switch (kind) {
           case BACKWARD -> engine.backward(units.get(unit));
@@ -165,7 +165,7 @@ final class Lockstep {
   /** Sums over all ranks, within a training pass. An idle rank adds zeros. */
   double[] sum(int unit, double[] mine) {
     if (someIdle) {
-      exchange(new Intent(Act.STATISTICS, model, unit, mine.length, NONE));
+      exchange(new AnnouncedCall(RankAction.STATISTICS, model, unit, mine.length, NONE));
     }
     return sumStatistics(mine);
   }
@@ -176,12 +176,12 @@ final class Lockstep {
 
   /** Reads a tensor's exact weights, or a moment, as soon as the other ranks can serve that. */
   void read(int unit, int tensor, int moment, WeightSink sink) {
-    Intent intent = new Intent(Act.READ, model, unit, tensor, moment);
+    AnnouncedCall intent = new AnnouncedCall(RankAction.READ, model, unit, tensor, moment);
     exchange(intent);
     read(intent, sink);
   }
 
-  private void read(Intent intent, WeightSink sink) {
+  private void read(AnnouncedCall intent, WeightSink sink) {
     if (intent.unit() == NONE) {
       gatherIfStale();
       return;
@@ -205,19 +205,19 @@ final class Lockstep {
   }
 
   /** Makes sure that all ranks are about to do this. */
-  void meet(Act act, int unit) {
+  void meet(RankAction act, int unit) {
     exchange(intent(act, unit));
   }
 
   void beginPass() {
-    meet(Act.TRAIN, NONE);
+    meet(RankAction.TRAIN, NONE);
     inPass = true;
   }
 
   void endPass() {
     inPass = false;
     if (mirrorsPasses && someIdle) {
-      meet(Act.END_OF_PASS, NONE);
+      meet(RankAction.END_OF_PASS, NONE);
     }
   }
 
@@ -228,9 +228,9 @@ final class Lockstep {
    * @return what ended the wait: {@code idle}, unless this rank must take part in a micro-batch
    * @throws BadInputException if another rank {@linkplain #refuse refuses} its batch
    */
-  Act follow(Act idle) {
-    Act last = goAlong(idle);
-    if (last == Act.REFUSED) {
+  RankAction follow(RankAction idle) {
+    RankAction last = goAlong(idle);
+    if (last == RankAction.REFUSED) {
       throw new BadInputException(firstReason(""));
     }
     return last;
@@ -238,7 +238,7 @@ final class Lockstep {
 
   /** Makes every rank give up the coming batch. */
   void refuse(String reason) {
-    goAlong(Act.REFUSED);
+    goAlong(RankAction.REFUSED);
     firstReason(reason);
   }
 
@@ -258,7 +258,7 @@ final class Lockstep {
     if (failed || (inPass && rank.count() > 1)) {
       throw new RunFailedException(rank + " has left the other ranks in the middle of a call");
     }
-    goAlong(Act.CLOSE);
+    goAlong(RankAction.CLOSE);
   }
 
   /** Serves no more. */
@@ -267,11 +267,11 @@ final class Lockstep {
   }
 
   /** Returns the act that ended the wait. */
-  private Act goAlong(Act idle) {
+  private RankAction goAlong(RankAction idle) {
     List<Held> held = new ArrayList<>();
-    Act endOfPass = mirrorsPasses ? Act.END_OF_PASS : Act.TRAIN;
+    RankAction endOfPass = mirrorsPasses ? RankAction.END_OF_PASS : RankAction.TRAIN;
     while (true) {
-      Intent lead = exchange(intent(idle, NONE));
+      AnnouncedCall lead = exchange(intent(idle, NONE));
       switch (lead.act()) {
         case FORWARD, BACKWARD, GRADIENTS ->
             held.addFirst(subjectOf(lead).take(lead.act(), lead.unit()));
@@ -288,8 +288,8 @@ final class Lockstep {
         default -> {
           if (lead.act() == idle
               || lead.act() == endOfPass
-              || lead.act() == Act.PROGRAM
-              || lead.act() == Act.REFUSED) {
+              || lead.act() == RankAction.PROGRAM
+              || lead.act() == RankAction.REFUSED) {
             return lead.act();
           }
         }
@@ -297,7 +297,7 @@ final class Lockstep {
     }
   }
 
-  private Intent exchange(Intent mine) {
+  private AnnouncedCall exchange(AnnouncedCall mine) {
     try {
       return agree(mine);
     } catch (RunFailedException failure) {
@@ -307,42 +307,47 @@ final class Lockstep {
   }
 
   /** Returns what the busiest rank does, once all reads before that are served. */
-  private Intent agree(Intent mine) {
+  private AnnouncedCall agree(AnnouncedCall mine) {
     while (true) {
       List<double[]> said = share(mine);
-      List<Intent> all = said.stream().map(Intent::of).toList();
-      Intent lead = Collections.min(all, Comparator.comparing(Intent::act));
+      List<AnnouncedCall> all = said.stream().map(AnnouncedCall::of).toList();
+      AnnouncedCall lead = Collections.min(all, Comparator.comparing(AnnouncedCall::act));
       someIdle = all.stream().anyMatch(intent -> intent.act().isIdle());
-      if (lead.act() == Act.READ || (lead.act() == Act.SAVE && lead.equals(all.getFirst()))) {
+      if (lead.act() == RankAction.READ
+          || (lead.act() == RankAction.SAVE && lead.equals(all.getFirst()))) {
         if (lead.equals(mine)) {
           readAlone = !all.stream().allMatch(mine::equals);
           return lead;
         }
-        if (lead.act() == Act.READ) {
+        if (lead.act() == RankAction.READ) {
           subjectOf(lead).read(lead, (_, _) -> {});
         }
       } else if (all.stream().allMatch(intent -> intent.suits(lead))) {
         meetings++;
-        if (lead.act() == Act.TRAIN) {
+        if (lead.act() == RankAction.TRAIN) {
           subjectOf(lead).gatherIfStale();
         }
-        if (lead.act() == Act.TRAIN
-            || lead.act() == Act.PROGRAM
-            || (lead.act().isIdle() && lead.act() != Act.REFUSED)) {
+        if (lead.act() == RankAction.TRAIN
+            || lead.act() == RankAction.PROGRAM
+            || (lead.act().isIdle() && lead.act() != RankAction.REFUSED)) {
           SourceCheck.of(rank)
               .compare(
-                  said.stream().map(n -> Arrays.copyOfRange(n, Intent.NUMBERS, n.length)).toList());
+                  said.stream()
+                      .map(n -> Arrays.copyOfRange(n, AnnouncedCall.NUMBERS, n.length))
+                      .toList());
         }
         return lead;
-      } else if (mine.act() == Act.CLOSE || all.stream().noneMatch(i -> i.act() == Act.CLOSE)) {
+      } else if (mine.act() == RankAction.CLOSE
+          || all.stream().noneMatch(i -> i.act() == RankAction.CLOSE)) {
         throw outOfStep(all, lead);
       }
       // A rank that closes early has usually failed. The next message then fails with its cause.
     }
   }
 
-  private RunFailedException outOfStep(List<Intent> all, Intent lead) {
-    Intent other = all.stream().filter(intent -> !intent.suits(lead)).findFirst().orElseThrow();
+  private RunFailedException outOfStep(List<AnnouncedCall> all, AnnouncedCall lead) {
+    AnnouncedCall other =
+        all.stream().filter(intent -> !intent.suits(lead)).findFirst().orElseThrow();
     return new RunFailedException(
         "the ranks are out of step: rank %d %s while rank %d %s%s."
                 .formatted(
@@ -354,7 +359,7 @@ final class Lockstep {
             + " Every rank must make the same calls; give one that has no data an empty batch");
   }
 
-  private List<double[]> share(Intent mine) {
+  private List<double[]> share(AnnouncedCall mine) {
     double[] numbers =
         DoubleStream.concat(
                 Arrays.stream(mine.numbers()), Arrays.stream(SourceCheck.of(rank).numbers()))
@@ -369,7 +374,7 @@ final class Lockstep {
     }
   }
 
-  private String describe(Intent intent) {
+  private String describe(AnnouncedCall intent) {
     return intent.act().words()
         + (intent.unit() == NONE ? "" : subjectOf(intent).units.get(intent.unit()).name());
   }

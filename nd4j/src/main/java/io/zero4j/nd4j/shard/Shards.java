@@ -1,10 +1,10 @@
 package io.zero4j.nd4j.shard;
 
-import io.zero4j.engine.Assembly;
+import io.zero4j.engine.EngineFactory;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Resolved;
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.engine.config.ResolvedConfig;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
@@ -36,17 +36,17 @@ public final class Shards implements AutoCloseable {
 
   private final Thread owner = Thread.currentThread();
   private final Rank rank;
-  private final List<Block> blocks;
+  private final List<TensorGroup> blocks;
   private final List<Unit> units;
-  private final Map<Block, Integer> numbers = new HashMap<>();
+  private final Map<TensorGroup, Integer> numbers = new HashMap<>();
   private final Map<Tensor, Parameter> parameters = new HashMap<>();
   private final boolean usesConfigOptimizer;
   private final ShardingSettings settings;
   private final Engine engine;
-  private final Link link;
+  private final HostCollectives link;
   private final Lockstep lockstep;
-  private final Loans loans = new Loans(this);
-  private final Contents contents = new Contents(this);
+  private final WeightCopies weightCopies = new WeightCopies(this);
+  private final FullState contents = new FullState(this);
   private final KernelChoice kernels;
   private final int accumulation;
   private final @Nullable HostWeights hostWeights;
@@ -56,10 +56,10 @@ public final class Shards implements AutoCloseable {
 
   /** A block on lease. Its addresses are the same in every lease. */
   public final class Leased implements AutoCloseable {
-    private final Block block;
+    private final TensorGroup block;
     private final Lockstep.Held held;
 
-    private Leased(Block block, Act kind) {
+    private Leased(TensorGroup block, RankAction kind) {
       requireOpen();
       this.block = block;
       this.held = lockstep.lease(kind, number(block));
@@ -83,7 +83,7 @@ public final class Shards implements AutoCloseable {
 
     /** The block's weights as a vector, which must not outlive the lease. */
     public INDArray weights() {
-      return Flat.at(weightsAddress(), block.elements());
+      return FlatArrays.at(weightsAddress(), block.elements());
     }
 
     public Lease ofEngine() {
@@ -105,14 +105,14 @@ public final class Shards implements AutoCloseable {
    *
    * @param blocks in the order of forward
    */
-  public Shards(List<Block> blocks, ZeroConfig config, Rank rank) {
+  public Shards(List<TensorGroup> blocks, ZeroConfig config, Rank rank) {
     this(blocks, resolve(blocks, config, rank, KernelChoice.ND4J), rank, KernelChoice.ND4J, false);
   }
 
   /** Comes before anything else that needs the rank's device, which it opens. */
-  public static Resolved resolve(
-      List<Block> blocks, ZeroConfig config, Rank rank, KernelChoice kernels) {
-    return Setup.resolve(blocks, config, rank, kernels);
+  public static ResolvedConfig resolve(
+      List<TensorGroup> blocks, ZeroConfig config, Rank rank, KernelChoice kernels) {
+    return EngineSetup.resolve(blocks, config, rank, kernels);
   }
 
   /**
@@ -121,8 +121,8 @@ public final class Shards implements AutoCloseable {
    * @param mergesBatches whether a step's batches go through the model as one
    */
   public Shards(
-      List<Block> blocks,
-      Resolved resolved,
+      List<TensorGroup> blocks,
+      ResolvedConfig resolved,
       Rank rank,
       KernelChoice kernels,
       boolean mergesBatches) {
@@ -130,7 +130,7 @@ public final class Shards implements AutoCloseable {
     this.kernels = kernels;
     this.blocks = List.copyOf(blocks);
 
-    Setup setup = new Setup(blocks, resolved, rank, kernels);
+    EngineSetup setup = new EngineSetup(blocks, resolved, rank, kernels);
     usesConfigOptimizer = setup.usesConfigOptimizer();
     ShardingSettings asked = setup.settings();
     accumulation = asked.accumulation();
@@ -143,17 +143,17 @@ public final class Shards implements AutoCloseable {
       blocks.get(number).tensors().forEach(tensor -> parameters.put(tensor, ofUnit.next()));
     }
     MemoryArena arena = new MemoryArena();
-    Link.Room room = new Link.Room(arena, rank.count());
+    HostCollectives.Room room = new HostCollectives.Room(arena, rank.count());
     hostWeights = viewable ? null : new HostWeights(blocks, precision(), arena);
     if (hostWeights != null) {
       afterEngine.add(hostWeights::close);
     }
-    engine = Assembly.open(rank.site(), units, resolved, settings, arena, 1);
-    link = new Link(engine, rank, room);
+    engine = EngineFactory.open(rank.site(), units, resolved, settings, arena, 1);
+    link = new HostCollectives(engine, rank, room);
     lockstep = new Lockstep(rank, engine, units, link, releasesWeights() && rank.count() > 1);
     if (rank.index() == 0) {
-      Notices.repeatIfUnheard(resolved.report().warnings());
-      Notices.repeatIfUnheard(engine.diagnostics().warnings());
+      UserWarnings.repeatIfUnheard(resolved.report().warnings());
+      UserWarnings.repeatIfUnheard(engine.diagnostics().warnings());
     }
     closingOnFailure(
         () -> blocks.forEach(block -> block.tensors().forEach(contents::startMoments)));
@@ -191,7 +191,7 @@ public final class Shards implements AutoCloseable {
   }
 
   /** In the order of forward. */
-  public List<Block> blocks() {
+  public List<TensorGroup> blocks() {
     return blocks;
   }
 
@@ -200,13 +200,13 @@ public final class Shards implements AutoCloseable {
   }
 
   /** Its whole weights and moments. */
-  public Contents contents() {
+  public FullState contents() {
     return contents;
   }
 
   /** The copies of its weights that the user holds. */
-  public Loans loans() {
-    return loans;
+  public WeightCopies weightCopies() {
+    return weightCopies;
   }
 
   /** Whether whole weights are there only during a lease. */
@@ -262,40 +262,40 @@ public final class Shards implements AutoCloseable {
    * What sums a block's statistics over all ranks, within a training pass. All ranks ask for it
    * before they train.
    */
-  public UnaryOperator<double[]> sumOverRanks(Block block) {
+  public UnaryOperator<double[]> sumOverRanks(TensorGroup block) {
     lockstep.allowSums();
     return mine -> lockstep.sum(number(block), mine);
   }
 
   /** Leases a block's weights. */
-  public Leased forward(Block block) {
-    return new Leased(block, Act.FORWARD);
+  public Leased forward(TensorGroup block) {
+    return new Leased(block, RankAction.FORWARD);
   }
 
   /** Leases a block's weights and gradients. */
-  public Leased backward(Block block) {
-    return new Leased(block, Act.BACKWARD);
+  public Leased backward(TensorGroup block) {
+    return new Leased(block, RankAction.BACKWARD);
   }
 
   /** A backward lease without weights. */
-  Leased gradients(Block block) {
-    return new Leased(block, Act.GRADIENTS);
+  Leased gradients(TensorGroup block) {
+    return new Leased(block, RankAction.GRADIENTS);
   }
 
   /** Serves the other ranks' gathers until they have ended their evaluation too. */
   public void endEvaluation() {
     if (releasesWeights()) {
-      lockstep.follow(Act.END_OF_EVALUATION);
+      lockstep.follow(RankAction.END_OF_EVALUATION);
     }
   }
 
   /** Serves what the other ranks' listeners read or evaluate, until those have returned too. */
   public void endListening() {
-    lockstep.follow(Act.END_OF_LISTENERS);
+    lockstep.follow(RankAction.END_OF_LISTENERS);
   }
 
   /** Gathers a block that has changed, where its whole weights last. */
-  void keepGathered(Block changed) {
+  void keepGathered(TensorGroup changed) {
     if (!releasesWeights()) {
       forward(changed).close();
     }
@@ -345,11 +345,11 @@ public final class Shards implements AutoCloseable {
     return lockstep;
   }
 
-  Link link() {
+  HostCollectives link() {
     return link;
   }
 
-  int number(Block block) {
+  int number(TensorGroup block) {
     return Objects.requireNonNull(numbers.get(block));
   }
 
@@ -371,7 +371,7 @@ public final class Shards implements AutoCloseable {
   public void closeKeepingState() {
     close(
         () -> {
-          loans.writeBack();
+          weightCopies.writeBack();
           finalState = FinalState.of(this).orElse(null);
         });
   }
@@ -392,7 +392,7 @@ public final class Shards implements AutoCloseable {
         LoggerFactory.getLogger(Shards.class).debug("Closing without the other ranks", alone);
       } finally {
         closed = true;
-        loans.forget();
+        weightCopies.forget();
         lockstep.close();
       }
     }

@@ -27,7 +27,7 @@ public final class Supported {
               + ": start the ranks with Zero.spawn or Zero.joinOnCpu");
     }
     if (!Simd.isVectorized() && !FLAGS_MENTIONED.getAndSet(true)) {
-      Notices.warn("The JVM flag --add-modules jdk.incubator.vector can make training faster");
+      UserWarnings.warn("The JVM flag --add-modules jdk.incubator.vector can make training faster");
     }
   }
 

@@ -1,6 +1,6 @@
 package io.zero4j.nd4j.shard;
 
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.update.TensorRule;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.Initializer;
@@ -13,7 +13,8 @@ import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.factory.Nd4j;
 
 /**
- * A named array that lies, dense, within the vector of its {@link Block}. It is known by identity.
+ * A named array that lies, dense, within the vector of its {@link TensorGroup}. It is known by
+ * identity.
  */
 public final class Tensor {
   private final String name;
@@ -79,7 +80,7 @@ public final class Tensor {
 
   /** Its stretch of its block's vector. */
   public INDArray slice(INDArray block) {
-    return Flat.slice(block, offset, elements);
+    return FlatArrays.slice(block, offset, elements);
   }
 
   /** This tensor as a view of a vector that holds it alone. */

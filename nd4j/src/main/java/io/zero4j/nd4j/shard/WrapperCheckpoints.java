@@ -20,10 +20,10 @@ final class WrapperCheckpoints {
   private static final String UPDATER = OURS + "updater.";
 
   private final Shards shards;
-  private final Steps.Client client;
+  private final StepCounter.Client client;
   private Runnable restoreClient = () -> {};
 
-  WrapperCheckpoints(Shards shards, Steps.Client client) {
+  WrapperCheckpoints(Shards shards, StepCounter.Client client) {
     this.shards = shards;
     this.client = client;
   }
@@ -48,7 +48,7 @@ final class WrapperCheckpoints {
   Map<String, String> load(Path folder) {
     Map<String, String> state =
         new TreeMap<>(shards.engine().checkpoints().load(folder, this::inspect).state());
-    shards.loans().forget();
+    shards.weightCopies().forget();
     shards.blocks().forEach(shards::keepGathered);
     restoreClient.run();
     client.resume(
@@ -71,7 +71,7 @@ final class WrapperCheckpoints {
   /** The engine sees only the number of moments, which several updaters have in common. */
   private Map<String, String> updaters() {
     Map<String, String> kinds = new TreeMap<>();
-    for (Block block : shards.blocks()) {
+    for (TensorGroup block : shards.blocks()) {
       block
           .tensors()
           .forEach(

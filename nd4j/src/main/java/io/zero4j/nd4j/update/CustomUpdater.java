@@ -1,6 +1,6 @@
 package io.zero4j.nd4j.update;
 
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.array.TemporaryArray;
 import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.host.Workers;
@@ -67,14 +67,16 @@ final class CustomUpdater implements HostRule.Body {
   private void applyUpdater(
       float[] gradients, int count, List<MemorySegment> moments, INDArray room) {
     long bytes = (long) count * Float.BYTES;
-    MemorySegment memory = Flat.memory(room);
+    MemorySegment memory = FlatArrays.memory(room);
     MemorySegment.copy(gradients, 0, memory, ValueLayout.JAVA_FLOAT, 0, count);
     for (int moment = 0; moment < moments.size(); moment++) {
       memory.asSlice((1 + moment) * bytes).copyFrom(moments.get(moment));
     }
     INDArray view =
-        moments.isEmpty() ? null : Flat.slice(room, count, (long) moments.size() * count);
-    updater.instantiate(view, false).applyUpdater(Flat.slice(room, 0, count), iteration, epoch);
+        moments.isEmpty() ? null : FlatArrays.slice(room, count, (long) moments.size() * count);
+    updater
+        .instantiate(view, false)
+        .applyUpdater(FlatArrays.slice(room, 0, count), iteration, epoch);
     for (int moment = 0; moment < moments.size(); moment++) {
       moments.get(moment).copyFrom(memory.asSlice((1 + moment) * bytes, bytes));
     }

@@ -15,12 +15,12 @@ import org.nd4j.linalg.learning.config.IUpdater;
 import org.nd4j.linalg.learning.config.NoOp;
 
 /**
- * Updates one tensor as its {@link Recipe} says at each step, so that a changed rate takes effect.
- * All of that runs on the device, unless it has {@link #obstacles}.
+ * Updates one tensor as its {@link UpdateSpec} says at each step, so that a changed rate takes
+ * effect. All of that runs on the device, unless it has {@link #obstacles}.
  */
 public final class TensorRule implements GroupRule {
   private final String name;
-  private final Supplier<Recipe> recipe;
+  private final Supplier<UpdateSpec> recipe;
   private final boolean statistic;
   private final int moments;
   private final Optional<List<WeightConstraint>> constraints;
@@ -29,7 +29,7 @@ public final class TensorRule implements GroupRule {
   private GradientScaling scaling;
 
   /** A rule without constraints. */
-  public TensorRule(String name, Supplier<Recipe> recipe, boolean statistic) {
+  public TensorRule(String name, Supplier<UpdateSpec> recipe, boolean statistic) {
     this(name, recipe, statistic, Optional.of(List.of()));
   }
 
@@ -42,14 +42,14 @@ public final class TensorRule implements GroupRule {
    */
   public TensorRule(
       String name,
-      Supplier<Recipe> recipe,
+      Supplier<UpdateSpec> recipe,
       boolean statistic,
       Optional<List<WeightConstraint>> constraints) {
     this.constraints = constraints;
     this.name = name;
     this.recipe = recipe;
     this.statistic = statistic;
-    Recipe first = recipe.get();
+    UpdateSpec first = recipe.get();
     Updaters.requireShardable(first.updater(), name);
     moments = Updaters.moments(first.updater());
     latest = TensorUpdate.of(name, first, 0, 0);
@@ -72,7 +72,7 @@ public final class TensorRule implements GroupRule {
   }
 
   /** The recipe as it is now. */
-  public Recipe recipe() {
+  public UpdateSpec recipe() {
     return recipe.get();
   }
 
@@ -103,8 +103,8 @@ public final class TensorRule implements GroupRule {
   /** An equal updater would not do, since setLearningRate changes only the weights' own. */
   @SuppressWarnings("ReferenceEquality")
   private boolean updatesAs(TensorRule other) {
-    Recipe mine = recipe();
-    Recipe theirs = other.recipe();
+    UpdateSpec mine = recipe();
+    UpdateSpec theirs = other.recipe();
     return (mine.updater() == theirs.updater() || mine.updater().getClass() == NoOp.class)
         && mine.equals(theirs)
         && statistic == other.statistic
@@ -118,7 +118,7 @@ public final class TensorRule implements GroupRule {
    */
   public static void decide(List<TensorRule> layer, double rows, int iteration, int epoch) {
     for (TensorRule rule : layer) {
-      Recipe now = rule.checkedRecipe();
+      UpdateSpec now = rule.checkedRecipe();
       rule.latest = TensorUpdate.of(rule.name, now, iteration, epoch);
       rule.scaling =
           new GradientScaling(
@@ -130,8 +130,8 @@ public final class TensorRule implements GroupRule {
   }
 
   /** The recipe, unless its updater no longer suits the state that the engine holds. */
-  public Recipe checkedRecipe() {
-    Recipe now = recipe.get();
+  public UpdateSpec checkedRecipe() {
+    UpdateSpec now = recipe.get();
     if (Updaters.moments(now.updater()) != moments) {
       throw new BadInputException(
           "the updater of "

@@ -41,7 +41,7 @@ record TensorUpdate(UpdateRule rule, List<Double> coefficients, double rate) {
     }
   }
 
-  static TensorUpdate of(String tensor, Recipe recipe, int iteration, int epoch) {
+  static TensorUpdate of(String tensor, UpdateSpec recipe, int iteration, int epoch) {
     IUpdater updater = recipe.updater();
     double rate = updater.hasLearningRate() ? updater.getLearningRate(iteration, epoch) : 1;
     Penalties penalties = Penalties.of(tensor, recipe.regularization(), rate, iteration, epoch);

@@ -1,6 +1,6 @@
 package io.zero4j.nd4j.update;
 
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.runtime.BadInputException;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.buffer.DataType;
@@ -71,7 +71,7 @@ final class Updaters {
         updater
             .clone()
             .instantiate(states[piece], iteration == 0)
-            .applyUpdater(Flat.slice(pieces, (long) piece * half, half), iteration, 0);
+            .applyUpdater(FlatArrays.slice(pieces, (long) piece * half, half), iteration, 0);
       }
       if (expected.distance1(pieces) > 1e-5 * expected.norm1Number().doubleValue()) {
         return false;

@@ -163,7 +163,7 @@ class LossFormTest {
   /** What the ranks do with the answer must give the loss and the gradient of one batch. */
   private static void assertJoinsRightly(Case each, @Nullable Averaging stated) {
     SameDiffRepairs.apply();
-    Joining joining = LossForm.of(each.graph(), stated);
+    LossReduction joining = LossForm.of(each.graph(), stated);
     SameDiff sd = each.graph();
     assertAddsUp(rows -> loss(sd, rows), joining.averagesLosses());
     assertAddsUp(rows -> gradient(sd, rows), joining.averagesGradients());

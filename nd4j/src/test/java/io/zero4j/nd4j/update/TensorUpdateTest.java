@@ -33,7 +33,7 @@ class TensorUpdateTest {
     INDArray state = Nd4j.zeros(DataType.FLOAT, (long) kept * COUNT);
     GradientUpdater<?> theirs = updater.instantiate(state, true);
     INDArray expected = Nd4j.zeros(DataType.FLOAT, COUNT);
-    Recipe recipe = new Recipe(updater, List.of(), GradientNormalization.None, 0, true);
+    UpdateSpec recipe = new UpdateSpec(updater, List.of(), GradientNormalization.None, 0, true);
     float[] weights = new float[COUNT];
     float[][] moments = new float[UpdateRule.MOST_MOMENTS][COUNT];
     for (int step = 0; step < 3; step++) {

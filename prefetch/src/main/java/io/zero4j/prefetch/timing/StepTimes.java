@@ -32,10 +32,10 @@ record StepTimes(
    * Sums a step up from its moments; empty if none was timed. Time before its first phase is not
    * its own.
    */
-  static Optional<StepTimes> of(long step, List<Moment.Timed> moments) {
-    List<Moment.Timed> inOrder =
-        moments.stream().sorted(Comparator.comparingLong(Moment.Timed::nanos)).toList();
-    Map<String, Moment.Timed> begun = new HashMap<>();
+  static Optional<StepTimes> of(long step, List<TimestampKind.Timed> moments) {
+    List<TimestampKind.Timed> inOrder =
+        moments.stream().sorted(Comparator.comparingLong(TimestampKind.Timed::nanos)).toList();
+    Map<String, TimestampKind.Timed> begun = new HashMap<>();
     Map<Schedule.Phase, Long> phases = new EnumMap<>(Schedule.Phase.class);
     List<Span> spans = new ArrayList<>();
     Schedule.Phase phase = null;
@@ -44,7 +44,7 @@ record StepTimes(
     long communication = 0;
     long exposed = 0;
     long before = 0;
-    for (Moment.Timed now : inOrder) {
+    for (TimestampKind.Timed now : inOrder) {
       if (phase != null) {
         long passed = now.nanos() - before;
         phases.merge(phase, passed, Long::sum);
@@ -53,15 +53,15 @@ record StepTimes(
       }
       before = now.nanos();
       switch (now.moment()) {
-        case Moment.Entered entered -> phase = entered.phase();
-        case Moment.Busy busy -> working = busy.working();
-        case Moment.Begin begin -> {
+        case TimestampKind.Entered entered -> phase = entered.phase();
+        case TimestampKind.Busy busy -> working = busy.working();
+        case TimestampKind.Begin begin -> {
           begun.put(now.stream(), now);
           collectives += begin.op() instanceof Collective ? 1 : 0;
         }
-        case Moment.End _ -> {
+        case TimestampKind.End _ -> {
           if (begun.remove(now.stream())
-              instanceof Moment.Timed(_, Moment.Begin(Op op), long start)) {
+              instanceof TimestampKind.Timed(_, TimestampKind.Begin(Op op), long start)) {
             spans.add(new Span(now.stream(), op, start, now.nanos()));
             collectives -= op instanceof Collective ? 1 : 0;
           }

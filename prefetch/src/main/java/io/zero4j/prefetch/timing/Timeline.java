@@ -5,7 +5,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
@@ -39,16 +39,16 @@ public final class Timeline {
   /** A step that has filled all rings this many times is no step, and its timings are dropped. */
   private static final int MOST_FILLINGS = 16;
 
-  private record Expected(Moment moment, long step) {}
+  private record Expected(TimestampKind moment, long step) {}
 
   /** The stamps of one stream, which come in the order of issue. */
   private static final class Ring {
     final Stream stream;
-    final Stamp stamp;
+    final Timestamp stamp;
     final Deque<Expected> expected = new ArrayDeque<>();
     long taken;
 
-    Ring(Stream stream, Stamp stamp) {
+    Ring(Stream stream, Timestamp stamp) {
       this.stream = stream;
       this.stamp = stamp;
     }
@@ -57,7 +57,7 @@ public final class Timeline {
   /** A graph's commands, with the stamps that each replay makes. */
   public static final class Stamped {
     private final List<Command> commands = new ArrayList<>();
-    private final Map<Ring, List<Moment>> moments = new HashMap<>();
+    private final Map<Ring, List<TimestampKind>> moments = new HashMap<>();
 
     private Stamped() {}
 
@@ -76,7 +76,7 @@ public final class Timeline {
   private final Map<Stream, Ring> graphRings = new HashMap<>();
 
   private final List<Ring> rings = new ArrayList<>();
-  private final NavigableMap<Long, List<Moment.Timed>> unfinishedSteps = new TreeMap<>();
+  private final NavigableMap<Long, List<TimestampKind.Timed>> unfinishedSteps = new TreeMap<>();
   private final Timings timings;
   private final Stamper eager;
   private long step = 1;
@@ -88,7 +88,7 @@ public final class Timeline {
    * @param bucketsPerStep the buckets times the micro-batches
    */
   public Timeline(
-      Site site,
+      RankLocation site,
       List<Stream> streams,
       MemoryArena arena,
       PrefetchSettings settings,
@@ -107,7 +107,7 @@ public final class Timeline {
         rings.add(
             new Ring(
                 stream,
-                new Stamp(
+                new Timestamp(
                     arena.reserve(Placement.STAGING, Category.BUFFERS, DataType.INT64, capacity),
                     arena.reserve(Category.BUFFERS, DataType.INT64, 1))));
         kind.put(stream, rings.getLast());
@@ -127,7 +127,7 @@ public final class Timeline {
   /** The command that tells the timeline of a phase, if it is listening. */
   public Optional<Command> marker(Schedule.Phase phase) {
     return enabled
-        ? Optional.of(new Command.Run(streams.getFirst(), new Moment.Entered(phase)))
+        ? Optional.of(new Command.Run(streams.getFirst(), new TimestampKind.Entered(phase)))
         : Optional.empty();
   }
 
@@ -153,7 +153,7 @@ public final class Timeline {
       LOG.warn(
           "A micro-batch has too many ops to time, so replayed steps are missing from the timings");
       stamped.commands.removeIf(
-          command -> command instanceof Command.Run run && run.op() instanceof Stamp);
+          command -> command instanceof Command.Run run && run.op() instanceof Timestamp);
       stamped.moments.clear();
     }
     return stamped;
@@ -165,7 +165,7 @@ public final class Timeline {
     stamped.moments.forEach(this::expect);
   }
 
-  private void expect(Ring ring, List<Moment> moments) {
+  private void expect(Ring ring, List<TimestampKind> moments) {
     if (ring.expected.size() + moments.size() > capacity) {
       streams.forEach(Stream::synchronize);
       collect();
@@ -192,14 +192,14 @@ public final class Timeline {
         Expected come = ring.expected.removeFirst();
         unfinishedSteps
             .computeIfAbsent(come.step(), _ -> new ArrayList<>())
-            .add(new Moment.Timed(ring.stream.name(), come.moment(), nanos));
+            .add(new TimestampKind.Timed(ring.stream.name(), come.moment(), nanos));
       }
     }
     // Forward leases alone, as in a long evaluation, end no step that would take their moments.
     unfinishedSteps
         .values()
         .removeIf(moments -> moments.size() > MOST_FILLINGS * capacity * rings.size());
-    Map<Long, List<Moment.Timed>> finished = unfinishedSteps.headMap(firstUnfinished);
+    Map<Long, List<TimestampKind.Timed>> finished = unfinishedSteps.headMap(firstUnfinished);
     finished.forEach((number, moments) -> StepTimes.of(number, moments).ifPresent(timings::add));
     finished.clear();
   }
@@ -225,10 +225,10 @@ public final class Timeline {
   /** Decides where stamps go in one sequence of commands. */
   private final class Stamper {
     private final Consumer<Command> out;
-    private final BiConsumer<Stream, Moment> stamp;
+    private final BiConsumer<Stream, TimestampKind> stamp;
     private boolean busy;
 
-    Stamper(Consumer<Command> out, BiConsumer<Stream, Moment> stamp) {
+    Stamper(Consumer<Command> out, BiConsumer<Stream, TimestampKind> stamp) {
       this.out = out;
       this.stamp = stamp;
     }
@@ -238,7 +238,7 @@ public final class Timeline {
       Op op = command instanceof Command.Run run ? run.op() : null;
       if (!enabled || command instanceof Command.Signal) {
         out.accept(command);
-      } else if (op instanceof Moment.Entered entered) {
+      } else if (op instanceof TimestampKind.Entered entered) {
         stamp.accept(stream, entered);
         setBusy(busy && entered.phase() != Schedule.Phase.STEP);
       } else {
@@ -246,9 +246,9 @@ public final class Timeline {
           setBusy(op != null && !(op instanceof Collective));
         }
         if (op != null && (traces || op instanceof Collective)) {
-          stamp.accept(stream, new Moment.Begin(op));
+          stamp.accept(stream, new TimestampKind.Begin(op));
           out.accept(command);
-          stamp.accept(stream, new Moment.End());
+          stamp.accept(stream, new TimestampKind.End());
         } else {
           out.accept(command);
         }
@@ -258,7 +258,7 @@ public final class Timeline {
     void setBusy(boolean working) {
       if (busy != working) {
         busy = working;
-        stamp.accept(streams.getFirst(), new Moment.Busy(working));
+        stamp.accept(streams.getFirst(), new TimestampKind.Busy(working));
       }
     }
   }

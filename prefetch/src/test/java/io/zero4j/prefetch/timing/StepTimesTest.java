@@ -30,14 +30,16 @@ class StepTimesTest {
         StepTimes.of(
                 1,
                 List.of(
-                    new Moment.Timed("compute", new Moment.Entered(Schedule.Phase.FORWARD), 100),
-                    new Moment.Timed("compute", new Moment.Busy(true), 130),
-                    new Moment.Timed("compute", new Moment.Entered(Schedule.Phase.BACKWARD), 150),
-                    new Moment.Timed("compute", new Moment.Busy(false), 190),
-                    new Moment.Timed("gather", new Moment.Begin(collective), 110),
-                    new Moment.Timed("gather", new Moment.End(), 160),
-                    new Moment.Timed("reduce", new Moment.Begin(collective), 155),
-                    new Moment.Timed("reduce", new Moment.End(), 200)))
+                    new TimestampKind.Timed(
+                        "compute", new TimestampKind.Entered(Schedule.Phase.FORWARD), 100),
+                    new TimestampKind.Timed("compute", new TimestampKind.Busy(true), 130),
+                    new TimestampKind.Timed(
+                        "compute", new TimestampKind.Entered(Schedule.Phase.BACKWARD), 150),
+                    new TimestampKind.Timed("compute", new TimestampKind.Busy(false), 190),
+                    new TimestampKind.Timed("gather", new TimestampKind.Begin(collective), 110),
+                    new TimestampKind.Timed("gather", new TimestampKind.End(), 160),
+                    new TimestampKind.Timed("reduce", new TimestampKind.Begin(collective), 155),
+                    new TimestampKind.Timed("reduce", new TimestampKind.End(), 200)))
             .orElseThrow();
     assertThat(List.of(times.total(), times.communication(), times.exposed()))
         .containsExactly(100L, 90L, 30L);
@@ -50,8 +52,8 @@ class StepTimesTest {
   void stampsOnTheGpuRiseAndWrapRound() {
     try (Device device = Bench.openGpu();
         Bench bench = new Bench(device)) {
-      Stamp stamp =
-          new Stamp(
+      Timestamp stamp =
+          new Timestamp(
               bench.allocate(Placement.STAGING, DataType.INT64, 2), bench.zeros(DataType.INT64, 1));
       long before = 0;
       for (int i = 0; i < 5; i++) {

@@ -8,10 +8,10 @@ import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Command;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.MemoryArena;
-import io.zero4j.runtime.op.Touch;
+import io.zero4j.runtime.op.ExternalAccess;
 import io.zero4j.sharding.schedule.Schedule;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -28,14 +28,16 @@ class TimelineTest {
             true,
             false,
             PrefetchSettings.CommsLog.OFF);
-    try (Site site = new Site(new CpuDevice(1), new SilentCommunicator(Group.world(0, 1)), 1);
+    try (RankLocation site =
+            new RankLocation(new CpuDevice(1), new SilentCommunicator(Group.world(0, 1)), 1);
         MemoryArena arena = new MemoryArena();
         Stream stream = site.device().newStream("compute", false)) {
       Timeline timeline = new Timeline(site, List.of(stream), arena, traced, 1);
       arena.commit(site.device());
       for (int op = 0; op <= 12_000; op++) {
         timeline.issue(timeline.marker(Schedule.Phase.FORWARD).orElseThrow());
-        timeline.issue(new Command.Run(stream, new Touch("op " + op, List.of(), List.of())));
+        timeline.issue(
+            new Command.Run(stream, new ExternalAccess("op " + op, List.of(), List.of())));
       }
       stream.synchronize();
       timeline.stepIssued();

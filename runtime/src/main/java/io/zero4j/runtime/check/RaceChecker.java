@@ -1,8 +1,8 @@
 package io.zero4j.runtime.check;
 
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.check.Timelines.Clock;
-import io.zero4j.runtime.check.Timelines.Timeline;
+import io.zero4j.runtime.check.VectorClocks.Clock;
+import io.zero4j.runtime.check.VectorClocks.Timeline;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Event;
@@ -23,7 +23,7 @@ import java.util.Objects;
  */
 public final class RaceChecker implements Device {
   private final Device device;
-  private final Timelines timelines = new Timelines();
+  private final VectorClocks timelines = new VectorClocks();
 
   public RaceChecker(Device device) {
     this.device = device;

@@ -21,19 +21,20 @@ import java.util.stream.Collectors;
 final class CardAssignment {
   private static final int MOST_NODES_NAMED = 8;
 
-  private final List<Seat> seats;
-  private final Map<String, List<Seat>> nodes;
+  private final List<RankInfo> seats;
+  private final Map<String, List<RankInfo>> nodes;
   private final Map<String, Integer> holders = new HashMap<>();
   private final List<Integer> withoutOwn = new ArrayList<>();
 
   /** Each rank's UUID; empty where it sees no card. */
   private final List<String> cards;
 
-  CardAssignment(List<Seat> seats) {
+  CardAssignment(List<RankInfo> seats) {
     this.seats = seats;
     nodes =
         seats.stream()
-            .collect(Collectors.groupingBy(Seat::node, LinkedHashMap::new, Collectors.toList()));
+            .collect(
+                Collectors.groupingBy(RankInfo::node, LinkedHashMap::new, Collectors.toList()));
     for (int rank = 0; rank < seats.size(); rank++) {
       if (!seats.get(rank).cards().isEmpty() && !place(rank, new HashSet<>())) {
         withoutOwn.add(rank);
@@ -68,7 +69,7 @@ final class CardAssignment {
 
   /** Where all of a node's ranks see the same cards, the local rank has the first say. */
   private List<String> wishes(int rank) {
-    Seat seat = seats.get(rank);
+    RankInfo seat = seats.get(rank);
     List<String> wishes = new ArrayList<>(seat.cards());
     if (seat.localRank() > 0
         && nodes.getOrDefault(seat.node(), List.of()).stream()

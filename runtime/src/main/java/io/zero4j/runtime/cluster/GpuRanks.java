@@ -23,19 +23,22 @@ public final class GpuRanks {
    *
    * @param timeout the longest wait for a peer
    */
-  public static void run(int ranks, GpuBackend backend, Duration timeout, Consumer<Member> body) {
+  public static void run(
+      int ranks, GpuBackend backend, Duration timeout, Consumer<ProcessGroup> body) {
     String job = UUID.randomUUID().toString();
     AtomicReference<@Nullable Throwable> first = new AtomicReference<>();
     try (ExecutorService pool =
         Executors.newThreadPerTaskExecutor(Thread.ofPlatform().name("zero4j-rank-", 0).factory())) {
       for (int rank = 0; rank < ranks; rank++) {
         Map<String, String> environment = new HashMap<>(System.getenv());
-        environment.putAll(Launch.environmentOf(job, rank, ranks));
+        environment.putAll(LaunchEnvironment.environmentOf(job, rank, ranks));
         pool.execute(
             () -> {
-              try (Member member =
-                  Member.join(
-                      Launch.detect(environment).orElseThrow(), Optional.of(backend), timeout)) {
+              try (ProcessGroup member =
+                  ProcessGroup.join(
+                      LaunchEnvironment.detect(environment).orElseThrow(),
+                      Optional.of(backend),
+                      timeout)) {
                 try {
                   body.accept(member);
                 } catch (Throwable cause) {

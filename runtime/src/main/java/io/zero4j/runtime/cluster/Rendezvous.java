@@ -32,40 +32,47 @@ final class Rendezvous implements AutoCloseable {
   /** The most connections that are not ranks and may be open at once. */
   private static final int MOST_STRAYS = 256;
 
-  private final Venue venue;
+  private final MasterAddress masterAddress;
   private final ServerSocket server;
   private final String secret;
   private final int size;
-  private final Hub hub;
+  private final ControlServer controlServer;
   private final Set<Integer> admitted = new HashSet<>();
 
   /** Oldest first. */
   private final Set<Socket> greeting = new LinkedHashSet<>();
 
-  private Rendezvous(Venue venue, ServerSocket server, String secret, int size, Hub hub) {
-    this.venue = venue;
+  private Rendezvous(
+      MasterAddress masterAddress,
+      ServerSocket server,
+      String secret,
+      int size,
+      ControlServer controlServer) {
+    this.masterAddress = masterAddress;
     this.server = server;
     this.secret = secret;
     this.size = size;
-    this.hub = hub;
+    this.controlServer = controlServer;
   }
 
-  /** Starts to listen, and hands each admitted rank to {@code hub}. */
-  static Rendezvous open(Venue venue, int size, Hub hub, Duration timeout) {
-    Venue.Invitation proposed =
+  /** Starts to listen, and hands each admitted rank to {@code controlServer}. */
+  static Rendezvous open(
+      MasterAddress masterAddress, int size, ControlServer controlServer, Duration timeout) {
+    MasterAddress.Invitation proposed =
         retry(
-            venue,
+            masterAddress,
             timeout,
-            () -> Optional.of(venue.propose()),
+            () -> Optional.of(masterAddress.propose()),
             obstacle ->
                 new RunFailedException(
                     "rank 0 was interrupted before it could listen (" + obstacle + ")"));
     try {
       ServerSocket server = bind(proposed.address(), size + MOST_STRAYS);
-      Rendezvous rendezvous = new Rendezvous(venue, server, proposed.secret(), size, hub);
+      Rendezvous rendezvous =
+          new Rendezvous(masterAddress, server, proposed.secret(), size, controlServer);
       try {
-        venue.announce(
-            new Venue.Invitation(
+        masterAddress.announce(
+            new MasterAddress.Invitation(
                 (InetSocketAddress) server.getLocalSocketAddress(), proposed.secret()));
       } catch (IOException | RuntimeException e) {
         server.close();
@@ -76,7 +83,7 @@ final class Rendezvous implements AutoCloseable {
     } catch (IOException e) {
       throw new BadInputException(
           "rank 0 cannot listen on %s (%s): set MASTER_ADDR to an address of rank 0's node, and MASTER_PORT to a free port"
-              .formatted(venue, e.getMessage()),
+              .formatted(masterAddress, e.getMessage()),
           e);
     }
   }
@@ -141,13 +148,13 @@ final class Rendezvous implements AutoCloseable {
       drop(socket);
       return;
     }
-    Link link = new Link(socket);
+    ControlSocket link = new ControlSocket(socket);
     greeting.remove(socket);
     admitted.add(claim.rank());
     if (admitted.size() == size) {
       close();
     }
-    hub.add(claim.rank(), link);
+    controlServer.add(claim.rank(), link);
   }
 
   private Handshake.Answer judge(Handshake.Claim claim) {
@@ -164,25 +171,25 @@ final class Rendezvous implements AutoCloseable {
 
   private synchronized void drop(Socket socket) {
     greeting.remove(socket);
-    Link.closeQuietly(socket);
+    ControlSocket.closeQuietly(socket);
   }
 
   @Override
   public synchronized void close() {
     if (!server.isClosed()) {
-      venue.withdraw();
-      Link.closeQuietly(server);
+      masterAddress.withdraw();
+      ControlSocket.closeQuietly(server);
       List.copyOf(greeting).forEach(this::drop);
     }
   }
 
   /** Connects a rank, and tries again until rank 0 is there or {@code timeout} has passed. */
-  static Link join(Venue venue, int rank, int size, Duration timeout) {
+  static ControlSocket join(MasterAddress masterAddress, int rank, int size, Duration timeout) {
     return retry(
-        venue,
+        masterAddress,
         timeout,
         () -> {
-          Optional<Venue.Invitation> invitation = venue.find();
+          Optional<MasterAddress.Invitation> invitation = masterAddress.find();
           return invitation.isEmpty()
               ? Optional.empty()
               : Optional.of(knock(invitation.get(), rank, size));
@@ -190,7 +197,7 @@ final class Rendezvous implements AutoCloseable {
         obstacle ->
             new RunFailedException(
                 "rank %d did not reach rank 0 on %s within %s (%s): see that rank 0 runs, and that MASTER_ADDR means the same address on every node"
-                    .formatted(rank, venue, Line.seconds(timeout), obstacle)));
+                    .formatted(rank, masterAddress, ControlClient.seconds(timeout), obstacle)));
   }
 
   private interface Attempt<T> {
@@ -199,7 +206,7 @@ final class Rendezvous implements AutoCloseable {
 
   /** A name that is unknown is tried again too: Kubernetes enters a pod only once it is ready. */
   private static <T> T retry(
-      Venue venue,
+      MasterAddress masterAddress,
       Duration timeout,
       Attempt<T> attempt,
       Function<String, RunFailedException> failure) {
@@ -215,8 +222,8 @@ final class Rendezvous implements AutoCloseable {
         if (e instanceof UnknownHostException && obstacle == null) {
           LOG.warn(
               "The host of {} is unknown so far: waiting up to {} for its name. If it is misspelt, stop, and correct MASTER_ADDR",
-              venue,
-              Line.seconds(timeout));
+              masterAddress,
+              ControlClient.seconds(timeout));
         }
         obstacle = e;
       }
@@ -226,14 +233,15 @@ final class Rendezvous implements AutoCloseable {
     if (obstacle instanceof UnknownHostException && !Thread.currentThread().isInterrupted()) {
       throw new BadInputException(
           "the host of %s is still unknown after %s: set MASTER_ADDR to an address of rank 0's node"
-              .formatted(venue, Line.seconds(timeout)),
+              .formatted(masterAddress, ControlClient.seconds(timeout)),
           obstacle);
     }
     throw failure.apply(
         obstacle == null ? "it has not started" : String.valueOf(obstacle.getMessage()));
   }
 
-  private static Link knock(Venue.Invitation invitation, int rank, int size) throws IOException {
+  private static ControlSocket knock(MasterAddress.Invitation invitation, int rank, int size)
+      throws IOException {
     Socket socket = new Socket(Proxy.NO_PROXY);
     try {
       socket.connect(invitation.address(), CONNECT_MILLIS);
@@ -243,7 +251,7 @@ final class Rendezvous implements AutoCloseable {
             "rank 0 on %s turned rank %d away: %s"
                 .formatted(invitation, rank, refusal(answer, size)));
       }
-      return new Link(socket);
+      return new ControlSocket(socket);
     } catch (IOException | RuntimeException e) {
       socket.close();
       throw e;
@@ -256,7 +264,7 @@ final class Rendezvous implements AutoCloseable {
       case ADMITTED -> throw new IllegalArgumentException("it was admitted");
       case OTHER_JOB ->
           "they belong to different jobs; give each job its own MASTER_PORT. If they are one job, its ranks differ in %1$s, or else in their user, working folder, command line or Slurm job, which tell jobs apart where the launcher gives no id: give them all the same %1$s"
-              .formatted(Launch.SECRET);
+              .formatted(LaunchEnvironment.SECRET);
       case WRONG_SIZE ->
           "rank 0's job does not have "
               + size

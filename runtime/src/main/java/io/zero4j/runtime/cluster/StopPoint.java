@@ -1,7 +1,7 @@
 package io.zero4j.runtime.cluster;
 
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.device.Lifeline;
+import io.zero4j.runtime.device.ControlChannel;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,7 +13,7 @@ public final class StopPoint {
   private static final long NEVER = Long.MAX_VALUE;
   private static final long POLL_MILLIS = 20;
 
-  private final @Nullable Line line;
+  private final @Nullable ControlClient line;
   private long begun;
   private long last = NEVER;
   private boolean pledged;
@@ -23,7 +23,7 @@ public final class StopPoint {
     this(null);
   }
 
-  StopPoint(@Nullable Line line) {
+  StopPoint(@Nullable ControlClient line) {
     this.line = line;
   }
 
@@ -45,8 +45,8 @@ public final class StopPoint {
     return step <= last;
   }
 
-  private void awaitDecision(Line open) {
-    try (Lifeline.Wait wait = open.begin("the ranks to agree on their last step")) {
+  private void awaitDecision(ControlClient open) {
+    try (ControlChannel.Wait wait = open.begin("the ranks to agree on their last step")) {
       while (last == NEVER) {
         wait.check();
         wait(POLL_MILLIS);

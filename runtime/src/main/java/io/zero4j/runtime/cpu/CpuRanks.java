@@ -6,7 +6,7 @@ import io.zero4j.runtime.check.CollectiveOrder;
 import io.zero4j.runtime.check.RaceChecker;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
@@ -32,7 +32,7 @@ public final class CpuRanks {
    * @param timeout the longest wait for a peer
    * @return each rank's result
    */
-  public static <T> List<T> run(int ranks, Duration timeout, Function<Site, T> body) {
+  public static <T> List<T> run(int ranks, Duration timeout, Function<RankLocation, T> body) {
     List<Communicator> world = ThreadCommunicator.world(ranks, timeout);
     CollectiveOrder order = new CollectiveOrder(ranks);
     int threads = Math.max(1, Runtime.getRuntime().availableProcessors() / ranks);
@@ -47,7 +47,7 @@ public final class CpuRanks {
               if (Boolean.getBoolean(CHECK_PROPERTY)) {
                 device = new RaceChecker(device);
               }
-              try (Site site = new Site(device, communicator, ranks)) {
+              try (RankLocation site = new RankLocation(device, communicator, ranks)) {
                 try {
                   results.put(communicator.rank(), body.apply(site));
                 } catch (Throwable cause) {

@@ -76,8 +76,8 @@ public interface GpuBackend {
    */
   Device open(Options options);
 
-  /** Lets {@code lifeline} set the device's deadlines and carry its failures, from now on. */
-  void tie(Device device, Lifeline lifeline);
+  /** Lets {@code controlChannel} set the device's deadlines and carry its failures, from now on. */
+  void tie(Device device, ControlChannel controlChannel);
 
   /** Makes the secret that one rank hands to the others so that they can {@link #connect}. */
   byte[] newJobId(Device device);

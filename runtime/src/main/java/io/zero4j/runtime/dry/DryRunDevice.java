@@ -6,7 +6,7 @@ import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Event;
 import io.zero4j.runtime.device.Graph;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Op;
@@ -42,13 +42,13 @@ public final class DryRunDevice implements Device {
   }
 
   /** One rank, the first, of a world of any size. */
-  public static Site site(int ranks, int ranksPerNode) {
+  public static RankLocation site(int ranks, int ranksPerNode) {
     return site(ranks, ranksPerNode, Listener.DEAF);
   }
 
   /** The same, with someone listening. */
-  public static Site site(int ranks, int ranksPerNode, Listener listener) {
-    return new Site(
+  public static RankLocation site(int ranks, int ranksPerNode, Listener listener) {
+    return new RankLocation(
         new DryRunDevice(listener), new SilentCommunicator(Group.world(0, ranks)), ranksPerNode);
   }
 

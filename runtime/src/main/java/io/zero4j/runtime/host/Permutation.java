@@ -14,7 +14,7 @@ public record Permutation(long key, long size) {
    * its own.
    */
   public static long shuffled(long seed, long size, long position) {
-    return new Permutation(Counted.bits(Counted.key(seed, "shuffle"), position / size), size)
+    return new Permutation(CounterRng.bits(CounterRng.key(seed, "shuffle"), position / size), size)
         .apply(position % size);
   }
 
@@ -32,7 +32,7 @@ public record Permutation(long key, long size) {
     long left = value >>> halfBits;
     long right = value & mask;
     for (int round = 0; round < ROUNDS; round++) {
-      long mixed = left ^ (Counted.bits(Counted.bits(key, round), right) & mask);
+      long mixed = left ^ (CounterRng.bits(CounterRng.bits(key, round), right) & mask);
       left = right;
       right = mixed;
     }

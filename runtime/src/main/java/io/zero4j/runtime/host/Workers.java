@@ -33,7 +33,7 @@ public final class Workers implements AutoCloseable {
   private final ExecutorService helpers =
       Executors.newThreadPerTaskExecutor(
           Thread.ofPlatform().name("zero4j-worker-", 1).daemon().factory());
-  private final Queue<Loop> loops = new ConcurrentLinkedQueue<>();
+  private final Queue<ParallelLoop> loops = new ConcurrentLinkedQueue<>();
   private final AtomicInteger sleepers = new AtomicInteger();
   private final Semaphore alarms = new Semaphore(0);
   private final AtomicInteger started = new AtomicInteger();
@@ -71,7 +71,7 @@ public final class Workers implements AutoCloseable {
       }
       return;
     }
-    Loop loop = new Loop(count, grain, AccessChecker.inherited(body));
+    ParallelLoop loop = new ParallelLoop(count, grain, AccessChecker.inherited(body));
     loops.add(loop);
     try {
       recruit((int) Math.min(threads, Math.ceilDiv(count, grain)) - 1);
@@ -113,7 +113,7 @@ public final class Workers implements AutoCloseable {
   }
 
   private boolean isWanted() {
-    for (Loop loop : loops) {
+    for (ParallelLoop loop : loops) {
       if (loop.hasWork()) {
         return true;
       }

@@ -5,7 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.device.Lifeline;
+import io.zero4j.runtime.device.ControlChannel;
 import io.zero4j.runtime.host.CFunction;
 import io.zero4j.runtime.host.JvmSignals;
 import java.lang.foreign.Arena;
@@ -43,16 +43,16 @@ public final class Mpi {
   private static final AtomicBoolean STARTED = new AtomicBoolean();
 
   private final SymbolLookup library;
-  private final Lifeline lifeline;
+  private final ControlChannel controlChannel;
   private final MemorySegment bytes;
   private final Map<String, CFunction> functions = new ConcurrentHashMap<>();
   private final ReentrantLock lock = new ReentrantLock();
   private final ExecutorService mainThread =
       Executors.newSingleThreadExecutor(Thread.ofPlatform().name("zero4j-mpi").daemon().factory());
 
-  private Mpi(SymbolLookup library, Lifeline lifeline) {
+  private Mpi(SymbolLookup library, ControlChannel controlChannel) {
     this.library = library;
-    this.lifeline = lifeline;
+    this.controlChannel = controlChannel;
     this.bytes = library.findOrThrow("ompi_mpi_byte");
   }
 
@@ -86,8 +86,8 @@ public final class Mpi {
   }
 
   /** Starts MPI, which a process can do once. */
-  static Mpi start(Lifeline lifeline) {
-    Mpi mpi = new Mpi(load(), lifeline);
+  static Mpi start(ControlChannel controlChannel) {
+    Mpi mpi = new Mpi(load(), controlChannel);
     if (STARTED.getAndSet(true)) {
       throw new BadInputException(
           "MPI starts only once in a process: join once, and make every engine on that rank");
@@ -134,7 +134,7 @@ public final class Mpi {
   /**
    * Runs {@code MPI_Iallgather} or {@code MPI_Ialltoall}, with {@code count} bytes for each member.
    */
-  void exchange(String function, Channel channel, int count, Lifeline.Wait wait) {
+  void exchange(String function, Channel channel, int count, ControlChannel.Wait wait) {
     call(
         wait,
         function,
@@ -152,12 +152,12 @@ public final class Mpi {
   /**
    * Gives all members the first {@code count} bytes that {@code root} has in {@link Channel#in}.
    */
-  void broadcast(Channel channel, int count, int root, Lifeline.Wait wait) {
+  void broadcast(Channel channel, int count, int root, ControlChannel.Wait wait) {
     call(wait, "MPI_Ibcast", channel.in(), count, bytes, root, channel.handle(), channel.request());
     complete(channel, wait);
   }
 
-  private void complete(Channel channel, Lifeline.Wait wait) {
+  private void complete(Channel channel, ControlChannel.Wait wait) {
     for (long start = System.nanoTime(); ; ) {
       call(wait, "MPI_Test", channel.request(), channel.done(), MemorySegment.NULL);
       if (channel.done().get(JAVA_INT, 0) != 0) {
@@ -169,10 +169,10 @@ public final class Mpi {
 
   @SuppressWarnings(
       "ThreadPriorityCheck") // Ranks may outnumber cores, and a spin would starve them.
-  private void pause(long start, Lifeline.Wait wait) {
+  private void pause(long start, ControlChannel.Wait wait) {
     wait.check();
     if (Thread.currentThread().isInterrupted()) {
-      throw lifeline.fail(new RunFailedException("it was interrupted"));
+      throw controlChannel.fail(new RunFailedException("it was interrupted"));
     }
     long waited = System.nanoTime() - start;
     if (waited < SPIN_NANOS) {
@@ -183,7 +183,7 @@ public final class Mpi {
   }
 
   private void block(String function, Object... arguments) {
-    try (Lifeline.Wait wait = lifeline.begin(function)) {
+    try (ControlChannel.Wait wait = controlChannel.begin(function)) {
       wait.check();
       CompletableFuture<?> call =
           CompletableFuture.runAsync(() -> call(wait, function, arguments), mainThread);
@@ -192,12 +192,12 @@ public final class Mpi {
       }
       call.join();
     } catch (CompletionException e) {
-      throw lifeline.fail(Objects.requireNonNullElse(e.getCause(), e));
+      throw controlChannel.fail(Objects.requireNonNullElse(e.getCause(), e));
     }
   }
 
   /** Makes one call. Each argument is an int or an address. */
-  private void call(Lifeline.Wait wait, String name, Object... arguments) {
+  private void call(ControlChannel.Wait wait, String name, Object... arguments) {
     CFunction function =
         functions.computeIfAbsent(name, _ -> CFunction.of(library, name, layouts(arguments)));
     for (long start = System.nanoTime(); !lock.tryLock(); ) {
@@ -210,7 +210,7 @@ public final class Mpi {
       lock.unlock();
     }
     if (status != 0) {
-      throw lifeline.fail(new RunFailedException(name + " failed: " + describe(status)));
+      throw controlChannel.fail(new RunFailedException(name + " failed: " + describe(status)));
     }
   }
 

@@ -9,8 +9,8 @@ import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.comm.Transfer;
-import io.zero4j.runtime.device.Lifeline;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.device.ControlChannel;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.host.OrderedSum;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -30,29 +30,30 @@ public final class MpiCommunicator implements Communicator {
   private static final int SIGNATURE_BYTES = 512;
 
   private final Mpi mpi;
-  private final Lifeline lifeline;
+  private final ControlChannel controlChannel;
   private final Channel channel;
   private final Group group;
   private final OrderedSum sum = new OrderedSum();
   private boolean closed;
 
-  private MpiCommunicator(Mpi mpi, Lifeline lifeline, MemorySegment handle, Group group) {
+  private MpiCommunicator(
+      Mpi mpi, ControlChannel controlChannel, MemorySegment handle, Group group) {
     this.mpi = mpi;
-    this.lifeline = lifeline;
+    this.controlChannel = controlChannel;
     this.channel = Channel.of(handle, group.size());
     this.group = group;
   }
 
   /** Starts MPI in a process that its launcher has placed in {@code world}. Closing ends MPI. */
-  public static Communicator world(Group world, Lifeline lifeline) {
-    Mpi mpi = Mpi.start(lifeline);
+  public static Communicator world(Group world, ControlChannel controlChannel) {
+    Mpi mpi = Mpi.start(controlChannel);
     Group seen = Group.world(mpi.ask("MPI_Comm_rank"), mpi.ask("MPI_Comm_size"));
     if (!seen.equals(world)) {
       throw new BadInputException(
           "the launcher made this process rank %d of %d, but Open MPI sees rank %d of %d: use the mpirun of the same Open MPI, or srun --mpi=pmix"
               .formatted(world.index(), world.size(), seen.index(), seen.size()));
     }
-    return new MpiCommunicator(mpi, lifeline, mpi.world(), world);
+    return new MpiCommunicator(mpi, controlChannel, mpi.world(), world);
   }
 
   @Override
@@ -66,25 +67,25 @@ public final class MpiCommunicator implements Communicator {
     if (partSize == 1) {
       return new SilentCommunicator(part);
     }
-    try (Lifeline.Wait wait = lifeline.begin("a new communicator")) {
+    try (ControlChannel.Wait wait = controlChannel.begin("a new communicator")) {
       checkSame("a split into parts of " + partSize + " with stride " + partStride, wait);
     }
     return new MpiCommunicator(
-        mpi, lifeline, mpi.split(channel.handle(), part.first(), part.index()), part);
+        mpi, controlChannel, mpi.split(channel.handle(), part.first(), part.index()), part);
   }
 
   @Override
   public void perform(Collective collective, long nativeStream) {
-    try (Lifeline.Wait wait = lifeline.begin("the " + collective.name())) {
+    try (ControlChannel.Wait wait = controlChannel.begin("the " + collective.name())) {
       checkSame(collective.signature(), wait);
       collective.transfers().forEach(transfer -> transfer(transfer, wait));
     }
   }
 
   /** MPI would match collectives of one size whatever they mean, and hang on others. */
-  private void checkSame(String signature, Lifeline.Wait wait) {
-    lifeline.check();
-    long key = Counted.key(0, signature);
+  private void checkSame(String signature, ControlChannel.Wait wait) {
+    controlChannel.check();
+    long key = CounterRng.key(0, signature);
     channel.out().set(ValueLayout.JAVA_LONG, 0, key);
     mpi.exchange(ALL_GATHER, channel, Long.BYTES, wait);
     for (int member = 1; member < size(); member++) {
@@ -94,7 +95,8 @@ public final class MpiCommunicator implements Communicator {
         text[SIGNATURE_BYTES - 1] = 0;
         channel.out().copyFrom(MemorySegment.ofArray(text));
         mpi.exchange(ALL_GATHER, channel, SIGNATURE_BYTES, wait);
-        throw lifeline.fail(Collective.outOfStep(signatureOf(0) + " where " + signatureOf(member)));
+        throw controlChannel.fail(
+            Collective.outOfStep(signatureOf(0) + " where " + signatureOf(member)));
       }
     }
   }
@@ -106,7 +108,7 @@ public final class MpiCommunicator implements Communicator {
         + channel.in().getString((long) member * SIGNATURE_BYTES);
   }
 
-  private void transfer(Transfer transfer, Lifeline.Wait wait) {
+  private void transfer(Transfer transfer, ControlChannel.Wait wait) {
     Buffer send = transfer.send();
     Buffer receive = transfer.receive();
     long slice =
@@ -142,9 +144,9 @@ public final class MpiCommunicator implements Communicator {
     private final long slice;
     private final long at;
     private final long count;
-    private final Lifeline.Wait wait;
+    private final ControlChannel.Wait wait;
 
-    Round(DataType type, long slice, long at, long count, Lifeline.Wait wait) {
+    Round(DataType type, long slice, long at, long count, ControlChannel.Wait wait) {
       this.type = type;
       this.slice = slice;
       this.at = at;
@@ -204,12 +206,12 @@ public final class MpiCommunicator implements Communicator {
 
   @Override
   public void check() {
-    lifeline.check();
+    controlChannel.check();
   }
 
   @Override
   public void abort(Throwable cause) {
-    lifeline.fail(cause);
+    controlChannel.fail(cause);
   }
 
   @Override
@@ -219,7 +221,7 @@ public final class MpiCommunicator implements Communicator {
     }
     closed = true;
     try {
-      lifeline.check();
+      controlChannel.check();
     } catch (RunFailedException failed) {
       return; // MPI may still write to the channel, and would wait for ranks that are gone.
     }

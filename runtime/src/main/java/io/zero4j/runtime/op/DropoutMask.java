@@ -1,7 +1,7 @@
 package io.zero4j.runtime.op;
 
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import java.lang.foreign.ValueLayout;
 
 /**
@@ -33,7 +33,7 @@ public record DropoutMask(float rate, Buffer keys) {
     float scale = scale();
     for (int i = 0; i < count; ) {
       int lane = (int) ((first + i) % PER_DRAW);
-      long bits = Counted.bits(key, (first + i) / PER_DRAW) >>> (Short.SIZE * lane);
+      long bits = CounterRng.bits(key, (first + i) / PER_DRAW) >>> (Short.SIZE * lane);
       for (; lane < PER_DRAW && i < count; lane++, i++, bits >>>= Short.SIZE) {
         values[at + i] *= (bits & 0xffff) < threshold ? 0 : scale;
       }

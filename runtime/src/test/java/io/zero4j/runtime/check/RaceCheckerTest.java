@@ -18,8 +18,8 @@ import io.zero4j.runtime.device.Event;
 import io.zero4j.runtime.device.Graph;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.dry.DryRunDevice;
+import io.zero4j.runtime.op.ExternalAccess;
 import io.zero4j.runtime.op.Op;
-import io.zero4j.runtime.op.Touch;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Random;
@@ -36,7 +36,9 @@ class RaceCheckerTest {
 
   private Op touch(boolean write, long first, long count) {
     List<Buffer> part = List.of(memory.slice(first, count));
-    return write ? new Touch("write", List.of(), part) : new Touch("read", part, List.of());
+    return write
+        ? new ExternalAccess("write", List.of(), part)
+        : new ExternalAccess("read", part, List.of());
   }
 
   @Property(tries = 300, seed = "7")

@@ -27,8 +27,8 @@ class RendezvousTest {
     }
   }
 
-  private Venue ofMpirun(String jobId) {
-    return Launch.detect(
+  private MasterAddress ofMpirun(String jobId) {
+    return LaunchEnvironment.detect(
             Map.of(
                 "OMPI_COMM_WORLD_SIZE", "2",
                 "OMPI_COMM_WORLD_RANK", "0",
@@ -36,29 +36,29 @@ class RendezvousTest {
                 "MASTER_ADDR", "127.0.0.1",
                 "MASTER_PORT", "" + port))
         .orElseThrow()
-        .venue();
+        .masterAddress();
   }
 
-  private Venue named(Venue.Resolver resolver) {
-    return new Venue.Named("node1", port, "", false, resolver);
+  private MasterAddress named(MasterAddress.Resolver resolver) {
+    return new MasterAddress.Named("node1", port, "", false, resolver);
   }
 
-  private static void assertMeet(Venue ofRankZero, Venue ofRankOne) {
-    try (Line first = Line.connect(ofRankZero, 0, 2, PATIENCE);
-        Link second = Rendezvous.join(ofRankOne, 1, 2, PATIENCE)) {
-      second.send(Link.Kind.SHARE, "one");
+  private static void assertMeet(MasterAddress ofRankZero, MasterAddress ofRankOne) {
+    try (ControlClient first = ControlClient.connect(ofRankZero, 0, 2, PATIENCE);
+        ControlSocket second = Rendezvous.join(ofRankOne, 1, 2, PATIENCE)) {
+      second.send(ControlSocket.Kind.SHARE, "one");
       assertThat(first.share("names", "zero")).containsExactly("zero", "one");
     }
   }
 
   @Test
   void aRankOfAnotherJobIsTurnedAwayWithoutAnySecret() {
-    try (Line first = Line.connect(ofMpirun("17"), 0, 2, PATIENCE)) {
+    try (ControlClient first = ControlClient.connect(ofMpirun("17"), 0, 2, PATIENCE)) {
       assertThatThrownBy(() -> Rendezvous.join(ofMpirun("18"), 1, 2, PATIENCE))
           .isInstanceOf(BadInputException.class)
           .hasMessageContainingAll("different jobs", "MASTER_PORT", "working folder");
-      try (Link own = Rendezvous.join(ofMpirun("17"), 1, 2, PATIENCE)) {
-        own.send(Link.Kind.SHARE, "one");
+      try (ControlSocket own = Rendezvous.join(ofMpirun("17"), 1, 2, PATIENCE)) {
+        own.send(ControlSocket.Kind.SHARE, "one");
         assertThat(first.share("names", "zero")).containsExactly("zero", "one");
       }
     }
@@ -67,7 +67,7 @@ class RendezvousTest {
   @Test
   void aNameThatIsNotKnownYetIsTriedAgain() {
     AtomicInteger lookUps = new AtomicInteger();
-    Venue late =
+    MasterAddress late =
         named(
             host -> {
               if (lookUps.incrementAndGet() % 3 != 0) {
@@ -81,12 +81,12 @@ class RendezvousTest {
   @ParameterizedTest
   @CsvSource({"0", "1"})
   void aNameThatStaysUnknownIsBadInput(int rank) {
-    Venue unknown =
+    MasterAddress unknown =
         named(
             host -> {
               throw new UnknownHostException(host);
             });
-    assertThatThrownBy(() -> Line.connect(unknown, rank, 2, Duration.ofMillis(20)))
+    assertThatThrownBy(() -> ControlClient.connect(unknown, rank, 2, Duration.ofMillis(20)))
         .isInstanceOf(BadInputException.class)
         .hasMessageContainingAll("node1", "still unknown", "MASTER_ADDR");
   }
@@ -101,7 +101,8 @@ class RendezvousTest {
   @ParameterizedTest
   @CsvSource({"localhost, false", "127.0.0.1, false", "::1, false", "node1, true"})
   void loopbackThatIsMeantStaysLoopback(String host, boolean onOneNode) throws IOException {
-    Venue venue = new Venue.Named(host, port, "", onOneNode, _ -> InetAddress.getLoopbackAddress());
-    assertThat(venue.propose().address().getAddress().isLoopbackAddress()).isTrue();
+    MasterAddress masterAddress =
+        new MasterAddress.Named(host, port, "", onOneNode, _ -> InetAddress.getLoopbackAddress());
+    assertThat(masterAddress.propose().address().getAddress().isLoopbackAddress()).isTrue();
   }
 }

@@ -18,11 +18,11 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** What ranks make of each other's cards, cores and variables. */
 class SeatsTest {
   /** A word for each rank of one node, with a letter for each card that it sees. */
-  private static List<Seat> node(String name, String views) {
-    List<Seat> seats = new ArrayList<>();
+  private static List<RankInfo> node(String name, String views) {
+    List<RankInfo> seats = new ArrayList<>();
     for (String view : views.split(" ", -1)) {
-      Seat seat = new Seat(name, "cuda", "0-7", seats.size(), List.of(view.split("", 0)));
-      seats.add(Seat.parse(seat.text()));
+      RankInfo seat = new RankInfo(name, "cuda", "0-7", seats.size(), List.of(view.split("", 0)));
+      seats.add(RankInfo.parse(seat.text()));
     }
     return seats;
   }
@@ -38,7 +38,7 @@ class SeatsTest {
     "CUDA_VISIBLE_DEVICES in another order, AB BA, AB"
   })
   void everyRankGetsACardOfItsOwn(String binding, String views, String expected) {
-    List<Seat> seats = node("a", views);
+    List<RankInfo> seats = node("a", views);
     CardAssignment cards = new CardAssignment(seats);
     assertThat(
             IntStream.range(0, seats.size())
@@ -52,7 +52,7 @@ class SeatsTest {
 
   @Test
   void aLocalRankChoosesAmongCardsThatAllSee() {
-    Seat third = new Seat("a", "cuda", "", 2, List.of("A", "B", "C", "D"));
+    RankInfo third = new RankInfo("a", "cuda", "", 2, List.of("A", "B", "C", "D"));
     assertThat(new CardAssignment(List.of(third)).ordinal(0)).isEqualTo(2);
   }
 
@@ -65,7 +65,7 @@ class SeatsTest {
 
   @Test
   void idleCardsAreNamedByNode() {
-    List<Seat> seats = new ArrayList<>(node("a", "AB AB"));
+    List<RankInfo> seats = new ArrayList<>(node("a", "AB AB"));
     seats.addAll(node("b", "CDE FGH"));
     assertThat(new CardAssignment(seats).idleCards().orElseThrow()).contains("(4 of 6 on b)");
   }
@@ -73,11 +73,12 @@ class SeatsTest {
   @ParameterizedTest
   @CsvSource({"0-7 0-7 0-7 0-7, 4", "0-1 2-3 4-5 6-7, 1", "0-3 0-3 4-7 4-7, 2"})
   void coresAreDividedOnlyAmongTheRanksThatShareThem(String masks, int sharers) {
-    List<Seat> seats = new ArrayList<>();
+    List<RankInfo> seats = new ArrayList<>();
     for (String node : List.of("a", "b")) {
       Arrays.stream(masks.split(" "))
           .forEach(
-              mask -> seats.add(Seat.parse(new Seat(node, "cpu", mask, -1, List.of()).text())));
+              mask ->
+                  seats.add(RankInfo.parse(new RankInfo(node, "cpu", mask, -1, List.of()).text())));
     }
     assertThat(seats.getFirst().coreSharers(seats)).isEqualTo(sharers);
   }

@@ -8,7 +8,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.testing.Bench;
 import io.zero4j.runtime.testing.CommunicatorContract;
 import java.time.Duration;
@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class CpuRanksTest {
   private static final Duration LONG = Duration.ofMinutes(5);
 
-  private static boolean sum(Site site, String name) {
+  private static boolean sum(RankLocation site, String name) {
     try (Bench bench = new Bench(site.device())) {
       bench.run(
           new Collective(site.world(), name, Transfer.allReduce(bench.zeros(DataType.FP32, 8))));
@@ -94,7 +94,7 @@ class CpuRanksTest {
                     site -> {
                       try (Device unchecked = new CpuDevice(1)) {
                         return sum(
-                            new Site(unchecked, site.world(), 2),
+                            new RankLocation(unchecked, site.world(), 2),
                             "sum of layer " + site.world().rank());
                       }
                     }))

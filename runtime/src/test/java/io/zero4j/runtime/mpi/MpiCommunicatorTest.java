@@ -4,12 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.cluster.Launch;
-import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
+import io.zero4j.runtime.cluster.ProcessGroup;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.cpu.CpuRanks;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.testing.Bench;
 import io.zero4j.runtime.testing.CommunicatorContract;
 import io.zero4j.runtime.testing.Mpirun;
@@ -28,9 +28,10 @@ class MpiCommunicatorTest {
   /** One process of the job. */
   static final class Rank {
     public static void main(String[] arguments) {
-      Launch launch = Launch.detect(System.getenv()).orElseThrow();
-      try (Member member = Member.join(launch, Optional.empty(), Duration.ofMinutes(2))) {
-        Site site = member.site();
+      LaunchEnvironment launch = LaunchEnvironment.detect(System.getenv()).orElseThrow();
+      try (ProcessGroup member =
+          ProcessGroup.join(launch, Optional.empty(), Duration.ofMinutes(2))) {
+        RankLocation site = member.site();
         if (arguments[0].equals("contract")) {
           CommunicatorContract.check(site);
           assertThat(site.ranksPerNode()).isEqualTo(launch.size());
@@ -48,7 +49,7 @@ class MpiCommunicatorTest {
     }
   }
 
-  private static int digestOfSums(Site site) {
+  private static int digestOfSums(RankLocation site) {
     Random random = new Random(site.world().rank());
     float[] values = new float[LONG];
     for (int i = 0; i < LONG; i++) {

@@ -10,7 +10,7 @@ import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Graph;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -21,7 +21,7 @@ public final class CommunicatorContract {
 
   private CommunicatorContract() {}
 
-  public static void check(Site site) {
+  public static void check(RankLocation site) {
     Communicator world = site.world();
     try (Bench bench = new Bench(site.device())) {
       for (DataType type : List.of(DataType.FP32, DataType.BF16, DataType.FP16)) {

@@ -1,7 +1,7 @@
 package io.zero4j.sharding.checkpoint;
 
 import io.zero4j.sharding.Parameter;
-import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.ComponentFactory;
 import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
@@ -16,7 +16,7 @@ public final class Checkpoints implements AutoCloseable {
   private final Saver saver;
   private final Set<Parameter> omitted = new HashSet<>();
 
-  public Checkpoints(LiveState state, Seams seams) {
+  public Checkpoints(LiveState state, ComponentFactory seams) {
     this.state = state;
     this.saver = new Saver(state, seams, this::keeps);
   }
@@ -58,7 +58,7 @@ public final class Checkpoints implements AutoCloseable {
   /** The same, with rank 0's {@code attachments} as files for {@link Checkpoint#attachment}. */
   public void save(
       Path folder, Map<String, String> own, Map<String, byte[]> attachments, Runnable afterwards) {
-    Progress progress = settle("save");
+    StepCounts progress = settle("save");
     saver.save(folder, progress, new TreeMap<>(Map.copyOf(own)), attachments, afterwards);
   }
 
@@ -86,8 +86,8 @@ public final class Checkpoints implements AutoCloseable {
     new Loader(state, this::keeps, folder, true).load(_ -> {});
   }
 
-  private Progress settle(String what) {
-    Progress progress = state.settle(what);
+  private StepCounts settle(String what) {
+    StepCounts progress = state.settle(what);
     saver.await();
     return progress;
   }

@@ -43,7 +43,7 @@ final class FileTasks {
               try {
                 task.run();
               } catch (IOException e) {
-                throw Draft.failure(target, e);
+                throw StagingFolder.failure(target, e);
               }
               progressed();
             },

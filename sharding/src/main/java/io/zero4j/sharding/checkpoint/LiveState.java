@@ -32,11 +32,11 @@ public interface LiveState {
    * @param what completes "cannot"
    * @throws BadInputException in the middle of a step
    */
-  Progress settle(String what);
+  StepCounts settle(String what);
 
   /** Hears that the weights in all shards have been replaced. All ranks call this together. */
   void weightsReplaced();
 
   /** Makes the next step follow on from {@code progress}. */
-  void resume(Progress progress);
+  void resume(StepCounts progress);
 }

@@ -79,7 +79,7 @@ final class Loader {
 
   /** All ranks call this together on a settled engine, and all return or all throw. */
   Checkpoint load(Consumer<Checkpoint> inspection) {
-    Together.agree(
+    RankConsensus.agree(
         wiring.site(),
         WHAT,
         () -> {
@@ -94,8 +94,8 @@ final class Loader {
         });
     Checkpoint opened = Objects.requireNonNull(checkpoint);
     long largest = reads.stream().mapToLong(read -> read.stored.piece().bytes()).max().orElse(0);
-    try (Window window = Window.open(wiring, largest)) {
-      Together.run(wiring.site(), WHAT, () -> verify(opened, window.bytes()));
+    try (StagingBuffer window = StagingBuffer.open(wiring, largest)) {
+      RankConsensus.run(wiring.site(), WHAT, () -> verify(opened, window.bytes()));
       place(opened, window.bytes());
       if (!weightsOnly && state.holdings().stream().anyMatch(each -> each.shard().quantizes())) {
         warnIfRounded(opened, window.bytes());
@@ -239,7 +239,7 @@ final class Loader {
 
   private void warnIfRounded(Checkpoint from, Buffer window) {
     List<String> exact =
-        Together.share(
+        RankConsensus.share(
             wiring.site(),
             WHAT,
             () -> "" + quantized.stream().allMatch(range -> isKept(from, range, window)));

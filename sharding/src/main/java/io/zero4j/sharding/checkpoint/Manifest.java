@@ -37,7 +37,7 @@ import java.util.stream.IntStream;
 record Manifest(
     String format,
     int version,
-    Progress progress,
+    StepCounts progress,
     Rule optimizer,
     Map<String, String> state,
     List<Tensor> parameters,

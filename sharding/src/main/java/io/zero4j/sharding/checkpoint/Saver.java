@@ -3,13 +3,13 @@ package io.zero4j.sharding.checkpoint;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.cpu.HostMemory;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.layout.Segment;
-import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.ComponentFactory;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -41,16 +41,16 @@ final class Saver implements AutoCloseable {
   private static final Duration GRACE = Duration.ofSeconds(10);
 
   /** The memory that {@link #reserve} took, and what passes through it. */
-  private record Room(Contents contents, Window window, ExecutorService thread) {}
+  private record Room(ShardFileLayout contents, StagingBuffer window, ExecutorService thread) {}
 
   private final LiveState state;
-  private final Site site;
-  private final Seams seams;
+  private final RankLocation site;
+  private final ComponentFactory seams;
   private final Predicate<Parameter> kept;
   private @Nullable Room room;
   private @Nullable Save last;
 
-  Saver(LiveState state, Seams seams, Predicate<Parameter> kept) {
+  Saver(LiveState state, ComponentFactory seams, Predicate<Parameter> kept) {
     this.kept = kept;
     this.state = state;
     this.site = state.wiring().site();
@@ -73,7 +73,7 @@ final class Saver implements AutoCloseable {
   /** The same with a given limit. Only the first call takes memory. */
   long reserve(long mostBytes) {
     if (room == null) {
-      Contents contents = new Contents(state, kept);
+      ShardFileLayout contents = new ShardFileLayout(state, kept);
       room =
           new Room(
               contents,
@@ -84,10 +84,10 @@ final class Saver implements AutoCloseable {
     return room.window.bytes().bytes();
   }
 
-  private Window openWindow(long wanted) {
+  private StagingBuffer openWindow(long wanted) {
     for (long bytes = wanted; ; bytes = Math.min(bytes / 4, SMALL_WINDOW_BYTES)) {
       try {
-        Window window = Window.open(state.wiring(), bytes);
+        StagingBuffer window = StagingBuffer.open(state.wiring(), bytes);
         if (bytes < wanted) {
           LOG.warn(
               "The host would not pin {} for a snapshot, so training waits for each save",
@@ -105,7 +105,7 @@ final class Saver implements AutoCloseable {
   /** Starts to save a settled engine, whose last save has been awaited. It adds to {@code own}. */
   void save(
       Path folder,
-      Progress progress,
+      StepCounts progress,
       Map<String, String> own,
       Map<String, byte[]> attachments,
       Runnable afterwards) {
@@ -118,7 +118,7 @@ final class Saver implements AutoCloseable {
       save.write();
       if (site.world().rank() == 0) {
         Function<List<Manifest.Part>, Manifest> manifest = manifest(progress, own);
-        save.tasks.then(() -> own.putAll(save.draft.attach(attachments)));
+        save.tasks.then(() -> own.putAll(save.staging.attach(attachments)));
         save.tasks.then(() -> save.commit(manifest, afterwards));
       }
     } finally {
@@ -127,17 +127,18 @@ final class Saver implements AutoCloseable {
     }
   }
 
-  private Draft begin(Path target) {
+  private StagingFolder begin(Path target) {
     String what = "saving of a checkpoint";
-    Together.agree(site, what, target::toString);
+    RankConsensus.agree(site, what, target::toString);
     boolean leads = site.world().rank() == 0;
     Path path =
         Path.of(
-            Together.share(site, what, () -> leads ? Draft.create(target).path().toString() : "")
+            RankConsensus.share(
+                    site, what, () -> leads ? StagingFolder.create(target).path().toString() : "")
                 .getFirst());
-    Draft draft = new Draft(path, target);
+    StagingFolder staging = new StagingFolder(path, target);
     try {
-      Together.run(
+      RankConsensus.run(
           site,
           what,
           () -> {
@@ -148,14 +149,14 @@ final class Saver implements AutoCloseable {
             }
           });
     } catch (BadInputException e) {
-      draft.discard();
+      staging.discard();
       throw e;
     }
-    return draft;
+    return staging;
   }
 
   private Function<List<Manifest.Part>, Manifest> manifest(
-      Progress progress, Map<String, String> own) {
+      StepCounts progress, Map<String, String> own) {
     Manifest.Rule rule = Manifest.Rule.of(state.wiring().settings().optimizer());
     List<Manifest.Tensor> tensors =
         Loader.parametersOf(state, kept).stream().map(Manifest.Tensor::of).toList();
@@ -177,7 +178,7 @@ final class Saver implements AutoCloseable {
   /** See {@link io.zero4j.sharding.Engine#awaitSave}. */
   void await() {
     if (last != null) {
-      Together.run(site, "end of a checkpoint's saving", this::finishOwnPart);
+      RankConsensus.run(site, "end of a checkpoint's saving", this::finishOwnPart);
     }
   }
 
@@ -210,7 +211,7 @@ final class Saver implements AutoCloseable {
     if (!save.tasks.endWithin(patience)) {
       LOG.warn(
           "A write to {} has not returned, so its {} of host memory stay taken",
-          save.draft.target(),
+          save.staging.target(),
           Sizes.format(save.room.window.bytes().bytes()));
       save.tasks.lastly(_ -> save.room.thread.shutdown());
       room = null;
@@ -233,20 +234,20 @@ final class Saver implements AutoCloseable {
   /** One save's work on this rank. */
   private final class Save {
     private final Room room;
-    private final Draft draft;
+    private final StagingFolder staging;
     private final int rank = site.world().rank();
     private final FileTasks tasks;
     private @Nullable DirectFile file;
 
-    Save(Room room, Draft draft) {
+    Save(Room room, StagingFolder staging) {
       this.room = room;
-      this.draft = draft;
-      this.tasks = new FileTasks(draft.target(), room.thread, seams.timeout());
+      this.staging = staging;
+      this.tasks = new FileTasks(staging.target(), room.thread, seams.timeout());
     }
 
     void write() {
-      Contents contents = room.contents;
-      Contents.Checksums sums = contents.new Checksums();
+      ShardFileLayout contents = room.contents;
+      ShardFileLayout.Checksums sums = contents.new Checksums();
       FiniteWeights finite = new FiniteWeights(sums.part());
       long headerBytes = contents.header().remaining();
       long size = room.window.bytes().bytes();
@@ -254,7 +255,7 @@ final class Saver implements AutoCloseable {
           () ->
               file =
                   new DirectFile(
-                      draft.path().resolve(contents.fileName()),
+                      staging.path().resolve(contents.fileName()),
                       contents.fileBytes(),
                       tasks::progressed));
       tasks.then(() -> file().write(contents.header(), 0));
@@ -277,14 +278,14 @@ final class Saver implements AutoCloseable {
               finite.scan(headerBytes + start, window.segment());
             };
         tasks.then(() -> file().write(window.segment(), headerBytes + start, meanwhile));
-        tasks.then(() -> finite.require(draft.target()));
+        tasks.then(() -> finite.require(staging.target()));
       }
       tasks.then(
           () -> {
             try (DirectFile written = file()) {
               written.finish();
             }
-            draft.leaveReceipt(rank, sums.part());
+            staging.leaveReceipt(rank, sums.part());
           });
     }
 
@@ -295,7 +296,7 @@ final class Saver implements AutoCloseable {
     void commit(Function<List<Manifest.Part>, Manifest> manifest, Runnable afterwards)
         throws IOException {
       Optional<List<Manifest.Part>> parts =
-          draft.collect(
+          staging.collect(
               site.world().size(),
               seams.timeout(),
               () -> {
@@ -304,7 +305,7 @@ final class Saver implements AutoCloseable {
                 return tasks.isAbandoned();
               });
       if (parts.isPresent()) {
-        draft.publish(manifest.apply(parts.get()));
+        staging.publish(manifest.apply(parts.get()));
         afterwards.run();
       }
     }
@@ -312,13 +313,13 @@ final class Saver implements AutoCloseable {
     void cleanUp(boolean failed) {
       try (DirectFile _ = file) {
         if (failed) {
-          draft.giveUp(rank, room.contents.fileName());
+          staging.giveUp(rank, room.contents.fileName());
         }
       } catch (IOException e) {
-        LOG.debug("Cannot close a file of {}", draft.target(), e);
+        LOG.debug("Cannot close a file of {}", staging.target(), e);
       }
       if (rank == 0) {
-        draft.discard();
+        staging.discard();
       }
     }
   }

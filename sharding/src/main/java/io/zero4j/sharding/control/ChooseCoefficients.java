@@ -23,7 +23,7 @@ record ChooseCoefficients(Buffer outcome, Buffer candidates, Buffer chosen) impl
 
   @Override
   public void run(Workers workers) {
-    long first = Outcome.read(outcome).isApplied() ? 0 : chosen.elements();
+    long first = StepOutcome.read(outcome).isApplied() ? 0 : chosen.elements();
     chosen.segment().copyFrom(candidates.slice(first, chosen.elements()).segment());
   }
 

@@ -153,7 +153,7 @@ final class GroupFactors {
       float[] table = rows.segment().toArray(ValueLayout.JAVA_FLOAT);
       float[] sums = squares.segment().toArray(ValueLayout.JAVA_FLOAT);
       float step = verdict.segment().get(ValueLayout.JAVA_FLOAT, 0);
-      double lossFactor = Outcome.read(outcome).usedScale() / expectedWeight;
+      double lossFactor = StepOutcome.read(outcome).usedScale() / expectedWeight;
       double[] means = new double[sums.length];
       double[] shared = new double[sums.length];
       for (int group = 0; group < sums.length; group++) {

@@ -7,7 +7,7 @@ import java.util.function.Supplier;
 /** A step that the device has been given, and may not have ended. */
 public final class IssuedStep implements StepResult {
   /** All that the host learns when a step ends. */
-  record End(Outcome outcome, double learningRate, long nanos) {}
+  record End(StepOutcome outcome, double learningRate, long nanos) {}
 
   private final long step;
   private final Supplier<End> end;

@@ -10,8 +10,8 @@ import java.lang.foreign.ValueLayout;
 import java.util.List;
 
 /**
- * Copies a step's {@link Outcome} to pinned memory, with the device's clock in nanoseconds. A host
- * that runs ahead looks too late to time the step itself.
+ * Copies a step's {@link StepOutcome} to pinned memory, with the device's clock in nanoseconds. A
+ * host that runs ahead looks too late to time the step itself.
  */
 record PublishOutcome(Buffer outcome, Buffer onHost, Buffer clock) implements KernelOp {
   @Override

@@ -5,11 +5,11 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Copy;
-import io.zero4j.sharding.checkpoint.Progress;
+import io.zero4j.sharding.checkpoint.StepCounts;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.optim.Optimizer;
 import io.zero4j.sharding.optim.OptimizerGroups;
@@ -47,8 +47,8 @@ public final class StepControl {
   private final Optimizer optimizer;
   private final UpdateInputs inputs;
   private final ChooseCoefficients choose;
-  private final Decide decide;
-  private final Summarize summarize;
+  private final DecideUpdate decide;
+  private final CollectStatistics summarize;
   private final Norms norms;
   private final GroupFactors factors;
   private final StepLedger ledger;
@@ -66,10 +66,10 @@ public final class StepControl {
     OptimizerGroups groups = new OptimizerGroups(wiring.layout(), wiring.settings());
     // Two fp32 coefficients take the room of one fp64.
     long setLength = groups.tableLength() / 2;
-    Buffer tables = onDevice(DataType.FP64, Figures.LENGTH + 3 * setLength);
-    Buffer table = tables.slice(0, Figures.LENGTH + 2 * setLength);
+    Buffer tables = onDevice(DataType.FP64, StepStatistics.LENGTH + 3 * setLength);
+    Buffer table = tables.slice(0, StepStatistics.LENGTH + 2 * setLength);
     Buffer chosen = tables.slice(table.elements(), setLength).as(DataType.FP32);
-    Buffer outcome = onDevice(DataType.FP64, Outcome.LENGTH);
+    Buffer outcome = onDevice(DataType.FP64, StepOutcome.LENGTH);
     mailboxes =
         Stream.generate(() -> reserveMailbox(table, outcome)).limit(MOST_STEPS_IN_FLIGHT).toList();
     choose = new ChooseCoefficients(outcome, candidatesIn(table), chosen);
@@ -77,19 +77,25 @@ public final class StepControl {
 
     Communicator world = wiring.reduce().world();
     Buffer figures =
-        wiring.reserveOnWire(Category.BUFFERS, DataType.FP64, (long) Figures.LENGTH * world.size());
-    Buffer mine = figures.slice((long) Figures.LENGTH * world.rank(), Figures.LENGTH);
+        wiring.reserveOnWire(
+            Category.BUFFERS, DataType.FP64, (long) StepStatistics.LENGTH * world.size());
+    Buffer mine = figures.slice((long) StepStatistics.LENGTH * world.rank(), StepStatistics.LENGTH);
     norms = new Norms(wirings);
     summarize =
-        new Summarize(
-            table.slice(0, Figures.LENGTH), 0, norms.counted(), onDevice(DataType.FP64, 2), mine);
-    Decide.Rules rules =
-        new Decide.Rules(
+        new CollectStatistics(
+            table.slice(0, StepStatistics.LENGTH),
+            0,
+            norms.counted(),
+            onDevice(DataType.FP64, 2),
+            mine);
+    DecideUpdate.Rules rules =
+        new DecideUpdate.Rules(
             norms.replicas(),
             wiring.settings().clipNorm(),
             expectedWeight,
             wiring.precision().lossScaling());
-    decide = new Decide(rules, figures, outcome, inputs.stepFactor(), onDevice(DataType.FP32, 1));
+    decide =
+        new DecideUpdate(rules, figures, outcome, inputs.stepFactor(), onDevice(DataType.FP32, 1));
     factors = new GroupFactors(wiring, inputs, norms, outcome, expectedWeight);
   }
 
@@ -103,13 +109,16 @@ public final class StepControl {
         wiring
             .arena()
             .reserve(
-                Placement.STAGING, Category.BUFFERS, DataType.FP64, length + Outcome.LENGTH + 1);
+                Placement.STAGING,
+                Category.BUFFERS,
+                DataType.FP64,
+                length + StepOutcome.LENGTH + 1);
     return new Mailbox(
         new Copy(pinned.slice(0, length), table),
         new PublishOutcome(
             outcome,
-            pinned.slice(length, Outcome.LENGTH),
-            pinned.slice(length + Outcome.LENGTH, 1).as(DataType.INT64)));
+            pinned.slice(length, StepOutcome.LENGTH),
+            pinned.slice(length + StepOutcome.LENGTH, 1).as(DataType.INT64)));
   }
 
   private Mailbox nextMailbox() {
@@ -117,12 +126,14 @@ public final class StepControl {
   }
 
   private static Buffer candidatesIn(Buffer table) {
-    return table.slice(Figures.LENGTH, table.elements() - Figures.LENGTH).as(DataType.FP32);
+    return table
+        .slice(StepStatistics.LENGTH, table.elements() - StepStatistics.LENGTH)
+        .as(DataType.FP32);
   }
 
   /** Sets the first loss scale, once the arena has its memory. */
   public void start() {
-    Outcome origin = ledger.latest();
+    StepOutcome origin = ledger.latest();
     Buffer onHost = nextMailbox().receive.onHost();
     lanes.awaitOnHost(onHost);
     origin.write(onHost);
@@ -142,12 +153,12 @@ public final class StepControl {
   }
 
   /** Waits for the last step, and says what the next starts from. */
-  public Progress progress() {
+  public StepCounts progress() {
     return ledger.progress();
   }
 
   /** The reverse of {@link #progress}. The loss scale is kept only if it was and is dynamic. */
-  public void resume(Progress from) {
+  public void resume(StepCounts from) {
     ledger.resume(from);
     start();
   }
@@ -211,7 +222,7 @@ public final class StepControl {
     Buffer candidates = candidatesIn(send.from());
     candidates.write(0, coefficients(afterUpdate, rateAfterUpdate), 0, length);
     candidates.write(length, coefficients(afterSkip, rateAfterSkip), 0, length);
-    new Figures(0, lossSum, weight, hash(1, earlier)).write(send.from());
+    new StepStatistics(0, lossSum, weight, hash(1, earlier)).write(send.from());
     lanes.issue(Lane.REDUCE, send);
     prepared = new Prepared(rateAfterUpdate, rateAfterSkip, earlier);
   }
@@ -259,6 +270,6 @@ public final class StepControl {
 
   /** 52 bits, so that an fp64 holds the sum of two exactly. */
   private static double hash(long seed, List<String> collectives) {
-    return (double) (Counted.key(seed, String.join(System.lineSeparator(), collectives)) >>> 12);
+    return (double) (CounterRng.key(seed, String.join(System.lineSeparator(), collectives)) >>> 12);
   }
 }

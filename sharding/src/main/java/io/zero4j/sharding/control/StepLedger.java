@@ -2,7 +2,7 @@ package io.zero4j.sharding.control;
 
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.comm.Collective;
-import io.zero4j.sharding.checkpoint.Progress;
+import io.zero4j.sharding.checkpoint.StepCounts;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.LossScaling;
 import java.util.ArrayDeque;
@@ -51,7 +51,7 @@ final class StepLedger {
   private final LossScaling scaling;
   private final Deque<Entry> unread = new ArrayDeque<>();
   private @Nullable RunFailedException failure;
-  private Outcome latest;
+  private StepOutcome latest;
   private long steps;
   private long updates;
   private int skipsInARow;
@@ -59,7 +59,7 @@ final class StepLedger {
   StepLedger(Wiring wiring) {
     this.wiring = wiring;
     scaling = wiring.precision().lossScaling();
-    latest = Outcome.initial(scaling);
+    latest = StepOutcome.initial(scaling);
   }
 
   /**
@@ -93,7 +93,7 @@ final class StepLedger {
     try {
       wiring.lanes().awaitOnHost(entry.published.onHost());
       double rate = latest.isApplied() ? entry.rateAfterUpdate : entry.rateAfterSkip;
-      latest = Outcome.read(entry.published.onHost());
+      latest = StepOutcome.read(entry.published.onHost());
       book(entry);
       entry.end = new IssuedStep.End(latest, rate, entry.published.nanos());
     } catch (RunFailedException first) {
@@ -122,7 +122,7 @@ final class StepLedger {
               skipsInARow
                   + " steps in a row were skipped, up to step "
                   + entry.step
-                  + (latest.status() == Outcome.Status.OVERFLOW
+                  + (latest.status() == StepOutcome.Status.OVERFLOW
                       ? ", because their gradients are not finite: lower the learning rate or the loss scale, and check the data"
                       : ", because no micro-batch had any weight: check the data"));
         }
@@ -145,26 +145,27 @@ final class StepLedger {
   }
 
   /** Waits for all steps, and says what the next starts from. */
-  Outcome latest() {
+  StepOutcome latest() {
     awaitAllBut(0);
     return latest;
   }
 
   /** The same, for a checkpoint. */
-  Progress progress() {
-    Outcome now = latest();
+  StepCounts progress() {
+    StepOutcome now = latest();
     double scale = scaling.isDynamic() ? now.scale() : 0;
-    return new Progress(steps, updates, skipsInARow, scale, now.patience(), now.calm());
+    return new StepCounts(steps, updates, skipsInARow, scale, now.patience(), now.calm());
   }
 
   /** The reverse of {@link #progress}. The loss scale is kept only if it was and is dynamic. */
-  void resume(Progress from) {
+  void resume(StepCounts from) {
     awaitAllBut(0);
     double scale = from.lossScale();
     latest =
         scaling.isDynamic() && scale > 0
-            ? new Outcome(Outcome.Status.APPLIED, 0, 0, scale, scale, from.patience(), from.calm())
-            : Outcome.initial(scaling);
+            ? new StepOutcome(
+                StepOutcome.Status.APPLIED, 0, 0, scale, scale, from.patience(), from.calm())
+            : StepOutcome.initial(scaling);
     steps = from.steps();
     updates = from.updates();
     skipsInARow = from.skipsInRow();

@@ -1,7 +1,7 @@
 package io.zero4j.sharding.layout;
 
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.Unit;
@@ -86,7 +86,7 @@ public record Layout(List<Bucket> buckets, int shards, int parts, List<Unit> mod
   }
 
   /** The length of the runs into which every shard group can be cut so that none leaves a node. */
-  public int shardsInNode(Site site) {
+  public int shardsInNode(RankLocation site) {
     return BigInteger.valueOf(shards)
         .gcd(BigInteger.valueOf(Math.ceilDiv(site.ranksPerNode(), parts)))
         .intValueExact();

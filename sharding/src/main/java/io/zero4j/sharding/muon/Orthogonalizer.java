@@ -5,7 +5,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.op.Convert;
 import io.zero4j.runtime.op.Copy;
@@ -217,7 +217,7 @@ public final class Orthogonalizer {
                                 types.moments() == DataType.FP32
                                     ? null
                                     : inputs.rounding(
-                                        Counted.key(types.seed(), matrix.name()),
+                                        CounterRng.key(types.seed(), matrix.name()),
                                         piece.inParameter() + at)))));
   }
 

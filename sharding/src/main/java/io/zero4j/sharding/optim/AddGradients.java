@@ -2,7 +2,7 @@ package io.zero4j.sharding.optim;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Kernel;
@@ -44,7 +44,7 @@ public record AddGradients(Buffer from, Buffer sums, Buffer additions) implement
           sums.read(first, values, 0, count);
           for (int i = 0; i < count; i++) {
             long key = number << 32 | Integer.toUnsignedLong(Float.floatToRawIntBits(terms[i]));
-            noise[i] = (int) (Counted.bits(key, first + i) >>> 48);
+            noise[i] = (int) (CounterRng.bits(key, first + i) >>> 48);
             values[i] += terms[i];
           }
           StochasticRounding.toBf16(values, noise, 0, count);

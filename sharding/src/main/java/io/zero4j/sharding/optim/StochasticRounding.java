@@ -1,7 +1,7 @@
 package io.zero4j.sharding.optim;
 
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.host.Scratch;
 import java.lang.foreign.ValueLayout;
 
@@ -22,11 +22,11 @@ public record StochasticRounding(Buffer update, long key, long first) {
 
   /** 32 bits for each of {@code count} elements from {@code at} on. Two share one draw. */
   int[] bits(long at, int count, Scratch scratch) {
-    long ofUpdate = Counted.bits(key, (long) update.segment().get(ValueLayout.JAVA_FLOAT, 0));
+    long ofUpdate = CounterRng.bits(key, (long) update.segment().get(ValueLayout.JAVA_FLOAT, 0));
     int[] bits = scratch.ints(count + 1);
     long start = first + at;
     for (int i = (int) -(start & 1); i < count; i += 2) {
-      long pair = Counted.bits(ofUpdate, (start + i) / 2);
+      long pair = CounterRng.bits(ofUpdate, (start + i) / 2);
       if (i >= 0) {
         bits[i] = (int) pair;
       }

@@ -2,7 +2,7 @@ package io.zero4j.sharding.seam;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
@@ -19,7 +19,7 @@ import io.zero4j.sharding.settings.ShardingSettings;
  * @param reduce the groups for collectives on {@link Lane#REDUCE}
  */
 public record Wiring(
-    Site site,
+    RankLocation site,
     ShardingSettings settings,
     Layout layout,
     MemoryArena arena,

@@ -1,7 +1,7 @@
 package io.zero4j.sharding.store;
 
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Kernel;
@@ -27,7 +27,7 @@ public record Gaussian(float mean, float deviation, long key) implements Initial
     }
     // Two neighbours share one draw, as the two sides of a point on a circle.
     for (int i = (int) -(first & 1); i < count; i += 2) {
-      long bits = Counted.bits(key, (first + i) / 2);
+      long bits = CounterRng.bits(key, (first + i) / 2);
       double radius = deviation * Math.sqrt(-2 * Math.log(((bits >>> 40) + 1) * UNIT));
       double angle = 2 * Math.PI * ((bits & 0xffffff) * UNIT);
       if (i >= 0) {

@@ -3,7 +3,7 @@ package io.zero4j.sharding.store;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Convert;
@@ -71,7 +71,8 @@ public final class StateLayout {
       runs.add(new Run(group, last.start, end, last.key));
     } else if (aligned || types.moments() != DataType.UINT8) {
       runs.add(
-          new Run(group, entry.offset(), end, Counted.key(types.seed(), entry.parameter().name())));
+          new Run(
+              group, entry.offset(), end, CounterRng.key(types.seed(), entry.parameter().name())));
     } else {
       throw new BadInputException(
           "%s would share a block of 8-bit moments with a parameter of another group: set optimizer.type to AdamW"

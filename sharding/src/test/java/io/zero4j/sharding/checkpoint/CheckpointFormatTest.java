@@ -38,7 +38,7 @@ class CheckpointFormatTest {
     return new Manifest(
         Manifest.FORMAT,
         version,
-        new Progress(1, 1, 0, 0, 0, 0),
+        new StepCounts(1, 1, 0, 0, 0, 0),
         new Manifest.Rule("sgd", 0),
         Map.of(),
         List.of(new Manifest.Tensor("w", List.of(elements), false)),
@@ -49,13 +49,13 @@ class CheckpointFormatTest {
 
   /** Publishes a manifest beside one file of {@code bytes} zeros. */
   private Path publish(Manifest manifest, long bytes) throws IOException {
-    Draft draft = Draft.create(folder.resolve("saved"));
+    StagingFolder staging = StagingFolder.create(folder.resolve("saved"));
     try (RandomAccessFile file =
-        new RandomAccessFile(draft.path().resolve("part").toFile(), "rw")) {
+        new RandomAccessFile(staging.path().resolve("part").toFile(), "rw")) {
       file.setLength(bytes);
     }
-    draft.publish(manifest);
-    return draft.target();
+    staging.publish(manifest);
+    return staging.target();
   }
 
   @ParameterizedTest
@@ -131,15 +131,15 @@ class CheckpointFormatTest {
                 first * Float.BYTES,
                 checksum.getValue()));
       }
-      Draft draft = Draft.create(folder.resolve("saved"));
+      StagingFolder staging = StagingFolder.create(folder.resolve("saved"));
       try (DirectFile file =
-          new DirectFile(draft.path().resolve("part"), lastOffset + Float.BYTES)) {
+          new DirectFile(staging.path().resolve("part"), lastOffset + Float.BYTES)) {
         file.write(page, lastOffset, () -> {});
         file.finish();
       }
-      draft.publish(
+      staging.publish(
           manifest(1, elements, new Part("part", lastOffset + Float.BYTES, 0, 0, pieces)));
-      Checkpoint checkpoint = Checkpoint.open(draft.target());
+      Checkpoint checkpoint = Checkpoint.open(staging.target());
       page.fill((byte) 0);
       assertThat(
               checkpoint.locate(
@@ -155,13 +155,13 @@ class CheckpointFormatTest {
 
   @Test
   void aSaveThatARankGivesUpOrNeverFinishesDoesNotAppear() throws IOException {
-    Draft draft = Draft.create(folder.resolve("saved"));
-    draft.leaveReceipt(0, new Part("part", 0, 0, 0, List.of()));
-    assertThatThrownBy(() -> draft.collect(2, Duration.ofMillis(10), () -> false))
+    StagingFolder staging = StagingFolder.create(folder.resolve("saved"));
+    staging.leaveReceipt(0, new Part("part", 0, 0, 0, List.of()));
+    assertThatThrownBy(() -> staging.collect(2, Duration.ofMillis(10), () -> false))
         .hasMessageContaining("rank 1 did not write");
-    draft.giveUp(1, "other");
-    assertThat(draft.collect(2, Duration.ofMinutes(1), () -> false)).isEmpty();
-    Draft.sweep(folder);
+    staging.giveUp(1, "other");
+    assertThat(staging.collect(2, Duration.ofMinutes(1), () -> false)).isEmpty();
+    StagingFolder.sweep(folder);
     assertThat(folder).isEmptyDirectory();
   }
 
@@ -188,9 +188,9 @@ class CheckpointFormatTest {
   @Test
   void aSweepLeavesThePartialFilesOfOtherPrograms() throws IOException {
     Path download = Files.createFile(folder.resolve(".saved.partial-download"));
-    Draft.create(folder.resolve("saved"));
-    Draft.sweep(folder);
-    assertThat(Draft.list(folder, "*")).containsExactly(download);
+    StagingFolder.create(folder.resolve("saved"));
+    StagingFolder.sweep(folder);
+    assertThat(StagingFolder.list(folder, "*")).containsExactly(download);
   }
 
   @Test
@@ -252,9 +252,9 @@ class CheckpointFormatTest {
     Path old = folder.resolve("old");
     Files.createFile(Files.createDirectories(old.resolve("mine")).resolve("notes"));
     Files.createFile(old.resolve("part"));
-    Draft.remove(old);
-    Draft.sweep(folder);
-    Path rest = Draft.list(folder, ".old*").getFirst();
+    StagingFolder.remove(old);
+    StagingFolder.sweep(folder);
+    Path rest = StagingFolder.list(folder, ".old*").getFirst();
     assertThat(rest.resolve("mine/notes")).exists();
     assertThat(rest.resolve("part")).doesNotExist();
   }

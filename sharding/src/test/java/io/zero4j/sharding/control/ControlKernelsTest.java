@@ -71,12 +71,12 @@ class ControlKernelsTest {
     KernelOracle.check(
         1e-12,
         bench ->
-            new Summarize(
+            new CollectStatistics(
                 bench.doubles(0, 1, 2, 77),
                 5,
                 bench.doubles(new Random(1).doubles(3001).toArray()),
                 bench.doubles(10, 20),
-                bench.zeros(DataType.FP64, Figures.LENGTH)));
+                bench.zeros(DataType.FP64, StepStatistics.LENGTH)));
   }
 
   @ParameterizedTest
@@ -98,13 +98,13 @@ class ControlKernelsTest {
       PublishOutcome publish =
           new PublishOutcome(
               bench.doubles(1, 2, 3, 4, 5, 6, 7),
-              bench.allocate(Placement.STAGING, DataType.FP64, Outcome.LENGTH),
+              bench.allocate(Placement.STAGING, DataType.FP64, StepOutcome.LENGTH),
               bench.allocate(Placement.STAGING, DataType.INT64, 1));
       bench.run(publish);
       long first = publish.nanos();
       bench.run(publish);
-      assertThat(Outcome.read(publish.onHost()))
-          .isEqualTo(new Outcome(Outcome.Status.OVERFLOW, 2, 3, 4, 5, 6, 7));
+      assertThat(StepOutcome.read(publish.onHost()))
+          .isEqualTo(new StepOutcome(StepOutcome.Status.OVERFLOW, 2, 3, 4, 5, 6, 7));
       assertThat(publish.nanos()).isGreaterThan(first);
     }
   }
@@ -130,7 +130,8 @@ class ControlKernelsTest {
       {4, 1, 3, 8},
       {4, 1, 3, 7}
     };
-    Decide.Rules rules = new Decide.Rules(2, 0.5, 4, new LossScaling(8, 2, 2, consecutive, 2));
+    DecideUpdate.Rules rules =
+        new DecideUpdate.Rules(2, 0.5, 4, new LossScaling(8, 2, 2, consecutive, 2));
     KernelOracle.checkAll(
         1e-6,
         bench -> {
@@ -139,7 +140,7 @@ class ControlKernelsTest {
           return Arrays.stream(secondRank)
               .<Op>map(
                   other ->
-                      new Decide(
+                      new DecideUpdate(
                           rules,
                           bench.doubles(16, 5, 2, 7, other[0], other[1], other[2], other[3]),
                           outcome,

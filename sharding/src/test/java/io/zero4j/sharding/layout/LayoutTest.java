@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.dry.DryRunDevice;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
@@ -115,7 +115,7 @@ class LayoutTest {
         new Trial(blocks(64, size), stage, ranks)
             .precision(new Precision(DataType.BF16, DataType.BF16, DataType.BF16, LossScaling.NONE))
             .optimizer(new Adam(0.9, 0.95, 1e-8, true, true), new RateSchedule.Constant(1), 0);
-    try (Site site = DryRunDevice.site(ranks, 8);
+    try (RankLocation site = DryRunDevice.site(ranks, 8);
         Engine engine = trial.open(site, new MemoryArena())) {
       long state =
           List.of(Category.PARAMETERS, Category.GRADIENTS, Category.OPTIMIZER).stream()

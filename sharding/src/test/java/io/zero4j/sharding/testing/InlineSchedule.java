@@ -2,7 +2,7 @@ package io.zero4j.sharding.testing;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.comm.Communicator;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.schedule.Lane;
@@ -13,7 +13,7 @@ final class InlineSchedule implements Schedule {
   private final Communicator world;
   private final Stream stream;
 
-  InlineSchedule(Site site) {
+  InlineSchedule(RankLocation site) {
     world = site.world();
     stream = site.device().newStream(Lane.COMPUTE.toString(), false);
   }

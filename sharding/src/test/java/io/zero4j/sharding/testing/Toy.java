@@ -8,8 +8,8 @@ import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Copy;
+import io.zero4j.runtime.op.ExternalAccess;
 import io.zero4j.runtime.op.HostOp;
-import io.zero4j.runtime.op.Touch;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Lease;
@@ -53,7 +53,7 @@ public final class Toy {
       implements HostOp {
     @Override
     public void declare(Accesses accesses) {
-      new Touch(name, reads, writes).declare(accesses);
+      new ExternalAccess(name, reads, writes).declare(accesses);
     }
 
     @Override

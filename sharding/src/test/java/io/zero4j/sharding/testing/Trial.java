@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.cpu.CpuRanks;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.StepResult;
@@ -14,7 +14,7 @@ import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.optim.UpdateRule;
 import io.zero4j.sharding.program.Program;
-import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.Precision;
@@ -50,9 +50,9 @@ public final class Trial {
   private Optimizer optimizer =
       new Optimizer(new Sgd(0, 0, false), new RateSchedule.Constant(0.5), 0);
   private BucketPolicy buckets = new BucketPolicy(0, 0, 0, 0, Long.MAX_VALUE);
-  private Function<ShardingSettings, Seams> seams = _ -> new PlainSeams();
-  private UnaryOperator<Site> site = UnaryOperator.identity();
-  private BiFunction<Site, MemoryArena, Engine> opener;
+  private Function<ShardingSettings, ComponentFactory> seams = _ -> new PlainSeams();
+  private UnaryOperator<RankLocation> site = UnaryOperator.identity();
+  private BiFunction<RankLocation, MemoryArena, Engine> opener;
   private Data data;
 
   public Trial(Toy toy, int stage, int ranks) {
@@ -111,19 +111,19 @@ public final class Trial {
     return this;
   }
 
-  public Trial seams(Function<ShardingSettings, Seams> value) {
+  public Trial seams(Function<ShardingSettings, ComponentFactory> value) {
     seams = value;
     return this;
   }
 
   /** Puts something between the engine and each rank's device or communicator. */
-  public Trial site(UnaryOperator<Site> value) {
+  public Trial site(UnaryOperator<RankLocation> value) {
     site = value;
     return this;
   }
 
   /** Opens engines in another way than from the seams. */
-  public Trial opener(BiFunction<Site, MemoryArena, Engine> value) {
+  public Trial opener(BiFunction<RankLocation, MemoryArena, Engine> value) {
     opener = value;
     return this;
   }
@@ -152,11 +152,11 @@ public final class Trial {
   }
 
   /** Runs {@code body} on every rank. */
-  public <T> List<T> onSites(Function<Site, T> body) {
+  public <T> List<T> onSites(Function<RankLocation, T> body) {
     return CpuRanks.run(ranks, Duration.ofSeconds(20), plain -> body.apply(site.apply(plain)));
   }
 
-  public Engine open(Site where, MemoryArena arena) {
+  public Engine open(RankLocation where, MemoryArena arena) {
     return opener.apply(where, arena);
   }
 

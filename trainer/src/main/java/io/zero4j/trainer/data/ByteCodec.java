@@ -8,7 +8,7 @@ import java.util.OptionalInt;
 import java.util.stream.IntStream;
 
 /** Each byte of UTF-8 is a token, and a zero byte ends a record. */
-final class ByteCodec implements Codec {
+final class ByteCodec implements TextCodec {
   @Override
   public int[] encode(String text) {
     byte[] bytes = text.getBytes(StandardCharsets.UTF_8);

@@ -3,7 +3,7 @@ package io.zero4j.trainer.data;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.NullNode;
 import com.fasterxml.jackson.databind.node.TextNode;
-import io.zero4j.models.file.Companions;
+import io.zero4j.models.file.TokenizerAssets;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.trainer.data.jinja.JinjaException;
 import io.zero4j.trainer.data.jinja.JinjaTemplate;
@@ -57,7 +57,7 @@ public final class ChatTemplate {
   private @Nullable String header;
   private @Nullable Boolean takesParts;
 
-  private ChatTemplate(String origin, Companions files, List<String> specials) {
+  private ChatTemplate(String origin, TokenizerAssets files, List<String> specials) {
     this.origin = origin;
     this.specials = specials;
     sources = sourcesIn(files);
@@ -83,7 +83,7 @@ public final class ChatTemplate {
    * @param origin what messages call the place of those files
    * @throws BadInputException if there is none
    */
-  public static ChatTemplate of(String origin, Companions files, Codec codec) {
+  public static ChatTemplate of(String origin, TokenizerAssets files, TextCodec codec) {
     return new ChatTemplate(
         origin,
         files,
@@ -93,15 +93,15 @@ public final class ChatTemplate {
   }
 
   /** Whether those files have one. */
-  public static boolean isIn(Companions files) {
+  public static boolean isIn(TokenizerAssets files) {
     return sourcesIn(files).containsKey(DEFAULT);
   }
 
   /** Each by its name. As in Transformers, files go before the settings. */
-  private static Map<String, String> sourcesIn(Companions files) {
+  private static Map<String, String> sourcesIn(TokenizerAssets files) {
     Map<String, String> sources = new TreeMap<>();
     text(files, FILE).ifPresent(source -> sources.put(DEFAULT, source));
-    text(files, Companions.TEMPLATES + "/" + TOOL_USE + ".jinja")
+    text(files, TokenizerAssets.TEMPLATES + "/" + TOOL_USE + ".jinja")
         .ifPresent(source -> sources.put(TOOL_USE, source));
     for (String name : List.of("tokenizer_config.json", "chat_template.json")) {
       if (!sources.containsKey(DEFAULT)) {
@@ -117,12 +117,12 @@ public final class ChatTemplate {
     return sources;
   }
 
-  private static Optional<String> text(Companions files, String name) {
+  private static Optional<String> text(TokenizerAssets files, String name) {
     return Optional.ofNullable(files.files().get(name))
         .map(bytes -> CleanText.decode(Path.of(name), bytes));
   }
 
-  private static JsonNode json(Companions files, String name) {
+  private static JsonNode json(TokenizerAssets files, String name) {
     return TokenizerFiles.parse(text(files, name).orElse("{}"), name);
   }
 

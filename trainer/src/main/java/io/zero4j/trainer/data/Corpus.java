@@ -53,7 +53,7 @@ public final class Corpus implements AutoCloseable {
     List<DataFiles> apart = found.stream().flatMap(each -> each.apart.stream()).toList();
 
     TokenizerChoice choice = new TokenizerChoice(job, model);
-    Optional<Codec> codec = choice.open();
+    Optional<TextCodec> codec = choice.open();
     codec.ifPresent(open -> resources.add(open::close));
     List<Part> parts = found.stream().map(each -> load(each, apart, choice, codec, seed)).toList();
     if (data.chatTemplate().isPresent() && parts.stream().noneMatch(Part::chat)) {
@@ -116,7 +116,7 @@ public final class Corpus implements AutoCloseable {
       Found found,
       List<DataFiles> apart,
       TokenizerChoice choice,
-      Optional<Codec> codec,
+      Optional<TextCodec> codec,
       long seed) {
     Optional<DataFiles> files =
         found.files.map(all -> apart.stream().reduce(all, DataFiles::without));

@@ -45,7 +45,7 @@ final class IdWriter {
   /** Ids to come. */
   private record Item(Role role, Supplier<int[]> ids) {}
 
-  private final Codec codec;
+  private final TextCodec codec;
   private final int vocabulary;
   private final int idBytes;
   private final OutputStream ids;
@@ -69,7 +69,7 @@ final class IdWriter {
   private int contextCharacters;
   private int contextIds;
 
-  IdWriter(Codec codec, int vocabulary, int idBytes, OutputStream ids, OutputStream index) {
+  IdWriter(TextCodec codec, int vocabulary, int idBytes, OutputStream ids, OutputStream index) {
     this.codec = codec;
     this.vocabulary = vocabulary;
     this.idBytes = idBytes;

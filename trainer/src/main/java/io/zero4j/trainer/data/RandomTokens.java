@@ -1,6 +1,6 @@
 package io.zero4j.trainer.data;
 
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import java.util.Arrays;
 
 /** Ids drawn evenly from the vocabulary, without end, for benchmarks. */
@@ -9,7 +9,7 @@ public final class RandomTokens implements Tokens {
   private final int vocabulary;
 
   public RandomTokens(long seed, int vocabulary) {
-    this.key = Counted.key(seed, "data");
+    this.key = CounterRng.key(seed, "data");
     this.vocabulary = vocabulary;
   }
 
@@ -20,7 +20,7 @@ public final class RandomTokens implements Tokens {
 
   @Override
   public void read(long first, int[] into) {
-    Arrays.setAll(into, i -> Math.floorMod(Counted.bits(key, first + i), vocabulary));
+    Arrays.setAll(into, i -> Math.floorMod(CounterRng.bits(key, first + i), vocabulary));
   }
 
   @Override

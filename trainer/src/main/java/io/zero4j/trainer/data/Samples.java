@@ -1,7 +1,7 @@
 package io.zero4j.trainer.data;
 
 import io.zero4j.models.TrainingPass.Sample;
-import io.zero4j.models.file.Companions;
+import io.zero4j.models.file.TokenizerAssets;
 import io.zero4j.runtime.host.Permutation;
 import java.util.Optional;
 import java.util.stream.LongStream;
@@ -20,12 +20,12 @@ public record Samples(
     boolean shuffle,
     long seed,
     Optional<Rows> heldOut,
-    Optional<Codec> codec,
+    Optional<TextCodec> codec,
     String fingerprint,
-    Companions companions) {
+    TokenizerAssets companions) {
   /** Rows that come from no file and no tokenizer. */
   public Samples(Rows rows, boolean shuffle, long seed) {
-    this(rows, shuffle, seed, Optional.empty(), Optional.empty(), "none", Companions.NONE);
+    this(rows, shuffle, seed, Optional.empty(), Optional.empty(), "none", TokenizerAssets.NONE);
   }
 
   /** The number of samples in one epoch. */

@@ -4,7 +4,7 @@ import ai.djl.huggingface.tokenizers.jni.CharSpan;
 import ai.djl.huggingface.tokenizers.jni.TokenizersLibrary;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.TextNode;
-import io.zero4j.models.file.Companions;
+import io.zero4j.models.file.TokenizerAssets;
 import io.zero4j.runtime.BadInputException;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -21,8 +21,8 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
 /** A {@code tokenizer.json}, without the truncation and padding that it may ask for. */
-public final class Tokenizer implements Codec {
-  public static final String NAME = Companions.TOKENIZER;
+public final class Tokenizer implements TextCodec {
+  public static final String NAME = TokenizerAssets.TOKENIZER;
 
   private static final List<String> USUAL_ENDS =
       List.of("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "[EOS]");

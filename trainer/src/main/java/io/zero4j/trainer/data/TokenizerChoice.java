@@ -3,7 +3,7 @@ package io.zero4j.trainer.data;
 import io.zero4j.engine.config.Job;
 import io.zero4j.engine.config.LoraKeys;
 import io.zero4j.models.LanguageModel;
-import io.zero4j.models.file.Companions;
+import io.zero4j.models.file.TokenizerAssets;
 import io.zero4j.runtime.BadInputException;
 import java.nio.file.Files;
 import java.nio.file.LinkOption;
@@ -73,7 +73,7 @@ final class TokenizerChoice {
   }
 
   /** The job's codec, which the caller closes. Ids that come ready made need none. */
-  Optional<Codec> open() {
+  Optional<TextCodec> open() {
     if (chosen.isPresent()) {
       Tokenizer tokenizer =
           new Tokenizer(chosen.get(), settingsFolder(chosen.get()), model.configJson());
@@ -115,7 +115,7 @@ final class TokenizerChoice {
 
   private void requireModelOfBytes() {
     boolean ofAnotherKind =
-        Companions.TOKENIZER_FILES.stream()
+        TokenizerAssets.TOKENIZER_FILES.stream()
             .filter(name -> !name.startsWith("chat_template"))
             .anyMatch(name -> besideModel(name).isPresent());
     if (model.vocabulary() > MOST_BYTE_IDS || ofAnotherKind) {
@@ -135,8 +135,9 @@ final class TokenizerChoice {
    *
    * @param ends the ids that end a text in training
    */
-  Companions companions(List<Integer> ends) {
-    Companions files = pretrained.map(Companions.NONE::withGenerationIn).orElse(Companions.NONE);
+  TokenizerAssets companions(List<Integer> ends) {
+    TokenizerAssets files =
+        pretrained.map(TokenizerAssets.NONE::withGenerationIn).orElse(TokenizerAssets.NONE);
     files = adapter.map(files::withGenerationIn).orElse(files);
     if (chosen.isPresent()) {
       files =
@@ -151,7 +152,7 @@ final class TokenizerChoice {
   }
 
   /** That file takes the place of all the tokenizer's own templates. */
-  private static Function<Path, Companions> withTemplate(Companions files) {
+  private static Function<Path, TokenizerAssets> withTemplate(TokenizerAssets files) {
     return template -> {
       if (!Files.isRegularFile(template)) {
         throw new BadInputException(
@@ -160,12 +161,12 @@ final class TokenizerChoice {
       }
       Map<String, byte[]> others = new HashMap<>(files.files());
       others.keySet().removeIf(name -> name.contains("chat_template"));
-      return new Companions(others).with(ChatTemplate.FILE, template);
+      return new TokenizerAssets(others).with(ChatTemplate.FILE, template);
     };
   }
 
   /** The template that the model is saved with. */
-  ChatTemplate template(Codec codec) {
+  ChatTemplate template(TextCodec codec) {
     String origin =
         data.chatTemplate()
             .or(() -> chosen.map(this::settingsFolder))

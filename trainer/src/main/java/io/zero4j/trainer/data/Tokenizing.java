@@ -20,7 +20,7 @@ import java.util.function.Supplier;
 
 /** How text and records become ids. The index gets the end of each record that is a row. */
 record Tokenizing(
-    Job.Format format, Job.Fields fields, Optional<Chat> chat, Codec codec, int vocabulary) {
+    Job.Format format, Job.Fields fields, Optional<Chat> chat, TextCodec codec, int vocabulary) {
   /** The field of a document, unless the job names one. */
   static final String TEXT = "text";
 
@@ -39,7 +39,7 @@ record Tokenizing(
       Job.Data data,
       DataFiles files,
       Supplier<ChatTemplate> template,
-      Codec codec,
+      TextCodec codec,
       int vocabulary) {
     Job.Fields fields = data.fields();
     boolean open = data.format() != Job.Format.TEXT && fields.text().isEmpty();

@@ -2,9 +2,9 @@ package io.zero4j.trainer.job;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.checkpoint.Checkpoint;
-import io.zero4j.trainer.data.Codec;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
+import io.zero4j.trainer.data.TextCodec;
 import io.zero4j.trainer.data.Tokenizer;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
@@ -48,7 +48,7 @@ record DataChanges(Checkpoint checkpoint, Map<String, String> found, List<String
   }
 
   private static Optional<String> changeOfTokenizer(
-      Checkpoint checkpoint, TrainingJob job, Codec codec) {
+      Checkpoint checkpoint, TrainingJob job, TextCodec codec) {
     Optional<Path> saved = checkpoint.attachment(Tokenizer.NAME);
     if (!(codec instanceof Tokenizer tokenizer)) {
       return saved.map(file -> "data.tokenizer was " + file + " and is now bytes");

@@ -1,6 +1,6 @@
 package io.zero4j.trainer.job;
 
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.dry.DryRunDevice;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.sharding.Engine;
@@ -20,13 +20,13 @@ public record DryRun(Footprint footprint, List<String> notes) {
    * @throws BadInputException if the model or the engine refuses it
    */
   public static DryRun of(TrainingJob job) {
-    try (Site site = DryRunDevice.site(job.ranks(), job.ranks())) {
+    try (RankLocation site = DryRunDevice.site(job.ranks(), job.ranks())) {
       return on(job, site);
     }
   }
 
   /** The same on a dry-run site that stands for other machines. */
-  public static DryRun on(TrainingJob job, Site site) {
+  public static DryRun on(TrainingJob job, RankLocation site) {
     try (RankTrainer trainer = trainer(job, site)) {
       Engine engine = trainer.engine();
       return new DryRun(
@@ -39,7 +39,7 @@ public record DryRun(Footprint footprint, List<String> notes) {
   }
 
   /** A trainer for a dry-run site, which leaves the job's data unread. */
-  public static RankTrainer trainer(TrainingJob job, Site site) {
+  public static RankTrainer trainer(TrainingJob job, RankLocation site) {
     return new RankTrainer(job, site, job.samples(new RandomTokens(0, job.model().vocabulary())));
   }
 }

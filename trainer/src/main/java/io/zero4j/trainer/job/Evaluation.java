@@ -3,7 +3,7 @@ package io.zero4j.trainer.job;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.output.HeldOutLoss;
@@ -57,7 +57,7 @@ public final class Evaluation {
   }
 
   /** Runs one rank. All get the same result. */
-  public static HeldOutLoss on(TrainingJob job, Samples samples, Site site) {
+  public static HeldOutLoss on(TrainingJob job, Samples samples, RankLocation site) {
     site.requireSameJob(
         RunState.order(job, samples).entrySet().stream().map(Object::toString).toList());
     try (RankTrainer trainer = new RankTrainer(job, site, samples)) {

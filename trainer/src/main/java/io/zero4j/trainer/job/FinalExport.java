@@ -1,11 +1,11 @@
 package io.zero4j.trainer.job;
 
-import io.zero4j.models.Export;
+import io.zero4j.models.ExportSettings;
 import io.zero4j.models.ModelWriter;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.WeightSink;
@@ -22,11 +22,11 @@ import org.jspecify.annotations.Nullable;
 final class FinalExport {
   private final TrainingJob job;
   private final Engine engine;
-  private final Export export;
+  private final ExportSettings export;
   private final Deque<Parameter> unread;
   private @Nullable RuntimeException failure;
 
-  FinalExport(TrainingJob job, Engine engine, Export export) {
+  FinalExport(TrainingJob job, Engine engine, ExportSettings export) {
     this.job = job;
     this.engine = engine;
     this.export = export;
@@ -43,7 +43,7 @@ final class FinalExport {
   }
 
   /** Writes the model or its adapter, and returns why it could not. */
-  Optional<String> write(Path folder, Site site) {
+  Optional<String> write(Path folder, RankLocation site) {
     String why = "";
     try {
       if (site.world().rank() == 0) {

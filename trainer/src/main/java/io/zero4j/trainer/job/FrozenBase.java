@@ -3,7 +3,7 @@ package io.zero4j.trainer.job;
 import io.zero4j.graph.op.Fp8Codes;
 import io.zero4j.graph.op.Nf4;
 import io.zero4j.models.lora.Adapter;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.checkpoint.Checkpoint;
@@ -27,10 +27,10 @@ final class FrozenBase {
   private static final int PIECE_ELEMENTS = 1 << 16;
 
   private final Adapter adapter;
-  private final Site site;
+  private final RankLocation site;
   private @Nullable String checksum;
 
-  FrozenBase(Adapter adapter, Site site) {
+  FrozenBase(Adapter adapter, RankLocation site) {
     this.adapter = adapter;
     this.site = site;
   }

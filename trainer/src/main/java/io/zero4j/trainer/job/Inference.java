@@ -7,7 +7,7 @@ import io.zero4j.models.Generation;
 import io.zero4j.models.TrainingPass;
 import io.zero4j.models.TrainingPass.Sample;
 import io.zero4j.runtime.Buffer;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
@@ -23,12 +23,12 @@ import java.util.stream.LongStream;
  */
 final class Inference {
   private final TrainingJob job;
-  private final Site site;
+  private final RankLocation site;
   private final TrainingPass pass;
   private final Evaluator evaluator;
   private final Buffer logits;
 
-  Inference(TrainingJob job, Site site, TrainingPass pass, MemoryArena arena) {
+  Inference(TrainingJob job, RankLocation site, TrainingPass pass, MemoryArena arena) {
     this.job = job;
     this.site = site;
     this.pass = pass;

@@ -1,8 +1,8 @@
 package io.zero4j.trainer.job;
 
 import io.zero4j.engine.config.Job;
-import io.zero4j.trainer.data.Codec;
 import io.zero4j.trainer.data.ModelCodec;
+import io.zero4j.trainer.data.TextCodec;
 import io.zero4j.trainer.output.Plot;
 import io.zero4j.trainer.output.StepMetrics;
 import io.zero4j.trainer.output.TerminalText;
@@ -17,18 +17,18 @@ final class Observer {
   private final TrainingRun run;
   private final Job job;
   private final RankTrainer trainer;
-  private final Optional<Journal> journal;
+  private final Optional<StepLogger> stepLogger;
   private final int steps;
   private final int stepsPerEvaluation;
 
   /**
    * Starts after {@code stepsDone}. A new run begins with the held-out loss of its first weights.
    */
-  Observer(TrainingRun run, Optional<Journal> journal, RankTrainer trainer, long stepsDone) {
+  Observer(TrainingRun run, Optional<StepLogger> stepLogger, RankTrainer trainer, long stepsDone) {
     this.run = run;
     this.trainer = trainer;
     job = run.job().config().job();
-    this.journal = journal;
+    this.stepLogger = stepLogger;
     steps = job.train().steps();
     stepsPerEvaluation = job.data().heldOut().every().orElse(steps);
     if (stepsDone == 0) {
@@ -37,7 +37,7 @@ final class Observer {
   }
 
   void after(StepMetrics metrics) {
-    journal.ifPresent(open -> open.add(metrics, trainer.lossScale()));
+    stepLogger.ifPresent(open -> open.add(metrics, trainer.lossScale()));
     if (evaluatesAfter(metrics.step())) {
       evaluate(metrics.step());
     }
@@ -51,17 +51,17 @@ final class Observer {
     run.samples()
         .heldOut()
         .map(rows -> trainer.evaluate(rows, step))
-        .ifPresent(held -> journal.ifPresent(open -> open.add(held)));
+        .ifPresent(held -> stepLogger.ifPresent(open -> open.add(held)));
   }
 
   /** Returns when the log of the steps so far is on the disk. */
   void sync() {
-    journal.ifPresent(Journal::sync);
+    stepLogger.ifPresent(StepLogger::sync);
   }
 
   /** Draws the plot, and shows what the model now writes. */
   void finish() {
-    if (journal.isPresent()) {
+    if (stepLogger.isPresent()) {
       Plot.write(run.output(), steps);
     }
     if (job.sample().tokens() > 0) {
@@ -69,7 +69,7 @@ final class Observer {
     }
   }
 
-  private void sample(Codec codec) {
+  private void sample(TextCodec codec) {
     int[] prompt =
         job.sample()
             .prompt()
@@ -85,7 +85,7 @@ final class Observer {
             prompt,
             job.sample().tokens(),
             ModelCodec.stops(codec, run.samples().companions(), run.job().model()));
-    if (journal.isEmpty()) {
+    if (stepLogger.isEmpty()) {
       return;
     }
     String opening = codec.decode(prompt);

@@ -1,10 +1,10 @@
 package io.zero4j.trainer.job;
 
-import io.zero4j.engine.Assembly;
+import io.zero4j.engine.EngineFactory;
 import io.zero4j.graph.compile.ExpertLoad;
 import io.zero4j.graph.compile.InputPipeline;
 import io.zero4j.models.TrainingPass;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.control.IssuedStep;
@@ -31,7 +31,7 @@ public final class RankTrainer implements AutoCloseable {
   /** A step that the device has, and the samples that all ranks have trained on after it. */
   private record InFlight(IssuedStep step, long position, long tokens) {}
 
-  private final Site site;
+  private final RankLocation site;
   private final Samples samples;
   private final InputPipeline feed;
   private final Inference inference;
@@ -50,7 +50,7 @@ public final class RankTrainer implements AutoCloseable {
   private double lossScale = 1;
 
   /** Takes the rank's memory, and makes its first weights. */
-  public RankTrainer(TrainingJob job, Site site, Samples samples) {
+  public RankTrainer(TrainingJob job, RankLocation site, Samples samples) {
     this.site = site;
     this.samples = samples;
     MemoryArena arena = new MemoryArena();
@@ -73,7 +73,8 @@ public final class RankTrainer implements AutoCloseable {
     expertLoad = pass.expertLoad();
     inference = new Inference(job, site, pass, arena);
     engine =
-        Assembly.open(site, job.model().units(), job.resolved(), arena, (double) tokensPerStep);
+        EngineFactory.open(
+            site, job.model().units(), job.resolved(), arena, (double) tokensPerStep);
     lastEndNanos = System.nanoTime();
   }
 

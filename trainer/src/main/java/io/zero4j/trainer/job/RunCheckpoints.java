@@ -4,7 +4,7 @@ import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.sharding.checkpoint.Checkpoints;
@@ -13,7 +13,7 @@ import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.output.CheckpointFolder;
 import io.zero4j.trainer.output.JobInputs;
 import io.zero4j.trainer.output.OutputFolder;
-import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StartMode;
 import io.zero4j.trainer.output.StepMetrics;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -32,7 +32,7 @@ final class RunCheckpoints {
   private final Samples samples;
   private final RankTrainer trainer;
   private final Checkpoints engine;
-  private final Site site;
+  private final RankLocation site;
   private final OutputFolder output;
   private final CheckpointFolder folder;
   private final JobInputs inputs;
@@ -53,7 +53,8 @@ final class RunCheckpoints {
   /** Whether a checkpoint is due, and waits for a step that goes well. */
   private boolean owed;
 
-  RunCheckpoints(TrainingRun run, Site site, RankTrainer trainer, Consumer<String> console) {
+  RunCheckpoints(
+      TrainingRun run, RankLocation site, RankTrainer trainer, Consumer<String> console) {
     this.job = run.job();
     this.samples = run.samples();
     this.trainer = trainer;
@@ -75,7 +76,7 @@ final class RunCheckpoints {
   }
 
   /** Loads what {@code start} asks for, if anything. */
-  Optional<Checkpoint> load(Start start) {
+  Optional<Checkpoint> load(StartMode start) {
     if (leads()) {
       companions = RunState.attachments(samples.companions());
     }
@@ -92,7 +93,7 @@ final class RunCheckpoints {
    *
    * @return the steps done
    */
-  long begin(Start start, Optional<Checkpoint> loaded) {
+  long begin(StartMode start, Optional<Checkpoint> loaded) {
     loaded.ifPresent(this::goOnFrom);
     if (leads()) {
       makeRoom(start);
@@ -106,7 +107,7 @@ final class RunCheckpoints {
     return savedStep;
   }
 
-  private void makeRoom(Start start) {
+  private void makeRoom(StartMode start) {
     output.sweep();
     DiskSpace space = new DiskSpace(job, output, DiskSpace.Disk::of);
     if (!start.overwrite()) {

@@ -6,7 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.engine.config.Job;
 import io.zero4j.models.Models;
-import io.zero4j.models.file.Companions;
+import io.zero4j.models.file.TokenizerAssets;
 import io.zero4j.models.lora.Adapter;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.checkpoint.Checkpoint;
@@ -77,27 +77,27 @@ public final class RunState {
   }
 
   /** The files that belong with the model, by their names in a checkpoint, which is flat. */
-  static Map<String, byte[]> attachments(Companions companions) {
+  static Map<String, byte[]> attachments(TokenizerAssets companions) {
     Map<String, byte[]> flat = new TreeMap<>();
     companions.files().forEach((name, content) -> flat.put(name.replace('/', '.'), content));
     return flat;
   }
 
   /** A checkpoint's copies of those files. */
-  public static Companions companions(Checkpoint checkpoint) {
-    Companions files = Companions.NONE;
+  public static TokenizerAssets companions(Checkpoint checkpoint) {
+    TokenizerAssets files = TokenizerAssets.NONE;
     for (String key : checkpoint.state().keySet()) {
       String flat = key.startsWith(ATTACHED) ? key.substring(ATTACHED.length()) : "";
-      String name = flat.replace(Companions.TEMPLATES + ".", Companions.TEMPLATES + "/");
-      if (Companions.includes(name)) {
+      String name = flat.replace(TokenizerAssets.TEMPLATES + ".", TokenizerAssets.TEMPLATES + "/");
+      if (TokenizerAssets.includes(name)) {
         files = files.with(name, checkpoint.attachment(flat).orElseThrow());
       }
     }
     return files;
   }
 
-  static Position position(Checkpoint checkpoint) {
-    return new Position(
+  static RunPosition position(Checkpoint checkpoint) {
+    return new RunPosition(
         checkpoint.steps(), Long.parseLong(required(checkpoint, POSITION, "\\d{1,18}")));
   }
 
@@ -142,7 +142,7 @@ public final class RunState {
 
   /** Refuses a checkpoint that lies past the job's end. */
   static void requireBeforeEnd(Checkpoint checkpoint, TrainingJob job, Samples samples) {
-    Position done = position(checkpoint);
+    RunPosition done = position(checkpoint);
     int steps = job.config().job().train().steps();
     if (job.config().job().epochs().isPresent()) {
       if (done.samples() - batch(checkpoint) >= Math.max(1, job.samplesInAll(samples))) {

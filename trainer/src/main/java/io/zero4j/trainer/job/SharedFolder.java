@@ -1,7 +1,7 @@
 package io.zero4j.trainer.job;
 
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.trainer.output.OutputFolder;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -16,7 +16,7 @@ final class SharedFolder {
    * Returns if every rank sees a file that rank 0 makes. All ranks call this together. The file is
    * empty, to fit on a full disk, and has a new name, of which no NFS client remembers anything.
    */
-  static void require(OutputFolder output, Site site) {
+  static void require(OutputFolder output, RankLocation site) {
     if (site.world().size() == 1) {
       return;
     }

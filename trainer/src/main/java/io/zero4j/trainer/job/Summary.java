@@ -1,7 +1,7 @@
 package io.zero4j.trainer.job;
 
 import io.zero4j.runtime.comm.Traffic;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.Placement;
@@ -22,7 +22,7 @@ public final class Summary {
    * The text of {@code summary.json}, with the figures of {@link
    * io.zero4j.sharding.Diagnostics#report}.
    */
-  static String json(TrainingJob job, Site site, Engine engine) {
+  static String json(TrainingJob job, RankLocation site, Engine engine) {
     Map<String, Object> root =
         figures(job, engine.diagnostics().footprint(), engine.diagnostics().traffic());
     root.put("device_name", site.device().description());

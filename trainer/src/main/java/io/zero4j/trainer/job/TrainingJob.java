@@ -1,20 +1,20 @@
 package io.zero4j.trainer.job;
 
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Batch;
+import io.zero4j.engine.config.BatchSizes;
 import io.zero4j.engine.config.Context;
 import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.Resolved;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.graph.compile.InputPipeline;
-import io.zero4j.models.Export;
+import io.zero4j.models.ExportSettings;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.Models;
 import io.zero4j.models.TrainingPass;
 import io.zero4j.models.lora.Adapter;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.mesh.Mesh;
@@ -39,7 +39,7 @@ public record TrainingJob(
     LanguageModel model,
     Optional<Adapter> adapter,
     Context context,
-    Resolved resolved) {
+    ResolvedConfig resolved) {
   /**
    * Loads the model's description, and resolves the config for it. With {@code train.epochs} it
    * also opens the data, to count the steps.
@@ -52,12 +52,12 @@ public record TrainingJob(
       return job;
     }
     try (Corpus data = job.openData()) {
-      return job.countedFrom(Position.START, data.samples());
+      return job.countedFrom(RunPosition.START, data.samples());
     }
   }
 
   /** This job with the steps that end its {@code train.epochs}, when it goes on from there. */
-  TrainingJob countedFrom(Position done, Samples samples) {
+  TrainingJob countedFrom(RunPosition done, Samples samples) {
     return config.job().epochs().isEmpty()
         ? this
         : of(
@@ -68,7 +68,7 @@ public record TrainingJob(
   }
 
   /** The step that ends {@code train.epochs}, or {@code train.steps} if that is less. */
-  int lastStep(Position done, Samples samples) {
+  int lastStep(RunPosition done, Samples samples) {
     long left = Math.max(0, samplesInAll(samples) - done.samples());
     int most = config.toBuilder().build().job().train().steps();
     return Math.clamp(done.steps() + Math.ceilDiv(left, batch().global()), 1, most);
@@ -83,7 +83,7 @@ public record TrainingJob(
     LanguageModel model = loaded.model();
     Context context =
         Context.job(ranks, gpu, model.hiddenSize()).withUnusedModelKeys(Models.unusedKeys(model));
-    Resolved resolved = config.resolve(context);
+    ResolvedConfig resolved = config.resolve(context);
     LanguageModel split = model.on(resolved.mesh(), config.job().data().sequenceLength());
     return new TrainingJob(config, split, loaded.adapter(), context, resolved);
   }
@@ -136,7 +136,7 @@ public record TrainingJob(
   }
 
   /** The samples that a rank takes, which are those of its whole tensor and sequence group. */
-  InputPipeline.Share shareOf(Site site) {
+  InputPipeline.Share shareOf(RankLocation site) {
     return new InputPipeline.Share(
         mesh().dataAxis().indexOf(site.world().rank()), mesh().data(), batch().micro());
   }
@@ -150,7 +150,7 @@ public record TrainingJob(
     return resolved.sharding().precision().compute();
   }
 
-  public Batch batch() {
+  public BatchSizes batch() {
     return resolved.batch().orElseThrow();
   }
 
@@ -193,8 +193,8 @@ public record TrainingJob(
   }
 
   /** How the model is saved, and with which files. */
-  public Export export(Samples samples) {
+  public ExportSettings export(Samples samples) {
     Job job = config.job();
-    return new Export(job.export().type(), job.export().shardBytes(), samples.companions());
+    return new ExportSettings(job.export().type(), job.export().shardBytes(), samples.companions());
   }
 }

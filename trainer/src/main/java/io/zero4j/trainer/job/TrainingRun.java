@@ -2,14 +2,14 @@ package io.zero4j.trainer.job;
 
 import io.zero4j.engine.config.Report;
 import io.zero4j.runtime.cluster.StopPoint;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.checkpoint.Checkpoint;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.launch.Termination;
 import io.zero4j.trainer.output.JobInputs;
 import io.zero4j.trainer.output.OutputFolder;
-import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StartMode;
 import io.zero4j.trainer.output.StepMetrics;
 import java.io.PrintWriter;
 import java.util.ArrayList;
@@ -27,7 +27,7 @@ public record TrainingRun(
     TrainingJob job,
     Samples samples,
     OutputFolder output,
-    Start start,
+    StartMode start,
     PrintWriter console,
     boolean terminal) {
   /** Keys whose values may rightly differ from node to node. */
@@ -39,26 +39,26 @@ public record TrainingRun(
    *
    * @return false if {@code stop} ended the run early, with a checkpoint
    */
-  public boolean on(Site site, StopPoint stop) {
+  public boolean on(RankLocation site, StopPoint stop) {
     return on(site, stop, _ -> {});
   }
 
   /** The same, showing each step to {@code afterStep} before the step is saved. */
-  public boolean on(Site site, StopPoint stop, Consumer<StepMetrics> afterStep) {
+  public boolean on(RankLocation site, StopPoint stop, Consumer<StepMetrics> afterStep) {
     requireSameJob(site);
     SharedFolder.require(output, site);
     // The schedule needs the last step before there is an engine to load a checkpoint into.
     TrainingRun run =
         job.config().job().epochs().isEmpty()
             ? this
-            : countedFrom(Position.expected(start, output.checkpoints(), site));
+            : countedFrom(RunPosition.expected(start, output.checkpoints(), site));
     Consumer<String> voice = site.world().rank() == 0 ? this::say : _ -> {};
     while (true) {
       try (RankTrainer trainer = new RankTrainer(run.job, site, samples)) {
         trainer.engine().diagnostics().notes().forEach(voice);
         RunCheckpoints checkpoints = new RunCheckpoints(run, site, trainer, voice);
         Optional<Checkpoint> loaded = checkpoints.load(start);
-        TrainingRun actual = countedFrom(loaded.map(RunState::position).orElse(Position.START));
+        TrainingRun actual = countedFrom(loaded.map(RunState::position).orElse(RunPosition.START));
         if (actual.steps() == run.steps()) {
           run.export(trainer.engine()).ifPresent(FinalExport::requireRange);
           long before = checkpoints.begin(start, loaded);
@@ -73,13 +73,13 @@ public record TrainingRun(
     }
   }
 
-  private TrainingRun countedFrom(Position done) {
+  private TrainingRun countedFrom(RunPosition done) {
     return new TrainingRun(
         job.countedFrom(done, samples), samples, output, start, console, terminal);
   }
 
   private boolean train(
-      Site site,
+      RankLocation site,
       RankTrainer trainer,
       RunCheckpoints checkpoints,
       long before,
@@ -89,9 +89,9 @@ public record TrainingRun(
     Engine engine = trainer.engine();
     Observer observer;
     long done;
-    try (Journal journal =
-        leads ? new Journal(this, new Position(before, trainer.position())) : null) {
-      observer = new Observer(this, Optional.ofNullable(journal), trainer, before);
+    try (StepLogger stepLogger =
+        leads ? new StepLogger(this, new RunPosition(before, trainer.position())) : null) {
+      observer = new Observer(this, Optional.ofNullable(stepLogger), trainer, before);
       done = steps(trainer, checkpoints, observer, stop, before, afterStep);
     }
     if (done < steps()) {
@@ -114,7 +114,7 @@ public record TrainingRun(
   }
 
   /** The engine compares what it uses itself. This adds the data, the steps and the saves. */
-  private void requireSameJob(Site site) {
+  private void requireSameJob(RankLocation site) {
     List<String> lines = new ArrayList<>();
     RunState.order(job, samples).forEach((key, value) -> lines.add(key + " " + value));
     lines.add(
@@ -155,7 +155,11 @@ public record TrainingRun(
   }
 
   private void finish(
-      Site site, Engine engine, Observer observer, RunCheckpoints checkpoints, boolean fresh) {
+      RankLocation site,
+      Engine engine,
+      Observer observer,
+      RunCheckpoints checkpoints,
+      boolean fresh) {
     boolean leads = site.world().rank() == 0;
     String summary = leads ? Summary.json(job, site, engine) : "";
     Optional<String> trace =

@@ -2,7 +2,7 @@ package io.zero4j.trainer.launch;
 
 import io.zero4j.engine.config.Job.DeviceChoice;
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.cpu.RankLimit;
 import io.zero4j.runtime.device.Device;
@@ -54,7 +54,10 @@ public record Hardware(int ranks, Optional<GpuBackend> backend, String reason) {
    * @throws BadInputException if {@code ranks} says otherwise
    */
   public static Hardware under(
-      Launch launch, DeviceChoice choice, OptionalInt ranks, Optional<GpuBackend> backend) {
+      LaunchEnvironment launch,
+      DeviceChoice choice,
+      OptionalInt ranks,
+      Optional<GpuBackend> backend) {
     if (ranks.orElse(launch.size()) != launch.size()) {
       throw new BadInputException(
           "--ranks or runtime.ranks is %d, but there are %d processes from %s: leave it out, or make the two equal"

@@ -1,15 +1,15 @@
 package io.zero4j.trainer.launch;
 
 import io.zero4j.engine.AutoRecompute;
-import io.zero4j.runtime.cluster.Launch;
-import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
+import io.zero4j.runtime.cluster.ProcessGroup;
 import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.cpu.HostMemory;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.trainer.job.ActivationSavings;
-import io.zero4j.trainer.job.Fit;
 import io.zero4j.trainer.job.GradientRoom;
+import io.zero4j.trainer.job.MemoryCheck;
 import io.zero4j.trainer.job.TrainingJob;
 import java.util.function.BiFunction;
 import java.util.function.Function;
@@ -22,7 +22,7 @@ public final class Launcher {
   private Launcher() {}
 
   /** Runs all ranks, as threads, and returns what {@code body} does. */
-  public static <T> T onCpu(TrainingJob job, BiFunction<Site, StopPoint, T> body) {
+  public static <T> T onCpu(TrainingJob job, BiFunction<RankLocation, StopPoint, T> body) {
     requireHostMemory(job, job.ranks());
     StopPoint stop = new StopPoint();
     return CpuRanks.run(job.ranks(), job.resolved().timeout(), site -> body.apply(site, stop))
@@ -30,13 +30,17 @@ public final class Launcher {
   }
 
   private static void requireHostMemory(TrainingJob job, int ranks) {
-    Fit.require(job, freeOnHost(), ranks);
+    MemoryCheck.require(job, freeOnHost(), ranks);
   }
 
   /** Runs this process's one rank. A failure on any rank is thrown on all. */
   public static <T> T asMember(
-      TrainingJob job, Launch launch, Hardware hardware, Function<Member, T> body) {
-    try (Member member = Member.join(launch, hardware.backend(), job.resolved().timeout())) {
+      TrainingJob job,
+      LaunchEnvironment launch,
+      Hardware hardware,
+      Function<ProcessGroup, T> body) {
+    try (ProcessGroup member =
+        ProcessGroup.join(launch, hardware.backend(), job.resolved().timeout())) {
       try {
         return body.apply(member);
       } catch (RuntimeException | Error cause) {
@@ -46,12 +50,12 @@ public final class Launcher {
   }
 
   /** The job as it best uses the memory that every rank has free. All ranks call this together. */
-  public static TrainingJob fitted(TrainingJob job, Member member, Site site) {
+  public static TrainingJob fitted(TrainingJob job, ProcessGroup member, RankLocation site) {
     return fitted(job, site, job.context().gpu() ? member.cardSharers() : member.ranksOnNode());
   }
 
   /** The same where {@code sharers} ranks have one device's memory between them. */
-  static TrainingJob fitted(TrainingJob job, Site site, int sharers) {
+  static TrainingJob fitted(TrainingJob job, RankLocation site, int sharers) {
     if (!GradientRoom.isOpen(job) && !job.config().job().choosesRecomputation()) {
       return job;
     }
@@ -65,15 +69,15 @@ public final class Launcher {
   }
 
   /** Opens a process's device. All ranks call this together. */
-  public static Site open(TrainingJob job, Hardware hardware, Member member) {
+  public static RankLocation open(TrainingJob job, Hardware hardware, ProcessGroup member) {
     if (!hardware.isGpu()) {
       // Before the ranks connect, and so before any of them takes its memory.
       requireHostMemory(job, member.ranksOnNode());
     }
-    Site site = member.site(job.resolved().gpuSettings(), job.resolved().timeout());
+    RankLocation site = member.site(job.resolved().gpuSettings(), job.resolved().timeout());
     // Only now, since NCCL takes memory when it connects.
     if (hardware.isGpu()) {
-      Fit.require(
+      MemoryCheck.require(
           job,
           site.device().freeBytes(),
           member.cardSharers(),

@@ -1,7 +1,7 @@
 package io.zero4j.trainer.launch;
 
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.lang.ProcessBuilder.Redirect;
@@ -124,7 +124,9 @@ public final class RankProcesses {
         new ProcessBuilder(command)
             .redirectOutput(Redirect.INHERIT)
             .redirectError(Redirect.INHERIT);
-    builder.environment().putAll(Launch.environmentOf(folder.path().toString(), rank, ranks));
+    builder
+        .environment()
+        .putAll(LaunchEnvironment.environmentOf(folder.path().toString(), rank, ranks));
     Process child = builder.start();
     children.add(child);
     var _ = child.onExit().thenAccept(ended::add);

@@ -1,25 +1,25 @@
 package io.zero4j.trainer.launch;
 
 import io.zero4j.engine.config.Job;
-import io.zero4j.models.Export;
+import io.zero4j.models.ExportSettings;
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.cluster.Launch;
-import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
+import io.zero4j.runtime.cluster.ProcessGroup;
 import io.zero4j.runtime.cluster.StopPoint;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.job.ActivationSavings;
-import io.zero4j.trainer.job.Announcement;
+import io.zero4j.trainer.job.StartBanner;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.job.TrainingRun;
-import io.zero4j.trainer.output.Admission;
 import io.zero4j.trainer.output.FolderLock;
 import io.zero4j.trainer.output.JobInputs;
+import io.zero4j.trainer.output.OutputChecks;
 import io.zero4j.trainer.output.OutputFolder;
-import io.zero4j.trainer.output.Progress;
-import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StartMode;
 import io.zero4j.trainer.output.StepMetrics;
+import io.zero4j.trainer.output.TrainingProgress;
 import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.Optional;
@@ -37,10 +37,10 @@ import java.util.function.Function;
 public record TrainingLaunch(
     TrainingJob job,
     Hardware hardware,
-    Launch place,
+    LaunchEnvironment place,
     Optional<Path> output,
-    Start start,
-    Supervisor supervisor,
+    StartMode start,
+    RestartSupervisor supervisor,
     PrintWriter console,
     Optional<Consumer<StepMetrics>> onStep) {
 
@@ -104,12 +104,12 @@ public record TrainingLaunch(
   }
 
   /** Rank 0 chooses the folder, and tells the others. */
-  private Optional<OutputFolder> asMember(Samples samples, Member member) {
+  private Optional<OutputFolder> asMember(Samples samples, ProcessGroup member) {
     Function<Path, Optional<OutputFolder>> run =
         proposed -> {
           String chosen =
               member.share("the output folder", proposed.toAbsolutePath().toString()).getFirst();
-          Site site = Launcher.open(job, hardware, member);
+          RankLocation site = Launcher.open(job, hardware, member);
           return train(
               Launcher.fitted(job, member, site),
               new OutputFolder(member.rank() == 0 ? proposed : Path.of(chosen)),
@@ -135,12 +135,12 @@ public record TrainingLaunch(
     OutputFolder folder =
         output.map(OutputFolder::new).orElseGet(() -> OutputFolder.newUnder(Path.of("runs")));
     Job sections = job.config().job();
-    Optional<Export> export =
+    Optional<ExportSettings> export =
         Optional.of(job.export(samples)).filter(_ -> sections.train().export());
     try (FolderLock _ =
         folder.claim(
-            new Admission(start, JobInputs.of(sections), export, job.adapter().isPresent()))) {
-      Announcement.print(job, hardware, samples, console);
+            new OutputChecks(start, JobInputs.of(sections), export, job.adapter().isPresent()))) {
+      StartBanner.print(job, hardware, samples, console);
       return body.apply(folder);
     } finally {
       if (output.isEmpty()) {
@@ -150,14 +150,15 @@ public record TrainingLaunch(
   }
 
   private Optional<OutputFolder> train(
-      TrainingJob fitted, OutputFolder folder, Samples samples, Site site, StopPoint stop) {
+      TrainingJob fitted, OutputFolder folder, Samples samples, RankLocation site, StopPoint stop) {
     if (job.config().job().choosesRecomputation() && site.world().rank() == 0) {
       say(ActivationSavings.describe(fitted));
     }
     Consumer<StepMetrics> listener =
         onStep.filter(_ -> site.world().rank() == place.rank()).orElse(_ -> {});
     TrainingRun run =
-        new TrainingRun(fitted, samples, folder, start, console, Progress.errorsGoToTerminal());
+        new TrainingRun(
+            fitted, samples, folder, start, console, TrainingProgress.errorsGoToTerminal());
     return run.on(site, stop, listener) ? Optional.of(folder) : Optional.empty();
   }
 

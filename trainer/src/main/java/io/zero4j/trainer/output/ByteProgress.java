@@ -25,7 +25,7 @@ public final class ByteProgress implements AutoCloseable {
     this.task = task;
     this.totalBytes = totalBytes;
     bar =
-        totalBytes > MIB && Progress.errorsGoToTerminal()
+        totalBytes > MIB && TrainingProgress.errorsGoToTerminal()
             ? new ProgressBarBuilder()
                 .setTaskName(task)
                 .setInitialMax(totalBytes)

@@ -4,7 +4,7 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.file.OwnedFiles;
 import io.zero4j.sharding.checkpoint.Checkpoint;
-import io.zero4j.sharding.checkpoint.Draft;
+import io.zero4j.sharding.checkpoint.StagingFolder;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -90,7 +90,7 @@ public record CheckpointFolder(Path path) {
     List<Path> saved = savedFiles(folder);
     try {
       if (Set.copyOf(saved).containsAll(OwnedFiles.entries(folder))) {
-        Draft.remove(folder);
+        StagingFolder.remove(folder);
       } else {
         new OwnedFiles(folder, saved::contains).delete(saved);
       }

@@ -5,7 +5,7 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.file.OwnedFiles;
 import io.zero4j.runtime.file.Replacement;
-import io.zero4j.sharding.checkpoint.Draft;
+import io.zero4j.sharding.checkpoint.StagingFolder;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.FileAlreadyExistsException;
@@ -110,8 +110,8 @@ public record OutputFolder(Path path) {
    *
    * @throws BadInputException if another job has it, or this one is not admitted
    */
-  public FolderLock claim(Admission admission) {
-    OwnedFiles.requireWritable(path, Admission.CURE);
+  public FolderLock claim(OutputChecks admission) {
+    OwnedFiles.requireWritable(path, OutputChecks.CURE);
     try {
       FolderLock lock = FolderLock.take(Files.createDirectories(path));
       try {
@@ -129,7 +129,7 @@ public record OutputFolder(Path path) {
   /** Frees the space that killed saves and exports have left taken in a claimed folder. */
   public void sweep() {
     try {
-      Draft.sweep(checkpoints().path());
+      StagingFolder.sweep(checkpoints().path());
       Replacement.sweep(path);
       Replacement.sweep(model());
       Replacement.sweep(adapter());
@@ -142,7 +142,7 @@ public record OutputFolder(Path path) {
    * Makes a claimed folder look as it did after step {@code stepsDone}, and opens its log. Later
    * checkpoints and an overwritten run are only moved out of the way.
    */
-  public MetricsLog begin(Start start, long stepsDone, Consumer<String> console) {
+  public MetricsLog begin(StartMode start, long stepsDone, Consumer<String> console) {
     RunFiles files = new RunFiles(this);
     try {
       if (start.overwrite()) {

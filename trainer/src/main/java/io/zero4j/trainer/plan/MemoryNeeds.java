@@ -4,7 +4,7 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.NcclFeature;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.dry.DryRunDevice;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.Sizes;
@@ -67,11 +67,13 @@ public record MemoryNeeds(Cluster cluster, DryRun laidOut, long fixedBytes, long
     int ranksPerNode = Plan.ranksPerNode(job, cluster);
     List<Group> groups = new ArrayList<>();
     DryRun laidOut;
-    try (Site dry = DryRunDevice.site(job.ranks(), ranksPerNode)) {
+    try (RankLocation dry = DryRunDevice.site(job.ranks(), ranksPerNode)) {
       Communicator world = new Tally(dry.world(), groups);
       laidOut =
           DryRun.on(
-              job, new Site(dry.device(), world, ranksPerNode, cluster.coresPerRank(job.ranks())));
+              job,
+              new RankLocation(
+                  dry.device(), world, ranksPerNode, cluster.coresPerRank(job.ranks())));
     }
     long nvls =
         job.resolved().gpuSettings().ncclFeatures().getOrDefault(NcclFeature.NVLS, true)

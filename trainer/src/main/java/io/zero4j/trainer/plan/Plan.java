@@ -9,7 +9,7 @@ import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import io.zero4j.trainer.plan.cluster.Figure;
 import io.zero4j.trainer.plan.time.Prediction;
-import io.zero4j.trainer.plan.time.Rehearsal;
+import io.zero4j.trainer.plan.time.SimulatedRun;
 import java.util.Map;
 import java.util.Optional;
 
@@ -26,8 +26,8 @@ public record Plan(
     long free = (long) cluster.get(Figure.MEMORY) - cluster.fixedBytes(asked.ranks());
     TrainingJob job = GradientRoom.filling(ActivationSavings.settled(asked, free), free);
     MemoryNeeds memory = MemoryNeeds.of(job, cluster);
-    Rehearsal rehearsal =
-        new Rehearsal(job, ranksPerNode(job, cluster), cluster.coresPerRank(job.ranks()));
+    SimulatedRun rehearsal =
+        new SimulatedRun(job, ranksPerNode(job, cluster), cluster.coresPerRank(job.ranks()));
     return new Plan(job, cluster, memory, rehearsal.traffic(), rehearsal.predict(cluster));
   }
 

@@ -6,7 +6,7 @@ import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.trainer.output.Table;
 import io.zero4j.trainer.plan.cluster.Figure;
-import io.zero4j.trainer.plan.time.Call;
+import io.zero4j.trainer.plan.time.CollectiveShape;
 import io.zero4j.trainer.plan.time.Network;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -32,7 +32,7 @@ public record Suggestion(String key, Object value, String reason) {
   private static final double HEADROOM = 2;
 
   /** What a job should try, less whatever the time model expects to be slower. */
-  public static List<Suggestion> of(Fingerprint fingerprint, Plan plan) {
+  public static List<Suggestion> of(WorkloadFingerprint fingerprint, Plan plan) {
     if (fingerprint.step().calls().isEmpty()) {
       return List.of();
     }
@@ -63,7 +63,7 @@ public record Suggestion(String key, Object value, String reason) {
     }
   }
 
-  private static Optional<Suggestion> overlap(Fingerprint fingerprint, Plan plan) {
+  private static Optional<Suggestion> overlap(WorkloadFingerprint fingerprint, Plan plan) {
     String exposed = Table.percent(fingerprint.step().exposedShare());
     return plan.job().resolved().prefetch().overlap()
         ? Optional.empty()
@@ -73,17 +73,17 @@ public record Suggestion(String key, Object value, String reason) {
   }
 
   /** Units are merged up to the size at which latency no longer counts. */
-  private static Optional<Suggestion> unitSize(Fingerprint fingerprint, Plan plan) {
+  private static Optional<Suggestion> unitSize(WorkloadFingerprint fingerprint, Plan plan) {
     Network network = fingerprint.network();
-    Call typical =
+    CollectiveShape typical =
         Collections.max(
                 fingerprint.step().calls().entrySet(),
                 Comparator.comparingDouble(each -> each.getValue() * alone(network, each.getKey())))
             .getKey();
-    Call full = typical;
+    CollectiveShape full = typical;
     long modelBytes = plan.job().model().parameterCount() * plan.job().type().bytes();
     while (network.wireSeconds(full) < FULL * alone(network, full) && full.bytes() < modelBytes) {
-      full = new Call(full.kind(), 2 * full.bytes(), full.group());
+      full = new CollectiveShape(full.kind(), 2 * full.bytes(), full.group());
     }
     Suggestion larger =
         new Suggestion(
@@ -102,10 +102,10 @@ public record Suggestion(String key, Object value, String reason) {
   }
 
   /** Collectives that are hidden anyway can give their SMs back to compute. */
-  private static Optional<Suggestion> smBudget(Fingerprint fingerprint, Plan plan) {
+  private static Optional<Suggestion> smBudget(WorkloadFingerprint fingerprint, Plan plan) {
     double needed =
         HEADROOM
-            * fingerprint.sum(Call::busBytes)
+            * fingerprint.sum(CollectiveShape::busBytes)
             / fingerprint.step().seconds()
             / plan.cluster().get(Figure.BANDWIDTH_PER_SM);
     int taken =
@@ -127,7 +127,7 @@ public record Suggestion(String key, Object value, String reason) {
   }
 
   /** LL128 is left to NCCL, since forcing it on links that reorder writes corrupts data. */
-  private static List<Suggestion> routes(Fingerprint fingerprint, Plan plan) {
+  private static List<Suggestion> routes(WorkloadFingerprint fingerprint, Plan plan) {
     List<Suggestion> found = new ArrayList<>();
     Map<String, String> fixed = plan.job().resolved().ncclEnvironment();
     String reason =
@@ -150,7 +150,8 @@ public record Suggestion(String key, Object value, String reason) {
     return found;
   }
 
-  private static boolean dominates(Fingerprint fingerprint, Predicate<Network.Route> wanted) {
+  private static boolean dominates(
+      WorkloadFingerprint fingerprint, Predicate<Network.Route> wanted) {
     Network network = fingerprint.network();
     return fingerprint.sum(
             call ->
@@ -158,7 +159,7 @@ public record Suggestion(String key, Object value, String reason) {
         > DOMINANT * fingerprint.sum(call -> alone(network, call));
   }
 
-  private static double alone(Network network, Call call) {
+  private static double alone(Network network, CollectiveShape call) {
     return network.seconds(call, Network.Limits.NONE);
   }
 }

@@ -8,14 +8,14 @@ import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.Graph;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
-import io.zero4j.trainer.plan.time.Call;
-import io.zero4j.trainer.plan.time.Fitting;
+import io.zero4j.trainer.plan.time.ClusterFit;
+import io.zero4j.trainer.plan.time.CollectiveShape;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -42,9 +42,9 @@ final class BandwidthProbe implements AutoCloseable {
    *
    * @param seconds by rank
    */
-  record Timing(Call call, List<Double> seconds) {
-    Fitting.Timed slowest() {
-      return new Fitting.Timed(call, Collections.max(seconds));
+  record Timing(CollectiveShape call, List<Double> seconds) {
+    ClusterFit.Timed slowest() {
+      return new ClusterFit.Timed(call, Collections.max(seconds));
     }
 
     /** In bytes a second, as nccl-tests counts them, for the slowest group. */
@@ -61,7 +61,7 @@ final class BandwidthProbe implements AutoCloseable {
   private final Buffer whole;
   private final Buffer other;
 
-  BandwidthProbe(Peers peers, Site site, Communicator members) {
+  BandwidthProbe(Peers peers, RankLocation site, Communicator members) {
     this.peers = peers;
     this.members = members;
     device = site.device();
@@ -106,7 +106,7 @@ final class BandwidthProbe implements AutoCloseable {
   }
 
   /** The same call, replayed from a graph. */
-  Timing captured(Call call) {
+  Timing captured(CollectiveShape call) {
     Collective collective = collective(call.kind(), call.bytes() / Float.BYTES);
     try (Graph graph = device.instantiate(stream, List.of(new Command.Run(stream, collective)))) {
       return time(collective, 1, graph::launch);
@@ -135,7 +135,7 @@ final class BandwidthProbe implements AutoCloseable {
     }
     Arrays.sort(rounds);
     return new Timing(
-        new Call(collective.kind(), collective.bytes(), members.group()),
+        new CollectiveShape(collective.kind(), collective.bytes(), members.group()),
         peers.share("the time of a collective", rounds[ROUNDS / 2]));
   }
 

@@ -2,11 +2,11 @@ package io.zero4j.trainer.selftest;
 
 import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.trainer.output.JsonText;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import io.zero4j.trainer.plan.cluster.Figure;
-import io.zero4j.trainer.plan.time.Fitting;
+import io.zero4j.trainer.plan.time.ClusterFit;
 import io.zero4j.trainer.plan.time.Network;
 import java.nio.file.Path;
 import java.util.List;
@@ -18,7 +18,7 @@ final class Calibration {
   private Cluster cluster;
 
   /** Takes the sizes of the smallest machine. All ranks call this together. */
-  Calibration(Peers peers, Site site) {
+  Calibration(Peers peers, RankLocation site) {
     ranksPerNode = site.ranksPerNode();
     Cluster preset = presetFor(site.device());
     double host = peers.least("the host's memory", (double) HostMemory.freeBytes());
@@ -51,8 +51,8 @@ final class Calibration {
   }
 
   /** Fits the link that these calls crossed. Those within a node must come first. */
-  void fit(List<Fitting.Timed> calls) {
-    cluster = Fitting.links(new Network(cluster, ranksPerNode), calls);
+  void fit(List<ClusterFit.Timed> calls) {
+    cluster = ClusterFit.links(new Network(cluster, ranksPerNode), calls);
   }
 
   /** Writes the file if this is rank 0, and says how to use it. */

@@ -3,7 +3,7 @@ package io.zero4j.trainer.selftest;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.Transfer;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -18,7 +18,7 @@ import java.util.stream.IntStream;
  * which that is. So the ranks are laid out as a grid of prime sides, and the small groups along
  * each side are timed: 16 ranks take four rounds of pairs.
  */
-record LinkSurvey(Peers peers, Site site, SelftestReport report) {
+record LinkSurvey(Peers peers, RankLocation site, SelftestReport report) {
   /** A link is called slow below this share of the median of those that were timed with it. */
   private static final double SLOW = 0.5;
 

@@ -6,9 +6,9 @@ import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Sizes;
-import io.zero4j.trainer.plan.time.Fitting;
+import io.zero4j.trainer.plan.time.ClusterFit;
 import io.zero4j.trainer.selftest.BandwidthProbe.Timing;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -29,7 +29,7 @@ import java.util.function.Supplier;
 public record Selftest(
     Peers peers,
     Optional<GpuBackend> backend,
-    Supplier<Site> opener,
+    Supplier<RankLocation> opener,
     List<String> remarks,
     Duration timeout,
     SelftestReport report) {
@@ -59,7 +59,7 @@ public record Selftest(
     report.finish();
   }
 
-  private void runOn(Site site) {
+  private void runOn(RankLocation site) {
     Calibration calibration = new Calibration(peers, site);
     int inNode = site.ranksPerNode();
     boolean right = inNode == 1 || collectives(site, inNode, "within a node", calibration);
@@ -85,9 +85,9 @@ public record Selftest(
   }
 
   /** Checks and times each kind among every {@code size} consecutive ranks. */
-  private boolean collectives(Site site, int size, String where, Calibration calibration) {
+  private boolean collectives(RankLocation site, int size, String where, Calibration calibration) {
     boolean right = true;
-    List<Fitting.Timed> calls = new ArrayList<>();
+    List<ClusterFit.Timed> calls = new ArrayList<>();
     try (Communicator members = site.world().split(size, 1, Communicator.NO_BUDGET);
         BandwidthProbe probe = new BandwidthProbe(peers, site, members)) {
       for (Transfer.Kind kind : Transfer.Kind.values()) {
@@ -100,11 +100,11 @@ public record Selftest(
   }
 
   private Finding collective(
-      Site site,
+      RankLocation site,
       Communicator members,
       BandwidthProbe probe,
       Transfer.Kind kind,
-      List<Fitting.Timed> calls) {
+      List<ClusterFit.Timed> calls) {
     List<Timing> sweep = probe.sweep(kind);
     Timing eager = sweep.getLast();
     Timing captured = probe.captured(eager.call());
@@ -149,7 +149,7 @@ public record Selftest(
   }
 
   /** Those that {@code sm_budget: "auto"} would try. */
-  private static Finding features(Site site) {
+  private static Finding features(RankLocation site) {
     List<FeatureChecks.Verdict> verdicts = FeatureChecks.ofCandidates(site);
     List<String> lines =
         verdicts.stream()

@@ -2,7 +2,7 @@ package io.zero4j.trainer.selftest;
 
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.GpuBackend.Component;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -104,7 +104,7 @@ record SetupChecks(Peers peers, SelftestReport report) {
   }
 
   /** Cards of different kinds work together, at the pace of the slowest. */
-  Finding devices(Site site, List<String> remarks) {
+  Finding devices(RankLocation site, List<String> remarks) {
     Map<String, List<Integer>> kinds = record("devices", site.device().description());
     List<String> parts = new ArrayList<>();
     parts.add(

@@ -6,7 +6,7 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.SilentCommunicator;
 import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
@@ -67,12 +67,12 @@ final class TrainingChecks {
   private record Outcome(List<Double> values, Map<String, float[]> updates) {}
 
   private final Peers peers;
-  private final Site site;
+  private final RankLocation site;
   private final Duration timeout;
 
   private List<Double> expected = List.of();
 
-  TrainingChecks(Peers peers, Site site, Duration timeout) {
+  TrainingChecks(Peers peers, RankLocation site, Duration timeout) {
     this.peers = peers;
     this.site = site;
     this.timeout = timeout;
@@ -89,8 +89,9 @@ final class TrainingChecks {
     return compare(own, expected, EXACT, "the other ranks' devices");
   }
 
-  private Site lone() {
-    return new Site(site.device(), new SilentCommunicator(Group.world(0, 1)), 1, site.cores());
+  private RankLocation lone() {
+    return new RankLocation(
+        site.device(), new SilentCommunicator(Group.world(0, 1)), 1, site.cores());
   }
 
   Finding stage(int stage) {
@@ -159,7 +160,7 @@ final class TrainingChecks {
     return Math.sqrt(apart / size);
   }
 
-  private Outcome train(Site on, Map<String, Object> settings) {
+  private Outcome train(RankLocation on, Map<String, Object> settings) {
     int ranks = on.world().size();
     ZeroConfig.Builder config =
         ZeroConfig.parse(JOB).toBuilder()

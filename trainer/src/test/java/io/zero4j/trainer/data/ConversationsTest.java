@@ -41,7 +41,7 @@ class ConversationsTest extends CorpusFixture {
   private String shown(String record, String settings) throws IOException {
     try (Corpus corpus = open(records(record), 200, tokenizer + settings)) {
       Row row = corpus.samples().rows().row(0);
-      Codec codec = corpus.samples().codec().orElseThrow();
+      TextCodec codec = corpus.samples().codec().orElseThrow();
       return IntStream.range(0, row.ids().length)
           .mapToObj(
               i ->

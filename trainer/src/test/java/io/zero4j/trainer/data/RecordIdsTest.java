@@ -21,7 +21,7 @@ class RecordIdsTest extends CorpusFixture {
   private String shown(String record, String settings) throws IOException {
     try (Corpus corpus = open(write("a.jsonl", record), 60, settings)) {
       Row row = corpus.samples().rows().row(0);
-      Codec codec = corpus.samples().codec().orElseThrow();
+      TextCodec codec = corpus.samples().codec().orElseThrow();
       int[] ids = row.ids();
       return codec.decode(Arrays.copyOf(ids, row.firstCounted()))
           + "|"
@@ -121,7 +121,7 @@ class RecordIdsTest extends CorpusFixture {
     write("tokenizer_config.json", "{\"eos_token\": {\"content\": \"<s>\"}}");
     try (Tokenizer tokenizer = tokenizer(file)) {
       assertThat(tokenizer.marks())
-          .isEqualTo(new Codec.Marks(List.of(), List.of(), OptionalInt.of(0)));
+          .isEqualTo(new TextCodec.Marks(List.of(), List.of(), OptionalInt.of(0)));
       assertThat(tokenizer.decode(tokenizer.encode("\ud83d\ude00 \ud83d\0")))
           .isEqualTo("\ud83d\ude00 \ufffd\0");
     }

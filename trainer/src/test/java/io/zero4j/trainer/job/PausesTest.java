@@ -7,7 +7,7 @@ import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.output.OutputFolder;
-import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StartMode;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.Writer;
@@ -36,7 +36,7 @@ class PausesTest {
             job,
             job.samples(new RandomTokens(0, job.model().vocabulary())),
             new OutputFolder(Files.createDirectory(folder.resolve(name))),
-            new Start(false, false, Optional.empty()),
+            new StartMode(false, false, Optional.empty()),
             new PrintWriter(Writer.nullWriter()),
             false);
     StopPoint stop = new StopPoint();

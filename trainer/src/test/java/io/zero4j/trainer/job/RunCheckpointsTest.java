@@ -8,7 +8,7 @@ import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.output.OutputFolder;
-import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StartMode;
 import io.zero4j.trainer.output.StepMetrics;
 import java.io.PrintWriter;
 import java.io.Writer;
@@ -31,7 +31,7 @@ class RunCheckpointsTest {
         TrainingJob.of(ZeroConfig.load(file), 1, false)
             .with(Map.of("train.save_every", 2, "train.keep", 1), 1);
     Samples samples = job.samples(new RandomTokens(0, job.model().vocabulary()));
-    Start start = new Start(false, false, Optional.empty());
+    StartMode start = new StartMode(false, false, Optional.empty());
     PrintWriter console = new PrintWriter(Writer.nullWriter());
     TrainingRun run =
         new TrainingRun(job, samples, new OutputFolder(folder), start, console, false);

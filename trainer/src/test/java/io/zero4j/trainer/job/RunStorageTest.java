@@ -13,7 +13,7 @@ import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.output.JobInputs;
 import io.zero4j.trainer.output.MetricsLog;
 import io.zero4j.trainer.output.OutputFolder;
-import io.zero4j.trainer.output.Start;
+import io.zero4j.trainer.output.StartMode;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.UncheckedIOException;
@@ -51,7 +51,7 @@ class RunStorageTest {
                     job,
                     job.samples(new RandomTokens(0, job.model().vocabulary())),
                     new OutputFolder(outputs.apply(site.world().rank())),
-                    new Start(false, false, Optional.empty()),
+                    new StartMode(false, false, Optional.empty()),
                     new PrintWriter(Writer.nullWriter()),
                     false)
                 .on(
@@ -111,7 +111,7 @@ class RunStorageTest {
     for (boolean overwrite : List.of(false, false, true)) {
       Optional<Object> before = output.generation();
       try (MetricsLog log =
-          output.begin(new Start(overwrite, false, Optional.empty()), 0, _ -> {})) {
+          output.begin(new StartMode(overwrite, false, Optional.empty()), 0, _ -> {})) {
         Optional<Object> begun = output.generation();
         log.sync();
         assertThat(output.generation()).isEqualTo(begun).isNotEqualTo(before);

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.config.Job.DeviceChoice;
 import io.zero4j.runtime.BadInputException;
-import io.zero4j.runtime.cluster.Launch;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.device.GpuBackend;
 import java.lang.reflect.Proxy;
 import java.util.Map;
@@ -58,7 +58,8 @@ class HardwareTest {
 
   @Test
   void aLauncherDecidesTheRanks() {
-    Launch launch = Launch.detect(Map.of("RANK", "3", "WORLD_SIZE", "16")).orElseThrow();
+    LaunchEnvironment launch =
+        LaunchEnvironment.detect(Map.of("RANK", "3", "WORLD_SIZE", "16")).orElseThrow();
     assertThat(
             Hardware.under(launch, DeviceChoice.AUTO, OptionalInt.empty(), machineWith(8)).ranks())
         .isEqualTo(16);

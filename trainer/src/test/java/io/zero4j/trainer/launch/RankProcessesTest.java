@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.runtime.cluster.Launch;
-import io.zero4j.runtime.cluster.Member;
+import io.zero4j.runtime.cluster.LaunchEnvironment;
+import io.zero4j.runtime.cluster.ProcessGroup;
 import io.zero4j.runtime.device.GpuBackend;
 import java.io.IOException;
 import java.lang.reflect.Proxy;
@@ -28,14 +28,14 @@ class RankProcessesTest {
     public static void main(String[] arguments) throws Exception {
       RankProcesses.Child child = RankProcesses.child().orElseThrow();
       child.dieWithParent();
-      Launch launch = Launch.detect(System.getenv()).orElseThrow();
+      LaunchEnvironment launch = LaunchEnvironment.detect(System.getenv()).orElseThrow();
       // Joining asks a back end for its cards alone.
       Object gpus =
           Proxy.newProxyInstance(
               GpuBackend.class.getClassLoader(),
               new Class<?>[] {GpuBackend.class},
               (_, _, _) -> List.of("GPU-0", "GPU-1"));
-      Member member = Member.join(launch, Optional.of((GpuBackend) gpus), PATIENCE);
+      ProcessGroup member = ProcessGroup.join(launch, Optional.of((GpuBackend) gpus), PATIENCE);
       String id = member.share("an id", ProcessHandle.current().pid() + "").getFirst();
       Files.write(
           child.output().resolve("rank" + launch.rank()),

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.cpu.CpuRanks;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.testing.FaultyCommunicator;
 import io.zero4j.trainer.selftest.LinkSurvey.Route;
 import java.io.IOException;
@@ -30,7 +30,8 @@ class SelftestTest {
 
   @TempDir Path folder;
 
-  private static <T> T onRankZero(Consumer<Collective> fault, BiFunction<Peers, Site, T> body) {
+  private static <T> T onRankZero(
+      Consumer<Collective> fault, BiFunction<Peers, RankLocation, T> body) {
     return CpuRanks.run(
             2,
             PATIENCE,
@@ -39,7 +40,7 @@ class SelftestTest {
               FaultyCommunicator world =
                   new FaultyCommunicator(site.world(), rank == 1 ? fault : _ -> {});
               return body.apply(
-                  new Peers(rank, NODES, site::share), new Site(site.device(), world, 1));
+                  new Peers(rank, NODES, site::share), new RankLocation(site.device(), world, 1));
             })
         .getFirst();
   }

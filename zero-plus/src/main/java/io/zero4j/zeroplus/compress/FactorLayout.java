@@ -1,7 +1,7 @@
 package io.zero4j.zeroplus.compress;
 
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.op.Kernel;
 import java.util.ArrayList;
 import java.util.List;
@@ -29,7 +29,7 @@ record FactorLayout(int rank, List<Factored> matrices, Offsets end) {
   record Factored(MatrixRows matrix, Offsets at) {
     /** The seed of its random Q, which all replicas share. */
     long key() {
-      return Counted.key(0, matrix.name());
+      return CounterRng.key(0, matrix.name());
     }
 
     /** The struct of powersgd.cu. */

@@ -1,6 +1,6 @@
 package io.zero4j.zeroplus.compress;
 
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.runtime.host.Scratch;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
@@ -38,7 +38,7 @@ record WarmStart(Factors factors) implements KernelOp {
       boolean usable = squares > 0 && Double.isFinite(squares);
       double scale = 1 / Math.sqrt(squares);
       for (int j = first; j < first + width; j++) {
-        q[j] = usable ? (float) (q[j] * scale) : (Counted.bits(key, j) >>> 40) * 0x1p-23f - 1;
+        q[j] = usable ? (float) (q[j] * scale) : (CounterRng.bits(key, j) >>> 40) * 0x1p-23f - 1;
       }
     }
     factors.start().write(each.at().q(), q, 0, factors.rank() * width);

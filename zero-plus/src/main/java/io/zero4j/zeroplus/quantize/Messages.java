@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param elements in each slice
  * @param bytes starts on a multiple of 16 bytes
  */
-public record Messages(Codec codec, int count, long elements, Buffer bytes) {
+public record Messages(BlockQuantizer codec, int count, long elements, Buffer bytes) {
   private static final int THREADS = 128;
   private static final int TILES_PER_BLOCK = THREADS / 32;
   private static final int TILES_PER_TASK = 32;
@@ -38,7 +38,7 @@ public record Messages(Codec codec, int count, long elements, Buffer bytes) {
   }
 
   /** Messages at the start of {@code room}, which may be larger. */
-  public static Messages in(Buffer room, Codec codec, int count, long elements) {
+  public static Messages in(Buffer room, BlockQuantizer codec, int count, long elements) {
     return new Messages(codec, count, elements, room.slice(0, count * codec.bytes(elements)));
   }
 
@@ -75,22 +75,25 @@ public record Messages(Codec codec, int count, long elements, Buffer bytes) {
 
   /** One of a worker's tiles, set to zero. */
   static float[] zeros(Scratch scratch, int slot) {
-    float[] tile = scratch.floats(slot, Codec.TILE);
-    Arrays.fill(tile, 0, Codec.TILE, 0);
+    float[] tile = scratch.floats(slot, BlockQuantizer.TILE);
+    Arrays.fill(tile, 0, BlockQuantizer.TILE, 0);
     return tile;
   }
 
   /** Covers that many slices of this length on the host. */
   void forTiles(Workers workers, int slices, TileWork work) {
-    long tiles = Math.ceilDiv(elements, Codec.TILE);
+    long tiles = Math.ceilDiv(elements, BlockQuantizer.TILE);
     workers.ranges(
         slices * tiles,
         TILES_PER_TASK,
         (start, end, scratch) -> {
           for (long tile = start; tile < end; tile++) {
-            long first = tile % tiles * Codec.TILE;
+            long first = tile % tiles * BlockQuantizer.TILE;
             work.run(
-                (int) (tile / tiles), first, (int) Math.min(Codec.TILE, elements - first), scratch);
+                (int) (tile / tiles),
+                first,
+                (int) Math.min(BlockQuantizer.TILE, elements - first),
+                scratch);
           }
         });
   }
@@ -99,7 +102,8 @@ public record Messages(Codec codec, int count, long elements, Buffer bytes) {
   List<Launch> launch(Kernel kernel, int slices, @Nullable Object... arguments) {
     return List.of(
         kernel
-            .launch(Math.ceilDiv(elements, Codec.TILE * TILES_PER_BLOCK), THREADS, arguments)
+            .launch(
+                Math.ceilDiv(elements, BlockQuantizer.TILE * TILES_PER_BLOCK), THREADS, arguments)
             .withBlocksY(slices));
   }
 
@@ -115,7 +119,8 @@ public record Messages(Codec codec, int count, long elements, Buffer bytes) {
   /** A kernel that also reads or writes slices of this length in {@code plain}. */
   Kernel kernel(String entry, Buffer plain) {
     boolean aligned =
-        elements % Codec.PACK == 0 && Launch.packWidth(Codec.PACK, plain) == Codec.PACK;
+        elements % BlockQuantizer.PACK == 0
+            && Launch.packWidth(BlockQuantizer.PACK, plain) == BlockQuantizer.PACK;
     return kernel(entry).with("PLAIN", plain.type()).with("ALIGNED", aligned);
   }
 }

@@ -13,7 +13,7 @@ import java.util.List;
  * @param columns the slices are read as rows of this many, and written column by column: with 4,
  *     eight slices go out in the order 0 4 1 5 2 6 3 7
  */
-public record Quantize(Buffer from, int columns, Outbox to) implements KernelOp {
+public record Quantize(Buffer from, int columns, QuantizedOutput to) implements KernelOp {
   public Quantize {
     Messages messages = to.messages();
     if (from.elements() != messages.count() * messages.elements()
@@ -25,7 +25,7 @@ public record Quantize(Buffer from, int columns, Outbox to) implements KernelOp 
 
   /** In order, and without feedback. */
   public Quantize(Buffer from, Messages to) {
-    this(from, 1, new Outbox(to, null));
+    this(from, 1, new QuantizedOutput(to, null));
   }
 
   @Override

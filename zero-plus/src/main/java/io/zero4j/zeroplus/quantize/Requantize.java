@@ -11,7 +11,7 @@ import java.util.List;
  *
  * @param from all slices of the first term, then all of the second, and so on
  */
-public record Requantize(Messages from, Outbox to) implements KernelOp {
+public record Requantize(Messages from, QuantizedOutput to) implements KernelOp {
   public Requantize {
     Messages messages = to.messages();
     if (from.elements() != messages.elements()

@@ -1,6 +1,6 @@
 #include "prelude.cuh"
 
-// This mirrors Carry.java.
+// This mirrors CarryError.java.
 struct Carry { double factor, loss_factor, steps; };
 
 KERNEL void carry(const float* verdict, const float* loss_factor, int reset_steps, Carry* state) {

@@ -1,6 +1,6 @@
 #include "prelude.cuh"
 
-// Codec.java describes the format. Every operation on values is rounded by itself, never fused, so
+// BlockQuantizer.java describes the format. Every operation on values is rounded by itself, never fused, so
 // that these kernels and their Java bodies give the same bits.
 #ifndef BLOCK
 #define BLOCK 256
@@ -191,7 +191,7 @@ template <int BITS> INLINE void encode(unsigned char* message, Tile& values, lon
   }
 }
 
-// Writes message number `index`, with error feedback as in Feedback.java.
+// Writes message number `index`, with error feedback as in ErrorFeedback.java.
 INLINE void send(Tile& values, long long elements, unsigned char* messages, long long index,
                  unsigned char* all_errors, const double* carry, float beta) {
 #if FEEDBACK

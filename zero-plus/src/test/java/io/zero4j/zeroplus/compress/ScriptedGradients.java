@@ -2,7 +2,7 @@ package io.zero4j.zeroplus.compress;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Lease;
@@ -12,7 +12,7 @@ import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.optim.Sgd;
-import io.zero4j.sharding.seam.Seams;
+import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.testing.PlainSeams;
 import io.zero4j.sharding.testing.Toy;
@@ -42,7 +42,7 @@ final class ScriptedGradients {
       (parameter, step, rank, microBatch) -> {
         SplittableRandom random =
             new SplittableRandom(
-                Counted.key(100L * step + 10L * microBatch + rank, parameter.name()));
+                CounterRng.key(100L * step + 10L * microBatch + rank, parameter.name()));
         return IntStream.range(0, (int) parameter.elements())
             .mapToDouble(_ -> random.nextGaussian())
             .toArray();
@@ -80,7 +80,7 @@ final class ScriptedGradients {
             ZeroPlusSettings.Weights.PLAIN,
             Optional.empty(),
             Optional.of(compression));
-    Seams seams =
+    ComponentFactory seams =
         new PlainSeams() {
           @Override
           public Layout.Cut cut(int world) {

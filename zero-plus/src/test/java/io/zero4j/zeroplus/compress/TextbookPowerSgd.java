@@ -1,6 +1,6 @@
 package io.zero4j.zeroplus.compress;
 
-import io.zero4j.runtime.host.Counted;
+import io.zero4j.runtime.host.CounterRng;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -21,7 +21,8 @@ final class TextbookPowerSgd {
     residuals = new double[workers][rows * columns];
     q = new double[rank][columns];
     for (int at = 0; at < rank * columns; at++) {
-      q[at / columns][at % columns] = (Counted.bits(Counted.key(0, name), at) >>> 40) * 0x1p-23 - 1;
+      q[at / columns][at % columns] =
+          (CounterRng.bits(CounterRng.key(0, name), at) >>> 40) * 0x1p-23 - 1;
     }
   }
 

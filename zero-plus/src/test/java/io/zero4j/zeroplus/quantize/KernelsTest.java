@@ -37,9 +37,9 @@ class KernelsTest {
   /** Six slices in two hops, three times over, so that errors are made, scaled and dropped. */
   private static List<Op> reduction(Bench bench, Case each) {
     Buffer values = awkward(bench, each.type, 6 * each.elements);
-    Buffer state = bench.zeros(DataType.FP64, Carry.LENGTH);
-    Outbox first = outbox(bench, each, each.bits, 6, null);
-    Outbox second = outbox(bench, each, 4, 2, state);
+    Buffer state = bench.zeros(DataType.FP64, CarryError.LENGTH);
+    QuantizedOutput first = outbox(bench, each, each.bits, 6, null);
+    QuantizedOutput second = outbox(bench, each, 4, 2, state);
     Buffer whole = bench.zeros(each.type, 6L * each.elements);
     Buffer shard = bench.random(DataType.FP32, each.elements, 2);
     List<Op> ops = new ArrayList<>();
@@ -49,7 +49,7 @@ class KernelsTest {
       ops.add(new Requantize(first.messages(), second));
       ops.add(new Dequantize(second.messages(), 2, shard, step % 2 == 1));
       ops.add(
-          new Carry(
+          new CarryError(
               bench.floats(DataType.FP32, step == 3 ? 0 : 1),
               bench.floats(DataType.FP32, step),
               9,
@@ -58,12 +58,12 @@ class KernelsTest {
     return ops;
   }
 
-  private static Outbox outbox(
+  private static QuantizedOutput outbox(
       Bench bench, Case each, int bits, int slices, @Nullable Buffer carry) {
-    Messages errors = room(bench, new Codec(8, each.block), slices, each.elements);
-    return new Outbox(
-        room(bench, new Codec(bits, each.block), slices, each.elements),
-        each.feedback ? new Feedback(errors, carry, 0.8f) : null);
+    Messages errors = room(bench, new BlockQuantizer(8, each.block), slices, each.elements);
+    return new QuantizedOutput(
+        room(bench, new BlockQuantizer(bits, each.block), slices, each.elements),
+        each.feedback ? new ErrorFeedback(errors, carry, 0.8f) : null);
   }
 
   private static Buffer awkward(Bench bench, DataType type, int elements) {

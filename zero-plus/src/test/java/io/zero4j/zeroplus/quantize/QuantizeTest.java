@@ -23,8 +23,8 @@ import org.junit.jupiter.api.Test;
 /** The Java bodies, against the definition. */
 class QuantizeTest {
   private static final List<DataType> TYPES = List.of(DataType.FP32, DataType.BF16, DataType.FP16);
-  private static final Codec INT4 = new Codec(4, 16);
-  private static final Codec INT8 = new Codec(8, 16);
+  private static final BlockQuantizer INT4 = new BlockQuantizer(4, 16);
+  private static final BlockQuantizer INT8 = new BlockQuantizer(8, 16);
 
   private static void onCpu(Consumer<Bench> body) {
     try (Device device = new CpuDevice(2);
@@ -33,7 +33,7 @@ class QuantizeTest {
     }
   }
 
-  static Messages room(Bench bench, Codec codec, int count, long elements) {
+  static Messages room(Bench bench, BlockQuantizer codec, int count, long elements) {
     return new Messages(
         codec, count, elements, bench.zeros(DataType.UINT8, count * codec.bytes(elements)));
   }
@@ -44,7 +44,7 @@ class QuantizeTest {
     return bench.read(values);
   }
 
-  private static double[] roundTrip(Bench bench, Codec codec, Buffer values) {
+  private static double[] roundTrip(Bench bench, BlockQuantizer codec, Buffer values) {
     Messages message = room(bench, codec, 1, values.elements());
     bench.run(new Quantize(values, message));
     return decoded(bench, message);
@@ -56,7 +56,7 @@ class QuantizeTest {
     for (int bits = Float.floatToIntBits(1); bits < Float.floatToIntBits(2); bits += 1001) {
       float scale = Float.intBitsToFloat(bits);
       float steady = INT8.steady(scale);
-      float[] tile = new float[Codec.TILE];
+      float[] tile = new float[BlockQuantizer.TILE];
       tile[0] = 127 * steady;
       MemorySegment message = MemorySegment.ofArray(new long[4]);
       INT8.encode(tile, message, 16, 0);
@@ -74,7 +74,7 @@ class QuantizeTest {
       @ForAll @IntRange(max = 6) int size,
       @ForAll @IntRange(max = 2) int type,
       @ForAll boolean narrow) {
-    Codec codec = new Codec(narrow ? 4 : 8, Codec.BLOCK_SIZES.get(size));
+    BlockQuantizer codec = new BlockQuantizer(narrow ? 4 : 8, BlockQuantizer.BLOCK_SIZES.get(size));
     onCpu(
         bench -> {
           Buffer values = bench.random(TYPES.get(type), length, length);
@@ -100,7 +100,7 @@ class QuantizeTest {
   void bothEndsComeBack() {
     onCpu(
         bench -> {
-          for (Codec codec : List.of(INT4, INT8)) {
+          for (BlockQuantizer codec : List.of(INT4, INT8)) {
             assertThat(roundTrip(bench, codec, bench.floats(DataType.BF16, 3, -3, 0)))
                 .containsExactly(new double[] {3, -3, 0}, within(1e-6));
           }
@@ -118,7 +118,7 @@ class QuantizeTest {
           assertThat(bytes.get(ValueLayout.JAVA_INT, 0)).as("ties go to even").isEqualTo(0xe2097);
           assertThat(bytes.get(ValueLayout.JAVA_FLOAT, 16)).isEqualTo(1);
         });
-    assertThat(new Codec(4, 256).bytes(1L << 33)).isEqualTo((1L << 32) + (1L << 27));
+    assertThat(new BlockQuantizer(4, 256).bytes(1L << 33)).isEqualTo((1L << 32) + (1L << 27));
   }
 
   @Test
@@ -144,7 +144,9 @@ class QuantizeTest {
           Messages sent = room(bench, INT8, 8, 1);
           bench.run(
               new Quantize(
-                  bench.floats(DataType.FP32, 0, 1, 2, 3, 4, 5, 6, 7), 4, new Outbox(sent, null)));
+                  bench.floats(DataType.FP32, 0, 1, 2, 3, 4, 5, 6, 7),
+                  4,
+                  new QuantizedOutput(sent, null)));
           assertThat(decoded(bench, sent))
               .containsExactly(new double[] {0, 4, 1, 5, 2, 6, 3, 7}, within(1e-6));
         });
@@ -163,7 +165,7 @@ class QuantizeTest {
               new Quantize(bench.random(DataType.FP16, 6 * elements, 1), terms),
               new Dequantize(terms, 3, sums, false),
               new Quantize(sums, apart),
-              new Requantize(terms, new Outbox(fused, null)));
+              new Requantize(terms, new QuantizedOutput(fused, null)));
           double[] each = decoded(bench, terms);
           assertThat(bench.read(sums))
               .containsExactly(
@@ -182,7 +184,8 @@ class QuantizeTest {
           Buffer values = bench.floats(DataType.FP32, 7, 0.3f);
           Messages sent = room(bench, INT4, 1, 2);
           Buffer total = bench.zeros(DataType.FP32, 2);
-          Outbox outbox = new Outbox(sent, new Feedback(room(bench, INT8, 1, 2), null, 0));
+          QuantizedOutput outbox =
+              new QuantizedOutput(sent, new ErrorFeedback(room(bench, INT8, 1, 2), null, 0));
           for (int use = 0; use < 100; use++) {
             bench.run(new Quantize(values, 1, outbox), new Dequantize(sent, 1, total, true));
           }
@@ -195,12 +198,12 @@ class QuantizeTest {
   void errorsFollowTheLossScaleAndAreDroppedAfterASkipOrInTime() {
     onCpu(
         bench -> {
-          Buffer state = bench.zeros(DataType.FP64, Carry.LENGTH);
+          Buffer state = bench.zeros(DataType.FP64, CarryError.LENGTH);
           List<Double> factors = new ArrayList<>();
           float[][] steps = {{1, 8}, {1, 16}, {0, 8}, {1, 8}, {1, 8}, {1, 8}, {1, 8}};
           for (float[] step : steps) {
             bench.run(
-                new Carry(
+                new CarryError(
                     bench.floats(DataType.FP32, step[0]),
                     bench.floats(DataType.FP32, step[1]),
                     3,
@@ -216,9 +219,10 @@ class QuantizeTest {
     onCpu(
         bench -> {
           Messages errors = room(bench, INT8, 1, 2);
-          Outbox outbox =
-              new Outbox(
-                  room(bench, INT4, 1, 2), new Feedback(errors, bench.doubles(2, 0, 0), 0.75f));
+          QuantizedOutput outbox =
+              new QuantizedOutput(
+                  room(bench, INT4, 1, 2),
+                  new ErrorFeedback(errors, bench.doubles(2, 0, 0), 0.75f));
           bench.run(
               new Quantize(bench.floats(DataType.FP32, 0, 0.1f), errors),
               new Quantize(bench.floats(DataType.FP32, 7, 1.2f), 1, outbox));

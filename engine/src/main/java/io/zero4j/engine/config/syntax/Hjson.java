@@ -49,7 +49,7 @@ public final class Hjson {
    * @param source what messages call the text
    * @throws BadInputException with the line, if the text is not one object
    */
-  public static Node parse(String source, String text) {
+  public static SyntaxNode parse(String source, String text) {
     Hjson parser = new Hjson(source, text);
     Cursor in = parser.in;
     in.skipBlanksAndComments();
@@ -63,10 +63,10 @@ public final class Hjson {
   }
 
   /** Parses a command line's value: JSON if it is that, else the text itself. */
-  public static Node valueOrText(String text) {
+  public static SyntaxNode valueOrText(String text) {
     String bare = text.strip();
     boolean structured = bare.startsWith("{") || bare.startsWith("[") || bare.startsWith("\"");
-    Node asText = new Node(new Unquoted(text), 1, Map.of());
+    SyntaxNode asText = new SyntaxNode(new Unquoted(text), 1, Map.of());
     if (!structured && literal(bare).isEmpty()) {
       return asText;
     }
@@ -82,7 +82,7 @@ public final class Hjson {
     return new BadInputException(source + " is larger than a config may be, 1 MiB; is it one?");
   }
 
-  private Node last(Node value) {
+  private SyntaxNode last(SyntaxNode value) {
     in.skipBlanksAndComments();
     if (in.peek() != Cursor.END) {
       throw in.error(in.line(), "text follows the last }; remove it, or a } too many above it");
@@ -90,7 +90,7 @@ public final class Hjson {
     return value;
   }
 
-  private Node value(int depth) {
+  private SyntaxNode value(int depth) {
     int line = in.line();
     if (depth > MAX_DEPTH) {
       throw in.error(line, "values nest deeper than a config may, " + MAX_DEPTH + " levels");
@@ -102,19 +102,19 @@ public final class Hjson {
       return object(true, depth);
     }
     JsonNode json = in.take("[") ? list(depth) : atQuote() ? TextNode.valueOf(in.quoted()) : bare();
-    return new Node(json, line, Map.of());
+    return new SyntaxNode(json, line, Map.of());
   }
 
-  private Node object(boolean braced, int depth) {
+  private SyntaxNode object(boolean braced, int depth) {
     int opened = in.line();
     ObjectNode json = JsonNodeFactory.instance.objectNode();
-    Map<String, Node> members = new LinkedHashMap<>();
+    Map<String, SyntaxNode> members = new LinkedHashMap<>();
     in.skipBlanksAndComments();
     while (braced ? !closes("{", "}", opened) : in.peek() != Cursor.END) {
       int line = in.line();
       String key = key();
-      Node value = value(depth + 1);
-      Node first = members.put(key, new Node(value.json(), line, value.members()));
+      SyntaxNode value = value(depth + 1);
+      SyntaxNode first = members.put(key, new SyntaxNode(value.json(), line, value.members()));
       if (first != null) {
         throw in.error(
             line, "duplicate key \"" + key + "\", first on line " + first.line() + "; keep one");
@@ -122,7 +122,7 @@ public final class Hjson {
       json.set(key, value.json());
       skipSeparator();
     }
-    return new Node(json, opened, Collections.unmodifiableMap(members));
+    return new SyntaxNode(json, opened, Collections.unmodifiableMap(members));
   }
 
   private JsonNode list(int depth) {

@@ -17,7 +17,7 @@ public final class Unquoted extends TextNode {
   }
 
   /** The flag, null, number, list or object that it may stand for. */
-  public Optional<Node> reading() {
+  public Optional<SyntaxNode> reading() {
     String word = textValue().strip();
     // In lower case, none is the name of a device.
     return switch (word.equals("None") ? "null" : word.toLowerCase(Locale.ROOT)) {
@@ -31,7 +31,7 @@ public final class Unquoted extends TextNode {
     };
   }
 
-  private static Optional<Node> leaf(JsonNode value) {
-    return Optional.of(new Node(value, 1, Map.of()));
+  private static Optional<SyntaxNode> leaf(JsonNode value) {
+    return Optional.of(new SyntaxNode(value, 1, Map.of()));
   }
 }

@@ -36,7 +36,7 @@ public final class Yaml {
   private static final String MERGE = "<<";
 
   /** A value that aliases may repeat, and how many values it consists of. */
-  private record Anchored(Node node, int values) {}
+  private record Anchored(SyntaxNode node, int values) {}
 
   private final String source;
   private final Iterator<Event> events;
@@ -57,7 +57,7 @@ public final class Yaml {
    *
    * @throws BadInputException with the line of the fault
    */
-  public static Node parse(String source, String text) {
+  public static SyntaxNode parse(String source, String text) {
     if (text.length() > Hjson.MAX_SIZE) {
       throw Hjson.tooLarge(source);
     }
@@ -72,12 +72,12 @@ public final class Yaml {
     }
   }
 
-  private Node document() {
+  private SyntaxNode document() {
     next();
     if (next().getEventId() != Event.ID.DocumentStart) {
       throw error("it is empty; write the settings as key: value");
     }
-    Node root = value(next(), 0);
+    SyntaxNode root = value(next(), 0);
     if (!root.json().isObject()) {
       throw error("a config is a mapping; write the settings as key: value");
     }
@@ -94,7 +94,7 @@ public final class Yaml {
     return event;
   }
 
-  private Node value(Event event, int depth) {
+  private SyntaxNode value(Event event, int depth) {
     if (depth > Hjson.MAX_DEPTH) {
       throw error("values nest deeper than a config may, " + Hjson.MAX_DEPTH + " levels");
     }
@@ -111,10 +111,10 @@ public final class Yaml {
     }
     int before = values;
     count(1);
-    Node node =
+    SyntaxNode node =
         switch (event) {
           case ScalarEvent scalar when scalar.getTag().isEmpty() ->
-              new Node(scalar(scalar), line, Map.of());
+              new SyntaxNode(scalar(scalar), line, Map.of());
           case CollectionStartEvent start when start.getTag().isEmpty() ->
               start.getEventId() == Event.ID.MappingStart ? mapping(depth) : sequence(depth);
           default ->
@@ -134,18 +134,18 @@ public final class Yaml {
     }
   }
 
-  private Node sequence(int depth) {
+  private SyntaxNode sequence(int depth) {
     int start = line;
     ArrayNode list = JsonNodeFactory.instance.arrayNode();
     for (Event event = next(); event.getEventId() != Event.ID.SequenceEnd; event = next()) {
       list.add(value(event, depth + 1).json());
     }
-    return new Node(list, start, Map.of());
+    return new SyntaxNode(list, start, Map.of());
   }
 
-  private Node mapping(int depth) {
+  private SyntaxNode mapping(int depth) {
     int start = line;
-    Map<String, Node> members = new LinkedHashMap<>();
+    Map<String, SyntaxNode> members = new LinkedHashMap<>();
     for (Event event = next(); event.getEventId() != Event.ID.MappingEnd; event = next()) {
       if (!(event instanceof ScalarEvent key) || key.getValue().length() > Hjson.MAX_KEY_LENGTH) {
         throw error(
@@ -153,16 +153,16 @@ public final class Yaml {
                 + Hjson.MAX_KEY_LENGTH
                 + " characters; fill in any placeholder");
       }
-      Node first = members.get(key.getValue());
+      SyntaxNode first = members.get(key.getValue());
       if (first != null) {
         throw error(
             "duplicate key %s, first on line %s; keep one".formatted(key.getValue(), first.line()));
       }
       int keyLine = line;
-      Node value = value(next(), depth + 1);
-      members.put(key.getValue(), new Node(value.json(), keyLine, value.members()));
+      SyntaxNode value = value(next(), depth + 1);
+      members.put(key.getValue(), new SyntaxNode(value.json(), keyLine, value.members()));
     }
-    Node merged = members.remove(MERGE);
+    SyntaxNode merged = members.remove(MERGE);
     if (merged != null) {
       if (!merged.json().isObject()) {
         line = merged.line();
@@ -172,7 +172,7 @@ public final class Yaml {
     }
     ObjectNode object = JsonNodeFactory.instance.objectNode();
     members.forEach((name, member) -> object.set(name, member.json()));
-    return new Node(object, start, members);
+    return new SyntaxNode(object, start, members);
   }
 
   private static JsonNode scalar(ScalarEvent event) {
@@ -202,9 +202,9 @@ public final class Yaml {
   }
 
   /** A list or mapping in brackets, if the text is one. */
-  static Optional<Node> flow(String text) {
+  static Optional<SyntaxNode> flow(String text) {
     try {
-      Map<String, Node> members = parse("", "value: " + text).members();
+      Map<String, SyntaxNode> members = parse("", "value: " + text).members();
       return members.size() == 1 ? Optional.ofNullable(members.get("value")) : Optional.empty();
     } catch (BadInputException notYaml) {
       return Optional.empty();

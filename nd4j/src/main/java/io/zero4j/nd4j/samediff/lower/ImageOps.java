@@ -8,7 +8,7 @@ import io.zero4j.graph.cnn.Convolution;
 import io.zero4j.graph.cnn.Pooling;
 import io.zero4j.graph.op.AxisPermutation;
 import io.zero4j.graph.op.PoolingShape;
-import io.zero4j.graph.tensor.Adapted;
+import io.zero4j.graph.tensor.NodeAdapter;
 import io.zero4j.runtime.op.ConvolutionShape;
 import io.zero4j.runtime.op.WindowAxis;
 import io.zero4j.sharding.Parameter;
@@ -81,13 +81,14 @@ final class ImageOps {
             inputs,
             filter.getFirst(),
             depthwise ? inputs : 1);
-    Parameter weight = Adapted.standIn("a filter", layout.elements());
-    Parameter bias = call.inputs() > 2 ? Adapted.standIn("a bias", shape.outputs()) : null;
+    Parameter weight = NodeAdapter.standIn("a filter", layout.elements());
+    Parameter bias = call.inputs() > 2 ? NodeAdapter.standIn("a bias", shape.outputs()) : null;
     Convolution node = new Convolution(shape, weight, layout, bias, false, Convolution.LINEAR);
     Value result =
         bias == null
-            ? call.apply(Adapted.overFirstAxis(node, weight), images, weights)
-            : call.apply(Adapted.overFirstAxis(node, weight, bias), images, weights, call.input(2));
+            ? call.apply(NodeAdapter.overFirstAxis(node, weight), images, weights)
+            : call.apply(
+                NodeAdapter.overFirstAxis(node, weight, bias), images, weights, call.input(2));
     return move(call, result, -1, channels);
   }
 
@@ -101,6 +102,7 @@ final class ImageOps {
             window(call, images, 1, call.integer(1, 1)),
             images.shape().width(),
             0);
-    return move(call, call.apply(Adapted.overFirstAxis(new Pooling(shape)), images), -1, channels);
+    return move(
+        call, call.apply(NodeAdapter.overFirstAxis(new Pooling(shape)), images), -1, channels);
   }
 }

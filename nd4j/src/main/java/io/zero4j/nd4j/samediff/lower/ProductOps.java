@@ -5,9 +5,9 @@ import static io.zero4j.nd4j.samediff.lower.Reshaping.rank;
 
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Linear;
-import io.zero4j.graph.tensor.Adapted;
 import io.zero4j.graph.tensor.DotProductAttention;
 import io.zero4j.graph.tensor.MatMul;
+import io.zero4j.graph.tensor.NodeAdapter;
 import io.zero4j.graph.tensor.ScalarFunction;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
@@ -74,7 +74,7 @@ final class ProductOps {
   private static Optional<Value> withBias(OpCall call, Value product, Value bias) {
     int width = product.shape().width();
     if (!(product.node()
-            instanceof Adapted(Linear linear, boolean _, List<Parameter> given, Parameter own))
+            instanceof NodeAdapter(Linear linear, boolean _, List<Parameter> given, Parameter own))
         || own == null
         || !given.isEmpty()
         || !call.graph().isLatest(own)
@@ -83,10 +83,10 @@ final class ProductOps {
         || rank(bias) > rank(product)) {
       return Optional.empty();
     }
-    List<Parameter> row = List.of(Adapted.standIn("a bias", width));
+    List<Parameter> row = List.of(NodeAdapter.standIn("a bias", width));
     Linear biased = new Linear(linear.weights(), row, linear.transposed());
     return Optional.of(
-        call.apply(new Adapted(biased, false, row, own), product.inputs().getFirst(), bias));
+        call.apply(new NodeAdapter(biased, false, row, own), product.inputs().getFirst(), bias));
   }
 
   /** ND4J has the features before the steps. */

@@ -13,8 +13,8 @@ import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Gain;
 import io.zero4j.graph.node.Norm;
 import io.zero4j.graph.node.Softmax;
-import io.zero4j.graph.tensor.Adapted;
 import io.zero4j.graph.tensor.LogSoftmax;
+import io.zero4j.graph.tensor.NodeAdapter;
 import io.zero4j.graph.tensor.Reduce;
 import io.zero4j.graph.tensor.SkipFlatRows;
 import io.zero4j.sharding.Parameter;
@@ -137,10 +137,10 @@ final class ReductionOps {
       return affine(call, over.standardized(), channels);
     }
     int width = Reshaping.sizes(over.input).get(channels);
-    Parameter gain = Adapted.standIn("a gain", width);
-    Parameter bias = Adapted.standIn("a bias", width);
-    Adapted norm =
-        new Adapted(
+    Parameter gain = NodeAdapter.standIn("a gain", width);
+    Parameter bias = NodeAdapter.standIn("a bias", width);
+    NodeAdapter norm =
+        new NodeAdapter(
             new Norm(new Gain(gain, 0), bias, TINY_VARIANCE), false, List.of(gain, bias), null);
     Value rows = Reshaping.move(call, over.input, channels, -1);
     return Reshaping.move(call, call.apply(norm, rows, call.input(1), call.input(2)), -1, channels);

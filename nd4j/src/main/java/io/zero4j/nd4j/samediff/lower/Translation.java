@@ -5,9 +5,9 @@ import io.zero4j.graph.Node;
 import io.zero4j.graph.Shape;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Input;
-import io.zero4j.graph.tensor.Adapted;
+import io.zero4j.graph.tensor.NodeAdapter;
 import io.zero4j.graph.tensor.Weights;
-import io.zero4j.nd4j.array.Flat;
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.program.BatchArray;
 import io.zero4j.nd4j.program.Feed;
 import io.zero4j.runtime.BadInputException;
@@ -106,7 +106,8 @@ final class Translation {
       return fromBatch(name, kind, 0, sourceOf(name).sizes);
     }
     Shape shape = shape(kind, 0, sizesOf(name));
-    return declare(name + " as " + kind, shape, new Feed.Constants(_ -> Flat.floats(folded(name))));
+    return declare(
+        name + " as " + kind, shape, new Feed.Constants(_ -> FlatArrays.floats(folded(name))));
   }
 
   /**
@@ -252,17 +253,18 @@ final class Translation {
         || !hasOneReader(name)
         || flow.isResult(name)
         || (transposed && !(takesTranspose && sizesOf(name).equals(matrix)))) {
-      Parameter standIn = Adapted.standIn(name, longs(matrix.stream()));
+      Parameter standIn = NodeAdapter.standIn(name, longs(matrix.stream()));
       return call.apply(
-          new Adapted(node.apply(standIn, false), false, List.of(standIn), null),
+          new NodeAdapter(node.apply(standIn, false), false, List.of(standIn), null),
           rows,
           value(name));
     }
     copyThrough(place - 1);
     Parameter own = parameters.get(visited++);
     Parameter standIn =
-        Adapted.standIn(own, longs((transposed ? matrix.reversed() : matrix).stream()));
-    return call.apply(new Adapted(node.apply(standIn, transposed), false, List.of(), own), rows);
+        NodeAdapter.standIn(own, longs((transposed ? matrix.reversed() : matrix).stream()));
+    return call.apply(
+        new NodeAdapter(node.apply(standIn, transposed), false, List.of(), own), rows);
   }
 
   private static long[] longs(Stream<Integer> sizes) {

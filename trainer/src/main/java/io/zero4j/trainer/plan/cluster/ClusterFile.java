@@ -1,7 +1,7 @@
 package io.zero4j.trainer.plan.cluster;
 
 import io.zero4j.engine.config.syntax.Hjson;
-import io.zero4j.engine.config.syntax.Node;
+import io.zero4j.engine.config.syntax.SyntaxNode;
 import io.zero4j.engine.config.syntax.TextFile;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.text.Spelling;
@@ -27,7 +27,7 @@ final class ClusterFile {
   private static final Map<String, Measure> MEASURES = Figure.measures();
 
   private final String source;
-  private final Map<String, Node> leaves = new LinkedHashMap<>();
+  private final Map<String, SyntaxNode> leaves = new LinkedHashMap<>();
   private final Map<String, Double> values = new HashMap<>();
   private final List<String> faults = new ArrayList<>();
   private @Nullable Boolean gpu;
@@ -57,7 +57,7 @@ final class ClusterFile {
     return "the presets are " + String.join(", ", Cluster.PRESETS);
   }
 
-  private void flatten(String key, Node node) {
+  private void flatten(String key, SyntaxNode node) {
     if (!node.members().isEmpty()) {
       node.members().forEach((name, member) -> flatten(key + "." + name, member));
     } else if (leaves.put(key, node) != null) {
@@ -65,7 +65,7 @@ final class ClusterFile {
     }
   }
 
-  private String place(String key, Node node) {
+  private String place(String key, SyntaxNode node) {
     return source + " line " + node.line() + ": " + key;
   }
 

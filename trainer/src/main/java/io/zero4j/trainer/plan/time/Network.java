@@ -66,12 +66,12 @@ public record Network(Cluster cluster, int ranksPerNode) {
   }
 
   /** The seconds that a call takes alone. */
-  public double seconds(Call call, Limits limits) {
+  public double seconds(CollectiveShape call, Limits limits) {
     return cost(call, limits).seconds();
   }
 
   /** The fastest route that the limits allow. */
-  public Route route(Call call, Limits limits) {
+  public Route route(CollectiveShape call, Limits limits) {
     List<Route> routes = new ArrayList<>();
     for (Algorithm algorithm : limits.algorithm().map(List::of).orElse(algorithms(call))) {
       for (Protocol protocol : limits.protocol().map(List::of).orElse(protocols(call))) {
@@ -84,12 +84,12 @@ public record Network(Cluster cluster, int ranksPerNode) {
   }
 
   /** The seconds for which a call fills its slowest link. */
-  public double wireSeconds(Call call) {
+  public double wireSeconds(CollectiveShape call) {
     return Math.max(insideSeconds(call), betweenSeconds(call));
   }
 
   /** The SMs that NCCL takes for a call when it has no budget. */
-  public int multiprocessors(Call call) {
+  public int multiprocessors(CollectiveShape call) {
     double filling = call.busBytes() / wireSeconds(call) / cluster.get(Figure.BANDWIDTH_PER_SM);
     return (int)
         Math.clamp(
@@ -98,12 +98,12 @@ public record Network(Cluster cluster, int ranksPerNode) {
             Math.max(1, cluster.get(Figure.MULTIPROCESSORS) / 4));
   }
 
-  Cost cost(Call call, Limits limits) {
+  Cost cost(CollectiveShape call, Limits limits) {
     return cost(call, route(call, limits), limits.multiprocessors());
   }
 
   /** NCCL has a tree for the all-reduce, and for gathers and scatters with one rank a node. */
-  private List<Algorithm> algorithms(Call call) {
+  private List<Algorithm> algorithms(CollectiveShape call) {
     boolean hasTree =
         switch (call.kind()) {
           case ALL_REDUCE -> true;
@@ -113,7 +113,7 @@ public record Network(Cluster cluster, int ranksPerNode) {
     return hasTree || !cluster.isGpu() ? List.of(Algorithm.values()) : List.of(Algorithm.RING);
   }
 
-  private List<Protocol> protocols(Call call) {
+  private List<Protocol> protocols(CollectiveShape call) {
     if (!cluster.isGpu()) {
       return List.of(Protocol.SIMPLE);
     }
@@ -122,7 +122,7 @@ public record Network(Cluster cluster, int ranksPerNode) {
         : List.of(Protocol.values());
   }
 
-  private Cost cost(Call call, Route route, int budget) {
+  private Cost cost(CollectiveShape call, Route route, int budget) {
     double latency = latency(call, route);
     double busy = wireSeconds(call) * detour(call, route.algorithm());
     boolean crosses = betweenSeconds(call) > insideSeconds(call);
@@ -144,7 +144,7 @@ public record Network(Cluster cluster, int ranksPerNode) {
         multiprocessors);
   }
 
-  private double latency(Call call, Route route) {
+  private double latency(CollectiveShape call, Route route) {
     int members = call.group().size();
     int nodes = nodes(call);
     int inNode = members / nodes;
@@ -165,7 +165,7 @@ public record Network(Cluster cluster, int ranksPerNode) {
   }
 
   /** How much longer than a ring an algorithm holds the links. */
-  private double detour(Call call, Algorithm algorithm) {
+  private double detour(CollectiveShape call, Algorithm algorithm) {
     if (algorithm == Algorithm.RING) {
       return 1;
     }
@@ -175,7 +175,7 @@ public record Network(Cluster cluster, int ranksPerNode) {
     return Math.max(1, forwarded) / TREE_EFFICIENCY;
   }
 
-  private double insideSeconds(Call call) {
+  private double insideSeconds(CollectiveShape call) {
     int inNode = call.group().size() / nodes(call);
     double bytes =
         call.kind() == Transfer.Kind.ALL_TO_ALL
@@ -185,7 +185,7 @@ public record Network(Cluster cluster, int ranksPerNode) {
   }
 
   /** A node's members run a ring each, over their own adapters, and so share its bytes. */
-  private double betweenSeconds(Call call) {
+  private double betweenSeconds(CollectiveShape call) {
     int nodes = nodes(call);
     double bytes =
         call.kind() == Transfer.Kind.ALL_TO_ALL
@@ -196,7 +196,7 @@ public record Network(Cluster cluster, int ranksPerNode) {
         / cluster.get(Figure.BETWEEN_BANDWIDTH, call.kind());
   }
 
-  private int nodes(Call call) {
+  private int nodes(CollectiveShape call) {
     return call.group().nodes(ranksPerNode);
   }
 

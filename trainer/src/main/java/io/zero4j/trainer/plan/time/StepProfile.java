@@ -18,7 +18,8 @@ import java.util.TreeMap;
  * @param communication how long any collective is running, hidden or not
  * @param calls how often each collective is called
  */
-public record StepProfile(Map<Part, Double> parts, double communication, Map<Call, Long> calls) {
+public record StepProfile(
+    Map<Part, Double> parts, double communication, Map<CollectiveShape, Long> calls) {
   /** Above this share of a step, exposed communication is flagged. */
   public static final double MOST_EXPOSED = 0.3;
 
@@ -45,7 +46,7 @@ public record StepProfile(Map<Part, Double> parts, double communication, Map<Cal
   /** Sums up what ran between two moments. */
   static StepProfile of(List<Span> spans, double start, double end) {
     List<Edge> edges = new ArrayList<>(List.of(new Edge(end, Part.IDLE, 0)));
-    Map<Call, Long> calls = new LinkedHashMap<>();
+    Map<CollectiveShape, Long> calls = new LinkedHashMap<>();
     for (Span span : spans) {
       if (span.end() > start && span.start() < end) {
         edges.add(new Edge(Math.max(start, span.start()), span.work().kind().part, 1));
@@ -81,7 +82,7 @@ public record StepProfile(Map<Part, Double> parts, double communication, Map<Cal
     parts.forEach(
         (part, seconds) ->
             grownParts.put(part, Math.max(0, seconds + times * (longer.seconds(part) - seconds))));
-    Map<Call, Long> grownCalls = new LinkedHashMap<>();
+    Map<CollectiveShape, Long> grownCalls = new LinkedHashMap<>();
     longer.calls.forEach(
         (call, count) -> {
           long own = calls.getOrDefault(call, 0L);

@@ -17,7 +17,7 @@ import java.util.Optional;
  * @param bytes see {@link Op#bytesTouched}
  * @param call present for a collective
  */
-record Work(Kind kind, long bytes, long flops, Optional<Call> call) {
+record Work(Kind kind, long bytes, long flops, Optional<CollectiveShape> call) {
   /** Ops of one kind share one rate. */
   enum Kind {
     MATRIX(StepProfile.Part.COMPUTE),
@@ -63,7 +63,7 @@ record Work(Kind kind, long bytes, long flops, Optional<Call> call) {
 
   static Work of(String stream, Op op) {
     return op instanceof Collective collective
-        ? of(Call.of(collective))
+        ? of(CollectiveShape.of(collective))
         : of(stream, op.name(), op.bytesTouched(), op.flops());
   }
 
@@ -75,7 +75,7 @@ record Work(Kind kind, long bytes, long flops, Optional<Call> call) {
     return new Work(kind, bytes, flops, Optional.empty());
   }
 
-  static Work of(Call call) {
+  static Work of(CollectiveShape call) {
     return new Work(Kind.COLLECTIVE, call.bytes(), 0, Optional.of(call));
   }
 

@@ -28,8 +28,8 @@ class NetworkTest {
   private static final Limits RING =
       new Limits(Optional.of(Algorithm.RING), Optional.of(Protocol.SIMPLE), 0);
 
-  private static Call call(Transfer.Kind kind, long bytes, int ranks) {
-    return new Call(kind, bytes, Group.world(0, ranks));
+  private static CollectiveShape call(Transfer.Kind kind, long bytes, int ranks) {
+    return new CollectiveShape(kind, bytes, Group.world(0, ranks));
   }
 
   @ParameterizedTest
@@ -49,7 +49,8 @@ class NetworkTest {
         .isCloseTo(15.0 / 16 / 40, within(1e-12));
     assertThat(NETWORK.wireSeconds(call(Transfer.Kind.ALL_TO_ALL, GB, 16)))
         .isCloseTo(0.5 / 5, within(1e-12));
-    Call acrossNodes = new Call(Transfer.Kind.ALL_GATHER, GB, new Group(0, 8, 2, 0));
+    CollectiveShape acrossNodes =
+        new CollectiveShape(Transfer.Kind.ALL_GATHER, GB, new Group(0, 8, 2, 0));
     assertThat(new Network(CLUSTER.with(Figure.OVERSUBSCRIPTION, 3), 8).wireSeconds(acrossNodes))
         .isCloseTo(3 * 0.5 / 5, within(1e-12));
   }
@@ -66,7 +67,7 @@ class NetworkTest {
 
   @Test
   void aSmallBudgetCapsTheBandwidth() {
-    Call call = call(Transfer.Kind.ALL_GATHER, GB, 8);
+    CollectiveShape call = call(Transfer.Kind.ALL_GATHER, GB, 8);
     Cost cost = NETWORK.cost(call, new Limits(RING.algorithm(), RING.protocol(), 2));
     assertThat(cost.multiprocessors()).isEqualTo(2);
     assertThat(cost.busy()).isCloseTo(2.5 * NETWORK.cost(call, RING).busy(), within(1e-12));
@@ -78,12 +79,12 @@ class NetworkTest {
     Figure bandwidth = ranks > 8 ? Figure.BETWEEN_BANDWIDTH : Figure.INSIDE_BANDWIDTH;
     Figure latency = ranks > 8 ? Figure.BETWEEN_LATENCY : Figure.INSIDE_LATENCY;
     Network truth = new Network(Cluster.named(preset).with(bandwidth, 7e9).with(latency, 30e-6), 8);
-    List<Fitting.Timed> timings =
+    List<ClusterFit.Timed> timings =
         IntStream.range(5, 15)
             .mapToObj(power -> call(Transfer.Kind.ALL_GATHER, 1L << 2 * power, ranks))
-            .map(call -> new Fitting.Timed(call, truth.seconds(call, Limits.NONE)))
+            .map(call -> new ClusterFit.Timed(call, truth.seconds(call, Limits.NONE)))
             .toList();
-    Cluster fitted = Fitting.links(new Network(Cluster.named(preset), 8), timings);
+    Cluster fitted = ClusterFit.links(new Network(Cluster.named(preset), 8), timings);
     assertThat(fitted.get(bandwidth, Transfer.Kind.ALL_GATHER)).isCloseTo(7e9, withinPercentage(1));
     assertThat(fitted.get(latency, Transfer.Kind.ALL_GATHER)).isCloseTo(30e-6, withinPercentage(1));
   }

@@ -12,7 +12,7 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.device.Command;
 import io.zero4j.runtime.device.Event;
-import io.zero4j.runtime.device.Site;
+import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.dry.DryRunDevice;
 import io.zero4j.runtime.op.Clear;
@@ -44,7 +44,7 @@ class SimulationTest {
           .with(Figure.MULTIPROCESSORS, 1 << 20);
 
   private final Tape tape = new Tape();
-  private final Site site = DryRunDevice.site(2, 2, tape);
+  private final RankLocation site = DryRunDevice.site(2, 2, tape);
   private final Stream compute = site.device().newStream("compute", false);
   private final Stream gather = site.device().newStream("gather", true);
   private final Stream reduce = site.device().newStream("reduce", true);
@@ -141,7 +141,7 @@ class SimulationTest {
                     TrainingJob.of(config, 16, true)
                         .with(Map.of("gradient_accumulation_steps", count), 16))
             .mapToDouble(
-                job -> new Rehearsal(job, 8, 14).predict(Cluster.named("h100")).step().seconds())
+                job -> new SimulatedRun(job, 8, 14).predict(Cluster.named("h100")).step().seconds())
             .toArray();
     assertThat(seconds[2] - seconds[1])
         .isPositive()
@@ -153,13 +153,13 @@ class SimulationTest {
     StepProfile predicted =
         new StepProfile(
             Map.of(Part.COMPUTE, 3.0, Part.UPDATE, 1.0, Part.COMMUNICATION, 2.0), 2, Map.of());
-    Cluster paced = Fitting.pace(CLUSTER, predicted, 7);
+    Cluster paced = ClusterFit.pace(CLUSTER, predicted, 7);
     assertThat(paced.get(Figure.ELEMENTWISE)).isCloseTo(0.8 * GB, withinPercentage(0.1));
     assertThat(paced.get(Figure.INSIDE_BANDWIDTH)).isEqualTo(GB);
-    assertThat(Fitting.pace(CLUSTER, predicted, 5).get(Figure.ELEMENTWISE)).isEqualTo(GB);
+    assertThat(ClusterFit.pace(CLUSTER, predicted, 5).get(Figure.ELEMENTWISE)).isEqualTo(GB);
   }
 
-  private Trace traceWithGeluAt(int microseconds) throws IOException {
+  private RunTrace traceWithGeluAt(int microseconds) throws IOException {
     String event =
         "{\"ph\": \"X\", \"pid\": 1, \"name\": \"%s\", \"ts\": %d, \"dur\": %d, \"args\": {\"step\": %d, \"bytes\": %d, \"flops\": %d}}";
     List<String> events = new ArrayList<>();
@@ -168,7 +168,7 @@ class SimulationTest {
       events.add(event.formatted("Gemm", 1000 * step + 10, 105, step, 0, GB));
       events.add(event.formatted("GeluForward", 1000 * step + microseconds, 505, step, GB, 0));
     }
-    return new Trace(
+    return new RunTrace(
         Files.writeString(folder.resolve("trace.json"), "{\"traceEvents\": " + events + "}"));
   }
 
@@ -180,8 +180,8 @@ class SimulationTest {
 
   @Test
   void opRatesAreFittedToATrace() throws IOException {
-    Trace trace = traceWithGeluAt(200);
-    Cluster fitted = Fitting.ops(CLUSTER, List.of(trace));
+    RunTrace trace = traceWithGeluAt(200);
+    Cluster fitted = ClusterFit.ops(CLUSTER, List.of(trace));
     assertThat(fitted.get(Figure.OP_OVERHEAD)).isCloseTo(5e-6, withinPercentage(0.1));
     assertThat(fitted.get(Figure.MATRIX)).isCloseTo(1e13, withinPercentage(0.1));
     assertThat(fitted.get(Figure.ELEMENTWISE)).isCloseTo(2e12, withinPercentage(0.1));

@@ -1,0 +1,51 @@
+package io.zero4j.graph.op;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Kernel;
+import io.zero4j.runtime.op.Launch;
+import java.util.List;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** What the launches of this package have in common. */
+final class KernelLaunches {
+  static final int WARP = 32;
+
+  private static final int ACCESS_BYTES = 16;
+
+  private KernelLaunches() {}
+
+  /**
+   * The elements that a thread moves at once in rows of {@code width}: 16 bytes of {@code data}, or
+   * as many as the alignment of all the buffers allows.
+   */
+  static int pack(long width, Buffer data, @Nullable Buffer... others) {
+    int most = (int) Long.lowestOneBit(width | (ACCESS_BYTES / data.type().bytes()));
+    return Launch.packWidth(Launch.packWidth(most, data), others);
+  }
+
+  /** A kernel that moves elements of the type {@code T} in packs of {@code PACK}. */
+  static Kernel of(String file, String entry, DataType type, int pack) {
+    return Kernel.of(KernelLaunches.class, file, entry).with("T", type).with("PACK", pack);
+  }
+
+  /** The threads, in whole warps, that cover {@code items} when each takes {@code each}. */
+  static int threads(int items, int each) {
+    return Math.ceilDiv(items, each * WARP) * WARP;
+  }
+
+  /** The text of a macro that fills an array. */
+  static String list(List<?> elements) {
+    return elements.stream().map(Object::toString).collect(Collectors.joining(", "));
+  }
+
+  /** Kernels trust their sizes, so ops check them. */
+  static void checkSize(long elements, Buffer... buffers) {
+    for (Buffer buffer : buffers) {
+      if (buffer.elements() != elements) {
+        throw new IllegalArgumentException(buffer + " should have " + elements + " elements");
+      }
+    }
+  }
+}
