@@ -6,6 +6,8 @@ import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.ShardedGraph;
 import io.zero4j.nd4j.ShardedNetwork;
 import java.lang.management.ManagementFactory;
+import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
@@ -39,7 +41,7 @@ import org.nd4j.linalg.lossfunctions.LossFunctions.LossFunction;
  */
 public final class FitBenchmark {
   private static final List<String> NETWORKS =
-      List.of("resnet50", "mlp", "lstm", "lenet", "plain-lenet");
+      List.of("resnet50", "mlp", "short-mlp", "lstm", "lenet", "plain-lenet");
   private static final int WIDTH = 8192;
   private static final int CLASSES = 1000;
   private static final int CHARACTERS = 128;
@@ -48,8 +50,9 @@ public final class FitBenchmark {
   private FitBenchmark() {}
 
   public static void main(String[] arguments) {
-    if (arguments.length != 3 || !NETWORKS.contains(arguments[0])) {
-      System.err.println("Usage: FitBenchmark " + String.join("|", NETWORKS) + " BATCH STEPS");
+    if (arguments.length < 3 || !NETWORKS.contains(arguments[0])) {
+      System.err.println(
+          "Usage: FitBenchmark " + String.join("|", NETWORKS) + " BATCH STEPS [CONFIG_FILE...]");
       System.exit(2);
     }
     String name = arguments[0];
@@ -62,14 +65,22 @@ public final class FitBenchmark {
       return;
     }
     try (Rank rank = Zero.join()) {
-      ZeroConfig config = ZeroConfig.builder().set("bf16.enabled", rank.gpu().isPresent()).build();
+      ZeroConfig.Builder settings =
+          ZeroConfig.builder().set("bf16.enabled", rank.gpu().isPresent());
+      Arrays.stream(arguments).skip(3).map(Path::of).forEach(settings::load);
+      ZeroConfig config = settings.build();
       if (name.equals("resnet50")) {
         try (ShardedGraph net = ShardedGraph.of(ResNet50.configuration(), config, rank)) {
           time(net, net::fit, batch, steps);
         }
       } else {
         MultiLayerConfiguration conf =
-            name.equals("mlp") ? mlp() : name.equals("lstm") ? lstm() : lenet();
+            switch (name) {
+              case "mlp" -> mlp(24);
+              case "short-mlp" -> mlp(3);
+              case "lstm" -> lstm();
+              default -> lenet();
+            };
         try (ShardedNetwork net = ShardedNetwork.of(conf, config, rank)) {
           time(net, net::fit, batch, steps);
         }
@@ -104,7 +115,7 @@ public final class FitBenchmark {
       case "resnet50" ->
           new DataSet(
               Nd4j.randn(rows, 3, ResNet50.SIZE, ResNet50.SIZE), oneHot(rows, ResNet50.CLASSES));
-      case "mlp" -> new DataSet(Nd4j.randn(rows, WIDTH), oneHot(rows, CLASSES));
+      case "mlp", "short-mlp" -> new DataSet(Nd4j.randn(rows, WIDTH), oneHot(rows, CLASSES));
       case "lstm" ->
           new DataSet(
               Nd4j.randn(rows, CHARACTERS, LENGTH),
@@ -141,9 +152,9 @@ public final class FitBenchmark {
         .build();
   }
 
-  private static MultiLayerConfiguration mlp() {
+  private static MultiLayerConfiguration mlp(int depth) {
     NeuralNetConfiguration.ListBuilder layers = layers(Activation.RELU, WeightInit.RELU_UNIFORM);
-    for (int i = 0; i < 24; i++) {
+    for (int i = 0; i < depth; i++) {
       layers.layer(new DenseLayer.Builder().nOut(WIDTH).build());
     }
     return layers.layer(classes(CLASSES)).setInputType(InputType.feedForward(WIDTH)).build();

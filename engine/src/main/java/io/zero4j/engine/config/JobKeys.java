@@ -100,7 +100,7 @@ final class JobKeys {
                     .orElse("auto"),
                 applied("runtime.trace", FLAG, "Write trace.json, which Perfetto opens")
                     .orElse("false")
-                    .only(KeyCondition.TRAINER),
+                    .only(KeyCondition.TRAINER_OR_WRAPPER),
                 applied(
                         "runtime.allow_tf32",
                         FLAG,

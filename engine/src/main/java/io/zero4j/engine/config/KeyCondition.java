@@ -17,6 +17,10 @@ record KeyCondition(String description, Predicate<Values> isMet) {
   static final KeyCondition WRAPPER =
       new KeyCondition(
           "in the ND4J wrappers", values -> values.context().use() == Context.Use.LIBRARY);
+  static final KeyCondition TRAINER_OR_WRAPPER =
+      new KeyCondition(
+          "in the train command and the ND4J wrappers",
+          values -> values.context().use() != Context.Use.OWN_MODEL);
   static final KeyCondition GPU = new KeyCondition("on a GPU", values -> values.context().gpu());
   static final KeyCondition STAGE_3 = new KeyCondition("at stage 3", values -> values.stage() == 3);
   static final KeyCondition STAGE_1_OR_2 =

@@ -54,7 +54,7 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
                     TensorGroup.obstacles(blocks).stream())
                 .toList(),
             !host.truncatesTime() && !Configurations.hasDropout(host.configuration()));
-    ResolvedConfig resolved = Shards.resolve(blocks, config, rank, kernels);
+    ResolvedConfig resolved = kernels.resolve(blocks, config, rank);
     if (kernels == KernelChoice.ND4J || !rank.onGpu()) {
       Supported.requireCpu(rank);
     }

@@ -69,7 +69,7 @@ final class Variables {
     obstacles.addAll(LoweredFit.obstacles(graph));
     // A listener that is passed to fit cannot be seen, and may want to hear of every op.
     KernelChoice kernels = KernelChoice.of(asked, rank, obstacles, false);
-    ResolvedConfig resolved = Shards.resolve(blocks, config, rank, kernels);
+    ResolvedConfig resolved = kernels.resolve(blocks, config, rank);
     if (kernels == KernelChoice.ND4J || !rank.onGpu()) {
       Supported.requireCpu(rank);
     }

@@ -1,6 +1,8 @@
 package io.zero4j.nd4j.shard;
 
 import io.zero4j.engine.Rank;
+import io.zero4j.engine.ZeroConfig;
+import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.engine.config.WrapperSettings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
@@ -46,6 +48,11 @@ public enum KernelChoice {
               + "\nReplace these, or train in fp32 with runtime.kernels at nd4j, on ranks of Zero.spawn or Zero.joinOnCpu");
     }
     return ZERO4J;
+  }
+
+  /** Comes before anything else that needs the rank's device, which it opens. */
+  public ResolvedConfig resolve(List<TensorGroup> blocks, ZeroConfig config, Rank rank) {
+    return EngineSetup.resolve(blocks, config, rank, this);
   }
 
   /** As {@code runtime.kernels} has it. */

@@ -49,6 +49,7 @@ public final class Shards implements AutoCloseable {
   private final FullState contents = new FullState(this);
   private final KernelChoice kernels;
   private final int accumulation;
+  private final boolean traces;
   private final @Nullable HostWeights hostWeights;
   private final Closer afterEngine = new Closer();
   private @Nullable FinalState finalState;
@@ -106,13 +107,7 @@ public final class Shards implements AutoCloseable {
    * @param blocks in the order of forward
    */
   public Shards(List<TensorGroup> blocks, ZeroConfig config, Rank rank) {
-    this(blocks, resolve(blocks, config, rank, KernelChoice.ND4J), rank, KernelChoice.ND4J, false);
-  }
-
-  /** Comes before anything else that needs the rank's device, which it opens. */
-  public static ResolvedConfig resolve(
-      List<TensorGroup> blocks, ZeroConfig config, Rank rank, KernelChoice kernels) {
-    return EngineSetup.resolve(blocks, config, rank, kernels);
+    this(blocks, KernelChoice.ND4J.resolve(blocks, config, rank), rank, KernelChoice.ND4J, false);
   }
 
   /**
@@ -129,6 +124,7 @@ public final class Shards implements AutoCloseable {
     this.rank = rank;
     this.kernels = kernels;
     this.blocks = List.copyOf(blocks);
+    traces = resolved.prefetch().trace();
 
     EngineSetup setup = new EngineSetup(blocks, resolved, rank, kernels);
     usesConfigOptimizer = setup.usesConfigOptimizer();
@@ -386,6 +382,9 @@ public final class Shards implements AutoCloseable {
         if (Thread.currentThread().equals(owner)) {
           lockstep.awaitClosing();
           together.run();
+          if (traces) {
+            TraceFile.write(this);
+          }
         }
       } catch (RunFailedException alone) {
         // This rank or another has failed, and is about to say why.
