@@ -26,6 +26,7 @@
     <module>prefetch</module>
     <module>offload</module>
     <module>zero-plus</module>
+    <module>config</module>
     <module>engine</module>
     <module>nd4j</module>
     <module>models</module>

@@ -50,6 +50,11 @@
       </dependency>
       <dependency>
         <groupId>io.zero4j</groupId>
+        <artifactId>zero4j-config</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.zero4j</groupId>
         <artifactId>zero4j-engine</artifactId>
         <version>${project.version}</version>
       </dependency>

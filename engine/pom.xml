@@ -10,7 +10,7 @@
     <version>0.1.0-SNAPSHOT</version>
   </parent>
   <artifactId>zero4j-engine</artifactId>
-  <description>The public entry: reads a config and assembles the engine</description>
+  <description>The public entry: assembles the engine that a config describes</description>
 
   <properties>
     <module.name>io.zero4j.engine</module.name>
@@ -20,32 +20,8 @@
   <dependencies>
     <dependency>
       <groupId>io.zero4j</groupId>
-      <artifactId>zero4j-graph</artifactId>
+      <artifactId>zero4j-config</artifactId>
       <version>${project.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>io.zero4j</groupId>
-      <artifactId>zero4j-prefetch</artifactId>
-      <version>${project.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>io.zero4j</groupId>
-      <artifactId>zero4j-offload</artifactId>
-      <version>${project.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>io.zero4j</groupId>
-      <artifactId>zero4j-zero-plus</artifactId>
-      <version>${project.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>com.fasterxml.jackson.core</groupId>
-      <artifactId>jackson-databind</artifactId>
-    </dependency>
-    <dependency>
-      <groupId>org.snakeyaml</groupId>
-      <artifactId>snakeyaml-engine</artifactId>
-      <version>2.10</version>
     </dependency>
     <dependency>
       <groupId>io.zero4j</groupId>

@@ -43,7 +43,8 @@ class DesignRulesTest {
           entry("prefetch", List.of("sharding")),
           entry("offload", List.of("sharding")),
           entry("zeroplus", List.of("sharding")),
-          entry("engine", List.of("graph", "prefetch", "offload", "zeroplus")),
+          entry("config", List.of("graph", "prefetch", "offload", "zeroplus")),
+          entry("engine", List.of("config")),
           entry("nd4j", List.of("engine")),
           entry("models", List.of("graph")),
           // It reaches cuda through ServiceLoader alone.

@@ -1,6 +1,6 @@
 package io.zero4j.benchmarks;
 
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Device;

@@ -1,8 +1,8 @@
 package io.zero4j.benchmarks;
 
+import io.zero4j.config.Context;
 import io.zero4j.engine.EngineFactory;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Context;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;

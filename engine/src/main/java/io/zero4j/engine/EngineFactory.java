@@ -1,6 +1,6 @@
 package io.zero4j.engine;
 
-import io.zero4j.engine.config.ResolvedConfig;
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.graph.compile.Fp8Mode;
 import io.zero4j.offload.OffloadSettings;
 import io.zero4j.offload.OffloadStore;

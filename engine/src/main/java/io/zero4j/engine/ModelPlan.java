@@ -1,6 +1,6 @@
 package io.zero4j.engine;
 
-import io.zero4j.engine.config.ResolvedConfig;
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.graph.Dataset;
 import io.zero4j.graph.Example;
 import io.zero4j.graph.Model;

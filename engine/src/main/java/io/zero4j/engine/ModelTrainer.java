@@ -1,7 +1,7 @@
 package io.zero4j.engine;
 
-import io.zero4j.engine.config.BatchSizes;
-import io.zero4j.engine.config.ResolvedConfig;
+import io.zero4j.config.BatchSizes;
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Dataset;
 import io.zero4j.graph.Model;

@@ -1,8 +1,8 @@
 package io.zero4j.engine;
 
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.ResolvedConfig;
+import io.zero4j.config.Context;
+import io.zero4j.config.Job;
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.graph.Dataset;
 import io.zero4j.graph.Model;
 import io.zero4j.runtime.BadInputException;

@@ -2,13 +2,13 @@ package io.zero4j.engine;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.zero4j.engine.config.ConfigLayer;
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.MergedConfig;
-import io.zero4j.engine.config.Report;
-import io.zero4j.engine.config.ResolvedConfig;
-import io.zero4j.engine.config.WrapperSettings;
+import io.zero4j.config.ConfigLayer;
+import io.zero4j.config.Context;
+import io.zero4j.config.Job;
+import io.zero4j.config.MergedConfig;
+import io.zero4j.config.Report;
+import io.zero4j.config.ResolvedConfig;
+import io.zero4j.config.WrapperSettings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.Internal;
@@ -92,7 +92,7 @@ public final class ZeroConfig {
   /** The sections that the trainer reads. */
   @Internal
   public Job job() {
-    return new Job(merged);
+    return merged.job();
   }
 
   /**
@@ -102,7 +102,7 @@ public final class ZeroConfig {
    */
   @Internal
   public ResolvedConfig resolve(Context context) {
-    return ResolvedConfig.of(merged, context);
+    return merged.resolve(context);
   }
 
   /** Throws as {@link #resolve} does, but needs no count of steps. */
@@ -116,7 +116,7 @@ public final class ZeroConfig {
   /** What {@link #resolve} would make of each key, refusals included. */
   @Internal
   public Report review(Context context) {
-    return ResolvedConfig.review(merged, context);
+    return merged.review(context);
   }
 
   /** Collects settings. Those in a row count as one file, in which the last for a key wins. */

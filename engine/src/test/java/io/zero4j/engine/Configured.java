@@ -1,8 +1,8 @@
 package io.zero4j.engine;
 
-import io.zero4j.engine.config.ConfigLayer;
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.ResolvedConfig;
+import io.zero4j.config.ConfigLayer;
+import io.zero4j.config.Context;
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.sharding.testing.Trial;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -1,7 +1,7 @@
 package io.zero4j.engine;
 
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.ResolvedConfig;
+import io.zero4j.config.Context;
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.optim.Adam;
 import io.zero4j.sharding.optim.RateSchedule;

@@ -2,7 +2,7 @@ package io.zero4j.engine;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.zero4j.engine.config.ResolvedConfig;
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Model;
 import io.zero4j.graph.compile.Collator;

@@ -3,8 +3,8 @@ package io.zero4j.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.ResolvedConfig;
+import io.zero4j.config.Context;
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.optim.Lion;

@@ -1,9 +1,9 @@
 package io.zero4j.trainer;
 
+import io.zero4j.config.Context;
+import io.zero4j.config.Job;
+import io.zero4j.config.Report;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.Report;
 import io.zero4j.trainer.job.DryRun;
 import io.zero4j.trainer.job.TrainingJob;
 import java.io.PrintWriter;

@@ -2,9 +2,9 @@ package io.zero4j.trainer;
 
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Report;
-import io.zero4j.engine.config.Report.Row;
+import io.zero4j.config.Context;
+import io.zero4j.config.Report;
+import io.zero4j.config.Report.Row;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;

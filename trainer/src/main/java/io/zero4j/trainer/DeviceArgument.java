@@ -1,6 +1,6 @@
 package io.zero4j.trainer;
 
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;

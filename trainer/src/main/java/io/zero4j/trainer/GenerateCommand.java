@@ -2,9 +2,9 @@ package io.zero4j.trainer;
 
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.zero4j.config.HubCache;
+import io.zero4j.config.Job;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.HubCache;
-import io.zero4j.engine.config.Job;
 import io.zero4j.models.Generation;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.file.TokenizerAssets;

@@ -1,8 +1,8 @@
 package io.zero4j.trainer;
 
+import io.zero4j.config.Context;
+import io.zero4j.config.Job;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.device.GpuBackend;

@@ -1,7 +1,7 @@
 package io.zero4j.trainer;
 
+import io.zero4j.config.ConfigLayer;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.ConfigLayer;
 import io.zero4j.models.file.Safetensors;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Internal;

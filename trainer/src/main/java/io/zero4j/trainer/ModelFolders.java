@@ -1,6 +1,6 @@
 package io.zero4j.trainer;
 
-import io.zero4j.engine.config.HubCache;
+import io.zero4j.config.HubCache;
 import io.zero4j.models.file.TokenizerAssets;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -1,7 +1,7 @@
 package io.zero4j.trainer;
 
+import io.zero4j.config.Job;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cluster.LaunchEnvironment;

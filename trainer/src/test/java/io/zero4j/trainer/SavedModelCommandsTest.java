@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import io.zero4j.engine.config.HubCache;
+import io.zero4j.config.HubCache;
 import io.zero4j.trainer.data.Tokenizers;
 import java.io.IOException;
 import java.nio.file.Files;

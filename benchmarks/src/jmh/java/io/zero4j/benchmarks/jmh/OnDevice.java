@@ -1,7 +1,7 @@
 package io.zero4j.benchmarks.jmh;
 
 import io.zero4j.benchmarks.DeviceOption;
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.device.Device;

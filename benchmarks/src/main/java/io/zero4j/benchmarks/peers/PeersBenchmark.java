@@ -3,7 +3,7 @@ package io.zero4j.benchmarks.peers;
 import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.benchmarks.DeviceOption;
 import io.zero4j.benchmarks.report.Results;
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.device.Closer;

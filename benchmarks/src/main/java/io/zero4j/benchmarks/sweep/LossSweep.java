@@ -2,7 +2,7 @@ package io.zero4j.benchmarks.sweep;
 
 import io.zero4j.benchmarks.report.ReportPage;
 import io.zero4j.benchmarks.report.Results;
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.trainer.job.TrainingJob;

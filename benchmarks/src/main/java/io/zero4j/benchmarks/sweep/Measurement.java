@@ -4,7 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.benchmarks.report.Machine;
 import io.zero4j.benchmarks.report.TimingStatistics;
-import io.zero4j.engine.config.Report;
+import io.zero4j.config.Report;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.trainer.job.TrainingJob;
 import java.io.IOException;

@@ -2,7 +2,7 @@ package io.zero4j.benchmarks.sweep;
 
 import io.zero4j.benchmarks.RankOptions;
 import io.zero4j.benchmarks.report.Results;
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.trainer.launch.Hardware;

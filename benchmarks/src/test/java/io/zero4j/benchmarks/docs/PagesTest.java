@@ -2,9 +2,9 @@ package io.zero4j.benchmarks.docs;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.zero4j.config.Context;
+import io.zero4j.config.Report;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Report;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;

@@ -1,9 +1,9 @@
 package io.zero4j.nd4j.dl4j;
 
+import io.zero4j.config.Context;
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.lower.UnsupportedLayers;
 import io.zero4j.nd4j.shard.FullState;

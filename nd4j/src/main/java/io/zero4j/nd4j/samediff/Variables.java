@@ -1,10 +1,10 @@
 package io.zero4j.nd4j.samediff;
 
+import io.zero4j.config.Context;
+import io.zero4j.config.ResolvedConfig;
+import io.zero4j.config.WrapperSettings;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.ResolvedConfig;
-import io.zero4j.engine.config.WrapperSettings;
 import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.samediff.lower.Dataflow;
 import io.zero4j.nd4j.shard.KernelChoice;

@@ -1,9 +1,9 @@
 package io.zero4j.nd4j.shard;
 
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.engine.EngineFactory;
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;

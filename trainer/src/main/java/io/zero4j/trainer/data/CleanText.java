@@ -1,7 +1,7 @@
 package io.zero4j.trainer.data;
 
 import com.github.luben.zstd.ZstdInputStream;
-import io.zero4j.engine.config.syntax.TextFile;
+import io.zero4j.config.syntax.TextFile;
 import io.zero4j.runtime.BadInputException;
 import java.io.BufferedInputStream;
 import java.io.ByteArrayInputStream;

@@ -5,7 +5,7 @@ import com.fasterxml.jackson.core.JsonToken;
 import com.fasterxml.jackson.dataformat.csv.CsvFactory;
 import com.fasterxml.jackson.dataformat.csv.CsvParser;
 import com.fasterxml.jackson.dataformat.csv.CsvSchema;
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.InputStreamReader;

@@ -1,6 +1,6 @@
 package io.zero4j.trainer.data;
 
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import java.nio.file.Path;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;

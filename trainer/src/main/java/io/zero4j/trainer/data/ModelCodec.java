@@ -1,6 +1,6 @@
 package io.zero4j.trainer.data;
 
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.file.TokenizerAssets;
 import java.util.HashSet;

@@ -1,7 +1,7 @@
 package io.zero4j.trainer.data;
 
 import com.fasterxml.jackson.core.StreamReadConstraints;
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Path;

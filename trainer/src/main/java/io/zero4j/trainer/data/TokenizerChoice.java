@@ -1,7 +1,7 @@
 package io.zero4j.trainer.data;
 
-import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.LoraKeys;
+import io.zero4j.config.Job;
+import io.zero4j.config.LoraKeys;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.file.TokenizerAssets;
 import io.zero4j.runtime.BadInputException;

@@ -1,6 +1,6 @@
 package io.zero4j.trainer.job;
 
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.file.OwnedFiles;
 import io.zero4j.runtime.memory.Sizes;

@@ -1,7 +1,7 @@
 package io.zero4j.trainer.job;
 
+import io.zero4j.config.Job;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Job;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.Parameter;

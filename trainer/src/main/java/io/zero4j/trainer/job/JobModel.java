@@ -1,8 +1,8 @@
 package io.zero4j.trainer.job;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.LoraKeys;
+import io.zero4j.config.Job;
+import io.zero4j.config.LoraKeys;
 import io.zero4j.graph.Lora;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.ModelOptions;

@@ -1,6 +1,6 @@
 package io.zero4j.trainer.job;
 
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.trainer.data.ModelCodec;
 import io.zero4j.trainer.data.TextCodec;
 import io.zero4j.trainer.output.Plot;

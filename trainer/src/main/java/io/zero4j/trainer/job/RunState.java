@@ -4,7 +4,7 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.core.json.JsonReadFeature;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.models.Models;
 import io.zero4j.models.file.TokenizerAssets;
 import io.zero4j.models.lora.Adapter;

@@ -1,6 +1,6 @@
 package io.zero4j.trainer.job;
 
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.trainer.data.Samples;
 import io.zero4j.trainer.launch.Hardware;
 import java.io.PrintWriter;

@@ -1,10 +1,10 @@
 package io.zero4j.trainer.job;
 
+import io.zero4j.config.BatchSizes;
+import io.zero4j.config.Context;
+import io.zero4j.config.Job;
+import io.zero4j.config.ResolvedConfig;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.BatchSizes;
-import io.zero4j.engine.config.Context;
-import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.ResolvedConfig;
 import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.graph.compile.InputPipeline;
 import io.zero4j.models.ExportSettings;

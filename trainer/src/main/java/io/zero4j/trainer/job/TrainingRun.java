@@ -1,6 +1,6 @@
 package io.zero4j.trainer.job;
 
-import io.zero4j.engine.config.Report;
+import io.zero4j.config.Report;
 import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.Engine;

@@ -1,6 +1,6 @@
 package io.zero4j.trainer.launch;
 
-import io.zero4j.engine.config.Job.DeviceChoice;
+import io.zero4j.config.Job.DeviceChoice;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.cpu.CpuDevice;

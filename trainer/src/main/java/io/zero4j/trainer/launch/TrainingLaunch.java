@@ -1,6 +1,6 @@
 package io.zero4j.trainer.launch;
 
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.models.ExportSettings;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.LaunchEnvironment;

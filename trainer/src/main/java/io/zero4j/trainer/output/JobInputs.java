@@ -1,8 +1,8 @@
 package io.zero4j.trainer.output;
 
-import io.zero4j.engine.config.DataMix;
-import io.zero4j.engine.config.Job;
-import io.zero4j.engine.config.LoraKeys;
+import io.zero4j.config.DataMix;
+import io.zero4j.config.Job;
+import io.zero4j.config.LoraKeys;
 import io.zero4j.runtime.file.OwnedFiles;
 import java.io.IOException;
 import java.nio.file.Files;

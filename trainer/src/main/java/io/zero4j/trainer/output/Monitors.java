@@ -1,7 +1,7 @@
 package io.zero4j.trainer.output;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import io.zero4j.engine.config.Job;
+import io.zero4j.config.Job;
 import io.zero4j.runtime.RunFailedException;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -2,8 +2,8 @@ package io.zero4j.trainer.data;
 
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.zero4j.config.Job;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.Job;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.Models;
 import io.zero4j.runtime.BadInputException;

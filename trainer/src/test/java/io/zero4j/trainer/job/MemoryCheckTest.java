@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
+import io.zero4j.config.ConfigLayer;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.engine.config.ConfigLayer;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Footprint;

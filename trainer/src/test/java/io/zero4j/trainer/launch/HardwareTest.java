@@ -3,8 +3,8 @@ package io.zero4j.trainer.launch;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.zero4j.config.Job.DeviceChoice;
 import io.zero4j.engine.Zero;
-import io.zero4j.engine.config.Job.DeviceChoice;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.device.GpuBackend;

@@ -1,8 +1,8 @@
 package io.zero4j.trainer.plan.cluster;
 
-import io.zero4j.engine.config.syntax.Hjson;
-import io.zero4j.engine.config.syntax.SyntaxNode;
-import io.zero4j.engine.config.syntax.TextFile;
+import io.zero4j.config.syntax.Hjson;
+import io.zero4j.config.syntax.SyntaxNode;
+import io.zero4j.config.syntax.TextFile;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.text.Spelling;
 import java.io.IOException;

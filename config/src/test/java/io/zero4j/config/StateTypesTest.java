@@ -1,0 +1,59 @@
+package io.zero4j.config;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.zero4j.runtime.DataType;
+import io.zero4j.sharding.optim.Muon;
+import io.zero4j.sharding.settings.Precision;
+import io.zero4j.sharding.settings.ShardingSettings;
+import io.zero4j.sharding.settings.StateTypes;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The keys of smaller state, of autocast and of Muon. */
+class StateTypesTest {
+  private static ShardingSettings settings(String text) {
+    return Configs.of(text).resolve(Context.library(1, false)).sharding();
+  }
+
+  @Test
+  void withoutMastersGradientsAreSummedInBf16() {
+    Precision precision =
+        settings(
+                """
+                gradient_accumulation_steps: 4, optimizer: {type: "AdamW8bit"}
+                bf16: {enabled: true, bf16_master_weights_and_grads: true}
+                torch_autocast: {enabled: true, dtype: "torch.bfloat16"}
+                """)
+            .precision();
+    assertThat(precision.accumulation()).isEqualTo(DataType.BF16);
+    assertThat(precision.state()).isEqualTo(new StateTypes(DataType.BF16, DataType.UINT8, 0));
+  }
+
+  @Test
+  void theKeysOfBf16DoNothingWithoutIt() {
+    String text = "optimizer: {type: \"AdamW\"}, bf16: {bf16_optimizer_states: true}";
+    assertThat(settings(text).precision().state()).isEqualTo(StateTypes.FP32);
+  }
+
+  @Test
+  void muonsRateIsAMultipleOfTheScheduledOne() {
+    String text = "optimizer: {type: \"Muon\", params: {lr: 0.25, muon_lr: 0.5}}";
+    assertThat(settings(text).optimizer().muon()).contains(new Muon(2, 0.95));
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          optimizer: {type: "Muon", params: {lr: 0, muon_lr: 1}}      | set lr above 0
+          optimizer: {type: "AdamW", params: {muon_lr: 1}}            | no such parameter
+          optimizer: {type: "AdamW"}, torch_autocast: {enabled: true} | set bf16.enabled alone
+          """)
+  void whatCannotBeDoneIsRefused(String text, String cure) {
+    assertThatThrownBy(() -> settings(text)).hasMessageContaining(cure);
+  }
+}

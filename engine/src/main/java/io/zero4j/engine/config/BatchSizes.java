@@ -1,9 +1,0 @@
-package io.zero4j.engine.config;
-
-/**
- * The samples of a step: {@code global = micro x accumulation x data-parallel ranks}.
- *
- * @param micro in one rank's forward pass
- * @param accumulation the micro-batches in a step
- */
-public record BatchSizes(int global, int micro, int accumulation) {}

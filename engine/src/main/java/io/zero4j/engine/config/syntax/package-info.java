@@ -1,7 +1,0 @@
-/** Hjson, the superset of JSON that DeepSpeed reads, with the line of every key. */
-@Internal
-@NullMarked
-package io.zero4j.engine.config.syntax;
-
-import io.zero4j.runtime.Internal;
-import org.jspecify.annotations.NullMarked;
