@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../docs/config.schema.json
-# Trains a LoRA adapter for a Hugging Face folder:
-#   zero4j train examples/lora.yaml --set model.path=Qwen3-0.6B --set data.path=alpaca.json
-# With nothing downloaded, make a tiny base that knows capitals, and teach it currencies:
+# Trains a LoRA adapter for a tiny Llama, in seconds on a CPU.
+# Its learning rate and epochs would ruin a pretrained model: for one, follow docs/guide-fine-tuning.md.
+# This makes a base that knows capitals, and teaches it currencies:
 #   zero4j train examples/fine-tune.yaml --output runs/base
 #   zero4j train examples/lora.yaml --set model.path=runs/base/model --output runs/lora
 #   zero4j eval examples/lora.yaml --set model.path=runs/base/model --set model.adapter=runs/lora/adapter
@@ -15,11 +15,11 @@ data:
   path: currencies.jsonl
   prompt: [instruction, input]
   completion: output
-  sequence_length: 48  # raise it for real data
+  sequence_length: 48
 train:
-  epochs: 80           # 1 to 3 for a real model
+  epochs: 80
 
 train_batch_size: 8
-optimizer: {type: AdamW, params: {lr: 5e-3}}  # about 2e-4 for a real model
+optimizer: {type: AdamW, params: {lr: 5e-3}}
 scheduler: {type: WarmupCosineLR, params: {warmup_num_steps: 5, total_num_steps: auto}}
 bf16: {enabled: auto}

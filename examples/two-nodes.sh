@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Trains on two nodes of eight GPUs with Open MPI's launcher. From the project's root, on a file
-# system that both share:
+# Needs two nodes of eight GPUs, or of RANKS_PER_NODE, and Open MPI. From the project's root, on a
+# file system that both share:
 #   examples/two-nodes.sh node1 node2 examples/gpt2-1.5b.json
+# RUN names the run's folder. The same command resumes it.
 set -euo pipefail
 
 ranks_per_node=${RANKS_PER_NODE:-8}
@@ -17,5 +18,4 @@ done
 # Rank 0 runs on the first node, and listens there until all ranks have joined.
 exec mpirun -H "$1:$ranks_per_node,$2:$ranks_per_node" --bind-to none \
   -x MASTER_ADDR="$1" "${forwarded[@]}" \
-  bin/zero4j train "${@:3}" --output runs/two-nodes \
-  --set train.save_every=500 --set train.keep=2 --set train.resume=true
+  bin/zero4j train examples/modes/resumable.json "${@:3}" --output "${RUN:-runs/two-nodes}"
