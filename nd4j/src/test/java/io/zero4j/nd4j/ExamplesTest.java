@@ -90,16 +90,31 @@ class ExamplesTest {
     }
   }
 
+  private static List<String> javaOf(String page) throws IOException {
+    return JAVA_BLOCK
+        .matcher(Files.readString(Path.of("..", page)))
+        .results()
+        .map(block -> block.group(1))
+        .toList();
+  }
+
+  @Test
+  void theGuidesProgramCompilesWithItsLaterEdits() throws IOException {
+    List<String> blocks = javaOf("docs/guide-dl4j.md");
+    String program =
+        blocks
+            .getFirst()
+            .replace("net.save(", blocks.get(1) + "net.save(")
+            .replace("Zero.spawn(", blocks.get(2) + "Zero.spawn(");
+    assertThat(program).contains("loadCheckpoint", "Zero.join()");
+    compile(List.of(Files.writeString(folder.resolve("TrainNetwork.java"), program)));
+  }
+
   @Test
   void theManualsJavaCompiles() throws IOException {
     StringBuilder source = new StringBuilder(GIVEN);
     for (String page : PAGES) {
-      List<String> snippets =
-          JAVA_BLOCK
-              .matcher(Files.readString(Path.of("..", page)))
-              .results()
-              .map(block -> block.group(1))
-              .toList();
+      List<String> snippets = javaOf(page);
       assertThat(snippets).as(page).isNotEmpty();
       snippets.forEach(
           code -> source.append("void at%d() {%n%s}%n".formatted(source.length(), code)));

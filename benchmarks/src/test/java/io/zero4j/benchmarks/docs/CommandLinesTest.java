@@ -27,7 +27,7 @@ import picocli.CommandLine.ParseResult;
  */
 class CommandLinesTest {
   private static final Pattern COMMAND = Pattern.compile("(?:^|[ /(])zero4j +([^#>&;)]+)");
-  private static final Pattern WORD = Pattern.compile("\"[^\"]*\"|'[^']*'|\\S+");
+  private static final Pattern WORD = Pattern.compile("\"[^\"]*\"|\\$?'[^']*'|\\S+");
   private static final Pattern OPTION = Pattern.compile("--[a-z-]+");
   private static final Pattern OWN_FILE = Pattern.compile("\\w+\\.json|runs/.*|my-model");
 

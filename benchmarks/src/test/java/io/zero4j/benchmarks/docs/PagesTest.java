@@ -27,7 +27,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 class PagesTest {
   /** The {@code nd4j} module compiles their Java, since it alone has DL4J. */
   private static final Set<String> COMPILED_ELSEWHERE =
-      Set.of("README.md", "wrappers.md", "engine-api.md");
+      Set.of("README.md", "guide-dl4j.md", "wrappers.md", "engine-api.md");
 
   private static final String SNIPPETS =
       """
@@ -58,8 +58,12 @@ class PagesTest {
     return Page.all();
   }
 
+  static Stream<Page> pagesForContributors() {
+    return Page.files("", "(CHANGELOG|CONTRIBUTING)\\.md").stream().map(Page::read);
+  }
+
   @ParameterizedTest
-  @MethodSource("pages")
+  @MethodSource({"pages", "pagesForContributors"})
   void linksAndAnchorsResolve(Page page) {
     for (String link : page.links()) {
       String[] parts = link.split("#", 2);
@@ -101,9 +105,20 @@ class PagesTest {
         pages().stream()
             .filter(page -> !COMPILED_ELSEWHERE.contains(page.toString()))
             .flatMap(page -> page.blocks("java").stream())
+            .filter(block -> !block.startsWith("import "))
             .collect(Collectors.joining("}\n{", "{", "}"));
     assertThat(snippets).contains("implements KernelOp");
-    Path file = Files.writeString(folder.resolve("Snippets.java"), SNIPPETS.formatted(snippets));
+    compile("Snippets.java", SNIPPETS.formatted(snippets));
+  }
+
+  @Test
+  void theGuidesModelCompiles() throws IOException {
+    Page guide = Page.read(Page.ROOT.resolve("docs/guide-own-model.md"));
+    compile("TrainEncoder.java", guide.blocks("java").getFirst());
+  }
+
+  private void compile(String name, String source) throws IOException {
+    Path file = Files.writeString(folder.resolve(name), source);
     ByteArrayOutputStream errors = new ByteArrayOutputStream();
     String classPath = System.getProperty("java.class.path");
     int status =
