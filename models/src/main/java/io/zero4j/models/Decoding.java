@@ -11,11 +11,16 @@ public interface Decoding {
   /** The most tokens in all. */
   int capacity();
 
-  /** The tokens from {@code position} on. All before them must have been run, in order. */
+  /**
+   * The tokens from {@code position} on, or as many of them as its memory holds at once. All before
+   * them must have been run, in order.
+   */
   Piece piece(int[] ids, int position);
 
   /** One pass. */
   interface Piece {
+    int tokens();
+
     /** Writes the pass's input into host memory. */
     void describe(Buffer onHost);
 
@@ -27,6 +32,9 @@ public interface Decoding {
   interface Plan {
     /** Of the cache and a pass together. */
     long bytes();
+
+    /** The same where tokens are taken one at a time. */
+    long leastBytes();
 
     /** The INT32 that a piece's input takes at most. */
     long inputWords();

@@ -31,10 +31,10 @@ public record Generation(
         cached = start;
       }
       int end = Math.min(count, cached + Decoding.PIECE);
-      float[] next =
-          logits.apply(decoding.piece(Arrays.copyOfRange(ids, cached, end), cached - start));
-      cached = end;
-      if (end == count) {
+      Decoding.Piece piece = decoding.piece(Arrays.copyOfRange(ids, cached, end), cached - start);
+      float[] next = logits.apply(piece);
+      cached += piece.tokens();
+      if (cached == count) {
         ids[count++] = choice.applyAsInt(next);
       }
     }

@@ -122,12 +122,45 @@ class MeshTest {
     String resume = "--set train.resume=true --set train.save_every=1 --set train.steps=";
     train(job, "moved", resume + 1, "--ranks 4", TENSOR + 2 + EXPERT + 2 + ZERO + "stage=1");
     train(job, "moved", resume + 2, "--ranks 4", TENSOR + 4);
+    assertThat(formatVersion(folder.resolve("moved/checkpoints/step-2"))).isEqualTo(2);
     Path exported = folder.resolve("exported");
     Invocation.of("export", folder.resolve("moved/checkpoints/step-2"), exported).succeeded();
     assertThat(exported.resolve("model.safetensors"))
         .hasSameBinaryContentAs(folder.resolve("moved/model/model.safetensors"));
     Path moved = train(job, "moved", resume + 3, "--ranks 2", EXPERT + 2 + ZERO + "stage=3");
+    assertThat(formatVersion(moved.resolve("checkpoints/step-3"))).isOne();
     assertSameRun(moved, train(job, "whole", "--ranks 1"));
+  }
+
+  private static int formatVersion(Path checkpoint) throws IOException {
+    return Invocation.JSON
+        .readTree(checkpoint.resolve("manifest.json").toFile())
+        .required("version")
+        .asInt();
+  }
+
+  /** It is the job of the stored checkpoint of version 1, saved by 2 tensor ranks. */
+  @Test
+  void aStoredCheckpointOfVersion2StillResumes() throws IOException {
+    Path stored = Invocation.reference("").resolveSibling("checkpoint-format-2");
+    Path run = train(ResumeTest.JOB, "run", "--ranks 1", Invocation.set("train.resume", stored));
+    assertThat(ResumeTest.losses(run))
+        .zipSatisfy(
+            Files.readAllLines(ResumeTest.JOB.resolveSibling("losses.txt")),
+            (loss, line) -> assertThat(loss).isCloseTo(Double.parseDouble(line), within(1e-5)));
+  }
+
+  /** Decoded weights take most of the activations' memory, in which the sample is made. */
+  @Test
+  void aSampleSeesAllOfItsPromptWhereMemoryIsShort() throws IOException {
+    Path job = job(MISTRAL);
+    String options =
+        LORA
+            + " --set model.quantize=nf4 --set train.steps=1 --set train_micro_batch_size_per_gpu=1"
+            + " --set model.config.hidden_size=64 --set model.config.intermediate_size=512";
+    assertSameRun(
+        train(job, "split", options, "--ranks 2", SEQUENCE + 2),
+        train(job, "whole", options, "--ranks 1 --set train_micro_batch_size_per_gpu=4"));
   }
 
   @Test

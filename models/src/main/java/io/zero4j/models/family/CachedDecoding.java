@@ -14,6 +14,7 @@ import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.program.MicroBatch;
 import java.lang.foreign.MemorySegment;
 import java.nio.IntBuffer;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -39,10 +40,11 @@ final class CachedDecoding implements Decoding.Plan {
     this.units = units;
     this.type = type;
     this.capacity = capacity;
-    longest =
-        compile(
-            Math.min(capacity, Decoding.PIECE),
-            new Buffer(new Region(), 0, Long.MAX_VALUE, DataType.UINT8));
+    longest = sized(Math.min(capacity, Decoding.PIECE));
+  }
+
+  private Compiled sized(int length) {
+    return compile(length, new Buffer(new Region(), 0, Long.MAX_VALUE, DataType.UINT8));
   }
 
   private Compiled compile(int length, Buffer memory) {
@@ -65,6 +67,11 @@ final class CachedDecoding implements Decoding.Plan {
   }
 
   @Override
+  public long leastBytes() {
+    return longest.cacheBytes + sized(1).graph.bytes();
+  }
+
+  @Override
   public long inputWords() {
     return longest.layout.words();
   }
@@ -83,6 +90,9 @@ final class CachedDecoding implements Decoding.Plan {
       public Piece piece(int[] ids, int position) {
         Objects.checkFromIndexSize(position, ids.length, capacity);
         Compiled compiled = byLength.computeIfAbsent(ids.length, length -> compile(length, memory));
+        if (compiled.graph.bytes() > working.bytes() && ids.length > 1) {
+          return piece(Arrays.copyOf(ids, ids.length / 2), position);
+        }
         return new CachedPiece(
             compiled.layout, compiled.graph.in(working, input), IntBuffer.wrap(ids), position);
       }
@@ -92,6 +102,11 @@ final class CachedDecoding implements Decoding.Plan {
   private record CachedPiece(
       InputLayout layout, CompiledGraph.Bound pass, IntBuffer ids, int position)
       implements Decoding.Piece {
+    @Override
+    public int tokens() {
+      return ids.capacity();
+    }
+
     @Override
     public void describe(Buffer onHost) {
       int[] positions = IntStream.range(position, position + ids.capacity()).toArray();

@@ -15,13 +15,18 @@ import io.zero4j.sharding.Engine;
 import io.zero4j.trainer.data.Rows;
 import io.zero4j.trainer.output.HeldOutLoss;
 import java.util.Arrays;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.LongStream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * A language model between steps: its held-out loss, and a sample. All ranks make the same calls.
  */
 final class Inference {
+  private static final Logger LOG = LoggerFactory.getLogger(Inference.class);
+
   private final TrainingJob job;
   private final RankLocation site;
   private final TrainingPass pass;
@@ -59,9 +64,21 @@ final class Inference {
    * left out.
    */
   int[] generate(Engine engine, int[] prompt, int most, Set<Integer> ends) {
+    int wanted = (int) Math.min(job.sequenceLength(), (long) prompt.length + most);
+    Optional<Decoding> decoding = decoding(wanted);
+    int capacity = decoding.map(Decoding::capacity).orElse(0);
+    if (capacity < wanted && site.world().rank() == 0) {
+      LOG.warn(
+          "The run's activations have room for a cache of {} tokens, not {}, so the sample is made from less of its text, if any. zero4j generate has no such limit",
+          capacity,
+          wanted);
+    }
+    if (decoding.isEmpty()) {
+      return new int[0];
+    }
     Generation generation =
         new Generation(
-            decoding((int) Math.min(job.sequenceLength(), (long) prompt.length + most)),
+            decoding.get(),
             piece -> {
               Evaluator.fetch(engine, piece.run(evaluator.load(engine, piece::describe)), logits);
               float[] values = new float[job.model().vocabulary()];
@@ -79,11 +96,14 @@ final class Inference {
   }
 
   /** In the training pass's memory, with a shorter cache where that is too small. */
-  private Decoding decoding(int capacity) {
-    Decoding.Plan plan = job.model().decoding(job.type(), capacity);
-    return plan.bytes() <= pass.memory().bytes() || capacity == 1
-        ? plan.in(pass.memory(), pass.input())
-        : decoding(capacity / 2);
+  private Optional<Decoding> decoding(int wanted) {
+    for (int capacity = wanted; capacity > 0; capacity /= 2) {
+      Decoding.Plan plan = job.model().decoding(job.type(), capacity);
+      if (plan.bytes() <= pass.memory().bytes() || plan.leastBytes() <= pass.memory().bytes()) {
+        return Optional.of(plan.in(pass.memory(), pass.input()));
+      }
+    }
+    return Optional.empty();
   }
 
   private Sample blank() {
