@@ -70,6 +70,11 @@ record DataSplits(DataFiles training, Optional<DataFiles> heldOut) {
                 List.of())));
   }
 
+  /** What is held out when these are named for it: a data set's own split, or else all. */
+  static DataFiles heldOutOf(DataFiles named) {
+    return named(named, TRAINING).isEmpty() ? named : of(named).heldOut.orElse(named);
+  }
+
   /** Such as {@code test.jsonl} beside {@code data.jsonl}. Prose may have any name. */
   private static void refuseHeldOutAmongOthers(DataFiles all, int inSplits) {
     for (Path file : named(all, PLAINLY_HELD_OUT)) {

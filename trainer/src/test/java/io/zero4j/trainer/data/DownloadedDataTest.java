@@ -101,6 +101,11 @@ class DownloadedDataTest extends CorpusFixture {
     try (Corpus corpus = open("set", 1, "")) {
       assertThat(corpus.samples().heldOut().orElseThrow().row(0).ids()).containsExactly('v', 0);
     }
+    write("other.jsonl", "{\"text\": \"o\"}");
+    try (Corpus corpus = open("other.jsonl", 1, "eval_path: \"" + folder.resolve("set") + "\"")) {
+      assertThat(corpus.samples().heldOut().orElseThrow().row(0).ids()).containsExactly('v', 0);
+      assertThat(corpus.samples().heldOut().orElseThrow().count()).isOne();
+    }
     write("set/extra.jsonl", "{\"text\": \"e\"}");
     assertRefused("set", "", "extra.jsonl", "data.eval_path");
   }
