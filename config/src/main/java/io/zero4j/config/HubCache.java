@@ -15,6 +15,9 @@ import java.util.regex.Pattern;
 public final class HubCache {
   private static final Pattern NAME = Pattern.compile("(\\w[\\w.-]*/)?\\w[\\w.-]*");
 
+  private static final Pattern MODEL_SNAPSHOT =
+      Pattern.compile("/models--([^/]+)/snapshots/\\p{XDigit}+$");
+
   /** What a name stands for. */
   public enum Repository {
     MODEL,
@@ -41,6 +44,15 @@ public final class HubCache {
                         .apply("XDG_CACHE_HOME")
                         .orElseGet(() -> Path.of("").resolve(UserHome.expand("~/.cache")))
                         .resolve("huggingface/hub"));
+  }
+
+  /** The name on the Hub of a model's folder in a cache, which holds on other machines too. */
+  public static Optional<String> nameOf(Path model) {
+    return MODEL_SNAPSHOT
+        .matcher(model.toString())
+        .results()
+        .findFirst()
+        .map(found -> found.group(1).replace("--", "/"));
   }
 
   /** What a key that takes a path or a name stands for. */

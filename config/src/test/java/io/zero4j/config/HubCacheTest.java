@@ -20,6 +20,8 @@ class HubCacheTest {
     Path path = home.resolve(name);
     assertThat(cache.resolve(path, name, HubCache.Repository.MODEL))
         .isEqualTo(repository.resolve("snapshots/0a1b"));
+    assertThat(HubCache.nameOf(repository.resolve("snapshots/0a1b"))).contains(name);
+    assertThat(HubCache.nameOf(path)).isEmpty();
     assertThat(cache.resolve(path, name, HubCache.Repository.DATASET)).isEqualTo(path);
     assertThat(cache.resolve(Files.createDirectories(path), name, HubCache.Repository.MODEL))
         .isEqualTo(path);

@@ -94,7 +94,11 @@ public final class Corpus implements AutoCloseable {
   private Found find(Job.Data given) {
     Job.Data section = DataFiles.withFormatOfFiles(given);
     Optional<DataFiles> apart =
-        section.heldOut().path().map(path -> DataFiles.find(DataFiles.HELD_OUT, path, section)).map(DataSplits::heldOutOf);
+        section
+            .heldOut()
+            .path()
+            .map(path -> DataFiles.find(DataFiles.HELD_OUT, path, section))
+            .map(DataSplits::heldOutOf);
     Optional<DataSplits> splits =
         section
             .path()

@@ -1,6 +1,7 @@
 package io.zero4j.trainer.job;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.zero4j.config.HubCache;
 import io.zero4j.config.Job;
 import io.zero4j.config.LoraKeys;
 import io.zero4j.graph.Lora;
@@ -36,7 +37,12 @@ record JobModel(LanguageModel model, Optional<Adapter> adapter) {
     // The patterns may name the adapter's parameters, so they wait for those.
     ModelOptions plain =
         new ModelOptions(options.seed(), options.dropout(), NamePatterns.NONE, NamePatterns.NONE);
-    Adapter.Base base = Adapter.Base.of(load(job, plain), folderOf(job));
+    Adapter.Base local = Adapter.Base.of(load(job, plain), folderOf(job));
+    Adapter.Base base =
+        new Adapter.Base(
+            local.model(),
+            folderOf(job).flatMap(HubCache::nameOf).or(local::name),
+            local.multimodal());
     ModelOptions adapted =
         job.quantizesBase()
             ? options.storing(Lora::overNf4)
