@@ -37,12 +37,13 @@ final class CyclicSchedules {
 
   private static List<Key> rangeKeys() {
     return List.of(
-        applied(RANGE + "min_lr", NOT_NEGATIVE, "LRRangeTest: the first rate; by default lr"),
+        applied(
+            RANGE + "min_lr", NOT_NEGATIVE, "LRRangeTest: the first learning rate; by default lr"),
         applied(RANGE + "step_size", COUNT, "LRRangeTest: the steps in an interval").orElse("2000"),
         applied(
                 RANGE + "step_rate",
                 NOT_NEGATIVE,
-                "LRRangeTest: the rise in an interval, in first rates")
+                "LRRangeTest: the rise in an interval, as a multiple of the first learning rate")
             .orElse("1"),
         applied(RANGE + "staircase", FLAG, "LRRangeTest: rise only at the end of an interval")
             .orElse("false"));
@@ -51,7 +52,8 @@ final class CyclicSchedules {
   private static List<Key> cycleKeys() {
     KeyCondition cycling = KeyCondition.on(MOMENTUM);
     return List.of(
-        applied(CYCLE + "min_lr", NOT_NEGATIVE, "OneCycle: the rate at both ends; required"),
+        applied(
+            CYCLE + "min_lr", NOT_NEGATIVE, "OneCycle: the learning rate at both ends; required"),
         applied(CYCLE + "max_lr", NOT_NEGATIVE, "OneCycle: the peak; by default lr"),
         applied(CYCLE + "first_step_size", COUNT, "OneCycle: the steps up").orElse("2000"),
         applied(CYCLE + "second_step_size", COUNT, "OneCycle: the steps down; by default as many"),
@@ -63,9 +65,12 @@ final class CyclicSchedules {
         applied(
                 PARAMS + "decay_lr_rate",
                 NOT_NEGATIVE,
-                "OneCycle: the rate is then divided by 1 + this x intervals")
+                "OneCycle: the learning rate is then divided by 1 + this x intervals")
             .orElse("0"),
-        applied(MOMENTUM, FLAG, "OneCycle: move Adam's beta1 against the rate, with beta2 at 0.99")
+        applied(
+                MOMENTUM,
+                FLAG,
+                "OneCycle: move Adam's beta1 against the learning rate, with beta2 at 0.99")
             .orElse("true"),
         applied(CYCLE + "min_mom", BETA, "OneCycle: beta1 at the peak").orElse("0.8").only(cycling),
         applied(CYCLE + "max_mom", BETA, "OneCycle: beta1 at both ends")

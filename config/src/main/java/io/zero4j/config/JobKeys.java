@@ -57,7 +57,7 @@ final class JobKeys {
             applied(
                     "train.resume",
                     new ValueType("true, false or a path", FLAG.accepts().or(PATH.accepts())),
-                    "true goes on from the newest whole checkpoint in --output, if any; a path, from that one")
+                    "true resumes from the newest whole checkpoint in --output, if any; a path, from that one")
                 .orElse("false"));
     return keys.stream()
         .map(
@@ -101,10 +101,7 @@ final class JobKeys {
                 applied("runtime.trace", FLAG, "Write trace.json, which Perfetto opens")
                     .orElse("false")
                     .only(KeyCondition.TRAINER_OR_WRAPPER),
-                applied(
-                        "runtime.allow_tf32",
-                        FLAG,
-                        "Let fp32 matrix products round their inputs to TF32")
+                applied("runtime.allow_tf32", FLAG, "Let fp32 GEMMs round their inputs to TF32")
                     .orElse("false")
                     .only(KeyCondition.GPU)
                     .only(

@@ -83,10 +83,7 @@ final class Recomputation {
               .only(undecided));
     }
     keys.add(
-        Key.ignored(
-            SECTION + "*",
-            ValueType.ANY,
-            "recomputation keeps each block's input, and has nothing to tune"));
+        Key.ignored(SECTION + "*", ValueType.ANY, "the model.recompute keys tune recomputation"));
     return keys;
   }
 

@@ -113,7 +113,7 @@ final class TrainingKeys {
         applied(
                 OPTIMIZER + "lr_decay",
                 NOT_NEGATIVE,
-                "Adagrad: the decay of the rate with each step")
+                "Adagrad: the decay of the learning rate with each step")
             .orElse("0"),
         applied(
                 OPTIMIZER + "initial_accumulator_value",
@@ -146,7 +146,7 @@ final class TrainingKeys {
                 "WarmupStableDecayLR",
                 "OneCycle",
                 "LRRangeTest"),
-            "The schedule of the rate; by default it is constant"),
+            "The schedule of the learning rate; by default it is constant"),
         applied(SCHEDULER + "warmup_num_steps", COUNT, "The length of the warm-up; 1 counts as 2")
             .orElse("1000"),
         applied(
@@ -156,14 +156,14 @@ final class TrainingKeys {
         applied(
                 SCHEDULER + "decay_ratio",
                 FRACTION,
-                "WarmupStableDecayLR: the fraction of total_num_steps, at their end, in which the rate falls")
+                "WarmupStableDecayLR: the fraction of total_num_steps, at their end, in which the learning rate falls")
             .orElse("0.1"),
         applied(SCHEDULER + "warmup_type", oneOf("log", "linear"), "The shape of the warm-up")
             .orElse("log"),
         applied(
                 SCHEDULER + "warmup_min_lr",
                 NOT_NEGATIVE,
-                "WarmupLR, WarmupDecayLR, WarmupStableDecayLR: the lowest rate")
+                "WarmupLR, WarmupDecayLR, WarmupStableDecayLR: the lowest learning rate")
             .orElse("0"),
         applied(
             SCHEDULER + "warmup_max_lr",

@@ -36,7 +36,7 @@ final class ZeroKeys {
         applied(
             ZERO + "overlap_comm",
             FLAG,
-            "Reduce behind backward and, at stages 1 and 2, gather behind forward; on a lone rank, run updates and weight gradients beside other ops. By default only at stage 3, with offloading or with gradient compression"),
+            "Overlap reductions with backward and, at stages 1 and 2, all-gathers with forward; on a single rank, run updates and weight gradients beside other ops. By default only at stage 3, with offloading or with gradient compression"),
         applied(
                 ZERO + "reduce_bucket_size",
                 SIZE,
