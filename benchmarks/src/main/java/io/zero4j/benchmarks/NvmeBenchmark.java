@@ -34,7 +34,7 @@ final class NvmeBenchmark extends Benchmark {
   private static final DiskSettings DEEP_QUEUE =
       new DiskSettings(1 << 20, 16, Duration.ofMinutes(10));
 
-  @Mixin private DeviceOption where = new DeviceOption();
+  @Mixin private BenchDevice where = new BenchDevice();
 
   @Option(
       names = "--path",

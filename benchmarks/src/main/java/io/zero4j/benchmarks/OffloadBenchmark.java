@@ -16,7 +16,7 @@ import picocli.CommandLine.Option;
 final class OffloadBenchmark extends Benchmark {
   private static final int ROUNDS = 5;
 
-  @Mixin private DeviceOption where = new DeviceOption();
+  @Mixin private BenchDevice where = new BenchDevice();
 
   @Option(
       names = "--parameters",

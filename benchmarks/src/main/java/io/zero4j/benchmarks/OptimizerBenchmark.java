@@ -21,7 +21,7 @@ final class OptimizerBenchmark extends Benchmark {
   /** Reads the gradient, master and two moments; writes master, moments and weight. */
   private static final int BYTES_PER_PARAMETER = 2 + 12 + 12 + 2;
 
-  @Mixin private DeviceOption where = new DeviceOption();
+  @Mixin private BenchDevice where = new BenchDevice();
 
   @Override
   public Integer call() {

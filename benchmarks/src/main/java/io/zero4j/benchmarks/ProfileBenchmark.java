@@ -38,7 +38,7 @@ final class ProfileBenchmark extends Benchmark {
 
   @Mixin private JobFiles files = new JobFiles();
 
-  @Mixin private DeviceOption where = new DeviceOption();
+  @Mixin private BenchDevice where = new BenchDevice();
 
   /** All calls of one op in a step; times are microseconds. */
   private record Row(

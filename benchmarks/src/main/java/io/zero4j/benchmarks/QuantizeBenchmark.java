@@ -29,7 +29,7 @@ final class QuantizeBenchmark extends Benchmark {
   /** An op, and the bytes that it reads and writes. */
   private record Row(String name, Op op, long bytes) {}
 
-  @Mixin private DeviceOption where = new DeviceOption();
+  @Mixin private BenchDevice where = new BenchDevice();
 
   @Override
   public Integer call() {

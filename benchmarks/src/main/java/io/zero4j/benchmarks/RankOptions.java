@@ -1,5 +1,6 @@
 package io.zero4j.benchmarks;
 
+import io.zero4j.trainer.RanksOption;
 import io.zero4j.config.Job;
 import io.zero4j.runtime.BadInputException;
 import java.nio.file.Path;
@@ -9,15 +10,11 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** Where a benchmark of several ranks runs and leaves its results, as a picocli mixin. */
+/** Where a benchmark of several ranks runs, by default on every GPU, and leaves its results, as a picocli mixin. */
 public final class RankOptions {
-  @Option(
-      names = "--ranks",
-      paramLabel = "N",
-      description = "The number of ranks; on GPUs by default one for each.")
-  private @Nullable Integer ranks;
+  @Mixin private RanksOption ranks = new RanksOption();
 
-  @Mixin private DeviceOption device = new DeviceOption();
+  @Mixin private BenchDevice device = new BenchDevice();
 
   @Option(
       names = "--output",
@@ -26,10 +23,7 @@ public final class RankOptions {
   private @Nullable Path output;
 
   public OptionalInt ranks() {
-    if (ranks != null && ranks < 1) {
-      throw new BadInputException("--ranks must be at least 1, not " + ranks);
-    }
-    return ranks == null ? OptionalInt.empty() : OptionalInt.of(ranks);
+    return ranks.given();
   }
 
   public Job.DeviceChoice device() {

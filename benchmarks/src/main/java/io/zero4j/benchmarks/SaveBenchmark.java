@@ -70,7 +70,7 @@ final class SaveBenchmark extends Benchmark {
       description = "On the disk to measure. Default: the working folder.")
   private Path folder = Path.of("");
 
-  @Mixin private DeviceOption where = new DeviceOption();
+  @Mixin private BenchDevice where = new BenchDevice();
 
   @Override
   public Integer call() {

@@ -1,5 +1,6 @@
 package io.zero4j.benchmarks;
 
+import io.zero4j.runtime.comm.ForwardingCommunicator;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
@@ -14,12 +15,7 @@ import java.util.function.LongSupplier;
  * @param wire held while a collective is on the link
  */
 record SlowLink(Communicator inner, LongSupplier bytesPerSecond, Object wire)
-    implements Communicator {
-  @Override
-  public Group group() {
-    return inner.group();
-  }
-
+    implements ForwardingCommunicator {
   @Override
   public Communicator split(int partSize, int partStride, int maxMultiprocessors) {
     return new SlowLink(
@@ -37,15 +33,5 @@ record SlowLink(Communicator inner, LongSupplier bytesPerSecond, Object wire)
         LockSupport.parkNanos(left);
       }
     }
-  }
-
-  @Override
-  public void abort(Throwable cause) {
-    inner.abort(cause);
-  }
-
-  @Override
-  public void close() {
-    inner.close();
   }
 }

@@ -1,5 +1,6 @@
 package io.zero4j.benchmarks;
 
+import io.zero4j.trainer.RanksOption;
 import io.zero4j.config.ConfigLayer;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.BadInputException;
@@ -43,8 +44,9 @@ import picocli.CommandLine.Option;
  */
 @Command(
     name = "soak",
-    description =
+    description = {
         "Whether heap, native memory, threads and open files stay flat over a long run with checkpoints.",
+        "The CPU has 3 ranks by default. GPUs have one rank, or as many as mpirun starts."},
     footer = {
       "  zero4j bench soak --device cpu --ranks 4",
       "  mpirun -np 2 zero4j bench soak --device cuda"
@@ -84,17 +86,12 @@ final class SoakBenchmark extends Benchmark {
       description = "A multiple of 20. Default: ${DEFAULT-VALUE}.")
   private int steps = 20_000;
 
-  @Option(
-      names = "--ranks",
-      paramLabel = "N",
-      description =
-          "Threads on the CPU; 3 by default. A GPU has one rank, or as many as mpirun starts.")
-  private @Nullable Integer ranks;
+  @Mixin private RanksOption ranks = new RanksOption();
 
   @Option(names = "--set", paramLabel = "KEY=VALUE", description = "Changes the job, as for train.")
   private List<String> assignments = new ArrayList<>();
 
-  @Mixin private DeviceOption device = new DeviceOption();
+  @Mixin private BenchDevice device = new BenchDevice();
 
   private final List<Series> series =
       new ArrayList<>(
@@ -106,9 +103,9 @@ final class SoakBenchmark extends Benchmark {
 
   @Override
   public Integer call() {
-    if (steps < READINGS || steps % READINGS != 0 || (ranks != null && ranks < 1)) {
+    if (steps < READINGS || steps % READINGS != 0) {
       throw new BadInputException(
-          "--steps must be a multiple of " + READINGS + ", and --ranks at least 1");
+          "--steps must be a multiple of " + READINGS);
     }
     LaunchEnvironment launch =
         LaunchEnvironment.detect(System.getenv()).orElseGet(LaunchEnvironment::alone);
@@ -153,7 +150,7 @@ final class SoakBenchmark extends Benchmark {
   }
 
   private Hardware hardware(LaunchEnvironment launch) {
-    OptionalInt asked = ranks == null ? OptionalInt.empty() : OptionalInt.of(ranks);
+    OptionalInt asked = ranks.given();
     Hardware found =
         Hardware.under(launch, device.choice(), OptionalInt.empty(), GpuBackend.find());
     return (found.isGpu() || launch.size() > 1)

@@ -1,5 +1,6 @@
 package io.zero4j.engine;
 
+import io.zero4j.runtime.comm.ForwardingCommunicator;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 
@@ -138,7 +139,7 @@ class ZeroPlusReplayTest {
   }
 
   /** Does not let the second hop of unit 6 run until the first hop of unit 5 is done. */
-  private record Held(Communicator inner, Semaphore firstHopDone) implements Communicator {
+  private record Held(Communicator inner, Semaphore firstHopDone) implements ForwardingCommunicator {
     @Override
     public void perform(Collective collective, long nativeStream) {
       if (collective.name().equals("reduction across nodes of u6")) {
@@ -156,23 +157,8 @@ class ZeroPlusReplayTest {
     }
 
     @Override
-    public Group group() {
-      return inner.group();
-    }
-
-    @Override
     public Communicator split(int partSize, int partStride, int maxMultiprocessors) {
       return new Held(inner.split(partSize, partStride, maxMultiprocessors), firstHopDone);
-    }
-
-    @Override
-    public void abort(Throwable cause) {
-      inner.abort(cause);
-    }
-
-    @Override
-    public void close() {
-      inner.close();
     }
   }
 }

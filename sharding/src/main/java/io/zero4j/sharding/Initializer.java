@@ -16,7 +16,7 @@ public interface Initializer {
 
   /** Every element is {@code value}. */
   static Initializer constant(float value) {
-    return new Gaussian(value, 0, 0);
+    return new DeviceInitializer(value, 0, 0);
   }
 
   /**
@@ -24,6 +24,6 @@ public interface Initializer {
    * the name and its index, whatever the number of ranks.
    */
   static Initializer normal(float deviation, long seed, String name) {
-    return new Gaussian(0, deviation, CounterRng.key(seed, name));
+    return new DeviceInitializer(0, deviation, CounterRng.key(seed, name));
   }
 }

@@ -34,7 +34,6 @@ final class ProgramRunner implements MicroBatch {
 
   private final int accumulation;
   private final Map<Schedule.Part, Traffic> trafficOfPart = new EnumMap<>(Schedule.Part.class);
-  private boolean followsInStep;
   private List<Object> optimizerOps;
 
   ProgramRunner(
@@ -84,13 +83,10 @@ final class ProgramRunner implements MicroBatch {
               ? Schedule.Part.LAST
               : index == 0 ? Schedule.Part.FIRST : Schedule.Part.MIDDLE;
       program.load(index, trafficCounter);
-      stepper.skipTo(index);
-      followsInStep = index > 0;
       schedule.run(plan, part, () -> issue(program, part));
       traffic = traffic.plus(Objects.requireNonNull(trafficOfPart.get(part)));
     }
     IssuedStep step = control.publish();
-    submeshes.forEach(each -> each.weights.startAhead());
     stepper.endProgram();
     trafficCounter.endStep(traffic);
     schedule.stepIssued();
@@ -112,12 +108,7 @@ final class ProgramRunner implements MicroBatch {
 
   /** Not called where the schedule replays the part. */
   private void issue(Program program, Schedule.Part part) {
-    program.run(this);
-    stepper.endMicroBatch(0, 0);
-    submeshes.forEach(each -> each.weights.vacateSlots());
-    if (part == Schedule.Part.LAST) {
-      stepper.conclude();
-    }
+    stepper.issue(part, () -> program.run(this));
     trafficOfPart.put(part, trafficCounter.takeTraffic());
   }
 
@@ -138,7 +129,7 @@ final class ProgramRunner implements MicroBatch {
 
   @Override
   public boolean followsInStep() {
-    return followsInStep;
+    return !stepper.isFirstMicroBatch();
   }
 
   @Override

@@ -1,5 +1,6 @@
 package io.zero4j.sharding;
 
+import org.jspecify.annotations.Nullable;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.sharding.control.IssuedStep;
@@ -20,7 +21,12 @@ final class Stepper {
   private final StepControl control;
   private final int accumulation;
 
+  /** The part of a program's step whose ops are being issued. */
+  private Schedule.@Nullable Part part;
+
+  /** Of a caller's own loop. A program's are not counted, since a replay runs no Java. */
   private int microBatchesEnded;
+
   private boolean inMicroBatch;
   private boolean inProgram;
   private double lossSum;
@@ -54,15 +60,30 @@ final class Stepper {
         if (!inProgram) {
           each.exchange.beginStep(control.steps() + 1);
         }
-        each.gradients.begin(microBatchesEnded == 0, microBatchesEnded >= accumulation - 1);
+        each.gradients.begin(isFirstMicroBatch(), isLastMicroBatch());
       }
     }
+  }
+
+  boolean isFirstMicroBatch() {
+    return part == null ? microBatchesEnded == 0 : part == Schedule.Part.FIRST || accumulation == 1;
+  }
+
+  private boolean isLastMicroBatch() {
+    return part == null ? microBatchesEnded >= accumulation - 1 : part == Schedule.Part.LAST;
   }
 
   /**
    * Ends a micro-batch, whose loss and weight are these plus whatever its ops added to the tally.
    */
   void endMicroBatch(double loss, double weight) {
+    finishMicroBatch();
+    microBatchesEnded++;
+    lossSum += loss;
+    weightSum += weight;
+  }
+
+  private void finishMicroBatch() {
     leases.requireNone("end a micro-batch");
     beginMicroBatch();
     for (Submesh each : submeshes) {
@@ -71,9 +92,6 @@ final class Stepper {
       each.lookahead.restart();
     }
     inMicroBatch = false;
-    microBatchesEnded++;
-    lossSum += loss;
-    weightSum += weight;
   }
 
   /**
@@ -90,6 +108,10 @@ final class Stepper {
     control.awaitLast();
     control.prepare(lossSum, weightSum, List.of());
     conclude();
+    submeshes.forEach(each -> each.weights.expire());
+    microBatchesEnded = 0;
+    lossSum = 0;
+    weightSum = 0;
     IssuedStep step = control.publish();
     trafficCounter.endStep(trafficCounter.takeTraffic());
     schedule.stepIssued();
@@ -97,7 +119,7 @@ final class Stepper {
   }
 
   /** Issues the ops that end a prepared step. */
-  void conclude() {
+  private void conclude() {
     schedule.enter(Schedule.Phase.STEP);
     for (Submesh each : submeshes) {
       each.gradients.finish();
@@ -107,11 +129,8 @@ final class Stepper {
     for (Submesh each : submeshes) {
       each.exchange.endStep(control.updateInputs().stepFactor(), control.lossFactor());
       each.muon.ifPresent(Orthogonalizer::issue);
-      each.weights.expire();
+      each.weights.passDecisionToStore();
     }
-    microBatchesEnded = 0;
-    lossSum = 0;
-    weightSum = 0;
   }
 
   /** Hears that a program's step begins. Until {@link #endProgram}, the weights are not whole. */
@@ -119,14 +138,32 @@ final class Stepper {
     inProgram = true;
   }
 
-  /** Goes to a program's micro-batch, past any that were replayed and so not counted here. */
-  void skipTo(int microBatch) {
-    microBatchesEnded = microBatch;
+  /**
+   * Issues a part of a program's step. A replay does not call this, so it changes nothing on the
+   * host that the next step depends on.
+   */
+  void issue(Schedule.Part part, Runnable passes) {
+    this.part = part;
+    passes.run();
+    finishMicroBatch();
+    submeshes.forEach(each -> each.weights.vacateSlots());
+    if (part == Schedule.Part.LAST) {
+      conclude();
+    }
+    this.part = null;
   }
 
+  /**
+   * Ends a program's step, in the same way whether it was issued or replayed. The first update
+   * starts at once, so that the device has work while the next input arrives and its graph is
+   * launched.
+   */
   void endProgram() {
+    for (Submesh each : submeshes) {
+      each.weights.expire();
+      each.weights.updateLeader();
+    }
     inProgram = false;
-    microBatchesEnded = 0;
   }
 
   /**

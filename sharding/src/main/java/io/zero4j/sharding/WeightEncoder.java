@@ -56,7 +56,7 @@ final class WeightEncoder {
   }
 
   private void load(Initializer source, long first, Buffer weights) {
-    if (source instanceof Gaussian gaussian) {
+    if (source instanceof DeviceInitializer(Gaussian gaussian)) {
       lanes.issue(Lane.GATHER, new Gaussian.Fill(gaussian, first, weights));
       return;
     }

@@ -1,5 +1,6 @@
 package io.zero4j.sharding;
 
+import java.util.function.Predicate;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Copy;
@@ -56,7 +57,7 @@ final class WeightGatherer {
   /** The buckets with room of their own, in the order in which every rank gathers them. */
   private final List<State> residents;
 
-  /** The bucket that {@link #startAhead} updates, if there is one. */
+  /** The bucket that is updated straight after a program's step, if there is one. */
   private final @Nullable State leader;
 
   private final Map<Integer, State> slotHolders = new HashMap<>();
@@ -260,11 +261,19 @@ final class WeightGatherer {
     states.forEach(this::update);
   }
 
-  /** Hears that a step has been decided: every bucket now waits for its update. */
-  void expire() {
+  /** Issues what the store must do once a step is decided, before any update. */
+  void passDecisionToStore() {
     store.decided(inputs);
+  }
+
+  /** Hears that a step has ended: every bucket now waits for its update. It issues nothing. */
+  void expire() {
+    expireWith(_ -> true);
+  }
+
+  private void expireWith(Predicate<State> needsUpdate) {
     for (State state : states) {
-      state.updatePending = true;
+      state.updatePending = needsUpdate.test(state);
       state.gathered = false;
       state.version++;
     }
@@ -272,37 +281,22 @@ final class WeightGatherer {
     residentsFetched = 0;
   }
 
-  /**
-   * Issues the first bucket's update once, straight after a program's step. The device then has
-   * work while the next step's input arrives and its graph is launched.
-   */
-  void startAhead() {
-    if (leader != null) {
-      leader.updatePending = true; // A replay has not called expire.
-      update(leader);
-    }
-  }
-
-  /**
-   * Issues the first bucket's update, which is still pending after a step of a caller's own loop.
-   */
+  /** Issues the leader's update, if that is pending. */
   void updateLeader() {
     if (leader != null) {
       update(leader);
     }
   }
 
-  /** Whether no update has been issued since {@link #startAhead}. */
+  /** Whether no update but the leader's has been issued since the last step. */
   boolean allArePending() {
     return states.stream().allMatch(state -> state == leader || state.updatePending);
   }
 
-  /** Returns to the state just after {@link #startAhead}. */
+  /** Takes the state in which a program's step begins: only the leader has been updated. */
   void rewind() {
-    expire();
-    if (leader != null) {
-      leader.updatePending = false;
-    }
+    passDecisionToStore();
+    expireWith(state -> state != leader);
   }
 
   /** Hears that a bucket's shards were written. All ranks call this together. */

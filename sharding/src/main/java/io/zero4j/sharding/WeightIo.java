@@ -102,7 +102,7 @@ final class WeightIo {
   }
 
   private void fill(Buffer passing, ParameterPart part, Initializer values, long first) {
-    if (values instanceof Gaussian gaussian) {
+    if (values instanceof DeviceInitializer(Gaussian gaussian)) {
       if (first + passing.elements() > part.strips().elements()) {
         lanes.issue(Lane.GATHER, new Clear(passing));
       }

@@ -22,13 +22,12 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "check",
     description = "Shows what each key of a config will do. Trains nothing.",
-    footerHeading = Main.EXAMPLES,
     footer = {
       "  zero4j check ds_config.json",
       "  zero4j check job.json ds_config.json --ranks 8 --device cuda",
       "  zero4j check job.json --json"
     })
-final class CheckCommand implements Callable<Integer> {
+final class CheckCommand extends ConsoleCommand {
   @Mixin private JobArguments arguments = new JobArguments();
 
   @Option(
@@ -39,10 +38,6 @@ final class CheckCommand implements Callable<Integer> {
 
   @Option(names = "--json", description = "Prints the report as JSON.")
   private boolean json;
-
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
 
   @Override
   public Integer call() {
@@ -70,11 +65,11 @@ final class CheckCommand implements Callable<Integer> {
   }
 
   private void print(CheckOutput output) {
-    PrintWriter out = spec.commandLine().getOut();
+    PrintWriter out = out();
     out.println(json ? output.json() : output.table());
     out.flush();
     if (json) {
-      PrintWriter err = spec.commandLine().getErr();
+      PrintWriter err = err();
       output.report().warnings().forEach(warning -> err.println("warning: " + warning));
       err.flush();
     }

@@ -11,20 +11,15 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "completion",
     description = "Prints a script that completes commands and options in bash and zsh.",
-    footerHeading = Main.EXAMPLES,
     footer = {
       "  source <(zero4j completion)",
       "  zero4j completion > ~/.local/share/bash-completion/completions/zero4j"
     })
-final class CompletionCommand implements Callable<Integer> {
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
+final class CompletionCommand extends ConsoleCommand {
   @Override
   public Integer call() {
-    PrintWriter out = spec.commandLine().getOut();
-    out.print(AutoComplete.bash(spec.root().name(), spec.root().commandLine()));
+    PrintWriter out = out();
+    out.print(AutoComplete.bash(root().name(), root().commandLine()));
     out.flush();
     return 0;
   }

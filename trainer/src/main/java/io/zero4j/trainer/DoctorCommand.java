@@ -20,29 +20,24 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "doctor",
     description = "Shows what this machine has, and how to get what it lacks.",
-    footerHeading = Main.EXAMPLES,
     footer = {
       "  zero4j doctor",
       "  zero4j doctor --disk /mnt/nvme",
       "  ZERO4J_CUDA_LIBS=/opt/cuda-13/lib zero4j doctor"
     })
-final class DoctorCommand implements Callable<Integer> {
+final class DoctorCommand extends ConsoleCommand {
   @Option(
       names = "--disk",
       paramLabel = "DIR",
       description = "The folder in which to try direct I/O; by default the working folder.")
   private Path disk = Path.of("");
 
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
   @Override
   public Integer call() {
     if (!Files.isDirectory(disk)) {
       throw new BadInputException("--disk: " + disk + " is not a folder: name one that exists");
     }
-    PrintWriter out = spec.commandLine().getOut();
+    PrintWriter out = out();
     Optional<GpuBackend> backend = GpuBackend.find();
     Component blas = HostChecks.openBlas();
     List<Component> gpu = backend.map(GpuBackend::inspect).orElse(List.of());

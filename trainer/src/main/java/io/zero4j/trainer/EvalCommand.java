@@ -35,23 +35,18 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "eval",
     description = "Prints a model's loss on data.eval_path, or else on all of data.path.",
-    footerHeading = Main.EXAMPLES,
     footer = {
       "  zero4j eval job.yaml",
       "  zero4j eval job.yaml --set model.path=runs/one/model --json",
       "  zero4j eval job.yaml --set model.adapter=runs/one/adapter --set data.eval_path=test.jsonl"
     })
-final class EvalCommand implements Callable<Integer> {
+final class EvalCommand extends ConsoleCommand {
   @Mixin private JobArguments arguments = new JobArguments();
 
-  @Mixin private DeviceArgument device = new DeviceArgument();
+  @Mixin private DeviceOption device = new DeviceOption();
 
   @Option(names = "--json", description = "Prints the loss and the counted tokens as JSON.")
   private boolean json;
-
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
 
   @Override
   public Integer call() {
@@ -68,7 +63,7 @@ final class EvalCommand implements Callable<Integer> {
         announce(job, data);
       }
       if (hardware.isGpu() && job.ranks() > place.size()) {
-        List<String> words = spec.root().commandLine().getParseResult().originalArgs();
+        List<String> words = originalArguments();
         return new RestartSupervisor(Main.class, words, arguments.files(), 0).runOnce(job.ranks())
             ? 0
             : Failure.TERMINATED;
@@ -103,7 +98,7 @@ final class EvalCommand implements Callable<Integer> {
 
   /** Names the weights, since a training job's own are those from before its run. */
   private void announce(TrainingJob job, Corpus data) {
-    PrintWriter err = spec.commandLine().getErr();
+    PrintWriter err = err();
     data.notes().forEach(err::println);
     String adapter =
         job.config().job().adapter().orElse(null) instanceof LoraKeys.Saved(Path folder)
@@ -125,7 +120,7 @@ final class EvalCommand implements Callable<Integer> {
           "the loss is %s: the weights are broken, or need a wider type than fp16"
               .formatted(loss.loss()));
     }
-    PrintWriter out = spec.commandLine().getOut();
+    PrintWriter out = out();
     if (json) {
       out.print(
           JsonText.of(

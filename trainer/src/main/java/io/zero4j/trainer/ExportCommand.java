@@ -27,12 +27,11 @@ import picocli.CommandLine.Spec;
     name = "export",
     description =
         "Writes a checkpoint's weights as a Hugging Face folder, or its adapter as PEFT's.",
-    footerHeading = Main.EXAMPLES,
     footer = {
       "  zero4j export runs/one/checkpoints/step-100 my-model",
       "  zero4j export runs/one/checkpoints/step-100 my-model --dtype bf16 --shard-bytes 5000000000"
     })
-final class ExportCommand implements Callable<Integer> {
+final class ExportCommand extends ConsoleCommand {
   @Parameters(
       index = "0",
       paramLabel = "CHECKPOINT",
@@ -44,17 +43,13 @@ final class ExportCommand implements Callable<Integer> {
 
   @Mixin private ExportOptions options = new ExportOptions();
 
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
   @Override
   public Integer call() {
     requireOneCheckpoint();
     Checkpoint checkpoint = Checkpoint.open(source);
     RunState.adapter(checkpoint)
         .ifPresentOrElse(adapter -> write(checkpoint, adapter), () -> write(checkpoint));
-    PrintWriter err = spec.commandLine().getErr();
+    PrintWriter err = err();
     err.println("The weights after step " + checkpoint.steps() + " are in " + target);
     err.flush();
     return 0;

@@ -37,12 +37,11 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "generate",
     description = "Continues a prompt with a model, and perhaps its adapter.",
-    footerHeading = Main.EXAMPLES,
     footer = {
       "  zero4j generate runs/one/model --prompt \"Once upon a time\"",
       "  zero4j generate base-model --adapter runs/one/adapter --prompt \"Hello\" --temperature 0.7"
     })
-final class GenerateCommand implements Callable<Integer> {
+final class GenerateCommand extends ConsoleCommand {
   @Parameters(index = "0", paramLabel = "MODEL", description = "A Hugging Face folder.")
   private Path folder = Path.of("");
 
@@ -75,7 +74,7 @@ final class GenerateCommand implements Callable<Integer> {
   @Option(names = "--seed", paramLabel = "N", description = "Of the draws; by default 0.")
   private long seed;
 
-  @Mixin private DeviceArgument device = new DeviceArgument();
+  @Mixin private DeviceOption device = new DeviceOption();
 
   @Option(
       names = "--dtype",
@@ -90,10 +89,6 @@ final class GenerateCommand implements Callable<Integer> {
 
   @Option(names = "--json", description = "Prints the new ids and their text as JSON.")
   private boolean json;
-
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
 
   @Override
   public Integer call() {
@@ -113,10 +108,9 @@ final class GenerateCommand implements Callable<Integer> {
           codec.textAfter(opening, Arrays.stream(ids).filter(id -> !ends.contains(id)).toArray());
       ObjectNode answer = JsonNodeFactory.instance.objectNode();
       Arrays.stream(ids).forEach(answer.putArray("ids")::add);
-      spec.commandLine()
-          .getOut()
+      out()
           .println(json ? answer.put("text", text) : TerminalText.inert(text));
-      spec.commandLine().getOut().flush();
+      out().flush();
     }
     return 0;
   }

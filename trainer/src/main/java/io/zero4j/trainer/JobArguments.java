@@ -1,5 +1,6 @@
 package io.zero4j.trainer;
 
+import picocli.CommandLine.Mixin;
 import io.zero4j.config.Context;
 import io.zero4j.config.Job;
 import io.zero4j.engine.ZeroConfig;
@@ -15,11 +16,7 @@ import picocli.CommandLine.Option;
 
 /** A job's files and its number of ranks, which commands share as a picocli mixin. */
 final class JobArguments extends JobFiles {
-  @Option(
-      names = "--ranks",
-      paramLabel = "N",
-      description = "The number of ranks: threads on the CPU, processes on GPUs.")
-  private @Nullable Integer ranks;
+  @Mixin private RanksOption ranks = new RanksOption();
 
   /**
    * The config of a job whose {@link ZeroConfig#job} can be read. Other keys are refused when it is
@@ -42,15 +39,12 @@ final class JobArguments extends JobFiles {
 
   /** {@code --ranks} alone. */
   OptionalInt ranks() {
-    if (ranks != null && ranks < 1) {
-      throw new BadInputException("--ranks must be at least 1, not " + ranks);
-    }
-    return ranks == null ? OptionalInt.empty() : OptionalInt.of(ranks);
+    return ranks.given();
   }
 
   /** {@code --ranks}, else {@code runtime.ranks}. */
   OptionalInt ranks(ZeroConfig config) {
-    return ranks != null ? ranks() : config.job().ranks();
+    return ranks().isPresent() ? ranks() : config.job().ranks();
   }
 
   /** What the job runs on. A launcher's only process may still start ranks of its own. */

@@ -39,9 +39,6 @@ import picocli.CommandLine.UnmatchedArgumentException;
     })
 @Internal
 public final class Main {
-  /** The heading under which each command's help shows its examples. */
-  static final String EXAMPLES = "%nExamples:%n";
-
   private static final String[] FOOTER = {
     "%nExamples:",
     "  zero4j train examples/quickstart.json",

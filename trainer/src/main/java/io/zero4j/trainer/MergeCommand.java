@@ -22,9 +22,8 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "merge",
     description = "Writes a model with a LoRA adapter added in, as a Hugging Face folder.",
-    footerHeading = Main.EXAMPLES,
     footer = "  zero4j merge Qwen3-0.6B runs/one/adapter my-model --dtype bf16")
-final class MergeCommand implements Callable<Integer> {
+final class MergeCommand extends ConsoleCommand {
   @Parameters(index = "0", paramLabel = "MODEL", description = "The base: a Hugging Face folder.")
   private Path model = Path.of("");
 
@@ -38,10 +37,6 @@ final class MergeCommand implements Callable<Integer> {
   private Path target = Path.of("");
 
   @Mixin private ExportOptions options = new ExportOptions();
-
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
 
   @Override
   public Integer call() {
@@ -57,7 +52,7 @@ final class MergeCommand implements Callable<Integer> {
           target + " holds the model or the adapter, which would be lost: name another folder");
     }
     MergedWeights.write(adapted, target, options.to(target, folders.companions()));
-    PrintWriter err = spec.commandLine().getErr();
+    PrintWriter err = err();
     err.println("The merged model is in " + target);
     err.flush();
     return 0;

@@ -52,7 +52,7 @@ import picocli.CommandLine.Spec;
       "  zero4j plan examples/llama-70b.json --ranks 64 --cluster h100-ethernet --recommend",
       "  zero4j plan job.json ds_config.json --gpu-memory 24GiB --write fit.json"
     })
-final class PlanCommand implements Callable<Integer> {
+final class PlanCommand extends ConsoleCommand {
   @Mixin private JobArguments arguments = new JobArguments();
 
   @Option(
@@ -111,10 +111,6 @@ final class PlanCommand implements Callable<Integer> {
   @Option(names = "--json", description = "Prints the plan as JSON.")
   private boolean json;
 
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
   private final Map<String, Object> report = new LinkedHashMap<>();
   private final List<String> sections = new ArrayList<>();
 
@@ -131,7 +127,7 @@ final class PlanCommand implements Callable<Integer> {
             config, device(config, named), OptionalLong.empty(), Context.Use.JOB);
     Cluster cluster = sized(named.orElseGet(() -> Cluster.standard(context.gpu())));
     TrainingJob job = TrainingJob.of(config, context.ranks(), context.gpu());
-    PrintWriter err = spec.commandLine().getErr();
+    PrintWriter err = err();
     job.resolved().report().warnings().forEach(warning -> err.println("warning: " + warning));
     err.flush();
 
@@ -166,7 +162,7 @@ final class PlanCommand implements Callable<Integer> {
       }
     } finally {
       // Even if nothing fits, since the plan shows by how much.
-      PrintWriter out = spec.commandLine().getOut();
+      PrintWriter out = out();
       out.print(json ? JsonText.of(report) : String.join("\n", sections));
       out.flush();
     }

@@ -28,12 +28,11 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "preview",
     description = "Shows the first rows of a job's data as the model will see them.",
-    footerHeading = Main.EXAMPLES,
     footer = {
       "  zero4j preview examples/fine-tune.yaml",
       "  zero4j preview job.json --rows 100 --json"
     })
-final class PreviewCommand implements Callable<Integer> {
+final class PreviewCommand extends ConsoleCommand {
   /** What a terminal would obey or hide, and JSON leaves as it is. */
   private static final Pattern UNSEEN =
       Pattern.compile("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}&&[\\x00-\\uffff]]");
@@ -46,21 +45,17 @@ final class PreviewCommand implements Callable<Integer> {
   @Option(names = "--json", description = "Prints the ids, and whether each counts, as JSON.")
   private boolean json;
 
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
   @Override
   public Integer call() {
     if (most < 1) {
       throw new BadInputException("--rows must be at least 1, not " + most);
     }
     Job job = files.read().job();
-    PrintWriter out = spec.commandLine().getOut();
+    PrintWriter out = out();
     try (Corpus data = Corpus.open(job, TrainingJob.modelOf(job))) {
       data.check();
-      data.notes().forEach(spec.commandLine().getErr()::println);
-      spec.commandLine().getErr().flush();
+      data.notes().forEach(err()::println);
+      err().flush();
       Rows rows = data.samples().rows();
       out.print(json ? "{\"rows\": [\n" : "");
       for (long index = 0; index < Math.min(most, rows.count()); index++) {

@@ -35,27 +35,23 @@ import picocli.CommandLine.Spec;
 /** {@code zero4j selftest}. Its ranks start as those of {@code train} do, and rank 0 reports. */
 @Command(
     name = "selftest",
-    description = "Checks that a cluster works, and measures its links for plan.",
-    footerHeading = Main.EXAMPLES,
+    description = {"Checks that a cluster works, and measures its links for plan.",
+ "By default the ranks are the launcher's, or one for each GPU, or 2 on the CPU."},
     footer = {
       "  zero4j selftest",
       "  srun --nodes 2 --ntasks-per-node 8 --gpus-per-node 8 zero4j selftest",
       "  zero4j selftest --ranks 4 --device cpu --json"
     })
-final class SelftestCommand implements Callable<Integer> {
+final class SelftestCommand extends ConsoleCommand {
   /** Nodes may start minutes apart. */
   private static final Duration JOIN_TIMEOUT = Duration.ofMinutes(10);
 
   /** A launcher kills all ranks once one has failed, and rank 0 has its report to write. */
   private static final Duration GRACE = Duration.ofSeconds(2);
 
-  @Option(
-      names = "--ranks",
-      paramLabel = "N",
-      description = "By default the launcher's, or one for each GPU, or 2 on the CPU.")
-  private @Nullable Integer ranks;
+  @Mixin private RanksOption ranks = new RanksOption();
 
-  @Mixin private DeviceArgument device = new DeviceArgument();
+  @Mixin private DeviceOption device = new DeviceOption();
 
   @Option(
       names = "--output",
@@ -72,15 +68,8 @@ final class SelftestCommand implements Callable<Integer> {
   @Option(names = "--json", description = "Prints the report as JSON.")
   private boolean json;
 
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
   @Override
   public Integer call() {
-    if (ranks != null && ranks < 1) {
-      throw new BadInputException("--ranks must be at least 1, not " + ranks);
-    }
     if (timeoutSeconds < 1) {
       throw new BadInputException("--timeout must be at least 1, not " + timeoutSeconds);
     }
@@ -90,7 +79,7 @@ final class SelftestCommand implements Callable<Integer> {
     if (launch.isPresent() || (hardware.isGpu() && hardware.ranks() == 1)) {
       asProcess(launch.orElseGet(LaunchEnvironment::alone), hardware);
     } else if (hardware.isGpu()) {
-      List<String> words = spec.root().commandLine().getParseResult().originalArgs();
+      List<String> words = originalArguments();
       return RankProcesses.run(Main.class, words, hardware.ranks(), Path.of("."), false)
           ? 0
           : Failure.TERMINATED;
@@ -101,7 +90,7 @@ final class SelftestCommand implements Callable<Integer> {
   }
 
   private Hardware hardware(Optional<LaunchEnvironment> launch) {
-    OptionalInt asked = ranks == null ? OptionalInt.empty() : OptionalInt.of(ranks);
+    OptionalInt asked = ranks.given();
     if (launch.isPresent()) {
       return Hardware.under(launch.get(), device.orAuto(), asked, GpuBackend.find());
     }
@@ -169,7 +158,7 @@ final class SelftestCommand implements Callable<Integer> {
     String stamp =
         DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss-SSS")
             .format(LocalDateTime.now(ZoneId.systemDefault()));
-    PrintWriter progress = json ? spec.commandLine().getErr() : spec.commandLine().getOut();
+    PrintWriter progress = json ? err() : out();
     return SelftestReport.savedIn(
         output == null ? Path.of("runs", "selftest-" + stamp) : output,
         line -> {
@@ -179,7 +168,7 @@ final class SelftestCommand implements Callable<Integer> {
   }
 
   private void conclude(SelftestReport report) {
-    PrintWriter out = spec.commandLine().getOut();
+    PrintWriter out = out();
     List<SelftestReport.Check> failures = report.failures();
     if (json) {
       out.print(report.json());

@@ -14,16 +14,15 @@ import picocli.CommandLine.Spec;
 @Command(
     name = "train",
     description = "Trains a model, and writes its metrics and weights.",
-    footerHeading = Main.EXAMPLES,
     footer = {
       "  zero4j train examples/quickstart.json",
       "  zero4j train job.json ds_config.json --ranks 4 --set zero_optimization.stage=3",
       "  zero4j train job.json --output runs/one --set train.save_every=100 --set train.resume=true"
     })
-final class TrainCommand implements Callable<Integer> {
+final class TrainCommand extends ConsoleCommand {
   @Mixin private JobArguments arguments = new JobArguments();
 
-  @Mixin private DeviceArgument device = new DeviceArgument();
+  @Mixin private DeviceOption device = new DeviceOption();
 
   @Option(
       names = "--output",
@@ -41,17 +40,13 @@ final class TrainCommand implements Callable<Integer> {
           "Starts a job on this machine again, from its newest checkpoint, up to N times if it fails.")
   private int maxRestarts;
 
-  @SuppressWarnings("NullAway.Init") // Set by picocli.
-  @Spec
-  private CommandSpec spec;
-
   @Override
   public Integer call() {
     Trainer trainer =
         new Trainer(arguments, device.given())
             .overwrite(overwrite)
             .maxRestarts(maxRestarts)
-            .console(spec.commandLine().getErr());
+            .console(err());
     if (output != null) {
       trainer.output(output);
     }

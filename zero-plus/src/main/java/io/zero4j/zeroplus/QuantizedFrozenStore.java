@@ -1,5 +1,6 @@
 package io.zero4j.zeroplus;
 
+import io.zero4j.sharding.store.ForwardingStore;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import io.zero4j.runtime.Buffer;
@@ -31,9 +32,8 @@ import org.jspecify.annotations.Nullable;
  * <p>Writing what was read changes no bit, so a checkpoint, which holds the decoded values,
  * restores the very same messages.
  */
-public final class QuantizedFrozenStore implements Store {
+public final class QuantizedFrozenStore extends ForwardingStore {
   private final Wiring wiring;
-  private final Store inner;
   private final BlockQuantizer codec;
 
   /** One shard at a time is read and written through these two. */
@@ -52,8 +52,8 @@ public final class QuantizedFrozenStore implements Store {
   private boolean unrounded;
 
   public QuantizedFrozenStore(Wiring wiring, ZeroPlusSettings settings, Store inner) {
+    super(inner);
     this.wiring = wiring;
-    this.inner = inner;
     this.codec = settings.codec(8);
     long largest =
         wiring.layout().buckets().stream()
@@ -87,45 +87,14 @@ public final class QuantizedFrozenStore implements Store {
   @Override
   public Shard frozen(Segment segment, @Nullable Buffer weightsHome) {
     if (weightsHome != null) {
-      return inner.frozen(segment, weightsHome);
+      return super.frozen(segment, weightsHome);
     }
     long stored = storedElements(segment.shardElements());
     Segment shorter = new Segment(segment.entries(), stored * segment.shards(), segment.shards());
     return new Coded(
-        inner.frozen(shorter, null),
+        super.frozen(shorter, null),
         decodedRoom.slice(0, segment.shardElements()),
         codedRoom.slice(0, stored));
-  }
-
-  @Override
-  public TrainedShard trainable(
-      Segment segment, @Nullable Buffer weightsHome, @Nullable Buffer gradientsHome) {
-    return inner.trainable(segment, weightsHome, gradientsHome);
-  }
-
-  @Override
-  public boolean movesGradients() {
-    return inner.movesGradients();
-  }
-
-  @Override
-  public void open() {
-    inner.open();
-  }
-
-  @Override
-  public void decided(UpdateInputs inputs) {
-    inner.decided(inputs);
-  }
-
-  @Override
-  public List<String> notes() {
-    return inner.notes();
-  }
-
-  @Override
-  public void close() {
-    inner.close();
   }
 
   private final class Coded implements Shard {

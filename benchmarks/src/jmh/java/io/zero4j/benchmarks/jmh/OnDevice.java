@@ -1,6 +1,6 @@
 package io.zero4j.benchmarks.jmh;
 
-import io.zero4j.benchmarks.DeviceOption;
+import io.zero4j.benchmarks.BenchDevice;
 import io.zero4j.config.Job;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -54,7 +54,7 @@ public abstract class OnDevice extends Timed {
 
   @Setup
   public void open() {
-    opened = DeviceOption.open(device);
+    opened = BenchDevice.open(device);
     stream = opened.newStream("jmh", false);
     op = op();
     arena.commit(opened);

@@ -1,7 +1,7 @@
 package io.zero4j.benchmarks.peers;
 
 import io.zero4j.benchmarks.Benchmark;
-import io.zero4j.benchmarks.DeviceOption;
+import io.zero4j.benchmarks.BenchDevice;
 import io.zero4j.benchmarks.report.Results;
 import io.zero4j.config.Job;
 import io.zero4j.runtime.BadInputException;
@@ -111,14 +111,14 @@ public final class PeersBenchmark extends Benchmark {
   public Integer call() throws IOException, InterruptedException {
     List<PeerJob> contests = contests();
     if (contests.stream().anyMatch(PeerJob::onGpu)) {
-      try (Device device = DeviceOption.open(Job.DeviceChoice.CUDA)) {
+      try (Device device = BenchDevice.open(Job.DeviceChoice.CUDA)) {
         say(
             "On "
                 + device.description()
                 + ". Memory is one rank's reservation, without its CUDA context.");
       }
     }
-    Results results = new Results(output, "peers", Map.of("command", words()));
+    Results results = new Results(output, "peers", Map.of("command", originalArguments()));
     Path cache = Results.makeFolder(output.resolve("inductor"));
     List<Row> rows = new ArrayList<>();
     for (PeerJob peerJob : contests) {

@@ -79,40 +79,12 @@ public final class Evaluator {
     engine.lanes().awaitOnHost(staging);
     fill.accept(staging);
     engine.lanes().issue(Lane.COMPUTE, new Copy(staging, input));
-    return new ForwardOnly(engine, factor, tally);
+    return new InferenceBatch(engine, engine::forward, factor, tally);
   }
 
   /** Copies a result into pinned memory, and waits for it. */
   public static void fetch(Engine engine, Buffer from, Buffer toHost) {
     engine.lanes().issue(Lane.COMPUTE, new Copy(from, toHost));
     engine.lanes().awaitOnHost(toHost);
-  }
-
-  /** The engine, for a pass that has no backward. */
-  private record ForwardOnly(Engine engine, Buffer lossFactor, Buffer tally) implements MicroBatch {
-    @Override
-    public Lease forward(Unit unit) {
-      return engine.forward(unit);
-    }
-
-    @Override
-    public Lease backward(Unit unit) {
-      throw new IllegalStateException("inference has no backward pass");
-    }
-
-    @Override
-    public Lease gradients(Unit unit) {
-      return backward(unit);
-    }
-
-    @Override
-    public Communicator communicator(MeshAxis axis) {
-      return engine.communicator(axis);
-    }
-
-    @Override
-    public void launch(Op op) {
-      engine.lanes().issue(Lane.COMPUTE, op);
-    }
   }
 }

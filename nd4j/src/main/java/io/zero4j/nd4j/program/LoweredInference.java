@@ -1,5 +1,6 @@
 package io.zero4j.nd4j.program;
 
+import io.zero4j.graph.compile.InferenceBatch;
 import io.zero4j.graph.Shape;
 import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.shard.Shards;
@@ -97,7 +98,7 @@ public final class LoweredInference {
   private Optional<Buffer> run(PlannedPass pass, MultiDataSet batch) {
     PassMemory memory = passes.memory();
     pass.load(memory, batch, 0, 0);
-    return pass.run(memory, new ForwardLeases(shards, memory.factor, memory.tally));
+    return pass.run(memory, new InferenceBatch(shards.engine(), this::lease, memory.factor, memory.tally));
   }
 
   private INDArray[] split(Buffer result, List<Shape> outputs, int rows) {
@@ -129,27 +130,8 @@ public final class LoweredInference {
     return parts;
   }
 
-  /** Leases that ranks which do not evaluate go along with. */
-  private record ForwardLeases(Shards shards, Buffer lossFactor, Buffer tally)
-      implements MicroBatch {
-    @Override
-    public Lease forward(Unit unit) {
-      return shards.forward(shards.blocks().get(shards.units().indexOf(unit))).ofEngine();
-    }
-
-    @Override
-    public Lease backward(Unit unit) {
-      throw new IllegalStateException("inference has no backward pass");
-    }
-
-    @Override
-    public Lease gradients(Unit unit) {
-      return backward(unit);
-    }
-
-    @Override
-    public void launch(Op op) {
-      shards.engine().lanes().issue(Lane.COMPUTE, op);
-    }
+  /** A lease that ranks which do not evaluate go along with. */
+  private Lease lease(Unit unit) {
+    return shards.forward(shards.blocks().get(shards.units().indexOf(unit))).ofEngine();
   }
 }

@@ -1,5 +1,6 @@
 package io.zero4j.runtime.testing;
 
+import io.zero4j.runtime.comm.ForwardingCommunicator;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
@@ -9,18 +10,13 @@ import java.util.function.Consumer;
 
 /** A host communicator that, with all its parts, lets a test meddle after each collective. */
 public record FaultyCommunicator(Communicator inner, Consumer<Collective> after)
-    implements Communicator {
+    implements ForwardingCommunicator {
   /** Changes the last value that a collective has received. */
   public static void spoil(Collective collective) {
     Buffer received = collective.transfers().getLast().receive();
     if (received.type() == DataType.FP32) {
       received.write(received.elements() - 1, new float[] {-7}, 0, 1);
     }
-  }
-
-  @Override
-  public Group group() {
-    return inner.group();
   }
 
   @Override
@@ -32,15 +28,5 @@ public record FaultyCommunicator(Communicator inner, Consumer<Collective> after)
   public void perform(Collective collective, long nativeStream) {
     inner.perform(collective, nativeStream);
     after.accept(collective);
-  }
-
-  @Override
-  public void abort(Throwable cause) {
-    inner.abort(cause);
-  }
-
-  @Override
-  public void close() {
-    inner.close();
   }
 }

@@ -1,5 +1,6 @@
 package io.zero4j.sharding.constraint;
 
+import io.zero4j.sharding.store.ForwardingStore;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
@@ -25,14 +26,13 @@ import org.jspecify.annotations.Nullable;
  * Applies constraints to the masters after each update. Every rank does so to its own piece of a
  * parameter, and only the norms of its slices are summed over the ranks.
  */
-public final class ConstrainingStore implements Store {
-  private final Store inner;
+public final class ConstrainingStore extends ForwardingStore {
   private final Wiring wiring;
   private final Buffer masters;
   private final Buffer squares;
 
   private ConstrainingStore(Store inner, Wiring wiring) {
-    this.inner = inner;
+    super(inner);
     this.wiring = wiring;
     long longestPiece = 0;
     long mostSlices = 0;
@@ -66,42 +66,12 @@ public final class ConstrainingStore implements Store {
   }
 
   @Override
-  public Shard frozen(Segment segment, @Nullable Buffer weightsHome) {
-    return inner.frozen(segment, weightsHome);
-  }
-
-  @Override
   public TrainedShard trainable(
       Segment segment, @Nullable Buffer weightsHome, @Nullable Buffer gradientsHome) {
-    TrainedShard shard = inner.trainable(segment, weightsHome, gradientsHome);
+    TrainedShard shard = super.trainable(segment, weightsHome, gradientsHome);
     return segment.entries().stream().allMatch(entry -> constraints(entry.parameter()).isEmpty())
         ? shard
         : new ConstrainedShard(segment, shard);
-  }
-
-  @Override
-  public boolean movesGradients() {
-    return inner.movesGradients();
-  }
-
-  @Override
-  public void open() {
-    inner.open();
-  }
-
-  @Override
-  public void decided(UpdateInputs inputs) {
-    inner.decided(inputs);
-  }
-
-  @Override
-  public List<String> notes() {
-    return inner.notes();
-  }
-
-  @Override
-  public void close() {
-    inner.close();
   }
 
   private void issue(Op op) {

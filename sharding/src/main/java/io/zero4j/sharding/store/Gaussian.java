@@ -12,10 +12,10 @@ import java.util.Arrays;
 import java.util.List;
 
 /** Normally distributed values that a device can make by itself, by Box and Muller's method. */
-public record Gaussian(float mean, float deviation, long key) implements Initializer {
+public record Gaussian(float mean, float deviation, long key) {
   private static final float UNIT = 0x1p-24f;
 
-  @Override
+  /** Fills {@code values} with the elements from index {@code first} on. */
   public void fill(long first, float[] values) {
     fill(first, values, values.length);
   }

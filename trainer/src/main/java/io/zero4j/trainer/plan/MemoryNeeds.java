@@ -1,5 +1,6 @@
 package io.zero4j.trainer.plan;
 
+import io.zero4j.runtime.comm.ForwardingCommunicator;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Group;
@@ -32,34 +33,14 @@ public record MemoryNeeds(Cluster cluster, DryRun laidOut, long fixedBytes, long
   private static final double HOST_HEADROOM = 0.1;
 
   /** Notes the group of each communicator that is made. */
-  private record Tally(Communicator inner, List<Group> groups) implements Communicator {
-    Tally {
+  private record GroupRecorder(Communicator inner, List<Group> groups) implements ForwardingCommunicator {
+    GroupRecorder {
       groups.add(inner.group());
     }
 
     @Override
-    public Group group() {
-      return inner.group();
-    }
-
-    @Override
     public Communicator split(int partSize, int partStride, int maxMultiprocessors) {
-      return new Tally(inner.split(partSize, partStride, maxMultiprocessors), groups);
-    }
-
-    @Override
-    public void perform(Collective collective, long nativeStream) {
-      inner.perform(collective, nativeStream);
-    }
-
-    @Override
-    public void abort(Throwable cause) {
-      inner.abort(cause);
-    }
-
-    @Override
-    public void close() {
-      inner.close();
+      return new GroupRecorder(inner.split(partSize, partStride, maxMultiprocessors), groups);
     }
   }
 
@@ -68,7 +49,7 @@ public record MemoryNeeds(Cluster cluster, DryRun laidOut, long fixedBytes, long
     List<Group> groups = new ArrayList<>();
     DryRun laidOut;
     try (RankLocation dry = DryRunDevice.site(job.ranks(), ranksPerNode)) {
-      Communicator world = new Tally(dry.world(), groups);
+      Communicator world = new GroupRecorder(dry.world(), groups);
       laidOut =
           DryRun.on(
               job,

@@ -1,5 +1,6 @@
 package io.zero4j.trainer.selftest;
 
+import io.zero4j.trainer.job.SharedFolder;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.GpuBackend.Component;
 import io.zero4j.runtime.device.RankLocation;
@@ -53,44 +54,18 @@ record SetupChecks(Peers peers, SelftestReport report) {
         String.join(", ", mustAgree) + ", " + all.getFirst());
   }
 
-  /** Each rank leaves a file in rank 0's folder, for rank 0 to read. */
+  /** Probes rank 0's folder as a job probes its output folder. */
   Finding sharedFolder() {
     Path folder =
         Path.of(peers.share("the folder", report.folder().toAbsolutePath().toString()).getFirst());
-    String token = peers.share("a token", UUID.randomUUID().toString()).getFirst();
-    Path own = folder.resolve("rank-" + peers.rank());
-    Optional<String> fault = Optional.empty();
-    try {
-      Files.writeString(own, token);
-    } catch (IOException e) {
-      fault = Optional.of("rank %d cannot write %s".formatted(peers.rank(), own));
-    }
-    Optional<String> unwritten = peers.faults("the ranks' files", fault);
-    List<String> unseen =
-        IntStream.range(0, peers.rank() == 0 ? peers.size() : 0)
-            .filter(rank -> !holds(folder.resolve("rank-" + rank), token))
-            .mapToObj(rank -> "rank %d on %s".formatted(rank, peers.nodes().get(rank)))
-            .toList();
-    String missing = peers.share("the files that rank 0 sees", Peers.few(unseen, ", ")).getFirst();
-    var _ = own.toFile().delete();
-    return Finding.of(
-        unwritten
-            .or(
-                () ->
-                    missing.isEmpty()
-                        ? Optional.empty()
-                        : Optional.of("rank 0 does not see the file of " + missing))
-            .map(
-                cause -> cause + ": a job's output folder must be on a file system that all share"),
-        "every rank writes to " + folder);
-  }
-
-  private static boolean holds(Path file, String text) {
-    try {
-      return Files.readString(file).equals(text);
-    } catch (IOException absent) {
-      return false;
-    }
+    List<String> faults = new ArrayList<>();
+    SharedFolder.probe(folder, peers.rank(), text -> peers.share("the ranks' files", text))
+        .forEach((rank, fault) -> faults.add("rank %d on %s (%s)".formatted(rank, peers.nodes().get(rank), fault)));
+    return faults.isEmpty()
+        ? new Finding(true, "every rank writes to " + folder)
+        : new Finding(
+            false,
+            "%s is out of reach for %s: a job's output folder must be on a file system that all share".formatted(folder, Peers.few(faults, ", ")));
   }
 
   /** Enters the ranks' variables in the report, and returns the names of this rank's. */

@@ -1,12 +1,14 @@
 package io.zero4j.trainer;
 
+import io.zero4j.runtime.Internal;
 import io.zero4j.config.Job;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
 /** The {@code --device} of a command that runs a model, as a picocli mixin. */
-final class DeviceArgument {
+@Internal
+public final class DeviceOption {
   @Option(
       names = "--device",
       paramLabel = "auto|cpu|cuda",
@@ -19,7 +21,7 @@ final class DeviceArgument {
   }
 
   /** For a command that has no job. */
-  Job.DeviceChoice orAuto() {
+  public Job.DeviceChoice orAuto() {
     return given().orElse(Job.DeviceChoice.AUTO);
   }
 }

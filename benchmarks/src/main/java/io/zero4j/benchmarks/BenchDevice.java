@@ -1,5 +1,7 @@
 package io.zero4j.benchmarks;
 
+import io.zero4j.trainer.DeviceOption;
+import picocli.CommandLine.Mixin;
 import io.zero4j.config.Job;
 import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.cpu.CpuDevice;
@@ -16,21 +18,17 @@ import java.util.function.BiConsumer;
 import java.util.function.Function;
 import picocli.CommandLine.Option;
 
-/** The {@code --device} of a benchmark, as a picocli mixin. */
-public final class DeviceOption {
-  @Option(
-      names = "--device",
-      paramLabel = "auto|cpu|cuda",
-      description = "auto takes CUDA where there is a GPU.")
-  private Job.DeviceChoice choice = Job.DeviceChoice.AUTO;
+/** Opens the device that a benchmark's {@code --device} names, as a picocli mixin. */
+public final class BenchDevice {
+  @Mixin private DeviceOption option = new DeviceOption();
 
   Job.DeviceChoice choice() {
-    return choice;
+    return option.orAuto();
   }
 
   /** Runs a job on one rank as {@code train} would: with its GPU settings, and only if it fits. */
   void withSite(Function<Hardware, TrainingJob> jobOn, BiConsumer<TrainingJob, RankLocation> body) {
-    Hardware hardware = hardware(choice);
+    Hardware hardware = hardware(choice());
     TrainingJob job = jobOn.apply(hardware);
     Launcher.asMember(
         job,
@@ -48,7 +46,7 @@ public final class DeviceOption {
   }
 
   Device open() {
-    return open(choice);
+    return open(choice());
   }
 
   public static Device open(Job.DeviceChoice choice) {
