@@ -1,13 +1,12 @@
 package io.zero4j.benchmarks;
 
-import io.zero4j.trainer.DeviceOption;
-import picocli.CommandLine.Mixin;
 import io.zero4j.config.Job;
 import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.RankLocation;
+import io.zero4j.trainer.DeviceOption;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.launch.Hardware;
 import io.zero4j.trainer.launch.Launcher;
@@ -16,7 +15,7 @@ import java.util.Map;
 import java.util.OptionalInt;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
-import picocli.CommandLine.Option;
+import picocli.CommandLine.Mixin;
 
 /** Opens the device that a benchmark's {@code --device} names, as a picocli mixin. */
 public final class BenchDevice {

@@ -2,12 +2,7 @@ package io.zero4j.benchmarks;
 
 import io.zero4j.trainer.ConsoleCommand;
 import java.io.PrintWriter;
-import java.util.List;
 import java.util.Locale;
-import java.util.concurrent.Callable;
-import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
-import picocli.CommandLine.Spec;
 
 /** A command under {@code zero4j bench}. */
 public abstract class Benchmark extends ConsoleCommand {

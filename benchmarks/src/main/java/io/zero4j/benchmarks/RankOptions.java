@@ -1,8 +1,7 @@
 package io.zero4j.benchmarks;
 
-import io.zero4j.trainer.RanksOption;
 import io.zero4j.config.Job;
-import io.zero4j.runtime.BadInputException;
+import io.zero4j.trainer.RanksOption;
 import java.nio.file.Path;
 import java.util.Objects;
 import java.util.OptionalInt;
@@ -10,7 +9,10 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** Where a benchmark of several ranks runs, by default on every GPU, and leaves its results, as a picocli mixin. */
+/**
+ * Where a benchmark of several ranks runs, by default on every GPU, and leaves its results, as a
+ * picocli mixin.
+ */
 public final class RankOptions {
   @Mixin private RanksOption ranks = new RanksOption();
 

@@ -1,9 +1,8 @@
 package io.zero4j.benchmarks;
 
-import io.zero4j.runtime.comm.ForwardingCommunicator;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
-import io.zero4j.runtime.comm.Group;
+import io.zero4j.runtime.comm.ForwardingCommunicator;
 import io.zero4j.runtime.comm.Traffic;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;

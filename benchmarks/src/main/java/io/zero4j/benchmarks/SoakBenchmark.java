@@ -1,6 +1,5 @@
 package io.zero4j.benchmarks;
 
-import io.zero4j.trainer.RanksOption;
 import io.zero4j.config.ConfigLayer;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.BadInputException;
@@ -10,6 +9,7 @@ import io.zero4j.runtime.cluster.StopPoint;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.RankLocation;
+import io.zero4j.trainer.RanksOption;
 import io.zero4j.trainer.data.Corpus;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.job.TrainingRun;
@@ -32,7 +32,6 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -45,8 +44,9 @@ import picocli.CommandLine.Option;
 @Command(
     name = "soak",
     description = {
-        "Whether heap, native memory, threads and open files stay flat over a long run with checkpoints.",
-        "The CPU has 3 ranks by default. GPUs have one rank, or as many as mpirun starts."},
+      "Whether heap, native memory, threads and open files stay flat over a long run with checkpoints.",
+      "The CPU has 3 ranks by default. GPUs have one rank, or as many as mpirun starts."
+    },
     footer = {
       "  zero4j bench soak --device cpu --ranks 4",
       "  mpirun -np 2 zero4j bench soak --device cuda"
@@ -104,8 +104,7 @@ final class SoakBenchmark extends Benchmark {
   @Override
   public Integer call() {
     if (steps < READINGS || steps % READINGS != 0) {
-      throw new BadInputException(
-          "--steps must be a multiple of " + READINGS);
+      throw new BadInputException("--steps must be a multiple of " + READINGS);
     }
     LaunchEnvironment launch =
         LaunchEnvironment.detect(System.getenv()).orElseGet(LaunchEnvironment::alone);

@@ -1,13 +1,12 @@
 package io.zero4j.engine;
 
-import io.zero4j.runtime.comm.ForwardingCommunicator;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
-import io.zero4j.runtime.comm.Group;
+import io.zero4j.runtime.comm.ForwardingCommunicator;
 import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Initializer;
@@ -139,7 +138,8 @@ class ZeroPlusReplayTest {
   }
 
   /** Does not let the second hop of unit 6 run until the first hop of unit 5 is done. */
-  private record Held(Communicator inner, Semaphore firstHopDone) implements ForwardingCommunicator {
+  private record Held(Communicator inner, Semaphore firstHopDone)
+      implements ForwardingCommunicator {
     @Override
     public void perform(Collective collective, long nativeStream) {
       if (collective.name().equals("reduction across nodes of u6")) {

@@ -1,7 +1,6 @@
 package io.zero4j.sharding;
 
 import io.zero4j.runtime.host.CounterRng;
-import io.zero4j.sharding.store.Gaussian;
 
 /**
  * The first values of a parameter. Each rank asks only for the ranges that it holds, so a value

@@ -1,6 +1,5 @@
 package io.zero4j.sharding;
 
-import org.jspecify.annotations.Nullable;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.sharding.control.IssuedStep;
@@ -8,6 +7,7 @@ import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.muon.Orthogonalizer;
 import io.zero4j.sharding.schedule.Schedule;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Knows where the step stands, and begins and ends its micro-batches, for a caller's own loop and

@@ -1,11 +1,8 @@
 package io.zero4j.trainer;
 
 import java.io.PrintWriter;
-import java.util.concurrent.Callable;
 import picocli.AutoComplete;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
-import picocli.CommandLine.Spec;
 
 /** {@code zero4j completion}. The script holds all names, so a key press starts no JVM. */
 @Command(

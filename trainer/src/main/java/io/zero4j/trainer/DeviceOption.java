@@ -1,7 +1,7 @@
 package io.zero4j.trainer;
 
-import io.zero4j.runtime.Internal;
 import io.zero4j.config.Job;
+import io.zero4j.runtime.Internal;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;

@@ -24,14 +24,11 @@ import java.util.Arrays;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.Set;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 
 /** {@code zero4j generate}, on one device and with a key-value cache. */
 @Command(
@@ -108,8 +105,7 @@ final class GenerateCommand extends ConsoleCommand {
           codec.textAfter(opening, Arrays.stream(ids).filter(id -> !ends.contains(id)).toArray());
       ObjectNode answer = JsonNodeFactory.instance.objectNode();
       Arrays.stream(ids).forEach(answer.putArray("ids")::add);
-      out()
-          .println(json ? answer.put("text", text) : TerminalText.inert(text));
+      out().println(json ? answer.put("text", text) : TerminalText.inert(text));
       out().flush();
     }
     return 0;

@@ -1,18 +1,15 @@
 package io.zero4j.trainer;
 
-import picocli.CommandLine.Mixin;
 import io.zero4j.config.Context;
 import io.zero4j.config.Job;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.cluster.LaunchEnvironment;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.trainer.launch.Hardware;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
-import org.jspecify.annotations.Nullable;
-import picocli.CommandLine.Option;
+import picocli.CommandLine.Mixin;
 
 /** A job's files and its number of ranks, which commands share as a picocli mixin. */
 final class JobArguments extends JobFiles {

@@ -22,21 +22,20 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.OptionalInt;
-import java.util.concurrent.Callable;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Spec;
 
 /** {@code zero4j selftest}. Its ranks start as those of {@code train} do, and rank 0 reports. */
 @Command(
     name = "selftest",
-    description = {"Checks that a cluster works, and measures its links for plan.",
- "By default the ranks are the launcher's, or one for each GPU, or 2 on the CPU."},
+    description = {
+      "Checks that a cluster works, and measures its links for plan.",
+      "By default the ranks are the launcher's, or one for each GPU, or 2 on the CPU."
+    },
     footer = {
       "  zero4j selftest",
       "  srun --nodes 2 --ntasks-per-node 8 --gpus-per-node 8 zero4j selftest",

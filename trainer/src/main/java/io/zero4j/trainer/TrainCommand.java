@@ -2,13 +2,10 @@ package io.zero4j.trainer;
 
 import io.zero4j.trainer.launch.Failure;
 import java.nio.file.Path;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
-import picocli.CommandLine.Spec;
 
 /** {@code zero4j train}: turns the options into a {@link Trainer}. */
 @Command(

@@ -1,6 +1,5 @@
 package io.zero4j.zeroplus;
 
-import io.zero4j.sharding.store.ForwardingStore;
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 
 import io.zero4j.runtime.Buffer;
@@ -12,9 +11,9 @@ import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
-import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.store.ForwardingStore;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
 import io.zero4j.zeroplus.quantize.BlockQuantizer;
@@ -22,7 +21,6 @@ import io.zero4j.zeroplus.quantize.Dequantize;
 import io.zero4j.zeroplus.quantize.Messages;
 import io.zero4j.zeroplus.quantize.Quantize;
 import java.lang.foreign.MemorySegment;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**

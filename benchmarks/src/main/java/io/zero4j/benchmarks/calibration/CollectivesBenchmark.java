@@ -95,7 +95,8 @@ public final class CollectivesBenchmark extends Benchmark {
         }
       }
     } else if (hardware.isGpu()) {
-      return RankProcesses.run(Main.class, originalArguments(), hardware.ranks(), where.output(NAME), false)
+      return RankProcesses.run(
+              Main.class, originalArguments(), hardware.ranks(), where.output(NAME), false)
           ? 0
           : Failure.RUN_FAILED;
     } else {

@@ -1,7 +1,7 @@
 package io.zero4j.benchmarks.peers;
 
-import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.benchmarks.BenchDevice;
+import io.zero4j.benchmarks.Benchmark;
 import io.zero4j.benchmarks.report.Results;
 import io.zero4j.config.Job;
 import io.zero4j.runtime.BadInputException;

@@ -1,8 +1,12 @@
 package io.zero4j.benchmarks.report;
 
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.dataformat.csv.CsvGenerator;
+import com.fasterxml.jackson.dataformat.csv.CsvMapper;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.trainer.output.JsonText;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -12,10 +16,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.stream.Collectors;
 
 /** A table kept as NAME.json and NAME.csv, which are whole after every row that is added. */
 public final class Results {
+  private static final CsvMapper CSV =
+      CsvMapper.builder().enable(CsvGenerator.Feature.STRICT_CHECK_FOR_QUOTING).build();
+
   private final Path folder;
   private final String name;
   private final Map<String, Object> document = new LinkedHashMap<>();
@@ -65,17 +71,14 @@ public final class Results {
     for (Map<String, Object> row : rows) {
       row.keySet().stream().filter(key -> !(row.get(key) instanceof Map)).forEach(columns::add);
     }
-    StringBuilder text = new StringBuilder(String.join(",", columns)).append('\n');
+    List<List<String>> table = new ArrayList<>(List.of(List.copyOf(columns)));
     for (Map<String, Object> row : rows) {
-      text.append(
-          columns.stream()
-              .map(column -> cell(row.getOrDefault(column, "").toString()))
-              .collect(Collectors.joining(",", "", "\n")));
+      table.add(columns.stream().map(column -> row.getOrDefault(column, "").toString()).toList());
     }
-    return text.toString();
-  }
-
-  private static String cell(String text) {
-    return text.matches("[^,\"\\r\\n]*") ? text : '"' + text.replace("\"", "\"\"") + '"';
+    try {
+      return CSV.writeValueAsString(table);
+    } catch (JsonProcessingException e) {
+      throw new UncheckedIOException(e);
+    }
   }
 }

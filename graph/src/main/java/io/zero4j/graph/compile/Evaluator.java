@@ -2,17 +2,13 @@ package io.zero4j.graph.compile;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
-import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Copy;
-import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Engine;
-import io.zero4j.sharding.Lease;
-import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.schedule.Lane;

@@ -1,16 +1,14 @@
 package io.zero4j.nd4j.program;
 
-import io.zero4j.graph.compile.InferenceBatch;
 import io.zero4j.graph.Shape;
+import io.zero4j.graph.compile.InferenceBatch;
 import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Clear;
-import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Unit;
-import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.schedule.Lane;
 import java.util.List;
 import java.util.Map;
@@ -98,7 +96,8 @@ public final class LoweredInference {
   private Optional<Buffer> run(PlannedPass pass, MultiDataSet batch) {
     PassMemory memory = passes.memory();
     pass.load(memory, batch, 0, 0);
-    return pass.run(memory, new InferenceBatch(shards.engine(), this::lease, memory.factor, memory.tally));
+    return pass.run(
+        memory, new InferenceBatch(shards.engine(), this::lease, memory.factor, memory.tally));
   }
 
   private INDArray[] split(Buffer result, List<Shape> outputs, int rows) {

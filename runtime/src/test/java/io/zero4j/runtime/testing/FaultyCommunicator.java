@@ -1,11 +1,10 @@
 package io.zero4j.runtime.testing;
 
-import io.zero4j.runtime.comm.ForwardingCommunicator;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
-import io.zero4j.runtime.comm.Group;
+import io.zero4j.runtime.comm.ForwardingCommunicator;
 import java.util.function.Consumer;
 
 /** A host communicator that, with all its parts, lets a test meddle after each collective. */

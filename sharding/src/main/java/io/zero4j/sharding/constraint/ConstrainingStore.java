@@ -1,6 +1,5 @@
 package io.zero4j.sharding.constraint;
 
-import io.zero4j.sharding.store.ForwardingStore;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Collective;
@@ -15,6 +14,7 @@ import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.optim.WeightConstraint;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.store.ForwardingStore;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
 import java.util.List;

@@ -20,7 +20,8 @@ public abstract class ForwardingStore implements Store {
   }
 
   @Override
-  public TrainedShard trainable(Segment segment, @Nullable Buffer weightsHome, @Nullable Buffer gradientsHome) {
+  public TrainedShard trainable(
+      Segment segment, @Nullable Buffer weightsHome, @Nullable Buffer gradientsHome) {
     return inner.trainable(segment, weightsHome, gradientsHome);
   }
 

@@ -7,7 +7,6 @@ import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
-import io.zero4j.sharding.Initializer;
 import java.util.Arrays;
 import java.util.List;
 

@@ -10,7 +10,6 @@ import java.util.List;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.UUID;
-import java.util.function.UnaryOperator;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -26,12 +25,14 @@ public final class SharedFolder {
     }
     Function<String, List<String>> share = text -> site.share("check of the output folder", text);
     Path saved = output.checkpoints().path();
-    boolean hasSaved = Boolean.parseBoolean(share.apply(String.valueOf(Files.isDirectory(saved))).getFirst());
+    boolean hasSaved =
+        Boolean.parseBoolean(share.apply(String.valueOf(Files.isDirectory(saved))).getFirst());
     Path folder = hasSaved ? saved : output.path();
     SortedMap<Integer, String> faults = probe(folder, site.world().rank(), share);
     if (faults.containsKey(0)) {
       throw new BadInputException(
-          "cannot write to %s (%s): name another folder with --output".formatted(folder, faults.get(0)));
+          "cannot write to %s (%s): name another folder with --output"
+              .formatted(folder, faults.get(0)));
     }
     if (!faults.isEmpty()) {
       throw new BadInputException(
@@ -42,13 +43,14 @@ public final class SharedFolder {
 
   /**
    * Has every rank make a file in {@code folder}, and rank 0 look for it. All ranks call this
-   * together. The files are empty, to fit on a full disk, and have new names, of which no NFS client
-   * remembers anything.
+   * together. The files are empty, to fit on a full disk, and have new names, of which no NFS
+   * client remembers anything.
    *
    * @param share gives every rank's text to all, in rank order
    * @return what went wrong, by rank
    */
-  public static SortedMap<Integer, String> probe(Path folder, int rank, Function<String, List<String>> share) {
+  public static SortedMap<Integer, String> probe(
+      Path folder, int rank, Function<String, List<String>> share) {
     String prefix = ".zero4j-probe-" + share.apply(UUID.randomUUID().toString()).getFirst() + "-";
     Path own = folder.resolve(prefix + rank);
     try {

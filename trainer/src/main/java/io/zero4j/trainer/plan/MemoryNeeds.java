@@ -1,8 +1,7 @@
 package io.zero4j.trainer.plan;
 
-import io.zero4j.runtime.comm.ForwardingCommunicator;
-import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.ForwardingCommunicator;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.NcclFeature;
 import io.zero4j.runtime.device.RankLocation;
@@ -33,7 +32,8 @@ public record MemoryNeeds(Cluster cluster, DryRun laidOut, long fixedBytes, long
   private static final double HOST_HEADROOM = 0.1;
 
   /** Notes the group of each communicator that is made. */
-  private record GroupRecorder(Communicator inner, List<Group> groups) implements ForwardingCommunicator {
+  private record GroupRecorder(Communicator inner, List<Group> groups)
+      implements ForwardingCommunicator {
     GroupRecorder {
       groups.add(inner.group());
     }

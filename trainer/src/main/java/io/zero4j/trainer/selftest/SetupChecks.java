@@ -1,11 +1,9 @@
 package io.zero4j.trainer.selftest;
 
-import io.zero4j.trainer.job.SharedFolder;
 import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.GpuBackend.Component;
 import io.zero4j.runtime.device.RankLocation;
-import java.io.IOException;
-import java.nio.file.Files;
+import io.zero4j.trainer.job.SharedFolder;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -14,7 +12,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
-import java.util.UUID;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
@@ -60,12 +57,15 @@ record SetupChecks(Peers peers, SelftestReport report) {
         Path.of(peers.share("the folder", report.folder().toAbsolutePath().toString()).getFirst());
     List<String> faults = new ArrayList<>();
     SharedFolder.probe(folder, peers.rank(), text -> peers.share("the ranks' files", text))
-        .forEach((rank, fault) -> faults.add("rank %d on %s (%s)".formatted(rank, peers.nodes().get(rank), fault)));
+        .forEach(
+            (rank, fault) ->
+                faults.add("rank %d on %s (%s)".formatted(rank, peers.nodes().get(rank), fault)));
     return faults.isEmpty()
         ? new Finding(true, "every rank writes to " + folder)
         : new Finding(
             false,
-            "%s is out of reach for %s: a job's output folder must be on a file system that all share".formatted(folder, Peers.few(faults, ", ")));
+            "%s is out of reach for %s: a job's output folder must be on a file system that all share"
+                .formatted(folder, Peers.few(faults, ", ")));
   }
 
   /** Enters the ranks' variables in the report, and returns the names of this rank's. */
