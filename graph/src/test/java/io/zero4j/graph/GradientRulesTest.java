@@ -4,10 +4,25 @@ import static java.util.Map.entry;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.graph.node.Attention;
+import io.zero4j.graph.node.CenterLoss;
+import io.zero4j.graph.node.ColumnEmbedding;
+import io.zero4j.graph.node.L2Normalize;
+import io.zero4j.graph.node.MaskRows;
+import io.zero4j.graph.node.Maximum;
+import io.zero4j.graph.node.Nonlinear;
+import io.zero4j.graph.node.OutputLoss;
 import io.zero4j.graph.node.RotaryEmbedding;
+import io.zero4j.graph.node.Softmax;
+import io.zero4j.graph.node.SumOfLosses;
+import io.zero4j.graph.node.TokenTile;
+import io.zero4j.graph.node.Transpose;
+import io.zero4j.graph.op.Criterion;
 import io.zero4j.graph.op.ExpertChoice;
 import io.zero4j.graph.op.Frequencies;
+import io.zero4j.graph.op.Nonlinearity;
 import io.zero4j.graph.testing.RandomGraphs;
+import io.zero4j.sharding.Initializer;
+import io.zero4j.sharding.Parameter;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -95,6 +110,18 @@ class GradientRulesTest {
           entry("attention with head norms", GradientRulesTest::normedAttention),
           entry("slice and concat", (_, x, y) -> x.slice(0, 1, 2).concat(0, y).slice(-1, 3, 4)),
           entry("mean pool", (_, x, _) -> x.meanPool()),
+          entry("maximum", (net, x, y) -> net.apply("it", new Maximum(), x, y)),
+          entry(
+              "mish",
+              (net, x, _) ->
+                  net.apply("it", new Nonlinear(Nonlinearity.of(Nonlinearity.Kind.MISH)), x)),
+          entry("softmax", (net, x, _) -> net.apply("it", new Softmax(), x)),
+          entry("L2 normalization", (net, x, _) -> net.apply("it", new L2Normalize(1e-8f), x)),
+          entry("transpose", (net, x, _) -> net.apply("it", new Transpose(1), x.reshape(4, 2, 4))),
+          entry("mask", (net, x, _) -> net.apply("it", new MaskRows(), x, net.input("mask", 4))),
+          entry("column embedding", GradientRulesTest::columnEmbedding),
+          entry("tiles", GradientRulesTest::tiles),
+          entry("several losses", GradientRulesTest::severalLosses),
           entry("cross entropy", (net, x, _) -> net.crossEntropy(x, net.labels("labels", 8, 4))),
           entry(
               "chunked head",
@@ -118,6 +145,31 @@ class GradientRulesTest {
   private static Value experts(Layers net, Value x, boolean normalized) {
     return new MixtureOfExperts(new ExpertChoice(3, 2, normalized), 5, "gate", "up", "down")
         .apply(net, x);
+  }
+
+  private static Value columnEmbedding(Layers net, Value x, Value y) {
+    Parameter bias = net.parameter("bias", Initializer.normal(0.5f, 1, "bias"), 8);
+    ColumnEmbedding node = new ColumnEmbedding(net.matrix("table", 8, 5), bias);
+    return x.times(y).plus(net.apply("it", node, net.ids("ids", 5, 4)));
+  }
+
+  private static Value tiles(Layers net, Value x, Value y) {
+    List<TokenTile> tiles = List.of(new TokenTile(0, 3), new TokenTile(3, 1));
+    Value first = net.apply("first", tiles.getFirst(), x).tanh();
+    Value last = net.apply("last", tiles.getLast(), x).sigmoid();
+    return net.apply("it", new TokenTile.Assemble(tiles), first, last).times(y);
+  }
+
+  /** The centres are frozen, since what moves them is by design no slope. */
+  private static Value severalLosses(Layers net, Value x, Value y) {
+    Criterion squares =
+        new Criterion(
+            Criterion.Kind.SQUARED_ERROR, Nonlinearity.of(Nonlinearity.Kind.TANH), 0, 0.5f, false);
+    Value error =
+        net.apply("error", new OutputLoss(squares, false, false), x, net.input("targets", 4, 8));
+    CenterLoss center = new CenterLoss(net.frozen().matrix("centers", 3, 32), 0.1f, 0.7f);
+    Value distance = net.apply("center", center, y, net.input("classes", 3));
+    return net.apply("it", new SumOfLosses(), error, distance);
   }
 
   static Set<String> cases() {
@@ -166,6 +218,10 @@ class GradientRulesTest {
         node.matcher(Files.readString(file)).results().forEach(found -> all.add(found.group(1)));
       }
       all.remove("LoadBalancing"); // It needs a language model, and ExpertsTest has its case.
+      all.remove("CountedCrossEntropy"); // The compiler makes it, and RewritesTest has its case.
+      all.remove("WeightPenalty"); // It has no gradient.
+      // Rounding to FP8 leaves no slope, so Fp8ModelTest compares their gradients with bf16's.
+      all.removeAll(List.of("Fp8Linear", "Fp8Mlp"));
       assertThat(tried).containsExactlyInAnyOrderElementsOf(all);
     }
   }
