@@ -8,6 +8,7 @@ import io.zero4j.models.LanguageModel;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.Models;
 import io.zero4j.trainer.data.Tokenizers;
+import io.zero4j.trainer.TensorBoardEvents.Scalar;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -183,15 +184,12 @@ class FineTuningTest {
                 folder.resolve("run/csv_monitor/DeepSpeedJobName/Train_Samples_train_loss.csv")))
         .isEqualTo(rows);
     assertThat(figures("run", "eval.jsonl", "step")).containsExactly(0, 2, 4, 6);
-    try (Stream<Path> events = Files.list(folder.resolve("run/tensorboard/DeepSpeedJobName"))) {
-      assertThat(events)
-          .hasSize(2)
-          .allSatisfy(
-              file ->
-                  assertThat(file)
-                      .content(StandardCharsets.ISO_8859_1)
-                      .contains("brain.Event:2", "Train/Samples/lr"));
-    }
+    Path events = folder.resolve("run/tensorboard/DeepSpeedJobName");
+    assertThat(events.toFile().list()).hasSize(2);
+    assertThat(TensorBoardEvents.scalars(events, "Train/Samples/train_loss"))
+        .isEqualTo(IntStream.range(0, 6).mapToObj(step -> new Scalar(6 * (step + 1), (float) whole[step])).toList());
+    assertThat(TensorBoardEvents.scalars(events, "Train/Samples/lr")).extracting(Scalar::value).hasSize(6).containsOnly(0.02f);
+    assertThat(TensorBoardEvents.scalars(events, "Train/Samples/eval_loss")).extracting(Scalar::step).containsExactly(0L, 12L, 24L, 36L);
   }
 
   private static float firstWeight(LanguageModel model, String name) {

@@ -52,9 +52,7 @@ class MainTest {
 
   @Test
   void theLaunchersOptionsDrawNoWarningFromTheJvm() throws Exception {
-    List<String> command = RankProcesses.javaLikeThis();
-    command.addAll(List.of(Main.class.getName(), "--version"));
-    assertThat(output(command)).startsWith("zero4j ").hasLineCount(1);
+    assertThat(output(launched("--version"))).startsWith("zero4j ").hasLineCount(1);
   }
 
   @Test
@@ -102,7 +100,21 @@ class MainTest {
     return bin.resolve("zero4j").toString();
   }
 
-  private static String output(List<String> command) throws Exception {
+  /** The command line in a JVM with the launcher's options, and no others. */
+  static List<String> launched(String... arguments) {
+    List<String> command =
+        new ArrayList<>(
+            List.of(
+                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                "@" + Path.of("..", "bin", "jvm.options"),
+                "-cp",
+                System.getProperty("java.class.path"),
+                Main.class.getName()));
+    command.addAll(List.of(arguments));
+    return command;
+  }
+
+  static String output(List<String> command) throws Exception {
     Process process = new ProcessBuilder(command).redirectErrorStream(true).start();
     return new String(process.getInputStream().readAllBytes(), UTF_8);
   }

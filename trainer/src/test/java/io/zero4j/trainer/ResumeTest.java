@@ -2,6 +2,7 @@ package io.zero4j.trainer;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
+import static org.assertj.core.api.Assertions.withinPercentage;
 
 import io.zero4j.trainer.output.FolderLock;
 import io.zero4j.trainer.output.JobInputs;
@@ -117,6 +118,30 @@ class ResumeTest {
             Invocation.set("train.resume", before))
         .succeeded();
     assertThat(layout(folder.resolve("checkpoints/step-6"))).isNotEmpty().isEqualTo(layout(before));
+  }
+
+  /** Feedback that started from zero would leave the first gradients as they are without any. */
+  @Test
+  void storedErrorFeedbackGoesIntoTheFirstStep() throws IOException {
+    String without = "--set zero_optimization.zeropp_loco_param=null";
+    assertThat(firstNorm("step-3", "")).isEqualTo(firstNorm("step-3", without));
+    assertThat(firstNorm("step-3-loco", ""))
+        .isNotEqualTo(firstNorm("step-3-loco", without))
+        .isCloseTo(firstNorm("step-3", ""), withinPercentage(10));
+  }
+
+  private double firstNorm(String checkpoint, String option) throws IOException {
+    Path output = Files.createTempDirectory(folder, checkpoint);
+    Invocation.of(
+            "train",
+            JOB,
+            FIXTURE.resolve("loco.json"),
+            "--device cpu --ranks 2 --set train.steps=4 --set train.export=false --output",
+            output,
+            Invocation.set("train.resume", FIXTURE.resolve(checkpoint)),
+            option)
+        .succeeded();
+    return Invocation.metrics(output).getFirst().get("grad_norm").asDouble();
   }
 
   private static String layout(Path checkpoint) throws IOException {
