@@ -46,6 +46,8 @@
     <build.folder>target</build.folder>
     <native.platform>linux-x86_64</native.platform>
     <excludedGroups>gpu</excludedGroups>
+    <!-- A module with tests tagged "launcher" sets this to test. -->
+    <launcher.phase>none</launcher.phase>
     <!-- Each module sets module.name, and those with a public API set this to false. -->
     <japicmp.skip>true</japicmp.skip>
 
@@ -324,6 +326,53 @@
     </profile>
 
     <profile>
+      <!--
+        Tests this short never repay the optimizing compiler, and without it the Vector API is slow.
+        So only those tagged "launcher" get the launcher's JVM. With -Dgroups, all do.
+      -->
+      <id>short-tests</id>
+      <activation>
+        <property>
+          <name>!groups</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <configuration>
+              <argLine>
+                -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms384m
+                --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow
+                -Dorg.bytedeco.javacpp.maxbytes=0 -Dorg.bytedeco.javacpp.maxphysicalbytes=0
+              </argLine>
+            </configuration>
+            <executions>
+              <execution>
+                <id>default-test</id>
+                <configuration>
+                  <excludedGroups>${excludedGroups},launcher</excludedGroups>
+                </configuration>
+              </execution>
+              <execution>
+                <id>launcher</id>
+                <phase>${launcher.phase}</phase>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <argLine>"@${root}/bin/jvm.options" -Xms384m</argLine>
+                  <groups>launcher</groups>
+                  <reportNameSuffix>launcher</reportNameSuffix>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+
+    <profile>
       <id>older-java</id>
       <activation>
         <jdk>(,25)</jdk>
@@ -387,37 +436,35 @@
           <name>!quick</name>
         </property>
       </activation>
+      <modules>
+        <module>lint</module>
+      </modules>
       <build>
+        <pluginManagement>
+          <plugins>
+            <plugin>
+              <artifactId>maven-antrun-plugin</artifactId>
+              <version>3.1.0</version>
+              <dependencies>
+                <dependency>
+                  <groupId>com.google.googlejavaformat</groupId>
+                  <artifactId>google-java-format</artifactId>
+                  <version>1.36.1</version>
+                </dependency>
+                <dependency>
+                  <groupId>com.puppycrawl.tools</groupId>
+                  <artifactId>checkstyle</artifactId>
+                  <version>14.4.0</version>
+                </dependency>
+              </dependencies>
+            </plugin>
+          </plugins>
+        </pluginManagement>
         <plugins>
           <plugin>
             <artifactId>maven-antrun-plugin</artifactId>
             <inherited>false</inherited>
-            <dependencies>
-              <dependency>
-                <groupId>com.google.googlejavaformat</groupId>
-                <artifactId>google-java-format</artifactId>
-                <version>1.36.1</version>
-              </dependency>
-              <dependency>
-                <groupId>com.puppycrawl.tools</groupId>
-                <artifactId>checkstyle</artifactId>
-                <version>14.4.0</version>
-              </dependency>
-            </dependencies>
             <executions>
-              <execution>
-                <id>lint</id>
-                <phase>verify</phase>
-                <goals>
-                  <goal>run</goal>
-                </goals>
-                <configuration>
-                  <target>
-                    <pathconvert property="tools" refid="maven.plugin.classpath"/>
-                    <ant antfile="${root}/.mvn/lint.xml" dir="${root}" target="check"/>
-                  </target>
-                </configuration>
-              </execution>
               <execution>
                 <id>format</id>
                 <configuration>
@@ -436,6 +483,11 @@
               <compilerArgs combine.children="append">
                 <arg>-J-XX:TieredStopAtLevel=1</arg>
                 <arg>-J-XX:+UseSerialGC</arg>
+                <arg>-J-Xms256m</arg>
+                <!-- The first javac leaves its classes and Error Prone's there, ready for the others. -->
+                <arg>-J-XX:+AutoCreateSharedArchive</arg>
+                <arg>-J-XX:SharedArchiveFile=${root}/target/javac.jsa</arg>
+                <arg>-J-Xlog:disable</arg>
               </compilerArgs>
             </configuration>
             <executions>

@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  Runs google-java-format and Checkstyle over all modules, for the root pom. Neither runs on Java 17,
+  Runs google-java-format and Checkstyle over all modules, for the poms. Neither runs on Java 17,
   so Spotless and Checkstyle's own plugin, which work inside Maven's JVM, cannot be used.
 -->
 <project name="lint">

@@ -72,7 +72,7 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <!-- These tests get the Vector API as a user's program does; all others as the launcher does. -->
+          <!-- These tests get the Vector API as a user's program does. -->
           <argLine>"@${root}/bin/jvm.options" --add-modules=jdk.incubator.vector</argLine>
         </configuration>
       </plugin>

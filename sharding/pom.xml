@@ -14,6 +14,7 @@
 
   <properties>
     <module.name>io.zero4j.sharding</module.name>
+    <launcher.phase>test</launcher.phase>
     <japicmp.skip>false</japicmp.skip>
   </properties>
 

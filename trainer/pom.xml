@@ -14,6 +14,7 @@
 
   <properties>
     <module.name>io.zero4j.trainer</module.name>
+    <launcher.phase>test</launcher.phase>
   </properties>
 
   <dependencies>

@@ -2,13 +2,13 @@ package io.zero4j.trainer;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.zero4j.runtime.device.GpuBackend.Component;
 import com.sun.nio.file.ExtendedOpenOption;
+import io.zero4j.runtime.device.GpuBackend.Component;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
+import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
-import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -30,7 +30,8 @@ class DoctorCommandTest {
             "missing cuBLASLt 13.0+ not checked: it needs the driver",
             "missing cuDNN 9.6+ not checked: it needs the driver",
             "missing NCCL 2.28+ not checked: it needs the driver");
-    String direct = takesDirectIo(folder) ? "found +direct I/O +works" : "missing +direct I/O +fails";
+    String direct =
+        takesDirectIo(folder) ? "found +direct I/O +works" : "missing +direct I/O +fails";
     assertThat(report)
         .containsPattern(direct + " in \\Q" + folder + "\\E")
         .containsPattern("missing +NVIDIA driver")
@@ -39,7 +40,12 @@ class DoctorCommandTest {
   }
 
   private static boolean takesDirectIo(Path folder) {
-    try (FileChannel _ = FileChannel.open(folder.resolve("probe"), StandardOpenOption.CREATE, StandardOpenOption.WRITE, ExtendedOpenOption.DIRECT)) {
+    try (FileChannel _ =
+        FileChannel.open(
+            folder.resolve("probe"),
+            StandardOpenOption.CREATE,
+            StandardOpenOption.WRITE,
+            ExtendedOpenOption.DIRECT)) {
       return true;
     } catch (IOException e) {
       return false;

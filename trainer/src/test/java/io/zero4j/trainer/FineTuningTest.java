@@ -7,16 +7,14 @@ import com.fasterxml.jackson.databind.JsonNode;
 import io.zero4j.models.LanguageModel;
 import io.zero4j.models.ModelOptions;
 import io.zero4j.models.Models;
-import io.zero4j.trainer.data.Tokenizers;
 import io.zero4j.trainer.TensorBoardEvents.Scalar;
+import io.zero4j.trainer.data.Tokenizers;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import javax.xml.parsers.DocumentBuilderFactory;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -187,9 +185,17 @@ class FineTuningTest {
     Path events = folder.resolve("run/tensorboard/DeepSpeedJobName");
     assertThat(events.toFile().list()).hasSize(2);
     assertThat(TensorBoardEvents.scalars(events, "Train/Samples/train_loss"))
-        .isEqualTo(IntStream.range(0, 6).mapToObj(step -> new Scalar(6 * (step + 1), (float) whole[step])).toList());
-    assertThat(TensorBoardEvents.scalars(events, "Train/Samples/lr")).extracting(Scalar::value).hasSize(6).containsOnly(0.02f);
-    assertThat(TensorBoardEvents.scalars(events, "Train/Samples/eval_loss")).extracting(Scalar::step).containsExactly(0L, 12L, 24L, 36L);
+        .isEqualTo(
+            IntStream.range(0, 6)
+                .mapToObj(step -> new Scalar(6 * (step + 1), (float) whole[step]))
+                .toList());
+    assertThat(TensorBoardEvents.scalars(events, "Train/Samples/lr"))
+        .extracting(Scalar::value)
+        .hasSize(6)
+        .containsOnly(0.02f);
+    assertThat(TensorBoardEvents.scalars(events, "Train/Samples/eval_loss"))
+        .extracting(Scalar::step)
+        .containsExactly(0L, 12L, 24L, 36L);
   }
 
   private static float firstWeight(LanguageModel model, String name) {

@@ -63,6 +63,7 @@ class ReferenceTest {
         Arguments.of("gpt2-adamw", 3, 2, BF16, HALF));
   }
 
+  @Tag("launcher") // With the vector loops, as users run it.
   @ParameterizedTest
   @MethodSource("runs")
   void matchesOnTheCpu(String name, int stage, int ranks, String more, double tolerance)

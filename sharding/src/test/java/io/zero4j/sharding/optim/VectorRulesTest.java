@@ -10,9 +10,11 @@ import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.testing.Bench;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
+@Tag("launcher")
 class VectorRulesTest {
   /** Whole tiles, and a last one that is not whole vectors. */
   private static final int ELEMENTS = 3 * Workers.TILE + 5;
