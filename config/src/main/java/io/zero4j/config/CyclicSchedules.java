@@ -19,6 +19,8 @@ import java.util.List;
 final class CyclicSchedules {
   private static final String RANGE = PARAMS + "lr_range_test_";
   private static final String CYCLE = PARAMS + "cycle_";
+  static final String FIRST_RATE = RANGE + "min_lr";
+  static final String TOP_RATE = CYCLE + "max_lr";
   private static final String MOMENTUM = CYCLE + "momentum";
   private static final ValueType BETA =
       ValueType.number("a number from 0 to below 1", x -> x >= 0 && x < 1);
@@ -37,8 +39,7 @@ final class CyclicSchedules {
 
   private static List<Key> rangeKeys() {
     return List.of(
-        applied(
-            RANGE + "min_lr", NOT_NEGATIVE, "LRRangeTest: the first learning rate; by default lr"),
+        applied(FIRST_RATE, NOT_NEGATIVE, "LRRangeTest: the first learning rate; by default lr"),
         applied(RANGE + "step_size", COUNT, "LRRangeTest: the steps in an interval").orElse("2000"),
         applied(
                 RANGE + "step_rate",
@@ -87,7 +88,7 @@ final class CyclicSchedules {
   static RateSchedule rangeTest(Values values) {
     allowOnly(values, rangeKeys());
     return new RateSchedule.RangeTest(
-        Schedules.rate(values, RANGE + "min_lr"),
+        Schedules.rate(values, FIRST_RATE),
         values.whole(RANGE + "step_size"),
         values.number(RANGE + "step_rate"),
         values.flag(RANGE + "staircase"));
@@ -101,7 +102,7 @@ final class CyclicSchedules {
     }
     return new RateSchedule.OneCycle(
         values.number(low),
-        Schedules.peak(values, low, CYCLE + "max_lr"),
+        Schedules.peak(values, low, TOP_RATE),
         values.number(PARAMS + "decay_lr_rate"),
         cycle(values));
   }

@@ -68,7 +68,7 @@ final class Optimizers {
 
   private static Muon muon(Values values) {
     String own = PARAMS + "muon_lr";
-    double rate = values.number(RATE);
+    double rate = Schedules.rateInForce(values);
     values.fill(own, rate);
     if (rate == 0 && values.number(own) > 0) {
       values.refuse(own, "it is applied as a multiple of lr, which is 0; set lr above 0");

@@ -61,13 +61,29 @@ final class Schedules {
     if (Double.compare(values.number(param), optimizers) == 0) {
       return optimizers;
     }
-    if (values.has(Optimizers.RATE) && values.layer(Optimizers.RATE) > values.layer(param)) {
+    if (givesWay(values, param)) {
       values.ignore(param, "it gives way to the later " + Optimizers.RATE);
       return optimizers;
     }
     values.ignore(Optimizers.RATE, "the scheduler takes " + param + " in its place");
     values.note("Rate: %s is %s, and takes the place of lr".formatted(param, values.number(param)));
     return values.number(param);
+  }
+
+  private static boolean givesWay(Values values, String param) {
+    return values.has(Optimizers.RATE) && values.layer(Optimizers.RATE) > values.layer(param);
+  }
+
+  /** What a resolved schedule took as its {@link #rate}. */
+  static double rateInForce(Values values) {
+    String param =
+        switch (values.word(TYPE)) {
+          case "warmuplr", "warmupdecaylr", "warmupstabledecaylr" -> HIGH;
+          case "lrrangetest" -> CyclicSchedules.FIRST_RATE;
+          case "onecycle" -> CyclicSchedules.TOP_RATE;
+          default -> Optimizers.RATE;
+        };
+    return values.number(values.has(param) && !givesWay(values, param) ? param : Optimizers.RATE);
   }
 
   /** The {@link #rate} at the top of a schedule that starts from the param {@code low}. */

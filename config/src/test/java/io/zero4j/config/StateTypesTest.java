@@ -11,6 +11,7 @@ import io.zero4j.sharding.settings.StateTypes;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The keys of smaller state, of autocast and of Muon. */
 class StateTypesTest {
@@ -42,6 +43,21 @@ class StateTypesTest {
   void muonsRateIsAMultipleOfTheScheduledOne() {
     String text = "optimizer: {type: \"Muon\", params: {lr: 0.25, muon_lr: 0.5}}";
     assertThat(settings(text).optimizer().muon()).contains(new Muon(2, 0.95));
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "type: \"WarmupLR\", params: {warmup_max_lr: 0.125}",
+        "type: \"LRRangeTest\", params: {lr_range_test_min_lr: 0.125}",
+        "type: \"OneCycle\", params: {cycle_min_lr: 0.01, cycle_max_lr: 0.125}"
+      })
+  void muonKeepsItsRateWhereASchedulerHasItsOwn(String scheduler) {
+    String text = "scheduler: {%s}, optimizer: {type: \"Muon\", params: {lr: 0.25%s}}";
+    assertThat(settings(text.formatted(scheduler, ", muon_lr: 0.5")).optimizer().muon())
+        .contains(new Muon(4, 0.95));
+    assertThat(settings(text.formatted(scheduler, "")).optimizer().muon())
+        .contains(new Muon(1, 0.95));
   }
 
   @ParameterizedTest
