@@ -44,7 +44,8 @@ final class Precisions {
             type(values, ACCUMULATION),
             type(values, WIRE),
             compute == DataType.FP16 ? scaling(values) : LossScaling.NONE,
-            state);
+            state,
+            values.count(Recomputation.TILES) > 0);
     values.note(
         "Precision: %s%s; gradients%s cross ranks in %s, and are kept in %s"
             .formatted(
@@ -107,7 +108,8 @@ final class Precisions {
             all.accumulation(),
             all.wire(),
             all.lossScaling(),
-            new StateTypes(state.masters(), DataType.FP32, state.seed()));
+            new StateTypes(state.masters(), DataType.FP32, state.seed()),
+            all.tiled());
   }
 
   /** {@code open} is whether the config leaves fp32 in force without asking for it. */

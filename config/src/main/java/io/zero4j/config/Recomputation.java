@@ -16,7 +16,7 @@ final class Recomputation {
   private static final String BLOCKS = "model.recompute_blocks";
   private static final String MLPS = "model.recompute_mlps";
   private static final String BUDGET = "model.recompute_budget";
-  private static final String TILES = "model.mlp_tile_tokens";
+  static final String TILES = "model.mlp_tile_tokens";
   private static final String ON_HOST = SECTION + "cpu_checkpointing";
   private static final List<String> SWITCHES =
       List.of("enabled", "partition_activations", "contiguous_memory_optimization");

@@ -86,20 +86,16 @@ class SmallStateTest {
   }
 
   /** Rounded to nearest, the sums would stop at about a third. */
-  @Test
-  void aThousandMicroBatchesAllCount() {
+  @ParameterizedTest
+  @MethodSource("kinds")
+  void aThousandMicroBatchesAllCount(StateTypes state) {
     Toy toy = Toy.chain(200);
     Trial trial =
         new Trial(toy, 0, 1)
             .steps(1)
             .accumulation(1000)
             .precision(
-                new Precision(
-                    DataType.BF16,
-                    DataType.BF16,
-                    DataType.BF16,
-                    LossScaling.NONE,
-                    kinds().getFirst()))
+                new Precision(DataType.BF16, DataType.BF16, DataType.BF16, LossScaling.NONE, state))
             .altering((sample, _) -> new Toy.Sample(0.3 + sample.x() / 100, 1, sample.path()));
     assertThat(trial.loop().norms().getFirst() / trial.reference().history().norms().getFirst())
         .isBetween(0.97, 1.03);

@@ -18,6 +18,7 @@ import io.zero4j.graph.node.RandomDropout;
 import io.zero4j.graph.node.Scale;
 import io.zero4j.graph.node.TokenTile;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.sharding.exchange.GradientSums;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -54,7 +55,7 @@ final class MlpTiling {
   /**
    * The graph in tiles, each of which is a segment to recompute.
    *
-   * @throws BadInputException if it has no MLP
+   * @throws BadInputException if it has no MLP, or the tiles are too many
    */
   static Dag apply(Dag graph, int tokens) {
     List<List<Value>> mlps = mlps(graph);
@@ -86,6 +87,12 @@ final class MlpTiling {
   private void tile(List<Value> mlp, int most) {
     Value last = mlp.getLast();
     int length = last.shape().sizes().getFirst();
+    int least = Math.ceilDiv(length, GradientSums.MOST_TERMS_ROUNDED_TO_NEAREST);
+    if (most < least) {
+      throw new BadInputException(
+          "model.mlp_tile_tokens cuts a sequence of %d tokens into so many tiles that a 16-bit sum of their gradients would lose terms: raise it to %d or more"
+              .formatted(length, least));
+    }
     int count = Math.ceilDiv(length, Math.ceilDiv(length, most));
     List<TokenTile> tiles = new ArrayList<>();
     List<Value> results = new ArrayList<>();

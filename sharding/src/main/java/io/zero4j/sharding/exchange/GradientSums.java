@@ -29,11 +29,14 @@ public final class GradientSums {
             : null;
   }
 
-  /** If they are, backward must not add to them itself. */
+  /**
+   * If they are, backward must not add to them itself. With tiles it would add many terms in each
+   * micro-batch.
+   */
   public static boolean areStochastic(ShardingSettings settings) {
-    return settings.precision().state().masters() == DataType.BF16
-        && settings.precision().accumulation() == DataType.BF16
-        && settings.accumulation() > MOST_TERMS_ROUNDED_TO_NEAREST;
+    return settings.precision().accumulation() == DataType.BF16
+        && settings.accumulation()
+            > (settings.precision().tiled() ? 1 : MOST_TERMS_ROUNDED_TO_NEAREST);
   }
 
   /**
