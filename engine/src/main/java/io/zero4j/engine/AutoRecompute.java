@@ -69,14 +69,15 @@ public final class AutoRecompute {
 
   /** The setting for tiles, unless the job has its own, short sequences or no dense MLP. */
   public Optional<Map<String, Object>> tiles() {
-    if (tileTokens == 0) {
-      return Optional.empty();
-    }
-    Map<String, Object> tiles = Map.of("model.mlp_tile_tokens", tileTokens);
+    return Optional.<Map<String, Object>>of(Map.of("model.mlp_tile_tokens", tileTokens))
+        .filter(tiles -> tileTokens > 0 && findsMlps(tiles));
+  }
+
+  private boolean findsMlps(Map<String, Object> settings) {
     try {
-      return bytes.applyAsLong(tiles) > 0 ? Optional.of(tiles) : Optional.empty();
+      return bytes.applyAsLong(settings) > 0;
     } catch (BadInputException noMlp) {
-      return Optional.empty();
+      return false;
     }
   }
 
@@ -116,12 +117,13 @@ public final class AutoRecompute {
 
   private List<Map<String, Object>> ladder() {
     List<Map<String, Object>> ladder = new ArrayList<>();
-    for (int mlps = 0; mlps <= blocks; mlps++) {
+    int allMlps = findsMlps(settings(0, blocks)) ? blocks : 0;
+    for (int mlps = 0; mlps <= allMlps; mlps++) {
       ladder.add(settings(0, mlps));
     }
     Optional<Map<String, Object>> tiles = tiles();
     for (int whole = tiles.isPresent() ? 0 : 1; whole <= blocks; whole++) {
-      ladder.add(settings(whole, tiles.isPresent() || whole == blocks ? 0 : blocks));
+      ladder.add(settings(whole, tiles.isPresent() || whole == blocks ? 0 : allMlps));
       tiles.ifPresent(ladder.getLast()::putAll);
     }
     return ladder;

@@ -3,6 +3,7 @@ package io.zero4j.graph.rewrite;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Shape;
 import io.zero4j.graph.Value;
+import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
@@ -37,9 +38,14 @@ public final class ActivationCheckpointing {
     List<List<Value>> segments = new ArrayList<>(blocks);
     segments.addAll(graph.recomputed());
     if (policy.tileTokens() == 0 && policy.mlps() > blocks.size()) {
+      List<List<Value>> mlps = MlpTiling.mlps(graph);
+      if (mlps.isEmpty()) {
+        throw new BadInputException(
+            "model.recompute_mlps finds no dense MLP over a sequence in the model's blocks: set model.recompute_blocks in its place");
+      }
       Set<Value> partly = new HashSet<>();
       all.subList(blocks.size(), Math.min(policy.mlps(), most)).forEach(partly::addAll);
-      MlpTiling.mlps(graph).stream().filter(partly::containsAll).forEach(segments::add);
+      mlps.stream().filter(partly::containsAll).forEach(segments::add);
     }
     Map<Value, Buffer> offloaded = new HashMap<>();
     if (policy.offloadsInputs()) {

@@ -67,9 +67,7 @@ public final class ActivationSavings {
   public static List<Map<String, Object>> beyondRecomputing(TrainingJob job) {
     ActivationPolicy policy = job.resolved().activations();
     List<Map<String, Object>> choices = new ArrayList<>();
-    if (job.resolved().fp8() == Fp8Mode.CACHED_WEIGHTS && job.adapter().isEmpty()) {
-      choices.add(Map.of("fp8.cache_weights", false));
-    }
+    withoutFp8Copies(job).ifPresent(choices::add);
     ladder(job).tiles().ifPresent(choices::add);
     // Shorter sequences gain more from a smaller micro-batch.
     if (job.sequenceLength() > AutoRecompute.SHORT_SEQUENCE
@@ -78,6 +76,13 @@ public final class ActivationSavings {
       choices.add(Map.of("activation_checkpointing.cpu_checkpointing", true));
     }
     return choices;
+  }
+
+  /** The setting that casts weights at each use, which takes less time than recomputing. */
+  public static Optional<Map<String, Object>> withoutFp8Copies(TrainingJob job) {
+    return job.resolved().fp8() == Fp8Mode.CACHED_WEIGHTS && job.adapter().isEmpty()
+        ? Optional.of(Map.of("fp8.cache_weights", false))
+        : Optional.empty();
   }
 
   /** The setting that halves the base under an adapter, and changes the arithmetic. */

@@ -16,9 +16,15 @@ import java.util.TreeMap;
 final class ActivationOffers {
   private ActivationOffers() {}
 
-  /** A sentence for the fewest savings with which it fits, and one for FP8 if that is enough. */
+  /**
+   * A sentence for the fewest savings with which it fits, and one for FP8 if that is enough, or
+   * needed too.
+   */
   static List<String> of(TrainingJob job, Cluster cluster) {
     List<String> offers = new ArrayList<>();
+    ActivationSavings.withoutFp8Copies(job)
+        .flatMap(uncached -> offer(job, cluster, uncached))
+        .ifPresent(text -> offers.add(text + "."));
     Map<String, Object> together = new TreeMap<>();
     List<Map<String, Object>> savings = new ArrayList<>();
     if (ActivationSavings.canRecomputeMore(job)) {
@@ -36,9 +42,13 @@ final class ActivationOffers {
                           : "."))
           .ifPresent(offers::add);
     }
-    ActivationSavings.baseInFp8(job)
-        .flatMap(fp8 -> offer(job, cluster, fp8))
-        .ifPresent(text -> offers.add(text + ", which " + SmallerState.CAVEAT + "."));
+    Optional<Map<String, Object>> fp8 = ActivationSavings.baseInFp8(job);
+    Optional<String> halved = fp8.flatMap(alone -> offer(job, cluster, alone));
+    if (fp8.isPresent() && halved.isEmpty() && offers.isEmpty()) {
+      together.putAll(fp8.get());
+      halved = offer(job, cluster, together);
+    }
+    halved.ifPresent(text -> offers.add(text + ", which " + SmallerState.CAVEAT + "."));
     return offers;
   }
 

@@ -12,6 +12,7 @@ public enum Figure {
   MEMORY("device.memory", Measure.SIZE),
   RESERVED("device.reserved", Measure.SIZE),
   MULTIPROCESSORS("device.multiprocessors", Measure.COUNT),
+  COMPUTE_CAPABILITY("device.compute_capability", Measure.FACTOR),
   FP32_SLOWDOWN("device.fp32_slowdown", Measure.FACTOR),
   OP_OVERHEAD("device.op_overhead", Measure.TIME),
   MATRIX("device.matrix", Measure.ARITHMETIC),
@@ -42,7 +43,8 @@ public enum Figure {
       List.of(INSIDE_BANDWIDTH, INSIDE_LATENCY, BETWEEN_BANDWIDTH, BETWEEN_LATENCY);
 
   /** The figures that a file without a preset may leave out, with what they then are. */
-  static final Map<Figure, Double> OPTIONAL = Map.of(HOST_CORES, 16.0, NVLS_PER_PEER, 0.0);
+  static final Map<Figure, Double> OPTIONAL =
+      Map.of(COMPUTE_CAPABILITY, 9.0, HOST_CORES, 16.0, NVLS_PER_PEER, 0.0);
 
   private final String key;
   private final Measure measure;
