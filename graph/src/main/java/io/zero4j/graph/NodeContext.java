@@ -64,6 +64,10 @@ public interface NodeContext {
   @Internal
   Buffer shared(Object key, Supplier<Buffer> make);
 
+  /** Whether a backward pass belongs to this one. */
+  @Internal
+  boolean isTraining();
+
   /** Null outside training, or where the rate is 0. */
   @Internal
   @Nullable DropoutMask mask(DropoutSite site);

@@ -8,6 +8,8 @@ import io.zero4j.graph.Lora;
 import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.Parameter;
 import java.util.Arrays;
+import java.util.List;
+import java.util.OptionalDouble;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -60,6 +62,21 @@ class ExpertsTest {
           .forEach(router -> run.setWeights(router, new float[0]));
       assertThat(run.run(inputs, targets) - run.evaluate(inputs, targets))
           .isCloseTo(eachToken * (2 * LENGTH - 1), within(1e-4));
+    }
+  }
+
+  @Test
+  void theBalanceLossIsAddedWhereOnlyTheHeadIsTrained() {
+    ModelOptions headAlone =
+        new ModelOptions(
+            1,
+            OptionalDouble.empty(),
+            new NamePatterns("model.freeze", List.of("embed_tokens", "layers", "model.norm")),
+            NamePatterns.NONE);
+    String config = MIXTRAL.formatted(BALANCED + ", \"tie_word_embeddings\": false");
+    try (PlainRun all = runOf(DecoderTest.model(DecoderTest.LLAMA, config, ModelOptions.of(1)));
+        PlainRun head = runOf(DecoderTest.model(DecoderTest.LLAMA, config, headAlone))) {
+      assertThat(head.run(inputs, targets)).isCloseTo(all.run(inputs, targets), within(1e-6));
     }
   }
 

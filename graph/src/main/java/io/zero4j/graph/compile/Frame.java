@@ -120,6 +120,11 @@ abstract sealed class Frame implements NodeContext permits ForwardFrame, Backwar
   }
 
   @Override
+  public final boolean isTraining() {
+    return walk.training;
+  }
+
+  @Override
   public final @Nullable DropoutMask mask(DropoutSite site) {
     return walk.training && site.rate() > 0
         ? new DropoutMask(site.rate(), site.keys(this, walk.layout.keys(site, walk.input)))

@@ -43,16 +43,15 @@ public record LoadBalancing(
     return input >= LABELS && input < TABLES + layers;
   }
 
+  /** The loss is added here, since no backward rule runs where only the head is trained. */
   @Override
   public void forward(ForwardContext context) {
     context.setOutput(context.input(0));
-  }
-
-  @Override
-  public void backward(BackwardContext context) {
-    context.addInputGradient(0, context.outputGradient());
+    if (!context.isTraining()) {
+      return;
+    }
     int experts = choice.experts();
-    Buffer real = context.scratch(DataType.FP32, table(context, 0).tokens());
+    Buffer real = real(context);
     Buffer counted = context.scratch(DataType.FP32, 1);
     int length = context.inputShape(LABELS).width();
     int first = context.communicator(tokens).rank() * (length / tokens.size());
@@ -71,11 +70,11 @@ public record LoadBalancing(
               sums));
     }
     if (sums != null) {
-      addLoss(context, sums, real, counted);
+      addLoss(context, sums, counted);
     }
   }
 
-  private void addLoss(BackwardContext context, Buffer sums, Buffer real, Buffer counted) {
+  private void addLoss(NodeContext context, Buffer sums, Buffer counted) {
     if (tokens.size() > 1) {
       context.launch(
           new Collective(
@@ -83,7 +82,6 @@ public record LoadBalancing(
               "sum of the routers' choices",
               Transfer.allReduce(sums)));
     }
-    Buffer slopes = context.scratch(DataType.FP32, choice.experts());
     context.launch(
         new BalanceLoss(
             sums,
@@ -92,17 +90,30 @@ public record LoadBalancing(
             counted,
             1f / tokens.size(),
             context.lossFactor(),
-            slopes,
+            slopes(context),
             context.tally()));
-    for (int layer = 0; layer < layers; layer++) {
+  }
+
+  @Override
+  public void backward(BackwardContext context) {
+    context.addInputGradient(0, context.outputGradient());
+    for (int layer = 0; layer < layers && coefficient != 0; layer++) {
       context.launch(
           new BalanceGradient(
               table(context, layer),
               context.input(logits(layer)),
-              real,
-              slopes,
+              real(context),
+              slopes(context),
               context.inputGradient(logits(layer))));
     }
+  }
+
+  private Buffer real(NodeContext context) {
+    return context.saved("real", DataType.FP32, table(context, 0).tokens());
+  }
+
+  private Buffer slopes(NodeContext context) {
+    return context.saved("slopes", DataType.FP32, choice.experts());
   }
 
   private RoutingTable table(NodeContext context, int layer) {

@@ -184,6 +184,11 @@ record AdaptedContext(NodeAdapter node, NodeContext outer)
   }
 
   @Override
+  public boolean isTraining() {
+    return outer.isTraining();
+  }
+
+  @Override
   public Buffer lossFactor() {
     return outer.lossFactor();
   }
