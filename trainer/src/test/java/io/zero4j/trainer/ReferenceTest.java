@@ -75,7 +75,8 @@ class ReferenceTest {
     return List.of(
         Arguments.of("phi3", 3, TENSOR),
         Arguments.of("qwen3", 1, SEQUENCE),
-        Arguments.of("qwen3-moe", 0, EXPERT));
+        Arguments.of("qwen3-moe", 0, EXPERT),
+        Arguments.of("mixtral", 2, SEQUENCE + " " + EXPERT));
   }
 
   @ParameterizedTest
