@@ -63,6 +63,25 @@ public final class Batches {
   }
 
   /**
+   * Passes on the batches of a rank that has data of its own, and refuses a source that ranks
+   * share. Only SameDiff needs this, since it hides its iterator from the wrapper.
+   */
+  public static DataSetIterator own(DataSetIterator source, Rank rank) {
+    return new Single(source, new BatchSampler<>(source, Batches::whole, DataSet::new, rank).ofOwnData());
+  }
+
+  /** As {@link #own(DataSetIterator, Rank)}, for batches of several arrays. */
+  public static MultiDataSetIterator own(MultiDataSetIterator source, Rank rank) {
+    return new Multiple(
+        source,
+        new BatchSampler<>(source, Batches::whole, org.nd4j.linalg.dataset.MultiDataSet::new, rank).ofOwnData());
+  }
+
+  private static <T> Optional<T> whole(Iterator<T> source) {
+    return Optional.of(source.next());
+  }
+
+  /**
    * Lets each rank's source augment the same rows in its own way. Only the sizes of the batches are
    * then compared, so the caller answers for their order.
    *

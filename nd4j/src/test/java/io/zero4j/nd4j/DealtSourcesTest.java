@@ -10,6 +10,7 @@ import io.zero4j.runtime.BadInputException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.function.Function;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
@@ -99,6 +100,35 @@ class DealtSourcesTest {
           }
         };
     assertRefused(() -> Zero.spawn(2, body), "different batches");
+  }
+
+  private static SameDiff fitted(Rank rank, DataSetIterator batches) {
+    SameDiff sd = ShardedSameDiffTest.graph();
+    try (ShardedSameDiff sharded = ShardedSameDiff.of(sd, Nets.stage(1), rank)) {
+      sd.fit(batches, 2);
+      return sharded.consolidate();
+    }
+  }
+
+  @Test
+  void sameDiffTakesOnlyIteratorsThatAreSeenToBeTheRanksOwn() {
+    List<DataSet> all = Nets.vectors();
+    DataSetIterator shared = Nets.iterator(Collections.nCopies(9, all.getFirst()));
+    assertRefused(() -> Zero.spawn(2, rank -> fitted(rank, shared)), "Batches.own");
+    assertRefused(
+        () -> Zero.spawn(2, rank -> fitted(rank, Batches.own(shared, rank))), "same iterator");
+
+    SameDiff plain = ShardedSameDiffTest.graph();
+    plain.fit(Nets.iterator(List.of(DataSet.merge(all.subList(0, 2)), all.get(2))), 2);
+    Zero.spawn(
+        2,
+        rank -> {
+          List<DataSet> own = rank.index() == 0 ? all.subList(0, 1) : all.subList(1, 3);
+          SameDiff whole = fitted(rank, Batches.own(Nets.iterator(own), rank));
+          Nets.assertClose(
+              whole.outputSingle(Map.of("in", all.getLast().getFeatures()), "logits"),
+              plain.outputSingle(Map.of("in", all.getLast().getFeatures()), "logits"));
+        });
   }
 
   @Test

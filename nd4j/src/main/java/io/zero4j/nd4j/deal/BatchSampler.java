@@ -17,6 +17,7 @@ public final class BatchSampler<T> implements Iterator<T> {
   private final SourceCheck check;
   private SourcePosition position = SourcePosition.START;
   private boolean augmented;
+  private boolean own;
   private @Nullable T ahead;
   private boolean gapAhead;
   private boolean sawGap;
@@ -46,6 +47,12 @@ public final class BatchSampler<T> implements Iterator<T> {
     augmented = true;
   }
 
+  /** Lets the ranks' sources differ altogether. They must still not be the same. */
+  public BatchSampler<T> ofOwnData() {
+    own = true;
+    return this;
+  }
+
   private Iterator<T> checksummed(Iterator<T> batches) {
     return new Iterator<>() {
       @Override
@@ -56,7 +63,7 @@ public final class BatchSampler<T> implements Iterator<T> {
       @Override
       public T next() {
         T batch = batches.next();
-        position = position.then(batch, augmented);
+        position = own ? position : position.then(batch, augmented);
         return batch;
       }
     };
@@ -82,7 +89,7 @@ public final class BatchSampler<T> implements Iterator<T> {
         return false;
       }
       ahead = nextShare.apply(source).orElse(null);
-      position = position.nextTurn();
+      position = own ? position : position.nextTurn();
       gapAhead = ahead == null;
       sawGap |= gapAhead;
       sawRows |= !gapAhead;

@@ -52,6 +52,7 @@ public final class SourceCheck {
   }
 
   private Usage usage = Usage.NONE;
+  private boolean dealt;
 
   private SourceCheck() {}
 
@@ -70,11 +71,33 @@ public final class SourceCheck {
   }
 
   synchronized void reached(Object source, SourcePosition position) {
+    dealt = true;
     usage = new Usage(usage.fitted, identity(source), position, usage.ended);
   }
 
   synchronized void ended(Object source, SourcePosition end) {
     usage = new Usage(usage.fitted, identity(source), end, end);
+  }
+
+  /** Whether another rank is in this JVM, and so could share an iterator. All ranks ask together. */
+  public static boolean sharesJvm(Rank rank) {
+    String mine = Long.toString(THIS_JVM);
+    return Collections.frequency(rank.shareOnHost("the ranks' JVMs", mine), mine) > 1;
+  }
+
+  /** Refuses the batches of a loop that hides its iterator, unless they have come past this. */
+  public synchronized void requireDealt() {
+    if (!dealt) {
+      throw new BadInputException(
+          "SameDiff hides its iterator, so ranks in one JVM could take batches from each other"
+              + " unnoticed: make the iterator inside each rank, and pass fit Batches.split or"
+              + " Batches.deal of it, or Batches.own where the rank has data of its own");
+    }
+  }
+
+  /** Hears that such a loop has ended. */
+  public synchronized void loopEnded() {
+    dealt = false;
   }
 
   /** What to tell the other ranks. */

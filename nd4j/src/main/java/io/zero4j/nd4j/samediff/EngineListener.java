@@ -4,6 +4,7 @@ import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.Averaging;
 import io.zero4j.nd4j.deal.EmptyBatches;
+import io.zero4j.nd4j.deal.SourceCheck;
 import io.zero4j.nd4j.shard.GradientQueue;
 import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Shards;
@@ -47,6 +48,8 @@ public final class EngineListener extends BaseListener
   private final UpdateListeners updateListeners = new UpdateListeners();
   private final Runnable closer = this::close;
 
+  private final boolean sharesJvm;
+  private boolean inEpoch;
   private boolean inSession;
   private boolean amidBatches;
 
@@ -72,6 +75,7 @@ public final class EngineListener extends BaseListener
         shards.splitsBatches()
             ? shards.closingOnFailure(() -> LossForm.of(graph, stated))
             : LossReduction.of(Objects.requireNonNullElse(stated, Averaging.NONE));
+    sharesJvm = shards.closingOnFailure(() -> SourceCheck.sharesJvm(rank));
     gradientQueue = new GradientQueue(shards);
     steps =
         new StepCounter(shards, this, joining.averagesGradients(), graph.getLossVariables().size());
@@ -134,6 +138,7 @@ public final class EngineListener extends BaseListener
       steps.abandon();
     }
     if (operation == Operation.TRAINING) {
+      inEpoch = false;
       updateListeners.lookIn(graph);
     }
     shards.weightCopies().writeBack();
@@ -153,6 +158,7 @@ public final class EngineListener extends BaseListener
         // calculateGradients counts as training too, but runs the gradient function.
         if (running == graph) {
           amidBatches = false;
+          SourceCheck.of(shards.rank()).loopEnded();
           EmptyBatches.tell(null);
           shards.endListening();
         }
@@ -177,6 +183,7 @@ public final class EngineListener extends BaseListener
 
   @Override
   public void epochStart(SameDiff running, At at) {
+    inEpoch = true;
     EmptyBatches.tell(this);
   }
 
@@ -188,6 +195,9 @@ public final class EngineListener extends BaseListener
     if (batch.getFeatures() == null) {
       throw new BadInputException(
           "SameDiff cannot fit an empty batch: deal batches with Batches, and pass fit the iterator");
+    }
+    if (inEpoch && sharesJvm) {
+      SourceCheck.of(shards.rank()).requireDealt();
     }
     count = joining.averaging().count(batch);
     variables.installUpdaters(updateListeners::before);
