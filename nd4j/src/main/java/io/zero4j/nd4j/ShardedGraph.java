@@ -344,10 +344,10 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
     throw ShardedModel.refusal("pretrain");
   }
 
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
+  /** A plain copy, as early stopping keeps in memory. */
   @Override
   public ComputationGraph clone() {
-    throw ShardedModel.refusalOfClone();
+    return sharded.export().copy();
   }
 
   /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */

@@ -237,10 +237,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     return sharded.fitting().evaluate(() -> super.scoreExamples(batches, withPenalty));
   }
 
-  /**
-   * A copy of all weights. An edit that all ranks make to it before the next update is written
-   * back.
-   */
+  /** A copy of all weights. An edit that all ranks make to it before the next update is kept. */
   @Override
   public INDArray params() {
     return sharded.export().params();
@@ -359,9 +356,10 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     throw ShardedModel.refusal("setLayers");
   }
 
+  /** A plain copy, as early stopping keeps in memory. */
   @Override
   public MultiLayerNetwork clone() {
-    throw ShardedModel.refusalOfClone();
+    return sharded.export().copy();
   }
 
   @Override

@@ -18,6 +18,14 @@ import java.util.List;
 import java.util.function.Consumer;
 import org.deeplearning4j.exception.DL4JInvalidInputException;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
+import org.deeplearning4j.earlystopping.EarlyStoppingConfiguration;
+import org.deeplearning4j.earlystopping.scorecalc.DataSetLossCalculator;
+import org.deeplearning4j.earlystopping.termination.MaxEpochsTerminationCondition;
+import org.deeplearning4j.earlystopping.trainer.EarlyStoppingTrainer;
+import org.deeplearning4j.nn.conf.inputs.InputType;
+import org.deeplearning4j.nn.conf.layers.DepthwiseConvolution2D;
+import org.nd4j.linalg.dataset.api.iterator.DataSetIterator;
+import org.nd4j.linalg.learning.config.Nesterovs;
 import org.deeplearning4j.nn.conf.dropout.GaussianNoise;
 import org.deeplearning4j.nn.conf.layers.OutputLayer;
 import org.deeplearning4j.nn.conf.layers.misc.ElementWiseMultiplicationLayer;
@@ -134,6 +142,47 @@ class LoweredCallsTest {
             assertClose(
                 net.feedForward(full.getFeatures()).get(1),
                 plain.feedForward(full.getFeatures()).get(1));
+          }
+        });
+  }
+
+  private static MultiLayerNetwork bestOfThreeEpochs(MultiLayerNetwork net, DataSetIterator data) {
+    EarlyStoppingConfiguration<MultiLayerNetwork> stopping =
+        new EarlyStoppingConfiguration.Builder<MultiLayerNetwork>()
+            .epochTerminationConditions(new MaxEpochsTerminationCondition(3))
+            .scoreCalculator(new DataSetLossCalculator(Nets.iterator(Nets.vectors()), true))
+            .build();
+    return new EarlyStoppingTrainer(stopping, net, data).fit().getBestModel();
+  }
+
+  @Test
+  void earlyStoppingKeepsItsBestModelInMemory() {
+    MultiLayerNetwork plain = bestOfThreeEpochs(Nets.plain(small()), Nets.iterator(Nets.vectors()));
+    Zero.spawn(
+        2,
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(small(), Lowered.config(3).build(), rank)) {
+            MultiLayerNetwork best = bestOfThreeEpochs(net, Batches.split(Nets.iterator(Nets.vectors()), rank));
+            assertClose(best.params(), plain.params());
+            assertClose(best.updaterState(), plain.updaterState());
+          }
+        });
+  }
+
+  @Test
+  void aDepthwiseLayersMomentsComeBackAsTheyWent() {
+    MultiLayerNetwork plain =
+        Nets.plain(
+            Nets.stack(
+                Nets.defaults().biasUpdater(new Nesterovs()),
+                InputType.convolutional(6, 6, 2),
+                new DepthwiseConvolution2D.Builder(3, 3).depthMultiplier(2).build(),
+                Nets.output()));
+    plain.fit(Nets.images().getFirst());
+    Zero.spawn(
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(plain, Lowered.config(0).build(), rank)) {
+            assertThat(net.updaterState()).isEqualTo(plain.updaterState());
           }
         });
   }

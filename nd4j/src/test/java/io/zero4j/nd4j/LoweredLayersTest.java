@@ -247,6 +247,7 @@ class LoweredLayersTest {
   void embeddingsAndAnAutoencoder() {
     Lowered.assertMatchesPlainFit(
         sgd()
+            .l2(1e-2)
             .list(
                 new EmbeddingLayer.Builder().nIn(23).nOut(9).hasBias(true).build(),
                 new VariationalAutoencoder.Builder()

@@ -4,7 +4,11 @@ import io.zero4j.engine.Zero;
 import org.deeplearning4j.nn.conf.layers.ActivationLayer;
 import org.deeplearning4j.nn.conf.layers.Layer;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.api.Test;
+import java.util.Set;
+import java.util.TreeSet;
 import org.nd4j.linalg.activations.impl.ActivationSoftPlus;
 
 /**
@@ -12,11 +16,35 @@ import org.nd4j.linalg.activations.impl.ActivationSoftPlus;
  */
 class LoweredZooTest {
   @ParameterizedTest
-  @CsvSource({"LeNet, 3", "AlexNet, 1", "VGG16, 1", "ResNet50, 1", "Darknet19, 1", "TinyYOLO, 3"})
-  void aStepEndsWherePlainFitDoes(String name, int ranks) {
-    Parity plain =
-        ZooModels.parity(name, 16, name.equals("ResNet50") ? LoweredZooTest::smooth : _ -> {});
-    Zero.spawn(ranks, rank -> plain.assertMatches(rank, 1e-3));
+  @ValueSource(strings = {"LeNet", "AlexNet", "VGG16", "VGG19", "Darknet19", "TinyYOLO", "YOLO2", "SqueezeNet", "UNet", "TextGenerationLSTM"})
+  void aModelOfTheZooEndsWherePlainFitDoes(String name) {
+    assertMatchesOnOneRankAndThree(ZooModels.parity(name, 16, _ -> {}));
+  }
+
+  @Test
+  void soDoesResNet50() {
+    assertMatchesOnOneRankAndThree(ZooModels.parity("ResNet50", 16, LoweredZooTest::smooth));
+  }
+
+  @Test
+  void soDoesFaceNetOnTheOneRankThatItsCentresAllow() {
+    Parity plain = ZooModels.parity("FaceNetNN4Small2", 16, _ -> {});
+    Zero.spawn(1, rank -> plain.assertMatches(rank, 1e-3));
+  }
+
+  static Set<String> examples() {
+    return new TreeSet<>(ExampleModels.BY_NAME.keySet());
+  }
+
+  @ParameterizedTest
+  @MethodSource("examples")
+  void soDoesAModelOfTheExamples(String name) {
+    assertMatchesOnOneRankAndThree(ExampleModels.BY_NAME.get(name).get());
+  }
+
+  private static void assertMatchesOnOneRankAndThree(Parity plain) {
+    Zero.spawn(1, rank -> plain.assertMatches(rank, 1e-3));
+    Zero.spawn(3, rank -> plain.assertMatches(rank, 1e-3));
   }
 
   /** Of a million ReLUs, some fall the other way, and each moves the gradient by up to 1%. */

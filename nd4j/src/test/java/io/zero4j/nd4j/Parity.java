@@ -31,10 +31,13 @@ record Parity(
     return new Parity(conf, batches, start, plain.params(), plain.score());
   }
 
-  /** DL4J's own conversion takes its seed from the clock. */
+  /** DL4J's own conversion takes its seed from the clock, and drops truncated BPTT. */
   static ComputationGraphConfiguration asGraph(MultiLayerConfiguration stack) {
     ComputationGraphConfiguration graph = Nets.plain(stack).toComputationGraph().getConfiguration();
     graph.getDefaultConfiguration().setSeed(1);
+    graph.setBackpropType(stack.getBackpropType());
+    graph.setTbpttFwdLength(stack.getTbpttFwdLength());
+    graph.setTbpttBackLength(stack.getTbpttBackLength());
     for (GraphVertex vertex : graph.getVertices().values()) {
       ((LayerVertex) vertex).getLayerConf().setSeed(1);
     }

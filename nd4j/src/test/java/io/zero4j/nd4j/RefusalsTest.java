@@ -121,7 +121,9 @@ class RefusalsTest {
           ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(3), rank);
           net.fit(batch);
           assertRefused(net::gradient, "gradient");
-          assertRefused(net::clone, "clone", "consolidate()");
+          DataSet rows = Nets.vectors().getFirst();
+          net.setLayerMaskArrays(null, Nd4j.ones(rows.numExamples(), 1));
+          assertRefused(() -> net.fit(rows), "setLayerMaskArrays", "pass them to fit");
           assertRefused(() -> net.convertDataType(DataType.DOUBLE), "convertDataType");
           assertRefused(() -> net.memoryInfo(1, InputType.feedForward(Nets.IN)), "memoryInfo");
           assertRefused(() -> net.score(new DataSet()), "without rows");

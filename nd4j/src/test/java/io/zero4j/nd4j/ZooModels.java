@@ -1,6 +1,8 @@
 package io.zero4j.nd4j;
 
 import static java.util.Map.entry;
+import static org.nd4j.linalg.indexing.NDArrayIndex.all;
+import static org.nd4j.linalg.indexing.NDArrayIndex.interval;
 
 import java.util.Arrays;
 import java.util.List;
@@ -15,12 +17,13 @@ import org.deeplearning4j.nn.conf.graph.LayerVertex;
 import org.deeplearning4j.nn.conf.inputs.InputType;
 import org.deeplearning4j.nn.conf.layers.BaseLayer;
 import org.deeplearning4j.nn.conf.layers.Layer;
+import org.deeplearning4j.zoo.model.TextGenerationLSTM;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.factory.Nd4j;
 import org.nd4j.linalg.learning.config.Sgd;
 
-/** The CNNs of DL4J's zoo, for the smallest images that they take. */
+/** The models of DL4J's zoo, for the smallest images that they take. */
 final class ZooModels {
   private static final int ROWS = 4;
   private static final int CLASSES = 2;
@@ -37,7 +40,9 @@ final class ZooModels {
           entry("YOLO2", 64),
           entry("SqueezeNet", 47),
           entry("Xception", 47),
-          entry("UNet", 16));
+          entry("UNet", 16),
+          entry("FaceNetNN4Small2", 96),
+          entry("TextGenerationLSTM", 60));
 
   private ZooModels() {}
 
@@ -52,6 +57,9 @@ final class ZooModels {
         .map(vertex -> ((LayerVertex) vertex).getLayerConf().getLayer())
         .forEach(change.andThen(ZooModels::makeComparable));
     Random random = new Random(1);
+    if (name.equals("TextGenerationLSTM")) {
+      return Parity.of(conf, List.of(text(random, size)));
+    }
     INDArray images = Nets.normal(random, ROWS, 3, size, size);
     INDArray labels =
         switch (name) {
@@ -71,6 +79,17 @@ final class ZooModels {
     if (layer instanceof BaseLayer trained) {
       trained.setIUpdater(new Sgd(0.1));
     }
+  }
+
+  /** Two segments of its truncated BPTT, over an alphabet of three. */
+  private static DataSet text(Random random, int length) {
+    INDArray letters = Nd4j.zeros(ROWS, 3, length + 1);
+    for (int at = 0; at < ROWS * (length + 1); at++) {
+      letters.putScalar(at % ROWS, random.nextInt(3), at / ROWS, 1);
+    }
+    return new DataSet(
+        letters.get(all(), all(), interval(0, length)).dup(),
+        letters.get(all(), all(), interval(1, length + 1)).dup());
   }
 
   /** YOLO's labels, with an object in every other cell. */
@@ -118,6 +137,9 @@ final class ZooModels {
 
   /** The models' builders share no type, and neither do the methods that describe them. */
   private static Object described(String name, int size) {
+    if (name.equals("TextGenerationLSTM")) {
+      return TextGenerationLSTM.builder().totalUniqueCharacters(3).inputShape(new int[] {size, 3}).build().conf();
+    }
     try {
       Class<?> type = Class.forName("org.deeplearning4j.zoo.model." + name);
       Object builder = type.getMethod("builder").invoke(null);

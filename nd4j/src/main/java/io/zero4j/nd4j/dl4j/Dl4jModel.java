@@ -84,4 +84,7 @@ public sealed interface Dl4jModel<M extends Model> permits Dl4jNetwork, Dl4jGrap
    * Refuses a model whose layers were exchanged after wrapping, where no call could refuse that.
    */
   default void requireSameLayers() {}
+
+  /** Refuses a batch that DL4J would fit under masks that came another way, and forgets those. */
+  default void requireOwnMasks(RankBatch batch) {}
 }

@@ -1,5 +1,6 @@
 package io.zero4j.nd4j.dl4j;
 
+import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.nd4j.lower.Topology;
 import java.util.Arrays;
 import java.util.Collection;
@@ -80,8 +81,19 @@ public final class Dl4jNetwork implements Dl4jModel<MultiLayerNetwork> {
    * call.
    */
   public static boolean endsPlainly(MultiLayerNetwork network, int last) {
-    return last == network.getnLayers() - 1
-        && Arrays.stream(network.getLayers()).allMatch(layer -> layer.getMaskArray() == null);
+    return last == network.getnLayers() - 1 && !holdsMasks(network);
+  }
+
+  private static boolean holdsMasks(MultiLayerNetwork network) {
+    return Arrays.stream(network.getLayers()).anyMatch(layer -> layer.getMaskArray() != null);
+  }
+
+  @Override
+  public void requireOwnMasks(RankBatch batch) {
+    if (batch.featuresMasks() == null && batch.labelsMasks() == null && holdsMasks(network)) {
+      network.clearLayerMaskArrays();
+      throw Supported.refusal("fit under the masks of setLayerMaskArrays", "pass them to fit");
+    }
   }
 
   @Override

@@ -131,6 +131,7 @@ public final class FitLoop implements StepCounter.Client {
 
   /** Where the lowering turns a batch down, DL4J says first whether it suits the model at all. */
   private void check(RankBatch batch) {
+    host.requireOwnMasks(batch);
     if (lowered == null) {
       trial.run(batch);
     } else {

@@ -42,6 +42,11 @@ public final class ModelCopies<M extends Model> {
     return plain;
   }
 
+  /** A plain model with all the state that DL4J can hold. */
+  public M copy() {
+    return consolidate(!shards.usesConfigOptimizer());
+  }
+
   private void requireExportable(boolean withUpdaterState) {
     shards.requireReadable();
     if (withUpdaterState && shards.usesConfigOptimizer()) {

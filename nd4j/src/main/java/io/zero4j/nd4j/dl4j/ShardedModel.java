@@ -169,12 +169,6 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
     return Supported.refusal(method, "train with fit, or call it on the result of consolidate()");
   }
 
-  /** The refusal of {@code clone}, which early stopping calls by default. */
-  public static BadInputException refusalOfClone() {
-    return Supported.refusal(
-        "clone", "use consolidate(), or for early stopping a saver that writes files");
-  }
-
   /** Refuses to score a batch without rows, of which there is no mean. */
   public static void requireRows(@Nullable Object features) {
     if (features == null) {

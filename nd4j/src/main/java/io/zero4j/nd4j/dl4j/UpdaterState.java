@@ -4,6 +4,7 @@ import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.shard.Tensor;
 import io.zero4j.nd4j.shard.TensorGroup;
 import io.zero4j.nd4j.update.TensorRule;
+import java.util.Collection;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.Objects;
@@ -31,7 +32,7 @@ final class UpdaterState {
     long start = 0;
     for (TensorGroup block : blocks) {
       for (Tensor tensor : block.tensors()) {
-        long at = start + tensor.offset();
+        long at = place(tensor, runs, start, start + block.elements());
         UpdaterBlock run = Objects.requireNonNull(runs.floorEntry(at)).getValue();
         long length = (long) run.getParamOffsetEnd() - run.getParamOffsetStart();
         for (int moment = 0; moment < tensor.rule().map(TensorRule::moments).orElse(0); moment++) {
@@ -47,5 +48,24 @@ final class UpdaterState {
       }
       start += block.elements();
     }
+  }
+
+  /**
+   * Where DL4J's updater takes a tensor of the layer from {@code start} to {@code end} to be. A
+   * depthwise layer lists its bias last but stores it first, so within one run the memory counts,
+   * and across runs the list.
+   */
+  private static long place(
+      Tensor tensor, NavigableMap<Long, UpdaterBlock> runs, long start, long end) {
+    long first = Objects.requireNonNull(runs.floorKey(start));
+    Collection<UpdaterBlock> ofLayer = runs.subMap(first, end).values();
+    return ofLayer.stream()
+        .filter(_ -> ofLayer.size() > 1)
+        .flatMap(run -> run.getLayersAndVariablesInBlock().stream())
+        .filter(listed -> listed.getParamOffsetStart() >= start && listed.getParamOffsetEnd() <= end)
+        .filter(listed -> tensor.name().endsWith("_" + listed.getParamName()))
+        .mapToLong(UpdaterBlock.ParamState::getParamOffsetStart)
+        .findFirst()
+        .orElse(start + tensor.offset());
   }
 }

@@ -45,10 +45,10 @@ final class ConvolutionLowering implements LayerLowering<ConvolutionLayer> {
       // Whatever their shape says, DL4J reads these weights as [kernel, inputs, outputs].
       Value sums =
           convolve(shape, List.of(shape.patch(), shape.outputs()), List.of(1, 0), bias(at), in, at);
-      return in.slid(at.activate(conf.getActivationFn(), sums), shape.rows(), window.mode(), at);
+      return in.slid(at.activate(conf.getActivationFn(), sums), window, at);
     }
     ImageInput in = ImageInput.images(given, conf.getCnn2dDataFormat());
-    return in.result(at.activate(conf.getActivationFn(), overImages(conf, window, in, at)));
+    return in.slid(at.activate(conf.getActivationFn(), overImages(conf, window, in, at)), window, at);
   }
 
   private static Value overImages(

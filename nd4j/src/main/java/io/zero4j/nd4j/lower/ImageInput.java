@@ -16,10 +16,10 @@ import org.deeplearning4j.nn.conf.ConvolutionMode;
  */
 record ImageInput(Activations in, Value value, boolean channelsFirst) {
   static ImageInput images(Activations in, CNN2DFormat format) {
-    if (in.rank() != 3 || in.mask() != null) {
+    boolean channelsFirst = format != CNN2DFormat.NHWC;
+    if (in.rank() != 3 || (in.mask() != null && !(channelsFirst && ImageMasks.isOn(in)))) {
       throw new NotLowered(in.value() + (in.mask() == null ? "" : " with a mask") + " as an image");
     }
-    boolean channelsFirst = format != CNN2DFormat.NHWC;
     return new ImageInput(in, in.channelsLast(channelsFirst), channelsFirst);
   }
 
@@ -51,14 +51,19 @@ record ImageInput(Activations in, Value value, boolean channelsFirst) {
   }
 
   /**
-   * The result of a window that slides down a sequence, with the mask of the places that saw any
+   * The result of a window that slides over it, with the mask of the places that saw any
    * step. As in DL4J, the result itself is not masked.
    */
-  Activations slid(Value channelsLast, WindowAxis down, ConvolutionMode mode, Scope at) {
+  Activations slid(Value channelsLast, SlidingWindow window, Scope at) {
     FeatureMask mask = in.mask();
     if (mask == null) {
       return result(channelsLast);
     }
+    if (ImageMasks.isOn(in)) {
+      return result(channelsLast).withMask(ImageMasks.slid(mask, window, this, at));
+    }
+    WindowAxis down = window.down(this);
+    ConvolutionMode mode = window.mode();
     Value steps = mask.value();
     if (mode == ConvolutionMode.Causal && down.stride() > 1) {
       throw new NotLowered("a mask for a causal window with a stride");

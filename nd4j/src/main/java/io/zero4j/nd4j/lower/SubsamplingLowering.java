@@ -41,7 +41,7 @@ final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
             in.channels(),
             conf.getPnorm());
     return in.slid(
-        at.apply("pooling", new Pooling(shape), in.value()), shape.rows(), window.mode(), at);
+        at.apply("pooling", new Pooling(shape), in.value()), window, at);
   }
 
   static Activations global(GlobalPoolingLayer conf, Activations given, Scope at) {
@@ -69,6 +69,9 @@ final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
                 in.channels(),
                 conf.getPnorm()));
     FeatureMask mask = given.mask();
+    if (mask != null && axes > 1) {
+      ImageMasks.requireWhole(mask, in);
+    }
     Value result =
         mask == null
             ? at.apply("pooling", pooling, in.value())
