@@ -67,14 +67,16 @@ public final class Batches {
    * share. Only SameDiff needs this, since it hides its iterator from the wrapper.
    */
   public static DataSetIterator own(DataSetIterator source, Rank rank) {
-    return new Single(source, new BatchSampler<>(source, Batches::whole, DataSet::new, rank).ofOwnData());
+    return new Single(
+        source, new BatchSampler<>(source, Batches::whole, DataSet::new, rank).ofOwnData());
   }
 
   /** As {@link #own(DataSetIterator, Rank)}, for batches of several arrays. */
   public static MultiDataSetIterator own(MultiDataSetIterator source, Rank rank) {
     return new Multiple(
         source,
-        new BatchSampler<>(source, Batches::whole, org.nd4j.linalg.dataset.MultiDataSet::new, rank).ofOwnData());
+        new BatchSampler<>(source, Batches::whole, org.nd4j.linalg.dataset.MultiDataSet::new, rank)
+            .ofOwnData());
   }
 
   private static <T> Optional<T> whole(Iterator<T> source) {

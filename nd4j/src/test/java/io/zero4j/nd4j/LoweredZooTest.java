@@ -1,14 +1,14 @@
 package io.zero4j.nd4j;
 
 import io.zero4j.engine.Zero;
+import java.util.Set;
+import java.util.TreeSet;
 import org.deeplearning4j.nn.conf.layers.ActivationLayer;
 import org.deeplearning4j.nn.conf.layers.Layer;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
-import org.junit.jupiter.api.Test;
-import java.util.Set;
-import java.util.TreeSet;
 import org.nd4j.linalg.activations.impl.ActivationSoftPlus;
 
 /**
@@ -16,7 +16,19 @@ import org.nd4j.linalg.activations.impl.ActivationSoftPlus;
  */
 class LoweredZooTest {
   @ParameterizedTest
-  @ValueSource(strings = {"LeNet", "AlexNet", "VGG16", "VGG19", "Darknet19", "TinyYOLO", "YOLO2", "SqueezeNet", "UNet", "TextGenerationLSTM"})
+  @ValueSource(
+      strings = {
+        "LeNet",
+        "AlexNet",
+        "VGG16",
+        "VGG19",
+        "Darknet19",
+        "TinyYOLO",
+        "YOLO2",
+        "SqueezeNet",
+        "UNet",
+        "TextGenerationLSTM"
+      })
   void aModelOfTheZooEndsWherePlainFitDoes(String name) {
     assertMatchesOnOneRankAndThree(ZooModels.parity(name, 16, _ -> {}));
   }

@@ -34,7 +34,8 @@ record RandomJob(MultiLayerConfiguration conf, List<DataSet> batches) {
       RandomJob job = of(seed);
       MultiLayerNetwork plain = Nets.plain(job.conf);
       plain.fit(Nets.iterator(job.batches));
-      return Optional.of(job).filter(_ -> Double.isFinite(plain.score(job.batches.getFirst().copy())));
+      return Optional.of(job)
+          .filter(_ -> Double.isFinite(plain.score(job.batches.getFirst().copy())));
     } catch (RuntimeException ofDl4j) {
       return Optional.empty();
     }
@@ -51,7 +52,9 @@ record RandomJob(MultiLayerConfiguration conf, List<DataSet> batches) {
       case 1, 2 -> {
         int ending = random.nextInt(4);
         // DL4J scores a CnnLossLayer as if its channels came first.
-        input = InputType.convolutional(9, 8, 2, ending == 0 ? CNN2DFormat.NCHW : draw.oneOf(CNN2DFormat.values()));
+        input =
+            InputType.convolutional(
+                9, 8, 2, ending == 0 ? CNN2DFormat.NCHW : draw.oneOf(CNN2DFormat.values()));
         add(layers, draw::overImages, random);
         switch (ending) {
           case 0 -> layers.add(draw.scoring(new CnnLossLayer.Builder()));
@@ -65,7 +68,8 @@ record RandomJob(MultiLayerConfiguration conf, List<DataSet> batches) {
         input = InputType.recurrent(Nets.IN, channelsLast ? RNNFormat.NWC : RNNFormat.NCW);
         add(layers, truncated ? draw::recurrent : draw::overTime, random);
         if (truncated || random.nextBoolean()) {
-          layers.add(draw.scoring(draw.oneOf(new RnnOutputLayer.Builder(), new RnnLossLayer.Builder())));
+          layers.add(
+              draw.scoring(draw.oneOf(new RnnOutputLayer.Builder(), new RnnLossLayer.Builder())));
         } else {
           if (random.nextInt(3) == 0) {
             layers.add(draw.resampling());
@@ -98,7 +102,9 @@ record RandomJob(MultiLayerConfiguration conf, List<DataSet> batches) {
 
   private static List<DataSet> batches(MultiLayerNetwork plain, InputType input, Random random) {
     // DL4J gives the rows of a TimeDistributed layer each other's mask.
-    boolean masksFeatures = random.nextBoolean() && Stream.of(plain.getLayers()).noneMatch(TimeDistributedLayer.class::isInstance);
+    boolean masksFeatures =
+        random.nextBoolean()
+            && Stream.of(plain.getLayers()).noneMatch(TimeDistributedLayer.class::isInstance);
     boolean masksLabels = random.nextBoolean();
     List<DataSet> batches = new ArrayList<>();
     for (int rows : ROWS) {

@@ -124,8 +124,12 @@ record RandomLayers(Random random) {
   /** With a bias, DL4J's updater takes these layers' tensors to be where they are not. */
   private Layer depthwise() {
     return flip()
-        ? window(new DepthwiseConvolution2D.Builder().depthMultiplier(upTo(2))).hasBias(false).build()
-        : window(new SeparableConvolution2D.Builder().depthMultiplier(upTo(2)).nOut(3)).hasBias(false).build();
+        ? window(new DepthwiseConvolution2D.Builder().depthMultiplier(upTo(2)))
+            .hasBias(false)
+            .build()
+        : window(new SeparableConvolution2D.Builder().depthMultiplier(upTo(2)).nOut(3))
+            .hasBias(false)
+            .build();
   }
 
   Layer overImages() {
@@ -140,7 +144,8 @@ record RandomLayers(Random random) {
               .kernelSize(1 + upTo(2), 1 + upTo(2))
               .stride(upTo(2), upTo(2))
               .padding(padding, padding)
-              .convolutionMode(padding == 0 && flip() ? ConvolutionMode.Same : ConvolutionMode.Truncate)
+              .convolutionMode(
+                  padding == 0 && flip() ? ConvolutionMode.Same : ConvolutionMode.Truncate)
               .avgPoolIncludePadInDivisor(flip())
               .build();
       case 7 -> new LocalResponseNormalization.Builder().n(oneOf(3, 5)).alpha(0.1).build();
@@ -180,7 +185,11 @@ record RandomLayers(Random random) {
   /** One that changes the number of steps. */
   Layer resampling() {
     return switch (random.nextInt(5)) {
-      case 0 -> new Subsampling1DLayer.Builder(oneOf(PoolingType.MAX, PoolingType.AVG)).kernelSize(2).stride(upTo(2)).build();
+      case 0 ->
+          new Subsampling1DLayer.Builder(oneOf(PoolingType.MAX, PoolingType.AVG))
+              .kernelSize(2)
+              .stride(upTo(2))
+              .build();
       case 1 -> new Upsampling1D.Builder(2).build();
       case 2 -> new Cropping1D(1, 0);
       case 3 -> new ZeroPadding1DLayer(1, 2);

@@ -138,7 +138,11 @@ final class ZooModels {
   /** The models' builders share no type, and neither do the methods that describe them. */
   private static Object described(String name, int size) {
     if (name.equals("TextGenerationLSTM")) {
-      return TextGenerationLSTM.builder().totalUniqueCharacters(3).inputShape(new int[] {size, 3}).build().conf();
+      return TextGenerationLSTM.builder()
+          .totalUniqueCharacters(3)
+          .inputShape(new int[] {size, 3})
+          .build()
+          .conf();
     }
     try {
       Class<?> type = Class.forName("org.deeplearning4j.zoo.model." + name);

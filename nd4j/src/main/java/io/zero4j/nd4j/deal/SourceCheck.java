@@ -79,7 +79,9 @@ public final class SourceCheck {
     usage = new Usage(usage.fitted, identity(source), end, end);
   }
 
-  /** Whether another rank is in this JVM, and so could share an iterator. All ranks ask together. */
+  /**
+   * Whether another rank is in this JVM, and so could share an iterator. All ranks ask together.
+   */
   public static boolean sharesJvm(Rank rank) {
     String mine = Long.toString(THIS_JVM);
     return Collections.frequency(rank.shareOnHost("the ranks' JVMs", mine), mine) > 1;

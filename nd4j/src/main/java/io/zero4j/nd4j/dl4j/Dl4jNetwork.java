@@ -1,7 +1,7 @@
 package io.zero4j.nd4j.dl4j;
 
-import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.nd4j.lower.Topology;
+import io.zero4j.nd4j.shard.Supported;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;

@@ -62,7 +62,8 @@ final class UpdaterState {
     return ofLayer.stream()
         .filter(_ -> ofLayer.size() > 1)
         .flatMap(run -> run.getLayersAndVariablesInBlock().stream())
-        .filter(listed -> listed.getParamOffsetStart() >= start && listed.getParamOffsetEnd() <= end)
+        .filter(
+            listed -> listed.getParamOffsetStart() >= start && listed.getParamOffsetEnd() <= end)
         .filter(listed -> tensor.name().endsWith("_" + listed.getParamName()))
         .mapToLong(UpdaterBlock.ParamState::getParamOffsetStart)
         .findFirst()

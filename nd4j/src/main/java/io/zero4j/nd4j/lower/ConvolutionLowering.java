@@ -48,7 +48,8 @@ final class ConvolutionLowering implements LayerLowering<ConvolutionLayer> {
       return in.slid(at.activate(conf.getActivationFn(), sums), window, at);
     }
     ImageInput in = ImageInput.images(given, conf.getCnn2dDataFormat());
-    return in.slid(at.activate(conf.getActivationFn(), overImages(conf, window, in, at)), window, at);
+    return in.slid(
+        at.activate(conf.getActivationFn(), overImages(conf, window, in, at)), window, at);
   }
 
   private static Value overImages(

@@ -51,8 +51,8 @@ record ImageInput(Activations in, Value value, boolean channelsFirst) {
   }
 
   /**
-   * The result of a window that slides over it, with the mask of the places that saw any
-   * step. As in DL4J, the result itself is not masked.
+   * The result of a window that slides over it, with the mask of the places that saw any step. As
+   * in DL4J, the result itself is not masked.
    */
   Activations slid(Value channelsLast, SlidingWindow window, Scope at) {
     FeatureMask mask = in.mask();

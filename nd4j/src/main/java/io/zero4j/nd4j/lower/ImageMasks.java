@@ -53,7 +53,9 @@ final class ImageMasks {
 
   /** The mask of the places where a window saw anything. */
   static FeatureMask slid(FeatureMask mask, SlidingWindow window, ImageInput in, Scope at) {
-    if (window.mode() == ConvolutionMode.Same && window.stride()[0] == 1 && window.stride()[1] == 1) {
+    if (window.mode() == ConvolutionMode.Same
+        && window.stride()[0] == 1
+        && window.stride()[1] == 1) {
       return mask;
     }
     List<Integer> sizes = mask.value().shape().sizes();

@@ -79,8 +79,11 @@ final class NetworkLowering {
 
   private Activations features(int index) {
     BatchArray mask = new BatchArray(BatchArray.Kind.FEATURES_MASK, index);
-    if (request.shape().has(mask) && request.shape().sizes(mask).size() != 1 && !ImageMasks.isOne(request.shape().sizes(mask))) {
-      throw new NotLowered("a features mask of anything but [rows, steps] or [rows, 1, height, width]");
+    if (request.shape().has(mask)
+        && request.shape().sizes(mask).size() != 1
+        && !ImageMasks.isOne(request.shape().sizes(mask))) {
+      throw new NotLowered(
+          "a features mask of anything but [rows, steps] or [rows, 1, height, width]");
     }
     return new Activations(
         input(new BatchArray(BatchArray.Kind.FEATURES, index), Shape.Kind.NUMBERS, 0),

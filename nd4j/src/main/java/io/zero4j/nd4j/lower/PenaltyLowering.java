@@ -21,7 +21,9 @@ final class PenaltyLowering {
   static Optional<Value> lower(
       Layer conf, Map<String, Parameter> parameters, LoweredNetwork network, Scope at) {
     List<String> keys =
-        parameters.keySet().stream().filter(key -> !conf.isPretrainParam(key) && !termsOf(conf, key).isEmpty()).toList();
+        parameters.keySet().stream()
+            .filter(key -> !conf.isPretrainParam(key) && !termsOf(conf, key).isEmpty())
+            .toList();
     if (keys.isEmpty()) {
       return Optional.empty();
     }

@@ -40,8 +40,7 @@ final class SubsamplingLowering implements LayerLowering<SubsamplingLayer> {
             window.across(in),
             in.channels(),
             conf.getPnorm());
-    return in.slid(
-        at.apply("pooling", new Pooling(shape), in.value()), window, at);
+    return in.slid(at.apply("pooling", new Pooling(shape), in.value()), window, at);
   }
 
   static Activations global(GlobalPoolingLayer conf, Activations given, Scope at) {

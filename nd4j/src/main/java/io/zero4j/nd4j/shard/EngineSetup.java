@@ -1,5 +1,6 @@
 package io.zero4j.nd4j.shard;
 
+import io.zero4j.config.Context;
 import io.zero4j.config.Report;
 import io.zero4j.config.ResolvedConfig;
 import io.zero4j.engine.Rank;
@@ -20,6 +21,7 @@ import java.util.List;
 /** Turns a wrapper's blocks and a config into an engine's units and settings. */
 final class EngineSetup {
   private static final long MERGE_ELEMENTS = 1_000_000;
+  private static final String OVERLAP = "overlap_comm";
 
   private final ResolvedConfig config;
   private final List<TensorRule> weightRules;
@@ -54,10 +56,20 @@ final class EngineSetup {
 
   /** A scheduler that the model's own updater overrides need not say how long the run is. */
   static ResolvedConfig resolve(
-      List<TensorGroup> blocks, ZeroConfig config, Rank rank, KernelChoice kernels) {
+      List<TensorGroup> blocks, ZeroConfig asked, Rank rank, KernelChoice kernels) {
+    boolean loneGpu = kernels != KernelChoice.ND4J && rank.onGpu() && rank.count() == 1;
+    ZeroConfig config = loneGpu ? overlapping(asked) : asked;
     ZeroConfig counted =
         areBlank(weightRules(blocks)) ? config : config.withCountedSteps(Integer.MAX_VALUE);
     return kernels == KernelChoice.ND4J ? rank.resolve(counted) : rank.resolveForProgram(counted);
+  }
+
+  /** A network's many small updates and weight gradients would leave most of a GPU idle. */
+  static ZeroConfig overlapping(ZeroConfig config) {
+    Report report = config.withCountedSteps(Integer.MAX_VALUE).review(Context.library(1, true));
+    return has(report, OVERLAP, Report.Effect.APPLIED)
+        ? config
+        : config.toBuilder().overlapCommunication(true).build();
   }
 
   /** Whether ND4J can work on the engine's own memory, in which a block is then one vector. */
@@ -138,7 +150,8 @@ final class EngineSetup {
 
   /** "auto" takes a value from the training code, which here is the model's own updater. */
   private boolean clipsAsPlainModel() {
-    return !usesConfigOptimizer && has("gradient_clipping", Report.Effect.RESOLVED);
+    return !usesConfigOptimizer
+        && has(config.report(), "gradient_clipping", Report.Effect.RESOLVED);
   }
 
   /**
@@ -157,11 +170,11 @@ final class EngineSetup {
   }
 
   private boolean isSet(String key) {
-    return has(key, Report.Effect.APPLIED);
+    return has(config.report(), key, Report.Effect.APPLIED);
   }
 
-  private boolean has(String key, Report.Effect effect) {
-    return config.report().rows().stream()
+  private static boolean has(Report report, String key, Report.Effect effect) {
+    return report.rows().stream()
         .anyMatch(row -> row.key().endsWith(key) && row.effect() == effect);
   }
 

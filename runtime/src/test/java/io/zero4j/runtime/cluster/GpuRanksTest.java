@@ -4,19 +4,19 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.runtime.RunFailedException;
+import io.zero4j.runtime.comm.Communicator;
+import io.zero4j.runtime.comm.Group;
+import io.zero4j.runtime.comm.SilentCommunicator;
+import io.zero4j.runtime.cpu.CpuDevice;
+import io.zero4j.runtime.device.ControlChannel;
+import io.zero4j.runtime.device.Device;
+import io.zero4j.runtime.device.GpuBackend;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.Test;
-import io.zero4j.runtime.comm.Communicator;
-import io.zero4j.runtime.comm.Group;
-import io.zero4j.runtime.comm.SilentCommunicator;
-import io.zero4j.runtime.cpu.CpuDevice;
-import io.zero4j.runtime.device.Device;
-import io.zero4j.runtime.device.GpuBackend;
-import io.zero4j.runtime.device.ControlChannel;
 
 class GpuRanksTest {
   private static final Duration TIMEOUT = Duration.ofSeconds(60);
@@ -91,7 +91,9 @@ class GpuRanksTest {
           assertThat(cards.openers.get(member.rank())).isSameAs(Thread.currentThread());
           assertThat(member.share("names", "r" + member.rank())).containsExactly("r0", "r1", "r2");
         });
-    assertThat(cards.jobIds.values()).hasSize(3).allSatisfy(id -> assertThat(id).containsExactly(4, 2));
+    assertThat(cards.jobIds.values())
+        .hasSize(3)
+        .allSatisfy(id -> assertThat(id).containsExactly(4, 2));
   }
 
   @Test
