@@ -32,10 +32,23 @@ run_class() (
 tests_under_way=()
 
 # start_tests NAME COMMAND...: starts JUnit's console in the background, with NAME.log for its output.
+# Slow tests get JVMs of their own: one for each pattern of CLASS#METHOD in `apart`, and one for the rest.
 start_tests() {
+  local pattern others=()
+  for pattern in ${apart:-}; do
+    start_console "$1-${pattern//[^[:alnum:]]/}" "${@:2}" --include-methodname ".*$pattern.*"
+    others+=(--exclude-methodname ".*$pattern.*")
+  done
+  start_console "$@" "${others[@]}"
+}
+
+start_console() {
   ("${@:2}" --disable-ansi-colors >"$1.log" 2>&1 && echo 0 || echo $?) >"$1.status" &
   tests_under_way+=("$1")
 }
+
+# cuDNN compiles a kernel for each shape that these try.
+readonly attention_tests='#attention #(packed|windowed)Attention #sixteenBitAttention'
 
 # Waits for all of those. It fails if a test failed or was skipped, or if none ran.
 await_tests() {

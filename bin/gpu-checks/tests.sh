@@ -1,5 +1,10 @@
-# Every test tagged "gpu", a JVM for each module; a skipped test is a failure.
+# Every test tagged "gpu", in several JVMs; a skipped test is a failure.
+declare -A slow=(
+  [cuda]="$attention_tests NcclTest#"
+  [graph]='ImageKernelsTest# (Expert|Fp8|Recurrent)KernelsTest#'
+  [trainer]='#aSplitMatchesOnTwo #matchesOnTwo #matchesOnOneGpu'
+)
 for module in "$root"/tests/classes/*; do
-  start_tests "${module##*/}" "$root/bin/zero4j-gpu-tests" --scan-classpath "$module"
+  apart=${slow[${module##*/}]:-} start_tests "${module##*/}" "$root/bin/zero4j-gpu-tests" --scan-classpath "$module"
 done
 await_tests

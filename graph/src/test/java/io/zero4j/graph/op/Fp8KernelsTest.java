@@ -69,6 +69,7 @@ class Fp8KernelsTest {
         });
   }
 
+  @Tag("nvidia-kernels")
   @Test
   void anOverflowReachesTheGemmsResult() {
     KernelOracle.check(
@@ -82,6 +83,7 @@ class Fp8KernelsTest {
         });
   }
 
+  @Tag("nvidia-kernels")
   @ParameterizedTest
   @CsvSource({"E4M3, E4M3, 1, 16", "E5M2, E4M3, 37, 144", "E4M3, E5M2, 1024, 1024"})
   void gemms(Fp8Format ofLeft, Fp8Format ofRight, int rows, int width) {
@@ -110,6 +112,7 @@ class Fp8KernelsTest {
   }
 
   /** A last bit of a value may tip its code, so these are compared through GEMMs. */
+  @Tag("nvidia-kernels")
   @ParameterizedTest
   @CsvSource({"37, 48, false", "130, 272, true", "1100, 2048, false", "300, 3584, true"})
   void fusedCasts(int rows, int width, boolean variant) {

@@ -20,6 +20,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** The ops of convolutional networks on a GPU, against their Java bodies. */
 @Tag("gpu")
 class ImageKernelsTest {
+  @Tag("nvidia-kernels")
   @ParameterizedTest
   @CsvSource({
     // type, batch, height, width, inputs, outputs, groups, kernel, stride, dilation, padding

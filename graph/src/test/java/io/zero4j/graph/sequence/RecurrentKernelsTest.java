@@ -11,6 +11,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -22,7 +23,6 @@ class RecurrentKernelsTest {
     "FP32, SIMPLE, LEAKY_RELU, false, 3, 5, 7, true",
     "FP32, LSTM, HARD_TANH, true, 5, 6, 10, true",
     "FP32, PEEPHOLE_LSTM, TANH, false, 9, 4, 52, true",
-    "BF16, LSTM, TANH, false, 9, 4, 40, false",
     "BF16, LSTM, TANH, false, 3, 1, 64, false",
     "FP16, PEEPHOLE_LSTM, TANH, false, 21, 7, 320, true",
     "BF16, PEEPHOLE_LSTM, TANH, false, 100, 5, 512, true",
@@ -41,6 +41,13 @@ class RecurrentKernelsTest {
         new RecurrentCell(kind, width, new Nonlinearity(activation, 0.3f), hardGates);
     KernelOracle.checkAll(
         2 * KernelOracle.tolerance(type), bench -> ops(bench, type, cell, rows, steps, masked));
+  }
+
+  @Tag("nvidia-kernels")
+  @Test
+  void aNarrowCellInSixteenBitsRunsStepByStep() {
+    forwardAndBackward(
+        DataType.BF16, RecurrentCell.Kind.LSTM, Nonlinearity.Kind.TANH, false, 9, 4, 40, false);
   }
 
   @ParameterizedTest
