@@ -7,7 +7,7 @@ import java.util.List;
 
 /** A public type that hands out an internal one. It is read, and never run. */
 public interface Leak {
-  List<RankLocation> sites();
+  List<RankLocation> locations();
 
   @Internal
   Device device();

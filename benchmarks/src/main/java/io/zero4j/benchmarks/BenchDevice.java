@@ -26,16 +26,17 @@ public final class BenchDevice {
   }
 
   /** Runs a job on one rank as {@code train} would: with its GPU settings, and only if it fits. */
-  void withSite(Function<Hardware, TrainingJob> jobOn, BiConsumer<TrainingJob, RankLocation> body) {
+  void withLocation(
+      Function<Hardware, TrainingJob> jobOn, BiConsumer<TrainingJob, RankLocation> body) {
     Hardware hardware = hardware(choice());
     TrainingJob job = jobOn.apply(hardware);
-    Launcher.asMember(
+    Launcher.inProcessGroup(
         job,
         LaunchEnvironment.alone(),
         hardware,
-        member -> {
-          RankLocation site = Launcher.open(job, hardware, member);
-          body.accept(Launcher.fitted(job, member, site), site);
+        processGroup -> {
+          RankLocation location = Launcher.open(job, hardware, processGroup);
+          body.accept(Launcher.fitted(job, processGroup, location), location);
           return true;
         });
   }

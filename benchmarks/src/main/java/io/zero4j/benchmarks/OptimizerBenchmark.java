@@ -40,7 +40,7 @@ final class OptimizerBenchmark extends Benchmark {
       Copy copy =
           new Copy(bench.reserve(DataType.FP32, copied), bench.reserve(DataType.FP32, copied));
       Buffer table = bench.reserve(DataType.FP32, UpdateRule.COEFFICIENTS);
-      Buffer verdict = bench.reserve(DataType.FP32, 1);
+      Buffer gradientFactor = bench.reserve(DataType.FP32, 1);
       bench.commit(0.02f, state.gradients(), state.masters(), copy.from());
 
       UpdateRule rule = new Adam(0.9, 0.95, 1e-8, true, true);
@@ -48,8 +48,9 @@ final class OptimizerBenchmark extends Benchmark {
       for (int i = 0; i < coefficients.length; i++) {
         bench.fill(table.slice(i, 1), coefficients[i]);
       }
-      bench.fill(verdict, 1);
-      double[] seconds = bench.seconds(List.of(copy, new Update(rule, verdict, table, state)));
+      bench.fill(gradientFactor, 1);
+      double[] seconds =
+          bench.seconds(List.of(copy, new Update(rule, gradientFactor, table, state)));
       sayFormatted(
           """
           On %s, bytes read and written:

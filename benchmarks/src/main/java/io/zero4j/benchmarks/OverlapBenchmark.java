@@ -59,7 +59,9 @@ final class OverlapBenchmark extends Benchmark {
             RANKS);
     Times times =
         CpuRanks.run(
-                RANKS, overlapped.resolved().timeout(), site -> measure(site, overlapped, inLine))
+                RANKS,
+                overlapped.resolved().timeout(),
+                location -> measure(location, overlapped, inLine))
             .getFirst();
     sayFormatted(
         """
@@ -83,15 +85,15 @@ final class OverlapBenchmark extends Benchmark {
     return 0;
   }
 
-  private static Times measure(RankLocation site, TrainingJob overlapped, TrainingJob inLine) {
+  private static Times measure(RankLocation location, TrainingJob overlapped, TrainingJob inLine) {
     AtomicLong speed = new AtomicLong(UNSLOWED);
     RankLocation slowed =
         new RankLocation(
-            site.device(),
-            new SlowLink(site.world(), speed::get, new Object()),
-            site.ranksPerNode());
+            location.device(),
+            new SlowLink(location.world(), speed::get, new Object()),
+            location.ranksPerNode());
     Samples samples = overlapped.samples(new RandomTokens(0, overlapped.model().vocabulary()));
-    try (RankTrainer unslowed = new RankTrainer(overlapped, site, samples);
+    try (RankTrainer unslowed = new RankTrainer(overlapped, location, samples);
         RankTrainer plain = new RankTrainer(inLine, slowed, samples);
         RankTrainer hiding = new RankTrainer(overlapped, slowed, samples)) {
       // The first pass only lets the JIT settle.
@@ -99,7 +101,8 @@ final class OverlapBenchmark extends Benchmark {
       double compute = Stopwatch.alternate(ROUNDS / 3, unslowed::step)[0];
       long bytes = unslowed.engine().diagnostics().traffic().perRankBytes();
       speed.set(
-          Long.parseLong(site.share(Long.toString(Math.round(bytes / (compute / 2)))).getFirst()));
+          Long.parseLong(
+              location.share(Long.toString(Math.round(bytes / (compute / 2)))).getFirst()));
       double[] seconds = Stopwatch.alternate(ROUNDS, unslowed::step, plain::step, hiding::step);
       return new Times(
           seconds[0],

@@ -75,17 +75,17 @@ final class ProfileBenchmark extends Benchmark {
   @Override
   public Integer call() {
     ZeroConfig config = files.read();
-    where.withSite(
+    where.withLocation(
         hardware -> TrainingJob.of(config, 1, hardware.isGpu()).with(ONE_BY_ONE, 1), this::profile);
     return 0;
   }
 
-  private void profile(TrainingJob job, RankLocation site) {
-    Roofline roofline = Roofline.measure(site.device(), job.type());
-    List<Row> rows = rows(trace(job, site), roofline);
+  private void profile(TrainingJob job, RankLocation location) {
+    Roofline roofline = Roofline.measure(location.device(), job.type());
+    List<Row> rows = rows(trace(job, location), roofline);
     sayFormatted(
         "On %s, which copies at %.0f GB/s and multiplies at %.2f TFLOP/s:%n%-20s %6s %10s %10s %8s  %s",
-        site.device().description(),
+        location.device().description(),
         roofline.bytesPerSecond() / 1e9,
         roofline.flopsPerSecond() / 1e12,
         "op",
@@ -98,9 +98,10 @@ final class ProfileBenchmark extends Benchmark {
     say(rows.stream().reduce(new Row("all", 0, 0, 0, 0, 0), Row::plus));
   }
 
-  private static JsonNode trace(TrainingJob job, RankLocation site) {
+  private static JsonNode trace(TrainingJob job, RankLocation location) {
     try (RankTrainer trainer =
-        new RankTrainer(job, site, job.samples(new RandomTokens(0, job.model().vocabulary())))) {
+        new RankTrainer(
+            job, location, job.samples(new RandomTokens(0, job.model().vocabulary())))) {
       for (int step = 0; step < STEPS; step++) {
         trainer.step();
       }

@@ -65,7 +65,7 @@ final class QuantizeBenchmark extends Benchmark {
     rows.add(row("copy", new Copy(narrow, bench.reserve(narrow.type(), narrow.elements()))));
     for (Buffer values : List.of(narrow, wide)) {
       for (Messages codes : List.of(int8, int4)) {
-        String coded = "int" + codes.codec().bits();
+        String coded = "int" + codes.quantizer().bits();
         rows.add(row("quantize " + values.type() + " to " + coded, new Quantize(values, codes)));
         rows.add(
             row("dequantize " + coded + " to " + values.type(), new Dequantize(codes, values)));
@@ -93,8 +93,11 @@ final class QuantizeBenchmark extends Benchmark {
   }
 
   private static Messages reserve(OpBench bench, int bits, int count, long elements) {
-    BlockQuantizer codec = new BlockQuantizer(bits, BLOCK_ELEMENTS);
+    BlockQuantizer quantizer = new BlockQuantizer(bits, BLOCK_ELEMENTS);
     return new Messages(
-        codec, count, elements, bench.reserve(DataType.UINT8, count * codec.bytes(elements)));
+        quantizer,
+        count,
+        elements,
+        bench.reserve(DataType.UINT8, count * quantizer.bytes(elements)));
   }
 }

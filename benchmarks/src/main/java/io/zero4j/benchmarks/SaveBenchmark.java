@@ -77,7 +77,7 @@ final class SaveBenchmark extends Benchmark {
     if (!Files.isDirectory(folder) || saves < 1) {
       throw new BadInputException("--folder must be a folder, and --saves at least 1");
     }
-    where.withSite(this::job, this::measure);
+    where.withLocation(this::job, this::measure);
     return 0;
   }
 
@@ -96,9 +96,9 @@ final class SaveBenchmark extends Benchmark {
     return TrainingJob.of(config, 1, hardware.isGpu());
   }
 
-  private void measure(TrainingJob job, RankLocation site) {
+  private void measure(TrainingJob job, RankLocation location) {
     try (Corpus data = job.openData();
-        RankTrainer trainer = new RankTrainer(job, site, data.samples())) {
+        RankTrainer trainer = new RankTrainer(job, location, data.samples())) {
       long window = trainer.engine().checkpoints().reserve();
       IntStream.range(0, WARM_UP_STEPS).forEach(_ -> trainer.step());
       double step =
@@ -108,7 +108,7 @@ final class SaveBenchmark extends Benchmark {
                   .toArray());
       sayFormatted(
           "%s on %s: %.1f ms a step, and %s for snapshots",
-          model, site.device().description(), 1e3 * step, Sizes.format(window));
+          model, location.device().description(), 1e3 * step, Sizes.format(window));
       for (int save = 0; save < saves; save++) {
         Path scratch = Files.createTempDirectory(folder.toAbsolutePath(), "zero4j-bench-");
         try {

@@ -124,12 +124,14 @@ final class SoakBenchmark extends Benchmark {
     }
     boolean whole =
         (hardware.isGpu() || launch.size() > 1)
-            ? Launcher.asMember(
+            ? Launcher.inProcessGroup(
                 job,
                 launch,
                 hardware,
-                member -> train(job, Launcher.open(job, hardware, member), member.stopPoint()))
-            : Launcher.onCpu(job, (site, stop) -> train(job, site, stop));
+                processGroup ->
+                    train(
+                        job, Launcher.open(job, hardware, processGroup), processGroup.stopPoint()))
+            : Launcher.onCpu(job, (location, stop) -> train(job, location, stop));
     if (whole && launch.rank() == 0) {
       judge();
     }
@@ -157,12 +159,13 @@ final class SoakBenchmark extends Benchmark {
         : new Hardware(asked.orElse(3), Optional.empty(), "");
   }
 
-  private boolean train(TrainingJob job, RankLocation site, StopPoint stop) {
-    boolean leads = site.world().rank() == 0;
+  private boolean train(TrainingJob job, RankLocation location, StopPoint stop) {
+    boolean leads = location.world().rank() == 0;
     try (Corpus data = job.openData()) {
       Path folder =
           Path.of(
-              site.share(leads ? Files.createTempDirectory("zero4j-soak-").toString() : "")
+              location
+                  .share(leads ? Files.createTempDirectory("zero4j-soak-").toString() : "")
                   .getFirst());
       try {
         return new TrainingRun(
@@ -173,11 +176,11 @@ final class SoakBenchmark extends Benchmark {
                 new PrintWriter(Writer.nullWriter()),
                 false)
             .on(
-                site,
+                location,
                 stop,
                 step -> {
                   if (leads && step.step() % (steps / READINGS) == 0) {
-                    read(step.step(), site.device());
+                    read(step.step(), location.device());
                   }
                 });
       } finally {

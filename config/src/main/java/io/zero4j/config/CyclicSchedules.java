@@ -10,7 +10,7 @@ import static io.zero4j.config.ValueType.SIZE;
 
 import io.zero4j.sharding.optim.Adam;
 import io.zero4j.sharding.optim.Lion;
-import io.zero4j.sharding.optim.RateSchedule;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.UpdateRule;
 import java.util.ArrayList;
 import java.util.List;
@@ -85,22 +85,22 @@ final class CyclicSchedules {
             .only(cycling));
   }
 
-  static RateSchedule rangeTest(Values values) {
+  static LearningRateSchedule rangeTest(Values values) {
     allowOnly(values, rangeKeys());
-    return new RateSchedule.RangeTest(
-        Schedules.rate(values, FIRST_RATE),
+    return new LearningRateSchedule.RangeTest(
+        Schedules.learningRate(values, FIRST_RATE),
         values.whole(RANGE + "step_size"),
         values.number(RANGE + "step_rate"),
         values.flag(RANGE + "staircase"));
   }
 
-  static RateSchedule oneCycle(Values values) {
+  static LearningRateSchedule oneCycle(Values values) {
     allowOnly(values, cycleKeys());
     String low = CYCLE + "min_lr";
     if (!values.has(low) && !values.isRefused(low)) {
       values.refuse(Schedules.TYPE, "OneCycle needs " + low + "; give a number");
     }
-    return new RateSchedule.OneCycle(
+    return new LearningRateSchedule.OneCycle(
         values.number(low),
         Schedules.peak(values, low, TOP_RATE),
         values.number(PARAMS + "decay_lr_rate"),
@@ -115,8 +115,8 @@ final class CyclicSchedules {
     if (rule instanceof Adam adam) {
       values.ignore(
           Optimizers.PARAMS + "betas", "OneCycle sets them, unless cycle_momentum is false");
-      RateSchedule beta1 =
-          new RateSchedule.CycledMomentum(
+      LearningRateSchedule beta1 =
+          new LearningRateSchedule.CycledMomentum(
               values.number(CYCLE + "min_mom"),
               values.number(CYCLE + "max_mom"),
               values.number(PARAMS + "decay_mom_rate"),
@@ -135,10 +135,10 @@ final class CyclicSchedules {
     return rule;
   }
 
-  private static RateSchedule.Cycle cycle(Values values) {
+  private static LearningRateSchedule.Cycle cycle(Values values) {
     long up = values.whole(CYCLE + "first_step_size");
     values.fill(CYCLE + "second_step_size", up);
-    return new RateSchedule.Cycle(
+    return new LearningRateSchedule.Cycle(
         up, values.whole(CYCLE + "second_step_size"), values.whole(PARAMS + "decay_step_size"));
   }
 

@@ -133,8 +133,9 @@ public final class MergedConfig {
     if (before == null || !before.hasValue()) {
       return;
     }
-    // Every optimizer has a rate, and its default may be a hundred times the one that was given.
-    Set<String> kept = new HashSet<>(Set.of(Optimizers.RATE));
+    // Every optimizer has a learning rate, and its default may be a hundred times the one that was
+    // given.
+    Set<String> kept = new HashSet<>(Set.of(Optimizers.LEARNING_RATE));
     layer.stream().filter(Setting::isAuto).map(Setting::name).forEach(kept::add);
     for (Setting type : layer) {
       if (type.name().equals(before.name())

@@ -15,20 +15,20 @@ import java.util.Optional;
 final class Optimizers {
   static final String TYPE = "optimizer.type";
   static final String PARAMS = "optimizer.params.";
-  static final String RATE = PARAMS + "lr";
+  static final String LEARNING_RATE = PARAMS + "lr";
 
   static final String ADAM_8_BIT = "adamw8bit";
   private static final String MOMENTUM = PARAMS + "momentum";
-  private static final double TRANSFORMERS_RATE = 5e-5;
+  private static final double TRANSFORMERS_LEARNING_RATE = 5e-5;
 
   private Optimizers() {}
 
   /** The optimizer with its schedule, if the config names one. */
   static Optional<Optimizer> resolve(Values values) {
     String type = values.word(TYPE);
-    values.fill(RATE, type.equals("adagrad") ? 1e-2 : 1e-3);
-    if (values.isAuto(RATE)) {
-      values.fill(RATE, TRANSFORMERS_RATE);
+    values.fill(LEARNING_RATE, type.equals("adagrad") ? 1e-2 : 1e-3);
+    if (values.isAuto(LEARNING_RATE)) {
+      values.fill(LEARNING_RATE, TRANSFORMERS_LEARNING_RATE);
       values.note(
           "Rate: lr is \"auto\" with no earlier value, which means 5e-5, as in Transformers");
     }
@@ -68,15 +68,15 @@ final class Optimizers {
 
   private static Muon muon(Values values) {
     String own = PARAMS + "muon_lr";
-    double rate = Schedules.rateInForce(values);
-    values.fill(own, rate);
-    if (rate == 0 && values.number(own) > 0) {
+    double learningRate = Schedules.rateInForce(values);
+    values.fill(own, learningRate);
+    if (learningRate == 0 && values.number(own) > 0) {
       values.refuse(own, "it is applied as a multiple of lr, which is 0; set lr above 0");
     }
     if (values.number(MOMENTUM) == 1) {
       values.refuse(MOMENTUM, "at 1 no gradient reaches the weights; set it lower, such as 0.95");
     }
-    return new Muon(rate == 0 ? 1 : values.number(own) / rate, values.number(MOMENTUM));
+    return new Muon(learningRate == 0 ? 1 : values.number(own) / learningRate, values.number(MOMENTUM));
   }
 
   /** Refuses the params that belong to other types than the section's; on "auto" they may stay. */

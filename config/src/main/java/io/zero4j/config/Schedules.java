@@ -1,7 +1,7 @@
 package io.zero4j.config;
 
-import io.zero4j.sharding.optim.RateSchedule;
-import io.zero4j.sharding.optim.RateSchedule.Ramp;
+import io.zero4j.sharding.optim.LearningRateSchedule;
+import io.zero4j.sharding.optim.LearningRateSchedule.Ramp;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.util.stream.Stream;
@@ -18,22 +18,22 @@ final class Schedules {
 
   private Schedules() {}
 
-  static RateSchedule resolve(Values values) {
-    double rate = values.number(Optimizers.RATE);
+  static LearningRateSchedule resolve(Values values) {
+    double learningRate = values.number(Optimizers.LEARNING_RATE);
     return switch (values.word(TYPE)) {
       case "warmuplr" -> {
         allowRampAnd(values, "warmup_min_lr", "warmup_max_lr");
-        yield new RateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp(values));
+        yield new LearningRateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp(values));
       }
       case "warmupdecaylr" -> {
         allowRampAnd(values, "warmup_min_lr", "warmup_max_lr", "total_num_steps");
-        yield new RateSchedule.WarmupDecay(
+        yield new LearningRateSchedule.WarmupDecay(
             values.number(LOW), peak(values, LOW, HIGH), ramp(values), total(values));
       }
       case "warmupcosinelr" -> {
         allowRampAnd(values, "warmup_min_ratio", "cos_min_ratio", "total_num_steps");
-        yield new RateSchedule.WarmupCosine(
-            rate,
+        yield new LearningRateSchedule.WarmupCosine(
+            learningRate,
             values.number(PARAMS + "warmup_min_ratio"),
             values.number(PARAMS + "cos_min_ratio"),
             ramp(values),
@@ -46,49 +46,49 @@ final class Schedules {
         if (values.under(PARAMS).stream().anyMatch(param -> !param.isNull())) {
           values.refuse(TYPE, "missing, but scheduler.params needs it; name one, such as WarmupLR");
         }
-        yield new RateSchedule.Constant(rate);
+        yield new LearningRateSchedule.Constant(learningRate);
       }
     };
   }
 
   /**
-   * The value of the param that takes the place of the optimizer's rate in a schedule. It is that
-   * rate, unless the same file or a later one says otherwise.
+   * The value of the param that takes the place of the optimizer's learning rate in a schedule. It is that
+   * learning rate, unless the same file or a later one says otherwise.
    */
-  static double rate(Values values, String param) {
-    double optimizers = values.number(Optimizers.RATE);
+  static double learningRate(Values values, String param) {
+    double optimizers = values.number(Optimizers.LEARNING_RATE);
     values.fill(param, optimizers);
     if (Double.compare(values.number(param), optimizers) == 0) {
       return optimizers;
     }
     if (givesWay(values, param)) {
-      values.ignore(param, "it gives way to the later " + Optimizers.RATE);
+      values.ignore(param, "it gives way to the later " + Optimizers.LEARNING_RATE);
       return optimizers;
     }
-    values.ignore(Optimizers.RATE, "the scheduler takes " + param + " in its place");
+    values.ignore(Optimizers.LEARNING_RATE, "the scheduler takes " + param + " in its place");
     values.note("Rate: %s is %s, and takes the place of lr".formatted(param, values.number(param)));
     return values.number(param);
   }
 
   private static boolean givesWay(Values values, String param) {
-    return values.has(Optimizers.RATE) && values.layer(Optimizers.RATE) > values.layer(param);
+    return values.has(Optimizers.LEARNING_RATE) && values.layer(Optimizers.LEARNING_RATE) > values.layer(param);
   }
 
-  /** What a resolved schedule took as its {@link #rate}. */
+  /** What a resolved schedule took as its {@link #learningRate}. */
   static double rateInForce(Values values) {
     String param =
         switch (values.word(TYPE)) {
           case "warmuplr", "warmupdecaylr", "warmupstabledecaylr" -> HIGH;
           case "lrrangetest" -> CyclicSchedules.FIRST_RATE;
           case "onecycle" -> CyclicSchedules.TOP_RATE;
-          default -> Optimizers.RATE;
+          default -> Optimizers.LEARNING_RATE;
         };
-    return values.number(values.has(param) && !givesWay(values, param) ? param : Optimizers.RATE);
+    return values.number(values.has(param) && !givesWay(values, param) ? param : Optimizers.LEARNING_RATE);
   }
 
-  /** The {@link #rate} at the top of a schedule that starts from the param {@code low}. */
+  /** The {@link #learningRate} at the top of a schedule that starts from the param {@code low}. */
   static double peak(Values values, String low, String high) {
-    double peak = rate(values, high);
+    double peak = learningRate(values, high);
     if (!values.has(high) && !values.isRefused(high) && values.number(low) > peak) {
       values.refuse(
           low, "it is above the peak, which is the optimizer's lr, " + peak + "; lower it");
@@ -106,7 +106,7 @@ final class Schedules {
             .toArray(String[]::new));
   }
 
-  private static RateSchedule stableDecay(Values values) {
+  private static LearningRateSchedule stableDecay(Values values) {
     allowRampAnd(values, "warmup_min_lr", "warmup_max_lr", "decay_ratio", "total_num_steps");
     long total = total(values);
     Ramp ramp = ramp(values);
@@ -115,8 +115,8 @@ final class Schedules {
       values.note(
           "warning: the decay starts before the warm-up reaches the full rate: shorten one of them");
     }
-    return new RateSchedule.WarmupStableDecay(
-        new RateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp), decay, total);
+    return new LearningRateSchedule.WarmupStableDecay(
+        new LearningRateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp), decay, total);
   }
 
   /** In decimal, so that 0.07 of 100 steps are not 8. */

@@ -23,7 +23,7 @@ final class UnknownKeys {
   /** Keys whose default, in place of a value that was given, trains another model. */
   private static final List<String> HYPERPARAMETERS =
       List.of(
-          Optimizers.RATE,
+          Optimizers.LEARNING_RATE,
           "optimizer.params.weight_decay",
           "scheduler.params.warmup_num_steps",
           "gradient_clipping",

@@ -10,8 +10,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.config.Report.Effect;
 import io.zero4j.config.syntax.Hjson;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.Optimizer;
-import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.optim.Sgd;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -40,8 +40,8 @@ class MergedConfigTest {
             sharding(
                     "scheduler: {type: \"OneCycle\", params: {cycle_min_lr: 1}}", "scheduler: null")
                 .optimizer()
-                .rate())
-        .isEqualTo(new RateSchedule.Constant(1e-3));
+                .learningRate())
+        .isEqualTo(new LearningRateSchedule.Constant(1e-3));
     assertThat(sharding("zero_optimization: {stage: 2}", "zero_optimization: {}").stage())
         .isEqualTo(2);
   }
@@ -71,7 +71,7 @@ class MergedConfigTest {
     String earlier = "optimizer: {params: {lr: 0.5, weight_decay: 0.1, eps: 1e-6}}";
     String later = "optimizer: {type: \"SGD\", params: {lr: \"auto\", betas: \"auto\"}}";
     assertThat(sharding(earlier, later).optimizer())
-        .isEqualTo(new Optimizer(new Sgd(0, 0, false), new RateSchedule.Constant(0.5), 0));
+        .isEqualTo(new Optimizer(new Sgd(0, 0, false), new LearningRateSchedule.Constant(0.5), 0));
     assertThat(row("optimizer.params.eps", earlier, later).reason()).contains("it was for AdamW");
     assertThat(sharding(earlier, "optimizer: {type: \"adamw\"}").optimizer().weightDecay())
         .isEqualTo(0.1);

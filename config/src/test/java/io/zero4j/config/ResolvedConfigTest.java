@@ -17,10 +17,10 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.sharding.optim.Adagrad;
 import io.zero4j.sharding.optim.Adam;
+import io.zero4j.sharding.optim.LearningRateSchedule;
+import io.zero4j.sharding.optim.LearningRateSchedule.Ramp;
 import io.zero4j.sharding.optim.Lion;
 import io.zero4j.sharding.optim.Optimizer;
-import io.zero4j.sharding.optim.RateSchedule;
-import io.zero4j.sharding.optim.RateSchedule.Ramp;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.optim.UpdateRule;
 import io.zero4j.sharding.settings.BucketPolicy;
@@ -94,8 +94,8 @@ class ResolvedConfigTest {
         scheduler: {type: "WarmupDecayLR", params: {warmup_min_lr: "auto", warmup_max_lr: "auto",
           warmup_num_steps: "auto", total_num_steps: "auto"}}
         """;
-    assertThat(sharding("optimizer: {params: {lr: 0.5}}", auto).optimizer().rate())
-        .isEqualTo(new RateSchedule.WarmupDecay(0, 0.5, new Ramp(2, false), 20));
+    assertThat(sharding("optimizer: {params: {lr: 0.5}}", auto).optimizer().learningRate())
+        .isEqualTo(new LearningRateSchedule.WarmupDecay(0, 0.5, new Ramp(2, false), 20));
   }
 
   @ParameterizedTest
@@ -135,7 +135,7 @@ class ResolvedConfigTest {
         .isEqualTo(
             new Optimizer(
                 new Adam(0.9, 0.999, 1e-8, true, true),
-                new RateSchedule.Warmup(0, 1e-3, new Ramp(1000, false)),
+                new LearningRateSchedule.Warmup(0, 1e-3, new Ramp(1000, false)),
                 0));
     assertThat(resolved.sharding().clipNorm()).isEqualTo(1);
     assertThat(String.join("\n", resolved.report().notes()))

@@ -40,9 +40,9 @@ final class Autotuner implements AutoCloseable {
    * stands, since that is what the next run finds.
    */
   static Optional<Integer> remembered(
-      DiskCache cache, List<String> key, Supplier<Optional<Integer>> race) {
+      DiskCache cache, List<String> key, Supplier<Optional<Integer>> autotuner) {
     Supplier<Optional<Integer>> recall = () -> cache.get(key).map(value -> (int) value[0]);
-    Optional<Integer> winner = recall.get().or(race);
+    Optional<Integer> winner = recall.get().or(autotuner);
     Optional<Integer> stored = recall.get();
     if (stored.isEmpty()) {
       winner.ifPresent(index -> cache.put(key, new byte[] {index.byteValue()}));

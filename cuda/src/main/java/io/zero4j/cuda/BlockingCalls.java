@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The calls on one communicator that block inside NCCL even when it is non-blocking. Each runs on a
- * thread of its own, without the supervisor's lock, so that the watchdog and the deadlines go on
+ * thread of its own, without the watchdog's lock, so that the watchdog and the deadlines go on
  * working. The last of them frees the communicator, and so waits for the one before.
  */
 final class BlockingCalls {
@@ -23,7 +23,7 @@ final class BlockingCalls {
     this.selectCard = selectCard;
   }
 
-  /** Throws if the device has failed or the communicator is gone. Hold the supervisor's lock. */
+  /** Throws if the device has failed or the communicator is gone. Hold the watchdog's lock. */
   void requireOpen() {
     watchdog.check();
     if (teardown != null) {

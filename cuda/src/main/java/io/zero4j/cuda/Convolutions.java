@@ -115,21 +115,21 @@ final class Convolutions implements AutoCloseable {
       return Optional.empty();
     }
     long[] addresses = addresses(op, memory.getAsLong() + MODEST_WORKSPACE_BYTES);
-    try (Autotuner race = new Autotuner(stream, op.flops())) {
+    try (Autotuner autotuner = new Autotuner(stream, op.flops())) {
       int entered = 0;
       for (int index = 0; index < engines.count() && entered < MOST_TIMED; index++) {
         try {
           Plan plan = engines.build(index);
           if (plan.workspaceBytes() <= MODEST_WORKSPACE_BYTES) {
-            race.enter(index, plan.bind(addresses, memory.getAsLong(), stream));
+            autotuner.enter(index, plan.bind(addresses, memory.getAsLong(), stream));
             entered++;
           }
         } catch (RunFailedException e) {
           LOG.debug("Engine {} refuses {}: {}", index, op.shape(), e.getMessage());
         }
       }
-      Optional<Integer> winner = race.winner();
-      LOG.debug("{} of {}: {}", op.name(), op.shape(), race);
+      Optional<Integer> winner = autotuner.winner();
+      LOG.debug("{} of {}: {}", op.name(), op.shape(), autotuner);
       return winner;
     } finally {
       CudaMemory.free(memory.getAsLong());

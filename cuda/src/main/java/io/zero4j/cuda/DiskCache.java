@@ -60,11 +60,11 @@ final class DiskCache {
             .put(value)
             .array();
     try {
-      Path draft = Files.createTempFile(Files.createDirectories(folder), "draft", null);
+      Path temporary = Files.createTempFile(Files.createDirectories(folder), "draft", null);
       try {
-        Files.move(Files.write(draft, entry), file(key), StandardCopyOption.ATOMIC_MOVE);
+        Files.move(Files.write(temporary, entry), file(key), StandardCopyOption.ATOMIC_MOVE);
       } finally {
-        Files.deleteIfExists(draft);
+        Files.deleteIfExists(temporary);
       }
     } catch (IOException e) {
       if (!warned) {

@@ -64,7 +64,7 @@ import org.jspecify.annotations.Nullable;
 final class GemmPlan implements AutoCloseable {
   private static final int MOST_ALGORITHMS = 8;
 
-  /** The addresses of one product, named as in {@link GemmShape}. */
+  /** The addresses of one GEMM, named as in {@link GemmShape}. */
   record Operands(
       long a, long b, long c, long d, long bias, long scaleOfA, long scaleOfB, long workspace) {
     static Operands of(Gemm gemm, CudaStream stream) {
@@ -83,7 +83,7 @@ final class GemmPlan implements AutoCloseable {
       return buffer == null ? 0 : buffer.address();
     }
 
-    /** The same product, leaving the real result alone. */
+    /** The same GEMM, leaving the real result alone. */
     Operands writingTo(long result) {
       return new Operands(a, b, c == d ? result : c, result, bias, scaleOfA, scaleOfB, workspace);
     }

@@ -29,7 +29,7 @@ record GemmShape(
   /** No algorithm asks for more, so operands that differ beyond it share a plan. */
   private static final int FULL_ALIGNMENT_BYTES = 16;
 
-  /** What is added to the product. */
+  /** What is added to the GEMM. */
   enum Addend {
     NONE,
     RESULT,

@@ -11,8 +11,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Chooses among cuBLASLt's algorithms. Large products are timed once, and the winner is kept on
- * disk, which also makes later runs round as this one did.
+ * Chooses among cuBLASLt's algorithms. Large GEMMs are timed once, and the winner is kept on disk,
+ * which also makes later runs round as this one did.
  */
 final class GemmTuner {
   private static final Logger LOG = LoggerFactory.getLogger(GemmTuner.class);
@@ -75,19 +75,19 @@ final class GemmTuner {
       LOG.info("No memory is left to tune {}, so it takes cuBLASLt's first choice", plan.shape());
       return Optional.empty();
     }
-    try (Autotuner race = new Autotuner(stream, gemm.flops())) {
+    try (Autotuner autotuner = new Autotuner(stream, gemm.flops())) {
       CudaMemory.clear(result.getAsLong(), gemm.result().bytes(), stream.handle());
       GemmPlan.Operands operands = real.writingTo(result.getAsLong());
       for (int i = 0; i < algorithms.size(); i++) {
         cublasLtMatmulAlgo_t algorithm = algorithms.get(i);
         try {
-          race.enter(i, () -> plan.multiply(algorithm, operands, stream));
+          autotuner.enter(i, () -> plan.multiply(algorithm, operands, stream));
         } catch (RunFailedException e) {
           LOG.debug("Algorithm {} refuses {}: {}", i, plan.shape(), e.getMessage());
         }
       }
-      Optional<Integer> winner = race.winner();
-      LOG.debug("{}: {}", plan.shape(), race);
+      Optional<Integer> winner = autotuner.winner();
+      LOG.debug("{}: {}", plan.shape(), autotuner);
       return winner;
     } finally {
       CudaMemory.free(result.getAsLong());

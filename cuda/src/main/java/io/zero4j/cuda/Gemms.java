@@ -18,7 +18,7 @@ import org.bytedeco.cuda.cublas.cublasLtMatmulAlgo_t;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Matrix products on cuBLASLt, planned once for each shape. */
+/** GEMMs on cuBLASLt, planned once for each shape. */
 final class Gemms implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Gemms.class);
   private static final int THREADS = 256;

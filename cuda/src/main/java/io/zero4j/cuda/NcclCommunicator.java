@@ -350,7 +350,7 @@ final class NcclCommunicator implements Communicator {
     device.watchdog().check();
   }
 
-  /** Peers learn of it through the device's lifeline. */
+  /** Peers learn of it through the device's control channel. */
   @Override
   public void abort(Throwable cause) {
     LOG.debug("Aborting every communicator", device.watchdog().fail(cause));

@@ -1,4 +1,4 @@
-// The start of a matrix product whose bias or addend cuBLASLt cannot add. Either may be null, and
+// The start of a GEMM whose bias or addend cuBLASLt cannot add. Either may be null, and
 // the addend may be the result itself.
 #include "prelude.cuh"
 

@@ -10,7 +10,7 @@
 
 constexpr int PER_LANE = (HEAD_SIZE + 31) / 32;
 
-// One head of one token, dealt out over a warp's lanes and padded with zeros.
+// One head of one token, distributed over a warp's lanes and padded with zeros.
 struct Head {
   float at[PER_LANE];
 

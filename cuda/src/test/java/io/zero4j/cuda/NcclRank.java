@@ -54,21 +54,21 @@ final class NcclRank {
       Files.move(
           Files.write(folder.resolve("draft"), backend.newJobId(device)), folder.resolve("id"));
     }
-    try (RankLocation site =
+    try (RankLocation location =
             new RankLocation(
                 device, backend.connect(device, await(folder.resolve("id")), rank, 2), 2);
         Bench bench = new Bench(device)) {
-      CommunicatorContract.check(site);
-      System.out.println("kept the contract with " + site.world().settings());
-      assertThat(site.world().settings())
+      CommunicatorContract.check(location);
+      System.out.println("kept the contract with " + location.world().settings());
+      assertThat(location.world().settings())
           .containsKey("nccl_version")
           .containsEntry("NCCL_LAUNCH_ORDER_IMPLICIT", "1");
-      assertThat(site.world().split(1, 1, 1)).isInstanceOf(SilentCommunicator.class);
-      try (Communicator one = site.world().split(2, 1, 1);
-          Communicator two = site.world().split(2, 1, 2)) {
+      assertThat(location.world().split(1, 1, 1)).isInstanceOf(SilentCommunicator.class);
+      try (Communicator one = location.world().split(2, 1, 1);
+          Communicator two = location.world().split(2, 1, 2)) {
         budgetsSetTheGrids(device, bench, one, two);
       }
-      loseThePeer(site, bench, folder);
+      loseThePeer(location, bench, folder);
     }
     System.out.println(SURVIVED);
   }
@@ -124,12 +124,16 @@ final class NcclRank {
   }
 
   /** Rank 1 dies while rank 0 holds a graph that refers to their communicator. */
-  private static void loseThePeer(RankLocation site, Bench bench, Path folder) throws Exception {
+  private static void loseThePeer(RankLocation location, Bench bench, Path folder)
+      throws Exception {
     Op sum =
-        new Collective(site.world(), "sum", Transfer.allReduce(bench.zeros(DataType.FP32, 1024)));
+        new Collective(
+            location.world(), "sum", Transfer.allReduce(bench.zeros(DataType.FP32, 1024)));
     try (Graph graph =
-        site.device().instantiate(bench.stream(), List.of(new Command.Run(bench.stream(), sum)))) {
-      if (site.world().rank() == 1) {
+        location
+            .device()
+            .instantiate(bench.stream(), List.of(new Command.Run(bench.stream(), sum)))) {
+      if (location.world().rank() == 1) {
         await(folder.resolve("die"));
         Runtime.getRuntime().halt(DIED);
       }

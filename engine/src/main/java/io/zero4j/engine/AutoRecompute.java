@@ -60,8 +60,8 @@ public final class AutoRecompute {
   }
 
   /** The least of all ranks' free memory, from which they all choose alike. */
-  public static long leastOfAll(RankLocation site, long freeBytes) {
-    return site.share("the free memory", Long.toString(freeBytes)).stream()
+  public static long leastOfAll(RankLocation location, long freeBytes) {
+    return location.share("the free memory", Long.toString(freeBytes)).stream()
         .mapToLong(Long::parseLong)
         .min()
         .orElseThrow();

@@ -13,13 +13,13 @@ import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.component.ComponentFactory;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Schedule;
-import io.zero4j.sharding.seam.ComponentFactory;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.DeviceStore;
 import io.zero4j.sharding.store.Store;
@@ -53,17 +53,17 @@ public record EngineFactory(
    * Engine#open}.
    */
   public static Engine open(
-      RankLocation site,
+      RankLocation location,
       List<Unit> units,
       ResolvedConfig config,
       MemoryArena arena,
       double expectedWeight) {
-    return open(site, units, config, config.sharding(), arena, expectedWeight);
+    return open(location, units, config, config.sharding(), arena, expectedWeight);
   }
 
   /** The same with other sharding settings, such as a caller's own optimizer. */
   public static Engine open(
-      RankLocation site,
+      RankLocation location,
       List<Unit> units,
       ResolvedConfig config,
       ShardingSettings sharding,
@@ -77,8 +77,9 @@ public record EngineFactory(
       throw new BadInputException(
           "the base is in 4 bits already, and cannot be rounded to int8: switch off zero_quantized_weights and zero_quantized_nontrainable_weights");
     }
-    site.world().limitWaitsTo(config.timeout());
-    RankLocation placed = site.withRanksPerNode(config.ranksPerNode().orElse(site.ranksPerNode()));
+    location.world().limitWaitsTo(config.timeout());
+    RankLocation placed =
+        location.withRanksPerNode(config.ranksPerNode().orElse(location.ranksPerNode()));
     if (placed.ranksPerNode() % config.mesh().tensor() != 0) {
       throw new BadInputException(
           "tensor_parallel.autotp_size is %d, and a tensor group must lie within a node of %d rank(s): choose a size that divides that"
@@ -96,7 +97,7 @@ public record EngineFactory(
             config.fp8(),
             config.activations().offloadsInputs(),
             config.mesh(),
-            site.ranksPerNode(),
+            location.ranksPerNode(),
             config.timeout()),
         arena,
         expectedWeight);
@@ -132,12 +133,12 @@ public record EngineFactory(
   }
 
   @Override
-  public Schedule schedule(RankLocation site, Layout layout, MemoryArena arena) {
+  public Schedule schedule(RankLocation location, Layout layout, MemoryArena arena) {
     Set<Lane> lanes = EnumSet.noneOf(Lane.class);
     lanes.addAll(offload.lanes());
     if (offloadsActivations) {
       lanes.add(Lane.COPY_OUT);
     }
-    return new StreamSchedule(site, layout, arena, sharding, prefetch, lanes);
+    return new StreamSchedule(location, layout, arena, sharding, prefetch, lanes);
   }
 }

@@ -23,9 +23,10 @@ public final class ModelPlan {
 
   /** Takes two steps on the dry-run device, since the first has no update to gather. */
   ModelPlan(Model model, ResolvedConfig config, int ranks) {
-    try (RankLocation site = DryRunDevice.site(ranks, config.ranksPerNode().orElse(ranks));
+    try (RankLocation location = DryRunDevice.location(ranks, config.ranksPerNode().orElse(ranks));
         ModelTrainer trainer =
-            new ModelTrainer(model, Dataset.of(List.of(Example.of("unread", 0))), config, site)) {
+            new ModelTrainer(
+                model, Dataset.of(List.of(Example.of("unread", 0))), config, location)) {
       trainer.step();
       trainer.step();
       footprint = trainer.engine().diagnostics().footprint();

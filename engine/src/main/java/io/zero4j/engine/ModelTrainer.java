@@ -53,7 +53,7 @@ public final class ModelTrainer implements AutoCloseable {
 
   private final Model model;
   private final Dataset data;
-  private final RankLocation site;
+  private final RankLocation location;
   private final int rows;
   private final CompiledModel compiled;
   private final Collator forLoss;
@@ -66,10 +66,10 @@ public final class ModelTrainer implements AutoCloseable {
   private final Engine engine;
   private boolean closed;
 
-  ModelTrainer(Model model, Dataset data, ResolvedConfig config, RankLocation site) {
+  ModelTrainer(Model model, Dataset data, ResolvedConfig config, RankLocation location) {
     this.model = model;
     this.data = requireSamples(data);
-    this.site = site;
+    this.location = location;
     BatchSizes batch = config.batch().orElseThrow();
     rows = batch.micro();
     DataType type = config.sharding().precision().compute();
@@ -86,27 +86,27 @@ public final class ModelTrainer implements AutoCloseable {
     forOutput = new Collator(compiled.layout(), output, type);
     inference = compiled.inference(output);
     InputPipeline.Share share =
-        new InputPipeline.Share(site.world().rank(), site.world().size(), rows);
+        new InputPipeline.Share(location.world().rank(), location.world().size(), rows);
     upcoming =
         new StepSamples(
             share,
             batch.global(),
-            site.device().kind() == Device.Kind.DRY_RUN ? _ -> List.of() : this::read);
+            location.device().kind() == Device.Kind.DRY_RUN ? _ -> List.of() : this::read);
     InputPipeline.Reader reader =
-        site.device().kind() == Device.Kind.DRY_RUN ? (_, _) -> {} : this::fill;
+        location.device().kind() == Device.Kind.DRY_RUN ? (_, _) -> {} : this::fill;
     pipeline = new InputPipeline(compiled.input(), compiled::train, reader, share, arena);
     evaluator = new Evaluator(compiled.input(), arena);
     outputOnHost =
         arena.reserve(
             Placement.STAGING, Category.BUFFERS, type, output.result().shape().elements());
-    site.world().limitWaitsTo(config.timeout());
-    site.requireSameJob(
+    location.world().limitWaitsTo(config.timeout());
+    location.requireSameJob(
         Stream.concat(
                 order().entrySet().stream().map(Object::toString), model.loss().toString().lines())
             .toList());
     double lossesInStep =
         (double) batch.global() * (double) model.loss().result().shape().elements();
-    engine = EngineFactory.open(site, model.units().all(), config, arena, lossesInStep);
+    engine = EngineFactory.open(location, model.units().all(), config, arena, lossesInStep);
   }
 
   private static Dataset requireSamples(Dataset data) {
@@ -159,11 +159,11 @@ public final class ModelTrainer implements AutoCloseable {
    */
   public double evaluate(Dataset samples) {
     requireOpen();
-    site.requireSameJob(List.of("evaluate " + requireSamples(samples).size() + " samples"));
+    location.requireSameJob(List.of("evaluate " + requireSamples(samples).size() + " samples"));
     Evaluator.Mean mean =
         evaluator.evaluate(
             engine,
-            site,
+            location,
             samples.size(),
             rows,
             (pinned, first) -> write(forLoss, samples, first, pinned),
@@ -183,7 +183,7 @@ public final class ModelTrainer implements AutoCloseable {
   public List<float[]> predict(Dataset samples) {
     requireOpen();
     long most =
-        site.share("predict", Long.toString(samples.size())).stream()
+        location.share("predict", Long.toString(samples.size())).stream()
             .mapToLong(Long::parseLong)
             .max()
             .orElse(0);

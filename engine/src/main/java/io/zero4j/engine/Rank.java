@@ -21,7 +21,7 @@ import org.slf4j.LoggerFactory;
 public final class Rank implements AutoCloseable {
   private final int index;
   private final int count;
-  private final Supplier<RankLocation> site;
+  private final Supplier<RankLocation> location;
 
   /** Empty for a thread. */
   private final Optional<ProcessGroup> process;
@@ -29,17 +29,17 @@ public final class Rank implements AutoCloseable {
   private final Deque<Runnable> leftOpen = new ConcurrentLinkedDeque<>();
 
   @Internal
-  public Rank(RankLocation site) {
-    this.index = site.world().rank();
-    this.count = site.world().size();
-    this.site = () -> site;
+  public Rank(RankLocation location) {
+    this.index = location.world().rank();
+    this.count = location.world().size();
+    this.location = () -> location;
     this.process = Optional.empty();
   }
 
   Rank(ProcessGroup process) {
     this.index = process.rank();
     this.count = process.size();
-    this.site = process::site;
+    this.location = process::location;
     this.process = Optional.of(process);
   }
 
@@ -65,7 +65,8 @@ public final class Rank implements AutoCloseable {
    * number. Call it where a loop under {@link Zero#join} fails, before closing its engine.
    */
   public void abort(Throwable cause) {
-    process.ifPresentOrElse(member -> member.fail(cause), () -> site().world().abort(cause));
+    process.ifPresentOrElse(
+        processGroup -> processGroup.fail(cause), () -> location().world().abort(cause));
   }
 
   /**
@@ -96,7 +97,7 @@ public final class Rank implements AutoCloseable {
   /** Whether this rank computes on a GPU. Asking does not open it. */
   @Internal
   public boolean onGpu() {
-    return process.isPresent() ? gpu().isPresent() : site().device().kind() == Device.Kind.CUDA;
+    return process.isPresent() ? gpu().isPresent() : location().device().kind() == Device.Kind.CUDA;
   }
 
   private ResolvedConfig open(ResolvedConfig resolved) {
@@ -108,19 +109,20 @@ public final class Rank implements AutoCloseable {
             .ifPresent(LoggerFactory.getLogger(Rank.class)::warn);
       }
     }
-    process.ifPresent(member -> member.site(resolved.gpuSettings(), resolved.timeout()));
+    process.ifPresent(
+        processGroup -> processGroup.location(resolved.gpuSettings(), resolved.timeout()));
     return resolved;
   }
 
   /** Call {@link #resolve} first, or a process's device is opened with the default settings. */
   @Internal
-  public RankLocation site() {
-    return site.get();
+  public RankLocation location() {
+    return location.get();
   }
 
   /**
-   * Gives every rank's short text to all, in rank order. Unlike the site, it never waits for a GPU,
-   * so it suits every step. All ranks call this together.
+   * Gives every rank's short text to all, in rank order. Unlike its {@link RankLocation}, it never
+   * waits for a GPU, so it suits every step. All ranks call this together.
    *
    * @param what completes "waiting for"
    */
@@ -128,8 +130,8 @@ public final class Rank implements AutoCloseable {
   public List<String> shareOnHost(String what, String text) {
     return process
         .filter(_ -> onGpu())
-        .map(member -> member.share(what, text))
-        .orElseGet(() -> site().share(what, text));
+        .map(processGroup -> processGroup.share(what, text))
+        .orElseGet(() -> location().share(what, text));
   }
 
   /** What closes each model that is still open. They run, last first, when this rank ends well. */
@@ -151,11 +153,11 @@ public final class Rank implements AutoCloseable {
   @Override
   public void close() {
     process.ifPresent(
-        member -> {
+        processGroup -> {
           try {
             closeLeftOpen();
           } finally {
-            member.close();
+            processGroup.close();
           }
         });
   }

@@ -67,7 +67,7 @@ public final class Zero {
                     .warn(
                         "The ranks run on the CPU, and leave this machine's {} idle. Zero.spawn(body), without a number, starts a rank for each GPU",
                         cards(backend)));
-    CpuRanks.run(ranks, TIMEOUT, site -> run(body, new Rank(site)));
+    CpuRanks.run(ranks, TIMEOUT, location -> run(body, new Rank(location)));
   }
 
   /**
@@ -88,7 +88,10 @@ public final class Zero {
     }
     LoggerFactory.getLogger(Zero.class).info("A rank runs on each GPU: {}", cards(backend.get()));
     GpuRanks.run(
-        backend.get().gpuCount(), backend.get(), TIMEOUT, member -> run(body, new Rank(member)));
+        backend.get().gpuCount(),
+        backend.get(),
+        TIMEOUT,
+        processGroup -> run(body, new Rank(processGroup)));
   }
 
   private static Rank run(Body body, Rank rank) {
@@ -153,13 +156,13 @@ public final class Zero {
    */
   public static ModelTrainer trainer(Model model, Dataset data, ZeroConfig config, Rank rank) {
     ResolvedConfig resolved = rank.resolveForModel(config);
-    RankLocation site = rank.site();
+    RankLocation location = rank.location();
     if (config.job().choosesRecomputation()) {
-      long free = site.device().freeBytes() / (rank.onGpu() ? 1 : site.ranksPerNode());
+      long free = location.device().freeBytes() / (rank.onGpu() ? 1 : location.ranksPerNode());
       Context context = Context.ownModel(rank.count(), rank.onGpu());
-      resolved = recomputing(model, config, context, AutoRecompute.leastOfAll(site, free));
+      resolved = recomputing(model, config, context, AutoRecompute.leastOfAll(location, free));
     }
-    return new ModelTrainer(model, data, resolved, site);
+    return new ModelTrainer(model, data, resolved, location);
   }
 
   /**
@@ -209,6 +212,6 @@ public final class Zero {
    */
   public static Engine engine(List<Unit> units, ZeroConfig config, Rank rank) {
     ResolvedConfig resolved = rank.resolve(config);
-    return EngineFactory.open(rank.site(), units, resolved, new MemoryArena(), 1);
+    return EngineFactory.open(rank.location(), units, resolved, new MemoryArena(), 1);
   }
 }

@@ -207,7 +207,7 @@ class CheckpointTest {
           Program program = toy.program(arena, _ -> toy.sample(rank.index()));
           try (Engine engine =
               EngineFactory.open(
-                  rank.site(), toy.units(), rank.resolve(config("z.stage=3")), arena, 1)) {
+                  rank.location(), toy.units(), rank.resolve(config("z.stage=3")), arena, 1)) {
             Supplier<List<Double>> four =
                 () -> IntStream.range(0, 4).mapToObj(_ -> engine.train(program).loss()).toList();
             four.get();

@@ -3,7 +3,7 @@ package io.zero4j.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.runtime.DataType;
-import io.zero4j.sharding.optim.RateSchedule;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.Precision;
@@ -155,7 +155,7 @@ class CombinationsTest {
             .precision(precision)
             .steps(3) // Eager, captured, and replayed.
             .accumulation(2)
-            .optimizer(new Sgd(0.5, 0, false), new RateSchedule.Constant(0.3), 0),
+            .optimizer(new Sgd(0.5, 0, false), new LearningRateSchedule.Constant(0.3), 0),
         choices.stream()
             .map(Choice::keys)
             .collect(Collectors.joining())

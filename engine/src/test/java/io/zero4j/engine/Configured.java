@@ -24,10 +24,11 @@ final class Configured {
             "zero_optimization: {stage: " + trial.settings().stage() + ", " + zero + "}"));
     Arrays.stream(sections).map(ConfigLayer::parse).forEach(layers::add);
     return trial.opener(
-        (site, arena) -> {
+        (location, arena) -> {
           ResolvedConfig config =
-              ZeroConfig.unchecked(layers).resolve(Context.library(site.world().size(), false));
-          return EngineFactory.open(site, trial.toy().units(), config, trial.settings(), arena, 1);
+              ZeroConfig.unchecked(layers).resolve(Context.library(location.world().size(), false));
+          return EngineFactory.open(
+              location, trial.toy().units(), config, trial.settings(), arena, 1);
         });
   }
 }

@@ -12,8 +12,8 @@ import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.optim.Adam;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.Muon;
-import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.testing.History;
 import io.zero4j.sharding.testing.Toy;
@@ -56,7 +56,8 @@ class MuonTest {
         .steps(3)
         .accumulation(2)
         .clipNorm(0.05)
-        .optimizer(new Adam(0.9, 0.95, 1e-6, true, true), new RateSchedule.Constant(0.01), 0.1)
+        .optimizer(
+            new Adam(0.9, 0.95, 1e-6, true, true), new LearningRateSchedule.Constant(0.01), 0.1)
         .muon(new Muon(3, 0.9));
   }
 
@@ -87,10 +88,10 @@ class MuonTest {
   void aMatrixHasOneMoment() {
     Trial trial = trial(1, 1);
     long matrices = 32 * 128 + 21 * 5 + 8 * 8 + 64 + 16 * 12;
-    trial.onSites(
-        site -> {
+    trial.onLocations(
+        location -> {
           MemoryArena arena = new MemoryArena();
-          try (Engine _ = trial.open(site, arena)) {
+          try (Engine _ = trial.open(location, arena)) {
             return assertThat(arena.footprint().deviceBytes(Category.OPTIMIZER))
                 .isBetween(4 * matrices, 6 * matrices);
           }

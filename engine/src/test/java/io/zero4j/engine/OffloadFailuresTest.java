@@ -98,9 +98,10 @@ class OffloadFailuresTest {
     Function<String, Trial> pinning =
         block ->
             Offloaded.to(Offloaded.plain(3, 2), 2, block, block, folder)
-                .site(
-                    site ->
-                        pinningAtMost(site.world().rank() == 1 ? 200_000 : Long.MAX_VALUE, site));
+                .location(
+                    location ->
+                        pinningAtMost(
+                            location.world().rank() == 1 ? 200_000 : Long.MAX_VALUE, location));
     assertThatThrownBy(() -> pinning.apply("device: \"cpu\", buffer_count: 2").loop())
         .isInstanceOf(BadInputException.class)
         .hasMessageContaining("cannot pin");
@@ -110,7 +111,7 @@ class OffloadFailuresTest {
 
   @Test
   void aSnapshotThatCannotBePinnedPassesThroughASmallerWindow() {
-    Trial trial = Offloaded.plain(3, 1).site(site -> pinningAtMost(40_000, site));
+    Trial trial = Offloaded.plain(3, 1).location(location -> pinningAtMost(40_000, location));
     trial.onEngines(
         (engine, rank) -> {
           trial.step(engine, 0, rank);
@@ -124,7 +125,7 @@ class OffloadFailuresTest {
   }
 
   /** A site whose device refuses a larger pinned allocation, as a GPU's driver may. */
-  private static RankLocation pinningAtMost(long bytes, RankLocation site) {
+  private static RankLocation pinningAtMost(long bytes, RankLocation location) {
     InvocationHandler handler =
         (_, method, arguments) -> {
           if (method.getName().equals("allocate")
@@ -132,13 +133,13 @@ class OffloadFailuresTest {
               && (long) arguments[1] > bytes) {
             throw new BadInputException("cannot pin " + arguments[1] + " bytes");
           }
-          return method.invoke(site.device(), arguments);
+          return method.invoke(location.device(), arguments);
         };
     Device device =
         (Device)
             Proxy.newProxyInstance(
                 Device.class.getClassLoader(), new Class<?>[] {Device.class}, handler);
-    return new RankLocation(device, site.world(), site.ranksPerNode());
+    return new RankLocation(device, location.world(), location.ranksPerNode());
   }
 
   @Test

@@ -8,16 +8,16 @@ import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.HostTask;
 import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.component.ComponentFactory;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
 import io.zero4j.sharding.schedule.Schedule;
-import io.zero4j.sharding.seam.ComponentFactory;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Store;
 import io.zero4j.sharding.testing.History;
-import io.zero4j.sharding.testing.PlainSeams;
+import io.zero4j.sharding.testing.PlainComponents;
 import io.zero4j.sharding.testing.Trial;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
@@ -68,42 +68,44 @@ class OffloadOverlapTest {
   /** Puts all state on disk, and runs {@code obstacle} before each of the store's ops on a lane. */
   private Trial hindered(Trial trial, Lane lane, Runnable obstacle) {
     Function<ShardingSettings, ComponentFactory> plain =
-        Offloaded.seams(
+        Offloaded.componentFactory(
             trial,
             1,
             "device: \"nvme\", host_share: 0.5",
             "device: \"nvme\", max_in_cpu: 0",
             folder);
-    return trial.seams(plain.andThen(seams -> new HinderedSeams(seams, lane, obstacle)));
+    return trial.componentFactory(
+        plain.andThen(
+            componentFactory -> new HinderedComponents(componentFactory, lane, obstacle)));
   }
 
-  private static final class HinderedSeams extends PlainSeams {
-    private final ComponentFactory seams;
+  private static final class HinderedComponents extends PlainComponents {
+    private final ComponentFactory componentFactory;
     private final Lane lane;
     private final Runnable obstacle;
 
-    HinderedSeams(ComponentFactory seams, Lane lane, Runnable obstacle) {
-      this.seams = seams;
+    HinderedComponents(ComponentFactory componentFactory, Lane lane, Runnable obstacle) {
+      this.componentFactory = componentFactory;
       this.lane = lane;
       this.obstacle = obstacle;
     }
 
     @Override
     public Layout.Cut cut(int ranks) {
-      return seams.cut(ranks);
+      return componentFactory.cut(ranks);
     }
 
     @Override
-    public Schedule schedule(RankLocation site, Layout layout, MemoryArena arena) {
-      return seams.schedule(site, layout, arena);
+    public Schedule schedule(RankLocation location, Layout layout, MemoryArena arena) {
+      return componentFactory.schedule(location, layout, arena);
     }
 
     @Override
     public Store store(Wiring real) {
       Lanes lanes = new HinderedLanes(real.lanes(), lane, obstacle);
-      return seams.store(
+      return componentFactory.store(
           new Wiring(
-              real.site(),
+              real.location(),
               real.settings(),
               real.layout(),
               real.arena(),

@@ -13,8 +13,8 @@ import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.optim.Adagrad;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.Lion;
-import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.optim.UpdateRule;
 import io.zero4j.sharding.settings.LossScaling;
@@ -95,7 +95,7 @@ class OffloadTest {
       Trial trial =
           new Trial(Offloaded.toy(), 3, 1)
               .precision(Trial.mixed(DataType.BF16, LossScaling.NONE))
-              .optimizer(rule, new RateSchedule.Constant(0.01), 0.1);
+              .optimizer(rule, new LearningRateSchedule.Constant(0.01), 0.1);
       History expected = trial.loop();
       assertThat(Offloaded.to(trial, 1, CPU, CPU, folder).loop()).isEqualTo(expected);
     }
@@ -204,7 +204,7 @@ class OffloadTest {
             .precision(Trial.mixed(DataType.BF16, LossScaling.NONE))
             .optimizer(
                 Offloaded.plain(3, 1).settings().optimizer().rule(),
-                new RateSchedule.Constant(0),
+                new LearningRateSchedule.Constant(0),
                 0);
     return Offloaded.to(trial, 1, optimizer, param, folder)
         .onEngines((engine, _) -> engine.diagnostics().footprint())

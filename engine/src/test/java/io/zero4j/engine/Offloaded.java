@@ -3,9 +3,9 @@ package io.zero4j.engine;
 import io.zero4j.config.Context;
 import io.zero4j.config.ResolvedConfig;
 import io.zero4j.sharding.ParameterGroup;
+import io.zero4j.sharding.component.ComponentFactory;
 import io.zero4j.sharding.optim.Adam;
-import io.zero4j.sharding.optim.RateSchedule;
-import io.zero4j.sharding.seam.ComponentFactory;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
@@ -37,7 +37,7 @@ final class Offloaded {
         .clipNorm(0.05)
         .optimizer(
             new Adam(0.9, 0.95, 1e-8, true, true),
-            new RateSchedule.Warmup(0.001, 0.01, new RateSchedule.Ramp(4, true)),
+            new LearningRateSchedule.Warmup(0.001, 0.01, new LearningRateSchedule.Ramp(4, true)),
             0.1);
   }
 
@@ -49,10 +49,10 @@ final class Offloaded {
    */
   static Trial to(
       Trial trial, int ranks, String optimizer, String param, Path folder, String... more) {
-    return trial.seams(seams(trial, ranks, optimizer, param, folder, more));
+    return trial.componentFactory(componentFactory(trial, ranks, optimizer, param, folder, more));
   }
 
-  static Function<ShardingSettings, ComponentFactory> seams(
+  static Function<ShardingSettings, ComponentFactory> componentFactory(
       Trial trial, int ranks, String optimizer, String param, Path folder, String... more) {
     String text =
         """

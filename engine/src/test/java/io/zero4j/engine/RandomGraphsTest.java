@@ -96,7 +96,8 @@ class RandomGraphsTest {
             new InputPipeline.Share(rank.index(), rank.count(), ROWS),
             arena);
     List<Double> figures = new ArrayList<>();
-    try (Engine engine = EngineFactory.open(rank.site(), model.units().all(), resolved, arena, 1)) {
+    try (Engine engine =
+        EngineFactory.open(rank.location(), model.units().all(), resolved, arena, 1)) {
       for (int step = 0; step < 3; step++) {
         StepResult result = engine.train(program);
         assertThat(result.skipped()).isFalse();

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.StepResult;
 import io.zero4j.sharding.optim.Adam;
-import io.zero4j.sharding.optim.RateSchedule;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.Precision;
@@ -39,7 +39,8 @@ class SmallStateTest {
     return new Trial(TOY, stage, ranks)
         .precision(
             new Precision(DataType.BF16, DataType.BF16, DataType.BF16, LossScaling.NONE, state))
-        .optimizer(new Adam(0.9, 0.95, 1e-8, true, true), new RateSchedule.Constant(rate), 0.1)
+        .optimizer(
+            new Adam(0.9, 0.95, 1e-8, true, true), new LearningRateSchedule.Constant(rate), 0.1)
         .data((step, _) -> List.of(TOY.sample(step)));
   }
 

@@ -7,9 +7,9 @@ import io.zero4j.config.Context;
 import io.zero4j.config.ResolvedConfig;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.Lion;
 import io.zero4j.sharding.optim.Optimizer;
-import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.Precision;
@@ -44,7 +44,7 @@ class ZeroConfigTest {
                 new Precision(DataType.BF16, DataType.FP32, DataType.BF16, LossScaling.NONE),
                 4,
                 0.5,
-                new Optimizer(new Lion(0.5, 0.75), new RateSchedule.Constant(1e-5), 0.1),
+                new Optimizer(new Lion(0.5, 0.75), new LearningRateSchedule.Constant(1e-5), 0.1),
                 sharding.buckets()));
     assertThat(config.resolve(LIBRARY).prefetch().overlap()).isTrue();
   }
@@ -64,7 +64,8 @@ class ZeroConfigTest {
     assertThat(resolved.batch()).isEmpty();
     assertThat(
             resolved
-                .sharding(new Optimizer(new Sgd(0, 0, false), new RateSchedule.Constant(1), 0))
+                .sharding(
+                    new Optimizer(new Sgd(0, 0, false), new LearningRateSchedule.Constant(1), 0))
                 .clipNorm())
         .isZero();
     assertThat(resolved.report().warnings())

@@ -128,12 +128,12 @@ class ZeroPlusReplayTest {
     Trial trial =
         trial(QGZ, false)
             .steps(1)
-            .site(
-                site ->
+            .location(
+                location ->
                     new RankLocation(
-                        site.device(),
-                        new Held(site.world(), new Semaphore(0)),
-                        site.ranksPerNode()));
+                        location.device(),
+                        new Held(location.world(), new Semaphore(0)),
+                        location.ranksPerNode()));
     assertThat(trial.program()).isEqualTo(trial(QGZ, false).steps(1).program());
   }
 

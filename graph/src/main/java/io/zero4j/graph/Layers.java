@@ -102,7 +102,10 @@ public final class Layers {
     return new Layers(scope.freezing());
   }
 
-  /** Layers that are trained with the rate and decay of {@code group}, unless they are frozen. */
+  /**
+   * Layers that are trained with the learning rate and decay of {@code group}, unless they are
+   * frozen.
+   */
   public Layers inGroup(ParameterGroup group) {
     return new Layers(scope.inGroup(group));
   }
@@ -254,7 +257,7 @@ public final class Layers {
    * heads, head size], where several query heads may share a key and value head. The result is
    * [length, heads x head size].
    *
-   * @param dropout the rate for the softmax's weights
+   * @param dropout the dropout rate for the softmax's weights
    */
   public Value attention(Value queries, Value keys, Value values, double dropout) {
     return attention(

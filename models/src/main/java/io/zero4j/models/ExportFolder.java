@@ -61,7 +61,7 @@ public record ExportFolder(Path path) {
   }
 
   /** Nothing tells whether the first release copied these or the user did. */
-  private List<Path> unlistedCompanions() {
+  private List<Path> unlistedAssets() {
     return isUnlistedExport()
         ? OwnedFiles.entries(path).stream()
             .filter(file -> TokenizerAssets.includes(file.getFileName().toString()))
@@ -71,7 +71,7 @@ public record ExportFolder(Path path) {
 
   /** The files that cannot stay beside new weights. */
   public List<Path> outdated() {
-    return Stream.of(modelFiles(), owned().list(), unlistedCompanions())
+    return Stream.of(modelFiles(), owned().list(), unlistedAssets())
         .flatMap(List::stream)
         .distinct()
         .toList();
@@ -85,10 +85,10 @@ public record ExportFolder(Path path) {
   public void requireReplaceable(ExportSettings export, String cure) {
     OwnedFiles.requireWritable(path, cure);
     List<Path> places = new ArrayList<>(modelFiles());
-    export.companions().files().entrySet().stream()
+    export.tokenizerAssets().files().entrySet().stream()
         .filter(file -> !holds(file.getKey(), file.getValue()))
         .forEach(file -> places.add(path.resolve(file.getKey())));
-    places.removeAll(unlistedCompanions());
+    places.removeAll(unlistedAssets());
     owned().requireReplaceable(places, cure);
   }
 
@@ -106,7 +106,7 @@ public record ExportFolder(Path path) {
   public void clear() throws IOException {
     OwnedFiles owned = owned();
     List<Path> earlier = owned.list();
-    List<Path> unsure = unlistedCompanions();
+    List<Path> unsure = unlistedAssets();
     if (!earlier.isEmpty()) {
       owned.delete(earlier);
       owned.setAside(unsure);

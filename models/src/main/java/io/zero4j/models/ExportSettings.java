@@ -11,7 +11,7 @@ import java.util.List;
  * @param type of the weights: fp32, bf16 or fp16
  * @param shardBytes the most bytes of weights in one file, unless one tensor has more
  */
-public record ExportSettings(DataType type, long shardBytes, TokenizerAssets companions) {
+public record ExportSettings(DataType type, long shardBytes, TokenizerAssets tokenizerAssets) {
   /** One file of fp32 weights. */
   public static final ExportSettings PLAIN =
       new ExportSettings(DataType.FP32, Long.MAX_VALUE, TokenizerAssets.NONE);

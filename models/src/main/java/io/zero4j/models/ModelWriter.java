@@ -108,8 +108,8 @@ public final class ModelWriter {
         String index = Safetensors.index(layout.shards, bytes);
         files.write(Safetensors.INDEX, index.getBytes(StandardCharsets.UTF_8));
       }
-      for (Map.Entry<String, byte[]> companion : export.companions().files().entrySet()) {
-        files.write(companion.getKey(), companion.getValue());
+      for (Map.Entry<String, byte[]> asset : export.tokenizerAssets().files().entrySet()) {
+        files.write(asset.getKey(), asset.getValue());
       }
       // Last, since no reader takes a folder without it.
       files.write(layout.configName, layout.config.getBytes(StandardCharsets.UTF_8));

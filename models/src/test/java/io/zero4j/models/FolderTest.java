@@ -113,7 +113,7 @@ class FolderTest {
           sink.accept(0, values);
         };
     ExportSettings export =
-        new ExportSettings(type, Long.MAX_VALUE, ExportSettings.PLAIN.companions());
+        new ExportSettings(type, Long.MAX_VALUE, ExportSettings.PLAIN.tokenizerAssets());
     assertThatThrownBy(() -> ModelWriter.write(model, broken, folder, export))
         .hasMessageContainingAll(GAIN, words);
     assertHolds(model, 0);

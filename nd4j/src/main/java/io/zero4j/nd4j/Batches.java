@@ -1,7 +1,7 @@
 package io.zero4j.nd4j;
 
 import io.zero4j.engine.Rank;
-import io.zero4j.nd4j.deal.BatchSampler;
+import io.zero4j.nd4j.sampler.BatchSampler;
 import io.zero4j.runtime.BadInputException;
 import java.io.Serializable;
 import java.util.Iterator;

@@ -69,7 +69,7 @@ public final class ZeroOptimizer implements AutoCloseable {
    * Takes over the arrays, with rank 0's values. All ranks call this together, each with arrays of
    * its own. An optimizer in the config is ignored, with a warning.
    *
-   * @param updater is read at every step, so a changed rate takes effect
+   * @param updater is read at every step, so a changed learning rate takes effect
    * @param parameters fp32 arrays that are not views; a view made of one before this call keeps its
    *     old values
    */

@@ -30,7 +30,7 @@ class QuantizedModesTest {
   private interface Training extends BiFunction<ZeroConfig, Rank, INDArray> {
     default INDArray under(String keys) {
       AtomicReference<INDArray> weights = new AtomicReference<>();
-      Zero.spawn(4, rank -> weights.set(apply(SeamsTest.config(keys), rank)));
+      Zero.spawn(4, rank -> weights.set(apply(ComponentsTest.config(keys), rank)));
       return weights.get();
     }
   }

@@ -13,10 +13,10 @@ import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.optim.OptimizerGroups;
 import io.zero4j.sharding.optim.UpdateInputs;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.DeviceStore;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.StateLayout;
@@ -65,7 +65,7 @@ public final class OffloadStore implements Store {
     files = new SwapFiles(wiring.arena(), settings.disk());
     settings.optimizer().folder().ifPresent(files::expect);
     settings.weights().folder().ifPresent(files::expect);
-    workers = new Workers(Math.max(1, (int) (settings.coreShare() * wiring.site().cores())));
+    workers = new Workers(Math.max(1, (int) (settings.coreShare() * wiring.location().cores())));
     hostShare =
         settings
             .hostShare()
@@ -204,27 +204,27 @@ public final class OffloadStore implements Store {
   public void open() {
     shared.mover().reserve(wiring.arena());
     shared.gradientRing().reserve(wiring.arena());
-    if (wiring.site().device().kind() != Device.Kind.DRY_RUN) {
-      together(
+    if (wiring.location().device().kind() != Device.Kind.DRY_RUN) {
+      onAllRanks(
           () -> {
             files.requireRoom(ranksOnNode);
             requireHostMemory();
           });
-      together(files::open);
+      onAllRanks(files::open);
     }
   }
 
   /**
    * No rank goes on to take memory or disk while another measures it, and all are refused alike.
    */
-  private void together(Runnable check) {
+  private void onAllRanks(Runnable check) {
     String refusal = "";
     try {
       check.run();
     } catch (BadInputException refused) {
       refusal = String.valueOf(refused.getMessage());
     }
-    for (String any : wiring.site().share(refusal)) {
+    for (String any : wiring.location().share(refusal)) {
       if (!any.isEmpty()) {
         throw new BadInputException(any);
       }
@@ -232,7 +232,7 @@ public final class OffloadStore implements Store {
   }
 
   private void requireHostMemory() {
-    boolean gpu = wiring.site().device().kind() == Device.Kind.CUDA;
+    boolean gpu = wiring.location().device().kind() == Device.Kind.CUDA;
     long swapped = files.bytesInMemory() * ranksOnNode;
     long needed = wiring.arena().footprint().takenFromHost(gpu) * ranksOnNode + swapped;
     long free = HostMemory.freeBytes();
@@ -248,7 +248,7 @@ public final class OffloadStore implements Store {
                           + " of that are swap files, whose nvme_path is a file system in memory. Name a folder on a disk"
                       : "offload to nvme, or lower zero_optimization.offload_optimizer.ratio"));
     }
-    if (swapped > 0 && wiring.site().world().rank() == 0) {
+    if (swapped > 0 && wiring.location().world().rank() == 0) {
       LoggerFactory.getLogger(OffloadStore.class)
           .warn(
               "nvme_path is a file system in memory, so its {} of swap files spare the host nothing: name a folder on a disk",

@@ -28,7 +28,7 @@ final class BudgetTrials {
 
   private static final int TIMED_STEPS = 3;
 
-  private final RankLocation site;
+  private final RankLocation location;
   private final Runnable synchronize;
   private final Consumer<NcclSetting> apply;
   private final List<Set<NcclFeature>> features;
@@ -38,11 +38,11 @@ final class BudgetTrials {
   private long startNanos;
 
   /** Starts with no budget in force. All ranks call this together. */
-  BudgetTrials(RankLocation site, Runnable synchronize, Consumer<NcclSetting> apply) {
-    this.site = site;
+  BudgetTrials(RankLocation location, Runnable synchronize, Consumer<NcclSetting> apply) {
+    this.location = location;
     this.synchronize = synchronize;
     this.apply = apply;
-    features = FeatureChecks.worthTiming(site);
+    features = FeatureChecks.worthTiming(location);
   }
 
   /** Hears of a step, on all ranks together. */
@@ -63,7 +63,10 @@ final class BudgetTrials {
   private void endTrial(long nanos) {
     // A step is as slow as its slowest rank, and all ranks see the same figures.
     long slowest =
-        site.share(Long.toString(nanos)).stream().mapToLong(Long::parseLong).max().orElseThrow();
+        location.share(Long.toString(nanos)).stream()
+            .mapToLong(Long::parseLong)
+            .max()
+            .orElseThrow();
     stepMillis.put(current, slowest / 1e6 / TIMED_STEPS);
     stepsInTrial = 0;
     int done = stepMillis.size();
@@ -76,7 +79,7 @@ final class BudgetTrials {
           isOver() ? best : new NcclSetting(best.budget(), features.get(done - BUDGETS.size()));
     }
     apply.accept(current);
-    if (isOver() && site.world().rank() == 0) {
+    if (isOver() && location.world().rank() == 0) {
       LOG.info(
           "The fastest SM budget is {}; milliseconds a step: {}", best, report().get("step_ms"));
     }

@@ -44,14 +44,15 @@ public final class FeatureChecks {
   }
 
   /** Refuses the features that the config asks for, if they give a wrong result. */
-  static void requireAskedAreRight(RankLocation site) {
-    Set<NcclFeature> asked = site.world().features().asked();
+  static void requireAskedAreRight(RankLocation location) {
+    Set<NcclFeature> asked = location.world().features().asked();
     if (asked.isEmpty()) {
       return;
     }
     // Some apply only within a node, and some only between nodes.
-    for (int size : new TreeSet<>(List.of(site.ranksPerNode(), site.world().size()))) {
-      Optional<String> fault = size > 1 ? check(site, size, Set.of()).fault() : Optional.empty();
+    for (int size : new TreeSet<>(List.of(location.ranksPerNode(), location.world().size()))) {
+      Optional<String> fault =
+          size > 1 ? check(location, size, Set.of()).fault() : Optional.empty();
       if (fault.isPresent()) {
         throw new BadInputException(
             "with %s under runtime.nccl, %s. Leave those keys out, and run 'zero4j selftest'"
@@ -61,23 +62,23 @@ public final class FeatureChecks {
   }
 
   /** Checks each further set of features that all ranks' machines seem to have. */
-  public static List<Verdict> ofCandidates(RankLocation site) {
-    List<Set<NcclFeature>> own = site.world().features().candidates();
+  public static List<Verdict> ofCandidates(RankLocation location) {
+    List<Set<NcclFeature>> own = location.world().features().candidates();
     List<String> all =
-        site.share(
+        location.share(
             "NCCL's features",
             own.stream().map(FeatureChecks::nameOf).collect(Collectors.joining("\n")));
     return own.stream()
         .filter(set -> all.stream().allMatch(text -> text.lines().anyMatch(nameOf(set)::equals)))
-        .map(set -> check(site, site.world().size(), set))
+        .map(set -> check(location, location.world().size(), set))
         .toList();
   }
 
   /** Those of the candidates that NCCL takes, and that give right results. */
-  static List<Set<NcclFeature>> worthTiming(RankLocation site) {
+  static List<Set<NcclFeature>> worthTiming(RankLocation location) {
     List<Set<NcclFeature>> right = new ArrayList<>();
-    for (Verdict verdict : ofCandidates(site)) {
-      if (verdict.fault().isPresent() && site.world().rank() == 0) {
+    for (Verdict verdict : ofCandidates(location)) {
+      if (verdict.fault().isPresent() && location.world().rank() == 0) {
         LOG.warn("NCCL's {} is left off, since {}", verdict.name(), verdict.fault().get());
       } else if (verdict.fault().isEmpty() && verdict.taken()) {
         right.add(verdict.features());
@@ -86,14 +87,15 @@ public final class FeatureChecks {
     return right;
   }
 
-  private static Verdict check(RankLocation site, int size, Set<NcclFeature> more) {
+  private static Verdict check(RankLocation location, int size, Set<NcclFeature> more) {
     List<String> faults = new ArrayList<>();
     boolean taken;
-    try (Communicator trial = site.world().split(size, 1, Communicator.NO_BUDGET, more);
-        CollectiveCheck check = new CollectiveCheck(site.device(), trial, BYTES)) {
+    try (Communicator trial = location.world().split(size, 1, Communicator.NO_BUDGET, more);
+        CollectiveCheck check = new CollectiveCheck(location.device(), trial, BYTES)) {
       // Connecting every pair costs memory, and only the copy engines change an all-to-all.
       boolean copies =
-          size <= site.ranksPerNode() && trial.features().asked().contains(NcclFeature.CTA_ZERO);
+          size <= location.ranksPerNode()
+              && trial.features().asked().contains(NcclFeature.CTA_ZERO);
       for (Transfer.Kind kind : Transfer.Kind.values()) {
         if (kind != Transfer.Kind.ALL_TO_ALL || copies) {
           check.fault(kind).ifPresent(faults::add);
@@ -103,8 +105,8 @@ public final class FeatureChecks {
     }
     return new Verdict(
         more,
-        !site.share("NCCL's features", Boolean.toString(taken)).contains("false"),
-        site.share("NCCL's results", faults.isEmpty() ? "" : faults.getFirst()).stream()
+        !location.share("NCCL's features", Boolean.toString(taken)).contains("false"),
+        location.share("NCCL's results", faults.isEmpty() ? "" : faults.getFirst()).stream()
             .filter(fault -> !fault.isEmpty())
             .findFirst());
   }

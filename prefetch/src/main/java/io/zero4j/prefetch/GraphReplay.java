@@ -35,19 +35,22 @@ final class GraphReplay implements AutoCloseable {
   private final Timeline timeline;
   private final PrefetchSettings.Graphs mode;
   private final StreamOrdering eager;
-  private final Map<Schedule.Part, CapturedGraph> recordings = new EnumMap<>(Schedule.Part.class);
+  private final Map<Schedule.Part, CapturedGraph> graphs = new EnumMap<>(Schedule.Part.class);
 
   private StreamOrdering current;
   private Consumer<Command> out;
   private @Nullable Object program;
-  private boolean rehearsed;
+  private boolean warmedUp;
   private boolean replayed;
   private boolean refused;
 
   GraphReplay(
-      RankLocation site, List<Stream> streams, Timeline timeline, PrefetchSettings.Graphs mode) {
-    this.device = site.device();
-    this.hasPeers = site.world().size() > 1;
+      RankLocation location,
+      List<Stream> streams,
+      Timeline timeline,
+      PrefetchSettings.Graphs mode) {
+    this.device = location.device();
+    this.hasPeers = location.world().size() > 1;
     this.streams = streams;
     this.timeline = timeline;
     this.mode = mode;
@@ -86,12 +89,12 @@ final class GraphReplay implements AutoCloseable {
       forget();
       program = next;
     }
-    if (!rehearsed || mode == PrefetchSettings.Graphs.OFF) {
+    if (!warmedUp || mode == PrefetchSettings.Graphs.OFF) {
       body.run();
-      rehearsed = part == Schedule.Part.LAST;
+      warmedUp = part == Schedule.Part.LAST;
       return;
     }
-    recordings.computeIfAbsent(part, _ -> capture(body)).replay(eager, timeline);
+    graphs.computeIfAbsent(part, _ -> capture(body)).replay(eager, timeline);
     replayed = !refused;
   }
 
@@ -141,28 +144,28 @@ final class GraphReplay implements AutoCloseable {
 
   /** The graph of a step's last part, where the device can print it. */
   Optional<String> describe() {
-    return Optional.ofNullable(recordings.get(Schedule.Part.LAST)).flatMap(CapturedGraph::describe);
+    return Optional.ofNullable(graphs.get(Schedule.Part.LAST)).flatMap(CapturedGraph::describe);
   }
 
   /** Waits for the graphs and drops them, between steps. The next step is eager again. */
   void forget() {
-    if (!recordings.isEmpty()) {
+    if (!graphs.isEmpty()) {
       synchronize();
     }
-    dropRecordings();
-    rehearsed = false;
+    dropGraphs();
+    warmedUp = false;
   }
 
-  private void dropRecordings() {
-    recordings.values().forEach(CapturedGraph::close);
-    recordings.clear();
+  private void dropGraphs() {
+    graphs.values().forEach(CapturedGraph::close);
+    graphs.clear();
   }
 
   /** Frees graphs and events. The streams must have ended. */
   @Override
   public void close() {
     try (eager) {
-      dropRecordings();
+      dropGraphs();
     }
   }
 }

@@ -39,7 +39,7 @@ import org.jspecify.annotations.Nullable;
 public final class StreamSchedule implements Schedule {
   private static final String USERS_BUDGET = "NCCL_MAX_CTAS";
 
-  private final RankLocation site;
+  private final RankLocation location;
   private final MemoryArena arena;
   private final Closer resources = new Closer();
   private final List<Stream> streams = new ArrayList<>();
@@ -50,7 +50,7 @@ public final class StreamSchedule implements Schedule {
   private final int depth;
   private final List<String> notes;
   private final Timeline timeline;
-  private final GraphReplay replays;
+  private final GraphReplay graphReplay;
   private final @Nullable BudgetTrials trials;
 
   private SmBudget.Fixed budget;
@@ -64,24 +64,24 @@ public final class StreamSchedule implements Schedule {
    * @throws BadInputException if the budget is more than the card has
    */
   public StreamSchedule(
-      RankLocation site,
+      RankLocation location,
       Layout layout,
       MemoryArena arena,
       ShardingSettings sharding,
       PrefetchSettings settings,
       Set<Lane> storeLanes) {
-    this.site = site;
+    this.location = location;
     this.arena = arena;
     budget =
         settings.smBudget() instanceof SmBudget.Fixed fixed
-            ? checked(fixed, site.device())
+            ? checked(fixed, location.device())
             : SmBudget.UNLIMITED;
     this.sharding = sharding;
     this.settings = settings;
     depth = NextUsePredictor.depth(settings, sharding, layout);
     notes = NextUsePredictor.notes(depth, sharding, layout);
-    boolean hasPeers = site.world().size() > 1;
-    FeatureChecks.requireAskedAreRight(site);
+    boolean hasPeers = location.world().size() > 1;
+    FeatureChecks.requireAskedAreRight(location);
     boolean fillsGaps = settings.overlap() && !hasPeers && storeLanes.isEmpty();
     openStream(Lane.COMPUTE, fillsGaps);
     if (fillsGaps) {
@@ -92,36 +92,37 @@ public final class StreamSchedule implements Schedule {
     }
     if (settings.overlap()) {
       openStream(Lane.REDUCE, !fillsGaps);
-      if (layout.shardsInNode(site) > 1 && layout.shardsInNode(site) < layout.shards()) {
+      if (layout.shardsInNode(location) > 1 && layout.shardsInNode(location) < layout.shards()) {
         openStream(Lane.REDUCE_IN_NODE, true);
       }
     }
     if (hasPeers) {
       // Never the world's own, which another engine of this rank may be using at the same time.
-      LaneCommunicator gather = LaneCommunicator.of(site.world(), budget.gather());
+      LaneCommunicator gather = LaneCommunicator.of(location.world(), budget.gather());
       boolean oneIsEnough = streams.size() == 1 && budget.gather() == budget.reduce();
       communicators.put(Lane.GATHER, gather);
       communicators.put(
-          Lane.REDUCE, oneIsEnough ? gather : LaneCommunicator.of(site.world(), budget.reduce()));
+          Lane.REDUCE,
+          oneIsEnough ? gather : LaneCommunicator.of(location.world(), budget.reduce()));
     }
     openStream(Lane.COPY_IN, false);
     storeLanes.forEach(lane -> openStream(lane, false));
     timeline =
         new Timeline(
-            site,
+            location,
             streams,
             arena,
             settings,
             (long) layout.buckets().size() * sharding.accumulation());
-    replays = new GraphReplay(site, streams, timeline, settings.graphs());
+    graphReplay = new GraphReplay(location, streams, timeline, settings.graphs());
     boolean tries =
         hasPeers
             && settings.smBudget() instanceof SmBudget.Auto
             && System.getenv(USERS_BUDGET) == null;
-    trials = tries ? new BudgetTrials(site, replays::synchronize, this::changeTo) : null;
+    trials = tries ? new BudgetTrials(location, graphReplay::synchronize, this::changeTo) : null;
     // Closed in reverse: streams end, then their graphs go, and only then may the communicators.
     communicators.values().forEach(communicator -> resources.add(communicator::close));
-    resources.add(replays::close);
+    resources.add(graphReplay::close);
     resources.add(timeline::logTotals);
     streams.forEach(stream -> resources.add(stream::close));
   }
@@ -146,11 +147,11 @@ public final class StreamSchedule implements Schedule {
 
   private void openStream(Lane lane, boolean urgent) {
     streamOfLane.put(lane, streams.size());
-    streams.add(site.device().newStream(lane.toString(), urgent));
+    streams.add(location.device().newStream(lane.toString(), urgent));
   }
 
   private void changeTo(NcclSetting setting) {
-    replays.forget();
+    graphReplay.forget();
     budget = new SmBudget.Fixed(setting.budget(), setting.budget());
     communicators.values().stream()
         .distinct()
@@ -160,7 +161,7 @@ public final class StreamSchedule implements Schedule {
   @Override
   public Communicator communicator(Lane lane) {
     Communicator own = communicators.get(lane);
-    return own == null ? site.world() : own;
+    return own == null ? location.world() : own;
   }
 
   @Override
@@ -181,33 +182,33 @@ public final class StreamSchedule implements Schedule {
 
   @Override
   public void issue(Lane lane, Op op) {
-    replays.issue(streamOfLane.getOrDefault(lane, StreamOrdering.COMPUTE), op);
+    graphReplay.issue(streamOfLane.getOrDefault(lane, StreamOrdering.COMPUTE), op);
   }
 
   @Override
   public void awaitOnHost(Buffer buffer) {
-    replays.awaitOnHost(buffer);
+    graphReplay.awaitOnHost(buffer);
   }
 
   @Override
   public void run(Object program, Part part, Runnable body) {
     phase = null;
-    site.device().annotate("micro-batch");
-    replays.run(program, part, body);
+    location.device().annotate("micro-batch");
+    graphReplay.run(program, part, body);
   }
 
   @Override
   public void enter(Phase next) {
     if (next != phase) {
       phase = next;
-      site.device().annotate(next.name().toLowerCase(Locale.ROOT));
-      replays.enter(next);
+      location.device().annotate(next.name().toLowerCase(Locale.ROOT));
+      graphReplay.enter(next);
     }
   }
 
   @Override
   public void stepIssued() {
-    site.device().annotate(null);
+    location.device().annotate(null);
     timeline.stepIssued();
     if (trials != null) {
       trials.stepIssued();
@@ -221,7 +222,7 @@ public final class StreamSchedule implements Schedule {
 
   @Override
   public void synchronize() {
-    replays.synchronize();
+    graphReplay.synchronize();
   }
 
   @Override
@@ -232,7 +233,7 @@ public final class StreamSchedule implements Schedule {
   @Override
   public Map<String, Object> report() {
     Map<String, Object> report = new LinkedHashMap<>();
-    report.put("replayed", replays.replayed());
+    report.put("replayed", graphReplay.replayed());
     report.put("prefetch_depth", depth);
     report.putAll(timeline.report());
     Map<String, String> library = communicator(Lane.GATHER).settings();
@@ -240,7 +241,7 @@ public final class StreamSchedule implements Schedule {
       report.put("nccl", library);
       report.put("registered_buffers", registered);
     }
-    if (site.world().size() > 1) {
+    if (location.world().size() > 1) {
       report.put(
           "sm_budget",
           new TreeMap<>(
@@ -267,7 +268,7 @@ public final class StreamSchedule implements Schedule {
 
   @Override
   public Optional<String> describeGraph() {
-    return replays.describe();
+    return graphReplay.describe();
   }
 
   @Override

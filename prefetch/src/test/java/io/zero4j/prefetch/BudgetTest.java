@@ -54,13 +54,15 @@ class BudgetTest {
 
   private Trial budgeted(SmBudget budget) {
     return new Trial(Toy.tied(), 3, 2)
-        .seams(Schedules.of(Schedules.budgeted(Graphs.ON, budget)))
-        .site(
-            site -> {
+        .componentFactory(Schedules.of(Schedules.budgeted(Graphs.ON, budget)))
+        .location(
+            location -> {
               List<String> mine =
-                  site.world().rank() == 0 ? log : Collections.synchronizedList(new ArrayList<>());
+                  location.world().rank() == 0
+                      ? log
+                      : Collections.synchronizedList(new ArrayList<>());
               return Meddler.around(
-                  new RankLocation(site.device(), new Logged(site.world(), -1, mine), 2),
+                  new RankLocation(location.device(), new Logged(location.world(), -1, mine), 2),
                   List::of,
                   mine);
             });

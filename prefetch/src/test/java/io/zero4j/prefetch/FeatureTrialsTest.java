@@ -70,8 +70,10 @@ class FeatureTrialsTest {
 
   private static Trial with(SmBudget budget, Set<NcclFeature> asked) {
     return new Trial(Toy.tied(), 3, 2)
-        .seams(Schedules.of(Schedules.budgeted(Graphs.ON, budget)))
-        .site(site -> new RankLocation(site.device(), new FakeNccl(site.world(), asked), 2));
+        .componentFactory(Schedules.of(Schedules.budgeted(Graphs.ON, budget)))
+        .location(
+            location ->
+                new RankLocation(location.device(), new FakeNccl(location.world(), asked), 2));
   }
 
   @Test

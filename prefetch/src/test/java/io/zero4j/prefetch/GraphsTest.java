@@ -38,8 +38,12 @@ class GraphsTest {
 
   private Trial watched(Trial trial) {
     return trial
-        .seams(Schedules.of(Schedules.overlapped(Graphs.ON)))
-        .site(site -> site.world().rank() == 0 ? Meddler.around(site, List::of, calls) : site);
+        .componentFactory(Schedules.of(Schedules.overlapped(Graphs.ON)))
+        .location(
+            location ->
+                location.world().rank() == 0
+                    ? Meddler.around(location, List::of, calls)
+                    : location);
   }
 
   @EveryStage
@@ -58,16 +62,16 @@ class GraphsTest {
   void aSteadyStepIsOneLaunchWithNoAllocationAndOneWaitAtItsEnd() {
     Toy toy = Toy.tied();
     Trial trial = watched(new Trial(toy, 3, 2));
-    trial.onSites(
-        site -> {
+    trial.onLocations(
+        location -> {
           MemoryArena arena = new MemoryArena();
           Program program = toy.program(arena, toy::sample);
-          try (Engine engine = trial.open(site, arena)) {
+          try (Engine engine = trial.open(location, arena)) {
             for (int step = 0; step < 4; step++) {
-              calls.removeIf(_ -> site.world().rank() == 0);
+              calls.removeIf(_ -> location.world().rank() == 0);
               engine.train(program).loss();
             }
-            if (site.world().rank() == 0) {
+            if (location.world().rank() == 0) {
               assertThat(calls)
                   .filteredOn(call -> !call.equals("Timestamp"))
                   .containsExactly("Copy", "Copy", "Copy", "replay", "PublishOutcome", "host wait");
@@ -110,7 +114,7 @@ class GraphsTest {
           return List.of(command);
         };
     watched(new Trial(Toy.tied(), 3, ranks))
-        .site(site -> Meddler.around(site, note))
+        .location(location -> Meddler.around(location, note))
         .onEngines(
             (engine, _) -> engine.train(program).skipped() && engine.train(program).skipped());
     return streams;
@@ -142,12 +146,12 @@ class GraphsTest {
     Trial trial =
         watched(new Trial(toy, 3, 1)).steps(8).data((step, _) -> List.of(toy.sample(step)));
     List<History> histories =
-        trial.onSites(
-            site -> {
+        trial.onLocations(
+            location -> {
               MemoryArena arena = new MemoryArena();
               List<StepResult> results = new ArrayList<>();
               Program program = toy.program(arena, _ -> toy.sample(results.size()));
-              try (Engine engine = trial.open(site, arena)) {
+              try (Engine engine = trial.open(location, arena)) {
                 for (int step = 0; step < 8; step++) {
                   results.add(step % 4 == 0 ? trial.step(engine, step, 0) : engine.train(program));
                 }
@@ -194,15 +198,15 @@ class GraphsTest {
             .steps(6)
             .data((step, rank) -> List.of((step < 3 ? whole : shorter).sample(2 * step + rank)));
     List<History> histories =
-        trial.onSites(
-            site -> {
+        trial.onLocations(
+            location -> {
               MemoryArena arena = new MemoryArena();
               List<StepResult> results = new ArrayList<>();
               IntFunction<Toy.Sample> feed =
-                  _ -> whole.sample(2 * results.size() + site.world().rank());
+                  _ -> whole.sample(2 * results.size() + location.world().rank());
               List<Program> programs =
                   List.of(whole.program(arena, feed), shorter.program(arena, feed));
-              try (Engine engine = trial.open(site, arena)) {
+              try (Engine engine = trial.open(location, arena)) {
                 long before = address(engine, whole.units().get(1));
                 while (results.size() < 6) {
                   results.add(engine.train(programs.get(results.size() / 3)));
@@ -272,12 +276,12 @@ class GraphsTest {
     Function<Graphs, Trial> failing =
         mode ->
             new Trial(Toy.tied(), 3, 1)
-                .seams(Schedules.of(Schedules.overlapped(mode)))
-                .site(
-                    site -> {
+                .componentFactory(Schedules.of(Schedules.overlapped(mode)))
+                .location(
+                    location -> {
                       List<String> log = new ArrayList<>();
                       return Meddler.around(
-                          new RankLocation(new CpuDevice(1), site.world(), 1),
+                          new RankLocation(new CpuDevice(1), location.world(), 1),
                           command -> {
                             if (log.remove("capture")) {
                               throw new RunFailedException("no room for a graph");

@@ -33,13 +33,13 @@ final class Meddler implements Device {
   }
 
   static RankLocation around(
-      RankLocation site, Function<Command, List<Command>> change, List<String> calls) {
+      RankLocation location, Function<Command, List<Command>> change, List<String> calls) {
     return new RankLocation(
-        new Meddler(site.device(), change, calls), site.world(), site.ranksPerNode());
+        new Meddler(location.device(), change, calls), location.world(), location.ranksPerNode());
   }
 
-  static RankLocation around(RankLocation site, Function<Command, List<Command>> change) {
-    return around(site, change, new ArrayList<>());
+  static RankLocation around(RankLocation location, Function<Command, List<Command>> change) {
+    return around(location, change, new ArrayList<>());
   }
 
   /** An op that touches nothing, and runs {@code body}. */

@@ -37,7 +37,8 @@ class OrderTest {
   private static final Toy TOY = Toy.chain(100, 100, 100, 100, 100, 100, 100, 100);
 
   private static Trial prefetched(Toy toy, int stage) {
-    return new Trial(toy, stage, 3).seams(Schedules.of(Schedules.overlapped(Graphs.AUTO)));
+    return new Trial(toy, stage, 3)
+        .componentFactory(Schedules.of(Schedules.overlapped(Graphs.AUTO)));
   }
 
   private static Toy.Sample shuffled(Toy.Sample sample, List<Integer> stepAndRank) {
@@ -132,17 +133,18 @@ class OrderTest {
   void layersOfEqualSizeAreNeverSwappedEvenWhereTheLibraryCannotTell() {
     Trial trial =
         prefetched(TOY, 3)
-            .site(site -> new RankLocation(new CpuDevice(1), new Trusting(site.world()), 3))
+            .location(
+                location -> new RankLocation(new CpuDevice(1), new Trusting(location.world()), 3))
             .altering(
                 (sample, at) ->
                     at.getLast() == 1 ? sample.through(0, 1, 3, 2, 4, 5, 6, 7) : sample);
     List<Throwable> failures =
-        trial.onSites(
-            site ->
+        trial.onLocations(
+            location ->
                 catchThrowable(
                     () -> {
-                      try (Engine engine = trial.open(site, new MemoryArena())) {
-                        trial.step(engine, 0, site.world().rank()).loss();
+                      try (Engine engine = trial.open(location, new MemoryArena())) {
+                        trial.step(engine, 0, location.world().rank()).loss();
                       }
                     }));
     assertThat(failures)
@@ -231,7 +233,7 @@ class OrderTest {
         (live, prefetch) ->
             new Trial(Toy.chain(sizes), 3, 2)
                 .buckets(new BucketPolicy(0, 0, 0, 0, live))
-                .seams(
+                .componentFactory(
                     Schedules.of(
                         new PrefetchSettings(
                             true,

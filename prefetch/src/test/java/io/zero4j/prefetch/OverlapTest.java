@@ -27,10 +27,10 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** Streams change when things run, and never a bit of the result. */
 class OverlapTest {
   private static UnaryOperator<RankLocation> delaying(String... streams) {
-    return site -> {
-      Random random = new Random(site.world().rank());
+    return location -> {
+      Random random = new Random(location.world().rank());
       return Meddler.around(
-          site,
+          location,
           command -> {
             long nanos = random.nextInt(300_000);
             return command instanceof Command.Run
@@ -50,10 +50,10 @@ class OverlapTest {
     Trial trial =
         Schedules.changing(stage, 3, 2)
             .steps(5)
-            .seams(Schedules.of(Schedules.overlapped(Graphs.ON)));
-    assertThat(trial.site(delaying("gather", "reduce", "copy in")).program()).isEqualTo(plain);
-    assertThat(trial.site(delaying("compute")).program()).isEqualTo(plain);
-    assertThat(trial.site(delaying("gather", "reduce")).loop()).isEqualTo(plain);
+            .componentFactory(Schedules.of(Schedules.overlapped(Graphs.ON)));
+    assertThat(trial.location(delaying("gather", "reduce", "copy in")).program()).isEqualTo(plain);
+    assertThat(trial.location(delaying("compute")).program()).isEqualTo(plain);
+    assertThat(trial.location(delaying("gather", "reduce")).loop()).isEqualTo(plain);
   }
 
   /**
@@ -73,13 +73,13 @@ class OverlapTest {
     AtomicInteger overlapped = new AtomicInteger();
     new Trial(Toy.chain(99, 99, 99, 99), stage, 2)
         .steps(2)
-        .seams(Schedules.of(Schedules.overlapped(Graphs.ON)))
-        .site(
-            site -> {
+        .componentFactory(Schedules.of(Schedules.overlapped(Graphs.ON)))
+        .location(
+            location -> {
               CompletableFuture<Boolean> computed = new CompletableFuture<>();
               Map<String, Integer> seen = new HashMap<>();
               return Meddler.around(
-                  site,
+                  location,
                   command -> {
                     String name = command instanceof Command.Run run ? run.op().name() : "";
                     int number = seen.merge(name, 1, Integer::sum);
@@ -113,8 +113,12 @@ class OverlapTest {
         new Trial(Toy.chain(9, 999, 9, 999, 9), 3, 2)
             .steps(2)
             .buckets(new BucketPolicy(0, 10, Long.MAX_VALUE, 0, Long.MAX_VALUE))
-            .seams(Schedules.of(Schedules.overlapped(Graphs.OFF)))
-            .site(site -> site.world().rank() == 0 ? Meddler.around(site, List::of, calls) : site);
+            .componentFactory(Schedules.of(Schedules.overlapped(Graphs.OFF)))
+            .location(
+                location ->
+                    location.world().rank() == 0
+                        ? Meddler.around(location, List::of, calls)
+                        : location);
     trial.assertMatches();
     assertThat(calls)
         .filteredOn(call -> call.startsWith("gather"))
@@ -129,8 +133,10 @@ class OverlapTest {
             true, 1, Graphs.OFF, SmBudget.UNLIMITED, false, false, PrefetchSettings.CommsLog.OFF);
     new Trial(Toy.chain(99, 99, 99, 99), 3, 2)
         .steps(2)
-        .seams(Schedules.of(tiny))
-        .site(site -> site.world().rank() == 0 ? Meddler.around(site, List::of, calls) : site)
+        .componentFactory(Schedules.of(tiny))
+        .location(
+            location ->
+                location.world().rank() == 0 ? Meddler.around(location, List::of, calls) : location)
         .program((_, step) -> {});
     List<String> order =
         calls.stream().filter(call -> call.startsWith("gather") || call.endsWith("ward")).toList();

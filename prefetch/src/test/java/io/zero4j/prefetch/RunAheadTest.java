@@ -44,7 +44,7 @@ class RunAheadTest {
 
   private Trial trial(Graphs graphs, int ranks, LossScaling scaling) {
     return new Trial(toy, 3, ranks)
-        .seams(Schedules.of(Schedules.overlapped(graphs)))
+        .componentFactory(Schedules.of(Schedules.overlapped(graphs)))
         .precision(Trial.mixed(DataType.FP16, scaling))
         .optimizer(new Adam(0.9, 0.95, 1e-8, true, true), update -> 0.001 * update, 0.1);
   }
@@ -64,11 +64,11 @@ class RunAheadTest {
   @EnumSource(names = {"ON", "OFF"})
   void twoStepsAreIssuedWhileTheDeviceStandsStill(Graphs graphs) {
     Trial trial = trial(graphs, 2, LossScaling.fixed(64));
-    trial.onSites(
-        site -> {
+    trial.onLocations(
+        location -> {
           MemoryArena arena = new MemoryArena();
           Program program = toy.program(arena, toy::sample);
-          try (Engine engine = trial.open(site, arena)) {
+          try (Engine engine = trial.open(location, arena)) {
             List<IssuedStep> steps = issue(engine, program, new ArrayList<>(), 2);
             engine.synchronize();
             Gate gate = new Gate(new CompletableFuture<>());
@@ -100,12 +100,12 @@ class RunAheadTest {
             .data((step, _) -> List.of(sample(overflows.test(step))));
     assertThat(trial.program()).isEqualTo(trial.loop());
 
-    trial.onSites(
-        site -> {
+    trial.onLocations(
+        location -> {
           MemoryArena arena = new MemoryArena();
           List<IssuedStep> steps = new ArrayList<>();
           Program program = toy.program(arena, _ -> sample(overflows.test(steps.size())));
-          try (Engine engine = trial.open(site, arena)) {
+          try (Engine engine = trial.open(location, arena)) {
             return assertThat(issue(engine, program, steps, 8))
                 .extracting(step -> Math.round(1000 * step.learningRate()))
                 .containsExactly(1L, 1L, 2L, 3L, 3L, 3L, 4L, 4L);
@@ -116,12 +116,12 @@ class RunAheadTest {
   @Test
   void aFailureNamesItsOwnStepAndEndsThoseIssuedAfterIt() {
     Trial trial = trial(Graphs.ON, 1, new LossScaling(4, 10, 1, false, 1));
-    trial.onSites(
-        site -> {
+    trial.onLocations(
+        location -> {
           MemoryArena arena = new MemoryArena();
           List<IssuedStep> steps = new ArrayList<>();
           Program program = toy.program(arena, _ -> sample(steps.size() < 3));
-          Engine engine = trial.open(site, arena);
+          Engine engine = trial.open(location, arena);
           issue(engine, program, steps, 4);
 
           assertThatThrownBy(steps.get(3)::loss).hasMessageContainingAll("step 3", "lowest");

@@ -5,14 +5,14 @@ import io.zero4j.prefetch.PrefetchSettings.Graphs;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.sharding.component.ComponentFactory;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.optim.Adam;
-import io.zero4j.sharding.optim.RateSchedule;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.schedule.Schedule;
-import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.ShardingSettings;
-import io.zero4j.sharding.testing.PlainSeams;
+import io.zero4j.sharding.testing.PlainComponents;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
 import java.util.List;
@@ -33,10 +33,10 @@ final class Schedules {
 
   static Function<ShardingSettings, ComponentFactory> of(PrefetchSettings settings) {
     return sharding ->
-        new PlainSeams() {
+        new PlainComponents() {
           @Override
-          public Schedule schedule(RankLocation site, Layout layout, MemoryArena arena) {
-            return new StreamSchedule(site, layout, arena, sharding, settings, Set.of());
+          public Schedule schedule(RankLocation location, Layout layout, MemoryArena arena) {
+            return new StreamSchedule(location, layout, arena, sharding, settings, Set.of());
           }
         };
   }
@@ -53,7 +53,7 @@ final class Schedules {
         .precision(Trial.mixed(DataType.FP16, new LossScaling(64, 1, 1, false, 1)))
         .optimizer(
             new Adam(0.9, 0.95, 1e-8, true, true),
-            new RateSchedule.Warmup(0.001, 0.01, new RateSchedule.Ramp(4, true)),
+            new LearningRateSchedule.Warmup(0.001, 0.01, new LearningRateSchedule.Ramp(4, true)),
             0.1)
         .altering(
             (sample, at) ->

@@ -42,11 +42,11 @@ class WaitsTest {
     Trial trial =
         new Trial(toy, stage, 2)
             .accumulation(accumulation)
-            .seams(Schedules.of(Schedules.overlapped(Graphs.ON)));
+            .componentFactory(Schedules.of(Schedules.overlapped(Graphs.ON)));
     List<String> waits = new ArrayList<>();
     Map<Event, String> recorders = new HashMap<>();
-    RankLocation dry = DryRunDevice.site(2, 2);
-    RankLocation site =
+    RankLocation dry = DryRunDevice.location(2, 2);
+    RankLocation location =
         Meddler.around(
             new RankLocation(new RaceChecker(dry.device()), dry.world(), 2),
             command -> {
@@ -60,7 +60,7 @@ class WaitsTest {
             });
     MemoryArena arena = new MemoryArena();
     Program program = toy.program(arena, toy::sample);
-    try (Engine engine = trial.open(site, arena)) {
+    try (Engine engine = trial.open(location, arena)) {
       for (int step = 0; step < 3; step++) {
         engine.train(program);
       }

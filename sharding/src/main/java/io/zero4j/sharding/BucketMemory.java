@@ -2,11 +2,11 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.memory.Category;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.exchange.GradientSums;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Store;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -36,16 +36,17 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
   record Weights(Segment segment, Buffer whole, Store.Shard shard) {}
 
   /**
-   * The way of a gradient: backward writes the draft, which is added to the total or, where there
-   * is none, reduced into the shard.
+   * The way of a gradient: backward writes the micro-gradient, which is added to the total or,
+   * where there is none, reduced into the shard.
    *
-   * @param total this rank's sum over micro-batches; it is the draft itself if their types agree
-   * @param sharesDraft whether the draft is a slot that other buckets use too
+   * @param total this rank's sum over micro-batches; it is the micro-gradient itself if their types
+   *     agree
+   * @param sharesMicroGradient whether the micro-gradient is a slot that other buckets use too
    */
   record Gradients(
       Segment segment,
-      Buffer draft,
-      boolean sharesDraft,
+      Buffer microGradient,
+      boolean sharesMicroGradient,
       @Nullable Buffer total,
       Store.TrainedShard shard) {}
 
@@ -56,7 +57,7 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
     List<Bucket> buckets = wiring.layout().buckets();
     boolean handsOver =
         wiring.shardsGradients() || (wiring.settings().stage() >= 2 && store.movesGradients());
-    boolean drafts =
+    boolean microGradients =
         handsOver
             || wiring.precision().accumulation() != wiring.precision().compute()
             || GradientSums.areStochastic(wiring.settings());
@@ -68,9 +69,11 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
             Bucket::elements);
     List<Bucket> drafting =
         buckets.stream()
-            .filter(bucket -> drafts && bucket.trainable().isPresent() && !bucket.spansBackward())
+            .filter(
+                bucket ->
+                    microGradients && bucket.trainable().isPresent() && !bucket.spansBackward())
             .toList();
-    Slots draftSlots =
+    Slots microGradientSlots =
         new Slots(
             wiring,
             drafting,
@@ -94,9 +97,9 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
                                 Category.GRADIENTS,
                                 wiring.precision().accumulation(),
                                 segment.elements());
-                    Optional<Buffer> slot = draftSlots.of(bucket);
-                    Buffer draft =
-                        total != null && !drafts
+                    Optional<Buffer> slot = microGradientSlots.of(bucket);
+                    Buffer microGradient =
+                        total != null && !microGradients
                             ? total
                             : slot.orElseGet(
                                 () ->
@@ -108,7 +111,7 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
                             home(wiring, exchange, bucket, segment, whole),
                             total == null ? null : segment.shard(total, wiring.shardIndex()));
                     weights.add(new Weights(segment, whole, shard));
-                    return new Gradients(segment, draft, slot.isPresent(), total, shard);
+                    return new Gradients(segment, microGradient, slot.isPresent(), total, shard);
                   });
       bucket
           .frozen()
@@ -151,7 +154,7 @@ record BucketMemory(Bucket bucket, List<Weights> weights, int slot, Optional<Gra
         : segment.shard(whole, wiring.shardIndex());
   }
 
-  /** Buffers that buckets are dealt to in turn. Each is as large as the largest that it gets. */
+  /** Buffers that buckets take round-robin. Each is as large as the largest that it gets. */
   private static final class Slots {
     private final Map<Integer, Integer> numbers = new HashMap<>();
     private final Map<Integer, Buffer> rooms = new HashMap<>();

@@ -66,7 +66,7 @@ public final class Diagnostics {
     components.schedule.synchronize();
     return components
         .wiring
-        .site()
+        .location()
         .share(String.join(",\n", components.schedule.traceEvents()))
         .stream()
         .filter(events -> !events.isEmpty())

@@ -9,13 +9,13 @@ import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.checkpoint.Checkpoints;
+import io.zero4j.sharding.component.ComponentFactory;
 import io.zero4j.sharding.control.IssuedStep;
 import io.zero4j.sharding.mesh.Mesh;
 import io.zero4j.sharding.mesh.MeshAxis;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.schedule.Lanes;
-import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.settings.ShardingSettings;
 import io.zero4j.sharding.store.Quantity;
 import java.nio.file.Path;
@@ -70,10 +70,10 @@ public final class Engine implements AutoCloseable {
    */
   @Internal
   public static Engine open(
-      RankLocation site,
+      RankLocation location,
       List<Unit> units,
       ShardingSettings settings,
-      ComponentFactory seams,
+      ComponentFactory componentFactory,
       MemoryArena arena,
       double expectedWeight) {
     Closer resources = new Closer();
@@ -81,9 +81,10 @@ public final class Engine implements AutoCloseable {
     try {
       Engine engine =
           new Engine(
-              new EngineComponents(site, units, settings, seams, arena, expectedWeight, resources),
+              new EngineComponents(
+                  location, units, settings, componentFactory, arena, expectedWeight, resources),
               resources);
-      if (site.world().rank() == 0 && site.device().kind() != Device.Kind.DRY_RUN) {
+      if (location.world().rank() == 0 && location.device().kind() != Device.Kind.DRY_RUN) {
         engine.diagnostics().warnings().forEach(LoggerFactory.getLogger(Engine.class)::warn);
       }
       return engine;
@@ -177,7 +178,7 @@ public final class Engine implements AutoCloseable {
     List<String> collectives = components.trafficCounter.takeOrder();
     components.schedule.synchronize();
     components.control.awaitLast();
-    Optional<String> difference = components.wiring.site().firstDifference(collectives);
+    Optional<String> difference = components.wiring.location().firstDifference(collectives);
     if (difference.isPresent()) {
       throw Collective.outOfStep(difference.get());
     }

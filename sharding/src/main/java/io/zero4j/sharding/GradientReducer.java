@@ -3,13 +3,13 @@ package io.zero4j.sharding;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Clear;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.exchange.GradientSums;
 import io.zero4j.sharding.exchange.Reduction;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
-import io.zero4j.sharding.seam.Wiring;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -50,8 +50,8 @@ final class GradientReducer {
                               && uses.getOrDefault(unit, 0) >= unit.backwardUses()));
     }
 
-    boolean draftIsTotal() {
-      return memory.draft().equals(memory.total());
+    boolean microGradientIsTotal() {
+      return memory.microGradient().equals(memory.total());
     }
   }
 
@@ -132,20 +132,20 @@ final class GradientReducer {
               + " is leased for backward too late: units declared before it have needed its slot."
               + " Declare units in the order of forward, or declare this one irregular()");
     }
-    if (state.memory.sharesDraft()) {
+    if (state.memory.sharesMicroGradient()) {
       // The slot's last user is at most this far ahead; whatever it has not written by now is zero.
       sendThrough(state.turn - BucketMemory.GRADIENT_SLOTS, unit);
     }
     weights.clearWayForGradients(bucket);
     state.uses.put(unit, uses + 1);
     state.leases++;
-    return Optional.of(state.memory.draft());
+    return Optional.of(state.memory.microGradient());
   }
 
   /** Notes that a gradient is about to be written, and says whether it must be added. */
   boolean claim(Bucket bucket, Parameter parameter) {
     State state = Objects.requireNonNull(ofBucket.get(bucket.index()));
-    return !state.claimed.add(parameter) || (state.draftIsTotal() && !first);
+    return !state.claimed.add(parameter) || (state.microGradientIsTotal() && !first);
   }
 
   /** Ends a use for which {@link #open} returned a buffer. */
@@ -189,28 +189,28 @@ final class GradientReducer {
   private void send(State state) {
     weights.clearWayForGradients(state.bucket);
     BucketMemory.Gradients memory = state.memory;
-    if (first || !state.draftIsTotal()) {
+    if (first || !state.microGradientIsTotal()) {
       clearUnwritten(state);
     }
     Buffer total = memory.total();
     if (total == null) {
-      memory.shard().withGradients(!first, shard -> addDraft(state, shard));
+      memory.shard().withGradients(!first, shard -> addMicroGradient(state, shard));
       collectLateSums();
       return;
     }
-    if (!state.draftIsTotal()) {
-      sums.take(memory.draft(), total, !first);
+    if (!state.microGradientIsTotal()) {
+      sums.take(memory.microGradient(), total, !first);
     }
     if (last) {
       finish(state);
     }
   }
 
-  private void addDraft(State state, Buffer shard) {
+  private void addMicroGradient(State state, Buffer shard) {
     if (wiring.layout().shards() > 1) {
-      reduction.reduceScatter(state.bucket, state.memory.draft(), shard, !first);
+      reduction.reduceScatter(state.bucket, state.memory.microGradient(), shard, !first);
     } else {
-      sums.take(state.memory.draft(), shard, !first);
+      sums.take(state.memory.microGradient(), shard, !first);
     }
     if (last) {
       finish(state, shard);
@@ -270,22 +270,22 @@ final class GradientReducer {
    * writes.
    */
   private void clearUnwritten(State state) {
-    Buffer draft = state.memory.draft();
+    Buffer microGradient = state.memory.microGradient();
     long start = 0;
-    boolean dirty = state.memory.sharesDraft();
+    boolean dirty = state.memory.sharesMicroGradient();
     for (Segment.Entry entry : state.memory.segment().entries()) {
       if (!state.claimed.contains(entry.parameter())) {
         dirty = true;
         continue;
       }
       if (dirty) {
-        clear(draft, start, entry.offset());
+        clear(microGradient, start, entry.offset());
       }
       start = entry.end();
-      dirty = state.memory.sharesDraft();
+      dirty = state.memory.sharesMicroGradient();
     }
     if (dirty) {
-      clear(draft, start, draft.elements());
+      clear(microGradient, start, microGradient.elements());
     }
   }
 

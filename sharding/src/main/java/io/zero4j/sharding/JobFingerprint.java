@@ -2,7 +2,7 @@ package io.zero4j.sharding;
 
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.device.RankLocation;
-import io.zero4j.sharding.seam.ComponentFactory;
+import io.zero4j.sharding.component.ComponentFactory;
 import io.zero4j.sharding.settings.ShardingSettings;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,7 +17,10 @@ final class JobFingerprint {
    * @throws BadInputException with the first difference
    */
   static void check(
-      RankLocation site, ShardingSettings settings, List<Unit> units, ComponentFactory seams) {
+      RankLocation location,
+      ShardingSettings settings,
+      List<Unit> units,
+      ComponentFactory componentFactory) {
     List<String> lines =
         new ArrayList<>(
             List.of(
@@ -27,8 +30,8 @@ final class JobFingerprint {
                 "clipping " + settings.clipNorm(),
                 settings.optimizer().toString(),
                 settings.buckets().toString(),
-                site.ranksPerNode() + " rank(s) in a node",
-                seams.describe()));
+                location.ranksPerNode() + " rank(s) in a node",
+                componentFactory.describe()));
     for (Unit unit : units) {
       lines.add(
           "unit "
@@ -45,6 +48,6 @@ final class JobFingerprint {
                 + ")");
       }
     }
-    site.requireSameJob(lines);
+    location.requireSameJob(lines);
   }
 }

@@ -12,13 +12,13 @@ import java.util.Map;
 /** Lends units, and knows which are out. */
 final class Leases {
   private final Schedule schedule;
-  private final BucketIndex directory;
+  private final BucketIndex bucketIndex;
 
   private final List<UnitLease> open = new ArrayList<>();
 
-  Leases(Schedule schedule, BucketIndex directory) {
+  Leases(Schedule schedule, BucketIndex bucketIndex) {
     this.schedule = schedule;
-    this.directory = directory;
+    this.bucketIndex = bucketIndex;
   }
 
   UnitLease forward(Unit unit) {
@@ -31,10 +31,10 @@ final class Leases {
   }
 
   private UnitLease lend(Unit unit, Pass pass, boolean withWeights, Runnable beginMicroBatch) {
-    List<BucketIndex.UnitShare> shares = directory.of(unit);
+    List<BucketIndex.UnitShare> shares = bucketIndex.of(unit);
     schedule.enter(pass == Pass.FORWARD ? Schedule.Phase.FORWARD : Schedule.Phase.BACKWARD);
-    Map<Submesh, Buffer> drafts = new HashMap<>();
-    UnitLease lease = new UnitLease(unit, directory, withWeights, drafts);
+    Map<Submesh, Buffer> microGradients = new HashMap<>();
+    UnitLease lease = new UnitLease(unit, bucketIndex, withWeights, microGradients);
     List<Runnable> releases = new ArrayList<>();
     try {
       for (BucketIndex.UnitShare share : withWeights ? shares : List.<BucketIndex.UnitShare>of()) {
@@ -43,7 +43,7 @@ final class Leases {
       }
       if (pass == Pass.BACKWARD) {
         beginMicroBatch.run();
-        shares.forEach(share -> openGradients(share, lease, drafts));
+        shares.forEach(share -> openGradients(share, lease, microGradients));
       }
     } catch (BadInputException refused) {
       releases.forEach(Runnable::run);
@@ -56,13 +56,13 @@ final class Leases {
   }
 
   private static void openGradients(
-      BucketIndex.UnitShare share, UnitLease lease, Map<Submesh, Buffer> drafts) {
+      BucketIndex.UnitShare share, UnitLease lease, Map<Submesh, Buffer> microGradients) {
     GradientReducer gradients = share.submesh().gradients;
     gradients
         .open(share.bucket(), share.unit())
         .ifPresent(
-            draft -> {
-              drafts.put(share.submesh(), draft);
+            microGradient -> {
+              microGradients.put(share.submesh(), microGradient);
               lease.onClose(() -> gradients.close(share.bucket()));
             });
   }

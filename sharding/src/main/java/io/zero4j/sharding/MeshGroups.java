@@ -16,11 +16,12 @@ final class MeshGroups {
   private final Map<MeshAxis, Communicator> groups = new HashMap<>();
 
   /** All ranks call this together. The communicators go to {@code used}. */
-  MeshGroups(RankLocation site, Mesh mesh, Closer used) {
+  MeshGroups(RankLocation location, Mesh mesh, Closer used) {
     shape = mesh;
     for (MeshAxis axis : mesh.modelAxes()) {
       // Compute waits for these collectives, so they may take all SMs.
-      Communicator group = site.world().split(axis.size(), axis.stride(), Communicator.NO_BUDGET);
+      Communicator group =
+          location.world().split(axis.size(), axis.stride(), Communicator.NO_BUDGET);
       used.add(group::close);
       groups.put(axis, group);
       if (axis.equals(mesh.sequenceAxis())) {

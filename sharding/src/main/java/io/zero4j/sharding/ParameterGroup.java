@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * {@link BadInputException}.
  */
 public final class ParameterGroup {
-  /** The optimizer's own rate and weight decay. */
+  /** The optimizer's own learning rate and weight decay. */
   public static final ParameterGroup DEFAULT =
       new ParameterGroup(1, OptionalDouble.empty(), null, List.of());
 
@@ -36,7 +36,9 @@ public final class ParameterGroup {
     this.weightDecay = weightDecay;
   }
 
-  /** A group whose rate is {@code factor} times the scheduled rate, at every step. */
+  /**
+   * A group whose learning rate is {@code factor} times the scheduled learning rate, at every step.
+   */
   public ParameterGroup withRateFactor(double factor) {
     return new ParameterGroup(checked("rate factor", factor), weightDecay, rule, constraints);
   }
@@ -70,7 +72,7 @@ public final class ParameterGroup {
     return Optional.ofNullable(rule);
   }
 
-  /** What the scheduled rate is multiplied by: 1 unless it was set. */
+  /** What the scheduled learning rate is multiplied by: 1 unless it was set. */
   public double rateFactor() {
     return rateFactor;
   }

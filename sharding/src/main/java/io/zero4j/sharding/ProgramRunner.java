@@ -94,14 +94,14 @@ final class ProgramRunner implements MicroBatch {
   }
 
   /**
-   * Returns to the state from which a replay starts. If updates have been issued since, the verdict
-   * is withdrawn, so that issuing them again does nothing.
+   * Returns to the state from which a replay starts. If updates have been issued since, the
+   * gradient factor is withdrawn, so that issuing them again does nothing.
    */
   private void rewind() {
     submeshes.forEach(each -> each.weights.updateLeader());
     if (!submeshes.stream().allMatch(each -> each.weights.allArePending())) {
       submeshes.forEach(each -> each.weights.settle());
-      trafficCounter.issue(Lane.GATHER, new Clear(control.updateInputs().verdict()));
+      trafficCounter.issue(Lane.GATHER, new Clear(control.updateInputs().gradientFactor()));
     }
     submeshes.forEach(each -> each.weights.rewind());
   }

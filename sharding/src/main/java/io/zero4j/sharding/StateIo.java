@@ -11,13 +11,13 @@ import java.util.List;
  */
 @Internal
 public final class StateIo {
-  private final BucketIndex directory;
+  private final BucketIndex bucketIndex;
   private final Leases leases;
   private final StepControl control;
   private final List<Submesh> submeshes;
 
-  StateIo(BucketIndex directory, Leases leases, StepControl control, List<Submesh> submeshes) {
-    this.directory = directory;
+  StateIo(BucketIndex bucketIndex, Leases leases, StepControl control, List<Submesh> submeshes) {
+    this.bucketIndex = bucketIndex;
     this.leases = leases;
     this.control = control;
     this.submeshes = submeshes;
@@ -26,7 +26,7 @@ public final class StateIo {
   /** Gives every rank all of one quantity of a whole parameter. */
   public void read(Parameter parameter, Quantity quantity, WeightSink sink) {
     settle("read weights");
-    BucketIndex.Location location = directory.ofParts(parameter);
+    BucketIndex.Location location = bucketIndex.ofParts(parameter);
     location
         .share()
         .submesh()
@@ -40,7 +40,7 @@ public final class StateIo {
    */
   public void write(Parameter parameter, Quantity quantity, Initializer values) {
     settle("write weights");
-    BucketIndex.Location location = directory.of(parameter);
+    BucketIndex.Location location = bucketIndex.of(parameter);
     Submesh submesh = location.share().submesh();
     submesh.io.write(location.weights(), location.entry(), quantity, values);
     if (quantity.equals(Quantity.WEIGHTS)) {

@@ -16,7 +16,7 @@ public interface StepResult {
   /** The global norm of the mean gradient, after unscaling and before clipping. */
   double gradientNorm();
 
-  /** The rate of the default parameter group. */
+  /** The learning rate of the default parameter group. */
   double learningRate();
 
   /** The loss scale that this step's backward used. */

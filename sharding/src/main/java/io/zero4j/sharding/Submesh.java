@@ -1,14 +1,14 @@
 package io.zero4j.sharding;
 
 import io.zero4j.runtime.device.Closer;
+import io.zero4j.sharding.component.ComponentFactory;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.constraint.ConstrainingStore;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.muon.Orthogonalizer;
 import io.zero4j.sharding.schedule.Lookahead;
-import io.zero4j.sharding.seam.ComponentFactory;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
 import java.util.List;
@@ -35,15 +35,15 @@ final class Submesh {
   /** Reserves its memory. Its store goes to {@code used}, which closes after the schedule. */
   Submesh(
       Wiring wiring,
-      ComponentFactory seams,
+      ComponentFactory componentFactory,
       Lookahead lookahead,
       TrafficCounter trafficCounter,
       StepControl control,
       Closer used) {
     this.wiring = wiring;
     this.lookahead = lookahead;
-    exchange = seams.exchange(wiring);
-    store = ConstrainingStore.around(seams.store(wiring), wiring);
+    exchange = componentFactory.exchange(wiring);
+    store = ConstrainingStore.around(componentFactory.store(wiring), wiring);
     used.add(store::close);
     memory = BucketMemory.reserve(wiring, store, exchange, lookahead.depth());
     io = new WeightIo(wiring);
@@ -63,7 +63,7 @@ final class Submesh {
 
   /** Makes the first weights, once the arena has its memory. */
   void initialize() {
-    int rank = wiring.site().world().rank();
+    int rank = wiring.location().world().rank();
     for (BucketMemory bucket : memory) {
       for (BucketMemory.Weights segment : bucket.weights()) {
         for (Segment.Entry entry : segment.segment().entries()) {

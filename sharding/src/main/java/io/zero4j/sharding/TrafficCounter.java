@@ -31,15 +31,15 @@ final class TrafficCounter implements Lanes {
   @Override
   public void issue(Lane lane, Op op) {
     if (group == null) {
-      book(lane, op);
+      count(lane, op);
     } else {
       group.issue(lane, op);
     }
   }
 
   /** Sends the collectives that {@code body} issues in as few group calls as their order allows. */
-  void together(Runnable body) {
-    GroupCall call = new GroupCall(this::book);
+  void inGroupCalls(Runnable body) {
+    GroupCall call = new GroupCall(this::count);
     group = call;
     try {
       body.run();
@@ -49,7 +49,7 @@ final class TrafficCounter implements Lanes {
     }
   }
 
-  private void book(Lane lane, Op op) {
+  private void count(Lane lane, Op op) {
     if (op instanceof Collective collective) {
       traffic = traffic.plus(Traffic.of(collective, ranksPerNode));
       if (order.size() == MOST_REMEMBERED) {

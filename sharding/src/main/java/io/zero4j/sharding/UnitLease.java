@@ -9,21 +9,22 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 
-/** A unit that is on loan. */
+/** A unit that is leased. */
 final class UnitLease implements Lease {
   private final Unit unit;
-  private final BucketIndex directory;
+  private final BucketIndex bucketIndex;
   private final boolean hasWeights;
-  private final Map<Submesh, Buffer> drafts;
+  private final Map<Submesh, Buffer> microGradients;
   private final Deque<Runnable> onClose = new ArrayDeque<>();
   private boolean closed;
 
-  /** A lease whose gradients, if it has any, go to {@code drafts}. */
-  UnitLease(Unit unit, BucketIndex directory, boolean hasWeights, Map<Submesh, Buffer> drafts) {
+  /** A lease whose gradients, if it has any, go to {@code microGradients}. */
+  UnitLease(
+      Unit unit, BucketIndex bucketIndex, boolean hasWeights, Map<Submesh, Buffer> microGradients) {
     this.unit = unit;
-    this.directory = directory;
+    this.bucketIndex = bucketIndex;
     this.hasWeights = hasWeights;
-    this.drafts = drafts;
+    this.microGradients = microGradients;
   }
 
   /** Adds something to do on closing, before all that was added earlier. */
@@ -36,11 +37,11 @@ final class UnitLease implements Lease {
     List<Buffer> weights =
         hasWeights ? unit.parameters().stream().map(this::weights).toList() : List.of();
     List<Buffer> writes =
-        drafts.isEmpty()
+        microGradients.isEmpty()
             ? List.of()
             : unit.parameters().stream()
                 .filter(each -> !each.isFrozen())
-                .map(each -> draftOf(locate(each)))
+                .map(each -> microGradientOf(locate(each)))
                 .toList();
     return new ExternalAccess("lease of " + unit, weights, writes);
   }
@@ -62,17 +63,19 @@ final class UnitLease implements Lease {
       throw new BadInputException(
           parameter.name() + " is frozen and has no gradient: ask isFrozen() first");
     }
-    if (drafts.isEmpty()) {
+    if (microGradients.isEmpty()) {
       throw new BadInputException(
           "a forward lease of " + unit + " has no gradients: take a backward lease");
     }
     BucketIndex.UnitShare share = location.share();
     return new Gradient(
-        draftOf(location), share.submesh().gradients.claim(share.bucket(), parameter));
+        microGradientOf(location), share.submesh().gradients.claim(share.bucket(), parameter));
   }
 
-  private Buffer draftOf(BucketIndex.Location location) {
-    return location.entry().in(Objects.requireNonNull(drafts.get(location.share().submesh())));
+  private Buffer microGradientOf(BucketIndex.Location location) {
+    return location
+        .entry()
+        .in(Objects.requireNonNull(microGradients.get(location.share().submesh())));
   }
 
   private BucketIndex.Location locate(Parameter parameter) {
@@ -80,7 +83,7 @@ final class UnitLease implements Lease {
       throw new BadInputException(
           "the lease of " + unit + " is closed and its weights are released: take a new lease");
     }
-    BucketIndex.Location location = directory.of(parameter);
+    BucketIndex.Location location = bucketIndex.of(parameter);
     if (location.unit() != unit) {
       throw new BadInputException(
           parameter.name() + " is not in unit " + unit + ": lease unit " + location.unit());

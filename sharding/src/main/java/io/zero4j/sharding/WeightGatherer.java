@@ -3,6 +3,7 @@ package io.zero4j.sharding;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Copy;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.exchange.Gather;
 import io.zero4j.sharding.layout.Bucket;
@@ -10,7 +11,6 @@ import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lookahead;
 import io.zero4j.sharding.schedule.Pass;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Store;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -27,8 +27,8 @@ final class WeightGatherer {
   /** A gather of less than this takes about as long as an empty one. */
   private static final long SMALL_ELEMENTS = 1 << 17;
 
-  private static final int SMALL_TURN = -2;
-  private static final int IRREGULAR_TURN = -1;
+  private static final int SMALL_ORDER = -2;
+  private static final int IRREGULAR_ORDER = -1;
 
   private static final class State {
     final BucketMemory memory;
@@ -81,10 +81,10 @@ final class WeightGatherer {
     this.residents =
         states.stream()
             .filter(state -> !state.bucket().isPooled())
-            .sorted(Comparator.comparingInt(this::turn))
+            .sorted(Comparator.comparingInt(this::gatherOrder))
             .toList();
     // With peers, or with offloaded state, an update belongs with the gather that follows it.
-    boolean updatesInPlace = wiring.site().world().size() == 1 && !store.movesGradients();
+    boolean updatesInPlace = wiring.location().world().size() == 1 && !store.movesGradients();
     this.leader =
         states.stream()
             .findFirst()
@@ -96,16 +96,16 @@ final class WeightGatherer {
    * Stage 3's small persistent buckets go first, in one group call. Irregular ones follow, since no
    * rank knows when another needs them.
    */
-  private int turn(State state) {
+  private int gatherOrder(State state) {
     Bucket bucket = state.bucket();
     boolean persistent =
         wiring.settings().stage() == 3
             && wiring.layout().shards() > 1
             && bucket.residence() == Bucket.Residence.LASTING;
     if (persistent && bucket.elements() <= SMALL_ELEMENTS) {
-      return SMALL_TURN;
+      return SMALL_ORDER;
     }
-    return bucket.isIrregular() ? IRREGULAR_TURN : bucket.index();
+    return bucket.isIrregular() ? IRREGULAR_ORDER : bucket.index();
   }
 
   /** Fetches a bucket and those likely to follow it, and pins it until {@link #release}. */
@@ -151,7 +151,7 @@ final class WeightGatherer {
   }
 
   private void fetch(State state) {
-    fetchResidentsThrough(turn(state));
+    fetchResidentsThrough(gatherOrder(state));
     if (state.bucket().isPooled() && !state.gathered) {
       evict(state.memory.slot());
       slotHolders.put(state.memory.slot(), state);
@@ -188,16 +188,17 @@ final class WeightGatherer {
    * Fetches residents in their fixed order, so that ranks which use them in different orders still
    * agree.
    */
-  private void fetchResidentsThrough(int turn) {
+  private void fetchResidentsThrough(int gatherOrder) {
     if (residentsFetched == 0) {
-      trafficCounter.together(() -> gatherResidentsThrough(SMALL_TURN));
+      trafficCounter.inGroupCalls(() -> gatherResidentsThrough(SMALL_ORDER));
     }
-    gatherResidentsThrough(turn);
+    gatherResidentsThrough(gatherOrder);
   }
 
-  private void gatherResidentsThrough(int turn) {
+  private void gatherResidentsThrough(int gatherOrder) {
     for (;
-        residentsFetched < residents.size() && turn(residents.get(residentsFetched)) <= turn;
+        residentsFetched < residents.size()
+            && gatherOrder(residents.get(residentsFetched)) <= gatherOrder;
         residentsFetched++) {
       State state = residents.get(residentsFetched);
       if (!state.gathered) {

@@ -11,12 +11,12 @@ import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Copy;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.mesh.ParameterPart;
 import io.zero4j.sharding.mesh.Strips;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Gaussian;
 import io.zero4j.sharding.store.Quantity;
 import java.util.List;
@@ -62,7 +62,7 @@ final class WeightIo {
    */
   void write(
       BucketMemory.Weights weights, Segment.Entry entry, Quantity quantity, Initializer values) {
-    if (wiring.site().device().kind() == Device.Kind.DRY_RUN) {
+    if (wiring.location().device().kind() == Device.Kind.DRY_RUN) {
       return;
     }
     if (!(values instanceof EncodedWeights)) {
@@ -83,7 +83,7 @@ final class WeightIo {
       if (own.elements() > 0) {
         fill(
             own,
-            entry.parameter().partOf(wiring.site().world().rank()),
+            entry.parameter().partOf(wiring.location().world().rank()),
             values,
             piece.inParameter() + at);
       }

@@ -91,19 +91,19 @@ class MisuseTest {
     assertThatThrownBy(
             () ->
                 new Trial(toy, 3, 2)
-                    .onSites(
-                        site ->
-                            new Trial(toy, 2 + site.world().rank(), 2)
-                                .open(site, new MemoryArena())))
+                    .onLocations(
+                        location ->
+                            new Trial(toy, 2 + location.world().rank(), 2)
+                                .open(location, new MemoryArena())))
         .isInstanceOf(BadInputException.class)
         .hasMessageContaining("rank 0 has stage 2 where rank 1 has stage 3");
     assertThatThrownBy(
             () ->
                 new Trial(toy, 3, 2)
-                    .onSites(
-                        site ->
-                            new Trial(Toy.chain(5, 6 + site.world().rank()), 3, 2)
-                                .open(site, new MemoryArena())))
+                    .onLocations(
+                        location ->
+                            new Trial(Toy.chain(5, 6 + location.world().rank()), 3, 2)
+                                .open(location, new MemoryArena())))
         .hasMessageContainingAll("w1[6]", "w1[7]");
   }
 

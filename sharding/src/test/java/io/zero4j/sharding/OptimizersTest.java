@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.within;
 import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.optim.Adagrad;
 import io.zero4j.sharding.optim.Adam;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.Lion;
-import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.optim.UpdateRule;
 import io.zero4j.sharding.settings.LossScaling;
@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Rules, schedules, groups and clipping, against their textbook formulas. */
 class OptimizersTest {
-  private static final RateSchedule.Ramp LOG = new RateSchedule.Ramp(4, false);
+  private static final LearningRateSchedule.Ramp LOG = new LearningRateSchedule.Ramp(4, false);
 
   static List<UpdateRule> rules() {
     return List.of(
@@ -41,7 +41,7 @@ class OptimizersTest {
     new Trial(Toy.tied(), 3, 3)
         .steps(7)
         .clipNorm(0.05)
-        .optimizer(rule, new RateSchedule.WarmupDecay(0.001, 0.02, LOG, 7), 0.1)
+        .optimizer(rule, new LearningRateSchedule.WarmupDecay(0.001, 0.02, LOG, 7), 0.1)
         .assertMatches();
   }
 
@@ -60,7 +60,7 @@ class OptimizersTest {
     new Trial(toy, stage, 4)
         .steps(6)
         .accumulation(2)
-        .optimizer(new Sgd(0.5, 0, false), new RateSchedule.Warmup(0.01, 0.2, LOG), 0.2)
+        .optimizer(new Sgd(0.5, 0, false), new LearningRateSchedule.Warmup(0.01, 0.2, LOG), 0.2)
         .assertMatches();
   }
 
@@ -80,16 +80,16 @@ class OptimizersTest {
 
   @Test
   void theWarmUpsGiveDeepSpeedsRates() {
-    assertThat(rates(new RateSchedule.Warmup(0, 1, LOG)))
+    assertThat(rates(new LearningRateSchedule.Warmup(0, 1, LOG)))
         .containsExactly(new double[] {0, 0, 0.5, 0.7925, 1, 1, 1, 1}, within(1e-4));
-    RateSchedule.Ramp linear = new RateSchedule.Ramp(4, true);
-    assertThat(rates(new RateSchedule.WarmupDecay(0, 1, linear, 8)))
+    LearningRateSchedule.Ramp linear = new LearningRateSchedule.Ramp(4, true);
+    assertThat(rates(new LearningRateSchedule.WarmupDecay(0, 1, linear, 8)))
         .containsExactly(0, 0, 0.25, 0.5, 0.75, 1, 0.75, 0.5);
-    assertThat(rates(new RateSchedule.WarmupCosine(2, 0.5, 0.1, linear, 6)))
+    assertThat(rates(new LearningRateSchedule.WarmupCosine(2, 0.5, 0.1, linear, 6)))
         .containsExactly(new double[] {0, 1, 1.25, 1.5, 1.75, 1.1, 0.2, 0.2}, within(1e-9));
   }
 
-  private static double[] rates(RateSchedule schedule) {
+  private static double[] rates(LearningRateSchedule schedule) {
     return LongStream.rangeClosed(1, 8).mapToDouble(schedule::at).toArray();
   }
 }

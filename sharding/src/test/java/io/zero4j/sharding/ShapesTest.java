@@ -11,7 +11,7 @@ import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.optim.Adam;
-import io.zero4j.sharding.optim.RateSchedule;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.UpdateRule;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.LossScaling;
@@ -75,7 +75,8 @@ class ShapesTest {
                 Toy.unit("a", Toy.parameter("a", 128)),
                 Toy.unit("frozen", frozen),
                 Toy.unit("b", Toy.parameter("b", 128))));
-    Trial trial = new Trial(toy, stage, 2).optimizer(ADAMW, new RateSchedule.Constant(0.01), 0.1);
+    Trial trial =
+        new Trial(toy, stage, 2).optimizer(ADAMW, new LearningRateSchedule.Constant(0.01), 0.1);
     trial.assertMatches();
     assertThat(trial.loop().weights().subList(128, 128 + 4096))
         .isEqualTo(trial.steps(0).loop().weights().subList(128, 128 + 4096));
@@ -105,14 +106,14 @@ class ShapesTest {
   void ranksWithDifferentSeedsStartFromTheSameWeights(int stage) {
     List<float[]> seen =
         new Trial(Toy.chain(1), stage, 3)
-            .onSites(
-                site -> {
+            .onLocations(
+                location -> {
                   Parameter weight =
-                      Parameter.of("w", Initializer.normal(1, site.world().rank(), "w"), 500);
+                      Parameter.of("w", Initializer.normal(1, location.world().rank(), "w"), 500);
                   Unit unit = Toy.unit("u", weight);
                   try (Engine engine =
                           new Trial(new Toy(List.of(unit)), stage, 3)
-                              .open(site, new MemoryArena());
+                              .open(location, new MemoryArena());
                       Lease lease = engine.forward(unit)) {
                     return Toy.values(lease.weights(weight));
                   }

@@ -85,12 +85,12 @@ final class EvalCommand extends ConsoleCommand {
   private static HeldOutLoss evaluate(
       TrainingJob job, Samples samples, Hardware hardware, LaunchEnvironment place) {
     return place.size() > 1 || hardware.isGpu()
-        ? Launcher.asMember(
+        ? Launcher.inProcessGroup(
             job,
             place,
             hardware,
-            member -> Evaluation.on(job, samples, Launcher.open(job, hardware, member)))
-        : Launcher.onCpu(job, (site, _) -> Evaluation.on(job, samples, site));
+            processGroup -> Evaluation.on(job, samples, Launcher.open(job, hardware, processGroup)))
+        : Launcher.onCpu(job, (location, _) -> Evaluation.on(job, samples, location));
   }
 
   /** Names the weights, since a training job's own are those from before its run. */

@@ -57,7 +57,7 @@ final class ExportCommand extends ConsoleCommand {
         Models.fromConfig(
             RunState.modelConfig(checkpoint), "the model.config of " + source, ModelOptions.of(0));
     checkpoint.requireModel(model.parameters());
-    ExportSettings export = options.to(target, RunState.companions(checkpoint));
+    ExportSettings export = options.to(target, RunState.tokenizerAssets(checkpoint));
     ModelWriter.write(model, checkpoint::readWeights, target, export);
   }
 
@@ -67,7 +67,7 @@ final class ExportCommand extends ConsoleCommand {
           source + " holds an adapter, which PEFT reads from one file: leave out --shard-bytes");
     }
     checkpoint.requireModel(adapter.parameters());
-    ExportSettings export = options.to(target, RunState.companions(checkpoint));
+    ExportSettings export = options.to(target, RunState.tokenizerAssets(checkpoint));
     adapter.write(checkpoint::readWeights, target, export);
   }
 

@@ -47,9 +47,9 @@ final class ExportOptions {
    *
    * @throws BadInputException if anything there would be lost
    */
-  ExportSettings to(Path target, TokenizerAssets companions) {
+  ExportSettings to(Path target, TokenizerAssets tokenizerAssets) {
     ExportSettings export =
-        new ExportSettings(DataType.valueOf(type.name()), shardBytes, companions);
+        new ExportSettings(DataType.valueOf(type.name()), shardBytes, tokenizerAssets);
     ExportFolder folder = new ExportFolder(target);
     folder.requireReplaceable(export, "name another folder");
     if (!overwrite && !folder.owned().list().isEmpty()) {

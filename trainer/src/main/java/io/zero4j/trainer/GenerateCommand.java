@@ -97,7 +97,7 @@ final class GenerateCommand extends ConsoleCommand {
     Job job = job(folders);
     LanguageModel model = TrainingJob.modelOf(job);
     try (TextCodec codec = ModelCodec.open(job, model)) {
-      TokenizerAssets files = folders.companions();
+      TokenizerAssets files = folders.tokenizerAssets();
       int[] opening = chat ? asTurn(files, codec) : codec.prompt(prompt);
       Set<Integer> ends = ModelCodec.stops(codec, files, model);
       int[] ids = generate(model, opening, ends);

@@ -48,7 +48,7 @@ final class MergeCommand extends ConsoleCommand {
       throw new BadInputException(
           target + " holds the model or the adapter, which would be lost: name another folder");
     }
-    MergedWeights.write(adapted, target, options.to(target, folders.companions()));
+    MergedWeights.write(adapted, target, options.to(target, folders.tokenizerAssets()));
     PrintWriter err = err();
     err.println("The merged model is in " + target);
     err.flush();

@@ -19,7 +19,7 @@ record ModelFolders(Path model, Optional<Path> adapter) {
   }
 
   /** The adapter's own files, where it has them, and else the model's. */
-  TokenizerAssets companions() {
+  TokenizerAssets tokenizerAssets() {
     Path last = adapter.orElse(model);
     boolean whole =
         Stream.of(TokenizerAssets.TOKENIZER, "tokenizer.model")

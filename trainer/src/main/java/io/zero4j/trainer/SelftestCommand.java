@@ -105,11 +105,12 @@ final class SelftestCommand extends ConsoleCommand {
       CpuRanks.run(
           count,
           timeout,
-          site -> {
-            int rank = site.world().rank();
-            Peers peers = new Peers(rank, Collections.nCopies(count, "this machine"), site::share);
+          location -> {
+            int rank = location.world().rank();
+            Peers peers =
+                new Peers(rank, Collections.nCopies(count, "this machine"), location::share);
             SelftestReport own = rank == 0 ? report : SelftestReport.silent();
-            new Selftest(peers, Optional.empty(), () -> site, List.of(), timeout, own).run();
+            new Selftest(peers, Optional.empty(), () -> location, List.of(), timeout, own).run();
             return true;
           });
     } catch (RuntimeException | LinkageError cause) {
@@ -121,33 +122,34 @@ final class SelftestCommand extends ConsoleCommand {
   private void asProcess(LaunchEnvironment launch, Hardware hardware) {
     Duration timeout = Duration.ofSeconds(timeoutSeconds);
     SelftestReport report;
-    try (ProcessGroup member = ProcessGroup.join(launch, hardware.backend(), JOIN_TIMEOUT)) {
+    try (ProcessGroup processGroup = ProcessGroup.join(launch, hardware.backend(), JOIN_TIMEOUT)) {
       try {
-        report = member.rank() == 0 ? openReport() : SelftestReport.silent();
-        member.share("rank 0 to make its folder", "");
+        report = processGroup.rank() == 0 ? openReport() : SelftestReport.silent();
+        processGroup.share("rank 0 to make its folder", "");
       } catch (RuntimeException cause) {
-        throw member.fail(cause);
+        throw processGroup.fail(cause);
       }
       try {
         new Selftest(
-                new Peers(member.rank(), member.nodeNames(), member::share),
+                new Peers(processGroup.rank(), processGroup.nodeNames(), processGroup::share),
                 hardware.backend(),
-                () -> member.site(ProcessGroup.GpuSettings.DEFAULT, timeout),
-                Stream.concat(member.idleCards().stream(), member.irregularNodes().stream())
+                () -> processGroup.location(ProcessGroup.GpuSettings.DEFAULT, timeout),
+                Stream.concat(
+                        processGroup.idleCards().stream(), processGroup.irregularNodes().stream())
                     .toList(),
                 timeout,
                 report)
             .run();
       } catch (RuntimeException | LinkageError cause) {
-        String verdict = Failure.of(member.fail(cause)).message();
-        if (member.rank() > 0) {
+        String verdict = Failure.of(processGroup.fail(cause)).message();
+        if (processGroup.rank() > 0) {
           LockSupport.parkNanos(GRACE.toNanos());
           throw new RunFailedException(verdict, cause);
         }
         report.abandon(verdict);
       }
       // The launcher's status is rank 0's.
-      if (member.rank() == 0) {
+      if (processGroup.rank() == 0) {
         conclude(report);
       }
     }

@@ -23,7 +23,7 @@ public record TrainingStep(
         metrics.step(),
         metrics.loss(),
         metrics.gradientNorm(),
-        metrics.rate(),
+        metrics.learningRate(),
         metrics.skipped(),
         metrics.tokensPerSecond());
   }

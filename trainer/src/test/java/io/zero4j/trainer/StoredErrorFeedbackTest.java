@@ -59,9 +59,9 @@ class StoredErrorFeedbackTest {
     CpuRanks.run(
         ranks,
         Duration.ofSeconds(60),
-        site -> {
+        location -> {
           try (Engine engine =
-              EngineFactory.open(site, units, job.resolved(), new MemoryArena(), 1)) {
+              EngineFactory.open(location, units, job.resolved(), new MemoryArena(), 1)) {
             engine.load(checkpoint);
             engine.save(again, Map.of());
             engine.awaitSave();

@@ -9,10 +9,10 @@ import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Op;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.ForwardingStore;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
@@ -32,7 +32,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class QuantizedFrozenStore extends ForwardingStore {
   private final Wiring wiring;
-  private final BlockQuantizer codec;
+  private final BlockQuantizer quantizer;
 
   /** One shard at a time is read and written through these two. */
   private final Buffer decodedRoom;
@@ -52,7 +52,7 @@ public final class QuantizedFrozenStore extends ForwardingStore {
   public QuantizedFrozenStore(Wiring wiring, ZeroPlusSettings settings, Store inner) {
     super(inner);
     this.wiring = wiring;
-    this.codec = settings.codec(8);
+    this.quantizer = settings.quantizer(8);
     long largest =
         wiring.layout().buckets().stream()
             .filter(Bucket::isPooled)
@@ -72,13 +72,14 @@ public final class QuantizedFrozenStore extends ForwardingStore {
                 Placement.STAGING,
                 Category.BUFFERS,
                 DataType.FP32,
-                Math.ceilDiv(largest, codec.blockElements()));
+                Math.ceilDiv(largest, quantizer.blockElements()));
   }
 
   /** The length of a shard of weights that has room for a message. */
   private long storedElements(long elements) {
     return Sizes.roundUp(
-        codec.bytes(elements) / wiring.precision().compute().bytes(), Segment.ALIGNMENT_ELEMENTS);
+        quantizer.bytes(elements) / wiring.precision().compute().bytes(),
+        Segment.ALIGNMENT_ELEMENTS);
   }
 
   /** A shard with a home belongs to weights that stay gathered, where int8 would save nothing. */
@@ -144,7 +145,7 @@ public final class QuantizedFrozenStore extends ForwardingStore {
       wiring.lanes().awaitOnHost(onHost);
       MemorySegment values = onHost.segment();
       for (long i = 0; i < onHost.elements(); i++) {
-        values.setAtIndex(JAVA_FLOAT, i, codec.steady(values.getAtIndex(JAVA_FLOAT, i)));
+        values.setAtIndex(JAVA_FLOAT, i, quantizer.steady(values.getAtIndex(JAVA_FLOAT, i)));
       }
       issue(new Copy(onHost, scales));
     }
@@ -157,7 +158,7 @@ public final class QuantizedFrozenStore extends ForwardingStore {
     }
 
     private Messages message(Buffer room) {
-      return Messages.in(room.as(DataType.UINT8), codec, 1, decoded.elements());
+      return Messages.in(room.as(DataType.UINT8), quantizer, 1, decoded.elements());
     }
 
     private void issue(Op op) {

@@ -6,13 +6,13 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Category;
+import io.zero4j.sharding.component.Groups;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.PlainReduction;
 import io.zero4j.sharding.exchange.Reduction;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Groups;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.CarryError;
 import io.zero4j.zeroplus.quantize.Dequantize;
@@ -43,16 +43,16 @@ final class QuantizedReduction implements Reduction {
    * One all-to-all.
    *
    * @param slices how many a rank sends, its own included
-   * @param outboxes taken in turns
+   * @param sendBuffers taken in turns
    */
   private record Hop(
       String name,
       Lane lane,
       Communicator group,
-      BlockQuantizer codec,
+      BlockQuantizer quantizer,
       int slices,
-      List<Buffer> outboxes,
-      Buffer inbox) {}
+      List<Buffer> sendBuffers,
+      Buffer receiveBuffer) {}
 
   private final Wiring wiring;
   private final ZeroPlusSettings settings;
@@ -78,7 +78,7 @@ final class QuantizedReduction implements Reduction {
     plain = new PlainReduction(wiring);
     exactFromStep = gradients.exactFromStep().orElse(Long.MAX_VALUE);
     int shards = wiring.layout().shards();
-    int inNode = wiring.layout().shardsInNode(wiring.site());
+    int inNode = wiring.layout().shardsInNode(wiring.location());
     if (inNode == 1 || inNode == shards) {
       addHop("reduction", Lane.REDUCE, wiring.reduce().shard(), gradients.bits(), shards);
     } else {
@@ -100,7 +100,7 @@ final class QuantizedReduction implements Reduction {
 
   private void addHop(String name, Lane lane, Communicator group, int bits, int slices) {
     group.connectPairs();
-    BlockQuantizer codec = settings.codec(bits);
+    BlockQuantizer quantizer = settings.quantizer(bits);
     long largest = 0;
     for (Bucket bucket : wiring.layout().buckets()) {
       long elements = bucket.trainable().map(Segment::shardElements).orElse(0L);
@@ -113,14 +113,14 @@ final class QuantizedReduction implements Reduction {
                 .reserve(
                     Category.GRADIENTS,
                     DataType.UINT8,
-                    slices * settings.codec(8).bytes(elements)));
+                    slices * settings.quantizer(8).bytes(elements)));
       }
     }
-    long bytes = slices * codec.bytes(largest);
+    long bytes = slices * quantizer.bytes(largest);
     Supplier<Buffer> box = () -> wiring.reserveOnWire(Category.BUFFERS, DataType.UINT8, bytes);
     // The first hop fills one of the second's boxes while the other is still being sent.
-    List<Buffer> outboxes = hops.isEmpty() ? List.of(box.get()) : List.of(box.get(), box.get());
-    hops.add(new Hop(name, lane, group, codec, slices, outboxes, box.get()));
+    List<Buffer> sendBuffers = hops.isEmpty() ? List.of(box.get()) : List.of(box.get(), box.get());
+    hops.add(new Hop(name, lane, group, quantizer, slices, sendBuffers, box.get()));
   }
 
   private static String errorName(String hopName, Bucket bucket) {
@@ -156,23 +156,23 @@ final class QuantizedReduction implements Reduction {
     }
     Hop first = hops.getFirst();
     Hop last = hops.getLast();
-    QuantizedOutput outbox = outbox(first, bucket, shard.elements(), add);
-    wiring.lanes().issue(first.lane, new Quantize(whole, first.group.size(), outbox));
-    Messages received = send(first, bucket, outbox.messages());
+    QuantizedOutput sendBuffer = sendBuffer(first, bucket, shard.elements(), add);
+    wiring.lanes().issue(first.lane, new Quantize(whole, first.group.size(), sendBuffer));
+    Messages received = send(first, bucket, sendBuffer.messages());
     if (hops.size() > 1) {
-      outbox = outbox(last, bucket, shard.elements(), add);
-      wiring.lanes().issue(first.lane, new Requantize(received, outbox));
-      received = send(last, bucket, outbox.messages());
+      sendBuffer = sendBuffer(last, bucket, shard.elements(), add);
+      wiring.lanes().issue(first.lane, new Requantize(received, sendBuffer));
+      received = send(last, bucket, sendBuffer.messages());
     }
     wiring.lanes().issue(last.lane, new Dequantize(received, received.count(), shard, add));
   }
 
   /** The errors pass from one step to the next at a step's first reduction, which does not add. */
-  private QuantizedOutput outbox(Hop hop, Bucket bucket, long elements, boolean add) {
+  private QuantizedOutput sendBuffer(Hop hop, Bucket bucket, long elements, boolean add) {
     Messages messages =
         Messages.in(
-            hop.outboxes.get(bucket.index() % hop.outboxes.size()),
-            hop.codec,
+            hop.sendBuffers.get(bucket.index() % hop.sendBuffers.size()),
+            hop.quantizer,
             hop.slices,
             elements);
     if (loco == null) {
@@ -182,13 +182,13 @@ final class QuantizedReduction implements Reduction {
     return new QuantizedOutput(
         messages,
         new ErrorFeedback(
-            new Messages(settings.codec(8), hop.slices, elements, kept),
+            new Messages(settings.quantizer(8), hop.slices, elements, kept),
             add ? null : carry,
             loco.beta()));
   }
 
   private Messages send(Hop hop, Bucket bucket, Messages sent) {
-    Messages received = Messages.in(hop.inbox, hop.codec, hop.slices, sent.elements());
+    Messages received = Messages.in(hop.receiveBuffer, hop.quantizer, hop.slices, sent.elements());
     wiring
         .lanes()
         .issue(
@@ -201,11 +201,11 @@ final class QuantizedReduction implements Reduction {
   }
 
   @Override
-  public void endStep(Buffer verdict, Buffer lossFactor) {
+  public void endStep(Buffer gradientFactor, Buffer lossFactor) {
     if (loco != null && !exact) {
       wiring
           .lanes()
-          .issue(Lane.REDUCE, new CarryError(verdict, lossFactor, loco.resetSteps(), carry));
+          .issue(Lane.REDUCE, new CarryError(gradientFactor, lossFactor, loco.resetSteps(), carry));
     }
   }
 
@@ -235,7 +235,7 @@ final class QuantizedReduction implements Reduction {
 
   private String describe() {
     return hops.stream()
-            .map(hop -> "int" + hop.codec.bits() + " among " + hop.group.size() + " ranks")
+            .map(hop -> "int" + hop.quantizer.bits() + " among " + hop.group.size() + " ranks")
             .collect(
                 Collectors.joining(" within a node, then as ", "Gradients are reduced as ", ""))
         + (hops.size() > 1 ? " across nodes" : "")

@@ -6,12 +6,12 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Category;
+import io.zero4j.sharding.component.Groups;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Gather;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Groups;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.Dequantize;
 import io.zero4j.zeroplus.quantize.Messages;
@@ -56,7 +56,7 @@ final class WeightGather implements Gather {
 
   private final Wiring wiring;
   private final ZeroPlusSettings settings;
-  private final BlockQuantizer codec;
+  private final BlockQuantizer quantizer;
   private final int shards;
   private final Groups.@Nullable Grid secondaryGrid;
   private final Groups.@Nullable Grid nodeGrid;
@@ -70,7 +70,7 @@ final class WeightGather implements Gather {
   WeightGather(Wiring wiring, ZeroPlusSettings settings) {
     this.wiring = wiring;
     this.settings = settings;
-    this.codec = settings.codec(8);
+    this.quantizer = settings.quantizer(8);
     this.shards = wiring.layout().shards();
     secondaryGrid =
         grid(
@@ -78,7 +78,10 @@ final class WeightGather implements Gather {
                 ? settings.weights().secondaryGroup() / wiring.layout().parts()
                 : 1);
     nodeGrid =
-        grid(settings.weights().hierarchical() ? wiring.layout().shardsInNode(wiring.site()) : 1);
+        grid(
+            settings.weights().hierarchical()
+                ? wiring.layout().shardsInNode(wiring.location())
+                : 1);
     long codesBytes = 0;
     long columnBytes = 0;
     for (Bucket bucket : wiring.layout().buckets()) {
@@ -123,7 +126,7 @@ final class WeightGather implements Gather {
 
   private long pieceBytes(Bucket bucket, Segment segment) {
     return travelsAsCodes(bucket, segment)
-        ? codec.bytes(segment.shardElements())
+        ? quantizer.bytes(segment.shardElements())
         : segment.shardElements() * wiring.precision().compute().bytes();
   }
 
@@ -254,7 +257,7 @@ final class WeightGather implements Gather {
         codes =
             Messages.in(
                 codesRoom.slice(used, codesRoom.bytes() - used),
-                codec,
+                quantizer,
                 shards,
                 each.segment().shardElements());
         used += codes.bytes().bytes();
@@ -301,7 +304,7 @@ final class WeightGather implements Gather {
       Buffer piece = load.weights.shard().get();
       if (load.codes != null && !settings.storesCodes(load.bucket, segment)) {
         Messages inPlace =
-            new Messages(codec, group.size(), segment.shardElements(), targets.get(i))
+            new Messages(quantizer, group.size(), segment.shardElements(), targets.get(i))
                 .get(group.rank());
         wiring.lanes().issue(Lane.GATHER, new Quantize(piece, inPlace));
         piece = inPlace.bytes();

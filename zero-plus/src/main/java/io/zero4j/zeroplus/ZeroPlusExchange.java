@@ -1,11 +1,11 @@
 package io.zero4j.zeroplus;
 
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.exchange.Gather;
 import io.zero4j.sharding.exchange.PlainGather;
 import io.zero4j.sharding.exchange.PlainReduction;
 import io.zero4j.sharding.exchange.Reduction;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.zeroplus.compress.CompressedReduction;
 
 /** Chooses the two halves of an exchange. Whatever the settings leave alone stays plain. */

@@ -64,7 +64,7 @@ public record ZeroPlusSettings(
     return new Layout.Cut(shardGroup, movesWeights, weights.frozenQuantized ? blockElements : 1);
   }
 
-  BlockQuantizer codec(int bits) {
+  BlockQuantizer quantizer(int bits) {
     return new BlockQuantizer(bits, blockElements);
   }
 

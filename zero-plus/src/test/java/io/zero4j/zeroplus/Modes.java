@@ -5,13 +5,13 @@ import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.component.ComponentFactory;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
-import io.zero4j.sharding.seam.ComponentFactory;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.DeviceStore;
 import io.zero4j.sharding.store.Store;
-import io.zero4j.sharding.testing.PlainSeams;
+import io.zero4j.sharding.testing.PlainComponents;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
 import java.util.Optional;
@@ -42,8 +42,8 @@ final class Modes {
   }
 
   static Trial trial(Toy toy, int stage, int ranks, int ranksPerNode, ZeroPlusSettings settings) {
-    ComponentFactory seams =
-        new PlainSeams() {
+    ComponentFactory componentFactory =
+        new PlainComponents() {
           @Override
           public Layout.Cut cut(int world) {
             return settings.cut(false);
@@ -63,8 +63,8 @@ final class Modes {
           }
         };
     return new Trial(toy, stage, ranks)
-        .seams(_ -> seams)
-        .site(site -> new RankLocation(site.device(), site.world(), ranksPerNode));
+        .componentFactory(_ -> componentFactory)
+        .location(location -> new RankLocation(location.device(), location.world(), ranksPerNode));
   }
 
   /** Rank 0's ledger of its second step. */

@@ -12,7 +12,7 @@ import io.zero4j.runtime.memory.Category;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
-import io.zero4j.sharding.optim.RateSchedule;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.Precision;
@@ -65,7 +65,7 @@ class QuantizedReductionTest {
     Unit unit = Toy.unit("u", weights);
     return trial(new Toy(List.of(unit)), 2, ranks, ranksPerNode, reducing(ranks, 4, null))
         .precision(Trial.mixed(DataType.BF16, LossScaling.NONE))
-        .optimizer(new Sgd(0, 0, false), new RateSchedule.Constant(1), 0)
+        .optimizer(new Sgd(0, 0, false), new LearningRateSchedule.Constant(1), 0)
         .onEngines(
             (engine, rank) -> {
               try (Lease lease = engine.backward(unit)) {
@@ -125,7 +125,9 @@ class QuantizedReductionTest {
   void feedbackKeepsTheWeightsCloserToExactTraining() {
     ToDoubleFunction<Trial> error =
         trial -> {
-          trial.steps(30).optimizer(new Sgd(0, 0, false), new RateSchedule.Constant(1e-3), 0);
+          trial
+              .steps(30)
+              .optimizer(new Sgd(0, 0, false), new LearningRateSchedule.Constant(1e-3), 0);
           List<Double> exact = trial.reference().history().weights();
           List<Double> got = trial.loop().weights();
           return IntStream.range(0, exact.size())

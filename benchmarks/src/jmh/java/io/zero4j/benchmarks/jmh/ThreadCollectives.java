@@ -47,16 +47,16 @@ public class ThreadCollectives extends Timed {
     world = Thread.ofPlatform().start(() -> CpuRanks.run(ranks, TIMEOUT, this::serve));
   }
 
-  private boolean serve(RankLocation site) {
+  private boolean serve(RankLocation location) {
     try (MemoryArena arena = new MemoryArena();
-        Stream stream = site.device().newStream("jmh", true)) {
+        Stream stream = location.device().newStream("jmh", true)) {
       long count = Sizes.roundUp(elements, ranks);
       Buffer whole = arena.reserve(Category.BUFFERS, DataType.FP32, count);
       Buffer other = arena.reserve(Category.BUFFERS, DataType.FP32, count);
-      arena.commit(site.device());
-      Transfer transfer = CollectiveTimer.transfer(kind, whole, other, site.world());
+      arena.commit(location.device());
+      Transfer transfer = CollectiveTimer.transfer(kind, whole, other, location.world());
       Runnable batch =
-          Stopwatch.repeating(stream, new Collective(site.world(), "jmh", transfer), CALLS);
+          Stopwatch.repeating(stream, new Collective(location.world(), "jmh", transfer), CALLS);
       while (gate.arriveAndAwaitAdvance() >= 0) {
         batch.run();
         gate.arriveAndAwaitAdvance();

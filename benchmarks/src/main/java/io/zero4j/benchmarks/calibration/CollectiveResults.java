@@ -24,21 +24,21 @@ import java.util.Map;
 /** What rank 0 writes down of timed collectives: their rows, and the cluster that fits them. */
 final class CollectiveResults {
   private final Path folder;
-  private final RankLocation site;
+  private final RankLocation location;
   private final Results results;
   private final List<ClusterFit.Timed> timings = new ArrayList<>();
 
-  CollectiveResults(Path folder, RankLocation site, DataType type) {
+  CollectiveResults(Path folder, RankLocation location, DataType type) {
     this.folder = folder;
-    this.site = site;
+    this.location = location;
     results =
         new Results(
             folder,
             "collectives",
             Map.of(
-                "device_name", site.device().description(),
-                "ranks", site.world().size(),
-                "ranks_per_node", site.ranksPerNode(),
+                "device_name", location.device().description(),
+                "ranks", location.world().size(),
+                "ranks_per_node", location.ranksPerNode(),
                 "type", type.toString()));
   }
 
@@ -55,15 +55,15 @@ final class CollectiveResults {
 
   /** Writes {@code base} with its links fitted as cluster.json, and returns a table for people. */
   String fit(Cluster base) {
-    int ranksPerNode = site.ranksPerNode();
+    int ranksPerNode = location.ranksPerNode();
     Cluster fitted =
         ClusterFit.links(
             new Network(base.with(Figure.DEVICES_PER_NODE, ranksPerNode), ranksPerNode), timings);
     JsonText.save(folder.resolve("cluster.json"), fitted.json());
     return "%d ranks on %s, at a load of %s\n%sThe rows and the fitted cluster.json are in %s"
         .formatted(
-            site.world().size(),
-            site.device().description(),
+            location.world().size(),
+            location.device().description(),
             Machine.load(),
             table(new Network(fitted, ranksPerNode)),
             folder);

@@ -45,26 +45,26 @@ public final class CollectiveTimer {
    * @param timed hears the seconds of each call
    */
   static void sweep(
-      RankLocation site,
+      RankLocation location,
       DataType type,
       List<Long> sizes,
       BiConsumer<CollectiveShape, TimingStatistics> timed) {
-    site.world().connectPairs();
+    location.world().connectPairs();
     try (MemoryArena arena = new MemoryArena();
-        Stream stream = site.device().newStream("collectives", true)) {
+        Stream stream = location.device().newStream("collectives", true)) {
       long most = sizes.getLast() / type.bytes();
       Buffer send = arena.reserve(Placement.COLLECTIVE, Category.BUFFERS, type, most);
       Buffer receive = arena.reserve(Placement.COLLECTIVE, Category.BUFFERS, type, most);
-      arena.commit(site.device());
-      if (site.device().kind() == Device.Kind.CPU) {
+      arena.commit(location.device());
+      if (location.device().kind() == Device.Kind.CPU) {
         long count = sizes.getFirst() / type.bytes();
-        warmUp(stream, send.slice(0, count), receive.slice(0, count), site.world());
+        warmUp(stream, send.slice(0, count), receive.slice(0, count), location.world());
       }
       for (Transfer.Kind kind : KINDS) {
         for (long size : sizes.reversed()) {
           timed.accept(
-              new CollectiveShape(kind, size, site.world().group()),
-              time(stream, inTurns(kind, size / type.bytes(), send, receive, site.world())));
+              new CollectiveShape(kind, size, location.world().group()),
+              time(stream, inTurns(kind, size / type.bytes(), send, receive, location.world())));
         }
       }
     }

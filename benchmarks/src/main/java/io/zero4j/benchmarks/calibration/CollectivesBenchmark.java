@@ -85,13 +85,14 @@ public final class CollectivesBenchmark extends Benchmark {
     DataType elements =
         Objects.requireNonNullElse(type, hardware.isGpu() ? DataType.BF16 : DataType.FP32);
     List<Long> sizes = sizes(hardware, elements);
-    Consumer<RankLocation> body = site -> measure(site, base, elements, sizes);
+    Consumer<RankLocation> body = location -> measure(location, base, elements, sizes);
     if (launch.isPresent()) {
-      try (ProcessGroup member = ProcessGroup.join(launch.get(), hardware.backend(), TIMEOUT)) {
+      try (ProcessGroup processGroup =
+          ProcessGroup.join(launch.get(), hardware.backend(), TIMEOUT)) {
         try {
-          body.accept(member.site());
+          body.accept(processGroup.location());
         } catch (RuntimeException cause) {
-          throw member.fail(cause);
+          throw processGroup.fail(cause);
         }
       }
     } else if (hardware.isGpu()) {
@@ -103,8 +104,8 @@ public final class CollectivesBenchmark extends Benchmark {
       CpuRanks.run(
           hardware.ranks(),
           TIMEOUT,
-          site -> {
-            body.accept(site);
+          location -> {
+            body.accept(location);
             return true;
           });
     }
@@ -146,13 +147,13 @@ public final class CollectivesBenchmark extends Benchmark {
     return sizes;
   }
 
-  private void measure(RankLocation site, Cluster base, DataType elements, List<Long> sizes) {
-    if (site.world().rank() > 0) {
-      CollectiveTimer.sweep(site, elements, sizes, (_, _) -> {});
+  private void measure(RankLocation location, Cluster base, DataType elements, List<Long> sizes) {
+    if (location.world().rank() > 0) {
+      CollectiveTimer.sweep(location, elements, sizes, (_, _) -> {});
       return;
     }
-    CollectiveResults results = new CollectiveResults(where.output(NAME), site, elements);
-    CollectiveTimer.sweep(site, elements, sizes, results::add);
+    CollectiveResults results = new CollectiveResults(where.output(NAME), location, elements);
+    CollectiveTimer.sweep(location, elements, sizes, results::add);
     say(results.fit(base));
   }
 }

@@ -93,7 +93,7 @@ public final class PeersBenchmark extends Benchmark {
       description = "Where the jobs, logs, figures and compiled kernels go. Default: runs/peers.")
   private Path output = Path.of("runs", "peers");
 
-  /** A contest, with what runs it and how it stands. */
+  /** A job, with what runs it and how it stands. */
   private record Row(
       PeerJob peerJob,
       OurRuns zero4j,
@@ -109,8 +109,8 @@ public final class PeersBenchmark extends Benchmark {
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    List<PeerJob> contests = contests();
-    if (contests.stream().anyMatch(PeerJob::onGpu)) {
+    List<PeerJob> peerJobs = peerJobs();
+    if (peerJobs.stream().anyMatch(PeerJob::onGpu)) {
       try (Device device = BenchDevice.open(Job.DeviceChoice.CUDA)) {
         say(
             "On "
@@ -121,7 +121,7 @@ public final class PeersBenchmark extends Benchmark {
     Results results = new Results(output, "peers", Map.of("command", originalArguments()));
     Path cache = Results.makeFolder(output.resolve("inductor"));
     List<Row> rows = new ArrayList<>();
-    for (PeerJob peerJob : contests) {
+    for (PeerJob peerJob : peerJobs) {
       Path folder = output.resolve(peerJob.name());
       OurRuns zero4j =
           peerJob.kind() == PeerJob.Kind.DL4J
@@ -141,7 +141,7 @@ public final class PeersBenchmark extends Benchmark {
     return rows.stream().anyMatch(row -> row.peerResults.hasFailures()) ? 1 : 0;
   }
 
-  private List<PeerJob> contests() {
+  private List<PeerJob> peerJobs() {
     if (rounds < 1 || !(peakTeraflops > 0) || (steps != null && steps < 1)) {
       throw new BadInputException("--rounds, --steps and --peak-tflops must be positive");
     }
@@ -149,11 +149,11 @@ public final class PeersBenchmark extends Benchmark {
       throw new BadInputException(
           "--baseline " + baseline + " is no program: name a bundle's bin/zero4j");
     }
-    List<PeerJob> contests =
+    List<PeerJob> peerJobs =
         names.isEmpty()
             ? PeerJob.ALL.stream().filter(PeerJob::runsByDefault).toList()
             : names.stream().distinct().map(PeersBenchmark::named).toList();
-    for (PeerJob peerJob : contests) {
+    for (PeerJob peerJob : peerJobs) {
       if (baseline == null && peerJob.feature().isEmpty() && variantsOf(peerJob).isEmpty()) {
         throw new BadInputException(
             "none of --variants %s can run the row %s: add %s, or name other rows"
@@ -166,7 +166,7 @@ public final class PeersBenchmark extends Benchmark {
                         .orElseThrow()));
       }
     }
-    return contests.stream()
+    return peerJobs.stream()
         .map(peerJob -> steps == null ? peerJob : peerJob.withTimedSteps(steps))
         .toList();
   }

@@ -45,7 +45,7 @@ public final class Evaluator {
    */
   public Mean evaluate(
       Engine engine,
-      RankLocation site,
+      RankLocation location,
       long samples,
       int rows,
       InputPipeline.Reader reader,
@@ -54,14 +54,14 @@ public final class Evaluator {
     engine.lanes().issue(Lane.COMPUTE, new Clear(factor));
     MeshAxis data = engine.mesh().dataAxis();
     for (long round = 0; round < samples; round += (long) rows * data.size()) {
-      long first = round + (long) rows * data.indexOf(site.world().rank());
+      long first = round + (long) rows * data.indexOf(location.world().rank());
       pass.accept(load(engine, pinned -> reader.fill(pinned, first)));
     }
     fetch(engine, tally, tallyOnHost);
     double[] own = tallyOnHost.segment().toArray(ValueLayout.JAVA_DOUBLE);
     double losses = 0;
     double count = 0;
-    for (String ofRank : site.share("evaluation", own[0] + " " + own[1])) {
+    for (String ofRank : location.share("evaluation", own[0] + " " + own[1])) {
       losses += Double.parseDouble(ofRank.substring(0, ofRank.indexOf(' ')));
       count += Double.parseDouble(ofRank.substring(ofRank.indexOf(' ')));
     }

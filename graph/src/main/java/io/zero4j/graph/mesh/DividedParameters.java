@@ -78,7 +78,7 @@ final class DividedParameters {
   }
 
   /**
-   * A table whose rows are dealt out in blocks, of which the last may be short. Each has a row of
+   * A table whose rows are distributed in blocks, of which the last may be short. Each has a row of
    * padding for the ids that are elsewhere.
    */
   Parameter table(Parameter whole, int ranks) {

@@ -57,7 +57,7 @@ public record Attention(int heads, int keyHeads, Scores scores, DropoutSite site
 
   @Override
   public long flops(List<Shape> inputs) {
-    return 2 * sizes(1, inputs.getFirst()).productFlops();
+    return 2 * sizes(1, inputs.getFirst()).gemmFlops();
   }
 
   @Override

@@ -4,13 +4,13 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /**
- * How fast rotary positions turn each pair of a head. Pairs beyond these are not rotated.
+ * How fast rotary positions rotate each pair of a head. Pairs beyond these are not rotated.
  *
  * @param speeds in radians for each position
  * @param magnitude what the rotated pairs are multiplied by
  */
 public record Frequencies(List<Float> speeds, float magnitude) {
-  /** Pair i of n turns at {@code base^(-i/n)}. */
+  /** Pair i of n rotates at {@code base^(-i/n)}. */
   public static Frequencies of(double base, int pairs) {
     return scaled(base, pairs, 1, (_, speed) -> speed);
   }

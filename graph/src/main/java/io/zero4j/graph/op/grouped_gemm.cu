@@ -16,7 +16,7 @@ constexpr int ACROSS = (COLUMNS + TILE - 1) / TILE;
 // Blocks that run together lie in a band of this many tiles' height, so that they share operands in L2.
 constexpr int BAND = 8;
 
-// One side of a tile's product: `extent` rows or columns of the result, by the depth that is summed over.
+// One side of a tile's GEMM: `extent` rows or columns of the result, by the depth that is summed over.
 template <bool depth_is_inner, int stride> struct Operand {
   const T* corner;
   int extent;
@@ -209,7 +209,7 @@ template <class F> INLINE void multiply(float (&sums)[64], unsigned stage, int r
 #endif
 
 // On tensor cores, for 16-bit rows that are whole units of 16 bytes. Two blocks share an SM where they
-// fit, so that one's first loads and last stores run beside the other's products.
+// fit, so that one's first loads and last stores run beside the other's GEMMs.
 KERNEL void __launch_bounds__(THREADS, 2)
 grouped_gemm(const T* left, const T* right, T* result, const T* addend, const int* bounds, int groups) {
   extern __shared__ __align__(16) unsigned char memory[];

@@ -8,7 +8,7 @@
 #define HEADS 40
 #endif
 
-// A thread turns the same pairs of several heads of one token, so that it reads their angles once.
+// A thread rotates the same pairs of several heads of one token, so that it reads their angles once.
 constexpr int HEADS_PER_THREAD = 4;
 constexpr int GROUPS = (HEADS + HEADS_PER_THREAD - 1) / HEADS_PER_THREAD;
 constexpr int PACKS = PAIRS / PACK;

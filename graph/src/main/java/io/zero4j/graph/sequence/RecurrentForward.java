@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * @param inputs each step's share of the preactivations that does not depend on the state
  * @param hidden [rows, width]: the output before the first step, and afterwards that of the last
  * @param memory likewise in FP32; empty for a cell without memory
- * @param product scratch for one step's recurrent product
+ * @param gemmOutput scratch for one step's recurrent GEMM
  */
 record RecurrentForward(
     UnrolledCell over,
@@ -33,7 +33,7 @@ record RecurrentForward(
     Buffer output,
     Buffer hidden,
     Buffer memory,
-    Buffer product,
+    Buffer gemmOutput,
     Buffer counters)
     implements CompoundOp {
   static RecurrentForward of(
@@ -58,7 +58,7 @@ record RecurrentForward(
     accesses
         .reads(over.weights(), over.mask(), inputs)
         .writes(over.preactivations(), over.memories(), output, hidden, memory)
-        .scratch(product, counters);
+        .scratch(gemmOutput, counters);
   }
 
   @Override
@@ -72,7 +72,7 @@ record RecurrentForward(
         new Gemm(
             Matrix.of(hidden, over.cell().width()),
             over.matrix().transpose(),
-            product.slice(0, over.cell().blocks() * over.stateElements()));
+            gemmOutput.slice(0, over.cell().blocks() * over.stateElements()));
     List<HostOp> parts = new ArrayList<>();
     for (int step = 0; step < over.steps(); step++) {
       parts.add(recurrent);
@@ -83,7 +83,7 @@ record RecurrentForward(
 
   @Override
   public List<Persistent> persistentForms() {
-    return over.persistentForms("forward_persistent", counters, arguments(counters, product));
+    return over.persistentForms("forward_persistent", counters, arguments(counters, gemmOutput));
   }
 
   private List<@Nullable Object> arguments(Object... more) {
@@ -109,7 +109,7 @@ record RecurrentForward(
     int width = cell.width();
     int all = cell.blocksWidth();
     long at = over.at(row, step);
-    float[] z = UnrolledCell.row(product, row, all, scratch, 1);
+    float[] z = UnrolledCell.row(gemmOutput, row, all, scratch, 1);
     Simd.add(UnrolledCell.row(inputs, at, all, scratch, 2), 0, z, 0, all);
     float keep = UnrolledCell.entry(over.mask(), at, scratch, 2);
     float[] result = scratch.floats(2, width);
@@ -139,7 +139,7 @@ record RecurrentForward(
     output.write(at * width, result, 0, width);
   }
 
-  /** The cell's equations in one step, after its recurrent product. */
+  /** The cell's equations in one step, after its recurrent GEMM. */
   private record ForwardStep(RecurrentForward of, int step) implements KernelOp {
     @Override
     public void declare(Accesses accesses) {
@@ -161,7 +161,7 @@ record RecurrentForward(
 
     @Override
     public List<Launch> launches() {
-      return List.of(of.over.stepLaunch("forward_step", of.arguments(of.product, step)));
+      return List.of(of.over.stepLaunch("forward_step", of.arguments(of.gemmOutput, step)));
     }
   }
 }

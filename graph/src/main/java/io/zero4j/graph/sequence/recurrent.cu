@@ -58,7 +58,7 @@ struct Forward {
     keep = place.in_mask(mask, t);
   }
 
-  // z holds the recurrent product.
+  // z holds the recurrent GEMM.
   INLINE void advance(const Peepholes& peepholes, Units& memory) {
     EACH(i, PACK) {
       EACH(g, GATES) z[g][i] += input[g][i];
@@ -171,7 +171,7 @@ KERNEL void __launch_bounds__(256) backward_step(BACKWARD_PARAMETERS, const T* p
 
 #if defined(TILES) && __CUDA_ARCH__ >= 800
 // The persistent form, for an LSTM in 16 bits. A block owns 16 units of TILES times 16 rows, and keeps 64 columns of the
-// weights in its registers. Its 8 warps share out the depth of the product, in chunks of 32. The blocks that have the
+// weights in its registers. Its 8 warps share out the depth of the GEMM, in chunks of 32. The blocks that have the
 // same rows are a team, which hands each step's result round through global memory.
 constexpr int CHUNKS = WIDTH / 32, CHUNKS_OF_WARP = (CHUNKS + 7) / 8;
 
@@ -227,7 +227,7 @@ INLINE void await_copies(int groups_left) {
 }
 
 // Four groups of 16 columns. A lane takes 8 neighbouring depths of both operands, which only reorders the sum; and
-// columns are dealt out so that it gets the sums of 4 neighbours.
+// columns are distributed so that it gets the sums of 4 neighbours.
 struct Columns {
   uint4 words[CHUNKS_OF_WARP][8];
 

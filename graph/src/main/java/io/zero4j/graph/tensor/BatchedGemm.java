@@ -10,7 +10,7 @@ import io.zero4j.runtime.op.Launch;
 import io.zero4j.runtime.op.Matrix;
 import java.util.List;
 
-/** The products of two stacks of matrices, pair by pair. */
+/** The matrix products of two stacks of matrices, pair by pair. */
 record BatchedGemm(Stack left, Stack right, Buffer result) implements KernelOp {
   private static final int TILE = 64;
   private static final int THREADS = 256;
@@ -39,7 +39,7 @@ record BatchedGemm(Stack left, Stack right, Buffer result) implements KernelOp {
     }
   }
 
-  /** One pair's product. */
+  /** One pair's GEMM. */
   Gemm get(long index) {
     long elements = (long) left.rows * right.columns;
     return new Gemm(left.get(index), right.get(index), result.slice(index * elements, elements));

@@ -10,7 +10,10 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import java.util.List;
 
-/** The products of the matrices in the last two axes of two values, whose other axes are equal. */
+/**
+ * The matrix products of the matrices in the last two axes of two values, whose other axes are
+ * equal.
+ */
 public record MatMul(boolean transposeLeft, boolean transposeRight) implements Node {
   @Override
   public Shape shape(List<Shape> inputs) {
@@ -70,10 +73,10 @@ public record MatMul(boolean transposeLeft, boolean transposeRight) implements N
 
   private static void multiply(
       NodeContext context, Stack left, Stack right, Buffer result, boolean transposed) {
-    BatchedGemm products =
+    BatchedGemm gemms =
         transposed
             ? new BatchedGemm(right.transpose(), left.transpose(), result)
             : new BatchedGemm(left, right, result);
-    context.launch(left.count() == 1 ? products.get(0) : products);
+    context.launch(left.count() == 1 ? gemms.get(0) : gemms);
   }
 }

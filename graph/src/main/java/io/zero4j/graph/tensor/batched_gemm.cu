@@ -1,4 +1,4 @@
-// Many products of small matrices, in tiles of 64 by 64, summed in fp32.
+// Many GEMMs of small matrices, in tiles of 64 by 64, summed in fp32.
 #include "prelude.cuh"
 
 #ifndef T

@@ -17,7 +17,7 @@ record RopeScaling(ConfigFile file, double base, int pairs, int context, double 
   }
 
   /**
-   * Pairs that turn few times within the context are slowed, fast ones not, and the rest in part.
+   * Pairs that rotate few times within the context are slowed, fast ones not, and the rest in part.
    */
   Frequencies llama3() {
     double slow = positive("low_freq_factor", 0);
@@ -71,7 +71,7 @@ record RopeScaling(ConfigFile file, double base, int pairs, int context, double 
         (pair, plain) -> plain / factors.get(pair));
   }
 
-  /** The number of the pair that turns this often within the context. */
+  /** The number of the pair that rotates this often within the context. */
   private double pairTurning(double turns) {
     return pairs * Math.log(context / (2 * Math.PI * turns)) / Math.log(base);
   }

@@ -1,7 +1,7 @@
 package io.zero4j.nd4j.dl4j;
 
-import io.zero4j.nd4j.deal.EmptyBatches;
-import io.zero4j.nd4j.deal.SourceCheck;
+import io.zero4j.nd4j.sampler.EmptyBatches;
+import io.zero4j.nd4j.sampler.SourceCheck;
 import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.StepCounter;

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.schedule.ISchedule;
 import org.nd4j.shade.jackson.core.JsonProcessingException;
 
-/** The rates that {@code setLearningRate} has set, which a checkpoint must bring back. */
+/** The learning rates that {@code setLearningRate} has set, which a checkpoint must bring back. */
 final class LearningRates {
   private static final String KEY = "rate.";
 
@@ -25,7 +25,7 @@ final class LearningRates {
     this.host = host;
   }
 
-  /** Gives a layer the schedule, or else the fixed rate. */
+  /** Gives a layer the schedule, or else the fixed learning rate. */
   void set(Layer layer, double rate, @Nullable ISchedule schedule) {
     if (layer.conf().getLayer() instanceof BaseLayer base
         && base.getIUpdater() != null

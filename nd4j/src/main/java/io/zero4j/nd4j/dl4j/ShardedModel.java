@@ -143,7 +143,7 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
                 shards.weightCopies().edit(block, weights -> weights.assign(values)));
   }
 
-  /** Gives these layers a fixed rate, from the next step on. */
+  /** Gives these layers a fixed learning rate, from the next step on. */
   public void setRate(double rate, Layer... layers) {
     setRate(rate, null, layers);
   }

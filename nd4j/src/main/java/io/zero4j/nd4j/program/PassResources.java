@@ -15,24 +15,24 @@ import java.util.Map;
 
 /** What the passes of one model share, beside their working memory. */
 public final class PassResources implements AutoCloseable {
-  private final RankLocation site;
+  private final RankLocation location;
   private final Closer owned = new Closer();
   private final Map<String, Buffer> states = new HashMap<>();
   private final Communicator communicator;
 
   /** All ranks call this together. */
-  PassResources(RankLocation site, boolean communicates) {
-    this.site = site;
-    if (communicates && site.world().size() > 1) {
-      communicator = site.world().split(site.world().size(), 1, Communicator.NO_BUDGET);
+  PassResources(RankLocation location, boolean communicates) {
+    this.location = location;
+    if (communicates && location.world().size() > 1) {
+      communicator = location.world().split(location.world().size(), 1, Communicator.NO_BUDGET);
       owned.add(communicator::close);
     } else {
-      communicator = site.world();
+      communicator = location.world();
     }
   }
 
   public int ranks() {
-    return site.world().size();
+    return location.world().size();
   }
 
   /** All ranks, for the compute lane of a model that takes statistics over the batch. */
@@ -48,7 +48,7 @@ public final class PassResources implements AutoCloseable {
           MemoryArena arena = new MemoryArena();
           Buffer state = arena.reserve(Category.ACTIVATIONS, DataType.FP32, elements);
           owned.add(arena::close);
-          arena.commit(site.device());
+          arena.commit(location.device());
           return state;
         });
   }

@@ -31,7 +31,7 @@ public final class Passes implements AutoCloseable {
     this.model = model;
     this.shards = shards;
     units = Units.of(shards.units());
-    resources = new PassResources(shards.rank().site(), communicates);
+    resources = new PassResources(shards.rank().location(), communicates);
     shards.closeAfterEngine(this::close);
   }
 
@@ -58,7 +58,7 @@ public final class Passes implements AutoCloseable {
     if (memory != null && pass.inputWords() <= words && pass.workingBytes() <= bytes) {
       return;
     }
-    Device device = shards.rank().site().device();
+    Device device = shards.rank().location().device();
     long room = device.freeBytes() + (memory == null ? 0 : memory.deviceBytes());
     // A quarter more than before, so that sequences which grow by a step do not each allocate.
     PassMemory next =

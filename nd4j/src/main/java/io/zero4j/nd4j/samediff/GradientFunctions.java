@@ -31,7 +31,7 @@ final class GradientFunctions {
               : "the graph is wrapped already: wrap the result of consolidate()");
     }
     String identity = ProcessHandle.current().pid() + " " + System.identityHashCode(graph);
-    if (Set.copyOf(rank.site().share(identity)).size() < rank.count()) {
+    if (Set.copyOf(rank.location().share(identity)).size() < rank.count()) {
       throw new BadInputException(
           "two ranks were given the same SameDiff: build one inside each rank");
     }

@@ -76,7 +76,7 @@ final class LoweredFit {
     sums = arena.reserve(Category.BUFFERS, DataType.FP32, names.size());
     sumsOnHost = arena.reserve(Placement.STAGING, Category.BUFFERS, DataType.FP32, names.size());
     shards.closeAfterEngine(arena::close);
-    arena.commit(shards.rank().site().device());
+    arena.commit(shards.rank().location().device());
     model =
         new LoweredSameDiff(
             graph,
@@ -212,7 +212,7 @@ final class LoweredFit {
     for (String line :
         shards
             .rank()
-            .site()
+            .location()
             .share(
                 Arrays.stream(mine).mapToObj(Double::toString).collect(Collectors.joining(" ")))) {
       String[] numbers = line.split(" ", -1);

@@ -122,7 +122,7 @@ final class ShardedTrainingConfig extends TrainingConfig {
     demanded = variables;
   }
 
-  /** Changes no gradient, and passes on whatever concerns the rate. */
+  /** Changes no gradient, and passes on whatever concerns the learning rate. */
   private final class PassThrough extends NoOp {
     private static final long serialVersionUID = 1;
 

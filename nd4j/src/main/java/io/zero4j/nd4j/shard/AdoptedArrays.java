@@ -121,7 +121,7 @@ public final class AdoptedArrays implements AutoCloseable {
             .toList();
     Set<String> seen = new HashSet<>();
     for (String line :
-        String.join("\n", rank.site().share(String.join("\n", mine))).lines().toList()) {
+        String.join("\n", rank.location().share(String.join("\n", mine))).lines().toList()) {
       if (!seen.add(line)) {
         throw new BadInputException(
             "two ranks were given the same array "

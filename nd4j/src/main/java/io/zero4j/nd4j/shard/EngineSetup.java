@@ -12,8 +12,8 @@ import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.Unit;
 import io.zero4j.sharding.optim.HostRule;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.Optimizer;
-import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.ShardingSettings;
 import java.util.List;
@@ -110,7 +110,7 @@ final class EngineSetup {
     if (usesConfigOptimizer && !rule.isStatistic()) {
       return ParameterGroup.DEFAULT;
     }
-    // Without a rate or a norm, statistics have nothing that ties them to their layer.
+    // Without a learning rate or a norm, statistics have nothing that ties them to their layer.
     boolean free = rule.isStatistic() && !rule.scaling().needsNorm();
     return ParameterGroup.of(rule.leaderIn(free ? statistics : block.rules()));
   }
@@ -178,8 +178,8 @@ final class EngineSetup {
         .anyMatch(row -> row.key().endsWith(key) && row.effect() == effect);
   }
 
-  /** Lets a step's result report the rate of the model's first tensor. */
-  private record OwnRate(TensorRule first) implements RateSchedule {
+  /** Lets a step's result report the learning rate of the model's first tensor. */
+  private record OwnRate(TensorRule first) implements LearningRateSchedule {
     @Override
     public double at(long update) {
       return first.latestRate();

@@ -69,8 +69,8 @@ final class FinalState {
   }
 
   private void keep() {
-    RankLocation site = shards.rank().site();
-    int writer = shards.rank().index() / site.ranksPerNode() * site.ranksPerNode();
+    RankLocation location = shards.rank().location();
+    int writer = shards.rank().index() / location.ranksPerNode() * location.ranksPerNode();
     File own = null;
     try {
       if (shards.rank().index() == writer) {
@@ -82,11 +82,12 @@ final class FinalState {
         }
       }
       shards.lockstep().awaitClosing();
-      String file = site.share(own == null || failure != null ? "" : own.toString()).get(writer);
+      String file =
+          location.share(own == null || failure != null ? "" : own.toString()).get(writer);
       if (!file.isEmpty()) {
         map(Path.of(file));
       }
-      site.share("mapped");
+      location.share("mapped");
     } finally {
       if (own != null && !own.delete()) {
         own.deleteOnExit();

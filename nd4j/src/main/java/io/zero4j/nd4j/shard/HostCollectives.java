@@ -54,7 +54,7 @@ final class HostCollectives {
   double[][] announce(double[] mine) {
     String what = "agreement on the next call";
     if (!rank.onGpu() || rank.count() == 1) {
-      return share(rank.site().world(), what, mine);
+      return share(rank.location().world(), what, mine);
     }
     // A collective would queue behind the running step.
     return rank

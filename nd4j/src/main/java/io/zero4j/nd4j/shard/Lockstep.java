@@ -3,7 +3,7 @@ package io.zero4j.nd4j.shard;
 import static io.zero4j.nd4j.shard.AnnouncedCall.NONE;
 
 import io.zero4j.engine.Rank;
-import io.zero4j.nd4j.deal.SourceCheck;
+import io.zero4j.nd4j.sampler.SourceCheck;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.RunFailedException;
@@ -243,7 +243,7 @@ final class Lockstep {
   }
 
   private String firstReason(String mine) {
-    return rank.site().share(mine).stream()
+    return rank.location().share(mine).stream()
         .filter(reason -> !reason.isEmpty())
         .findFirst()
         .orElseThrow();

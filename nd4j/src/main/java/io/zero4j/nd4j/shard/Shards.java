@@ -144,7 +144,7 @@ public final class Shards implements AutoCloseable {
     if (hostWeights != null) {
       afterEngine.add(hostWeights::close);
     }
-    engine = EngineFactory.open(rank.site(), units, resolved, settings, arena, 1);
+    engine = EngineFactory.open(rank.location(), units, resolved, settings, arena, 1);
     link = new HostCollectives(engine, rank, room);
     lockstep = new Lockstep(rank, engine, units, link, releasesWeights() && rank.count() > 1);
     if (rank.index() == 0) {

@@ -23,7 +23,7 @@ public final class Supported {
           "ND4J's kernels compute on the CPU, but "
               + rank
               + " is on "
-              + rank.site().device().description()
+              + rank.location().device().description()
               + ": start the ranks with Zero.spawn or Zero.joinOnCpu");
     }
     if (!Simd.isVectorized() && !FLAGS_MENTIONED.getAndSet(true)) {
@@ -46,7 +46,7 @@ public final class Supported {
 
   /** Fails on every rank, with the first difference, unless all describe their models alike. */
   public static void requireSame(String models, List<String> lines, Rank rank) {
-    rank.site()
+    rank.location()
         .firstDifference(lines)
         .ifPresent(
             difference -> {

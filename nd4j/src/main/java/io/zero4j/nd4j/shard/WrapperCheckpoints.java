@@ -41,7 +41,7 @@ final class WrapperCheckpoints {
     state.put(ITERATION, "" + client.iteration());
     state.put(EPOCH, "" + client.epoch());
     String random = Nd4j.getRandom().rootState() + " " + Nd4j.getRandom().nodeState();
-    state.put(RANDOM, String.join(" ", shards.rank().site().share(random)));
+    state.put(RANDOM, String.join(" ", shards.rank().location().share(random)));
     shards.engine().save(folder, state);
   }
 

@@ -15,8 +15,8 @@ import org.nd4j.linalg.learning.config.IUpdater;
 import org.nd4j.linalg.learning.config.NoOp;
 
 /**
- * Updates one tensor as its {@link UpdateSpec} says at each step, so that a changed rate takes
- * effect. All of that runs on the device, unless it has {@link #obstacles}.
+ * Updates one tensor as its {@link UpdateSpec} says at each step, so that a changed learning rate
+ * takes effect. All of that runs on the device, unless it has {@link #obstacles}.
  */
 public final class TensorRule implements GroupRule {
   private final String name;
@@ -153,7 +153,7 @@ public final class TensorRule implements GroupRule {
     return now;
   }
 
-  /** The rate of the update that was fixed last. */
+  /** The learning rate of the update that was fixed last. */
   public double latestRate() {
     return latest.rate();
   }

@@ -39,7 +39,7 @@ public final class Timeline {
   /** A step that has filled all rings this many times is no step, and its timings are dropped. */
   private static final int MOST_FILLINGS = 16;
 
-  private record Expected(TimestampKind moment, long step) {}
+  private record Expected(TimestampKind kind, long step) {}
 
   /** The stamps of one stream, which come in the order of issue. */
   private static final class Ring {
@@ -57,7 +57,7 @@ public final class Timeline {
   /** A graph's commands, with the stamps that each replay makes. */
   public static final class Stamped {
     private final List<Command> commands = new ArrayList<>();
-    private final Map<Ring, List<TimestampKind>> moments = new HashMap<>();
+    private final Map<Ring, List<TimestampKind>> kinds = new HashMap<>();
 
     private Stamped() {}
 
@@ -88,15 +88,15 @@ public final class Timeline {
    * @param bucketsPerStep the buckets times the micro-batches
    */
   public Timeline(
-      RankLocation site,
+      RankLocation location,
       List<Stream> streams,
       MemoryArena arena,
       PrefetchSettings settings,
       long bucketsPerStep) {
     this.streams = streams;
     traces = settings.trace();
-    boolean wanted = traces || settings.breakdown() || site.world().size() > 1;
-    enabled = wanted && site.device().kind() != Device.Kind.DRY_RUN;
+    boolean wanted = traces || settings.breakdown() || location.world().size() > 1;
+    enabled = wanted && location.device().kind() != Device.Kind.DRY_RUN;
     capacity =
         Math.clamp(
             bucketsPerStep * (traces ? TRACED_STAMPS_PER_BUCKET : STAMPS_PER_BUCKET),
@@ -113,13 +113,13 @@ public final class Timeline {
         kind.put(stream, rings.getLast());
       }
     }
-    timings = new Timings(site.world().rank(), settings);
+    timings = new Timings(location.world().rank(), settings);
     eager =
         new Stamper(
             Command::issue,
-            (stream, moment) -> {
+            (stream, kind) -> {
               Ring ring = Objects.requireNonNull(eagerRings.get(stream));
-              expect(ring, List.of(moment));
+              expect(ring, List.of(kind));
               stream.launch(ring.stamp);
             });
   }
@@ -142,19 +142,19 @@ public final class Timeline {
     Stamper stamper =
         new Stamper(
             stamped.commands::add,
-            (stream, moment) -> {
+            (stream, kind) -> {
               Ring ring = Objects.requireNonNull(graphRings.get(stream));
-              stamped.moments.computeIfAbsent(ring, _ -> new ArrayList<>()).add(moment);
+              stamped.kinds.computeIfAbsent(ring, _ -> new ArrayList<>()).add(kind);
               stamped.commands.add(new Command.Run(stream, ring.stamp));
             });
     commands.forEach(stamper::pass);
     stamper.setBusy(false);
-    if (stamped.moments.values().stream().anyMatch(moments -> moments.size() > capacity)) {
+    if (stamped.kinds.values().stream().anyMatch(kinds -> kinds.size() > capacity)) {
       LOG.warn(
           "A micro-batch has too many ops to time, so replayed steps are missing from the timings");
       stamped.commands.removeIf(
           command -> command instanceof Command.Run run && run.op() instanceof Timestamp);
-      stamped.moments.clear();
+      stamped.kinds.clear();
     }
     return stamped;
   }
@@ -162,15 +162,15 @@ public final class Timeline {
   /** Hears that a graph is about to be launched. */
   public void expect(Stamped stamped) {
     eager.busy = false;
-    stamped.moments.forEach(this::expect);
+    stamped.kinds.forEach(this::expect);
   }
 
-  private void expect(Ring ring, List<TimestampKind> moments) {
-    if (ring.expected.size() + moments.size() > capacity) {
+  private void expect(Ring ring, List<TimestampKind> kinds) {
+    if (ring.expected.size() + kinds.size() > capacity) {
       streams.forEach(Stream::synchronize);
       collect();
     }
-    moments.forEach(moment -> ring.expected.addLast(new Expected(moment, step)));
+    kinds.forEach(kind -> ring.expected.addLast(new Expected(kind, step)));
   }
 
   public void stepIssued() {
@@ -192,15 +192,15 @@ public final class Timeline {
         Expected come = ring.expected.removeFirst();
         unfinishedSteps
             .computeIfAbsent(come.step(), _ -> new ArrayList<>())
-            .add(new TimestampKind.Timed(ring.stream.name(), come.moment(), nanos));
+            .add(new TimestampKind.Timed(ring.stream.name(), come.kind(), nanos));
       }
     }
     // Forward leases alone, as in a long evaluation, end no step that would take their moments.
     unfinishedSteps
         .values()
-        .removeIf(moments -> moments.size() > MOST_FILLINGS * capacity * rings.size());
+        .removeIf(stamps -> stamps.size() > MOST_FILLINGS * capacity * rings.size());
     Map<Long, List<TimestampKind.Timed>> finished = unfinishedSteps.headMap(firstUnfinished);
-    finished.forEach((number, moments) -> StepTimes.of(number, moments).ifPresent(timings::add));
+    finished.forEach((number, stamps) -> StepTimes.of(number, stamps).ifPresent(timings::add));
     finished.clear();
   }
 

@@ -28,12 +28,12 @@ class TimelineTest {
             true,
             false,
             PrefetchSettings.CommsLog.OFF);
-    try (RankLocation site =
+    try (RankLocation location =
             new RankLocation(new CpuDevice(1), new SilentCommunicator(Group.world(0, 1)), 1);
         MemoryArena arena = new MemoryArena();
-        Stream stream = site.device().newStream("compute", false)) {
-      Timeline timeline = new Timeline(site, List.of(stream), arena, traced, 1);
-      arena.commit(site.device());
+        Stream stream = location.device().newStream("compute", false)) {
+      Timeline timeline = new Timeline(location, List.of(stream), arena, traced, 1);
+      arena.commit(location.device());
       for (int op = 0; op <= 12_000; op++) {
         timeline.issue(timeline.marker(Schedule.Phase.FORWARD).orElseThrow());
         timeline.issue(

@@ -23,7 +23,7 @@ import java.util.Objects;
  */
 public final class RaceChecker implements Device {
   private final Device device;
-  private final VectorClocks timelines = new VectorClocks();
+  private final VectorClocks vectorClocks = new VectorClocks();
 
   public RaceChecker(Device device) {
     this.device = device;
@@ -93,7 +93,7 @@ public final class RaceChecker implements Device {
     @Override
     public void synchronize() {
       inner.synchronize();
-      timelines.host().learn(clock);
+      vectorClocks.host().learn(clock);
     }
 
     @Override
@@ -111,8 +111,8 @@ public final class RaceChecker implements Device {
 
     CheckedStream(Stream inner) {
       this.inner = inner;
-      this.eager = timelines.newTimeline("stream " + inner.name());
-      this.branch = timelines.newTimeline("a graph's branch " + inner.name());
+      this.eager = vectorClocks.newTimeline("stream " + inner.name());
+      this.branch = vectorClocks.newTimeline("a graph's branch " + inner.name());
     }
 
     @Override
@@ -122,14 +122,14 @@ public final class RaceChecker implements Device {
 
     @Override
     public void launch(Op op) {
-      timelines.run(eager, op);
+      vectorClocks.run(eager, op);
       inner.launch(op);
     }
 
     @Override
     public void record(Event event) {
       CheckedEvent checked = (CheckedEvent) event;
-      checked.clock = timelines.snapshot(eager);
+      checked.clock = vectorClocks.snapshot(eager);
       inner.record(checked.inner);
     }
 
@@ -143,7 +143,7 @@ public final class RaceChecker implements Device {
     @Override
     public void synchronize() {
       inner.synchronize();
-      timelines.host().learn(eager.clock());
+      vectorClocks.host().learn(eager.clock());
     }
 
     @Override
@@ -175,8 +175,9 @@ public final class RaceChecker implements Device {
             "does not begin with a wait");
         Timeline timeline = forked.computeIfAbsent(stream, _ -> stream.branch);
         switch (command) {
-          case Command.Run run -> timelines.run(timeline, run.op());
-          case Command.Signal signal -> recorded.put(signal.event(), timelines.snapshot(timeline));
+          case Command.Run run -> vectorClocks.run(timeline, run.op());
+          case Command.Signal signal ->
+              recorded.put(signal.event(), vectorClocks.snapshot(timeline));
           case Command.Await await -> {
             require(recorded.containsKey(await.event()), stream, "awaits an event from outside");
             timeline.clock().learn(Objects.requireNonNull(recorded.get(await.event())));

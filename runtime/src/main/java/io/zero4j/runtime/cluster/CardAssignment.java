@@ -21,7 +21,7 @@ import java.util.stream.Collectors;
 final class CardAssignment {
   private static final int MOST_NODES_NAMED = 8;
 
-  private final List<RankInfo> seats;
+  private final List<RankInfo> rankInfos;
   private final Map<String, List<RankInfo>> nodes;
   private final Map<String, Integer> holders = new HashMap<>();
   private final List<Integer> withoutOwn = new ArrayList<>();
@@ -29,18 +29,18 @@ final class CardAssignment {
   /** Each rank's UUID; empty where it sees no card. */
   private final List<String> cards;
 
-  CardAssignment(List<RankInfo> seats) {
-    this.seats = seats;
+  CardAssignment(List<RankInfo> rankInfos) {
+    this.rankInfos = rankInfos;
     nodes =
-        seats.stream()
+        rankInfos.stream()
             .collect(
                 Collectors.groupingBy(RankInfo::node, LinkedHashMap::new, Collectors.toList()));
-    for (int rank = 0; rank < seats.size(); rank++) {
-      if (!seats.get(rank).cards().isEmpty() && !place(rank, new HashSet<>())) {
+    for (int rank = 0; rank < rankInfos.size(); rank++) {
+      if (!rankInfos.get(rank).cards().isEmpty() && !place(rank, new HashSet<>())) {
         withoutOwn.add(rank);
       }
     }
-    cards = new ArrayList<>(Collections.nCopies(seats.size(), ""));
+    cards = new ArrayList<>(Collections.nCopies(rankInfos.size(), ""));
     holders.forEach((card, rank) -> cards.set(rank, card));
     for (int rank : withoutOwn) {
       cards.set(
@@ -69,19 +69,19 @@ final class CardAssignment {
 
   /** Where all of a node's ranks see the same cards, the local rank has the first say. */
   private List<String> wishes(int rank) {
-    RankInfo seat = seats.get(rank);
-    List<String> wishes = new ArrayList<>(seat.cards());
-    if (seat.localRank() > 0
-        && nodes.getOrDefault(seat.node(), List.of()).stream()
-            .allMatch(other -> other.cards().equals(seat.cards()))) {
-      Collections.rotate(wishes, -seat.localRank());
+    RankInfo info = rankInfos.get(rank);
+    List<String> wishes = new ArrayList<>(info.cards());
+    if (info.localRank() > 0
+        && nodes.getOrDefault(info.node(), List.of()).stream()
+            .allMatch(other -> other.cards().equals(info.cards()))) {
+      Collections.rotate(wishes, -info.localRank());
     }
     return wishes;
   }
 
   /** The number of a rank's card among those that it sees. */
   int ordinal(int rank) {
-    return Math.max(0, seats.get(rank).cards().indexOf(cards.get(rank)));
+    return Math.max(0, rankInfos.get(rank).cards().indexOf(cards.get(rank)));
   }
 
   /** How many ranks, this one included, run on its card. */
@@ -98,8 +98,8 @@ final class CardAssignment {
                 "rank %d on %s has no GPU of its own, since other ranks need the %d that it sees: start fewer ranks there or give them more GPUs, or set %s=1 to let ranks share a GPU for testing"
                     .formatted(
                         rank,
-                        seats.get(rank).node(),
-                        seats.get(rank).cards().size(),
+                        rankInfos.get(rank).node(),
+                        rankInfos.get(rank).cards().size(),
                         GpuBackend.SHARE_GPU));
   }
 
@@ -109,7 +109,7 @@ final class CardAssignment {
     nodes.forEach(
         (node, ranks) -> {
           Set<String> seen =
-              ranks.stream().flatMap(seat -> seat.cards().stream()).collect(Collectors.toSet());
+              ranks.stream().flatMap(info -> info.cards().stream()).collect(Collectors.toSet());
           long unused = seen.stream().filter(card -> !holders.containsKey(card)).count();
           if (unused > 0) {
             idle.add("%d of %d on %s".formatted(unused, seen.size(), node));

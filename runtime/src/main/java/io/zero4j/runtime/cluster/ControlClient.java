@@ -33,25 +33,25 @@ final class ControlClient implements ControlChannel, AutoCloseable {
 
   private final int rank;
   private final int size;
-  private final ControlSocket link;
+  private final ControlSocket connection;
   private final Closer resources;
   private final BlockingQueue<Message> inbox = new LinkedBlockingQueue<>();
   private final Queue<Waiting> waits = new ConcurrentLinkedQueue<>();
-  private final CompletableFuture<Message> verdict = new CompletableFuture<>();
+  private final CompletableFuture<Message> diagnosis = new CompletableFuture<>();
   private final StopPoint stopPoint = new StopPoint(this);
   private volatile Duration timeout;
   private volatile @Nullable Leaver leaver;
 
   private ControlClient(
-      int rank, int size, ControlSocket link, Duration timeout, Closer resources) {
+      int rank, int size, ControlSocket connection, Duration timeout, Closer resources) {
     this.rank = rank;
     this.size = size;
-    this.link = link;
+    this.connection = connection;
     this.timeout = timeout;
     this.resources = resources;
   }
 
-  /** Connects to rank 0, which first starts the hub. Others may still be missing. */
+  /** Connects to rank 0, which first starts the server. Others may still be missing. */
   static ControlClient connect(MasterAddress masterAddress, int rank, int size, Duration timeout) {
     Closer resources = new Closer();
     try {
@@ -60,11 +60,11 @@ final class ControlClient implements ControlChannel, AutoCloseable {
         resources.add(controlServer::close);
         resources.add(Rendezvous.open(masterAddress, size, controlServer, timeout)::close);
       }
-      ControlSocket link = Rendezvous.join(masterAddress, rank, size, timeout);
-      resources.add(link::close);
-      ControlClient line = new ControlClient(rank, size, link, timeout, resources);
-      Thread.ofPlatform().name("zero4j-lifeline").daemon().start(line::listen);
-      return line;
+      ControlSocket connection = Rendezvous.join(masterAddress, rank, size, timeout);
+      resources.add(connection::close);
+      ControlClient client = new ControlClient(rank, size, connection, timeout, resources);
+      Thread.ofPlatform().name("zero4j-lifeline").daemon().start(client::listen);
+      return client;
     } catch (RuntimeException e) {
       resources.close();
       throw e;
@@ -74,24 +74,24 @@ final class ControlClient implements ControlChannel, AutoCloseable {
   private void listen() {
     try {
       while (true) {
-        Message message = link.receive();
+        Message message = connection.receive();
         switch (message.kind()) {
           case SHARE -> inbox.add(message);
           case END -> {
             inbox.add(message);
             return;
           }
-          case FAILED, REFUSED, TIMED_OUT -> verdict.complete(message);
+          case FAILED, REFUSED, TIMED_OUT -> diagnosis.complete(message);
           case ROLL_CALL ->
-              link.send(
+              connection.send(
                   Kind.ROLL_CALL, waits.stream().findFirst().map(wait -> wait.what).orElse(""));
-          case STOP, PLEDGE -> link.send(Kind.PLEDGE, "" + stopPoint.pledge());
+          case STOP, PLEDGE -> connection.send(Kind.PLEDGE, "" + stopPoint.pledge());
           case LAST_STEP -> stopPoint.settle(Long.parseLong(message.text()));
           case LEAVING -> leaver = new Leaver(message.text(), System.nanoTime());
         }
       }
     } catch (IOException e) {
-      verdict.complete(new Message(Kind.FAILED, ControlServer.death(0)));
+      diagnosis.complete(new Message(Kind.FAILED, ControlServer.death(0)));
     }
   }
 
@@ -101,7 +101,7 @@ final class ControlClient implements ControlChannel, AutoCloseable {
       throw new IllegalArgumentException("the text for " + what + " is too long to share");
     }
     check();
-    link.send(Kind.SHARE, text);
+    connection.send(Kind.SHARE, text);
     try (Wait wait = begin(what)) {
       return IntStream.range(0, size).mapToObj(_ -> next(wait).text()).toList();
     }
@@ -109,7 +109,7 @@ final class ControlClient implements ControlChannel, AutoCloseable {
 
   /** Waits until all ranks are done. From then on, a process that ends has not died. */
   void leave() {
-    link.send(Kind.LEAVING, "");
+    connection.send(Kind.LEAVING, "");
     try (Wait wait = new Waiting("the other ranks to finish", false)) {
       next(wait);
     }
@@ -136,7 +136,7 @@ final class ControlClient implements ControlChannel, AutoCloseable {
   }
 
   void requestStop() {
-    link.send(Kind.STOP, "");
+    connection.send(Kind.STOP, "");
   }
 
   void limitWaitsTo(Duration limit) {
@@ -154,18 +154,18 @@ final class ControlClient implements ControlChannel, AutoCloseable {
   }
 
   boolean hasFailed() {
-    return verdict.isDone();
+    return diagnosis.isDone();
   }
 
   /** Whether the job has failed for bad input. */
   boolean wasRefused() {
-    return hasFailed() && verdict.join().kind() == Kind.REFUSED;
+    return hasFailed() && diagnosis.join().kind() == Kind.REFUSED;
   }
 
   @Override
   public void check() {
     if (hasFailed()) {
-      throw new RunFailedException(verdict.join().text());
+      throw new RunFailedException(diagnosis.join().text());
     }
   }
 
@@ -182,16 +182,16 @@ final class ControlClient implements ControlChannel, AutoCloseable {
     return "rank " + rank + " failed: " + cause;
   }
 
-  /** Returns the hub's verdict, or this rank's own if the hub gives none. */
+  /** Returns the server's diagnosis, or this rank's own if the server gives none. */
   private String complain(Kind kind, String text) {
     if (!hasFailed()) {
-      link.send(kind, text);
+      connection.send(kind, text);
     }
     Message own =
         kind == Kind.TIMED_OUT
             ? new Message(Kind.FAILED, "rank 0 stalled (stopped, frozen or cut off), and " + text)
             : new Message(kind, text);
-    return verdict
+    return diagnosis
         .completeOnTimeout(own, 2 * ControlServer.ROLL_CALL.toMillis(), TimeUnit.MILLISECONDS)
         .join()
         .text();

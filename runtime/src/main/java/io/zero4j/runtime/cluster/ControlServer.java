@@ -21,16 +21,16 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The other end of every rank's {@link ControlClient}, in rank 0's process. It passes texts round,
- * and is the one place that decides what the job's first failure was: the first rank to complain is
- * often only a victim, so it calls the roll before it says.
+ * The other end of every rank's {@link ControlClient}, in rank 0's process. It passes texts
+ * round, and is the one place that decides what the job's first failure was: the first rank to
+ * complain is often only a victim, so it calls the roll before it says.
  */
 final class ControlServer implements AutoCloseable {
   /** How long a living process may take to answer. */
   static final Duration ROLL_CALL = Duration.ofSeconds(3);
 
   private final int size;
-  private final NavigableMap<Integer, ControlSocket> links = new TreeMap<>();
+  private final NavigableMap<Integer, ControlSocket> connections = new TreeMap<>();
   private final Map<Integer, String> shared = new TreeMap<>();
   private final Map<Integer, String> answers = new TreeMap<>();
   private final Map<Integer, Long> pledges = new HashMap<>();
@@ -39,24 +39,24 @@ final class ControlServer implements AutoCloseable {
   private boolean stopping;
   private boolean inquiring;
   private boolean ended;
-  private @Nullable Message verdict;
+  private @Nullable Message diagnosis;
 
   ControlServer(int size) {
     this.size = size;
   }
 
-  synchronized void add(int rank, ControlSocket link) {
-    links.put(rank, link);
-    if (verdict != null) {
-      link.send(verdict.kind(), verdict.text());
+  synchronized void add(int rank, ControlSocket connection) {
+    connections.put(rank, connection);
+    if (diagnosis != null) {
+      connection.send(diagnosis.kind(), diagnosis.text());
     }
-    Thread.ofVirtual().name("zero4j-hub-" + rank).start(() -> listen(rank, link));
+    Thread.ofVirtual().name("zero4j-hub-" + rank).start(() -> listen(rank, connection));
   }
 
-  private void listen(int rank, ControlSocket link) {
+  private void listen(int rank, ControlSocket connection) {
     try {
       while (true) {
-        hear(rank, link.receive());
+        hear(rank, connection.receive());
       }
     } catch (IOException | NumberFormatException e) {
       lost(rank);
@@ -118,20 +118,22 @@ final class ControlServer implements AutoCloseable {
   private synchronized void conclude(Message complaint) {
     long deadline = System.nanoTime() + ROLL_CALL.toNanos();
     try {
-      while (dead.isEmpty() && answers.size() < links.size() && deadline - System.nanoTime() > 0) {
+      while (dead.isEmpty()
+          && answers.size() < connections.size()
+          && deadline - System.nanoTime() > 0) {
         TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
     if (!dead.isEmpty()) {
-      verdict = new Message(Kind.FAILED, death(dead.getFirst()));
+      diagnosis = new Message(Kind.FAILED, death(dead.getFirst()));
     } else if (complaint.kind() == Kind.TIMED_OUT) {
-      verdict = new Message(Kind.FAILED, culprits() + ", and " + complaint.text());
+      diagnosis = new Message(Kind.FAILED, culprits() + ", and " + complaint.text());
     } else {
-      verdict = complaint;
+      diagnosis = complaint;
     }
-    tellAll(verdict.kind(), List.of(verdict.text()));
+    tellAll(diagnosis.kind(), List.of(diagnosis.text()));
   }
 
   static String death(int rank) {
@@ -142,7 +144,7 @@ final class ControlServer implements AutoCloseable {
 
   /** Who keeps the others waiting. */
   private String culprits() {
-    List<Integer> absent = ranks(rank -> !links.containsKey(rank));
+    List<Integer> absent = ranks(rank -> !connections.containsKey(rank));
     if (!absent.isEmpty()) {
       return named(absent) + " never joined";
     }
@@ -176,12 +178,12 @@ final class ControlServer implements AutoCloseable {
 
   /** Rank 0 hears last, since its process may end as soon as it has. */
   private void tellAll(Kind kind, List<String> texts) {
-    links.descendingMap().values().forEach(link -> link.send(kind, texts));
+    connections.descendingMap().values().forEach(connection -> connection.send(kind, texts));
   }
 
   @Override
   public synchronized void close() {
     ended = true;
-    links.values().forEach(ControlSocket::close);
+    connections.values().forEach(ControlSocket::close);
   }
 }

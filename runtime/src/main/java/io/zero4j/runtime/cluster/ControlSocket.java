@@ -20,23 +20,25 @@ final class ControlSocket implements AutoCloseable {
 
   /** The kinds of message. Their order is part of the protocol. */
   enum Kind {
-    /** A rank's text for all; from the hub, one of the ranks' texts, which come in rank order. */
+    /**
+     * A rank's text for all; from the server, one of the ranks' texts, which come in rank order.
+     */
     SHARE,
-    /** A rank has failed, with the cause; from the hub, the job's first failure. */
+    /** A rank has failed, with the cause; from the server, the job's first failure. */
     FAILED,
     /** The same, for bad input. */
     REFUSED,
     /** A rank's wait has passed its deadline. */
     TIMED_OUT,
-    /** The hub asks what a rank waits for; the answer is empty if for nothing. */
+    /** The server asks what a rank waits for; the answer is empty if for nothing. */
     ROLL_CALL,
     /** A rank asks all to stop. */
     STOP,
-    /** The hub asks for the furthest step that a rank has begun, and the rank answers. */
+    /** The server asks for the furthest step that a rank has begun, and the rank answers. */
     PLEDGE,
     /** The furthest step that any rank has begun. */
     LAST_STEP,
-    /** A rank is done; from the hub, the number of the first that is. */
+    /** A rank is done; from the server, the number of the first that is. */
     LEAVING,
     /** All ranks are done. */
     END
@@ -57,7 +59,10 @@ final class ControlSocket implements AutoCloseable {
     out = new DataOutputStream(new BufferedOutputStream(socket.getOutputStream()));
   }
 
-  /** Sends a message for each text, cut to the longest. A broken link shows in {@link #receive}. */
+  /**
+   * Sends a message for each text, cut to the longest. A broken connection shows in {@link
+   * #receive}.
+   */
   synchronized void send(Kind kind, List<String> texts) {
     try {
       for (String text : texts) {
@@ -77,7 +82,7 @@ final class ControlSocket implements AutoCloseable {
     send(kind, List.of(text));
   }
 
-  /** Blocks until the next message, or the link's end. */
+  /** Blocks until the next message, or the connection's end. */
   Message receive() throws IOException {
     int kind = in.readUnsignedByte();
     if (kind >= Kind.values().length) {

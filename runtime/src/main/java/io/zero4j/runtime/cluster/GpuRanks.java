@@ -34,16 +34,16 @@ public final class GpuRanks {
         environment.putAll(LaunchEnvironment.environmentOf(job, rank, ranks));
         pool.execute(
             () -> {
-              try (ProcessGroup member =
+              try (ProcessGroup processGroup =
                   ProcessGroup.join(
                       LaunchEnvironment.detect(environment).orElseThrow(),
                       Optional.of(backend),
                       timeout)) {
                 try {
-                  body.accept(member);
+                  body.accept(processGroup);
                 } catch (Throwable cause) {
                   first.compareAndSet(null, cause);
-                  member.fail(cause);
+                  processGroup.fail(cause);
                 }
               } catch (Throwable cause) {
                 first.compareAndSet(null, cause);

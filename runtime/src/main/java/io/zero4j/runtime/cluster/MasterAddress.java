@@ -104,9 +104,9 @@ sealed interface MasterAddress {
       Path file = file();
       String fresh =
           invitation.secret().substring(0, invitation.secret().length() - secret.length());
-      Path draft = Files.createTempFile(file.getParent(), "draft", "");
-      Files.writeString(draft, invitation.address().getPort() + " " + fresh);
-      Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
+      Path temporary = Files.createTempFile(file.getParent(), "draft", "");
+      Files.writeString(temporary, invitation.address().getPort() + " " + fresh);
+      Files.move(temporary, file, StandardCopyOption.ATOMIC_MOVE);
     }
 
     @Override

@@ -50,31 +50,31 @@ public final class ProcessGroup implements AutoCloseable {
 
   private final LaunchEnvironment launch;
   private final Optional<GpuBackend> backend;
-  private final Optional<ControlClient> line;
-  private final List<RankInfo> seats;
+  private final Optional<ControlClient> client;
+  private final List<RankInfo> rankInfos;
   private final CardAssignment cards;
   private final Duration firstTimeout;
   private final StopPoint stopPoint;
-  private @Nullable RankLocation site;
+  private @Nullable RankLocation location;
   private GpuSettings settings = GpuSettings.DEFAULT;
   private boolean closed;
 
   private ProcessGroup(
       LaunchEnvironment launch,
       Optional<GpuBackend> backend,
-      Optional<ControlClient> line,
+      Optional<ControlClient> client,
       Duration timeout) {
     this.launch = launch;
     this.backend = backend;
-    this.line = line;
+    this.client = client;
     this.firstTimeout = timeout;
-    this.stopPoint = line.map(ControlClient::stopPoint).orElseGet(StopPoint::new);
-    this.seats =
+    this.stopPoint = client.map(ControlClient::stopPoint).orElseGet(StopPoint::new);
+    this.rankInfos =
         share("all " + size() + " ranks to join", RankInfo.of(launch, backend).text()).stream()
             .map(RankInfo::parse)
             .toList();
-    requireSame("device", seats.stream().map(RankInfo::device).toList());
-    this.cards = new CardAssignment(seats);
+    requireSame("device", rankInfos.stream().map(RankInfo::device).toList());
+    this.cards = new CardAssignment(rankInfos);
   }
 
   /**
@@ -92,13 +92,13 @@ public final class ProcessGroup implements AutoCloseable {
           "CPU ranks in separate processes talk through Open MPI, which cannot run under %s: start them with Open MPI's mpirun or with srun, or as threads of one process"
               .formatted(launch.launcher()));
     }
-    ControlClient line =
+    ControlClient client =
         ControlClient.connect(launch.masterAddress(), launch.rank(), launch.size(), timeout);
     try {
-      return new ProcessGroup(launch, backend, Optional.of(line), timeout);
+      return new ProcessGroup(launch, backend, Optional.of(client), timeout);
     } catch (RuntimeException e) {
-      try (line) {
-        line.fail(e);
+      try (client) {
+        client.fail(e);
         throw e;
       }
     }
@@ -119,12 +119,12 @@ public final class ProcessGroup implements AutoCloseable {
   /** How many ranks run on this node. */
   public int ranksOnNode() {
     return (int)
-        seats.stream().filter(seat -> seat.node().equals(seats.get(rank()).node())).count();
+        rankInfos.stream().filter(info -> info.node().equals(rankInfos.get(rank()).node())).count();
   }
 
   /** The name of each rank's node. */
   public List<String> nodeNames() {
-    return seats.stream().map(RankInfo::node).toList();
+    return rankInfos.stream().map(RankInfo::node).toList();
   }
 
   /** How many ranks, this one included, run on its card. */
@@ -158,7 +158,7 @@ public final class ProcessGroup implements AutoCloseable {
    * @param what completes "waiting for"
    */
   public List<String> share(String what, String text) {
-    return line.map(open -> open.share(what, text)).orElse(List.of(text));
+    return client.map(open -> open.share(what, text)).orElse(List.of(text));
   }
 
   private static void requireSame(String name, List<String> values) {
@@ -177,25 +177,25 @@ public final class ProcessGroup implements AutoCloseable {
    * @param timeout the longest wait for a peer from now on
    * @throws BadInputException if a GPU is already open with other settings
    */
-  public RankLocation site(GpuSettings wanted, Duration timeout) {
+  public RankLocation location(GpuSettings wanted, Duration timeout) {
     if (closed) {
       throw new BadInputException("this rank is closed: make its engines before closing it");
     }
-    line.ifPresent(open -> open.limitWaitsTo(timeout));
-    if (site == null) {
+    client.ifPresent(open -> open.limitWaitsTo(timeout));
+    if (location == null) {
       settings = wanted;
-      site = open(timeout);
+      location = open(timeout);
     } else if (backend.isPresent() && !wanted.equals(settings)) {
       throw new BadInputException(
           "this config has %s, but the process opened its GPU with %s, and cannot change that: give all engines of a process the same"
               .formatted(wanted, settings));
     }
-    return site;
+    return location;
   }
 
-  /** The site as it is, or with the default settings if it is not open. */
-  public RankLocation site() {
-    return site(settings, line.map(ControlClient::timeout).orElse(firstTimeout));
+  /** The location as it is, or with the default settings if it is not open. */
+  public RankLocation location() {
+    return location(settings, client.map(ControlClient::timeout).orElse(firstTimeout));
   }
 
   private RankLocation open(Duration timeout) {
@@ -214,7 +214,7 @@ public final class ProcessGroup implements AutoCloseable {
 
   private double cores() {
     return (double) Runtime.getRuntime().availableProcessors()
-        / seats.get(rank()).coreSharers(seats);
+        / rankInfos.get(rank()).coreSharers(rankInfos);
   }
 
   private Device openCpu() {
@@ -247,14 +247,14 @@ public final class ProcessGroup implements AutoCloseable {
   }
 
   private Communicator connect(Device device) {
-    if (line.isEmpty()) {
+    if (client.isEmpty()) {
       return new SilentCommunicator(Group.world(0, 1));
     }
     if (backend.isEmpty()) {
-      return MpiCommunicator.world(Group.world(rank(), size()), line.get());
+      return MpiCommunicator.world(Group.world(rank(), size()), client.get());
     }
     GpuBackend gpus = backend.get();
-    gpus.tie(device, line.get());
+    gpus.tie(device, client.get());
     String id = rank() == 0 ? HexFormat.of().formatHex(gpus.newJobId(device)) : "";
     return gpus.connect(
         device, HexFormat.of().parseHex(share("NCCL's id", id).getFirst()), rank(), size());
@@ -262,20 +262,21 @@ public final class ProcessGroup implements AutoCloseable {
 
   /** Ends the job on all ranks, and returns its first failure for the caller to throw. */
   public RuntimeException fail(Throwable cause) {
-    Optional<RunFailedException> first = line.map(open -> open.fail(cause));
-    if (site != null) {
-      site.world().abort(cause);
+    Optional<RunFailedException> first = client.map(open -> open.fail(cause));
+    if (location != null) {
+      location.world().abort(cause);
     }
     if (first.isEmpty()) {
       return cause instanceof RuntimeException unchecked
           ? unchecked
           : new RunFailedException(cause.toString(), cause);
     }
-    String verdict = String.valueOf(first.get().getMessage());
-    if (cause instanceof RuntimeException own && verdict.equals(line.get().blame(own.toString()))) {
+    String diagnosis = String.valueOf(first.get().getMessage());
+    if (cause instanceof RuntimeException own
+        && diagnosis.equals(client.get().blame(own.toString()))) {
       return own; // Nobody put it into words, so its stack trace is what helps.
     }
-    return line.get().wasRefused() ? new BadInputException(verdict, cause) : first.get();
+    return client.get().wasRefused() ? new BadInputException(diagnosis, cause) : first.get();
   }
 
   /** Waits for the other ranks to finish, unless the job has failed, and frees the device. */
@@ -286,11 +287,11 @@ public final class ProcessGroup implements AutoCloseable {
     }
     closed = true;
     try (Closer all = new Closer()) {
-      line.ifPresent(open -> all.add(open::close));
-      if (site != null) {
-        all.add(site::close);
+      client.ifPresent(open -> all.add(open::close));
+      if (location != null) {
+        all.add(location::close);
       }
-      line.filter(open -> !open.hasFailed()).ifPresent(ControlClient::leave);
+      client.filter(open -> !open.hasFailed()).ifPresent(ControlClient::leave);
     }
   }
 }

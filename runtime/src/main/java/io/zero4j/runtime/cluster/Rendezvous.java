@@ -148,13 +148,13 @@ final class Rendezvous implements AutoCloseable {
       drop(socket);
       return;
     }
-    ControlSocket link = new ControlSocket(socket);
+    ControlSocket connection = new ControlSocket(socket);
     greeting.remove(socket);
     admitted.add(claim.rank());
     if (admitted.size() == size) {
       close();
     }
-    controlServer.add(claim.rank(), link);
+    controlServer.add(claim.rank(), connection);
   }
 
   private Handshake.Answer judge(Handshake.Claim claim) {
@@ -192,7 +192,7 @@ final class Rendezvous implements AutoCloseable {
           Optional<MasterAddress.Invitation> invitation = masterAddress.find();
           return invitation.isEmpty()
               ? Optional.empty()
-              : Optional.of(knock(invitation.get(), rank, size));
+              : Optional.of(requestEntry(invitation.get(), rank, size));
         },
         obstacle ->
             new RunFailedException(
@@ -240,7 +240,7 @@ final class Rendezvous implements AutoCloseable {
         obstacle == null ? "it has not started" : String.valueOf(obstacle.getMessage()));
   }
 
-  private static ControlSocket knock(MasterAddress.Invitation invitation, int rank, int size)
+  private static ControlSocket requestEntry(MasterAddress.Invitation invitation, int rank, int size)
       throws IOException {
     Socket socket = new Socket(Proxy.NO_PROXY);
     try {

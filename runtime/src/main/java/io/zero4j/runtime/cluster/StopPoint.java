@@ -13,7 +13,7 @@ public final class StopPoint {
   private static final long NEVER = Long.MAX_VALUE;
   private static final long POLL_MILLIS = 20;
 
-  private final @Nullable ControlClient line;
+  private final @Nullable ControlClient client;
   private long begun;
   private long last = NEVER;
   private boolean pledged;
@@ -23,23 +23,23 @@ public final class StopPoint {
     this(null);
   }
 
-  StopPoint(@Nullable ControlClient line) {
-    this.line = line;
+  StopPoint(@Nullable ControlClient client) {
+    this.client = client;
   }
 
   /** Asks all ranks to stop, from any thread. */
   public void request() {
-    if (line == null) {
+    if (client == null) {
       settle(pledge());
     } else {
-      line.requestStop();
+      client.requestStop();
     }
   }
 
   /** Whether to run step number {@code step}. Every rank gets the same answer. */
   public synchronized boolean mayBegin(long step) {
-    if (pledged && line != null) {
-      awaitDecision(line);
+    if (pledged && client != null) {
+      awaitDecision(client);
     }
     begun = Math.max(begun, step <= last ? step : 0);
     return step <= last;

@@ -47,9 +47,9 @@ public final class CpuRanks {
               if (Boolean.getBoolean(CHECK_PROPERTY)) {
                 device = new RaceChecker(device);
               }
-              try (RankLocation site = new RankLocation(device, communicator, ranks)) {
+              try (RankLocation location = new RankLocation(device, communicator, ranks)) {
                 try {
-                  results.put(communicator.rank(), body.apply(site));
+                  results.put(communicator.rank(), body.apply(location));
                 } catch (Throwable cause) {
                   first.compareAndSet(null, cause);
                   communicator.abort(cause);

@@ -42,12 +42,12 @@ public final class DryRunDevice implements Device {
   }
 
   /** One rank, the first, of a world of any size. */
-  public static RankLocation site(int ranks, int ranksPerNode) {
-    return site(ranks, ranksPerNode, Listener.DEAF);
+  public static RankLocation location(int ranks, int ranksPerNode) {
+    return location(ranks, ranksPerNode, Listener.DEAF);
   }
 
   /** The same, with someone listening. */
-  public static RankLocation site(int ranks, int ranksPerNode, Listener listener) {
+  public static RankLocation location(int ranks, int ranksPerNode, Listener listener) {
     return new RankLocation(
         new DryRunDevice(listener), new SilentCommunicator(Group.world(0, ranks)), ranksPerNode);
   }

@@ -16,8 +16,8 @@ import org.bytedeco.openblas.global.openblas_nolapack;
 import org.jspecify.annotations.Nullable;
 
 /**
- * OpenBLAS, loaded on first use. It is set to one thread: callers cut their products into pieces
- * for {@link Workers}, so that results do not depend on the number of threads.
+ * OpenBLAS, loaded on first use. It is set to one thread: callers cut their GEMMs into pieces for
+ * {@link Workers}, so that results do not depend on the number of threads.
  */
 public final class Blas {
   private static final int ROW_MAJOR = 101;

@@ -17,7 +17,7 @@ public final class JvmSignals {
 
   private JvmSignals() {}
 
-  /** Call it before such a library is loaded. A site's own values would be as fatal, and go. */
+  /** Call it before such a library is loaded. A cluster's own values would be as fatal, and go. */
   public static void protect() {
     VARIABLES.forEach(CFunction::setVariable);
   }

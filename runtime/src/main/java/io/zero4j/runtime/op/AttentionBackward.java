@@ -27,6 +27,6 @@ public record AttentionBackward(
 
   @Override
   public long flops() {
-    return 4 * forward.shape().productFlops();
+    return 4 * forward.shape().gemmFlops();
   }
 }

@@ -45,6 +45,6 @@ public record AttentionForward(
 
   @Override
   public long flops() {
-    return 2 * shape.productFlops();
+    return 2 * shape.gemmFlops();
   }
 }

@@ -69,7 +69,7 @@ public record AttentionShape(
   }
 
   /** The operations of one GEMM over the scores, without those that are masked. */
-  public long productFlops() {
+  public long gemmFlops() {
     long outside = (long) (length - window) * (length - window);
     return (long) batch * heads * headSize * ((long) length * length * (causal ? 1 : 2) - outside);
   }

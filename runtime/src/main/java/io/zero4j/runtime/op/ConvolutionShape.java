@@ -48,7 +48,7 @@ public record ConvolutionShape(
     return 2L * outputElements() * patch();
   }
 
-  /** Whether it is a plain product of matrices. */
+  /** Whether it is a plain GEMM. */
   public boolean isPointwise() {
     return rows.isPointwise() && columns.isPointwise() && groups == 1;
   }

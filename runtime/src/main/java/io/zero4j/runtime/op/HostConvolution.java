@@ -14,7 +14,7 @@ import java.util.Arrays;
  * rows of a matrix that fits its cache (im2col), and has BLAS multiply that.
  */
 final class HostConvolution {
-  /** Small images are taken together until a product has this many rows. */
+  /** Small images are taken together until a GEMM has this many rows. */
   private static final int ENOUGH_ROWS = 256;
 
   private static final int PATCHES_FLOATS = 1 << 17;

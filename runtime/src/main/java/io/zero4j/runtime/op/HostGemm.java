@@ -14,7 +14,7 @@ import java.util.Arrays;
 
 /** The Java body of {@link Gemm}: each worker takes a piece of the result and sums it in fp32. */
 final class HostGemm {
-  /** The longest side of a piece, and the depth of one product. */
+  /** The longest side of a piece, and the depth of one GEMM. */
   private static final int BLOCK = 512;
 
   /** Pieces are made smaller until there are this many, or they would be slow to multiply. */
@@ -100,7 +100,7 @@ final class HostGemm {
   /**
    * Gives each row of the sums its first value, the bias plus the addend.
    *
-   * @return false, having done nothing, where the first product can simply overwrite the sums
+   * @return false, having done nothing, where the first GEMM can simply overwrite the sums
    */
   private static boolean start(Gemm gemm, Span rows, Span columns, Scratch scratch, Rows sums) {
     Buffer bias = gemm.bias();

@@ -20,12 +20,12 @@ class CollectiveCheckTest {
         CpuRanks.run(
             3,
             Duration.ofMinutes(1),
-            site -> {
+            location -> {
               Communicator world =
-                  site.world().rank() == 1
-                      ? new FaultyCommunicator(site.world(), FaultyCommunicator::spoil)
-                      : site.world();
-              try (CollectiveCheck check = new CollectiveCheck(site.device(), world, 20_000)) {
+                  location.world().rank() == 1
+                      ? new FaultyCommunicator(location.world(), FaultyCommunicator::spoil)
+                      : location.world();
+              try (CollectiveCheck check = new CollectiveCheck(location.device(), world, 20_000)) {
                 return check.fault(kind);
               }
             });

@@ -22,10 +22,11 @@ import org.junit.jupiter.params.provider.ValueSource;
 class CpuRanksTest {
   private static final Duration LONG = Duration.ofMinutes(5);
 
-  private static boolean sum(RankLocation site, String name) {
-    try (Bench bench = new Bench(site.device())) {
+  private static boolean sum(RankLocation location, String name) {
+    try (Bench bench = new Bench(location.device())) {
       bench.run(
-          new Collective(site.world(), name, Transfer.allReduce(bench.zeros(DataType.FP32, 8))));
+          new Collective(
+              location.world(), name, Transfer.allReduce(bench.zeros(DataType.FP32, 8))));
     }
     return true;
   }
@@ -37,9 +38,9 @@ class CpuRanksTest {
         CpuRanks.run(
             ranks,
             LONG,
-            site -> {
-              CommunicatorContract.check(site);
-              return site.world().rank();
+            location -> {
+              CommunicatorContract.check(location);
+              return location.world().rank();
             });
     assertThat(order).hasSize(ranks).isSorted();
   }
@@ -52,11 +53,11 @@ class CpuRanksTest {
                 CpuRanks.run(
                     3,
                     LONG,
-                    site -> {
-                      if (site.world().rank() == 1) {
+                    location -> {
+                      if (location.world().rank() == 1) {
                         throw new IllegalStateException("out of coffee");
                       }
-                      return heard.add(catchThrowable(() -> sum(site, "sum")).getMessage());
+                      return heard.add(catchThrowable(() -> sum(location, "sum")).getMessage());
                     }))
         .hasMessage("out of coffee");
     assertThat(heard).hasSize(2).containsOnly("rank 1 failed: out of coffee");
@@ -66,7 +67,10 @@ class CpuRanksTest {
   void nobodyWaitsForARankThatHasEnded() {
     assertThatThrownBy(
             () ->
-                CpuRanks.run(2, LONG, site -> site.world().rank() == 0 && sum(site, "lonely sum")))
+                CpuRanks.run(
+                    2,
+                    LONG,
+                    location -> location.world().rank() == 0 && sum(location, "lonely sum")))
         .hasMessageContainingAll("lonely sum", "rank 1 has ended");
   }
 
@@ -76,9 +80,9 @@ class CpuRanksTest {
     CpuRanks.run(
         2,
         Duration.ofMillis(50),
-        site ->
-            site.world().rank() == 0
-                ? seen.complete(catchThrowable(() -> sum(site, "sum")))
+        location ->
+            location.world().rank() == 0
+                ? seen.complete(catchThrowable(() -> sum(location, "sum")))
                 : seen.join());
     assertThat(seen.join())
         .hasMessageContainingAll("rank 1 has not come", "runtime.timeout_seconds");
@@ -91,11 +95,11 @@ class CpuRanksTest {
                 CpuRanks.run(
                     2,
                     LONG,
-                    site -> {
+                    location -> {
                       try (Device unchecked = new CpuDevice(1)) {
                         return sum(
-                            new RankLocation(unchecked, site.world(), 2),
-                            "sum of layer " + site.world().rank());
+                            new RankLocation(unchecked, location.world(), 2),
+                            "sum of layer " + location.world().rank());
                       }
                     }))
         .hasMessageContainingAll("sum of layer 0", "sum of layer 1");

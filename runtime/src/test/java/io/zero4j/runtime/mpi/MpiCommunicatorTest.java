@@ -31,17 +31,17 @@ class MpiCommunicatorTest {
       LaunchEnvironment launch = LaunchEnvironment.detect(System.getenv()).orElseThrow();
       try (ProcessGroup member =
           ProcessGroup.join(launch, Optional.empty(), Duration.ofMinutes(2))) {
-        RankLocation site = member.site();
+        RankLocation location = member.location();
         if (arguments[0].equals("contract")) {
-          CommunicatorContract.check(site);
-          assertThat(site.ranksPerNode()).isEqualTo(launch.size());
-          System.out.println("sum " + digestOfSums(site));
+          CommunicatorContract.check(location);
+          assertThat(location.ranksPerNode()).isEqualTo(launch.size());
+          System.out.println("sum " + digestOfSums(location));
         } else {
-          try (Bench bench = new Bench(site.device())) {
+          try (Bench bench = new Bench(location.device())) {
             Buffer value = bench.floats(DataType.FP32, 1);
             bench.run(
                 new Collective(
-                    site.world(), "gather of h." + launch.rank(), Transfer.allReduce(value)));
+                    location.world(), "gather of h." + launch.rank(), Transfer.allReduce(value)));
             bench.read(value);
           }
         }
@@ -49,15 +49,15 @@ class MpiCommunicatorTest {
     }
   }
 
-  private static int digestOfSums(RankLocation site) {
-    Random random = new Random(site.world().rank());
+  private static int digestOfSums(RankLocation location) {
+    Random random = new Random(location.world().rank());
     float[] values = new float[LONG];
     for (int i = 0; i < LONG; i++) {
       values[i] = random.nextFloat();
     }
     Buffer sums =
         Buffer.wrap(Arena.ofAuto().allocateFrom(ValueLayout.JAVA_FLOAT, values), DataType.FP32);
-    site.world().perform(new Collective(site.world(), "sum", Transfer.allReduce(sums)), 0);
+    location.world().perform(new Collective(location.world(), "sum", Transfer.allReduce(sums)), 0);
     return Arrays.hashCode(sums.segment().toArray(ValueLayout.JAVA_FLOAT));
   }
 

@@ -21,16 +21,16 @@ public final class CommunicatorContract {
 
   private CommunicatorContract() {}
 
-  public static void check(RankLocation site) {
-    Communicator world = site.world();
-    try (Bench bench = new Bench(site.device())) {
+  public static void check(RankLocation location) {
+    Communicator world = location.world();
+    try (Bench bench = new Bench(location.device())) {
       for (DataType type : List.of(DataType.FP32, DataType.BF16, DataType.FP16)) {
         inPlace(bench, world, type);
       }
       groupedAndOutOfPlace(bench, world);
       try (Communicator copy = world.split(world.size(), 1, 2)) {
-        replayed(site.device(), bench, copy);
-        allToAll(site.device(), bench, copy);
+        replayed(location.device(), bench, copy);
+        allToAll(location.device(), bench, copy);
       }
       if (world.size() == 4) {
         try (Communicator strided = world.split(2, 2, Communicator.NO_BUDGET)) {
@@ -40,10 +40,10 @@ public final class CommunicatorContract {
         }
       }
     }
-    assertThat(site.share("é".repeat(world.rank())))
+    assertThat(location.share("é".repeat(world.rank())))
         .isEqualTo(IntStream.range(0, world.size()).mapToObj("é"::repeat).toList());
-    assertThat(site.firstDifference(List.of("same"))).isEmpty();
-    assertThat(site.firstDifference(List.of("same", "stage " + world.rank())))
+    assertThat(location.firstDifference(List.of("same"))).isEmpty();
+    assertThat(location.firstDifference(List.of("same", "stage " + world.rank())))
         .contains("rank 0 has stage 0 where rank 1 has stage 1");
   }
 

@@ -2,8 +2,8 @@ package io.zero4j.sharding.checkpoint;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.checkpoint.Manifest.Piece;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Segment;
-import io.zero4j.sharding.seam.Wiring;
 import java.nio.charset.StandardCharsets;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
@@ -27,11 +27,11 @@ final class CarriedLayout {
   /** This rank's buffers under the names that a checkpoint has for them, if it fits them. */
   static Optional<Map<String, Buffer>> match(LiveState state, Manifest manifest) {
     Wiring wiring = state.wiring();
-    if (manifest.files().size() != wiring.site().world().size()) {
+    if (manifest.files().size() != wiring.location().world().size()) {
       return Optional.empty();
     }
     Iterator<String> storedNames =
-        manifest.files().get(wiring.site().world().rank()).pieces().stream()
+        manifest.files().get(wiring.location().world().rank()).pieces().stream()
             .filter(piece -> piece.quantity().equals(Piece.CARRIED))
             .map(Piece::name)
             .distinct()
@@ -62,8 +62,8 @@ final class CarriedLayout {
   private static String hash(LiveState state, Map<String, Buffer> buffers) {
     Wiring wiring = state.wiring();
     StringBuilder text = new StringBuilder();
-    text.append('[').append(wiring.site().world().size());
-    text.append(", ").append(wiring.site().ranksPerNode());
+    text.append('[').append(wiring.location().world().size());
+    text.append(", ").append(wiring.location().ranksPerNode());
     text.append(", ").append(wiring.layout().shards()).append(']');
     for (LiveState.Holding holding : state.holdings()) {
       for (Segment.Entry entry : holding.segment().entries()) {

@@ -1,7 +1,7 @@
 package io.zero4j.sharding.checkpoint;
 
 import io.zero4j.sharding.Parameter;
-import io.zero4j.sharding.seam.ComponentFactory;
+import io.zero4j.sharding.component.ComponentFactory;
 import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
@@ -16,9 +16,9 @@ public final class Checkpoints implements AutoCloseable {
   private final Saver saver;
   private final Set<Parameter> omitted = new HashSet<>();
 
-  public Checkpoints(LiveState state, ComponentFactory seams) {
+  public Checkpoints(LiveState state, ComponentFactory componentFactory) {
     this.state = state;
-    this.saver = new Saver(state, seams, this::keeps);
+    this.saver = new Saver(state, componentFactory, this::keeps);
   }
 
   /**

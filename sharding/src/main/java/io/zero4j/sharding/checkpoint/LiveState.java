@@ -1,10 +1,10 @@
 package io.zero4j.sharding.checkpoint;
 
 import io.zero4j.runtime.Buffer;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.mesh.ParameterPart;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Store;
 import java.util.List;
 import java.util.Map;
@@ -15,7 +15,7 @@ public interface LiveState {
   record Holding(Wiring wiring, Segment segment, Store.Shard shard) {
     /** What this rank has of a whole parameter at an entry. */
     ParameterPart part(Segment.Entry entry) {
-      return entry.parameter().partOf(wiring.site().world().rank());
+      return entry.parameter().partOf(wiring.location().world().rank());
     }
   }
 

@@ -12,10 +12,10 @@ import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.checkpoint.Checkpoint.Stored;
 import io.zero4j.sharding.checkpoint.Manifest.Piece;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.mesh.ParameterPart;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
 import java.nio.file.Path;
@@ -80,7 +80,7 @@ final class Loader {
   /** All ranks call this together on a settled engine, and all return or all throw. */
   Checkpoint load(Consumer<Checkpoint> inspection) {
     RankConsensus.agree(
-        wiring.site(),
+        wiring.location(),
         WHAT,
         () -> {
           checkpoint = Checkpoint.open(folder);
@@ -95,7 +95,7 @@ final class Loader {
     Checkpoint opened = Objects.requireNonNull(checkpoint);
     long largest = reads.stream().mapToLong(read -> read.stored.piece().bytes()).max().orElse(0);
     try (StagingBuffer window = StagingBuffer.open(wiring, largest)) {
-      RankConsensus.run(wiring.site(), WHAT, () -> verify(opened, window.bytes()));
+      RankConsensus.run(wiring.location(), WHAT, () -> verify(opened, window.bytes()));
       place(opened, window.bytes());
       if (!weightsOnly && state.holdings().stream().anyMatch(each -> each.shard().quantizes())) {
         warnIfRounded(opened, window.bytes());
@@ -118,7 +118,7 @@ final class Loader {
       }
     }
     if (!weightsOnly) {
-      int rank = wiring.site().world().rank();
+      int rank = wiring.location().world().rank();
       CarriedLayout.match(state, from.manifest())
           .ifPresent(carried -> planCarried(from.manifest().files().get(rank), carried));
     }
@@ -191,7 +191,7 @@ final class Loader {
 
   private void verify(Checkpoint from, Buffer window) {
     List<Manifest.Part> files = from.manifest().files();
-    Communicator world = wiring.site().world();
+    Communicator world = wiring.location().world();
     for (int index = world.rank(); index < files.size(); index += world.size()) {
       from.checkHeader(files.get(index));
     }
@@ -213,7 +213,7 @@ final class Loader {
           .forEach(buffer -> wiring.lanes().issue(Lane.GATHER, new Clear(buffer)));
       if (!from.manifest().layout().isEmpty()
           && CarriedLayout.match(state, from.manifest()).isEmpty()
-          && wiring.site().world().rank() == 0) {
+          && wiring.location().world().rank() == 0) {
         LoggerFactory.getLogger(Loader.class)
             .warn(
                 "The error feedback in {} belongs to other ranks or buckets, or to other settings of ZeRO++ or gradient_compression, so it starts from zero",
@@ -240,10 +240,10 @@ final class Loader {
   private void warnIfRounded(Checkpoint from, Buffer window) {
     List<String> exact =
         RankConsensus.share(
-            wiring.site(),
+            wiring.location(),
             WHAT,
             () -> "" + quantized.stream().allMatch(range -> isKept(from, range, window)));
-    if (exact.contains("false") && wiring.site().world().rank() == 0) {
+    if (exact.contains("false") && wiring.location().world().rank() == 0) {
       LoggerFactory.getLogger(Loader.class)
           .warn(
               "The frozen weights in {} were not saved in this run's int8 blocks, so they have been rounded anew. To keep them as they are, resume without zero_quantized_nontrainable_weights",

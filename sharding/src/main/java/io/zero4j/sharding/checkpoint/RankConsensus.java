@@ -22,7 +22,7 @@ final class RankConsensus {
    * @param what names the collective
    * @return each rank's result
    */
-  static List<String> share(RankLocation site, String what, Supplier<String> work) {
+  static List<String> share(RankLocation location, String what, Supplier<String> work) {
     String mine;
     try {
       mine = DONE + work.get();
@@ -34,7 +34,7 @@ final class RankConsensus {
       mine = FAILED + e.getMessage();
     }
     List<String> results = new ArrayList<>();
-    for (String answer : site.share(what, mine)) {
+    for (String answer : location.share(what, mine)) {
       String text = answer.substring(1);
       switch (answer.substring(0, 1)) {
         case DONE -> results.add(text);
@@ -46,9 +46,9 @@ final class RankConsensus {
     return results;
   }
 
-  static void run(RankLocation site, String what, Runnable work) {
+  static void run(RankLocation location, String what, Runnable work) {
     share(
-        site,
+        location,
         what,
         () -> {
           work.run();
@@ -57,8 +57,8 @@ final class RankConsensus {
   }
 
   /** As {@link #share}, and refuses results that differ. */
-  static void agree(RankLocation site, String what, Supplier<String> work) {
-    List<String> all = share(site, what, work);
+  static void agree(RankLocation location, String what, Supplier<String> work) {
+    List<String> all = share(location, what, work);
     for (int rank = 1; rank < all.size(); rank++) {
       if (!all.get(rank).equals(all.getFirst())) {
         throw new BadInputException(

@@ -8,8 +8,8 @@ import io.zero4j.runtime.memory.Allocator;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.component.ComponentFactory;
 import io.zero4j.sharding.layout.Segment;
-import io.zero4j.sharding.seam.ComponentFactory;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -41,20 +41,20 @@ final class Saver implements AutoCloseable {
   private static final Duration GRACE = Duration.ofSeconds(10);
 
   /** The memory that {@link #reserve} took, and what passes through it. */
-  private record Room(ShardFileLayout contents, StagingBuffer window, ExecutorService thread) {}
+  private record Room(ShardFileLayout fileLayout, StagingBuffer window, ExecutorService thread) {}
 
   private final LiveState state;
-  private final RankLocation site;
-  private final ComponentFactory seams;
+  private final RankLocation location;
+  private final ComponentFactory componentFactory;
   private final Predicate<Parameter> kept;
   private @Nullable Room room;
   private @Nullable Save last;
 
-  Saver(LiveState state, ComponentFactory seams, Predicate<Parameter> kept) {
+  Saver(LiveState state, ComponentFactory componentFactory, Predicate<Parameter> kept) {
     this.kept = kept;
     this.state = state;
-    this.site = state.wiring().site();
-    this.seams = seams;
+    this.location = state.wiring().location();
+    this.componentFactory = componentFactory;
   }
 
   /**
@@ -65,7 +65,7 @@ final class Saver implements AutoCloseable {
    * @return its size in bytes
    */
   long reserve() {
-    long spare = HostMemory.freeBytes() / 2 / seams.ranksOnHost();
+    long spare = HostMemory.freeBytes() / 2 / componentFactory.ranksOnHost();
     boolean onDisk = state.wiring().arena().footprint().bytes(Placement.DISK) > 0;
     return reserve(onDisk ? Math.min(spare, SMALL_WINDOW_BYTES) : spare);
   }
@@ -73,11 +73,11 @@ final class Saver implements AutoCloseable {
   /** The same with a given limit. Only the first call takes memory. */
   long reserve(long mostBytes) {
     if (room == null) {
-      ShardFileLayout contents = new ShardFileLayout(state, kept);
+      ShardFileLayout fileLayout = new ShardFileLayout(state, kept);
       room =
           new Room(
-              contents,
-              openWindow(Math.min(mostBytes, contents.dataBytes())),
+              fileLayout,
+              openWindow(Math.min(mostBytes, fileLayout.dataBytes())),
               Executors.newSingleThreadExecutor(
                   Thread.ofPlatform().name("zero4j-save").daemon().factory()));
     }
@@ -116,7 +116,7 @@ final class Saver implements AutoCloseable {
     last = save;
     try {
       save.write();
-      if (site.world().rank() == 0) {
+      if (location.world().rank() == 0) {
         Function<List<Manifest.Part>, Manifest> manifest = manifest(progress, own);
         save.tasks.then(() -> own.putAll(save.staging.attach(attachments)));
         save.tasks.then(() -> save.commit(manifest, afterwards));
@@ -129,23 +129,25 @@ final class Saver implements AutoCloseable {
 
   private StagingFolder begin(Path target) {
     String what = "saving of a checkpoint";
-    RankConsensus.agree(site, what, target::toString);
-    boolean leads = site.world().rank() == 0;
+    RankConsensus.agree(location, what, target::toString);
+    boolean leads = location.world().rank() == 0;
     Path path =
         Path.of(
             RankConsensus.share(
-                    site, what, () -> leads ? StagingFolder.create(target).path().toString() : "")
+                    location,
+                    what,
+                    () -> leads ? StagingFolder.create(target).path().toString() : "")
                 .getFirst());
     StagingFolder staging = new StagingFolder(path, target);
     try {
       RankConsensus.run(
-          site,
+          location,
           what,
           () -> {
             if (!Files.isDirectory(path)) {
               throw new BadInputException(
                   "rank %d does not see the folder that rank 0 made for %s: save to a file system that all nodes share"
-                      .formatted(site.world().rank(), target));
+                      .formatted(location.world().rank(), target));
             }
           });
     } catch (BadInputException e) {
@@ -178,7 +180,7 @@ final class Saver implements AutoCloseable {
   /** See {@link io.zero4j.sharding.Engine#awaitSave}. */
   void await() {
     if (last != null) {
-      RankConsensus.run(site, "end of a checkpoint's saving", this::finishOwnPart);
+      RankConsensus.run(location, "end of a checkpoint's saving", this::finishOwnPart);
     }
   }
 
@@ -194,7 +196,7 @@ final class Saver implements AutoCloseable {
     last = null;
     if (save != null) {
       try {
-        save.tasks.join(site.world()::check);
+        save.tasks.join(location.world()::check);
       } finally {
         retireIfAbandoned(save);
       }
@@ -203,7 +205,7 @@ final class Saver implements AutoCloseable {
 
   /** A write that hangs may wake at any time, so its memory is neither freed nor used again. */
   private void retireIfAbandoned(Save save) {
-    Duration patience = Collections.min(List.of(GRACE, seams.timeout()));
+    Duration patience = Collections.min(List.of(GRACE, componentFactory.timeout()));
     if (!save.tasks.isAbandoned()) {
       return;
     }
@@ -235,42 +237,43 @@ final class Saver implements AutoCloseable {
   private final class Save {
     private final Room room;
     private final StagingFolder staging;
-    private final int rank = site.world().rank();
+    private final int rank = location.world().rank();
     private final FileTasks tasks;
     private @Nullable DirectFile file;
 
     Save(Room room, StagingFolder staging) {
       this.room = room;
       this.staging = staging;
-      this.tasks = new FileTasks(staging.target(), room.thread, seams.timeout());
+      this.tasks = new FileTasks(staging.target(), room.thread, componentFactory.timeout());
     }
 
     void write() {
-      ShardFileLayout contents = room.contents;
-      ShardFileLayout.Checksums sums = contents.new Checksums();
+      ShardFileLayout fileLayout = room.fileLayout;
+      ShardFileLayout.Checksums sums = fileLayout.new Checksums();
       FiniteWeights finite = new FiniteWeights(sums.part());
-      long headerBytes = contents.header().remaining();
+      long headerBytes = fileLayout.header().remaining();
       long size = room.window.bytes().bytes();
       tasks.then(
           () ->
               file =
                   new DirectFile(
-                      staging.path().resolve(contents.fileName()),
-                      contents.fileBytes(),
+                      staging.path().resolve(fileLayout.fileName()),
+                      fileLayout.fileBytes(),
                       tasks::progressed));
-      tasks.then(() -> file().write(contents.header(), 0));
-      for (long at = 0; at < contents.dataBytes() && !tasks.hasFailed(); at += size) {
+      tasks.then(() -> file().write(fileLayout.header(), 0));
+      for (long at = 0; at < fileLayout.dataBytes() && !tasks.hasFailed(); at += size) {
         long start = at;
         Buffer window =
             room.window
                 .bytes()
                 .slice(
                     0,
-                    Math.min(size, Sizes.roundUp(contents.dataBytes() - at, Allocator.PAGE_BYTES)));
+                    Math.min(
+                        size, Sizes.roundUp(fileLayout.dataBytes() - at, Allocator.PAGE_BYTES)));
         if (at > 0) {
-          tasks.await(site.world()::check);
+          tasks.await(location.world()::check);
         }
-        contents.snapshot(start, window);
+        fileLayout.snapshot(start, window);
         state.wiring().lanes().awaitOnHost(window);
         Runnable meanwhile =
             () -> {
@@ -297,8 +300,8 @@ final class Saver implements AutoCloseable {
         throws IOException {
       Optional<List<Manifest.Part>> parts =
           staging.collect(
-              site.world().size(),
-              seams.timeout(),
+              location.world().size(),
+              componentFactory.timeout(),
               () -> {
                 // This wait has a deadline of its own, which names the rank that is late.
                 tasks.progressed();
@@ -313,7 +316,7 @@ final class Saver implements AutoCloseable {
     void cleanUp(boolean failed) {
       try (DirectFile _ = file) {
         if (failed) {
-          staging.giveUp(rank, room.contents.fileName());
+          staging.giveUp(rank, room.fileLayout.fileName());
         }
       } catch (IOException e) {
         LOG.debug("Cannot close a file of {}", staging.target(), e);

@@ -8,11 +8,11 @@ import io.zero4j.runtime.memory.Sizes;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.checkpoint.Manifest.Piece;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.mesh.ParameterPart;
 import io.zero4j.sharding.mesh.Strips;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.Quantity;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -39,7 +39,7 @@ final class ShardFileLayout {
 
   ShardFileLayout(LiveState state, Predicate<Parameter> kept) {
     Wiring wiring = state.wiring();
-    fileName = "rank-" + wiring.site().world().rank() + ".safetensors";
+    fileName = "rank-" + wiring.location().world().rank() + ".safetensors";
     state.holdings().forEach(holding -> add(holding, kept));
     state
         .carried()

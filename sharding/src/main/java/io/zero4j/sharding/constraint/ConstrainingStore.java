@@ -9,11 +9,11 @@ import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.ParameterGroup;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.optim.WeightConstraint;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.ForwardingStore;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
@@ -95,7 +95,7 @@ public final class ConstrainingStore extends ForwardingStore {
           .forEach(entry -> constrain(entry, inputs.stepFactor()));
     }
 
-    private void constrain(Segment.Entry entry, Buffer verdict) {
+    private void constrain(Segment.Entry entry, Buffer gradientFactor) {
       Parameter parameter = entry.parameter();
       Segment.Piece piece = segment.piece(entry, wiring.shardIndex());
       Buffer values = masters.slice(0, piece.count());
@@ -113,9 +113,9 @@ public final class ConstrainingStore extends ForwardingStore {
           }
           issue(
               new ConstraintOps.BoundNorms(
-                  verdict, norm, slices, sums, piece.inParameter(), values));
+                  gradientFactor, norm, slices, sums, piece.inParameter(), values));
         } else {
-          issue(new ConstraintOps.ClearNegatives(verdict, values));
+          issue(new ConstraintOps.ClearNegatives(gradientFactor, values));
         }
       }
       if (piece.count() > 0) {

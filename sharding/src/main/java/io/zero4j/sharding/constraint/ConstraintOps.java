@@ -13,15 +13,15 @@ import java.util.List;
 
 /**
  * The ops of constraints. Their {@code values} are the fp32 masters of a parameter from its element
- * {@code first} on, and none changes them where the {@code verdict} is 0.
+ * {@code first} on, and none changes them where the {@code gradientFactor} is 0.
  */
 final class ConstraintOps {
   private static final int THREADS = 256;
 
   private ConstraintOps() {}
 
-  private static boolean isSkipped(Buffer verdict) {
-    return verdict.segment().get(ValueLayout.JAVA_FLOAT, 0) == 0;
+  private static boolean isSkipped(Buffer gradientFactor) {
+    return gradientFactor.segment().get(ValueLayout.JAVA_FLOAT, 0) == 0;
   }
 
   /** Writes the sum of squares of the values in each slice. */
@@ -57,7 +57,7 @@ final class ConstraintOps {
 
   /** Scales each slice by what its norm asks for. */
   record BoundNorms(
-      Buffer verdict,
+      Buffer gradientFactor,
       WeightConstraint.Norm bounds,
       TensorSlices slices,
       Buffer squares,
@@ -66,12 +66,12 @@ final class ConstraintOps {
       implements KernelOp {
     @Override
     public void declare(Accesses accesses) {
-      accesses.reads(verdict, squares).writes(values);
+      accesses.reads(gradientFactor, squares).writes(values);
     }
 
     @Override
     public void run(Workers workers) {
-      if (isSkipped(verdict)) {
+      if (isSkipped(gradientFactor)) {
         return;
       }
       float[] factors = squares.segment().toArray(ValueLayout.JAVA_FLOAT);
@@ -98,7 +98,7 @@ final class ConstraintOps {
               .launch(
                   Math.ceilDiv(values.elements(), THREADS),
                   THREADS,
-                  verdict,
+                  gradientFactor,
                   squares,
                   bounds.min(),
                   bounds.max(),
@@ -111,16 +111,16 @@ final class ConstraintOps {
   }
 
   /** Sets negative values to zero. */
-  record ClearNegatives(Buffer verdict, Buffer values) implements KernelOp {
+  record ClearNegatives(Buffer gradientFactor, Buffer values) implements KernelOp {
     @Override
     public void declare(Accesses accesses) {
-      accesses.reads(verdict).writes(values);
+      accesses.reads(gradientFactor).writes(values);
     }
 
     @Override
     public void run(Workers workers) {
       workers.tiles(
-          isSkipped(verdict) ? 0 : values.elements(),
+          isSkipped(gradientFactor) ? 0 : values.elements(),
           (at, count, scratch) -> {
             float[] tile = scratch.floats(0, count);
             values.read(at, tile, 0, count);
@@ -138,7 +138,7 @@ final class ConstraintOps {
               .launch(
                   Math.ceilDiv(values.elements(), THREADS),
                   THREADS,
-                  verdict,
+                  gradientFactor,
                   values,
                   values.elements()));
     }

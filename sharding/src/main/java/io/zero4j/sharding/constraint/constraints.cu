@@ -29,12 +29,12 @@ KERNEL void slice_squares(const float* __restrict__ values, long long first, lon
   if (threadIdx.x == 0) squares[blockIdx.x] = sum;
 }
 
-KERNEL void bound_norms(const float* verdict, const float* __restrict__ squares, float least, float most, float rate,
+KERNEL void bound_norms(const float* gradient_factor, const float* __restrict__ squares, float least, float most, float rate,
                         float epsilon, float* __restrict__ values, long long first, long long count) {
   constexpr long long sizes[] = {SIZES};
   constexpr int axes = sizeof(sizes) / sizeof(sizes[0]);
   long long at = thread_index(), rest = first + at, slice = 0, stride = 1;
-  if (at >= count || *verdict == 0) return;
+  if (at >= count || *gradient_factor == 0) return;
 #pragma unroll
   for (int axis = axes - 1; axis >= 0; axis--) {
     long long size = sizes[axis] < 0 ? -sizes[axis] : sizes[axis];
@@ -52,7 +52,7 @@ KERNEL void bound_norms(const float* verdict, const float* __restrict__ squares,
   values[at] *= factor * once(norm * factor);
 }
 
-KERNEL void clear_negatives(const float* verdict, float* values, long long count) {
+KERNEL void clear_negatives(const float* gradient_factor, float* values, long long count) {
   long long at = thread_index();
-  if (at < count && *verdict != 0 && values[at] < 0) values[at] = 0;
+  if (at < count && *gradient_factor != 0 && values[at] < 0) values[at] = 0;
 }

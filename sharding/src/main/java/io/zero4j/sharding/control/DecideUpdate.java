@@ -15,10 +15,11 @@ import java.util.List;
  * Turns all ranks' {@link StepStatistics} into the step's {@link StepOutcome}, the same on each of
  * them.
  *
- * @param verdict the factor that the update gives the gradients; 0 to skip it
+ * @param gradientFactor the factor that the update gives the gradients; 0 to skip it
  * @param lossFactor read as the one that backward used, and left as the next step's
  */
-record DecideUpdate(Rules rules, Buffer figures, Buffer outcome, Buffer verdict, Buffer lossFactor)
+record DecideUpdate(
+    Rules rules, Buffer figures, Buffer outcome, Buffer gradientFactor, Buffer lossFactor)
     implements KernelOp {
   /**
    * What stays the same from step to step.
@@ -30,7 +31,7 @@ record DecideUpdate(Rules rules, Buffer figures, Buffer outcome, Buffer verdict,
 
   @Override
   public void declare(Accesses accesses) {
-    accesses.reads(figures).writes(outcome, verdict, lossFactor);
+    accesses.reads(figures).writes(outcome, gradientFactor, lossFactor);
   }
 
   @Override
@@ -55,7 +56,7 @@ record DecideUpdate(Rules rules, Buffer figures, Buffer outcome, Buffer verdict,
                 : Double.isFinite(norm) ? Status.APPLIED : Status.OVERFLOW;
     StepOutcome next = before.then(status, total.loss() / total.weight(), norm, rules.scaling);
     next.write(outcome);
-    verdict
+    gradientFactor
         .segment()
         .set(
             ValueLayout.JAVA_FLOAT,
@@ -84,7 +85,7 @@ record DecideUpdate(Rules rules, Buffer figures, Buffer outcome, Buffer verdict,
                 scaling.consecutive() ? 1 : 0,
                 scaling.minimum(),
                 outcome,
-                verdict,
+                gradientFactor,
                 lossFactor));
   }
 }

@@ -11,12 +11,12 @@ import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.optim.GradientScaling;
 import io.zero4j.sharding.optim.OptimizerGroups;
 import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.optim.UpdateRule;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Wiring;
 import java.lang.foreign.ValueLayout;
 import java.util.HashMap;
 import java.util.List;
@@ -69,7 +69,7 @@ final class GroupFactors {
         inputs.coefficients().slice(groups.factorRowsAt(), (long) count * UpdateRule.COEFFICIENTS);
     Buffer squares = wiring.reserveOnWire(Category.BUFFERS, DataType.FP32, count);
     sum = new GroupSquares(rows, norms.partials(), squares);
-    find = new FindFactors(rows, squares, outcome, expectedWeight, inputs.verdict());
+    find = new FindFactors(rows, squares, outcome, expectedWeight, inputs.gradientFactor());
   }
 
   /** Writes its rows into the table of the step that is about to end. */
@@ -136,23 +136,23 @@ final class GroupFactors {
     }
   }
 
-  /** Writes each group's factor after the step's, in {@code verdict}. */
+  /** Writes each group's factor after the step's, in {@code gradientFactor}. */
   record FindFactors(
-      Buffer rows, Buffer squares, Buffer outcome, double expectedWeight, Buffer verdict)
+      Buffer rows, Buffer squares, Buffer outcome, double expectedWeight, Buffer gradientFactor)
       implements KernelOp {
     /** DL4J's stand-in for a norm of zero. */
     private static final double LEAST_NORM = 1e-5;
 
     @Override
     public void declare(Accesses accesses) {
-      accesses.reads(rows, squares, outcome).writes(verdict);
+      accesses.reads(rows, squares, outcome).writes(gradientFactor);
     }
 
     @Override
     public void run(Workers workers) {
       float[] table = rows.segment().toArray(ValueLayout.JAVA_FLOAT);
       float[] sums = squares.segment().toArray(ValueLayout.JAVA_FLOAT);
-      float step = verdict.segment().get(ValueLayout.JAVA_FLOAT, 0);
+      float step = gradientFactor.segment().get(ValueLayout.JAVA_FLOAT, 0);
       double lossFactor = StepOutcome.read(outcome).usedScale() / expectedWeight;
       double[] means = new double[sums.length];
       double[] shared = new double[sums.length];
@@ -173,7 +173,9 @@ final class GroupFactors {
             };
         // Only a skipped step has the factor 0, and none may overflow.
         float bounded = Math.min(Math.max((float) factor, Float.MIN_NORMAL), Float.MAX_VALUE);
-        verdict.segment().setAtIndex(ValueLayout.JAVA_FLOAT, 1L + group, step == 0 ? 0 : bounded);
+        gradientFactor
+            .segment()
+            .setAtIndex(ValueLayout.JAVA_FLOAT, 1L + group, step == 0 ? 0 : bounded);
       }
     }
 
@@ -181,7 +183,8 @@ final class GroupFactors {
     public List<Launch> launches() {
       return List.of(
           Kernel.of(GroupFactors.class, "group_factors.cu", "find_factors")
-              .launch(squares.elements(), 32, rows, squares, outcome, expectedWeight, verdict));
+              .launch(
+                  squares.elements(), 32, rows, squares, outcome, expectedWeight, gradientFactor));
     }
   }
 }

@@ -10,6 +10,7 @@ import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.Placement;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.sharding.checkpoint.StepCounts;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.optim.Optimizer;
 import io.zero4j.sharding.optim.OptimizerGroups;
@@ -17,17 +18,16 @@ import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.program.MicroBatch;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.store.Gaussian;
 import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * Ends steps without the host's waiting for them. The host sends rates ahead through pinned memory,
- * the device decides, and the host reads the outcome back when it needs it. The host may issue a
- * step while the one before still runs, so steps take turns in two sets of pinned buffers, and the
- * copies to and from those are no part of a graph.
+ * Ends steps without the host's waiting for them. The host sends learning rates ahead through
+ * pinned memory, the device decides, and the host reads the outcome back when it needs it. The host
+ * may issue a step while the one before still runs, so steps take turns in two sets of pinned
+ * buffers, and the copies to and from those are no part of a graph.
  */
 public final class StepControl {
   private static final int MOST_STEPS_IN_FLIGHT = 2;
@@ -40,7 +40,8 @@ public final class StepControl {
   private record Mailbox(Copy send, PublishOutcome receive) {}
 
   /** What {@link #prepare} leaves for {@link #publish}. */
-  private record Prepared(double rateAfterUpdate, double rateAfterSkip, List<String> earlier) {}
+  private record Prepared(
+      double learningRateAfterUpdate, double learningRateAfterSkip, List<String> earlier) {}
 
   private final Wiring wiring;
   private final Lanes lanes;
@@ -73,7 +74,8 @@ public final class StepControl {
     mailboxes =
         Stream.generate(() -> reserveMailbox(table, outcome)).limit(MOST_STEPS_IN_FLIGHT).toList();
     choose = new ChooseCoefficients(outcome, candidatesIn(table), chosen);
-    inputs = new UpdateInputs(groups, onDevice(DataType.FP32, groups.verdictLength()), chosen);
+    inputs =
+        new UpdateInputs(groups, onDevice(DataType.FP32, groups.gradientFactorLength()), chosen);
 
     Communicator world = wiring.reduce().world();
     Buffer figures =
@@ -215,21 +217,21 @@ public final class StepControl {
     Copy send = nextMailbox().send;
     long afterSkip = ledger.updates() + 1;
     long afterUpdate = afterSkip + ledger.unreadSteps();
-    double rateAfterSkip = optimizer.rate().at(afterSkip);
-    double rateAfterUpdate =
-        afterUpdate == afterSkip ? rateAfterSkip : optimizer.rate().at(afterUpdate);
+    double learningRateAfterSkip = optimizer.learningRate().at(afterSkip);
+    double learningRateAfterUpdate =
+        afterUpdate == afterSkip ? learningRateAfterSkip : optimizer.learningRate().at(afterUpdate);
     int length = (int) inputs.coefficients().elements();
     Buffer candidates = candidatesIn(send.from());
-    candidates.write(0, coefficients(afterUpdate, rateAfterUpdate), 0, length);
-    candidates.write(length, coefficients(afterSkip, rateAfterSkip), 0, length);
+    candidates.write(0, coefficients(afterUpdate, learningRateAfterUpdate), 0, length);
+    candidates.write(length, coefficients(afterSkip, learningRateAfterSkip), 0, length);
     new StepStatistics(0, lossSum, weight, hash(1, earlier)).write(send.from());
     lanes.issue(Lane.REDUCE, send);
-    prepared = new Prepared(rateAfterUpdate, rateAfterSkip, earlier);
+    prepared = new Prepared(learningRateAfterUpdate, learningRateAfterSkip, earlier);
   }
 
   /** Every group's, for applied update number {@code update}. */
-  private float[] coefficients(long update, double rate) {
-    float[] table = inputs.groups().table(update, rate);
+  private float[] coefficients(long update, double learningRate) {
+    float[] table = inputs.groups().table(update, learningRate);
     factors.describe(table);
     return table;
   }
@@ -263,8 +265,8 @@ public final class StepControl {
     lanes.issue(Lane.GATHER, receive);
     return ledger.add(
         receive,
-        prepared.rateAfterUpdate,
-        prepared.rateAfterSkip,
+        prepared.learningRateAfterUpdate,
+        prepared.learningRateAfterSkip,
         Stream.concat(prepared.earlier.stream(), order.stream()).toList());
   }
 

@@ -3,7 +3,7 @@ package io.zero4j.sharding.control;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.sharding.checkpoint.StepCounts;
-import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.settings.LossScaling;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -21,21 +21,21 @@ final class StepLedger {
   private final class Entry {
     final long step;
     final PublishOutcome published;
-    final double rateAfterUpdate;
-    final double rateAfterSkip;
+    final double learningRateAfterUpdate;
+    final double learningRateAfterSkip;
     final List<String> collectives;
     IssuedStep.@Nullable End end;
 
     Entry(
         long step,
         PublishOutcome published,
-        double rateAfterUpdate,
-        double rateAfterSkip,
+        double learningRateAfterUpdate,
+        double learningRateAfterSkip,
         List<String> collectives) {
       this.step = step;
       this.published = published;
-      this.rateAfterUpdate = rateAfterUpdate;
-      this.rateAfterSkip = rateAfterSkip;
+      this.learningRateAfterUpdate = learningRateAfterUpdate;
+      this.learningRateAfterSkip = learningRateAfterSkip;
       this.collectives = collectives;
     }
 
@@ -65,15 +65,16 @@ final class StepLedger {
   /**
    * Enters the next step.
    *
-   * @param rateAfterUpdate its learning rate if the step before is applied
+   * @param learningRateAfterUpdate its learning rate if the step before is applied
    * @param collectives this rank's since the step before, to name the first that differs
    */
   IssuedStep add(
       PublishOutcome published,
-      double rateAfterUpdate,
-      double rateAfterSkip,
+      double learningRateAfterUpdate,
+      double learningRateAfterSkip,
       List<String> collectives) {
-    Entry entry = new Entry(++steps, published, rateAfterUpdate, rateAfterSkip, collectives);
+    Entry entry =
+        new Entry(++steps, published, learningRateAfterUpdate, learningRateAfterSkip, collectives);
     unread.addLast(entry);
     return new IssuedStep(steps, entry::await);
   }
@@ -92,10 +93,11 @@ final class StepLedger {
     Entry entry = unread.removeFirst();
     try {
       wiring.lanes().awaitOnHost(entry.published.onHost());
-      double rate = latest.isApplied() ? entry.rateAfterUpdate : entry.rateAfterSkip;
+      double learningRate =
+          latest.isApplied() ? entry.learningRateAfterUpdate : entry.learningRateAfterSkip;
       latest = StepOutcome.read(entry.published.onHost());
       book(entry);
-      entry.end = new IssuedStep.End(latest, rate, entry.published.nanos());
+      entry.end = new IssuedStep.End(latest, learningRate, entry.published.nanos());
     } catch (RunFailedException first) {
       failure = first;
       throw first;
@@ -108,7 +110,10 @@ final class StepLedger {
       case APPLIED -> updates++;
       case OUT_OF_STEP ->
           throw Collective.outOfStep(
-              wiring.site().firstDifference(entry.collectives).orElse("their collectives differ"));
+              wiring
+                  .location()
+                  .firstDifference(entry.collectives)
+                  .orElse("their collectives differ"));
       case OVERFLOW_AT_LOWEST_SCALE ->
           throw new RunFailedException(
               "step "

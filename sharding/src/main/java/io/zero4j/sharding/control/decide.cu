@@ -19,7 +19,7 @@ KERNEL void summarize(const Figures* from_host, double order, const double* part
 
 KERNEL void decide(const Figures* figures, int ranks, int replicas, double clip_norm, double expected_weight,
                    int window, int hysteresis, int consecutive, double minimum, Outcome* outcome,
-                   float* verdict, float* loss_factor) {
+                   float* gradient_factor, float* loss_factor) {
   double squares = 0, loss = 0, weight = 0, strays = 0;
   for (int rank = threadIdx.x; rank < ranks; rank += blockDim.x) {
     squares += figures[rank].squares;
@@ -54,7 +54,7 @@ KERNEL void decide(const Figures* figures, int ranks, int replicas, double clip_
   next.loss = loss / weight;
   next.norm = norm;
   *outcome = next;
-  *verdict = status == APPLIED ? 1 / (divisor * clip) : 0;
+  *gradient_factor = status == APPLIED ? 1 / (divisor * clip) : 0;
   *loss_factor = next.scale / expected_weight;
 }
 

@@ -14,8 +14,8 @@ KERNEL void group_squares(const FactorRow* rows, const double* partials, float* 
 }
 
 KERNEL void find_factors(const FactorRow* rows, const float* squares, const Outcome* outcome, double expected_weight,
-                         float* verdict) {
-  float step = verdict[0];
+                         float* gradient_factor) {
+  float step = gradient_factor[0];
   double loss_factor = outcome->used_scale / expected_weight;
   auto mean = [&](int group) { return rows[group].divisor == 0 ? step : 1 / (rows[group].divisor * loss_factor); };
   FactorRow row = rows[blockIdx.x];
@@ -29,5 +29,5 @@ KERNEL void find_factors(const FactorRow* rows, const float* squares, const Outc
     if (row.mode == RENORMALIZE) factor /= norm == 0 ? 1e-5 : norm;
     else if (norm > row.threshold) factor *= row.threshold / norm;
   }
-  if (threadIdx.x == 0) verdict[1 + blockIdx.x] = step == 0 ? 0 : fminf(fmaxf(factor, 1.17549435e-38f), 3.4028234e38f);
+  if (threadIdx.x == 0) gradient_factor[1 + blockIdx.x] = step == 0 ? 0 : fminf(fmaxf(factor, 1.17549435e-38f), 3.4028234e38f);
 }

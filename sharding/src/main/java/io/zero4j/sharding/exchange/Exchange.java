@@ -1,7 +1,7 @@
 package io.zero4j.sharding.exchange;
 
 import io.zero4j.runtime.Buffer;
-import io.zero4j.sharding.seam.Wiring;
+import io.zero4j.sharding.component.Wiring;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -22,8 +22,8 @@ public record Exchange(Gather gather, Reduction reduction) {
   }
 
   /** See {@link Reduction#endStep}. */
-  public void endStep(Buffer verdict, Buffer lossFactor) {
-    reduction.endStep(verdict, lossFactor);
+  public void endStep(Buffer gradientFactor, Buffer lossFactor) {
+    reduction.endStep(gradientFactor, lossFactor);
   }
 
   /** See {@link Reduction#state}. */

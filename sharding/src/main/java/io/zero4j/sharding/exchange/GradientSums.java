@@ -5,9 +5,9 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Convert;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.optim.AddGradients;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.ShardingSettings;
 import org.jspecify.annotations.Nullable;
 

@@ -2,9 +2,9 @@ package io.zero4j.sharding.exchange;
 
 import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Transfer;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Wiring;
 import java.util.List;
 
 /** The communicator's own all-gather. */

@@ -7,11 +7,11 @@ import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Convert;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.sharding.schedule.Lanes;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.Precision;
 
 /** The communicator's own reduce-scatter and all-reduce, in place where the types allow. */

@@ -76,10 +76,10 @@ public interface Reduction {
   /**
    * Issues what must follow a step's decision. Both buffers are one fp32 on the device.
    *
-   * @param verdict 0 if the step is skipped
+   * @param gradientFactor 0 if the step is skipped
    * @param lossFactor what the next step's gradients are scaled by
    */
-  default void endStep(Buffer verdict, Buffer lossFactor) {}
+  default void endStep(Buffer gradientFactor, Buffer lossFactor) {}
 
   /**
    * The device memory that carries over from step to step and cannot be made again from the

@@ -1,4 +1,4 @@
-/** The exchange seam: how weights are gathered and gradients reduced. */
+/** The exchange: how weights are gathered and gradients reduced. */
 @Internal
 @NullMarked
 package io.zero4j.sharding.exchange;

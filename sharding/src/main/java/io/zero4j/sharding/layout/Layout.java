@@ -36,7 +36,7 @@ public record Layout(List<Bucket> buckets, int shards, int parts, List<Unit> mod
   private static final int FEWEST_BUCKETS = 8;
 
   /**
-   * What the seams ask of a layout.
+   * What the exchange, the store and the schedule ask of a layout.
    *
    * @param ranks how many consecutive ranks share one copy of the state; it divides the world
    * @param movesWeights whether the store keeps weights off the device, so that even a lone rank
@@ -86,9 +86,9 @@ public record Layout(List<Bucket> buckets, int shards, int parts, List<Unit> mod
   }
 
   /** The length of the runs into which every shard group can be cut so that none leaves a node. */
-  public int shardsInNode(RankLocation site) {
+  public int shardsInNode(RankLocation location) {
     return BigInteger.valueOf(shards)
-        .gcd(BigInteger.valueOf(Math.ceilDiv(site.ranksPerNode(), parts)))
+        .gcd(BigInteger.valueOf(Math.ceilDiv(location.ranksPerNode(), parts)))
         .intValueExact();
   }
 

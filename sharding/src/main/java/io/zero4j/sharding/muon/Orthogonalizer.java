@@ -11,12 +11,12 @@ import io.zero4j.runtime.op.Convert;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.optim.MuonMomentum;
 import io.zero4j.sharding.optim.OptimizerGroups;
 import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.settings.StateTypes;
 import io.zero4j.sharding.store.Store;
 import java.util.ArrayList;
@@ -51,8 +51,8 @@ public final class Orthogonalizer {
   private final Communicator replicas;
   private final List<Round> rounds;
   private final NewtonSchulz iteration;
-  private final Buffer outbox;
-  private final Buffer inbox;
+  private final Buffer sendBuffer;
+  private final Buffer receiveBuffer;
 
   /** Where a matrix that lies on several ranks is put together. */
   private final Buffer assembled;
@@ -85,8 +85,8 @@ public final class Orthogonalizer {
     DataType type = compute == DataType.FP16 ? DataType.BF16 : compute;
     long room = members.size() * rounds.stream().mapToLong(Round::message).max().orElseThrow();
     long largest = matrices.stream().mapToLong(Parameter::elements).max().orElseThrow();
-    outbox = wiring.reserveOnWire(Category.BUFFERS, type, room);
-    inbox = wiring.reserveOnWire(Category.BUFFERS, type, ranks > 1 ? room : 0);
+    sendBuffer = wiring.reserveOnWire(Category.BUFFERS, type, room);
+    receiveBuffer = wiring.reserveOnWire(Category.BUFFERS, type, ranks > 1 ? room : 0);
     assembled = wiring.arena().reserve(Category.BUFFERS, type, members.size() > 1 ? largest : 0);
     if (members.size() > 1) {
       members.connectPairs();
@@ -121,8 +121,8 @@ public final class Orthogonalizer {
   }
 
   private void issue(Round round) {
-    Buffer sent = outbox.slice(0, members.size() * round.message);
-    Buffer received = members.size() > 1 ? inbox.slice(0, sent.elements()) : sent;
+    Buffer sent = sendBuffer.slice(0, members.size() * round.message);
+    Buffer received = members.size() > 1 ? receiveBuffer.slice(0, sent.elements()) : sent;
     for (int owner = 0; owner < round.shares.size(); owner++) {
       boolean here = owner / members.size() == replicas.rank();
       moveMomentum(round.shares.get(owner), here ? message(sent, owner) : null);
@@ -136,7 +136,7 @@ public final class Orthogonalizer {
       }
     }
     exchange("updates of Muon", received, sent);
-    Buffer results = replicas.size() > 1 ? inbox.slice(0, sent.elements()) : sent;
+    Buffer results = replicas.size() > 1 ? receiveBuffer.slice(0, sent.elements()) : sent;
     for (int owner = 0; owner < round.shares.size(); owner++) {
       if (replicas.size() > 1 && owner % members.size() == 0) {
         int root = owner / members.size();

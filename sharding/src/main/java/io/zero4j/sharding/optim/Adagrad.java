@@ -12,9 +12,12 @@ public record Adagrad(double epsilon, double rateDecay, double initialSum) imple
   }
 
   @Override
-  public double[] coefficients(long update, double rate, double weightDecay) {
+  public double[] coefficients(long update, double learningRate, double weightDecay) {
     return new double[] {
-      weightDecay, update == 1 ? initialSum : 0, rate / (1 + (update - 1) * rateDecay), epsilon
+      weightDecay,
+      update == 1 ? initialSum : 0,
+      learningRate / (1 + (update - 1) * rateDecay),
+      epsilon
     };
   }
 
@@ -24,12 +27,12 @@ public record Adagrad(double epsilon, double rateDecay, double initialSum) imple
     float[] first = moments[0];
     float decay = coefficients[0];
     float start = coefficients[1];
-    float rate = coefficients[2];
+    float learningRate = coefficients[2];
     float floor = coefficients[3];
     for (int i = 0; i < count; i++) {
       float gradient = gradients[i] + decay * weights[i];
       first[i] += start + gradient * gradient;
-      weights[i] -= rate * gradient / ((float) Math.sqrt(first[i]) + floor);
+      weights[i] -= learningRate * gradient / ((float) Math.sqrt(first[i]) + floor);
     }
   }
 }

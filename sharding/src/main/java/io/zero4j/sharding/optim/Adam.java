@@ -7,12 +7,16 @@ package io.zero4j.sharding.optim;
  * @param decoupled whether decay shrinks the weights (AdamW) instead of joining the gradient
  */
 public record Adam(
-    RateSchedule momentum, double beta2, double epsilon, boolean decoupled, boolean biasCorrection)
+    LearningRateSchedule momentum,
+    double beta2,
+    double epsilon,
+    boolean decoupled,
+    boolean biasCorrection)
     implements UpdateRule {
   /** With a constant beta1. */
   public Adam(
       double beta1, double beta2, double epsilon, boolean decoupled, boolean biasCorrection) {
-    this(new RateSchedule.Constant(beta1), beta2, epsilon, decoupled, biasCorrection);
+    this(new LearningRateSchedule.Constant(beta1), beta2, epsilon, decoupled, biasCorrection);
   }
 
   @Override
@@ -21,16 +25,16 @@ public record Adam(
   }
 
   @Override
-  public double[] coefficients(long update, double rate, double weightDecay) {
+  public double[] coefficients(long update, double learningRate, double weightDecay) {
     double beta1 = momentum.at(update);
     double correction1 = biasCorrection ? 1 - Math.pow(beta1, (double) update) : 1;
     double rootCorrection2 = biasCorrection ? Math.sqrt(1 - Math.pow(beta2, (double) update)) : 1;
     return new double[] {
       decoupled ? 0 : weightDecay,
-      decoupled ? rate * weightDecay : 0,
+      decoupled ? learningRate * weightDecay : 0,
       1 - beta1,
       1 - beta2,
-      rate * rootCorrection2 / correction1,
+      learningRate * rootCorrection2 / correction1,
       epsilon * rootCorrection2
     };
   }

@@ -24,7 +24,7 @@ public record HostRule(int moments, Body body) implements UpdateRule {
   }
 
   @Override
-  public double[] coefficients(long update, double rate, double weightDecay) {
+  public double[] coefficients(long update, double learningRate, double weightDecay) {
     return new double[0];
   }
 

@@ -8,8 +8,8 @@ public record Lion(double beta1, double beta2) implements UpdateRule {
   }
 
   @Override
-  public double[] coefficients(long update, double rate, double weightDecay) {
-    return new double[] {rate * weightDecay, 1 - beta1, 1 - beta2, rate};
+  public double[] coefficients(long update, double learningRate, double weightDecay) {
+    return new double[] {learningRate * weightDecay, 1 - beta1, 1 - beta2, learningRate};
   }
 
   @Override
@@ -19,10 +19,10 @@ public record Lion(double beta1, double beta2) implements UpdateRule {
     float shrink = coefficients[0];
     float pull1 = coefficients[1];
     float pull2 = coefficients[2];
-    float rate = coefficients[3];
+    float learningRate = coefficients[3];
     for (int i = 0; i < count; i++) {
       float gap = gradients[i] - first[i];
-      weights[i] -= shrink * weights[i] + rate * Math.signum(first[i] + pull1 * gap);
+      weights[i] -= shrink * weights[i] + learningRate * Math.signum(first[i] + pull1 * gap);
       first[i] += pull2 * gap;
     }
   }

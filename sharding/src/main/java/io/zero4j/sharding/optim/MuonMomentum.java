@@ -13,13 +13,13 @@ import org.jspecify.annotations.Nullable;
 /**
  * Moves Muon's momentum, and writes Nesterov's direction. It does nothing in a skipped step.
  *
- * @param verdict see {@link Update}
+ * @param gradientFactor see {@link Update}
  * @param direction null where another rank orthogonalizes its own copy
  * @param rounding for a momentum in bf16
  */
 public record MuonMomentum(
     float decay,
-    Buffer verdict,
+    Buffer gradientFactor,
     Buffer gradients,
     Buffer momentum,
     @Nullable Buffer direction,
@@ -29,7 +29,7 @@ public record MuonMomentum(
 
   @Override
   public void declare(Accesses accesses) {
-    accesses.reads(verdict, gradients, rounding == null ? null : rounding.update());
+    accesses.reads(gradientFactor, gradients, rounding == null ? null : rounding.update());
     accesses.writes(momentum, direction);
   }
 
@@ -40,7 +40,7 @@ public record MuonMomentum(
 
   @Override
   public void run(Workers workers) {
-    float factor = verdict.segment().get(ValueLayout.JAVA_FLOAT, 0);
+    float factor = gradientFactor.segment().get(ValueLayout.JAVA_FLOAT, 0);
     if (factor == 0) {
       return;
     }
@@ -79,7 +79,7 @@ public record MuonMomentum(
         kernel.launch(
             Math.ceilDiv(momentum.elements(), (long) width * THREADS),
             THREADS,
-            verdict,
+            gradientFactor,
             decay,
             gradients,
             momentum,

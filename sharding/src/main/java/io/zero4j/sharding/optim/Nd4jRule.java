@@ -36,7 +36,7 @@ public enum Nd4jRule implements UpdateRule {
   }
 
   @Override
-  public double[] coefficients(long update, double rate, double weightDecay) {
+  public double[] coefficients(long update, double learningRate, double weightDecay) {
     throw new IllegalStateException("the coefficients of " + this + " come from a group's rule");
   }
 
@@ -78,7 +78,7 @@ public enum Nd4jRule implements UpdateRule {
 
   /** Overwrites the gradients with the update. */
   private void withoutMean(float[] coefficients, float[] values, float[][] state, int count) {
-    float rate = coefficients[4];
+    float learningRate = coefficients[4];
     float beta = coefficients[5];
     float epsilon = coefficients[7];
     float[] first = state[0];
@@ -88,7 +88,7 @@ public enum Nd4jRule implements UpdateRule {
         float sign = coefficients[6];
         for (int i = 0; i < count; i++) {
           float kept = beta * first[i];
-          first[i] = kept - rate * values[i];
+          first[i] = kept - learningRate * values[i];
           values[i] = sign * (kept - (1 + beta) * first[i]);
         }
       }
@@ -97,7 +97,7 @@ public enum Nd4jRule implements UpdateRule {
         float take = this == ADAGRAD ? 1 : 1 - beta;
         for (int i = 0; i < count; i++) {
           first[i] = keep * first[i] + take * values[i] * values[i];
-          values[i] = rate * values[i] / (root(first[i]) + epsilon);
+          values[i] = learningRate * values[i] / (root(first[i]) + epsilon);
         }
       }
       case ADADELTA -> {
@@ -105,12 +105,12 @@ public enum Nd4jRule implements UpdateRule {
           first[i] = beta * first[i] + (1 - beta) * values[i] * values[i];
           float step = values[i] * root(second[i] + epsilon) / root(first[i] + epsilon);
           second[i] = beta * second[i] + (1 - beta) * step * step;
-          values[i] = rate * step;
+          values[i] = learningRate * step;
         }
       }
       default -> {
         for (int i = 0; i < count; i++) {
-          values[i] *= rate;
+          values[i] *= learningRate;
         }
       }
     }
@@ -118,7 +118,7 @@ public enum Nd4jRule implements UpdateRule {
 
   /** The same for Adam and its kin, whose first moment is the mean of the gradients. */
   private void withMean(float[] coefficients, float[] values, float[][] state, int count) {
-    float rate = coefficients[4];
+    float learningRate = coefficients[4];
     float beta1 = coefficients[5];
     float beta2 = coefficients[6];
     float epsilon = coefficients[7];
@@ -130,7 +130,7 @@ public enum Nd4jRule implements UpdateRule {
     if (this == ADAMAX) {
       for (int i = 0; i < count; i++) {
         second[i] = Math.max(beta2 * second[i], Math.abs(values[i])) + 1e-32f;
-        values[i] = rate * first[i] / second[i];
+        values[i] = learningRate * first[i] / second[i];
       }
       return;
     }
@@ -144,7 +144,7 @@ public enum Nd4jRule implements UpdateRule {
     float ofMean = this == NADAM ? beta1 : 1;
     for (int i = 0; i < count; i++) {
       float direction = ofMean * first[i] + (1 - ofMean) * values[i];
-      values[i] = rate * direction / (root(squares[i]) + epsilon);
+      values[i] = learningRate * direction / (root(squares[i]) + epsilon);
     }
   }
 

@@ -109,8 +109,11 @@ public final class OptimizerGroups {
     return List.of(comingRules(), needNorms());
   }
 
-  /** A group's coefficients for applied update number {@code update}, at the scheduled rate. */
-  private double[] coefficients(int group, long update, double rate) {
+  /**
+   * A group's coefficients for applied update number {@code update}, at the scheduled learning
+   * rate.
+   */
+  private double[] coefficients(int group, long update, double learningRate) {
     ParameterGroup settings = get(group).settings;
     if (settings.rule().isPresent()) {
       return settings.rule().get().coefficients();
@@ -119,7 +122,7 @@ public final class OptimizerGroups {
     return rule(group)
         .coefficients(
             update,
-            rate * settings.rateFactor() * factor,
+            learningRate * settings.rateFactor() * factor,
             settings.weightDecay().orElse(optimizer.weightDecay()));
   }
 
@@ -130,13 +133,13 @@ public final class OptimizerGroups {
         : get(group).settings.rule().map(GroupRule::scaling).orElse(GradientScaling.MEAN);
   }
 
-  /** Whether the groups' gradients are multiplied by anything but the step's verdict. */
+  /** Whether the groups' gradients are multiplied by anything but the step's gradient factor. */
   public boolean haveOwnFactors() {
     return ownFactors;
   }
 
-  /** The number of fp32 in {@link UpdateInputs#verdict}. */
-  public int verdictLength() {
+  /** The number of fp32 in {@link UpdateInputs#gradientFactor}. */
+  public int gradientFactorLength() {
     return ownFactors ? 1 + size() : 1;
   }
 
@@ -155,10 +158,10 @@ public final class OptimizerGroups {
   }
 
   /** The table for an update, but for the rows of the factors. */
-  public float[] table(long update, double rate) {
+  public float[] table(long update, double learningRate) {
     float[] table = new float[tableLength()];
     for (int group = 0; group < size(); group++) {
-      double[] values = coefficients(group, update, rate);
+      double[] values = coefficients(group, update, learningRate);
       for (int i = 0; i < values.length; i++) {
         table[group * UpdateRule.COEFFICIENTS + i] = (float) values[i];
       }

@@ -8,10 +8,14 @@ public record Sgd(double momentum, double dampening, boolean nesterov) implement
   }
 
   @Override
-  public double[] coefficients(long update, double rate, double weightDecay) {
+  public double[] coefficients(long update, double learningRate, double weightDecay) {
     double intake = update == 1 || momentum == 0 ? 1 : 1 - dampening;
     return new double[] {
-      weightDecay, momentum, intake, nesterov ? rate : 0, nesterov ? rate * momentum : rate
+      weightDecay,
+      momentum,
+      intake,
+      nesterov ? learningRate : 0,
+      nesterov ? learningRate * momentum : learningRate
     };
   }
 

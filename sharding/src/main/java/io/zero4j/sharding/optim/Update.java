@@ -17,12 +17,13 @@ import org.jspecify.annotations.Nullable;
 /**
  * Unscales, clips, updates and rounds in one pass over memory.
  *
- * @param verdict one fp32 that the gradients are multiplied by; at 0 the op does nothing at all
+ * @param gradientFactor one fp32 that the gradients are multiplied by; at 0 the op does nothing at
+ *     all
  * @param rounding for masters and moments that are narrower than fp32
  */
 public record Update(
     UpdateRule rule,
-    Buffer verdict,
+    Buffer gradientFactor,
     Buffer coefficients,
     State state,
     @Nullable StochasticRounding rounding)
@@ -30,8 +31,8 @@ public record Update(
   private static final int THREADS = 256;
 
   /** Of state in fp32. */
-  public Update(UpdateRule rule, Buffer verdict, Buffer coefficients, State state) {
-    this(rule, verdict, coefficients, state, null);
+  public Update(UpdateRule rule, Buffer gradientFactor, Buffer coefficients, State state) {
+    this(rule, gradientFactor, coefficients, state, null);
   }
 
   /**
@@ -60,7 +61,7 @@ public record Update(
   @Override
   public void declare(Accesses accesses) {
     accesses.reads(
-        verdict, coefficients, state.gradients, rounding == null ? null : rounding.update());
+        gradientFactor, coefficients, state.gradients, rounding == null ? null : rounding.update());
     accesses.writes(state.masters, state.isMixed() ? state.weights : null);
     state.moments.forEach(accesses::writes);
   }
@@ -72,7 +73,7 @@ public record Update(
 
   @Override
   public void run(Workers workers) {
-    float factor = verdict.segment().get(ValueLayout.JAVA_FLOAT, 0);
+    float factor = gradientFactor.segment().get(ValueLayout.JAVA_FLOAT, 0);
     if (factor == 0) {
       return;
     }
@@ -186,7 +187,7 @@ public record Update(
         kernel.launch(
             Math.ceilDiv(elements, (long) width * THREADS),
             THREADS,
-            verdict,
+            gradientFactor,
             coefficients,
             state.gradients,
             state.masters,

@@ -21,7 +21,7 @@ public sealed interface UpdateRule permits Adam, Sgd, Lion, Adagrad, Nd4jRule, H
   int moments();
 
   /** The coefficients of applied update number {@code update}, from 1. */
-  double[] coefficients(long update, double rate, double weightDecay);
+  double[] coefficients(long update, double learningRate, double weightDecay);
 
   /** Updates {@code count} weights and their moments. */
   void apply(

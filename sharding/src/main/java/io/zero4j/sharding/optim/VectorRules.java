@@ -83,7 +83,7 @@ final class VectorRules {
     float shrink = table[0];
     float pull1 = table[1];
     float pull2 = table[2];
-    float rate = table[3];
+    float learningRate = table[3];
     for (int i = 0; i < count; i += LANES) {
       long at = start + (long) i * Float.BYTES;
       FloatVector weight = load(masters, at);
@@ -92,7 +92,7 @@ final class VectorRules {
       FloatVector blend = first.add(gap.mul(pull1));
       FloatVector sign =
           blend.blend(1, blend.compare(VectorOperators.GT, 0)).blend(-1, blend.lt(0));
-      weight = weight.sub(weight.mul(shrink).add(sign.mul(rate)));
+      weight = weight.sub(weight.mul(shrink).add(sign.mul(learningRate)));
       store(first.add(gap.mul(pull2)), firsts, at);
       store(weight, masters, at);
       weight.intoArray(values, i);
@@ -102,14 +102,14 @@ final class VectorRules {
   private void adagrad(float[] values, long start, int count) {
     float decay = table[0];
     float initialSum = table[1];
-    float rate = table[2];
+    float learningRate = table[2];
     float floor = table[3];
     for (int i = 0; i < count; i += LANES) {
       long at = start + (long) i * Float.BYTES;
       FloatVector weight = load(masters, at);
       FloatVector gradient = FloatVector.fromArray(FLOATS, values, i).add(weight.mul(decay));
       FloatVector sum = load(firsts, at).add(gradient.mul(gradient).add(initialSum));
-      weight = weight.sub(gradient.mul(rate).div(sum.sqrt().add(floor)));
+      weight = weight.sub(gradient.mul(learningRate).div(sum.sqrt().add(floor)));
       store(sum, firsts, at);
       store(weight, masters, at);
       weight.intoArray(values, i);

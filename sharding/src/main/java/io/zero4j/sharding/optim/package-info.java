@@ -1,4 +1,4 @@
-/** Optimizers as fused ops, and the schedules of their rate. */
+/** Optimizers as fused ops, and the schedules of their learning rate. */
 @Internal
 @NullMarked
 package io.zero4j.sharding.optim;

@@ -34,27 +34,27 @@ struct Sgd {
 };
 
 struct Lion {
-  float shrink, pull1, pull2, rate;
+  float shrink, pull1, pull2, lr;
   INLINE void apply(float gradient, float& weight, float& first, float&, float&) const {
     float gap = gradient - first, blend = first + pull1 * gap;
-    weight -= shrink * weight + rate * ((blend > 0) - (blend < 0));
+    weight -= shrink * weight + lr * ((blend > 0) - (blend < 0));
     first += pull2 * gap;
   }
 };
 
 struct Adagrad {
-  float decay, start, rate, floor;
+  float decay, start, lr, floor;
   INLINE void apply(float gradient, float& weight, float& first, float&, float&) const {
     gradient += decay * weight;
     first += start + gradient * gradient;
-    weight -= rate * gradient / (sqrtf(first) + floor);
+    weight -= lr * gradient / (sqrtf(first) + floor);
   }
 };
 
 enum Nd4jKind { SGD, NESTEROVS, ADAGRAD, RMSPROP, ADADELTA, ADAM, ADAMAX, NADAM, AMSGRAD };
 
 template <Nd4jKind KIND> struct Nd4jRule {
-  float bound, l1, l2, decay, rate, beta1, beta2, epsilon;
+  float bound, l1, l2, decay, lr, beta1, beta2, epsilon;
 
   INLINE void apply(float gradient, float& weight, float& first, float& second, float& third) const {
     gradient = fmaxf(-bound, fminf(bound, gradient)) + (l1 * ((weight > 0) - (weight < 0)) + l2 * weight);
@@ -63,29 +63,29 @@ template <Nd4jKind KIND> struct Nd4jRule {
 
   INLINE float updater(float gradient, float& first, float& second, float& third) const {
     if constexpr (KIND == SGD) {
-      return rate * gradient;
+      return lr * gradient;
     } else if constexpr (KIND == NESTEROVS) {
       float kept = beta1 * first;
-      first = kept - rate * gradient;
+      first = kept - lr * gradient;
       return beta2 * (kept - (1 + beta1) * first);
     } else if constexpr (KIND == ADAGRAD || KIND == RMSPROP) {
       first = KIND == ADAGRAD ? first + gradient * gradient : beta1 * first + (1 - beta1) * gradient * gradient;
-      return rate * gradient / (sqrtf(first) + epsilon);
+      return lr * gradient / (sqrtf(first) + epsilon);
     } else if constexpr (KIND == ADADELTA) {
       first = beta1 * first + (1 - beta1) * gradient * gradient;
       float step = gradient * sqrtf(second + epsilon) / sqrtf(first + epsilon);
       second = beta1 * second + (1 - beta1) * step * step;
-      return rate * step;
+      return lr * step;
     } else if constexpr (KIND == ADAMAX) {
       first = beta1 * first + (1 - beta1) * gradient;
       second = fmaxf(beta2 * second, fabsf(gradient)) + 1e-32f;
-      return rate * first / second;
+      return lr * first / second;
     } else {
       first = beta1 * first + (1 - beta1) * gradient;
       second = beta2 * second + (1 - beta2) * gradient * gradient;
       if (KIND == AMSGRAD) third = fmaxf(third, second);
       float direction = KIND == NADAM ? beta1 * first + (1 - beta1) * gradient : first;
-      return rate * direction / (sqrtf(KIND == AMSGRAD ? third : second) + epsilon);
+      return lr * direction / (sqrtf(KIND == AMSGRAD ? third : second) + epsilon);
     }
   }
 };
@@ -165,13 +165,13 @@ INLINE void store_state(unsigned char* blocks, long long at, float (&from)[4], i
   if ((at & 63) == 0) block[0] = largest << 20;
 }
 
-KERNEL void update(const float* __restrict__ verdict, const RULE* __restrict__ coefficients,
+KERNEL void update(const float* __restrict__ gradient_factor, const RULE* __restrict__ coefficients,
                    const GRADIENT* __restrict__ gradients, MASTER* __restrict__ masters,
                    MOMENT* __restrict__ firsts, MOMENT* __restrict__ seconds, MOMENT* __restrict__ thirds,
                    WEIGHT* __restrict__ weights, long long elements, const float* __restrict__ number,
                    unsigned long long key, long long first_index) {
   long long at = thread_index() * WIDTH;
-  float factor = *verdict;
+  float factor = *gradient_factor;
   if (at >= elements || factor == 0) return;
   float gradient[WIDTH], weight[WIDTH], first[WIDTH] = {}, second[WIDTH] = {}, third[WIDTH] = {};
   load(gradient, gradients + at);
@@ -191,11 +191,11 @@ KERNEL void update(const float* __restrict__ verdict, const RULE* __restrict__ c
   if (weights) store(weights + at, weight);
 }
 
-KERNEL void muon_momentum(const float* __restrict__ verdict, float decay, const GRADIENT* __restrict__ gradients,
+KERNEL void muon_momentum(const float* __restrict__ gradient_factor, float decay, const GRADIENT* __restrict__ gradients,
                           MOMENT* __restrict__ momenta, WEIGHT* __restrict__ directions, long long elements,
                           const float* __restrict__ number, unsigned long long key, long long first_index) {
   long long at = thread_index() * WIDTH;
-  float factor = *verdict;
+  float factor = *gradient_factor;
   if (at >= elements || factor == 0) return;
   float value[WIDTH], momentum[WIDTH];
   load(value, gradients + at);

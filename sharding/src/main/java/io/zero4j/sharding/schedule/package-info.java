@@ -1,4 +1,4 @@
-/** The schedule seam: when ops are issued, and on which stream. */
+/** The schedule: when ops are issued, and on which stream. */
 @Internal
 @NullMarked
 package io.zero4j.sharding.schedule;

@@ -1,4 +1,4 @@
-/** The store seam: where shards live, and who updates them. */
+/** The store: where shards live, and who updates them. */
 @Internal
 @NullMarked
 package io.zero4j.sharding.store;

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.runtime.RunFailedException;
-import io.zero4j.sharding.testing.PlainSeams;
+import io.zero4j.sharding.testing.PlainComponents;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
 import java.nio.file.Path;
@@ -34,9 +34,9 @@ class SaveDeadlineTest {
   void aSaveThatHangsFailsAndTheEngineStillCloses() {
     Trial trial =
         new Trial(Toy.chain(8), 0, 1)
-            .seams(
+            .componentFactory(
                 _ ->
-                    new PlainSeams() {
+                    new PlainComponents() {
                       @Override
                       public Duration timeout() {
                         return Duration.ofMillis(300);

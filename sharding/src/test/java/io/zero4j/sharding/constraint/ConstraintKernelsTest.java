@@ -21,12 +21,12 @@ class ConstraintKernelsTest {
         bench -> {
           Buffer values = bench.random(DataType.FP32, 2001, 1);
           Buffer squares = bench.zeros(DataType.FP32, slices.count());
-          Buffer verdict = bench.floats(DataType.FP32, 1);
+          Buffer gradientFactor = bench.floats(DataType.FP32, 1);
           var bounds = new WeightConstraint.Norm(summed, 6, 15, 0.95f, 1e-6f);
           return List.of(
               new ConstraintOps.SliceSquares(slices, 500, values, squares),
-              new ConstraintOps.BoundNorms(verdict, bounds, slices, squares, 500, values),
-              new ConstraintOps.ClearNegatives(verdict, values));
+              new ConstraintOps.BoundNorms(gradientFactor, bounds, slices, squares, 500, values),
+              new ConstraintOps.ClearNegatives(gradientFactor, values));
         });
   }
 }

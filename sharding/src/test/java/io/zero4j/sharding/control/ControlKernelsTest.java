@@ -52,8 +52,8 @@ class ControlKernelsTest {
           bench -> {
             Buffer rows = bench.floats(DataType.FP32, table);
             Buffer squares = bench.zeros(DataType.FP32, table.length / 8);
-            float[] verdict = new float[1 + table.length / 8];
-            verdict[0] = 0.125f;
+            float[] gradientFactor = new float[1 + table.length / 8];
+            gradientFactor[0] = 0.125f;
             return List.of(
                 new GroupFactors.GroupSquares(rows, bench.doubles(1, 2, 3, 40, 50), squares),
                 new GroupFactors.FindFactors(
@@ -61,7 +61,7 @@ class ControlKernelsTest {
                     squares,
                     bench.doubles(0, 0, 0, 4, 4, 1, 0),
                     2,
-                    bench.floats(DataType.FP32, verdict)));
+                    bench.floats(DataType.FP32, gradientFactor)));
           });
     }
   }

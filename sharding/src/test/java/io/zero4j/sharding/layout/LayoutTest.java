@@ -11,7 +11,7 @@ import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.layout.Bucket.Residence;
 import io.zero4j.sharding.optim.Adam;
-import io.zero4j.sharding.optim.RateSchedule;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.Precision;
@@ -114,9 +114,10 @@ class LayoutTest {
     Trial trial =
         new Trial(blocks(64, size), stage, ranks)
             .precision(new Precision(DataType.BF16, DataType.BF16, DataType.BF16, LossScaling.NONE))
-            .optimizer(new Adam(0.9, 0.95, 1e-8, true, true), new RateSchedule.Constant(1), 0);
-    try (RankLocation site = DryRunDevice.site(ranks, 8);
-        Engine engine = trial.open(site, new MemoryArena())) {
+            .optimizer(
+                new Adam(0.9, 0.95, 1e-8, true, true), new LearningRateSchedule.Constant(1), 0);
+    try (RankLocation location = DryRunDevice.location(ranks, 8);
+        Engine engine = trial.open(location, new MemoryArena())) {
       long state =
           List.of(Category.PARAMETERS, Category.GRADIENTS, Category.OPTIMIZER).stream()
               .mapToLong(engine.diagnostics().footprint()::deviceBytes)

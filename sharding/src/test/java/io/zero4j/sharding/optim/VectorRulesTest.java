@@ -33,10 +33,11 @@ class VectorRulesTest {
         float[] table = new float[UpdateRule.COEFFICIENTS];
         IntStream.range(0, values.length).forEach(i -> table[i] = (float) values[i]);
         Buffer coefficients = bench.floats(DataType.FP32, table);
-        Buffer verdict = bench.floats(DataType.FP32, 0.3f);
-        new Update(rule, verdict, coefficients, vector).run(workers);
+        Buffer gradientFactor = bench.floats(DataType.FP32, 0.3f);
+        new Update(rule, gradientFactor, coefficients, vector).run(workers);
         workers.tiles(
-            ELEMENTS, new Update(rule, verdict, coefficients, plain).throughArrays(table, 0.3f));
+            ELEMENTS,
+            new Update(rule, gradientFactor, coefficients, plain).throughArrays(table, 0.3f));
       }
       assertThat(bench.read(vector.weights())).isEqualTo(bench.read(plain.weights()));
       for (int i = 0; i <= rule.moments(); i++) {

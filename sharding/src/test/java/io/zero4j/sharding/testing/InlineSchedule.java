@@ -13,9 +13,9 @@ final class InlineSchedule implements Schedule {
   private final Communicator world;
   private final Stream stream;
 
-  InlineSchedule(RankLocation site) {
-    world = site.world();
-    stream = site.device().newStream(Lane.COMPUTE.toString(), false);
+  InlineSchedule(RankLocation location) {
+    world = location.world();
+    stream = location.device().newStream(Lane.COMPUTE.toString(), false);
   }
 
   @Override

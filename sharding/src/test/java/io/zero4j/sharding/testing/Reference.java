@@ -75,7 +75,8 @@ public final class Reference {
     gradients.forEach(
         (parameter, gradient) -> {
           ParameterGroup group = parameter.group().orElseThrow();
-          double rate = settings.optimizer().rate().at(losses.size()) * group.rateFactor();
+          double learningRate =
+              settings.optimizer().learningRate().at(losses.size()) * group.rateFactor();
           double decay = group.weightDecay().orElse(settings.optimizer().weightDecay());
           double[] values = weights.get(parameter);
           if (settings.optimizer().muon().isPresent() && isBlockMatrix(parameter)) {
@@ -83,14 +84,15 @@ public final class Reference {
             double[] update = muonUpdate(muon, parameter, gradient, clip);
             Arrays.setAll(
                 values,
-                i -> values[i] - rate * muon.rateFactor() * (update[i] + decay * values[i]));
+                i ->
+                    values[i] - learningRate * muon.rateFactor() * (update[i] + decay * values[i]));
             return;
           }
           Arrays.setAll(
               values,
               i ->
                   values[i]
-                      - rate
+                      - learningRate
                           * direction(
                               clip * gradient[i], decay * values[i], moments.get(parameter), i));
         });

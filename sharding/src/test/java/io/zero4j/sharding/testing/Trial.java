@@ -8,13 +8,13 @@ import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
 import io.zero4j.sharding.StepResult;
+import io.zero4j.sharding.component.ComponentFactory;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.Muon;
 import io.zero4j.sharding.optim.Optimizer;
-import io.zero4j.sharding.optim.RateSchedule;
 import io.zero4j.sharding.optim.Sgd;
 import io.zero4j.sharding.optim.UpdateRule;
 import io.zero4j.sharding.program.Program;
-import io.zero4j.sharding.seam.ComponentFactory;
 import io.zero4j.sharding.settings.BucketPolicy;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.settings.Precision;
@@ -48,10 +48,11 @@ public final class Trial {
   private double clipNorm;
   private Precision precision = Precision.FP32;
   private Optimizer optimizer =
-      new Optimizer(new Sgd(0, 0, false), new RateSchedule.Constant(0.5), 0);
+      new Optimizer(new Sgd(0, 0, false), new LearningRateSchedule.Constant(0.5), 0);
   private BucketPolicy buckets = new BucketPolicy(0, 0, 0, 0, Long.MAX_VALUE);
-  private Function<ShardingSettings, ComponentFactory> seams = _ -> new PlainSeams();
-  private UnaryOperator<RankLocation> site = UnaryOperator.identity();
+  private Function<ShardingSettings, ComponentFactory> componentFactory =
+      _ -> new PlainComponents();
+  private UnaryOperator<RankLocation> location = UnaryOperator.identity();
   private BiFunction<RankLocation, MemoryArena, Engine> opener;
   private Data data;
 
@@ -61,7 +62,8 @@ public final class Trial {
     this.ranks = ranks;
     this.opener =
         (where, arena) ->
-            Engine.open(where, toy.units(), settings(), seams.apply(settings()), arena, 1);
+            Engine.open(
+                where, toy.units(), settings(), componentFactory.apply(settings()), arena, 1);
     this.data =
         (step, rank) ->
             IntStream.range(0, accumulation)
@@ -94,15 +96,15 @@ public final class Trial {
     return this;
   }
 
-  public Trial optimizer(UpdateRule rule, RateSchedule rate, double decay) {
-    optimizer = new Optimizer(rule, rate, decay);
+  public Trial optimizer(UpdateRule rule, LearningRateSchedule learningRate, double decay) {
+    optimizer = new Optimizer(rule, learningRate, decay);
     return this;
   }
 
   public Trial muon(Muon muon) {
     optimizer =
         new Optimizer(
-            optimizer.rule(), optimizer.rate(), optimizer.weightDecay(), Optional.of(muon));
+            optimizer.rule(), optimizer.learningRate(), optimizer.weightDecay(), Optional.of(muon));
     return this;
   }
 
@@ -111,18 +113,18 @@ public final class Trial {
     return this;
   }
 
-  public Trial seams(Function<ShardingSettings, ComponentFactory> value) {
-    seams = value;
+  public Trial componentFactory(Function<ShardingSettings, ComponentFactory> value) {
+    componentFactory = value;
     return this;
   }
 
   /** Puts something between the engine and each rank's device or communicator. */
-  public Trial site(UnaryOperator<RankLocation> value) {
-    site = value;
+  public Trial location(UnaryOperator<RankLocation> value) {
+    location = value;
     return this;
   }
 
-  /** Opens engines in another way than from the seams. */
+  /** Opens engines in another way than from the exchange, the store and the schedule. */
   public Trial opener(BiFunction<RankLocation, MemoryArena, Engine> value) {
     opener = value;
     return this;
@@ -152,8 +154,8 @@ public final class Trial {
   }
 
   /** Runs {@code body} on every rank. */
-  public <T> List<T> onSites(Function<RankLocation, T> body) {
-    return CpuRanks.run(ranks, Duration.ofSeconds(20), plain -> body.apply(site.apply(plain)));
+  public <T> List<T> onLocations(Function<RankLocation, T> body) {
+    return CpuRanks.run(ranks, Duration.ofSeconds(20), plain -> body.apply(location.apply(plain)));
   }
 
   public Engine open(RankLocation where, MemoryArena arena) {
@@ -162,7 +164,7 @@ public final class Trial {
 
   /** Runs {@code body} with every rank's engine and number. */
   public <T> List<T> onEngines(BiFunction<Engine, Integer, T> body) {
-    return onSites(
+    return onLocations(
         where -> {
           try (Engine engine = open(where, new MemoryArena())) {
             return body.apply(engine, where.world().rank());
@@ -197,7 +199,7 @@ public final class Trial {
   /** The same, calling {@code afterStep} on every rank with the number of the step just issued. */
   public History program(BiConsumer<Engine, Integer> afterStep) {
     return agreed(
-        onSites(
+        onLocations(
             where -> {
               MemoryArena arena = new MemoryArena();
               List<StepResult> results = new ArrayList<>();

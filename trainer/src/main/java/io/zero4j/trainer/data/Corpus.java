@@ -86,7 +86,7 @@ public final class Corpus implements AutoCloseable {
                 ? TokenCache.digest(
                     parts.stream().map(Part::fingerprint).toList() + " " + mixed.takes())
                 : parts.getFirst().fingerprint,
-            choice.companions(
+            choice.tokenizerAssets(
                 parts.stream().flatMap(part -> part.ends.stream()).distinct().toList()));
   }
 

@@ -13,7 +13,7 @@ import java.util.stream.LongStream;
  * @param heldOut the rows that are never trained on, if the job evaluates
  * @param codec empty where ids cannot be read as text
  * @param fingerprint differs between data that give different ids
- * @param companions what a model that is trained on these is saved with
+ * @param tokenizerAssets what a model that is trained on these is saved with
  */
 public record Samples(
     Rows rows,
@@ -22,7 +22,7 @@ public record Samples(
     Optional<Rows> heldOut,
     Optional<TextCodec> codec,
     String fingerprint,
-    TokenizerAssets companions) {
+    TokenizerAssets tokenizerAssets) {
   /** Rows that come from no file and no tokenizer. */
   public Samples(Rows rows, boolean shuffle, long seed) {
     this(rows, shuffle, seed, Optional.empty(), Optional.empty(), "none", TokenizerAssets.NONE);

@@ -77,11 +77,11 @@ record TokenCache(Path folder) {
   /**
    * Finds or makes the entry of some files.
    *
-   * @param recipe all else that decides its content
+   * @param settings all else that decides its content
    */
-  Entry of(DataFiles data, String recipe, Maker maker) {
+  Entry of(DataFiles data, String settings, Maker maker) {
     List<String> identities = identities(data);
-    String name = digest(VERSION + System.getProperty("user.name") + " " + recipe + identities);
+    String name = digest(VERSION + System.getProperty("user.name") + " " + settings + identities);
     try {
       Optional<Entry> found = find(name);
       if (found.isPresent()) {
@@ -168,10 +168,10 @@ record TokenCache(Path folder) {
     removeAbandoned();
     damaged.forEach(file -> LOG.info("{} fails its checksum, so it is made again", file));
     String own = name + "-" + UUID.randomUUID();
-    Path draft = folder.resolve(own + PARTIAL);
+    Path temporary = folder.resolve(own + PARTIAL);
     Path index = folder.resolve(own + "-index" + PARTIAL);
     try {
-      if (write(draft, index, maker) == 0) {
+      if (write(temporary, index, maker) == 0) {
         throw new BadInputException(data + " is empty: name a file that holds data");
       }
       if (!identities.equals(identities(data))) {
@@ -179,18 +179,18 @@ record TokenCache(Path folder) {
             data + " changed while it was read: wait until it is complete, and start again");
       }
       if (damaged.containsAll(list(name, WHOLE))) {
-        Files.move(draft, folder.resolve(own + WHOLE), StandardCopyOption.ATOMIC_MOVE);
+        Files.move(temporary, folder.resolve(own + WHOLE), StandardCopyOption.ATOMIC_MOVE);
       }
     } finally {
-      Files.deleteIfExists(draft);
+      Files.deleteIfExists(temporary);
       Files.deleteIfExists(index);
     }
     return find(name).orElseThrow(() -> new IOException("what is written there is not read back"));
   }
 
   /** Returns the bytes of the ids. */
-  private long write(Path draft, Path indexFile, Maker maker) throws IOException {
-    try (FileChannel whole = open(draft, StandardOpenOption.CREATE_NEW);
+  private long write(Path temporary, Path indexFile, Maker maker) throws IOException {
+    try (FileChannel whole = open(temporary, StandardOpenOption.CREATE_NEW);
         FileChannel apart = open(indexFile, StandardOpenOption.CREATE_NEW)) {
       CheckedOutputStream ids = checked(whole);
       CheckedOutputStream index = checked(apart);

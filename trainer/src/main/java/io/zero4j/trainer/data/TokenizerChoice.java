@@ -135,7 +135,7 @@ final class TokenizerChoice {
    *
    * @param ends the ids that end a text in training
    */
-  TokenizerAssets companions(List<Integer> ends) {
+  TokenizerAssets tokenizerAssets(List<Integer> ends) {
     TokenizerAssets files =
         pretrained.map(TokenizerAssets.NONE::withGenerationIn).orElse(TokenizerAssets.NONE);
     files = adapter.map(files::withGenerationIn).orElse(files);
@@ -172,7 +172,7 @@ final class TokenizerChoice {
             .or(() -> chosen.map(this::settingsFolder))
             .map(Path::toString)
             .orElse("a model of bytes");
-    return ChatTemplate.of(origin, companions(List.of()), codec);
+    return ChatTemplate.of(origin, tokenizerAssets(List.of()), codec);
   }
 
   private boolean keepsOwn() {

@@ -20,14 +20,14 @@ public record DryRun(Footprint footprint, List<String> notes) {
    * @throws BadInputException if the model or the engine refuses it
    */
   public static DryRun of(TrainingJob job) {
-    try (RankLocation site = DryRunDevice.site(job.ranks(), job.ranks())) {
-      return on(job, site);
+    try (RankLocation location = DryRunDevice.location(job.ranks(), job.ranks())) {
+      return on(job, location);
     }
   }
 
-  /** The same on a dry-run site that stands for other machines. */
-  public static DryRun on(TrainingJob job, RankLocation site) {
-    try (RankTrainer trainer = trainer(job, site)) {
+  /** The same on a dry-run rank that stands for other machines. */
+  public static DryRun on(TrainingJob job, RankLocation location) {
+    try (RankTrainer trainer = trainer(job, location)) {
       Engine engine = trainer.engine();
       return new DryRun(
           engine.diagnostics().footprint(),
@@ -38,8 +38,9 @@ public record DryRun(Footprint footprint, List<String> notes) {
     }
   }
 
-  /** A trainer for a dry-run site, which leaves the job's data unread. */
-  public static RankTrainer trainer(TrainingJob job, RankLocation site) {
-    return new RankTrainer(job, site, job.samples(new RandomTokens(0, job.model().vocabulary())));
+  /** A trainer for a dry-run rank, which leaves the job's data unread. */
+  public static RankTrainer trainer(TrainingJob job, RankLocation location) {
+    return new RankTrainer(
+        job, location, job.samples(new RandomTokens(0, job.model().vocabulary())));
   }
 }

@@ -57,10 +57,10 @@ public final class Evaluation {
   }
 
   /** Runs one rank. All get the same result. */
-  public static HeldOutLoss on(TrainingJob job, Samples samples, RankLocation site) {
-    site.requireSameJob(
+  public static HeldOutLoss on(TrainingJob job, Samples samples, RankLocation location) {
+    location.requireSameJob(
         RunState.order(job, samples).entrySet().stream().map(Object::toString).toList());
-    try (RankTrainer trainer = new RankTrainer(job, site, samples)) {
+    try (RankTrainer trainer = new RankTrainer(job, location, samples)) {
       return trainer.evaluate(samples.evaluated(), 0);
     }
   }

@@ -43,10 +43,10 @@ final class FinalExport {
   }
 
   /** Writes the model or its adapter, and returns why it could not. */
-  Optional<String> write(Path folder, RankLocation site) {
+  Optional<String> write(Path folder, RankLocation location) {
     String why = "";
     try {
-      if (site.world().rank() == 0) {
+      if (location.world().rank() == 0) {
         ModelWriter.Weights weights =
             (parameter, sink) -> {
               unread.remove(parameter);
@@ -61,7 +61,7 @@ final class FinalExport {
       why = String.valueOf(e.getMessage());
     }
     unread.forEach(parameter -> engine.readWeights(parameter, (_, _) -> {}));
-    return Optional.of(site.share("export", why).getFirst()).filter(text -> !text.isEmpty());
+    return Optional.of(location.share("export", why).getFirst()).filter(text -> !text.isEmpty());
   }
 
   /** Makes all collectives of the parameter before it throws what {@code sink} has thrown. */

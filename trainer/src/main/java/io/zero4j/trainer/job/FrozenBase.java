@@ -27,20 +27,20 @@ final class FrozenBase {
   private static final int PIECE_ELEMENTS = 1 << 16;
 
   private final Adapter adapter;
-  private final RankLocation site;
+  private final RankLocation location;
   private @Nullable String checksum;
 
-  FrozenBase(Adapter adapter, RankLocation site) {
+  FrozenBase(Adapter adapter, RankLocation location) {
     this.adapter = adapter;
-    this.site = site;
+    this.location = location;
   }
 
   /** The first call reads all weights, so all ranks make it together. */
   String checksum() {
     if (checksum == null) {
       List<Parameter> all = adapter.baseParameters();
-      int rank = site.world().rank();
-      int ranks = site.world().size();
+      int rank = location.world().rank();
+      int ranks = location.world().size();
       long own =
           IntStream.range(0, all.size())
               .filter(index -> index % ranks == rank)
@@ -49,7 +49,7 @@ final class FrozenBase {
               .sum();
       checksum =
           Long.toHexString(
-              site.share("checksum of the base model", Long.toString(own)).stream()
+              location.share("checksum of the base model", Long.toString(own)).stream()
                   .mapToLong(Long::parseLong)
                   .sum());
     }

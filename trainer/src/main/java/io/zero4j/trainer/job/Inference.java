@@ -28,14 +28,14 @@ final class Inference {
   private static final Logger LOG = LoggerFactory.getLogger(Inference.class);
 
   private final TrainingJob job;
-  private final RankLocation site;
+  private final RankLocation location;
   private final TrainingPass pass;
   private final Evaluator evaluator;
   private final Buffer logits;
 
-  Inference(TrainingJob job, RankLocation site, TrainingPass pass, MemoryArena arena) {
+  Inference(TrainingJob job, RankLocation location, TrainingPass pass, MemoryArena arena) {
     this.job = job;
-    this.site = site;
+    this.location = location;
     this.pass = pass;
     evaluator = new Evaluator(pass.input(), arena);
     logits =
@@ -55,7 +55,7 @@ final class Inference {
                 0,
                 0);
     Evaluator.Mean mean =
-        evaluator.evaluate(engine, site, rows.count(), micro, reader, pass::evaluate);
+        evaluator.evaluate(engine, location, rows.count(), micro, reader, pass::evaluate);
     return new HeldOutLoss(step, mean.loss(), mean.count());
   }
 
@@ -67,7 +67,7 @@ final class Inference {
     int wanted = (int) Math.min(job.sequenceLength(), (long) prompt.length + most);
     Optional<Decoding> decoding = decoding(wanted);
     int capacity = decoding.map(Decoding::capacity).orElse(0);
-    if (capacity < wanted && site.world().rank() == 0) {
+    if (capacity < wanted && location.world().rank() == 0) {
       LOG.warn(
           "The run's activations have room for a cache of {} tokens, not {}, so the sample is made from less of its text, if any. zero4j generate has no such limit",
           capacity,
@@ -88,7 +88,8 @@ final class Inference {
             // Ranks may round differently, and must stop together.
             values ->
                 Integer.parseInt(
-                    site.share("generation", Integer.toString(Generation.greedy(values)))
+                    location
+                        .share("generation", Integer.toString(Generation.greedy(values)))
                         .getFirst()));
     return Arrays.stream(generation.after(prompt, most, ends))
         .filter(id -> !ends.contains(id))

@@ -98,19 +98,19 @@ public final class MemoryCheck {
     if (!alone.isEmpty()) {
       return "It fits with any one of these:\n  " + String.join("\n  ", alone);
     }
-    Map<String, Object> together = new TreeMap<>();
+    Map<String, Object> combined = new TreeMap<>();
     for (Map<String, Object> remedy : remedies) {
-      together.putAll(remedy);
-      Optional<String> cure = tried(together, job.ranks());
+      combined.putAll(remedy);
+      Optional<String> cure = tried(combined, job.ranks());
       if (cure.isPresent()) {
         return "It fits with:\n  " + cure.get();
       }
     }
-    return withOffloading(together)
+    return withOffloading(combined)
         .map(cure -> "It fits with:\n  " + cure)
         .or(
             () ->
-                onMoreGpus(together)
+                onMoreGpus(combined)
                     .map(
                         cure ->
                             "No setting makes it fit here. On more GPUs it fits with:\n  " + cure))
@@ -144,10 +144,10 @@ public final class MemoryCheck {
     List<String> cures =
         choices.stream().flatMap(choice -> tried(choice, job.ranks()).stream()).toList();
     if (cures.isEmpty() && !choices.isEmpty()) {
-      Map<String, Object> together = new TreeMap<>();
-      remedies().forEach(together::putAll);
-      together.putAll(choices.getLast());
-      cures = tried(together, job.ranks()).stream().toList();
+      Map<String, Object> combined = new TreeMap<>();
+      remedies().forEach(combined::putAll);
+      combined.putAll(choices.getLast());
+      cures = tried(combined, job.ranks()).stream().toList();
     }
     return cures.isEmpty()
         ? ""

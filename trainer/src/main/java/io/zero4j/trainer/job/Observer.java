@@ -10,8 +10,8 @@ import java.util.Arrays;
 import java.util.Optional;
 
 /**
- * What a run does beside its steps: the journal, held-out losses, the plot and a generated sample.
- * All ranks make the same calls, and rank 0 alone writes and speaks.
+ * What a run does beside its steps: the log, held-out losses, the plot and a generated sample. All
+ * ranks make the same calls, and rank 0 alone writes and speaks.
  */
 final class Observer {
   private final TrainingRun run;
@@ -84,7 +84,7 @@ final class Observer {
         trainer.generate(
             prompt,
             job.sample().tokens(),
-            ModelCodec.stops(codec, run.samples().companions(), run.job().model()));
+            ModelCodec.stops(codec, run.samples().tokenizerAssets(), run.job().model()));
     if (stepLogger.isEmpty()) {
       return;
     }

@@ -31,7 +31,7 @@ public final class RankTrainer implements AutoCloseable {
   /** A step that the device has, and the samples that all ranks have trained on after it. */
   private record InFlight(IssuedStep step, long position, long tokens) {}
 
-  private final RankLocation site;
+  private final RankLocation location;
   private final Samples samples;
   private final InputPipeline feed;
   private final Inference inference;
@@ -50,8 +50,8 @@ public final class RankTrainer implements AutoCloseable {
   private double lossScale = 1;
 
   /** Takes the rank's memory, and makes its first weights. */
-  public RankTrainer(TrainingJob job, RankLocation site, Samples samples) {
-    this.site = site;
+  public RankTrainer(TrainingJob job, RankLocation location, Samples samples) {
+    this.location = location;
     this.samples = samples;
     MemoryArena arena = new MemoryArena();
     tokensPerStep = job.tokensPerStep();
@@ -69,12 +69,12 @@ public final class RankTrainer implements AutoCloseable {
                 LongStream.range(first, first + rows).mapToObj(samples::read).toList(),
                 seed,
                 first);
-    feed = new InputPipeline(pass.input(), pass::run, reader, job.shareOf(site), arena);
+    feed = new InputPipeline(pass.input(), pass::run, reader, job.shareOf(location), arena);
     expertLoad = pass.expertLoad();
-    inference = new Inference(job, site, pass, arena);
+    inference = new Inference(job, location, pass, arena);
     engine =
         EngineFactory.open(
-            site, job.model().units(), job.resolved(), arena, (double) tokensPerStep);
+            location, job.model().units(), job.resolved(), arena, (double) tokensPerStep);
     lastEndNanos = System.nanoTime();
   }
 
@@ -99,7 +99,7 @@ public final class RankTrainer implements AutoCloseable {
     StepMetrics metrics = await(current);
     if (++stepsPaced == FIRST_STEADY_STEP) {
       runsAhead =
-          site.share("pace of the steps", Double.toString(metrics.millis())).stream()
+          location.share("pace of the steps", Double.toString(metrics.millis())).stream()
               .allMatch(millis -> Double.parseDouble(millis) < LONGEST_MILLIS_TO_RUN_AHEAD);
     }
     return metrics;

@@ -32,7 +32,7 @@ final class RunCheckpoints {
   private final Samples samples;
   private final RankTrainer trainer;
   private final Checkpoints engine;
-  private final RankLocation site;
+  private final RankLocation location;
   private final OutputFolder output;
   private final CheckpointFolder folder;
   private final JobInputs inputs;
@@ -41,7 +41,7 @@ final class RunCheckpoints {
   private final Optional<FrozenBase> base;
   private final Job.Saving saving;
   private final Consumer<String> console;
-  private Map<String, byte[]> companions = Map.of();
+  private Map<String, byte[]> tokenizerAssets = Map.of();
   private long savedStep;
 
   /** The newest checkpoint that was loaded, or from whose weights a step has gone well. */
@@ -54,12 +54,12 @@ final class RunCheckpoints {
   private boolean owed;
 
   RunCheckpoints(
-      TrainingRun run, RankLocation site, RankTrainer trainer, Consumer<String> console) {
+      TrainingRun run, RankLocation location, RankTrainer trainer, Consumer<String> console) {
     this.job = run.job();
     this.samples = run.samples();
     this.trainer = trainer;
     this.engine = trainer.engine().checkpoints();
-    this.site = site;
+    this.location = location;
     this.output = run.output();
     this.folder = output.checkpoints();
     this.saving = job.config().job().saving();
@@ -67,18 +67,18 @@ final class RunCheckpoints {
     this.inputs = JobInputs.of(job.config().job());
     this.divergence = new Divergence(job, samples, trainer);
     this.retention = new Retention(folder, saving.keep(), inputs);
-    this.base = job.adapter().map(adapter -> new FrozenBase(adapter, site));
+    this.base = job.adapter().map(adapter -> new FrozenBase(adapter, location));
     job.adapter().ifPresent(adapter -> engine.omit(adapter.baseParameters()));
   }
 
   private boolean leads() {
-    return site.world().rank() == 0;
+    return location.world().rank() == 0;
   }
 
   /** Loads what {@code start} asks for, if anything. */
   Optional<Checkpoint> load(StartMode start) {
     if (leads()) {
-      companions = RunState.attachments(samples.companions());
+      tokenizerAssets = RunState.attachments(samples.tokenizerAssets());
     }
     if (start.newest() || start.checkpoint().isPresent() || saving.every().isPresent()) {
       // Now, while the ranks are in step and the files are those that were loaded.
@@ -127,7 +127,8 @@ final class RunCheckpoints {
             ? folder.steps().stream().map(String::valueOf).collect(Collectors.joining("\n"))
             : "";
     List<String> refusals = new ArrayList<>();
-    for (String step : site.share("search for a checkpoint", steps).getFirst().lines().toList()) {
+    for (String step :
+        location.share("search for a checkpoint", steps).getFirst().lines().toList()) {
       try {
         Checkpoint whole = load(folder.of(Long.parseLong(step)));
         refusals.forEach(
@@ -271,7 +272,7 @@ final class RunCheckpoints {
     owed = false;
     Map<String, String> state = RunState.of(job, samples, trainer.position());
     base.map(FrozenBase::state).ifPresent(state::putAll);
-    engine.save(folder.of(step), state, companions, () -> retention.wholeUpTo(step));
+    engine.save(folder.of(step), state, tokenizerAssets, () -> retention.wholeUpTo(step));
   }
 
   private void trustSaved() {
@@ -299,6 +300,6 @@ final class RunCheckpoints {
         text.append(". Weights that may be unusable are kept as ").append(suspect);
       }
     }
-    return new RunFailedException(site.share("divergence", text.toString()).getFirst());
+    return new RunFailedException(location.share("divergence", text.toString()).getFirst());
   }
 }

@@ -16,10 +16,13 @@ record RunPosition(long steps, long samples) {
   /**
    * Where a run is about to go on, by the manifests that rank 0 sees. All ranks call this together.
    */
-  static RunPosition expected(StartMode start, CheckpointFolder folder, RankLocation site) {
-    RunPosition seen = site.world().rank() == 0 ? firstReadable(start, folder) : START;
+  static RunPosition expected(StartMode start, CheckpointFolder folder, RankLocation location) {
+    RunPosition seen = location.world().rank() == 0 ? firstReadable(start, folder) : START;
     String[] counts =
-        site.share("the run's position", seen.steps + " " + seen.samples).getFirst().split(" ", 2);
+        location
+            .share("the run's position", seen.steps + " " + seen.samples)
+            .getFirst()
+            .split(" ", 2);
     return new RunPosition(Long.parseLong(counts[0]), Long.parseLong(counts[1]));
   }
 

@@ -77,14 +77,14 @@ public final class RunState {
   }
 
   /** The files that belong with the model, by their names in a checkpoint, which is flat. */
-  static Map<String, byte[]> attachments(TokenizerAssets companions) {
+  static Map<String, byte[]> attachments(TokenizerAssets tokenizerAssets) {
     Map<String, byte[]> flat = new TreeMap<>();
-    companions.files().forEach((name, content) -> flat.put(name.replace('/', '.'), content));
+    tokenizerAssets.files().forEach((name, content) -> flat.put(name.replace('/', '.'), content));
     return flat;
   }
 
   /** A checkpoint's copies of those files. */
-  public static TokenizerAssets companions(Checkpoint checkpoint) {
+  public static TokenizerAssets tokenizerAssets(Checkpoint checkpoint) {
     TokenizerAssets files = TokenizerAssets.NONE;
     for (String key : checkpoint.state().keySet()) {
       String flat = key.startsWith(ATTACHED) ? key.substring(ATTACHED.length()) : "";

@@ -19,16 +19,17 @@ public final class SharedFolder {
   private SharedFolder() {}
 
   /** Returns if every rank could write a checkpoint. All ranks call this together. */
-  static void require(OutputFolder output, RankLocation site) {
-    if (site.world().size() == 1) {
+  static void require(OutputFolder output, RankLocation location) {
+    if (location.world().size() == 1) {
       return;
     }
-    Function<String, List<String>> share = text -> site.share("check of the output folder", text);
+    Function<String, List<String>> share =
+        text -> location.share("check of the output folder", text);
     Path saved = output.checkpoints().path();
     boolean hasSaved =
         Boolean.parseBoolean(share.apply(String.valueOf(Files.isDirectory(saved))).getFirst());
     Path folder = hasSaved ? saved : output.path();
-    SortedMap<Integer, String> faults = probe(folder, site.world().rank(), share);
+    SortedMap<Integer, String> faults = probe(folder, location.world().rank(), share);
     if (faults.containsKey(0)) {
       throw new BadInputException(
           "cannot write to %s (%s): name another folder with --output"

@@ -22,10 +22,10 @@ public final class Summary {
    * The text of {@code summary.json}, with the figures of {@link
    * io.zero4j.sharding.Diagnostics#report}.
    */
-  static String json(TrainingJob job, RankLocation site, Engine engine) {
+  static String json(TrainingJob job, RankLocation location, Engine engine) {
     Map<String, Object> root =
         figures(job, engine.diagnostics().footprint(), engine.diagnostics().traffic());
-    root.put("device_name", site.device().description());
+    root.put("device_name", location.device().description());
     root.putAll(engine.diagnostics().report());
     return JsonText.of(root);
   }

@@ -136,9 +136,9 @@ public record TrainingJob(
   }
 
   /** The samples that a rank takes, which are those of its whole tensor and sequence group. */
-  InputPipeline.Share shareOf(RankLocation site) {
+  InputPipeline.Share shareOf(RankLocation location) {
     return new InputPipeline.Share(
-        mesh().dataAxis().indexOf(site.world().rank()), mesh().data(), batch().micro());
+        mesh().dataAxis().indexOf(location.world().rank()), mesh().data(), batch().micro());
   }
 
   public int stage() {
@@ -195,6 +195,7 @@ public record TrainingJob(
   /** How the model is saved, and with which files. */
   public ExportSettings export(Samples samples) {
     Job job = config.job();
-    return new ExportSettings(job.export().type(), job.export().shardBytes(), samples.companions());
+    return new ExportSettings(
+        job.export().type(), job.export().shardBytes(), samples.tokenizerAssets());
   }
 }

@@ -39,30 +39,30 @@ public record TrainingRun(
    *
    * @return false if {@code stop} ended the run early, with a checkpoint
    */
-  public boolean on(RankLocation site, StopPoint stop) {
-    return on(site, stop, _ -> {});
+  public boolean on(RankLocation location, StopPoint stop) {
+    return on(location, stop, _ -> {});
   }
 
   /** The same, showing each step to {@code afterStep} before the step is saved. */
-  public boolean on(RankLocation site, StopPoint stop, Consumer<StepMetrics> afterStep) {
-    requireSameJob(site);
-    SharedFolder.require(output, site);
+  public boolean on(RankLocation location, StopPoint stop, Consumer<StepMetrics> afterStep) {
+    requireSameJob(location);
+    SharedFolder.require(output, location);
     // The schedule needs the last step before there is an engine to load a checkpoint into.
     TrainingRun run =
         job.config().job().epochs().isEmpty()
             ? this
-            : countedFrom(RunPosition.expected(start, output.checkpoints(), site));
-    Consumer<String> voice = site.world().rank() == 0 ? this::say : _ -> {};
+            : countedFrom(RunPosition.expected(start, output.checkpoints(), location));
+    Consumer<String> voice = location.world().rank() == 0 ? this::say : _ -> {};
     while (true) {
-      try (RankTrainer trainer = new RankTrainer(run.job, site, samples)) {
+      try (RankTrainer trainer = new RankTrainer(run.job, location, samples)) {
         trainer.engine().diagnostics().notes().forEach(voice);
-        RunCheckpoints checkpoints = new RunCheckpoints(run, site, trainer, voice);
+        RunCheckpoints checkpoints = new RunCheckpoints(run, location, trainer, voice);
         Optional<Checkpoint> loaded = checkpoints.load(start);
         TrainingRun actual = countedFrom(loaded.map(RunState::position).orElse(RunPosition.START));
         if (actual.steps() == run.steps()) {
           run.export(trainer.engine()).ifPresent(FinalExport::requireRange);
           long before = checkpoints.begin(start, loaded);
-          return run.train(site, trainer, checkpoints, before, stop, afterStep);
+          return run.train(location, trainer, checkpoints, before, stop, afterStep);
         }
         voice.accept(
             "From that checkpoint the run ends at step "
@@ -79,13 +79,13 @@ public record TrainingRun(
   }
 
   private boolean train(
-      RankLocation site,
+      RankLocation location,
       RankTrainer trainer,
       RunCheckpoints checkpoints,
       long before,
       StopPoint stop,
       Consumer<StepMetrics> afterStep) {
-    boolean leads = site.world().rank() == 0;
+    boolean leads = location.world().rank() == 0;
     Engine engine = trainer.engine();
     Observer observer;
     long done;
@@ -103,7 +103,7 @@ public record TrainingRun(
       }
       return false;
     }
-    finish(site, engine, observer, checkpoints, before == 0);
+    finish(location, engine, observer, checkpoints, before == 0);
     return true;
   }
 
@@ -114,7 +114,7 @@ public record TrainingRun(
   }
 
   /** The engine compares what it uses itself. This adds the data, the steps and the saves. */
-  private void requireSameJob(RankLocation site) {
+  private void requireSameJob(RankLocation location) {
     List<String> lines = new ArrayList<>();
     RunState.order(job, samples).forEach((key, value) -> lines.add(key + " " + value));
     lines.add(
@@ -124,7 +124,7 @@ public record TrainingRun(
         .map(row -> row.key() + " " + row.value())
         .sorted()
         .forEach(lines::add);
-    site.requireSameJob(lines);
+    location.requireSameJob(lines);
   }
 
   private long steps(
@@ -155,20 +155,21 @@ public record TrainingRun(
   }
 
   private void finish(
-      RankLocation site,
+      RankLocation location,
       Engine engine,
       Observer observer,
       RunCheckpoints checkpoints,
       boolean fresh) {
-    boolean leads = site.world().rank() == 0;
-    String summary = leads ? Summary.json(job, site, engine) : "";
+    boolean leads = location.world().rank() == 0;
+    String summary = leads ? Summary.json(job, location, engine) : "";
     Optional<String> trace =
         job.resolved().prefetch().trace()
             ? Optional.of(engine.diagnostics().trace())
             : Optional.empty();
     checkpoints.finish(steps(), fresh);
     Optional<FinalExport> export = export(engine);
-    Optional<String> failure = export.flatMap(model -> model.write(job.exportFolder(output), site));
+    Optional<String> failure =
+        export.flatMap(model -> model.write(job.exportFolder(output), location));
     if (failure.isPresent()) {
       throw checkpoints.rescue(steps(), failure.get());
     }

@@ -54,8 +54,8 @@ public record JobFolder(Path path) {
 
   private void publish(String name, byte[] content) {
     try {
-      Path draft = Files.write(Files.createTempFile(path, name, ".draft"), content);
-      Files.createLink(path.resolve(name), draft);
+      Path temporary = Files.write(Files.createTempFile(path, name, ".draft"), content);
+      Files.createLink(path.resolve(name), temporary);
     } catch (FileAlreadyExistsException e) {
       // The first one stands.
     } catch (IOException e) {

@@ -25,7 +25,8 @@ public final class Launcher {
   public static <T> T onCpu(TrainingJob job, BiFunction<RankLocation, StopPoint, T> body) {
     requireHostMemory(job, job.ranks());
     StopPoint stop = new StopPoint();
-    return CpuRanks.run(job.ranks(), job.resolved().timeout(), site -> body.apply(site, stop))
+    return CpuRanks.run(
+            job.ranks(), job.resolved().timeout(), location -> body.apply(location, stop))
         .getFirst();
   }
 
@@ -34,33 +35,37 @@ public final class Launcher {
   }
 
   /** Runs this process's one rank. A failure on any rank is thrown on all. */
-  public static <T> T asMember(
+  public static <T> T inProcessGroup(
       TrainingJob job,
       LaunchEnvironment launch,
       Hardware hardware,
       Function<ProcessGroup, T> body) {
-    try (ProcessGroup member =
+    try (ProcessGroup processGroup =
         ProcessGroup.join(launch, hardware.backend(), job.resolved().timeout())) {
       try {
-        return body.apply(member);
+        return body.apply(processGroup);
       } catch (RuntimeException | Error cause) {
-        throw member.fail(cause);
+        throw processGroup.fail(cause);
       }
     }
   }
 
   /** The job as it best uses the memory that every rank has free. All ranks call this together. */
-  public static TrainingJob fitted(TrainingJob job, ProcessGroup member, RankLocation site) {
-    return fitted(job, site, job.context().gpu() ? member.cardSharers() : member.ranksOnNode());
+  public static TrainingJob fitted(
+      TrainingJob job, ProcessGroup processGroup, RankLocation location) {
+    return fitted(
+        job,
+        location,
+        job.context().gpu() ? processGroup.cardSharers() : processGroup.ranksOnNode());
   }
 
   /** The same where {@code sharers} ranks have one device's memory between them. */
-  static TrainingJob fitted(TrainingJob job, RankLocation site, int sharers) {
+  static TrainingJob fitted(TrainingJob job, RankLocation location, int sharers) {
     if (!GradientRoom.isOpen(job) && !job.config().job().choosesRecomputation()) {
       return job;
     }
-    long own = job.context().gpu() ? site.device().freeBytes() : freeOnHost();
-    long free = AutoRecompute.leastOfAll(site, own / sharers);
+    long own = job.context().gpu() ? location.device().freeBytes() : freeOnHost();
+    long free = AutoRecompute.leastOfAll(location, own / sharers);
     return GradientRoom.filling(ActivationSavings.settled(job, free), free);
   }
 
@@ -69,21 +74,22 @@ public final class Launcher {
   }
 
   /** Opens a process's device. All ranks call this together. */
-  public static RankLocation open(TrainingJob job, Hardware hardware, ProcessGroup member) {
+  public static RankLocation open(TrainingJob job, Hardware hardware, ProcessGroup processGroup) {
     if (!hardware.isGpu()) {
       // Before the ranks connect, and so before any of them takes its memory.
-      requireHostMemory(job, member.ranksOnNode());
+      requireHostMemory(job, processGroup.ranksOnNode());
     }
-    RankLocation site = member.site(job.resolved().gpuSettings(), job.resolved().timeout());
+    RankLocation location =
+        processGroup.location(job.resolved().gpuSettings(), job.resolved().timeout());
     // Only now, since NCCL takes memory when it connects.
     if (hardware.isGpu()) {
       MemoryCheck.require(
           job,
-          site.device().freeBytes(),
-          member.cardSharers(),
+          location.device().freeBytes(),
+          processGroup.cardSharers(),
           HostMemory.freeBytes(),
-          member.ranksOnNode());
+          processGroup.ranksOnNode());
     }
-    return site;
+    return location;
   }
 }

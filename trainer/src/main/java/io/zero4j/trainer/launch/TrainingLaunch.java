@@ -63,15 +63,21 @@ public record TrainingLaunch(
                 Optional.of(folder).filter(_ -> supervisor.run(processes(), folder, this::say)));
       }
       if (place.size() > 1 || hardware.isGpu()) {
-        return Launcher.asMember(job, place, hardware, member -> asMember(samples, member));
+        return Launcher.inProcessGroup(
+            job, place, hardware, processGroup -> inProcessGroup(samples, processGroup));
       }
       return inFolder(
           samples,
           folder ->
               Launcher.onCpu(
                   job,
-                  (site, stop) ->
-                      train(Launcher.fitted(job, site, job.ranks()), folder, samples, site, stop)));
+                  (location, stop) ->
+                      train(
+                          Launcher.fitted(job, location, job.ranks()),
+                          folder,
+                          samples,
+                          location,
+                          stop)));
     }
   }
 
@@ -104,24 +110,26 @@ public record TrainingLaunch(
   }
 
   /** Rank 0 chooses the folder, and tells the others. */
-  private Optional<OutputFolder> asMember(Samples samples, ProcessGroup member) {
+  private Optional<OutputFolder> inProcessGroup(Samples samples, ProcessGroup processGroup) {
     Function<Path, Optional<OutputFolder>> run =
         proposed -> {
           String chosen =
-              member.share("the output folder", proposed.toAbsolutePath().toString()).getFirst();
-          RankLocation site = Launcher.open(job, hardware, member);
+              processGroup
+                  .share("the output folder", proposed.toAbsolutePath().toString())
+                  .getFirst();
+          RankLocation location = Launcher.open(job, hardware, processGroup);
           return train(
-              Launcher.fitted(job, member, site),
-              new OutputFolder(member.rank() == 0 ? proposed : Path.of(chosen)),
+              Launcher.fitted(job, processGroup, location),
+              new OutputFolder(processGroup.rank() == 0 ? proposed : Path.of(chosen)),
               samples,
-              site,
-              member.stopPoint());
+              location,
+              processGroup.stopPoint());
         };
-    if (member.rank() > 0) {
+    if (processGroup.rank() > 0) {
       return run.apply(Path.of(""));
     }
     if (job.resolved().ranksPerNode().isEmpty()) {
-      member.irregularNodes().ifPresent(warning -> say("warning: " + warning));
+      processGroup.irregularNodes().ifPresent(warning -> say("warning: " + warning));
     }
     return inFolder(samples, folder -> run.apply(folder.path()));
   }
@@ -150,16 +158,20 @@ public record TrainingLaunch(
   }
 
   private Optional<OutputFolder> train(
-      TrainingJob fitted, OutputFolder folder, Samples samples, RankLocation site, StopPoint stop) {
-    if (job.config().job().choosesRecomputation() && site.world().rank() == 0) {
+      TrainingJob fitted,
+      OutputFolder folder,
+      Samples samples,
+      RankLocation location,
+      StopPoint stop) {
+    if (job.config().job().choosesRecomputation() && location.world().rank() == 0) {
       say(ActivationSavings.describe(fitted));
     }
     Consumer<StepMetrics> listener =
-        onStep.filter(_ -> site.world().rank() == place.rank()).orElse(_ -> {});
+        onStep.filter(_ -> location.world().rank() == place.rank()).orElse(_ -> {});
     TrainingRun run =
         new TrainingRun(
             fitted, samples, folder, start, console, TrainingProgress.errorsGoToTerminal());
-    return run.on(site, stop, listener) ? Optional.of(folder) : Optional.empty();
+    return run.on(location, stop, listener) ? Optional.of(folder) : Optional.empty();
   }
 
   private void say(String line) {

@@ -23,15 +23,15 @@ final class LineFile {
     if (!Files.exists(file)) {
       return;
     }
-    Path draft = file.resolveSibling(".zero4j-partial-" + file.getFileName());
+    Path temporary = file.resolveSibling(".zero4j-partial-" + file.getFileName());
     try (BufferedReader in = Files.newBufferedReader(file, StandardCharsets.ISO_8859_1);
-        Writer out = Files.newBufferedWriter(draft, StandardCharsets.ISO_8859_1)) {
+        Writer out = Files.newBufferedWriter(temporary, StandardCharsets.ISO_8859_1)) {
       for (String line = in.readLine(); line != null; line = in.readLine()) {
         if (wanted.test(line)) {
           out.write(line + "\n");
         }
       }
     }
-    Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
+    Files.move(temporary, file, StandardCopyOption.ATOMIC_MOVE);
   }
 }

@@ -39,7 +39,7 @@ public final class MetricsLog implements AutoCloseable {
         StepLines.start(metrics.step())
             .put("loss", StepLines.orNull(metrics.loss()))
             .put("grad_norm", StepLines.orNull(metrics.gradientNorm()))
-            .put("lr", StepLines.orNull(metrics.rate()))
+            .put("lr", StepLines.orNull(metrics.learningRate()))
             .put("skipped", metrics.skipped())
             .put("step_ms", StepLines.orNull(metrics.millis()))
             .put("tokens_per_second", StepLines.orNull(metrics.tokensPerSecond()))

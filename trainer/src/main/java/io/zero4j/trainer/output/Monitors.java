@@ -68,7 +68,7 @@ public final class Monitors {
         metrics.step(),
         Map.of(
             TAG + "train_loss", metrics.loss(),
-            TAG + "lr", metrics.rate(),
+            TAG + "lr", metrics.learningRate(),
             TAG + "loss_scale", lossScale,
             TAG + "grad_norm", metrics.gradientNorm(),
             TAG + "tokens_per_second", metrics.tokensPerSecond()));

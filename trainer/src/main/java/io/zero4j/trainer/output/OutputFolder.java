@@ -110,12 +110,12 @@ public record OutputFolder(Path path) {
    *
    * @throws BadInputException if another job has it, or this one is not admitted
    */
-  public FolderLock claim(OutputChecks admission) {
+  public FolderLock claim(OutputChecks outputChecks) {
     OwnedFiles.requireWritable(path, OutputChecks.CURE);
     try {
       FolderLock lock = FolderLock.take(Files.createDirectories(path));
       try {
-        admission.require(this);
+        outputChecks.require(this);
         return lock;
       } catch (IOException | RuntimeException refusal) {
         lock.close();

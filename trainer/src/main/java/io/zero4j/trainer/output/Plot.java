@@ -18,7 +18,8 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 
 /**
- * Draws a run's loss, rate and throughput as SVG. All its words are fixed, and the rest is numbers.
+ * Draws a run's loss, learning rate and throughput as SVG. All its words are fixed, and the rest is
+ * numbers.
  */
 public final class Plot {
   private static final int MOST_POINTS = 1000;

@@ -17,7 +17,7 @@ public record StepMetrics(
     long step,
     double loss,
     double gradientNorm,
-    double rate,
+    double learningRate,
     boolean skipped,
     double millis,
     long tokens,

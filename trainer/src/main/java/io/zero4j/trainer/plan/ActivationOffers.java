@@ -25,19 +25,19 @@ final class ActivationOffers {
     ActivationSavings.withoutFp8Copies(job)
         .flatMap(uncached -> offer(job, cluster, uncached))
         .ifPresent(text -> offers.add(text + "."));
-    Map<String, Object> together = new TreeMap<>();
+    Map<String, Object> combined = new TreeMap<>();
     List<Map<String, Object>> savings = new ArrayList<>();
     if (ActivationSavings.canRecomputeMore(job)) {
       savings.add(Map.of("model.recompute", true));
     }
     savings.addAll(ActivationSavings.beyondRecomputing(job));
     for (int i = 0; i < savings.size() && offers.isEmpty(); i++) {
-      together.putAll(savings.get(i));
-      offer(job, cluster, together)
+      combined.putAll(savings.get(i));
+      offer(job, cluster, combined)
           .map(
               text ->
                   text
-                      + (together.containsKey("model.recompute")
+                      + (combined.containsKey("model.recompute")
                           ? "; \"auto\" recomputes only as much as it must."
                           : "."))
           .ifPresent(offers::add);
@@ -45,8 +45,8 @@ final class ActivationOffers {
     Optional<Map<String, Object>> fp8 = ActivationSavings.baseInFp8(job);
     Optional<String> halved = fp8.flatMap(alone -> offer(job, cluster, alone));
     if (fp8.isPresent() && halved.isEmpty() && offers.isEmpty()) {
-      together.putAll(fp8.get());
-      halved = offer(job, cluster, together);
+      combined.putAll(fp8.get());
+      halved = offer(job, cluster, combined);
     }
     halved.ifPresent(text -> offers.add(text + ", which " + SmallerState.CAVEAT + "."));
     return offers;

@@ -59,7 +59,7 @@ public record MemoryNeeds(Cluster cluster, DryRun laidOut, long fixedBytes, long
     int ranksPerNode = Plan.ranksPerNode(job, cluster);
     List<Group> groups = new ArrayList<>();
     DryRun laidOut;
-    try (RankLocation dry = DryRunDevice.site(job.ranks(), ranksPerNode)) {
+    try (RankLocation dry = DryRunDevice.location(job.ranks(), ranksPerNode)) {
       Communicator world = new GroupRecorder(dry.world(), groups);
       laidOut =
           DryRun.on(

@@ -26,9 +26,9 @@ public record Plan(
     long free = (long) cluster.get(Figure.MEMORY) - cluster.fixedBytes(asked.ranks());
     TrainingJob job = GradientRoom.filling(ActivationSavings.settled(asked, free), free);
     MemoryNeeds memory = MemoryNeeds.of(job, cluster);
-    SimulatedRun rehearsal =
+    SimulatedRun simulatedRun =
         new SimulatedRun(job, ranksPerNode(job, cluster), cluster.coresPerRank(job.ranks()));
-    return new Plan(job, cluster, memory, rehearsal.traffic(), rehearsal.predict(cluster));
+    return new Plan(job, cluster, memory, simulatedRun.traffic(), simulatedRun.predict(cluster));
   }
 
   public Footprint footprint() {

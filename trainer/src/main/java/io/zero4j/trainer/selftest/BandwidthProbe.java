@@ -61,12 +61,13 @@ final class BandwidthProbe implements AutoCloseable {
   private final Buffer whole;
   private final Buffer other;
 
-  BandwidthProbe(Peers peers, RankLocation site, Communicator members) {
+  BandwidthProbe(Peers peers, RankLocation location, Communicator members) {
     this.peers = peers;
     this.members = members;
-    device = site.device();
+    device = location.device();
     // CPU ranks take theirs from one memory.
-    long bytes = device.kind() == Device.Kind.CUDA ? 256 << 20 : (16 << 20) / site.ranksPerNode();
+    long bytes =
+        device.kind() == Device.Kind.CUDA ? 256 << 20 : (16 << 20) / location.ranksPerNode();
     long elements = elements(Math.max(bytes, SIZE_FACTOR * FIRST_BYTES));
     whole = arena.reserve(Placement.COLLECTIVE, Category.BUFFERS, DataType.FP32, elements);
     other = arena.reserve(Placement.COLLECTIVE, Category.BUFFERS, DataType.FP32, elements);

@@ -18,23 +18,24 @@ final class Calibration {
   private Cluster cluster;
 
   /** Takes the sizes of the smallest machine. All ranks call this together. */
-  Calibration(Peers peers, RankLocation site) {
-    ranksPerNode = site.ranksPerNode();
-    Cluster preset = presetFor(site.device());
+  Calibration(Peers peers, RankLocation location) {
+    ranksPerNode = location.ranksPerNode();
+    Cluster preset = presetFor(location.device());
     double host = peers.least("the host's memory", (double) HostMemory.freeBytes());
     double device =
         preset.isGpu()
-            ? peers.least("the GPU's memory", (double) site.device().freeBytes())
+            ? peers.least("the GPU's memory", (double) location.device().freeBytes())
                 + (double) preset.fixedBytes(peers.size())
             : host / ranksPerNode;
-    double cores = peers.least("the cores", site.cores()) * ranksPerNode;
+    double cores = peers.least("the cores", location.cores()) * ranksPerNode;
     cluster =
         preset
             .with(Figure.DEVICES_PER_NODE, ranksPerNode)
             .with(Figure.MEMORY, device)
             .with(Figure.HOST_MEMORY, host)
             .with(Figure.HOST_CORES, Math.max(1, Math.rint(cores)));
-    site.device()
+    location
+        .device()
         .multiprocessors()
         .ifPresent(count -> cluster = cluster.with(Figure.MULTIPROCESSORS, count));
   }

@@ -18,7 +18,7 @@ import java.util.stream.IntStream;
  * which that is. So the ranks are laid out as a grid of prime sides, and the small groups along
  * each side are timed: 16 ranks take four rounds of pairs.
  */
-record LinkSurvey(Peers peers, RankLocation site, SelftestReport report) {
+record LinkSurvey(Peers peers, RankLocation location, SelftestReport report) {
   /** A link is called slow below this share of the median of those that were timed with it. */
   private static final double SLOW = 0.5;
 
@@ -29,7 +29,7 @@ record LinkSurvey(Peers peers, RankLocation site, SelftestReport report) {
   Finding run() {
     List<List<Route>> rounds = new ArrayList<>();
     int stride = 1;
-    for (int extent : List.of(site.ranksPerNode(), peers.size() / site.ranksPerNode())) {
+    for (int extent : List.of(location.ranksPerNode(), peers.size() / location.ranksPerNode())) {
       for (int side = 2, left = extent; left > 1; side++) {
         for (; left % side == 0; left /= side, stride *= side) {
           rounds.add(time(side, stride));
@@ -50,8 +50,8 @@ record LinkSurvey(Peers peers, RankLocation site, SelftestReport report) {
 
   private List<Route> time(int side, int stride) {
     BandwidthProbe.Timing timing;
-    try (Communicator part = site.world().split(side, stride, Communicator.NO_BUDGET);
-        BandwidthProbe probe = new BandwidthProbe(peers, site, part)) {
+    try (Communicator part = location.world().split(side, stride, Communicator.NO_BUDGET);
+        BandwidthProbe probe = new BandwidthProbe(peers, location, part)) {
       timing = probe.sweep(Transfer.Kind.ALL_GATHER).getLast();
     }
     return IntStream.range(0, peers.size())

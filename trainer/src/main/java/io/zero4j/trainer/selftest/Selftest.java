@@ -59,23 +59,23 @@ public record Selftest(
     report.finish();
   }
 
-  private void runOn(RankLocation site) {
-    Calibration calibration = new Calibration(peers, site);
-    int inNode = site.ranksPerNode();
-    boolean right = inNode == 1 || collectives(site, inNode, "within a node", calibration);
+  private void runOn(RankLocation location) {
+    Calibration calibration = new Calibration(peers, location);
+    int inNode = location.ranksPerNode();
+    boolean right = inNode == 1 || collectives(location, inNode, "within a node", calibration);
     if (inNode < peers.size()) {
-      right &= collectives(site, peers.size(), "across nodes", calibration);
+      right &= collectives(location, peers.size(), "across nodes", calibration);
     }
     if (!right) {
       return; // An engine could not even agree on its config.
     }
     if (peers.size() > 1) {
-      report.check("links", new LinkSurvey(peers, site, report)::run);
+      report.check("links", new LinkSurvey(peers, location, report)::run);
     }
-    if (peers.size() > 1 && site.device().kind() == Device.Kind.CUDA) {
-      report.check("NCCL's features", () -> features(site));
+    if (peers.size() > 1 && location.device().kind() == Device.Kind.CUDA) {
+      report.check("NCCL's features", () -> features(location));
     }
-    TrainingChecks training = new TrainingChecks(peers, site, timeout);
+    TrainingChecks training = new TrainingChecks(peers, location, timeout);
     report.check("training on one rank", training::alone);
     for (int stage : List.of(0, 1, 2, 3)) {
       report.check("training at stage " + stage, () -> training.stage(stage));
@@ -85,14 +85,16 @@ public record Selftest(
   }
 
   /** Checks and times each kind among every {@code size} consecutive ranks. */
-  private boolean collectives(RankLocation site, int size, String where, Calibration calibration) {
+  private boolean collectives(
+      RankLocation location, int size, String where, Calibration calibration) {
     boolean right = true;
     List<ClusterFit.Timed> calls = new ArrayList<>();
-    try (Communicator members = site.world().split(size, 1, Communicator.NO_BUDGET);
-        BandwidthProbe probe = new BandwidthProbe(peers, site, members)) {
+    try (Communicator members = location.world().split(size, 1, Communicator.NO_BUDGET);
+        BandwidthProbe probe = new BandwidthProbe(peers, location, members)) {
       for (Transfer.Kind kind : Transfer.Kind.values()) {
         right &=
-            report.check(kind + " " + where, () -> collective(site, members, probe, kind, calls));
+            report.check(
+                kind + " " + where, () -> collective(location, members, probe, kind, calls));
       }
     }
     calibration.fit(calls);
@@ -100,7 +102,7 @@ public record Selftest(
   }
 
   private Finding collective(
-      RankLocation site,
+      RankLocation location,
       Communicator members,
       BandwidthProbe probe,
       Transfer.Kind kind,
@@ -115,9 +117,10 @@ public record Selftest(
       sweep.forEach(timing -> calls.add(timing.slowest()));
     }
     Optional<String> fault;
-    long most = site.device().kind() == Device.Kind.CUDA ? CHECKED_GPU_BYTES : CHECKED_CPU_BYTES;
+    long most =
+        location.device().kind() == Device.Kind.CUDA ? CHECKED_GPU_BYTES : CHECKED_CPU_BYTES;
     long bytes = Math.min(most, eager.call().bytes() / 2);
-    try (CollectiveCheck check = new CollectiveCheck(site.device(), members, bytes)) {
+    try (CollectiveCheck check = new CollectiveCheck(location.device(), members, bytes)) {
       fault = check.fault(kind);
     }
     return Finding.of(
@@ -149,8 +152,8 @@ public record Selftest(
   }
 
   /** Those that {@code sm_budget: "auto"} would try. */
-  private static Finding features(RankLocation site) {
-    List<FeatureChecks.Verdict> verdicts = FeatureChecks.ofCandidates(site);
+  private static Finding features(RankLocation location) {
+    List<FeatureChecks.Verdict> verdicts = FeatureChecks.ofCandidates(location);
     List<String> lines =
         verdicts.stream()
             .map(

@@ -79,16 +79,16 @@ record SetupChecks(Peers peers, SelftestReport report) {
   }
 
   /** Cards of different kinds work together, at the pace of the slowest. */
-  Finding devices(RankLocation site, List<String> remarks) {
-    Map<String, List<Integer>> kinds = record("devices", site.device().description());
+  Finding devices(RankLocation location, List<String> remarks) {
+    Map<String, List<Integer>> kinds = record("devices", location.device().description());
     List<String> parts = new ArrayList<>();
     parts.add(
         "%d rank(s) on %d node(s), with %s"
             .formatted(
                 peers.size(),
                 peers.nodes().stream().distinct().count(),
-                kinds.size() == 1 ? site.device().description() : describe(kinds)));
-    parts.add("at least %.1f cores a rank".formatted(peers.least("the cores", site.cores())));
+                kinds.size() == 1 ? location.device().description() : describe(kinds)));
+    parts.add("at least %.1f cores a rank".formatted(peers.least("the cores", location.cores())));
     parts.addAll(remarks);
     return new Finding(true, String.join("; ", parts));
   }

@@ -67,14 +67,14 @@ final class TrainingChecks {
   private record Outcome(List<Double> values, Map<String, float[]> updates) {}
 
   private final Peers peers;
-  private final RankLocation site;
+  private final RankLocation location;
   private final Duration timeout;
 
   private List<Double> expected = List.of();
 
-  TrainingChecks(Peers peers, RankLocation site, Duration timeout) {
+  TrainingChecks(Peers peers, RankLocation location, Duration timeout) {
     this.peers = peers;
-    this.site = site;
+    this.location = location;
     this.timeout = timeout;
   }
 
@@ -91,11 +91,11 @@ final class TrainingChecks {
 
   private RankLocation lone() {
     return new RankLocation(
-        site.device(), new SilentCommunicator(Group.world(0, 1)), 1, site.cores());
+        location.device(), new SilentCommunicator(Group.world(0, 1)), 1, location.cores());
   }
 
   Finding stage(int stage) {
-    Outcome got = train(site, Map.of(ZERO + "stage", stage, ZERO + "overlap_comm", true));
+    Outcome got = train(location, Map.of(ZERO + "stage", stage, ZERO + "overlap_comm", true));
     return compare(got.values(), expected, EXACT, "one rank");
   }
 
@@ -115,10 +115,10 @@ final class TrainingChecks {
     settings.put(ZERO + "zeropp_block_size", 32);
     settings.put(
         ZERO + "zero_hpz_partition_size",
-        site.ranksPerNode() < peers.size() ? site.ranksPerNode() : 1);
+        location.ranksPerNode() < peers.size() ? location.ranksPerNode() : 1);
     settings.put("bf16.enabled", "auto");
     Outcome right = train(lone(), SGD);
-    Outcome got = train(site, settings);
+    Outcome got = train(location, settings);
     Finding losses = compare(got.values(), right.values(), QUANTIZED, "one rank");
     if (!losses.passed()) {
       return losses;

@@ -79,7 +79,7 @@ class ConversationsTest extends CorpusFixture {
     write("model/chat_template.jinja", "{{ raise_exception('not this one') }}");
     String settings = tokenizer + "chat_template: \"" + write("own.jinja", TEMPLATE) + "\"";
     try (Corpus corpus = open(records(TALK), 200, settings)) {
-      Map<String, byte[]> files = corpus.samples().companions().files();
+      Map<String, byte[]> files = corpus.samples().tokenizerAssets().files();
       assertThat(files.get(ChatTemplate.FILE)).asString().isEqualTo(TEMPLATE);
       assertThat(
               new ObjectMapper().readTree(files.get("generation_config.json")).path("eos_token_id"))

@@ -44,12 +44,12 @@ class PausesTest {
     CpuRanks.run(
         2,
         job.resolved().timeout(),
-        site ->
+        location ->
             run.on(
-                site,
+                location,
                 stop,
                 step -> {
-                  if (site.world().rank() == 0) {
+                  if (location.world().rank() == 0) {
                     last.set(step.step());
                     if (step.step() == signalAfter) {
                       stop.request();

@@ -38,9 +38,10 @@ class RunCheckpointsTest {
     CpuRanks.run(
         1,
         job.resolved().timeout(),
-        site -> {
-          try (RankTrainer trainer = new RankTrainer(job, site, samples)) {
-            RunCheckpoints checkpoints = new RunCheckpoints(run, site, trainer, console::println);
+        location -> {
+          try (RankTrainer trainer = new RankTrainer(job, location, samples)) {
+            RunCheckpoints checkpoints =
+                new RunCheckpoints(run, location, trainer, console::println);
             checkpoints.begin(start, Optional.empty());
             for (char kind : steps.toCharArray()) {
               StepMetrics step = trainer.step();
@@ -54,7 +55,7 @@ class RunCheckpointsTest {
 
   private static StepMetrics skipped(StepMetrics step) {
     return new StepMetrics(
-        step.step(), step.loss(), Double.NaN, step.rate(), true, 1, 1, 0, List.of());
+        step.step(), step.loss(), Double.NaN, step.learningRate(), true, 1, 1, 0, List.of());
   }
 
   private String[] saved() {

@@ -46,18 +46,20 @@ class RunStorageTest {
     CpuRanks.run(
         2,
         job.resolved().timeout(),
-        site ->
+        location ->
             new TrainingRun(
                     job,
                     job.samples(new RandomTokens(0, job.model().vocabulary())),
-                    new OutputFolder(outputs.apply(site.world().rank())),
+                    new OutputFolder(outputs.apply(location.world().rank())),
                     new StartMode(false, false, Optional.empty()),
                     new PrintWriter(Writer.nullWriter()),
                     false)
                 .on(
-                    site,
+                    location,
                     stop,
-                    site.world().rank() == 0 ? step -> afterStep.accept(step.step()) : _ -> {}));
+                    location.world().rank() == 0
+                        ? step -> afterStep.accept(step.step())
+                        : _ -> {}));
   }
 
   private DiskSpace withRoomFor(double checkpoints, Map<String, Object> settings) {

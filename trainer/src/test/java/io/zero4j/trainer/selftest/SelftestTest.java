@@ -35,12 +35,13 @@ class SelftestTest {
     return CpuRanks.run(
             2,
             PATIENCE,
-            site -> {
-              int rank = site.world().rank();
+            location -> {
+              int rank = location.world().rank();
               FaultyCommunicator world =
-                  new FaultyCommunicator(site.world(), rank == 1 ? fault : _ -> {});
+                  new FaultyCommunicator(location.world(), rank == 1 ? fault : _ -> {});
               return body.apply(
-                  new Peers(rank, NODES, site::share), new RankLocation(site.device(), world, 1));
+                  new Peers(rank, NODES, location::share),
+                  new RankLocation(location.device(), world, 1));
             })
         .getFirst();
   }
@@ -58,9 +59,9 @@ class SelftestTest {
                 FaultyCommunicator.spoil(collective);
               }
             },
-            (peers, site) -> {
+            (peers, location) -> {
               SelftestReport own = reportOf(peers);
-              new Selftest(peers, Optional.empty(), () -> site, List.of(), PATIENCE, own).run();
+              new Selftest(peers, Optional.empty(), () -> location, List.of(), PATIENCE, own).run();
               return own;
             });
     assertThat(report.failures())
@@ -82,8 +83,8 @@ class SelftestTest {
                 FaultyCommunicator.spoil(collective);
               }
             },
-            (peers, site) -> {
-              TrainingChecks training = new TrainingChecks(peers, site, PATIENCE);
+            (peers, location) -> {
+              TrainingChecks training = new TrainingChecks(peers, location, PATIENCE);
               assertThat(training.alone().passed()).isTrue();
               return training.stage(2);
             });
@@ -106,7 +107,7 @@ class SelftestTest {
                             collective.name(), _ -> received.toArray(ValueLayout.JAVA_BYTE))));
               }
             },
-            (peers, site) -> new TrainingChecks(peers, site, PATIENCE).zeroPlus());
+            (peers, location) -> new TrainingChecks(peers, location, PATIENCE).zeroPlus());
     assertThat(finding.passed()).isFalse();
     assertThat(finding.detail()).contains("has an update of");
   }

@@ -9,11 +9,11 @@ import io.zero4j.runtime.op.Clear;
 import io.zero4j.runtime.op.Copy;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.sharding.Parameter;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Reduction;
 import io.zero4j.sharding.layout.Bucket;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
-import io.zero4j.sharding.seam.Wiring;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -50,8 +50,8 @@ public final class CompressedReduction implements Reduction {
 
   private final List<LateSum> arrived = new ArrayList<>();
 
-  /** The last step's verdict if it was compressed, and else 0. */
-  private final Buffer lastVerdict;
+  /** The last step's gradient factor if it was compressed, and else 0. */
+  private final Buffer lastGradientFactor;
 
   private boolean compressing;
 
@@ -62,7 +62,7 @@ public final class CompressedReduction implements Reduction {
     this.inner = inner;
     replicas = wiring.reduce().replica();
     memory = new CompressorMemory(wiring.arena()::reserve);
-    lastVerdict = memory.onDevice(Category.BUFFERS, DataType.FP32, 1);
+    lastGradientFactor = memory.onDevice(Category.BUFFERS, DataType.FP32, 1);
     DataType wire = wiring.precision().wire();
     switch (settings.method()) {
       case GradientCompression.LowRank(int rank) -> {
@@ -128,7 +128,8 @@ public final class CompressedReduction implements Reduction {
     }
     Compressor compressor = Objects.requireNonNull(group.members().get(bucket.index()));
     var feedback =
-        new Compressor.ErrorFeedback(lossFactor, lastVerdict, reopened.remove(bucket.index()));
+        new Compressor.ErrorFeedback(
+            lossFactor, lastGradientFactor, reopened.remove(bucket.index()));
     compressor.compress(shard, feedback).forEach(this::issue);
     Consumer<Buffer> decompress =
         into -> compressor.decompress(into, feedback).forEach(this::issue);
@@ -164,9 +165,10 @@ public final class CompressedReduction implements Reduction {
   }
 
   @Override
-  public void endStep(Buffer verdict, Buffer lossFactor) {
-    inner.endStep(verdict, lossFactor);
-    issue(compressing ? new Copy(verdict, lastVerdict) : new Clear(lastVerdict));
+  public void endStep(Buffer gradientFactor, Buffer lossFactor) {
+    inner.endStep(gradientFactor, lossFactor);
+    issue(
+        compressing ? new Copy(gradientFactor, lastGradientFactor) : new Clear(lastGradientFactor));
   }
 
   private void issue(Op op) {
@@ -178,7 +180,7 @@ public final class CompressedReduction implements Reduction {
     Map<String, Buffer> state = new LinkedHashMap<>(inner.state());
     groups.forEach(
         group -> group.members().values().forEach(member -> state.putAll(member.state())));
-    state.put("verdict on the residuals", lastVerdict);
+    state.put("verdict on the residuals", lastGradientFactor);
     return state;
   }
 

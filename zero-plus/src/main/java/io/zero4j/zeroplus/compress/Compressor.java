@@ -16,16 +16,17 @@ interface Compressor {
    * new scale by itself.
    *
    * @param lossFactor one fp32: what the gradients are scaled by
-   * @param verdict one fp32, which is 0 if the residual must be dropped, as after an overflow
+   * @param gradientFactor one fp32, which is 0 if the residual must be dropped, as after an
+   *     overflow
    * @param reopened whether the step has been reduced before, and {@link #reopen} was run since
    */
-  record ErrorFeedback(Buffer lossFactor, Buffer verdict, boolean reopened) {
+  record ErrorFeedback(Buffer lossFactor, Buffer gradientFactor, boolean reopened) {
     float scale() {
       return lossFactor.segment().get(ValueLayout.JAVA_FLOAT, 0);
     }
 
     boolean keepsResidual() {
-      return reopened || verdict.segment().get(ValueLayout.JAVA_FLOAT, 0) != 0;
+      return reopened || gradientFactor.segment().get(ValueLayout.JAVA_FLOAT, 0) != 0;
     }
   }
 

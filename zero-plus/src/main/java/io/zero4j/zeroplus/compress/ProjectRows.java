@@ -20,7 +20,7 @@ record ProjectRows(Factors factors, Buffer gradients, Compressor.ErrorFeedback f
             factors.table(),
             gradients,
             feedback.lossFactor(),
-            feedback.verdict(),
+            feedback.gradientFactor(),
             factors.own(),
             factors.start())
         .writes(factors.input(), factors.p());
@@ -72,7 +72,7 @@ record ProjectRows(Factors factors, Buffer gradients, Compressor.ErrorFeedback f
             "project_rows",
             gradients,
             feedback.lossFactor(),
-            feedback.verdict(),
+            feedback.gradientFactor(),
             feedback.reopened() ? 1 : 0,
             factors.input(),
             factors.p(),

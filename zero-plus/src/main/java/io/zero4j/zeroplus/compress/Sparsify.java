@@ -69,7 +69,7 @@ record Sparsify(
   @Override
   public void declare(Accesses accesses) {
     accesses
-        .reads(table, gradients, feedback.lossFactor(), feedback.verdict())
+        .reads(table, gradients, feedback.lossFactor(), feedback.gradientFactor())
         .writes(residual, message)
         .scratch(
             gradients,
@@ -110,7 +110,7 @@ record Sparsify(
             tiles,
             gradients,
             factor,
-            feedback.verdict(),
+            feedback.gradientFactor(),
             reopened,
             DECAY,
             residual,

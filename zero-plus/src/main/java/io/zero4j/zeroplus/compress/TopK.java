@@ -18,7 +18,7 @@ import java.util.Map;
  */
 final class TopK implements Compressor {
   /** What all buckets share, since they take turns. */
-  private record SharedBuffers(Buffer inbox, Sparsify.SelectionScratch scratch) {
+  private record SharedBuffers(Buffer receiveBuffer, Sparsify.SelectionScratch scratch) {
     static SharedBuffers reserve(
         List<BucketShards> buckets,
         double density,
@@ -93,7 +93,7 @@ final class TopK implements Compressor {
   }
 
   private Collective collective() {
-    Transfer entries = Transfer.allGather(message, inbox());
+    Transfer entries = Transfer.allGather(message, receiveBuffer());
     return new Collective(
         replicas,
         "top entries of " + name,
@@ -103,13 +103,13 @@ final class TopK implements Compressor {
   @Override
   public List<Op> decompress(Buffer shard, ErrorFeedback feedback) {
     List<Op> ops = new ArrayList<>();
-    ops.add(new Densify(layout, table, inbox(), replicas.size(), shard));
+    ops.add(new Densify(layout, table, receiveBuffer(), replicas.size(), shard));
     ops.addAll(exact.unpack(shard));
     return ops;
   }
 
-  private Buffer inbox() {
-    return shared.inbox.slice(0, replicas.size() * message.bytes());
+  private Buffer receiveBuffer() {
+    return shared.receiveBuffer.slice(0, replicas.size() * message.bytes());
   }
 
   /** What this rank sent returns to its shard, and the rest is still in the residual. */

@@ -72,13 +72,13 @@ INLINE void add_product(float (&x)[WARP_ROWS][4], float sign, const Matrix& m, c
 // M = gradient + (last M - last P own^T), and P = M start, in one pass.
 KERNEL void __launch_bounds__(ROW_THREADS)
 project_rows(const Matrix* matrices, int count, const T* __restrict__ gradients, const float* loss_factor,
-             const float* verdict, int reopened, float* __restrict__ input, float* p, const float* __restrict__ own,
+             const float* gradient_factor, int reopened, float* __restrict__ input, float* p, const float* __restrict__ own,
              const float* __restrict__ start) {
   Matrix m = row_of_block<Matrix, &Matrix::first_group>(matrices, count);
   WarpRows rows(m);
   if (rows.count <= 0) return;
   float unscale = 1 / *loss_factor;
-  bool keeps = reopened || *verdict != 0;
+  bool keeps = reopened || *gradient_factor != 0;
   for (int first = 0; first < RANK; first += CHUNK) {
     float sums[WARP_ROWS][CHUNK] = {};
     for (long long j = threadIdx.x % 32 * 4; j < m.columns; j += STRIP) {

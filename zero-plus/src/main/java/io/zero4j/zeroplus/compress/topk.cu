@@ -167,7 +167,7 @@ INLINE void vote(const unsigned* bins, Search& search, unsigned tiles) {
 // residual = gradient + decay * residual, with the sums of its magnitudes along a tile's lines.
 KERNEL void __launch_bounds__(THREADS)
 accumulate(const Matrix* matrices, int count, const T* __restrict__ gradients, const float* loss_factor,
-           const float* verdict, int reopened, float decay, float* __restrict__ residual, float* partials,
+           const float* gradient_factor, int reopened, float decay, float* __restrict__ residual, float* partials,
            float* totals) {
   __shared__ Pack<float, 4> of_warp[WARPS][32];
   Tile tile(matrices, count);
@@ -175,7 +175,7 @@ accumulate(const Matrix* matrices, int count, const T* __restrict__ gradients, c
   tile.read(x, residual);
   tile.read(g, gradients);
   float unscale = 1 / *loss_factor, share = reopened ? 1 : decay;
-  bool keeps = reopened || *verdict != 0;
+  bool keeps = reopened || *gradient_factor != 0;
   partials += tile.m.partials_at;
 #pragma unroll
   for (int r = 0; r < WARP_ROWS; r++) {

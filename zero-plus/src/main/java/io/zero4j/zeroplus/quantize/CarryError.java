@@ -15,12 +15,12 @@ import java.util.List;
  * after a skip or after {@code resetSteps} steps, and else as much more as the loss scale has
  * grown. The device decides, since a replayed step runs no Java.
  *
- * @param verdict one fp32, which is 0 if the step is skipped
+ * @param gradientFactor one fp32, which is 0 if the step is skipped
  * @param lossFactor one fp32: what the next step's gradients are scaled by
  * @param state {@link #LENGTH} fp64, zero at first: the factor, the loss factor that it leads to,
  *     and the steps since the errors were dropped
  */
-public record CarryError(Buffer verdict, Buffer lossFactor, int resetSteps, Buffer state)
+public record CarryError(Buffer gradientFactor, Buffer lossFactor, int resetSteps, Buffer state)
     implements KernelOp {
   public static final int LENGTH = 3;
 
@@ -30,7 +30,7 @@ public record CarryError(Buffer verdict, Buffer lossFactor, int resetSteps, Buff
 
   @Override
   public void declare(Accesses accesses) {
-    accesses.reads(verdict, lossFactor).writes(state);
+    accesses.reads(gradientFactor, lossFactor).writes(state);
   }
 
   @Override
@@ -38,7 +38,8 @@ public record CarryError(Buffer verdict, Buffer lossFactor, int resetSteps, Buff
     double before = state.segment().getAtIndex(ValueLayout.JAVA_DOUBLE, 1);
     double steps = state.segment().getAtIndex(ValueLayout.JAVA_DOUBLE, 2) + 1;
     double next = lossFactor.segment().get(ValueLayout.JAVA_FLOAT, 0);
-    boolean keeps = verdict.segment().get(ValueLayout.JAVA_FLOAT, 0) != 0 && steps < resetSteps;
+    boolean keeps =
+        gradientFactor.segment().get(ValueLayout.JAVA_FLOAT, 0) != 0 && steps < resetSteps;
     // The first step's factor is not known, but the scale never grows that soon.
     double growth = before == 0 ? 1 : next / before;
     state
@@ -51,6 +52,6 @@ public record CarryError(Buffer verdict, Buffer lossFactor, int resetSteps, Buff
   public List<Launch> launches() {
     return List.of(
         Kernel.of(CarryError.class, "carry.cu", "carry")
-            .launch(1, 1, verdict, lossFactor, resetSteps, state));
+            .launch(1, 1, gradientFactor, lossFactor, resetSteps, state));
   }
 }

@@ -14,8 +14,8 @@ import org.jspecify.annotations.Nullable;
  */
 public record ErrorFeedback(Messages errors, @Nullable Buffer carry, float beta) {
   public ErrorFeedback {
-    if (errors.codec().bits() != 8) {
-      throw new IllegalArgumentException("errors are kept in int8, not by " + errors.codec());
+    if (errors.quantizer().bits() != 8) {
+      throw new IllegalArgumentException("errors are kept in int8, not by " + errors.quantizer());
     }
   }
 

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param elements in each slice
  * @param bytes starts on a multiple of 16 bytes
  */
-public record Messages(BlockQuantizer codec, int count, long elements, Buffer bytes) {
+public record Messages(BlockQuantizer quantizer, int count, long elements, Buffer bytes) {
   private static final int THREADS = 128;
   private static final int TILES_PER_BLOCK = THREADS / 32;
   private static final int TILES_PER_TASK = 32;
@@ -30,46 +30,47 @@ public record Messages(BlockQuantizer codec, int count, long elements, Buffer by
 
   public Messages {
     if (bytes.type() != DataType.UINT8
-        || bytes.bytes() != count * codec.bytes(elements)
+        || bytes.bytes() != count * quantizer.bytes(elements)
         || bytes.offsetBytes() % 16 != 0) {
       throw new IllegalArgumentException(
-          bytes + " cannot hold " + count + " messages of " + elements + " by " + codec);
+          bytes + " cannot hold " + count + " messages of " + elements + " by " + quantizer);
     }
   }
 
   /** Messages at the start of {@code room}, which may be larger. */
-  public static Messages in(Buffer room, BlockQuantizer codec, int count, long elements) {
-    return new Messages(codec, count, elements, room.slice(0, count * codec.bytes(elements)));
+  public static Messages in(Buffer room, BlockQuantizer quantizer, int count, long elements) {
+    return new Messages(
+        quantizer, count, elements, room.slice(0, count * quantizer.bytes(elements)));
   }
 
   /** One of the messages. */
   public Messages get(int index) {
-    long each = codec.bytes(elements);
-    return new Messages(codec, 1, elements, bytes.slice(index * each, each));
+    long each = quantizer.bytes(elements);
+    return new Messages(quantizer, 1, elements, bytes.slice(index * each, each));
   }
 
   /** The scales of message number {@code index}, one fp32 for each block. */
   public Buffer scales(int index) {
-    long blocks = Math.ceilDiv(elements, codec.blockElements());
+    long blocks = Math.ceilDiv(elements, quantizer.blockElements());
     return get(index)
         .bytes
-        .slice(codec.codeBytes(elements), blocks * Float.BYTES)
+        .slice(quantizer.codeBytes(elements), blocks * Float.BYTES)
         .as(DataType.FP32);
   }
 
   void encode(float[] tile, int index, long first) {
-    codec.encode(tile, message(index), elements, first);
+    quantizer.encode(tile, message(index), elements, first);
   }
 
   /** Adds a tile of each message from number {@code index} on, {@code stride} apart, in order. */
   void addUp(int index, int stride, long first, float[] sums) {
     for (int term = index; term < count; term += stride) {
-      codec.decode(message(term), elements, first, sums);
+      quantizer.decode(message(term), elements, first, sums);
     }
   }
 
   private MemorySegment message(int index) {
-    long each = codec.bytes(elements);
+    long each = quantizer.bytes(elements);
     return bytes.segment().asSlice(index * each, each);
   }
 
@@ -108,12 +109,12 @@ public record Messages(BlockQuantizer codec, int count, long elements, Buffer by
   }
 
   Kernel kernel(String entry) {
-    return Kernel.of(Messages.class, "codes.cu", entry).with("BLOCK", codec.blockElements());
+    return Kernel.of(Messages.class, "codes.cu", entry).with("BLOCK", quantizer.blockElements());
   }
 
   /** Sets a kernel to read these messages as that many terms of a sum. */
   Kernel summing(Kernel kernel, int terms) {
-    return kernel.with("FROM_BITS", codec.bits()).with("TERMS", terms);
+    return kernel.with("FROM_BITS", quantizer.bits()).with("TERMS", terms);
   }
 
   /** A kernel that also reads or writes slices of this length in {@code plain}. */

@@ -18,7 +18,8 @@ public record QuantizedOutput(Messages messages, @Nullable ErrorFeedback feedbac
     if (feedback != null
         && (feedback.errors().count() != messages.count()
             || feedback.errors().elements() != messages.elements()
-            || feedback.errors().codec().blockElements() != messages.codec().blockElements())) {
+            || feedback.errors().quantizer().blockElements()
+                != messages.quantizer().blockElements())) {
       throw new IllegalArgumentException(feedback + " does not fit " + messages);
     }
   }
@@ -45,7 +46,7 @@ public record QuantizedOutput(Messages messages, @Nullable ErrorFeedback feedbac
   /** Launches a kernel that fills this box. It takes a source and then the box. */
   List<Launch> launch(Kernel kernel, Buffer from) {
     return messages.launch(
-        kernel.with("TO_BITS", messages.codec().bits()).with("FEEDBACK", feedback != null),
+        kernel.with("TO_BITS", messages.quantizer().bits()).with("FEEDBACK", feedback != null),
         messages.count(),
         from,
         messages.elements(),

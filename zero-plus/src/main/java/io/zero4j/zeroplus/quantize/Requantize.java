@@ -16,7 +16,7 @@ public record Requantize(Messages from, QuantizedOutput to) implements KernelOp 
     Messages messages = to.messages();
     if (from.elements() != messages.elements()
         || from.count() % messages.count() != 0
-        || from.codec().blockElements() != messages.codec().blockElements()) {
+        || from.quantizer().blockElements() != messages.quantizer().blockElements()) {
       throw new IllegalArgumentException("cannot sum " + from + " into " + messages);
     }
   }

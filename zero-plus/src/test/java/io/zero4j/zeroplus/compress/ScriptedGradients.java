@@ -8,13 +8,13 @@ import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import io.zero4j.sharding.Unit;
+import io.zero4j.sharding.component.ComponentFactory;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
-import io.zero4j.sharding.optim.RateSchedule;
+import io.zero4j.sharding.optim.LearningRateSchedule;
 import io.zero4j.sharding.optim.Sgd;
-import io.zero4j.sharding.seam.ComponentFactory;
-import io.zero4j.sharding.seam.Wiring;
-import io.zero4j.sharding.testing.PlainSeams;
+import io.zero4j.sharding.testing.PlainComponents;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
 import io.zero4j.zeroplus.ZeroPlusExchange;
@@ -80,8 +80,8 @@ final class ScriptedGradients {
             ZeroPlusSettings.Weights.PLAIN,
             Optional.empty(),
             Optional.of(compression));
-    ComponentFactory seams =
-        new PlainSeams() {
+    ComponentFactory componentFactory =
+        new PlainComponents() {
           @Override
           public Layout.Cut cut(int world) {
             return settings.cut(false);
@@ -94,8 +94,8 @@ final class ScriptedGradients {
         };
     trial =
         new Trial(new Toy(units), stage, ranks)
-            .seams(_ -> seams)
-            .optimizer(new Sgd(0, 0, false), new RateSchedule.Constant(1), 0);
+            .componentFactory(_ -> componentFactory)
+            .optimizer(new Sgd(0, 0, false), new LearningRateSchedule.Constant(1), 0);
   }
 
   static Parameter tensor(String name, long... shape) {

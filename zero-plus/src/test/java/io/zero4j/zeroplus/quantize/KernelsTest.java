@@ -38,8 +38,8 @@ class KernelsTest {
   private static List<Op> reduction(Bench bench, Case each) {
     Buffer values = awkward(bench, each.type, 6 * each.elements);
     Buffer state = bench.zeros(DataType.FP64, CarryError.LENGTH);
-    QuantizedOutput first = outbox(bench, each, each.bits, 6, null);
-    QuantizedOutput second = outbox(bench, each, 4, 2, state);
+    QuantizedOutput first = sendBuffer(bench, each, each.bits, 6, null);
+    QuantizedOutput second = sendBuffer(bench, each, 4, 2, state);
     Buffer whole = bench.zeros(each.type, 6L * each.elements);
     Buffer shard = bench.random(DataType.FP32, each.elements, 2);
     List<Op> ops = new ArrayList<>();
@@ -58,7 +58,7 @@ class KernelsTest {
     return ops;
   }
 
-  private static QuantizedOutput outbox(
+  private static QuantizedOutput sendBuffer(
       Bench bench, Case each, int bits, int slices, @Nullable Buffer carry) {
     Messages errors = room(bench, new BlockQuantizer(8, each.block), slices, each.elements);
     return new QuantizedOutput(

@@ -33,9 +33,9 @@ class QuantizeTest {
     }
   }
 
-  static Messages room(Bench bench, BlockQuantizer codec, int count, long elements) {
+  static Messages room(Bench bench, BlockQuantizer quantizer, int count, long elements) {
     return new Messages(
-        codec, count, elements, bench.zeros(DataType.UINT8, count * codec.bytes(elements)));
+        quantizer, count, elements, bench.zeros(DataType.UINT8, count * quantizer.bytes(elements)));
   }
 
   private static double[] decoded(Bench bench, Messages messages) {
@@ -44,8 +44,8 @@ class QuantizeTest {
     return bench.read(values);
   }
 
-  private static double[] roundTrip(Bench bench, BlockQuantizer codec, Buffer values) {
-    Messages message = room(bench, codec, 1, values.elements());
+  private static double[] roundTrip(Bench bench, BlockQuantizer quantizer, Buffer values) {
+    Messages message = room(bench, quantizer, 1, values.elements());
     bench.run(new Quantize(values, message));
     return decoded(bench, message);
   }
@@ -74,7 +74,8 @@ class QuantizeTest {
       @ForAll @IntRange(max = 6) int size,
       @ForAll @IntRange(max = 2) int type,
       @ForAll boolean narrow) {
-    BlockQuantizer codec = new BlockQuantizer(narrow ? 4 : 8, BlockQuantizer.BLOCK_SIZES.get(size));
+    BlockQuantizer quantizer =
+        new BlockQuantizer(narrow ? 4 : 8, BlockQuantizer.BLOCK_SIZES.get(size));
     onCpu(
         bench -> {
           Buffer values = bench.random(TYPES.get(type), length, length);
@@ -82,9 +83,9 @@ class QuantizeTest {
             values.write(length / 2, new float[] {3e4f}, 0, 1);
           }
           double[] exact = bench.read(values);
-          double[] back = roundTrip(bench, codec, values);
-          for (int first = 0; first < length; first += codec.blockElements()) {
-            int end = Math.min(length, first + codec.blockElements());
+          double[] back = roundTrip(bench, quantizer, values);
+          for (int first = 0; first < length; first += quantizer.blockElements()) {
+            int end = Math.min(length, first + quantizer.blockElements());
             double peak = Arrays.stream(exact, first, end).map(Math::abs).max().orElseThrow();
             double error =
                 IntStream.range(first, end)
@@ -100,8 +101,8 @@ class QuantizeTest {
   void bothEndsComeBack() {
     onCpu(
         bench -> {
-          for (BlockQuantizer codec : List.of(INT4, INT8)) {
-            assertThat(roundTrip(bench, codec, bench.floats(DataType.BF16, 3, -3, 0)))
+          for (BlockQuantizer quantizer : List.of(INT4, INT8)) {
+            assertThat(roundTrip(bench, quantizer, bench.floats(DataType.BF16, 3, -3, 0)))
                 .containsExactly(new double[] {3, -3, 0}, within(1e-6));
           }
         });
@@ -184,10 +185,10 @@ class QuantizeTest {
           Buffer values = bench.floats(DataType.FP32, 7, 0.3f);
           Messages sent = room(bench, INT4, 1, 2);
           Buffer total = bench.zeros(DataType.FP32, 2);
-          QuantizedOutput outbox =
+          QuantizedOutput sendBuffer =
               new QuantizedOutput(sent, new ErrorFeedback(room(bench, INT8, 1, 2), null, 0));
           for (int use = 0; use < 100; use++) {
-            bench.run(new Quantize(values, 1, outbox), new Dequantize(sent, 1, total, true));
+            bench.run(new Quantize(values, 1, sendBuffer), new Dequantize(sent, 1, total, true));
           }
           assertThat(roundTrip(bench, INT4, values)[1]).isZero();
           assertThat(bench.read(total)[1]).isCloseTo(30, within(1.0));
@@ -219,13 +220,13 @@ class QuantizeTest {
     onCpu(
         bench -> {
           Messages errors = room(bench, INT8, 1, 2);
-          QuantizedOutput outbox =
+          QuantizedOutput sendBuffer =
               new QuantizedOutput(
                   room(bench, INT4, 1, 2),
                   new ErrorFeedback(errors, bench.doubles(2, 0, 0), 0.75f));
           bench.run(
               new Quantize(bench.floats(DataType.FP32, 0, 0.1f), errors),
-              new Quantize(bench.floats(DataType.FP32, 7, 1.2f), 1, outbox));
+              new Quantize(bench.floats(DataType.FP32, 7, 1.2f), 1, sendBuffer));
           assertThat(decoded(bench, errors)[1]).isCloseTo(0.75 * 0.2 + 0.25 * 0.4, within(1e-6));
         });
   }

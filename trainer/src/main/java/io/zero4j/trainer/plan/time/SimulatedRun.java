@@ -91,9 +91,9 @@ public final class SimulatedRun {
 
   private Take take(TrainingJob played) {
     Tape tape = new Tape();
-    try (RankLocation site =
-            DryRunDevice.site(played.ranks(), ranksPerNode, tape).withCores(cores);
-        RankTrainer trainer = DryRun.trainer(played, site)) {
+    try (RankLocation location =
+            DryRunDevice.location(played.ranks(), ranksPerNode, tape).withCores(cores);
+        RankTrainer trainer = DryRun.trainer(played, location)) {
       for (int step = 0; step < STEPS; step++) {
         trainer.step();
         tape.stepEnded();

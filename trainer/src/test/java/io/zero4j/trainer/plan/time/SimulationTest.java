@@ -44,10 +44,10 @@ class SimulationTest {
           .with(Figure.MULTIPROCESSORS, 1 << 20);
 
   private final Tape tape = new Tape();
-  private final RankLocation site = DryRunDevice.site(2, 2, tape);
-  private final Stream compute = site.device().newStream("compute", false);
-  private final Stream gather = site.device().newStream("gather", true);
-  private final Stream reduce = site.device().newStream("reduce", true);
+  private final RankLocation location = DryRunDevice.location(2, 2, tape);
+  private final Stream compute = location.device().newStream("compute", false);
+  private final Stream gather = location.device().newStream("gather", true);
+  private final Stream reduce = location.device().newStream("reduce", true);
 
   @TempDir Path folder;
 
@@ -56,7 +56,7 @@ class SimulationTest {
   }
 
   private Op sending(long seconds) {
-    return new Collective(site.world(), "sum", Transfer.allReduce(buffer(seconds)));
+    return new Collective(location.world(), "sum", Transfer.allReduce(buffer(seconds)));
   }
 
   private StepProfile play(Cluster cluster, Runnable step) {
@@ -72,7 +72,7 @@ class SimulationTest {
 
   @Test
   void onlyWhatComputeWaitsForIsExposed() {
-    Event sent = site.device().newEvent();
+    Event sent = location.device().newEvent();
     StepProfile step =
         play(
             CLUSTER,
@@ -118,7 +118,7 @@ class SimulationTest {
     List<Command> commands = Collections.nCopies(5, new Command.Run(compute, new Clear(buffer(1))));
     assertThat(play(slowHost, () -> commands.forEach(Command::issue)).seconds(Part.IDLE))
         .isCloseTo(6, within(1e-3));
-    assertThat(play(slowHost, site.device().instantiate(compute, commands)::launch).seconds())
+    assertThat(play(slowHost, location.device().instantiate(compute, commands)::launch).seconds())
         .isCloseTo(7, within(1e-3));
   }
 

@@ -1,4 +1,4 @@
-package io.zero4j.sharding.seam;
+package io.zero4j.sharding.component;
 
 import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
@@ -23,7 +23,7 @@ public interface ComponentFactory {
   }
 
   /** For the largest of the layouts. */
-  Schedule schedule(RankLocation site, Layout layout, MemoryArena arena);
+  Schedule schedule(RankLocation location, Layout layout, MemoryArena arena);
 
   Exchange exchange(Wiring wiring);
 

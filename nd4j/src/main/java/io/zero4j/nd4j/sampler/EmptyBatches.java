@@ -1,4 +1,4 @@
-package io.zero4j.nd4j.deal;
+package io.zero4j.nd4j.sampler;
 
 import java.util.Optional;
 import java.util.function.Supplier;

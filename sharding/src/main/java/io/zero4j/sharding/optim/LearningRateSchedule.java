@@ -2,17 +2,19 @@ package io.zero4j.sharding.optim;
 
 /**
  * The learning rate as a function of the update. The warm-up schedules are DeepSpeed's, with its
- * lag: the first two updates both have the lowest rate.
+ * lag: the first two updates both have the lowest learning rate.
  */
-public interface RateSchedule {
-  /** The rate of applied update number {@code update}, from 1. Skipped steps do not count. */
+public interface LearningRateSchedule {
+  /**
+   * The learning rate of applied update number {@code update}, from 1. Skipped steps do not count.
+   */
   double at(long update);
 
   /** No schedule. */
-  record Constant(double rate) implements RateSchedule {
+  record Constant(double learningRate) implements LearningRateSchedule {
     @Override
     public double at(long update) {
-      return rate;
+      return learningRate;
     }
   }
 
@@ -38,7 +40,7 @@ public interface RateSchedule {
   }
 
   /** {@code WarmupLR}. */
-  record Warmup(double low, double high, Ramp ramp) implements RateSchedule {
+  record Warmup(double low, double high, Ramp ramp) implements LearningRateSchedule {
     @Override
     public double at(long update) {
       return low + (high - low) * ramp.at(update);
@@ -46,7 +48,8 @@ public interface RateSchedule {
   }
 
   /** {@code WarmupDecayLR}: back to {@code low} in a straight line. */
-  record WarmupDecay(double low, double high, Ramp ramp, long totalSteps) implements RateSchedule {
+  record WarmupDecay(double low, double high, Ramp ramp, long totalSteps)
+      implements LearningRateSchedule {
     @Override
     public double at(long update) {
       long span = totalSteps - ramp.steps();
@@ -60,11 +63,11 @@ public interface RateSchedule {
   }
 
   /**
-   * {@code WarmupCosineLR}, whose first update has rate 0. The ratios are fractions of {@code
-   * peak}.
+   * {@code WarmupCosineLR}, whose first update has learning rate 0. The ratios are fractions of
+   * {@code peak}.
    */
   record WarmupCosine(double peak, double startRatio, double endRatio, Ramp ramp, long totalSteps)
-      implements RateSchedule {
+      implements LearningRateSchedule {
     @Override
     public double at(long update) {
       long past = ramp.past(update);
@@ -78,7 +81,7 @@ public interface RateSchedule {
 
   /** {@code WarmupStableDecayLR}: {@code warmup}, then a straight fall over the last steps. */
   record WarmupStableDecay(Warmup warmup, long decaySteps, long totalSteps)
-      implements RateSchedule {
+      implements LearningRateSchedule {
     @Override
     public double at(long update) {
       double left = Math.clamp((totalSteps + 1.0 - (double) update) / (double) decaySteps, 0, 1);
@@ -87,7 +90,8 @@ public interface RateSchedule {
   }
 
   /** {@code LRRangeTest}: a rise by {@code rise} times {@code low} in each {@code interval}. */
-  record RangeTest(double low, long interval, double rise, boolean stairs) implements RateSchedule {
+  record RangeTest(double low, long interval, double rise, boolean stairs)
+      implements LearningRateSchedule {
     @Override
     public double at(long update) {
       double intervals = (update - 1.0) / (double) interval;
@@ -111,7 +115,8 @@ public interface RateSchedule {
   }
 
   /** {@code OneCycle}. */
-  record OneCycle(double low, double high, double decay, Cycle cycle) implements RateSchedule {
+  record OneCycle(double low, double high, double decay, Cycle cycle)
+      implements LearningRateSchedule {
     @Override
     public double at(long update) {
       return (low + (high - low) * cycle.height(update))
@@ -119,9 +124,11 @@ public interface RateSchedule {
     }
   }
 
-  /** The momentum of {@code OneCycle}, which moves against its rate and never grows to 1. */
+  /**
+   * The momentum of {@code OneCycle}, which moves against its learning rate and never grows to 1.
+   */
   record CycledMomentum(double low, double high, double growth, Cycle cycle)
-      implements RateSchedule {
+      implements LearningRateSchedule {
     @Override
     public double at(long update) {
       double grown = high * (1 + growth * cycle.intervalsPast(update));

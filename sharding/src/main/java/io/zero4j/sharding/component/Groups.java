@@ -1,4 +1,4 @@
-package io.zero4j.sharding.seam;
+package io.zero4j.sharding.component;
 
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.SilentCommunicator;

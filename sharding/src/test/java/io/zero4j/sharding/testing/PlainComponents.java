@@ -2,17 +2,17 @@ package io.zero4j.sharding.testing;
 
 import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
+import io.zero4j.sharding.component.ComponentFactory;
+import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Exchange;
 import io.zero4j.sharding.layout.Layout;
 import io.zero4j.sharding.schedule.Schedule;
-import io.zero4j.sharding.seam.ComponentFactory;
-import io.zero4j.sharding.seam.Wiring;
 import io.zero4j.sharding.store.DeviceStore;
 import io.zero4j.sharding.store.Store;
 import java.time.Duration;
 
 /** The simplest choice at every seam: the yardstick for the others. A test overrides its own. */
-public class PlainSeams implements ComponentFactory {
+public class PlainComponents implements ComponentFactory {
   @Override
   public String describe() {
     return "the plain seams";
@@ -24,8 +24,8 @@ public class PlainSeams implements ComponentFactory {
   }
 
   @Override
-  public Schedule schedule(RankLocation site, Layout layout, MemoryArena arena) {
-    return new InlineSchedule(site);
+  public Schedule schedule(RankLocation location, Layout layout, MemoryArena arena) {
+    return new InlineSchedule(location);
   }
 
   @Override

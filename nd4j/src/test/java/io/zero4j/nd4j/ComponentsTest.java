@@ -14,7 +14,7 @@ import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.learning.config.Adam;
 
 /** The wrappers with offload, and under each exact mode of ZeRO++ on four ranks as two nodes. */
-class SeamsTest {
+class ComponentsTest {
   static ZeroConfig config(String keys) {
     return ZeroConfig.parse(
         "runtime: {ranks_per_node: 2}, zero_optimization: {stage: 3, stage3_param_persistence_threshold: 0, stage3_max_reuse_distance: 0, "

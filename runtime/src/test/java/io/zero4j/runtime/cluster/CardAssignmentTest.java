@@ -16,15 +16,16 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** What ranks make of each other's cards, cores and variables. */
-class SeatsTest {
+class CardAssignmentTest {
   /** A word for each rank of one node, with a letter for each card that it sees. */
   private static List<RankInfo> node(String name, String views) {
-    List<RankInfo> seats = new ArrayList<>();
+    List<RankInfo> rankInfos = new ArrayList<>();
     for (String view : views.split(" ", -1)) {
-      RankInfo seat = new RankInfo(name, "cuda", "0-7", seats.size(), List.of(view.split("", 0)));
-      seats.add(RankInfo.parse(seat.text()));
+      RankInfo info =
+          new RankInfo(name, "cuda", "0-7", rankInfos.size(), List.of(view.split("", 0)));
+      rankInfos.add(RankInfo.parse(info.text()));
     }
-    return seats;
+    return rankInfos;
   }
 
   @ParameterizedTest
@@ -38,11 +39,11 @@ class SeatsTest {
     "CUDA_VISIBLE_DEVICES in another order, AB BA, AB"
   })
   void everyRankGetsACardOfItsOwn(String binding, String views, String expected) {
-    List<RankInfo> seats = node("a", views);
-    CardAssignment cards = new CardAssignment(seats);
+    List<RankInfo> rankInfos = node("a", views);
+    CardAssignment cards = new CardAssignment(rankInfos);
     assertThat(
-            IntStream.range(0, seats.size())
-                .mapToObj(rank -> seats.get(rank).cards().get(cards.ordinal(rank)))
+            IntStream.range(0, rankInfos.size())
+                .mapToObj(rank -> rankInfos.get(rank).cards().get(cards.ordinal(rank)))
                 .collect(Collectors.joining()))
         .as(binding)
         .isEqualTo(expected);
@@ -65,22 +66,23 @@ class SeatsTest {
 
   @Test
   void idleCardsAreNamedByNode() {
-    List<RankInfo> seats = new ArrayList<>(node("a", "AB AB"));
-    seats.addAll(node("b", "CDE FGH"));
-    assertThat(new CardAssignment(seats).idleCards().orElseThrow()).contains("(4 of 6 on b)");
+    List<RankInfo> rankInfos = new ArrayList<>(node("a", "AB AB"));
+    rankInfos.addAll(node("b", "CDE FGH"));
+    assertThat(new CardAssignment(rankInfos).idleCards().orElseThrow()).contains("(4 of 6 on b)");
   }
 
   @ParameterizedTest
   @CsvSource({"0-7 0-7 0-7 0-7, 4", "0-1 2-3 4-5 6-7, 1", "0-3 0-3 4-7 4-7, 2"})
   void coresAreDividedOnlyAmongTheRanksThatShareThem(String masks, int sharers) {
-    List<RankInfo> seats = new ArrayList<>();
+    List<RankInfo> rankInfos = new ArrayList<>();
     for (String node : List.of("a", "b")) {
       Arrays.stream(masks.split(" "))
           .forEach(
               mask ->
-                  seats.add(RankInfo.parse(new RankInfo(node, "cpu", mask, -1, List.of()).text())));
+                  rankInfos.add(
+                      RankInfo.parse(new RankInfo(node, "cpu", mask, -1, List.of()).text())));
     }
-    assertThat(seats.getFirst().coreSharers(seats)).isEqualTo(sharers);
+    assertThat(rankInfos.getFirst().coreSharers(rankInfos)).isEqualTo(sharers);
   }
 
   @Test

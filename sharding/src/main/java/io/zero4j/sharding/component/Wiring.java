@@ -1,4 +1,4 @@
-package io.zero4j.sharding.seam;
+package io.zero4j.sharding.component;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -19,7 +19,7 @@ import io.zero4j.sharding.settings.ShardingSettings;
  * @param reduce the groups for collectives on {@link Lane#REDUCE}
  */
 public record Wiring(
-    RankLocation site,
+    RankLocation location,
     ShardingSettings settings,
     Layout layout,
     MemoryArena arena,
@@ -42,7 +42,7 @@ public record Wiring(
 
   /** Where buffers that collectives touch belong. */
   public Placement wirePlacement() {
-    return site.world().size() > 1 ? Placement.COLLECTIVE : Placement.DEVICE;
+    return location.world().size() > 1 ? Placement.COLLECTIVE : Placement.DEVICE;
   }
 
   /** Reserves a buffer that collectives touch. */

@@ -1,4 +1,4 @@
-package io.zero4j.nd4j.deal;
+package io.zero4j.nd4j.sampler;
 
 import io.zero4j.nd4j.array.FlatArrays;
 import java.util.Arrays;
