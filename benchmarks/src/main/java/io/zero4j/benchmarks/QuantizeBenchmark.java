@@ -8,9 +8,9 @@ import io.zero4j.runtime.op.Op;
 import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.Dequantize;
 import io.zero4j.zeroplus.quantize.ErrorFeedback;
-import io.zero4j.zeroplus.quantize.Messages;
 import io.zero4j.zeroplus.quantize.Quantize;
 import io.zero4j.zeroplus.quantize.QuantizedOutput;
+import io.zero4j.zeroplus.quantize.QuantizedSlices;
 import io.zero4j.zeroplus.quantize.Requantize;
 import java.util.ArrayList;
 import java.util.List;
@@ -57,14 +57,14 @@ final class QuantizeBenchmark extends Benchmark {
   /** The copy first. */
   private static List<Row> rows(OpBench bench, Buffer narrow, Buffer wide) {
     long elements = narrow.elements() / SLICES;
-    Messages int8 = reserve(bench, 8, SLICES, elements);
-    Messages int4 = reserve(bench, 4, SLICES, elements);
-    Messages sums = reserve(bench, 4, SLICES / 2, elements);
-    Messages errors = reserve(bench, 8, SLICES, elements);
+    QuantizedSlices int8 = reserve(bench, 8, SLICES, elements);
+    QuantizedSlices int4 = reserve(bench, 4, SLICES, elements);
+    QuantizedSlices sums = reserve(bench, 4, SLICES / 2, elements);
+    QuantizedSlices errors = reserve(bench, 8, SLICES, elements);
     List<Row> rows = new ArrayList<>();
     rows.add(row("copy", new Copy(narrow, bench.reserve(narrow.type(), narrow.elements()))));
     for (Buffer values : List.of(narrow, wide)) {
-      for (Messages codes : List.of(int8, int4)) {
+      for (QuantizedSlices codes : List.of(int8, int4)) {
         String coded = "int" + codes.quantizer().bits();
         rows.add(row("quantize " + values.type() + " to " + coded, new Quantize(values, codes)));
         rows.add(
@@ -92,9 +92,9 @@ final class QuantizeBenchmark extends Benchmark {
     return new Row(name, op, touched.stream().mapToLong(Buffer::bytes).sum());
   }
 
-  private static Messages reserve(OpBench bench, int bits, int count, long elements) {
+  private static QuantizedSlices reserve(OpBench bench, int bits, int count, long elements) {
     BlockQuantizer quantizer = new BlockQuantizer(bits, BLOCK_ELEMENTS);
-    return new Messages(
+    return new QuantizedSlices(
         quantizer,
         count,
         elements,

@@ -9,8 +9,8 @@ import static io.zero4j.config.ValueType.NOT_NEGATIVE;
 import static io.zero4j.config.ValueType.SIZE;
 
 import io.zero4j.sharding.optim.Adam;
-import io.zero4j.sharding.optim.Lion;
 import io.zero4j.sharding.optim.LearningRateSchedule;
+import io.zero4j.sharding.optim.Lion;
 import io.zero4j.sharding.optim.UpdateRule;
 import java.util.ArrayList;
 import java.util.List;

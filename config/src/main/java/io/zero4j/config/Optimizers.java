@@ -76,7 +76,8 @@ final class Optimizers {
     if (values.number(MOMENTUM) == 1) {
       values.refuse(MOMENTUM, "at 1 no gradient reaches the weights; set it lower, such as 0.95");
     }
-    return new Muon(learningRate == 0 ? 1 : values.number(own) / learningRate, values.number(MOMENTUM));
+    return new Muon(
+        learningRate == 0 ? 1 : values.number(own) / learningRate, values.number(MOMENTUM));
   }
 
   /** Refuses the params that belong to other types than the section's; on "auto" they may stay. */

@@ -23,7 +23,8 @@ final class Schedules {
     return switch (values.word(TYPE)) {
       case "warmuplr" -> {
         allowRampAnd(values, "warmup_min_lr", "warmup_max_lr");
-        yield new LearningRateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp(values));
+        yield new LearningRateSchedule.Warmup(
+            values.number(LOW), peak(values, LOW, HIGH), ramp(values));
       }
       case "warmupdecaylr" -> {
         allowRampAnd(values, "warmup_min_lr", "warmup_max_lr", "total_num_steps");
@@ -52,8 +53,8 @@ final class Schedules {
   }
 
   /**
-   * The value of the param that takes the place of the optimizer's learning rate in a schedule. It is that
-   * learning rate, unless the same file or a later one says otherwise.
+   * The value of the param that takes the place of the optimizer's learning rate in a schedule. It
+   * is that learning rate, unless the same file or a later one says otherwise.
    */
   static double learningRate(Values values, String param) {
     double optimizers = values.number(Optimizers.LEARNING_RATE);
@@ -71,7 +72,8 @@ final class Schedules {
   }
 
   private static boolean givesWay(Values values, String param) {
-    return values.has(Optimizers.LEARNING_RATE) && values.layer(Optimizers.LEARNING_RATE) > values.layer(param);
+    return values.has(Optimizers.LEARNING_RATE)
+        && values.layer(Optimizers.LEARNING_RATE) > values.layer(param);
   }
 
   /** What a resolved schedule took as its {@link #learningRate}. */
@@ -83,7 +85,8 @@ final class Schedules {
           case "onecycle" -> CyclicSchedules.TOP_RATE;
           default -> Optimizers.LEARNING_RATE;
         };
-    return values.number(values.has(param) && !givesWay(values, param) ? param : Optimizers.LEARNING_RATE);
+    return values.number(
+        values.has(param) && !givesWay(values, param) ? param : Optimizers.LEARNING_RATE);
   }
 
   /** The {@link #learningRate} at the top of a schedule that starts from the param {@code low}. */
@@ -116,7 +119,9 @@ final class Schedules {
           "warning: the decay starts before the warm-up reaches the full rate: shorten one of them");
     }
     return new LearningRateSchedule.WarmupStableDecay(
-        new LearningRateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp), decay, total);
+        new LearningRateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp),
+        decay,
+        total);
   }
 
   /** In decimal, so that 0.07 of 100 steps are not 8. */

@@ -29,7 +29,7 @@ final class CompoundOps {
     return () -> calls.forEach(Runnable::run);
   }
 
-  private static boolean fits(Launch launch, Card card) {
+  private static boolean fits(Launch launch, GpuInfo card) {
     return card.holds((long) launch.blocksX() * launch.blocksY(), launch.sharedBytes());
   }
 }

@@ -31,14 +31,14 @@ final class Convolutions implements AutoCloseable {
 
   private record Binding(Convolve op, CudaStream stream) {}
 
-  private final Card card;
+  private final GpuInfo card;
   private final DiskCache cache;
   private final boolean allowTf32;
   private final Map<Problem, Plan> plans = new HashMap<>();
   private final Map<Binding, Runnable> calls = new HashMap<>();
   private @Nullable Cudnn library;
 
-  Convolutions(Card card, DiskCache cache, boolean allowTf32) {
+  Convolutions(GpuInfo card, DiskCache cache, boolean allowTf32) {
     this.card = card;
     this.cache = cache;
     this.allowTf32 = allowTf32;

@@ -67,7 +67,7 @@ public final class CudaBackend implements GpuBackend {
     Library.CUDART.require();
     Library.NVRTC.require();
     Library.CUBLAS.require();
-    return new CudaDevice(Card.select(card, shared), options);
+    return new CudaDevice(GpuInfo.select(card, shared), options);
   }
 
   static int cardOf(int localRank, int gpus, boolean shared) {

@@ -38,7 +38,7 @@ import org.slf4j.LoggerFactory;
 
 /** One GPU, in its primary context. It turns ops into calls, and owns whatever those need. */
 final class CudaDevice implements Device {
-  private final Card card;
+  private final GpuInfo card;
   private final GpuBackend.Options options;
   private final Watchdog watchdog;
   private final Set<CudaStream> streams = new LinkedHashSet<>();
@@ -53,7 +53,7 @@ final class CudaDevice implements Device {
   private final Nvtx ranges = new Nvtx();
   private boolean closed;
 
-  CudaDevice(Card card, GpuBackend.Options options) {
+  CudaDevice(GpuInfo card, GpuBackend.Options options) {
     this.card = card;
     this.options = options;
     watchdog = new Watchdog(options.timeout());
@@ -183,7 +183,7 @@ final class CudaDevice implements Device {
     Library.NCCL.require();
   }
 
-  Card card() {
+  GpuInfo card() {
     return card;
   }
 

@@ -18,11 +18,11 @@ final class GemmTuner {
   private static final Logger LOG = LoggerFactory.getLogger(GemmTuner.class);
   private static final long LEAST_FLOPS = 1_000_000_000L;
 
-  private final Card card;
+  private final GpuInfo card;
   private final DiskCache cache;
   private final Runnable awaitIdleDevice;
 
-  GemmTuner(Card card, DiskCache cache, Runnable awaitIdleDevice) {
+  GemmTuner(GpuInfo card, DiskCache cache, Runnable awaitIdleDevice) {
     this.card = card;
     this.cache = cache;
     this.awaitIdleDevice = awaitIdleDevice;

@@ -22,7 +22,7 @@ final class NcclEnvironment {
 
   private NcclEnvironment() {}
 
-  static Map<String, String> wanted(GpuBackend.Options options, Card card) {
+  static Map<String, String> wanted(GpuBackend.Options options, GpuInfo card) {
     Map<String, String> wanted = new TreeMap<>();
     // Kernels of different communicators could otherwise start in different orders, and deadlock.
     wanted.put("NCCL_LAUNCH_ORDER_IMPLICIT", "1");

@@ -43,10 +43,10 @@ final class NcclHandle implements Watchdog.Peer {
 
   private final Watchdog watchdog;
   private final ncclComm communicator;
-  private final Card card;
+  private final GpuInfo card;
   private final BlockingCalls blocking;
 
-  private NcclHandle(Watchdog watchdog, Card card, OutPointer made) {
+  private NcclHandle(Watchdog watchdog, GpuInfo card, OutPointer made) {
     this.watchdog = watchdog;
     this.card = card;
     blocking = new BlockingCalls(watchdog, card::makeCurrent);
@@ -69,7 +69,7 @@ final class NcclHandle implements Watchdog.Peer {
 
   /** Starts to join a job. The caller goes on with {@link #settle}. */
   static NcclHandle join(
-      Watchdog watchdog, Card card, byte[] jobId, int rank, int size, ncclConfig_t config) {
+      Watchdog watchdog, GpuInfo card, byte[] jobId, int rank, int size, ncclConfig_t config) {
     if (jobId.length != JOB_ID_BYTES) {
       throw new IllegalArgumentException(
           "a job id has " + JOB_ID_BYTES + " bytes, not " + jobId.length);
@@ -92,7 +92,7 @@ final class NcclHandle implements Watchdog.Peer {
     return supervised(watchdog, card, made);
   }
 
-  private static NcclHandle supervised(Watchdog watchdog, Card card, OutPointer made) {
+  private static NcclHandle supervised(Watchdog watchdog, GpuInfo card, OutPointer made) {
     NcclHandle handle = new NcclHandle(watchdog, card, made);
     watchdog.add(handle);
     return handle;

@@ -18,7 +18,7 @@ import java.util.stream.Stream;
  * What NCCL can do for one group of ranks on this machine.
  *
  * @param version as {@code ncclGetVersion} gives it
- * @param multicast see {@link Card#multicast}
+ * @param multicast see {@link GpuInfo#multicast}
  * @param sharedCard whether the ranks pose as hosts, to share a GPU
  * @param sharp whether NCCL has loaded SHARP's library
  */

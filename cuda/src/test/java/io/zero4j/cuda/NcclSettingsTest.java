@@ -25,9 +25,9 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** What NCCL is told on machines that are made up. */
 class NcclSettingsTest {
-  private static final Card PLAIN = new Card(0, "a card", "sm_89", 58, false, false);
-  private static final Card SWITCHED = new Card(0, "a card", "sm_90", 132, true, false);
-  private static final Card SHARED = new Card(0, "a card", "sm_90", 132, true, true);
+  private static final GpuInfo PLAIN = new GpuInfo(0, "a card", "sm_89", 58, false, false);
+  private static final GpuInfo SWITCHED = new GpuInfo(0, "a card", "sm_90", 132, true, false);
+  private static final GpuInfo SHARED = new GpuInfo(0, "a card", "sm_90", 132, true, true);
   private static final NcclSupport ONE_NODE = new NcclSupport(22_809, false, true, false, false);
   private static final NcclSupport TWO_NODES = new NcclSupport(22_809, true, true, false, true);
 

@@ -74,7 +74,8 @@ public final class OffloadStore implements Store {
     shared =
         new TiledShard.Shared(
             wiring.lanes(),
-            new Mover(wiring.lanes(), files, workers, tileElements, settings.tilesInFlight()),
+            new StateTransfers(
+                wiring.lanes(), files, workers, tileElements, settings.tilesInFlight()),
             new RingBuffer(wiring.wirePlacement()),
             new HostUpdates(wiring, groups, workers));
   }
@@ -89,7 +90,7 @@ public final class OffloadStore implements Store {
         usersLimit == 0 ? LARGEST_TILE_ELEMENTS : Math.min(usersLimit, LARGEST_TILE_ELEMENTS);
     return Sizes.roundUp(
         Math.clamp(shards.getSum() / FEWEST_TILES, 1, Math.min(limit, shards.getMax())),
-        Mover.TILE_GRAIN);
+        StateTransfers.TILE_GRAIN);
   }
 
   @Override
@@ -100,7 +101,7 @@ public final class OffloadStore implements Store {
     StoredBuffer weights = weights(segment, weightsHome);
     return new OffloadedShard(
         wiring.lanes(),
-        shared.mover(),
+        shared.transfers(),
         new StateLayout(wiring, groups, segment),
         weights,
         List.of(weights));
@@ -202,7 +203,7 @@ public final class OffloadStore implements Store {
 
   @Override
   public void open() {
-    shared.mover().reserve(wiring.arena());
+    shared.transfers().reserve(wiring.arena());
     shared.gradientRing().reserve(wiring.arena());
     if (wiring.location().device().kind() != Device.Kind.DRY_RUN) {
       onAllRanks(

@@ -13,7 +13,7 @@ import java.util.List;
 /** A shard of which some part lives off the device. */
 class OffloadedShard implements Store.Shard {
   final Lanes lanes;
-  final Mover mover;
+  final StateTransfers transfers;
   final StateLayout layout;
 
   /** In the training precision. */
@@ -24,22 +24,22 @@ class OffloadedShard implements Store.Shard {
 
   OffloadedShard(
       Lanes lanes,
-      Mover mover,
+      StateTransfers transfers,
       StateLayout layout,
       StoredBuffer weights,
       List<StoredBuffer> quantities) {
     this.lanes = lanes;
-    this.mover = mover;
+    this.transfers = transfers;
     this.layout = layout;
     this.weights = weights;
     this.quantities = quantities;
-    mover.expectOnDevice(List.of(weights));
+    transfers.expectOnDevice(List.of(weights));
     quantities.stream()
         .filter(quantity -> quantity.type() != DataType.FP32)
-        .forEach(quantity -> mover.expectOnDevice(List.of(quantity)));
+        .forEach(quantity -> transfers.expectOnDevice(List.of(quantity)));
     quantities.stream()
         .filter(quantity -> quantity.tier().isStaged())
-        .forEach(quantity -> mover.expectOnHost(List.of(quantity)));
+        .forEach(quantity -> transfers.expectOnHost(List.of(quantity)));
   }
 
   /** Whether the weights are a rounded copy of the masters. */
@@ -52,7 +52,7 @@ class OffloadedShard implements Store.Shard {
     if (weights.tier() == Tier.DEVICE) {
       return weights.buffer();
     }
-    mover.fetch(weights, room);
+    transfers.fetch(weights, room);
     return room;
   }
 
@@ -68,13 +68,13 @@ class OffloadedShard implements Store.Shard {
     if (range.elements() == 0) {
       lanes.issue(Lane.GATHER, layout.reading(quantity, first, range.buffer(), to));
     } else if (range.type() == to.type()) {
-      mover.fetch(range, to);
+      transfers.fetch(range, to);
     } else {
-      mover.inTiles(
+      transfers.inTiles(
           first,
           first + to.elements(),
           (at, count) -> {
-            Buffer kept = mover.toDevice(covering(quantity, at, count), true).buffer();
+            Buffer kept = transfers.toDevice(covering(quantity, at, count), true).buffer();
             lanes.issue(
                 Lane.GATHER, layout.reading(quantity, at, kept, to.slice(at - first, count)));
           });
@@ -97,17 +97,17 @@ class OffloadedShard implements Store.Shard {
       return;
     }
     if (range.type() == from.type()) {
-      mover.put(from, range);
+      transfers.put(from, range);
       return;
     }
-    mover.inTiles(
+    transfers.inTiles(
         first,
         first + from.elements(),
         (at, count) -> {
           StoredBuffer part =
               new StoredBuffer(all.tier(), layout.covering(quantity, all.buffer(), at, count));
           // A quantized block may reach past the range.
-          Mover.Loan rounded = mover.toDevice(part, all.type() == DataType.UINT8);
+          StateTransfers.Loan rounded = transfers.toDevice(part, all.type() == DataType.UINT8);
           lanes.issue(
               Lane.GATHER,
               layout.writing(quantity, at, from.slice(at - first, count), rounded.buffer()));

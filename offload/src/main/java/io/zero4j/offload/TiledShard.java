@@ -1,6 +1,6 @@
 package io.zero4j.offload;
 
-import io.zero4j.offload.Mover.Loan;
+import io.zero4j.offload.StateTransfers.Loan;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.sharding.optim.Update;
 import io.zero4j.sharding.optim.UpdateInputs;
@@ -34,7 +34,7 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
    *
    * @param gradientRing where gradients are summed and measured before they leave
    */
-  record Shared(Lanes lanes, Mover mover, RingBuffer gradientRing, HostUpdates host) {}
+  record Shared(Lanes lanes, StateTransfers transfers, RingBuffer gradientRing, HostUpdates host) {}
 
   TiledShard(
       Shared shared,
@@ -43,14 +43,15 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
       StoredBuffer gradients,
       StateLayout layout,
       double hostShare) {
-    super(shared.lanes(), shared.mover(), layout, weights, quantities);
+    super(shared.lanes(), shared.transfers(), layout, weights, quantities);
     this.gradients = gradients;
     this.gradientRing = shared.gradientRing();
     this.host = shared.host();
-    long grains = Math.ceilDiv(weights.elements(), Mover.TILE_GRAIN);
+    long grains = Math.ceilDiv(weights.elements(), StateTransfers.TILE_GRAIN);
     split =
         Math.min(
-            weights.elements(), Math.round((1 - hostShare) * (double) grains) * Mover.TILE_GRAIN);
+            weights.elements(),
+            Math.round((1 - hostShare) * (double) grains) * StateTransfers.TILE_GRAIN);
     expectLoans(hostShare);
   }
 
@@ -62,12 +63,12 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
       all.add(weights);
     }
     if (hostShare < 1) {
-      mover.expectOnDevice(all);
+      transfers.expectOnDevice(all);
     } else if (layout.lendsMomentum()) {
-      mover.expectOnDevice(List.of(quantities.get(1)));
+      transfers.expectOnDevice(List.of(quantities.get(1)));
     }
     if (hostShare > 0) {
-      mover.expectOnHost(all);
+      transfers.expectOnHost(all);
     }
     if (gradients.tier() != Tier.DEVICE) {
       // One is reduced while the other leaves.
@@ -83,19 +84,19 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
     }
     Buffer sum = gradientRing.take(gradients.type(), gradients.elements());
     if (load) {
-      mover.fetch(gradients, sum);
+      transfers.fetch(gradients, sum);
     }
     ops.accept(sum);
-    mover.put(sum, gradients);
+    transfers.put(sum, gradients);
   }
 
   @Override
   public void withMomentum(long first, long count, ObjLongConsumer<Buffer> ops) {
-    mover.inTiles(
+    transfers.inTiles(
         0,
         count,
         (at, length) -> {
-          Loan part = mover.toDevice(covering(Quantity.moment(0), first + at, length), true);
+          Loan part = transfers.toDevice(covering(Quantity.moment(0), first + at, length), true);
           ops.accept(part.buffer(), at);
           part.back().run();
         });
@@ -114,8 +115,9 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
   }
 
   private void updateTiles(UpdateInputs inputs, @Nullable Buffer room) {
-    mover.inTiles(0, split, (first, count) -> new Tile(first, count, false).update(inputs, room));
-    mover.inTiles(
+    transfers.inTiles(
+        0, split, (first, count) -> new Tile(first, count, false).update(inputs, room));
+    transfers.inTiles(
         split,
         weights.elements(),
         (first, count) -> new Tile(first, count, true).update(host.inputs(), room));
@@ -158,7 +160,7 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
       }
       exact.forEach(loan -> loan.back().run());
       if (room != null) {
-        mover.fetch(rounded.here(), room.slice(first, count));
+        transfers.fetch(rounded.here(), room.slice(first, count));
       }
     }
 
@@ -166,7 +168,7 @@ final class TiledShard extends OffloadedShard implements Store.TrainedShard {
       if (part.elements() == 0) {
         return Loan.inPlace(part);
       }
-      return onHost ? mover.toHost(part, load) : mover.toDevice(part, load);
+      return onHost ? transfers.toHost(part, load) : transfers.toDevice(part, load);
     }
   }
 }

@@ -5,7 +5,7 @@ import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.checkpoint.Checkpoints;
 import io.zero4j.sharding.component.ComponentFactory;
-import io.zero4j.sharding.component.Groups;
+import io.zero4j.sharding.component.ShardGroups;
 import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.control.StepControl;
 import io.zero4j.sharding.layout.Layout;
@@ -53,9 +53,9 @@ final class EngineComponents {
     trafficCounter = new TrafficCounter(schedule, location.ranksPerNode());
     List<Wiring> wirings = new ArrayList<>();
     for (Layout layout : layouts) {
-      Groups gather = Groups.of(schedule.communicator(Lane.GATHER), layout);
+      ShardGroups gather = ShardGroups.of(schedule.communicator(Lane.GATHER), layout);
       used.add(gather::close);
-      Groups reduce = Groups.of(schedule.communicator(Lane.REDUCE), layout);
+      ShardGroups reduce = ShardGroups.of(schedule.communicator(Lane.REDUCE), layout);
       used.add(reduce::close);
       wirings.add(new Wiring(location, settings, layout, arena, trafficCounter, gather, reduce));
     }

@@ -101,7 +101,7 @@ final class WeightGatherer {
     boolean persistent =
         wiring.settings().stage() == 3
             && wiring.layout().shards() > 1
-            && bucket.residence() == Bucket.Residence.LASTING;
+            && bucket.residence() == Bucket.Residence.PERSISTENT;
     if (persistent && bucket.elements() <= SMALL_ELEMENTS) {
       return SMALL_ORDER;
     }

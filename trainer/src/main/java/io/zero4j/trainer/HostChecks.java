@@ -4,7 +4,7 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.device.GpuBackend.Component;
 import io.zero4j.runtime.host.Blas;
-import io.zero4j.runtime.host.Panel;
+import io.zero4j.runtime.host.MatrixBlock;
 import io.zero4j.runtime.host.PosixFile;
 import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.mpi.Mpi;
@@ -32,11 +32,11 @@ final class HostChecks {
   }
 
   static Component openBlas() {
-    Panel cell = Panel.of(new float[1], 0, 1, 1);
+    MatrixBlock cell = MatrixBlock.of(new float[1], 0, 1, 1);
     return attempt(
         "OpenBLAS",
         "multiplies matrices",
-        () -> Blas.multiply(1, cell, cell, Panel.of(new float[1], 0, 1, 1), false));
+        () -> Blas.multiply(1, cell, cell, MatrixBlock.of(new float[1], 0, 1, 1), false));
   }
 
   static Component tokenizers() {

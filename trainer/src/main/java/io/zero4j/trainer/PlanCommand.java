@@ -19,7 +19,7 @@ import io.zero4j.trainer.plan.Suggestion;
 import io.zero4j.trainer.plan.WorkloadFingerprint;
 import io.zero4j.trainer.plan.cluster.Cluster;
 import io.zero4j.trainer.plan.cluster.Figure;
-import io.zero4j.trainer.plan.cluster.Measure;
+import io.zero4j.trainer.plan.cluster.UnitOfMeasure;
 import io.zero4j.trainer.plan.time.RunTrace;
 import io.zero4j.trainer.plan.time.StepProfile;
 import java.io.IOException;
@@ -188,10 +188,10 @@ final class PlanCommand extends ConsoleCommand {
     Cluster cluster =
         hostMemory == null
             ? named
-            : named.with(Figure.HOST_MEMORY, Measure.SIZE.parse("--host-memory", hostMemory));
+            : named.with(Figure.HOST_MEMORY, UnitOfMeasure.SIZE.parse("--host-memory", hostMemory));
     return gpuMemory == null
         ? cluster
-        : cluster.with(Figure.MEMORY, Measure.SIZE.parse("--gpu-memory", gpuMemory));
+        : cluster.with(Figure.MEMORY, UnitOfMeasure.SIZE.parse("--gpu-memory", gpuMemory));
   }
 
   private void requireUnread(Path file) {

@@ -18,8 +18,8 @@ import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.store.Store;
 import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.Dequantize;
-import io.zero4j.zeroplus.quantize.Messages;
 import io.zero4j.zeroplus.quantize.Quantize;
+import io.zero4j.zeroplus.quantize.QuantizedSlices;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
@@ -157,8 +157,8 @@ public final class QuantizedFrozenStore extends ForwardingStore {
       issue(new Dequantize(message(coded), decoded));
     }
 
-    private Messages message(Buffer room) {
-      return Messages.in(room.as(DataType.UINT8), quantizer, 1, decoded.elements());
+    private QuantizedSlices message(Buffer room) {
+      return QuantizedSlices.in(room.as(DataType.UINT8), quantizer, 1, decoded.elements());
     }
 
     private void issue(Op op) {

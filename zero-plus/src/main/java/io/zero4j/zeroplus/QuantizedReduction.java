@@ -6,7 +6,7 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Category;
-import io.zero4j.sharding.component.Groups;
+import io.zero4j.sharding.component.ShardGroups;
 import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.PlainReduction;
 import io.zero4j.sharding.exchange.Reduction;
@@ -17,9 +17,9 @@ import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.CarryError;
 import io.zero4j.zeroplus.quantize.Dequantize;
 import io.zero4j.zeroplus.quantize.ErrorFeedback;
-import io.zero4j.zeroplus.quantize.Messages;
 import io.zero4j.zeroplus.quantize.Quantize;
 import io.zero4j.zeroplus.quantize.QuantizedOutput;
+import io.zero4j.zeroplus.quantize.QuantizedSlices;
 import io.zero4j.zeroplus.quantize.Requantize;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -82,7 +82,7 @@ final class QuantizedReduction implements Reduction {
     if (inNode == 1 || inNode == shards) {
       addHop("reduction", Lane.REDUCE, wiring.reduce().shard(), gradients.bits(), shards);
     } else {
-      Groups.Grid grid = wiring.reduce().grid(inNode);
+      ShardGroups.Grid grid = wiring.reduce().grid(inNode);
       addHop(
           "reduction in the node",
           Lane.REDUCE_IN_NODE,
@@ -158,7 +158,7 @@ final class QuantizedReduction implements Reduction {
     Hop last = hops.getLast();
     QuantizedOutput sendBuffer = sendBuffer(first, bucket, shard.elements(), add);
     wiring.lanes().issue(first.lane, new Quantize(whole, first.group.size(), sendBuffer));
-    Messages received = send(first, bucket, sendBuffer.messages());
+    QuantizedSlices received = send(first, bucket, sendBuffer.messages());
     if (hops.size() > 1) {
       sendBuffer = sendBuffer(last, bucket, shard.elements(), add);
       wiring.lanes().issue(first.lane, new Requantize(received, sendBuffer));
@@ -169,8 +169,8 @@ final class QuantizedReduction implements Reduction {
 
   /** The errors pass from one step to the next at a step's first reduction, which does not add. */
   private QuantizedOutput sendBuffer(Hop hop, Bucket bucket, long elements, boolean add) {
-    Messages messages =
-        Messages.in(
+    QuantizedSlices messages =
+        QuantizedSlices.in(
             hop.sendBuffers.get(bucket.index() % hop.sendBuffers.size()),
             hop.quantizer,
             hop.slices,
@@ -182,13 +182,14 @@ final class QuantizedReduction implements Reduction {
     return new QuantizedOutput(
         messages,
         new ErrorFeedback(
-            new Messages(settings.quantizer(8), hop.slices, elements, kept),
+            new QuantizedSlices(settings.quantizer(8), hop.slices, elements, kept),
             add ? null : carry,
             loco.beta()));
   }
 
-  private Messages send(Hop hop, Bucket bucket, Messages sent) {
-    Messages received = Messages.in(hop.receiveBuffer, hop.quantizer, hop.slices, sent.elements());
+  private QuantizedSlices send(Hop hop, Bucket bucket, QuantizedSlices sent) {
+    QuantizedSlices received =
+        QuantizedSlices.in(hop.receiveBuffer, hop.quantizer, hop.slices, sent.elements());
     wiring
         .lanes()
         .issue(

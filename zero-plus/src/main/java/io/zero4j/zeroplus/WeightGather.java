@@ -6,7 +6,7 @@ import io.zero4j.runtime.comm.Collective;
 import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.Transfer;
 import io.zero4j.runtime.memory.Category;
-import io.zero4j.sharding.component.Groups;
+import io.zero4j.sharding.component.ShardGroups;
 import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.exchange.Gather;
 import io.zero4j.sharding.layout.Bucket;
@@ -14,8 +14,8 @@ import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.schedule.Lane;
 import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.Dequantize;
-import io.zero4j.zeroplus.quantize.Messages;
 import io.zero4j.zeroplus.quantize.Quantize;
+import io.zero4j.zeroplus.quantize.QuantizedSlices;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -48,7 +48,7 @@ final class WeightGather implements Gather {
    *
    * @param codes where all its shards arrive, if they travel as int8
    */
-  private record Load(Bucket bucket, Weights weights, @Nullable Messages codes) {
+  private record Load(Bucket bucket, Weights weights, @Nullable QuantizedSlices codes) {
     Buffer landing() {
       return codes == null ? weights.whole().as(DataType.UINT8) : codes.bytes();
     }
@@ -58,8 +58,8 @@ final class WeightGather implements Gather {
   private final ZeroPlusSettings settings;
   private final BlockQuantizer quantizer;
   private final int shards;
-  private final Groups.@Nullable Grid secondaryGrid;
-  private final Groups.@Nullable Grid nodeGrid;
+  private final ShardGroups.@Nullable Grid secondaryGrid;
+  private final ShardGroups.@Nullable Grid nodeGrid;
   private final Map<Segment, Secondary> secondaries = new HashMap<>();
 
   /** For one bucket's codes and columns. One of each is enough, since gathers take turns. */
@@ -105,7 +105,7 @@ final class WeightGather implements Gather {
     columnRoom = reserve(Category.BUFFERS, columnBytes);
   }
 
-  private Groups.@Nullable Grid grid(int runSize) {
+  private ShardGroups.@Nullable Grid grid(int runSize) {
     return runSize > 1 && runSize < shards ? wiring.gather().grid(runSize) : null;
   }
 
@@ -252,10 +252,10 @@ final class WeightGather implements Gather {
     List<Load> loads = new ArrayList<>();
     long used = 0;
     for (Weights each : weights) {
-      Messages codes = null;
+      QuantizedSlices codes = null;
       if (travelsAsCodes(bucket, each.segment())) {
         codes =
-            Messages.in(
+            QuantizedSlices.in(
                 codesRoom.slice(used, codesRoom.bytes() - used),
                 quantizer,
                 shards,
@@ -285,7 +285,7 @@ final class WeightGather implements Gather {
     return loads.stream().map(load -> secondary(load).column).toList();
   }
 
-  private void refresh(Groups.Grid grid, Bucket bucket, List<Load> stale) {
+  private void refresh(ShardGroups.Grid grid, Bucket bucket, List<Load> stale) {
     if (!stale.isEmpty()) {
       collect(
           grid.across(),
@@ -303,8 +303,8 @@ final class WeightGather implements Gather {
       Segment segment = load.weights.segment();
       Buffer piece = load.weights.shard().get();
       if (load.codes != null && !settings.storesCodes(load.bucket, segment)) {
-        Messages inPlace =
-            new Messages(quantizer, group.size(), segment.shardElements(), targets.get(i))
+        QuantizedSlices inPlace =
+            new QuantizedSlices(quantizer, group.size(), segment.shardElements(), targets.get(i))
                 .get(group.rank());
         wiring.lanes().issue(Lane.GATHER, new Quantize(piece, inPlace));
         piece = inPlace.bytes();
@@ -315,7 +315,8 @@ final class WeightGather implements Gather {
   }
 
   /** Gathers each row of the columns straight into its place, so that nothing needs reordering. */
-  private void spread(Groups.Grid grid, Bucket bucket, List<Load> loads, List<Buffer> columns) {
+  private void spread(
+      ShardGroups.Grid grid, Bucket bucket, List<Load> loads, List<Buffer> columns) {
     List<Transfer> transfers = new ArrayList<>();
     for (int i = 0; i < loads.size(); i++) {
       Buffer landing = loads.get(i).landing();

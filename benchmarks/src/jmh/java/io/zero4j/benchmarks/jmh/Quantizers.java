@@ -5,8 +5,8 @@ import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.zeroplus.quantize.BlockQuantizer;
 import io.zero4j.zeroplus.quantize.Dequantize;
-import io.zero4j.zeroplus.quantize.Messages;
 import io.zero4j.zeroplus.quantize.Quantize;
+import io.zero4j.zeroplus.quantize.QuantizedSlices;
 import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.Param;
 
@@ -20,8 +20,8 @@ public class Quantizers extends OnDevice {
   @Override
   Op op() {
     BlockQuantizer codec = new BlockQuantizer(bits, 256);
-    Messages codes =
-        new Messages(
+    QuantizedSlices codes =
+        new QuantizedSlices(
             codec,
             1,
             ELEMENTS,

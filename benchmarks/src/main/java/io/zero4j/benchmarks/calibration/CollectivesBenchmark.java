@@ -15,7 +15,7 @@ import io.zero4j.trainer.launch.Failure;
 import io.zero4j.trainer.launch.Hardware;
 import io.zero4j.trainer.launch.RankProcesses;
 import io.zero4j.trainer.plan.cluster.Cluster;
-import io.zero4j.trainer.plan.cluster.Measure;
+import io.zero4j.trainer.plan.cluster.UnitOfMeasure;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -132,10 +132,10 @@ public final class CollectivesBenchmark extends Benchmark {
       throw new BadInputException("--type must be fp32, bf16 or fp16, not " + elements);
     }
     String most = Objects.requireNonNullElse(maxSize, hardware.isGpu() ? "1GiB" : "64MiB");
-    double mostBytes = Measure.SIZE.parse("--max-size", most);
+    double mostBytes = UnitOfMeasure.SIZE.parse("--max-size", most);
     long grain = (long) hardware.ranks() * elements.bytes();
     List<Long> sizes = new ArrayList<>();
-    for (long size = Math.max(grain, (long) Measure.SIZE.parse("--min-size", minSize));
+    for (long size = Math.max(grain, (long) UnitOfMeasure.SIZE.parse("--min-size", minSize));
         size <= mostBytes;
         size *= SIZE_FACTOR) {
       sizes.add(Sizes.roundUp(size, grain));

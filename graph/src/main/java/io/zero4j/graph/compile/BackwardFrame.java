@@ -2,7 +2,7 @@ package io.zero4j.graph.compile;
 
 import io.zero4j.graph.BackwardContext;
 import io.zero4j.graph.Value;
-import io.zero4j.graph.node.Tallying;
+import io.zero4j.graph.node.MetricOnlyLoss;
 import io.zero4j.graph.op.PartialSums;
 import io.zero4j.graph.op.Pointwise;
 import io.zero4j.runtime.BadInputException;
@@ -71,7 +71,7 @@ final class BackwardFrame extends Frame implements BackwardContext {
 
   /** Refuses a rule that left a gradient out, which would silently be zero. */
   void requireAllGradients() {
-    if (value.node() instanceof Tallying) {
+    if (value.node() instanceof MetricOnlyLoss) {
       return;
     }
     for (int input = 0; input < inputCount(); input++) {

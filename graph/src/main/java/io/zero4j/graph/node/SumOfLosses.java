@@ -7,7 +7,7 @@ import io.zero4j.graph.op.TallyLosses;
 import java.util.List;
 
 /** Ends a graph with several losses, which each add their own sum, and counts its samples. */
-public record SumOfLosses() implements Tallying {
+public record SumOfLosses() implements MetricOnlyLoss {
   @Override
   public Shape shape(List<Shape> inputs) {
     return Shapes.lossOver(List.of());

@@ -18,7 +18,7 @@ import java.util.function.Consumer;
  * Its input starts with two fp32 for each parameter: the factors of the sums of the magnitudes and
  * of the squares.
  */
-public record WeightPenalty(List<Parameter> parameters) implements Tallying {
+public record WeightPenalty(List<Parameter> parameters) implements MetricOnlyLoss {
   @Override
   public Shape shape(List<Shape> inputs) {
     return Shapes.lossOver(List.of());

@@ -45,16 +45,16 @@ public final class SwapFile implements AutoCloseable {
   /** Where reservations end. The rest of such a page is padding. */
   private final Set<Long> ends = new HashSet<>();
 
-  private final Requests reads;
-  private final Requests writes;
+  private final IoQueue reads;
+  private final IoQueue writes;
   private long bytes;
   private volatile @Nullable PosixFile file;
 
   public SwapFile(Path folder, DiskSettings settings) {
     this.folder = folder;
     this.settings = settings;
-    reads = new Requests("read", settings);
-    writes = new Requests("write", settings);
+    reads = new IoQueue("read", settings);
+    writes = new IoQueue("write", settings);
   }
 
   /** Reserves a range that starts on a page, before {@link #open}. */

@@ -97,7 +97,7 @@ class SwapFileTest {
   @Test
   void requestsAreInFlightTogether() throws IOException {
     CountDownLatch all = new CountDownLatch(SETTINGS.requestsInFlight());
-    try (Requests requests = new Requests("test", SETTINGS)) {
+    try (IoQueue requests = new IoQueue("test", SETTINGS)) {
       requests.run(
           SETTINGS.requestsInFlight(),
           _ -> {
@@ -110,8 +110,7 @@ class SwapFileTest {
 
   @Test
   void aFailedRequestGivesItsCauseAndASilentOneADeadline() {
-    try (Requests requests =
-        new Requests("test", new DiskSettings(PAGE, 2, Duration.ofSeconds(1)))) {
+    try (IoQueue requests = new IoQueue("test", new DiskSettings(PAGE, 2, Duration.ofSeconds(1)))) {
       assertThatThrownBy(
               () ->
                   requests.run(

@@ -21,9 +21,9 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The other end of every rank's {@link ControlClient}, in rank 0's process. It passes texts
- * round, and is the one place that decides what the job's first failure was: the first rank to
- * complain is often only a victim, so it calls the roll before it says.
+ * The other end of every rank's {@link ControlClient}, in rank 0's process. It passes texts round,
+ * and is the one place that decides what the job's first failure was: the first rank to complain is
+ * often only a victim, so it calls the roll before it says.
  */
 final class ControlServer implements AutoCloseable {
   /** How long a living process may take to answer. */

@@ -32,7 +32,8 @@ public final class Blas {
    * Writes or adds {@code factor * left * right} into {@code result}. The garbage collector waits
    * for this call, so keep it to milliseconds.
    */
-  public static void multiply(float factor, Panel left, Panel right, Panel result, boolean add) {
+  public static void multiply(
+      float factor, MatrixBlock left, MatrixBlock right, MatrixBlock result, boolean add) {
     if (left.columns() != right.rows()
         || result.rows() != left.rows()
         || result.columns() != right.columns()
@@ -66,7 +67,7 @@ public final class Blas {
     }
   }
 
-  private static int order(Panel panel) {
+  private static int order(MatrixBlock panel) {
     return panel.transposed() ? TRANSPOSED : AS_STORED;
   }
 

@@ -134,7 +134,7 @@ public final class Mpi {
   /**
    * Runs {@code MPI_Iallgather} or {@code MPI_Ialltoall}, with {@code count} bytes for each member.
    */
-  void exchange(String function, Channel channel, int count, ControlChannel.Wait wait) {
+  void exchange(String function, MpiChannel channel, int count, ControlChannel.Wait wait) {
     call(
         wait,
         function,
@@ -150,14 +150,14 @@ public final class Mpi {
   }
 
   /**
-   * Gives all members the first {@code count} bytes that {@code root} has in {@link Channel#in}.
+   * Gives all members the first {@code count} bytes that {@code root} has in {@link MpiChannel#in}.
    */
-  void broadcast(Channel channel, int count, int root, ControlChannel.Wait wait) {
+  void broadcast(MpiChannel channel, int count, int root, ControlChannel.Wait wait) {
     call(wait, "MPI_Ibcast", channel.in(), count, bytes, root, channel.handle(), channel.request());
     complete(channel, wait);
   }
 
-  private void complete(Channel channel, ControlChannel.Wait wait) {
+  private void complete(MpiChannel channel, ControlChannel.Wait wait) {
     for (long start = System.nanoTime(); ; ) {
       call(wait, "MPI_Test", channel.request(), channel.done(), MemorySegment.NULL);
       if (channel.done().get(JAVA_INT, 0) != 0) {

@@ -31,7 +31,7 @@ public final class MpiCommunicator implements Communicator {
 
   private final Mpi mpi;
   private final ControlChannel controlChannel;
-  private final Channel channel;
+  private final MpiChannel channel;
   private final Group group;
   private final OrderedSum sum = new OrderedSum();
   private boolean closed;
@@ -40,7 +40,7 @@ public final class MpiCommunicator implements Communicator {
       Mpi mpi, ControlChannel controlChannel, MemorySegment handle, Group group) {
     this.mpi = mpi;
     this.controlChannel = controlChannel;
-    this.channel = Channel.of(handle, group.size());
+    this.channel = MpiChannel.of(handle, group.size());
     this.group = group;
   }
 

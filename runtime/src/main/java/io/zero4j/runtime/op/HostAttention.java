@@ -2,7 +2,7 @@ package io.zero4j.runtime.op;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.host.Blas;
-import io.zero4j.runtime.host.Panel;
+import io.zero4j.runtime.host.MatrixBlock;
 import io.zero4j.runtime.host.Scratch;
 import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.host.Workers;
@@ -82,7 +82,7 @@ final class HostAttention {
       for (int first = 0; first < shape.length(); first += QUERY_BLOCK) {
         int end = Math.min(shape.length(), first + QUERY_BLOCK);
         int seen = shape.keysSeenBy(end - 1);
-        Panel weights = score(queries, first, end, seen);
+        MatrixBlock weights = score(queries, first, end, seen);
         for (int query = first; query < end; query++) {
           int row = (query - first) * seen;
           int from = firstKeySeenBy(query);
@@ -115,9 +115,9 @@ final class HostAttention {
       for (int first = 0; first < shape.length(); first += QUERY_BLOCK) {
         int end = Math.min(shape.length(), first + QUERY_BLOCK);
         int seen = shape.keysSeenBy(end - 1);
-        Panel weights = score(queries, first, end, seen);
-        Panel incoming = rows(outputGradient, first, end);
-        Panel slopes = Panel.of(scoreGradient, 0, end - first, seen);
+        MatrixBlock weights = score(queries, first, end, seen);
+        MatrixBlock incoming = rows(outputGradient, first, end);
+        MatrixBlock slopes = MatrixBlock.of(scoreGradient, 0, end - first, seen);
         Blas.multiply(1, incoming, rows(values, 0, seen).transpose(), slopes, false);
         for (int query = first; query < end; query++) {
           int row = (query - first) * seen;
@@ -161,8 +161,8 @@ final class HostAttention {
   }
 
   /** Scores the queries from {@code first} to {@code end} against the first {@code seen} keys. */
-  private Panel score(float[] queries, int first, int end, int seen) {
-    Panel block = Panel.of(scores, 0, end - first, seen);
+  private MatrixBlock score(float[] queries, int first, int end, int seen) {
+    MatrixBlock block = MatrixBlock.of(scores, 0, end - first, seen);
     Blas.multiply(
         shape.scale(), rows(queries, first, end), rows(keys, 0, seen).transpose(), block, false);
     return block;
@@ -189,8 +189,8 @@ final class HostAttention {
     return query - Math.min(before, shape.window() - 1);
   }
 
-  private Panel rows(float[] head, int first, int end) {
-    return Panel.of(head, first, end - first, shape.headSize());
+  private MatrixBlock rows(float[] head, int first, int end) {
+    return MatrixBlock.of(head, first, end - first, shape.headSize());
   }
 
   private float[] array(Slot slot, int perToken) {

@@ -2,7 +2,7 @@ package io.zero4j.runtime.op;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.host.Blas;
-import io.zero4j.runtime.host.Panel;
+import io.zero4j.runtime.host.MatrixBlock;
 import io.zero4j.runtime.host.Scratch;
 import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.host.Workers;
@@ -73,7 +73,7 @@ final class HostConvolution {
           move(images, patches, group, firstRow, rows, false);
           Blas.multiply(
               1,
-              Panel.of(patches, 0, rows, shape.patch()),
+              MatrixBlock.of(patches, 0, rows, shape.patch()),
               filterOf(group, filter).transpose(),
               channels(results, firstRow, rows, group * outputsInGroup, outputsInGroup),
               false);
@@ -93,7 +93,7 @@ final class HostConvolution {
               1,
               channels(results, firstRow, rows, group * outputsInGroup, outputsInGroup),
               filterOf(group, filter),
-              Panel.of(patches, 0, rows, shape.patch()),
+              MatrixBlock.of(patches, 0, rows, shape.patch()),
               false);
           move(images, patches, group, firstRow, rows, true);
         });
@@ -133,8 +133,8 @@ final class HostConvolution {
                   Blas.multiply(
                       1,
                       channels(results, firstRow, rows, output, width).transpose(),
-                      Panel.of(patches, 0, rows, shape.patch()),
-                      Panel.of(sums, slab * shape.outputs() + output, width, shape.patch()),
+                      MatrixBlock.of(patches, 0, rows, shape.patch()),
+                      MatrixBlock.of(sums, slab * shape.outputs() + output, width, shape.patch()),
                       true);
                 });
           }
@@ -201,14 +201,15 @@ final class HostConvolution {
     return axis.padding() > 0 || axis.paddingAfter() > 0;
   }
 
-  private Panel filterOf(int group, float[] filter) {
-    return Panel.of(filter, group * outputsInGroup, outputsInGroup, shape.patch());
+  private MatrixBlock filterOf(int group, float[] filter) {
+    return MatrixBlock.of(filter, group * outputsInGroup, outputsInGroup, shape.patch());
   }
 
-  private Panel channels(float[] results, int firstRow, int rows, int firstChannel, int count) {
+  private MatrixBlock channels(
+      float[] results, int firstRow, int rows, int firstChannel, int count) {
     long corner = (long) firstRow * shape.outputs() + firstChannel;
     MemorySegment memory = MemorySegment.ofArray(results).asSlice(corner * Float.BYTES);
-    return new Panel(memory, rows, count, shape.outputs(), false);
+    return new MatrixBlock(memory, rows, count, shape.outputs(), false);
   }
 
   private static float[] read(

@@ -3,7 +3,7 @@ package io.zero4j.runtime.op;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.host.Blas;
-import io.zero4j.runtime.host.Panel;
+import io.zero4j.runtime.host.MatrixBlock;
 import io.zero4j.runtime.host.Scratch;
 import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.host.Workers;
@@ -84,14 +84,14 @@ final class HostGemm {
       Rows inPlace = (row, values) -> result.write(corner + row * stride, values, 0, width);
       boolean accumulates = gemm.bias() == null && result.equals(gemm.addend());
       boolean started = accumulates || start(gemm, rows, columns, scratch, inPlace);
-      Panel sums = panel(Matrix.of(result, stride), rows, columns, scratch, SUMS);
+      MatrixBlock sums = panel(Matrix.of(result, stride), rows, columns, scratch, SUMS);
       sum(gemm, rows, columns, sums, started, scratch);
       return;
     }
     float[] sums = scratch.floats(SUMS, rows.count * width);
     Rows inScratch = (row, values) -> System.arraycopy(values, 0, sums, row * width, width);
     boolean started = start(gemm, rows, columns, scratch, inScratch);
-    sum(gemm, rows, columns, Panel.of(sums, 0, rows.count, width), started, scratch);
+    sum(gemm, rows, columns, MatrixBlock.of(sums, 0, rows.count, width), started, scratch);
     for (int row = 0; row < rows.count; row++) {
       result.write(corner + row * stride, sums, row * width, width);
     }
@@ -127,18 +127,19 @@ final class HostGemm {
   }
 
   private static void sum(
-      Gemm gemm, Span rows, Span columns, Panel sums, boolean started, Scratch scratch) {
+      Gemm gemm, Span rows, Span columns, MatrixBlock sums, boolean started, Scratch scratch) {
     long depth = gemm.left().columns();
     for (long first = 0; first < depth; first += BLOCK) {
       Span inner = Span.of(first, BLOCK, depth);
-      Panel left = panel(gemm.left(), rows, inner, scratch, LEFT);
-      Panel right = panel(gemm.right(), inner, columns, scratch, RIGHT);
+      MatrixBlock left = panel(gemm.left(), rows, inner, scratch, LEFT);
+      MatrixBlock right = panel(gemm.right(), inner, columns, scratch, RIGHT);
       Blas.multiply(1, left, right, sums, started || first > 0);
     }
   }
 
   /** A block of a matrix: where it lies if it is fp32, and otherwise widened into scratch. */
-  private static Panel panel(Matrix matrix, Span rows, Span columns, Scratch scratch, int slot) {
+  private static MatrixBlock panel(
+      Matrix matrix, Span rows, Span columns, Scratch scratch, int slot) {
     if (matrix.transposed()) {
       return panel(matrix.transpose(), columns, rows, scratch, slot).transpose();
     }
@@ -146,13 +147,14 @@ final class HostGemm {
     long first = rows.first * matrix.stride() + columns.first;
     if (buffer.type() == DataType.FP32) {
       MemorySegment memory = buffer.segment().asSlice(first * Float.BYTES);
-      return new Panel(memory, rows.count, columns.count, Math.toIntExact(matrix.stride()), false);
+      return new MatrixBlock(
+          memory, rows.count, columns.count, Math.toIntExact(matrix.stride()), false);
     }
     float[] widened = scratch.floats(slot, rows.count * columns.count);
     for (int row = 0; row < rows.count; row++) {
       read(matrix, first + row * matrix.stride(), widened, row * columns.count, columns.count);
     }
-    return Panel.of(widened, 0, rows.count, columns.count);
+    return MatrixBlock.of(widened, 0, rows.count, columns.count);
   }
 
   private static void read(Matrix matrix, long first, float[] into, int at, int count) {

@@ -8,7 +8,7 @@ import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.cpu.CpuDevice;
 import io.zero4j.runtime.device.Device;
 import io.zero4j.runtime.host.Blas;
-import io.zero4j.runtime.host.Panel;
+import io.zero4j.runtime.host.MatrixBlock;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
 import io.zero4j.runtime.op.Convert;
@@ -114,8 +114,9 @@ class AccessCheckerTest {
     fails(
         it -> it.reads(input, output),
         _ -> {
-          Panel square = new Panel(input.segment(), 2, 2, 2, false);
-          Blas.multiply(1, square, square, new Panel(output.segment(), 2, 2, 2, false), false);
+          MatrixBlock square = new MatrixBlock(input.segment(), 2, 2, 2, false);
+          Blas.multiply(
+              1, square, square, new MatrixBlock(output.segment(), 2, 2, 2, false), false);
         },
         "Claimed",
         "read-only");

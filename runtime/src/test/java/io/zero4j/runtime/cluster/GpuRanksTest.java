@@ -86,7 +86,7 @@ class GpuRanksTest {
         cards,
         TIMEOUT,
         member -> {
-          assertThat(member.site().world().size()).isEqualTo(3);
+          assertThat(member.location().world().size()).isEqualTo(3);
           assertThat(member.card()).hasValue(member.rank());
           assertThat(cards.openers.get(member.rank())).isSameAs(Thread.currentThread());
           assertThat(member.share("names", "r" + member.rank())).containsExactly("r0", "r1", "r2");
@@ -107,7 +107,7 @@ class GpuRanksTest {
                     cards,
                     TIMEOUT,
                     member -> {
-                      member.site();
+                      member.location();
                       if (member.rank() == 1) {
                         throw own;
                       }

@@ -24,8 +24,8 @@ public record Wiring(
     Layout layout,
     MemoryArena arena,
     Lanes lanes,
-    Groups gather,
-    Groups reduce) {
+    ShardGroups gather,
+    ShardGroups reduce) {
   public Precision precision() {
     return settings.precision();
   }

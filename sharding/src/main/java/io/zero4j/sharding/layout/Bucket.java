@@ -25,7 +25,7 @@ public record Bucket(
     /** In a slot of its own, because it is soon used again: gathered once a step. */
     KEPT,
     /** Part of the lasting state, as below stage 3: gathered once a step. */
-    LASTING
+    PERSISTENT
   }
 
   public String name() {

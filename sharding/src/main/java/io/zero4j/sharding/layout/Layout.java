@@ -168,16 +168,16 @@ public record Layout(List<Bucket> buckets, int shards, int parts, List<Unit> mod
     List<Bucket> buckets = new ArrayList<>();
     List<Unit> run = new ArrayList<>();
     long runElements = 0;
-    Residence runResidence = Residence.LASTING;
+    Residence runResidence = Residence.PERSISTENT;
     for (Unit unit : units) {
       long size = elements(unit);
       Residence residence = unit.backwardUses() > 1 ? Residence.KEPT : Residence.POOLED;
       if (!shardsWeights || unit.isIrregular()) {
-        residence = Residence.LASTING;
+        residence = Residence.PERSISTENT;
       } else if (size <= persistentLeft
           && unit.parameters().stream()
               .allMatch(each -> each.elements() <= policy.persistenceThreshold())) {
-        residence = Residence.LASTING;
+        residence = Residence.PERSISTENT;
         persistentLeft -= size;
       }
       if (!run.isEmpty()

@@ -96,7 +96,8 @@ class LayoutTest {
     assertThat(
             layout(Toy.chain(10, 500, 10, 10), 2, new BucketPolicy(0, 100, 30, 0, ALL)).buckets())
         .extracting(Bucket::residence)
-        .containsExactly(Residence.LASTING, Residence.POOLED, Residence.LASTING, Residence.POOLED);
+        .containsExactly(
+            Residence.PERSISTENT, Residence.POOLED, Residence.PERSISTENT, Residence.POOLED);
   }
 
   @Test

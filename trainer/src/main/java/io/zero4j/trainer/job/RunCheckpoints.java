@@ -37,7 +37,7 @@ final class RunCheckpoints {
   private final CheckpointFolder folder;
   private final JobInputs inputs;
   private final Divergence divergence;
-  private final Retention retention;
+  private final CheckpointRetention retention;
   private final Optional<FrozenBase> base;
   private final Job.Saving saving;
   private final Consumer<String> console;
@@ -66,7 +66,7 @@ final class RunCheckpoints {
     this.console = console;
     this.inputs = JobInputs.of(job.config().job());
     this.divergence = new Divergence(job, samples, trainer);
-    this.retention = new Retention(folder, saving.keep(), inputs);
+    this.retention = new CheckpointRetention(folder, saving.keep(), inputs);
     this.base = job.adapter().map(adapter -> new FrozenBase(adapter, location));
     job.adapter().ifPresent(adapter -> engine.omit(adapter.baseParameters()));
   }

@@ -87,12 +87,12 @@ public record TrainingRun(
       Consumer<StepMetrics> afterStep) {
     boolean leads = location.world().rank() == 0;
     Engine engine = trainer.engine();
-    Observer observer;
+    RunReporter reporter;
     long done;
     try (StepLogger stepLogger =
         leads ? new StepLogger(this, new RunPosition(before, trainer.position())) : null) {
-      observer = new Observer(this, Optional.ofNullable(stepLogger), trainer, before);
-      done = steps(trainer, checkpoints, observer, stop, before, afterStep);
+      reporter = new RunReporter(this, Optional.ofNullable(stepLogger), trainer, before);
+      done = steps(trainer, checkpoints, reporter, stop, before, afterStep);
     }
     if (done < steps()) {
       checkpoints.stop(done);
@@ -103,7 +103,7 @@ public record TrainingRun(
       }
       return false;
     }
-    finish(location, engine, observer, checkpoints, before == 0);
+    finish(location, engine, reporter, checkpoints, before == 0);
     return true;
   }
 
@@ -130,7 +130,7 @@ public record TrainingRun(
   private long steps(
       RankTrainer trainer,
       RunCheckpoints checkpoints,
-      Observer observer,
+      RunReporter reporter,
       StopPoint stop,
       long before,
       Consumer<StepMetrics> afterStep) {
@@ -139,14 +139,14 @@ public record TrainingRun(
     while (done < steps() && stop.mayBegin(done + 1)) {
       long step = done + 1;
       boolean pauses =
-          step == steps() || observer.evaluatesAfter(step) || checkpoints.maySaveAfter(step);
+          step == steps() || reporter.evaluatesAfter(step) || checkpoints.maySaveAfter(step);
       StepMetrics metrics = trainer.step(() -> !pauses && stop.mayBegin(step + 1));
       done = metrics.step();
-      observer.after(metrics);
+      reporter.after(metrics);
       afterStep.accept(metrics);
-      checkpoints.after(metrics, observer::sync);
+      checkpoints.after(metrics, reporter::sync);
     }
-    observer.sync();
+    reporter.sync();
     return done;
   }
 
@@ -157,7 +157,7 @@ public record TrainingRun(
   private void finish(
       RankLocation location,
       Engine engine,
-      Observer observer,
+      RunReporter reporter,
       RunCheckpoints checkpoints,
       boolean fresh) {
     boolean leads = location.world().rank() == 0;
@@ -173,7 +173,7 @@ public record TrainingRun(
     if (failure.isPresent()) {
       throw checkpoints.rescue(steps(), failure.get());
     }
-    observer.finish();
+    reporter.finish();
     if (leads) {
       if (trace.isPresent()) {
         output.write(output.trace(), trace.get());

@@ -8,7 +8,7 @@ import io.zero4j.runtime.cpu.CpuRanks;
 import io.zero4j.runtime.cpu.HostMemory;
 import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.trainer.job.ActivationSavings;
-import io.zero4j.trainer.job.GradientRoom;
+import io.zero4j.trainer.job.GradientPlacement;
 import io.zero4j.trainer.job.MemoryCheck;
 import io.zero4j.trainer.job.TrainingJob;
 import java.util.function.BiFunction;
@@ -61,12 +61,12 @@ public final class Launcher {
 
   /** The same where {@code sharers} ranks have one device's memory between them. */
   static TrainingJob fitted(TrainingJob job, RankLocation location, int sharers) {
-    if (!GradientRoom.isOpen(job) && !job.config().job().choosesRecomputation()) {
+    if (!GradientPlacement.isOpen(job) && !job.config().job().choosesRecomputation()) {
       return job;
     }
     long own = job.context().gpu() ? location.device().freeBytes() : freeOnHost();
     long free = AutoRecompute.leastOfAll(location, own / sharers);
-    return GradientRoom.filling(ActivationSavings.settled(job, free), free);
+    return GradientPlacement.filling(ActivationSavings.settled(job, free), free);
   }
 
   private static long freeOnHost() {

@@ -3,7 +3,7 @@ package io.zero4j.trainer.plan;
 import io.zero4j.runtime.comm.Traffic;
 import io.zero4j.runtime.memory.Footprint;
 import io.zero4j.trainer.job.ActivationSavings;
-import io.zero4j.trainer.job.GradientRoom;
+import io.zero4j.trainer.job.GradientPlacement;
 import io.zero4j.trainer.job.Summary;
 import io.zero4j.trainer.job.TrainingJob;
 import io.zero4j.trainer.plan.cluster.Cluster;
@@ -24,7 +24,7 @@ public record Plan(
    */
   public static Plan of(TrainingJob asked, Cluster cluster) {
     long free = (long) cluster.get(Figure.MEMORY) - cluster.fixedBytes(asked.ranks());
-    TrainingJob job = GradientRoom.filling(ActivationSavings.settled(asked, free), free);
+    TrainingJob job = GradientPlacement.filling(ActivationSavings.settled(asked, free), free);
     MemoryNeeds memory = MemoryNeeds.of(job, cluster);
     SimulatedRun simulatedRun =
         new SimulatedRun(job, ranksPerNode(job, cluster), cluster.coresPerRank(job.ranks()));

@@ -57,12 +57,12 @@ final class Calibration {
   }
 
   /** Writes the file if this is rank 0, and says how to use it. */
-  Finding save(Peers peers, Path folder) {
+  CheckResult save(Peers peers, Path folder) {
     Path file = folder.resolve("cluster.json");
     if (peers.rank() == 0) {
       JsonText.save(file, cluster.json());
     }
-    return new Finding(
+    return new CheckResult(
         true,
         "measured links and memory, with the op rates of %s: give plan --cluster %s"
             .formatted(cluster.name(), file));

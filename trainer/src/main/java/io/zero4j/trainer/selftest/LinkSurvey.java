@@ -26,7 +26,7 @@ record LinkSurvey(Peers peers, RankLocation location, SelftestReport report) {
   record Route(List<Integer> ranks, double bandwidth) {}
 
   /** A slow link is a finding and no failure: the job works. */
-  Finding run() {
+  CheckResult run() {
     List<List<Route>> rounds = new ArrayList<>();
     int stride = 1;
     for (int extent : List.of(location.ranksPerNode(), peers.size() / location.ranksPerNode())) {
@@ -45,7 +45,7 @@ record LinkSurvey(Peers peers, RankLocation location, SelftestReport report) {
                   "nodes", nodes(peers.nodes(), route),
                   "bus_gb_per_second", route.bandwidth() / 1e9)));
     }
-    return new Finding(true, describe(peers.nodes(), rounds));
+    return new CheckResult(true, describe(peers.nodes(), rounds));
   }
 
   private List<Route> time(int side, int stride) {

@@ -51,7 +51,7 @@ public record Selftest(
           () -> {
             String names = setup.variables(System.getenv());
             var _ = opener.get();
-            return new Finding(true, "all ranks connected; " + names);
+            return new CheckResult(true, "all ranks connected; " + names);
           });
       report.check("devices", () -> setup.devices(opener.get(), remarks));
       runOn(opener.get());
@@ -101,7 +101,7 @@ public record Selftest(
     return right;
   }
 
-  private Finding collective(
+  private CheckResult collective(
       RankLocation location,
       Communicator members,
       BandwidthProbe probe,
@@ -123,7 +123,7 @@ public record Selftest(
     try (CollectiveCheck check = new CollectiveCheck(location.device(), members, bytes)) {
       fault = check.fault(kind);
     }
-    return Finding.of(
+    return CheckResult.of(
         peers.faults("the results of a collective", fault),
         "bus bandwidth %s eager and %s captured, at %s"
             .formatted(
@@ -152,7 +152,7 @@ public record Selftest(
   }
 
   /** Those that {@code sm_budget: "auto"} would try. */
-  private static Finding features(RankLocation location) {
+  private static CheckResult features(RankLocation location) {
     List<FeatureChecks.Verdict> verdicts = FeatureChecks.ofCandidates(location);
     List<String> lines =
         verdicts.stream()
@@ -160,7 +160,7 @@ public record Selftest(
                 each ->
                     each.name() + ": " + each.fault().orElse(each.taken() ? "right" : "declined"))
             .toList();
-    return new Finding(
+    return new CheckResult(
         verdicts.stream().allMatch(each -> each.fault().isEmpty()),
         lines.isEmpty() ? "these ranks' links have none to try" : String.join("; ", lines));
   }

@@ -67,21 +67,21 @@ public final class SelftestReport {
   }
 
   /** Runs a check, and returns whether it passed. */
-  boolean check(String name, Supplier<Finding> check) {
+  boolean check(String name, Supplier<CheckResult> check) {
     running = name;
     save();
-    Finding finding = check.get();
+    CheckResult finding = check.get();
     end(finding);
     return finding.passed();
   }
 
   /** Fails the check that was running, and with it the rest. */
   public void abandon(String cause) {
-    end(new Finding(false, cause));
+    end(new CheckResult(false, cause));
     finish();
   }
 
-  private void end(Finding finding) {
+  private void end(CheckResult finding) {
     checks.add(new Check(running, finding.passed(), finding.detail()));
     progress.accept(
         "%-6s %-28s %s".formatted(finding.passed() ? "ok" : "FAILED", running, finding.detail()));

@@ -23,7 +23,7 @@ record SetupChecks(Peers peers, SelftestReport report) {
   private static final String PRIVATE = ".*(SECRET|TOKEN|PASSW|AUTH|KEY).*";
 
   /** Fails if a library is unusable, or if the ranks' zero4j or NCCL differ. */
-  Finding versions(Optional<GpuBackend> backend) {
+  CheckResult versions(Optional<GpuBackend> backend) {
     List<Component> parts = backend.map(GpuBackend::inspect).orElse(List.of());
     String zero4j = SetupChecks.class.getPackage().getImplementationVersion();
     List<String> mustAgree =
@@ -42,7 +42,7 @@ record SetupChecks(Peers peers, SelftestReport report) {
                 .findFirst()
                 .map(part -> part.name() + ": " + part.detail() + "; see 'zero4j doctor' there"));
     Map<String, List<Integer>> versions = record("versions", String.join(", ", mustAgree));
-    return Finding.of(
+    return CheckResult.of(
         unusable.or(
             () ->
                 versions.size() == 1
@@ -52,7 +52,7 @@ record SetupChecks(Peers peers, SelftestReport report) {
   }
 
   /** Probes rank 0's folder as a job probes its output folder. */
-  Finding sharedFolder() {
+  CheckResult sharedFolder() {
     Path folder =
         Path.of(peers.share("the folder", report.folder().toAbsolutePath().toString()).getFirst());
     List<String> faults = new ArrayList<>();
@@ -61,8 +61,8 @@ record SetupChecks(Peers peers, SelftestReport report) {
             (rank, fault) ->
                 faults.add("rank %d on %s (%s)".formatted(rank, peers.nodes().get(rank), fault)));
     return faults.isEmpty()
-        ? new Finding(true, "every rank writes to " + folder)
-        : new Finding(
+        ? new CheckResult(true, "every rank writes to " + folder)
+        : new CheckResult(
             false,
             "%s is out of reach for %s: a job's output folder must be on a file system that all share"
                 .formatted(folder, Peers.few(faults, ", ")));
@@ -79,7 +79,7 @@ record SetupChecks(Peers peers, SelftestReport report) {
   }
 
   /** Cards of different kinds work together, at the pace of the slowest. */
-  Finding devices(RankLocation location, List<String> remarks) {
+  CheckResult devices(RankLocation location, List<String> remarks) {
     Map<String, List<Integer>> kinds = record("devices", location.device().description());
     List<String> parts = new ArrayList<>();
     parts.add(
@@ -90,7 +90,7 @@ record SetupChecks(Peers peers, SelftestReport report) {
                 kinds.size() == 1 ? location.device().description() : describe(kinds)));
     parts.add("at least %.1f cores a rank".formatted(peers.least("the cores", location.cores())));
     parts.addAll(remarks);
-    return new Finding(true, String.join("; ", parts));
+    return new CheckResult(true, String.join("; ", parts));
   }
 
   /** Enters in a table of the report which ranks have which value, and returns that. */

@@ -79,7 +79,7 @@ final class TrainingChecks {
   }
 
   /** Every rank trains alone, so one whose device computes wrongly stands out from the median. */
-  Finding alone() {
+  CheckResult alone() {
     List<Double> own = train(lone(), Map.of()).values();
     expected =
         own.stream()
@@ -94,7 +94,7 @@ final class TrainingChecks {
         location.device(), new SilentCommunicator(Group.world(0, 1)), 1, location.cores());
   }
 
-  Finding stage(int stage) {
+  CheckResult stage(int stage) {
     Outcome got = train(location, Map.of(ZERO + "stage", stage, ZERO + "overlap_comm", true));
     return compare(got.values(), expected, EXACT, "one rank");
   }
@@ -105,7 +105,7 @@ final class TrainingChecks {
    * compared too. Gradients have 8 bits, since the noise of 4 is as large as a rank's whole part in
    * them.
    */
-  Finding zeroPlus() {
+  CheckResult zeroPlus() {
     Map<String, Object> settings = new HashMap<>(SGD);
     settings.put(ZERO + "stage", 3);
     settings.put(ZERO + "zero_quantized_weights", true);
@@ -119,7 +119,7 @@ final class TrainingChecks {
     settings.put("bf16.enabled", "auto");
     Outcome right = train(lone(), SGD);
     Outcome got = train(location, settings);
-    Finding losses = compare(got.values(), right.values(), QUANTIZED, "one rank");
+    CheckResult losses = compare(got.values(), right.values(), QUANTIZED, "one rank");
     if (!losses.passed()) {
       return losses;
     }
@@ -141,7 +141,7 @@ final class TrainingChecks {
                     peers.rank(),
                     worst.getKey(),
                     100 * worst.getValue()));
-    return Finding.of(
+    return CheckResult.of(
         peers.faults("the updates", fault),
         String.format(
             Locale.ROOT,
@@ -196,7 +196,7 @@ final class TrainingChecks {
     return all.array();
   }
 
-  private Finding compare(
+  private CheckResult compare(
       List<Double> got, List<Double> right, double tolerance, String reference) {
     double[] errors =
         IntStream.range(0, got.size())
@@ -217,7 +217,7 @@ final class TrainingChecks {
                         right.get(i),
                         reference))
             .findFirst();
-    return Finding.of(
+    return CheckResult.of(
         peers.faults("the losses", fault),
         String.format(
             Locale.ROOT,

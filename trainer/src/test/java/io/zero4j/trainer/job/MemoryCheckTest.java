@@ -87,8 +87,8 @@ class MemoryCheckTest {
                 "zero_optimization.offload_optimizer.device=cpu"),
             1);
     long least = DryRun.of(job).footprint().deviceBytes();
-    assertThat(GradientRoom.filling(job, least)).isSameAs(job);
-    TrainingJob roomy = GradientRoom.filling(job, 2 * least);
+    assertThat(GradientPlacement.filling(job, least)).isSameAs(job);
+    TrainingJob roomy = GradientPlacement.filling(job, 2 * least);
     assertThat(DryRun.of(roomy).footprint().hostBytes(Category.GRADIENTS)).isZero();
   }
 

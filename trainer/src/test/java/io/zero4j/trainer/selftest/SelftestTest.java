@@ -76,7 +76,7 @@ class SelftestTest {
 
   @Test
   void gradientsThatGoWrongOnlyInTrainingFailThere() {
-    Finding finding =
+    CheckResult finding =
         onRankZero(
             collective -> {
               if (collective.name().startsWith("reduction")) {
@@ -96,7 +96,7 @@ class SelftestTest {
   @Test
   void aQuantizedReductionThatDeliversTheFirstStepsBytesAgainFails() {
     Map<String, byte[]> first = new ConcurrentHashMap<>();
-    Finding finding =
+    CheckResult finding =
         onRankZero(
             collective -> {
               if (collective.kind() == Transfer.Kind.ALL_TO_ALL) {
@@ -114,7 +114,7 @@ class SelftestTest {
 
   @Test
   void aFolderThatOneNodeHasOfItsOwnIsNamed(@TempDir Path elsewhere) {
-    Finding finding =
+    CheckResult finding =
         onRankZero(
             _ -> {},
             (peers, _) -> {

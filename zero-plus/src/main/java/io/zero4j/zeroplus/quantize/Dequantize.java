@@ -13,7 +13,8 @@ import java.util.List;
  *
  * @param from all slices of the first term, then all of the second, and so on
  */
-public record Dequantize(Messages from, int terms, Buffer to, boolean add) implements KernelOp {
+public record Dequantize(QuantizedSlices from, int terms, Buffer to, boolean add)
+    implements KernelOp {
   public Dequantize {
     if (from.count() % terms != 0 || to.elements() != from.count() / terms * from.elements()) {
       throw new IllegalArgumentException(
@@ -22,7 +23,7 @@ public record Dequantize(Messages from, int terms, Buffer to, boolean add) imple
   }
 
   /** Writes each message to a slice of its own. */
-  public Dequantize(Messages from, Buffer to) {
+  public Dequantize(QuantizedSlices from, Buffer to) {
     this(from, 1, to, false);
   }
 
@@ -38,7 +39,7 @@ public record Dequantize(Messages from, int terms, Buffer to, boolean add) imple
         workers,
         slices,
         (slice, first, count, scratch) -> {
-          float[] sums = Messages.zeros(scratch, 0);
+          float[] sums = QuantizedSlices.zeros(scratch, 0);
           long at = slice * from.elements() + first;
           if (add) {
             to.read(at, sums, 0, count);

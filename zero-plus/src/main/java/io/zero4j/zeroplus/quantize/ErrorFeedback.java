@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  *     take e as it is
  * @param beta how much of e is kept
  */
-public record ErrorFeedback(Messages errors, @Nullable Buffer carry, float beta) {
+public record ErrorFeedback(QuantizedSlices errors, @Nullable Buffer carry, float beta) {
   public ErrorFeedback {
     if (errors.quantizer().bits() != 8) {
       throw new IllegalArgumentException("errors are kept in int8, not by " + errors.quantizer());
@@ -20,9 +20,9 @@ public record ErrorFeedback(Messages errors, @Nullable Buffer carry, float beta)
   }
 
   /** Writes a tile of message number {@code index}, and spoils {@code values}. */
-  void encode(float[] values, Messages to, int index, long first, Scratch scratch) {
+  void encode(float[] values, QuantizedSlices to, int index, long first, Scratch scratch) {
     float factor = carry == null ? 1 : CarryError.factor(carry);
-    float[] earlier = Messages.zeros(scratch, 1);
+    float[] earlier = QuantizedSlices.zeros(scratch, 1);
     // After an overflow the errors are NaN, which no factor would clear.
     if (factor != 0) {
       errors.addUp(index, errors.count(), first, earlier);
@@ -32,7 +32,7 @@ public record ErrorFeedback(Messages errors, @Nullable Buffer carry, float beta)
       values[i] += earlier[i];
     }
     to.encode(values, index, first);
-    float[] sent = Messages.zeros(scratch, 2);
+    float[] sent = QuantizedSlices.zeros(scratch, 2);
     to.addUp(index, to.count(), first, sent);
     for (int i = 0; i < BlockQuantizer.TILE; i++) {
       earlier[i] = beta * earlier[i] + (1 - beta) * (values[i] - sent[i]);

@@ -15,7 +15,7 @@ import java.util.List;
  */
 public record Quantize(Buffer from, int columns, QuantizedOutput to) implements KernelOp {
   public Quantize {
-    Messages messages = to.messages();
+    QuantizedSlices messages = to.messages();
     if (from.elements() != messages.count() * messages.elements()
         || messages.count() % columns != 0) {
       throw new IllegalArgumentException(
@@ -24,7 +24,7 @@ public record Quantize(Buffer from, int columns, QuantizedOutput to) implements 
   }
 
   /** In order, and without feedback. */
-  public Quantize(Buffer from, Messages to) {
+  public Quantize(Buffer from, QuantizedSlices to) {
     this(from, 1, new QuantizedOutput(to, null));
   }
 
@@ -35,13 +35,13 @@ public record Quantize(Buffer from, int columns, QuantizedOutput to) implements 
 
   @Override
   public void run(Workers workers) {
-    Messages messages = to.messages();
+    QuantizedSlices messages = to.messages();
     int rows = messages.count() / columns;
     messages.forTiles(
         workers,
         messages.count(),
         (slice, first, count, scratch) -> {
-          float[] values = Messages.zeros(scratch, 0);
+          float[] values = QuantizedSlices.zeros(scratch, 0);
           from.read(slice * messages.elements() + first, values, 0, count);
           to.encode(values, slice % columns * rows + slice / columns, first, scratch);
         });

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param feedback null to forget what quantizing loses
  */
-public record QuantizedOutput(Messages messages, @Nullable ErrorFeedback feedback) {
+public record QuantizedOutput(QuantizedSlices messages, @Nullable ErrorFeedback feedback) {
   public QuantizedOutput {
     if (feedback != null
         && (feedback.errors().count() != messages.count()

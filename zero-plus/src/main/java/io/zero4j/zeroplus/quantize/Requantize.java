@@ -11,9 +11,9 @@ import java.util.List;
  *
  * @param from all slices of the first term, then all of the second, and so on
  */
-public record Requantize(Messages from, QuantizedOutput to) implements KernelOp {
+public record Requantize(QuantizedSlices from, QuantizedOutput to) implements KernelOp {
   public Requantize {
-    Messages messages = to.messages();
+    QuantizedSlices messages = to.messages();
     if (from.elements() != messages.elements()
         || from.count() % messages.count() != 0
         || from.quantizer().blockElements() != messages.quantizer().blockElements()) {
@@ -33,7 +33,7 @@ public record Requantize(Messages from, QuantizedOutput to) implements KernelOp 
         workers,
         slices,
         (slice, first, _, scratch) -> {
-          float[] sums = Messages.zeros(scratch, 0);
+          float[] sums = QuantizedSlices.zeros(scratch, 0);
           from.addUp(slice, slices, first, sums);
           to.encode(sums, slice, first, scratch);
         });

@@ -60,7 +60,7 @@ class KernelsTest {
 
   private static QuantizedOutput sendBuffer(
       Bench bench, Case each, int bits, int slices, @Nullable Buffer carry) {
-    Messages errors = room(bench, new BlockQuantizer(8, each.block), slices, each.elements);
+    QuantizedSlices errors = room(bench, new BlockQuantizer(8, each.block), slices, each.elements);
     return new QuantizedOutput(
         room(bench, new BlockQuantizer(bits, each.block), slices, each.elements),
         each.feedback ? new ErrorFeedback(errors, carry, 0.8f) : null);

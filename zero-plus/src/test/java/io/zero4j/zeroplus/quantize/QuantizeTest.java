@@ -33,19 +33,19 @@ class QuantizeTest {
     }
   }
 
-  static Messages room(Bench bench, BlockQuantizer quantizer, int count, long elements) {
-    return new Messages(
+  static QuantizedSlices room(Bench bench, BlockQuantizer quantizer, int count, long elements) {
+    return new QuantizedSlices(
         quantizer, count, elements, bench.zeros(DataType.UINT8, count * quantizer.bytes(elements)));
   }
 
-  private static double[] decoded(Bench bench, Messages messages) {
+  private static double[] decoded(Bench bench, QuantizedSlices messages) {
     Buffer values = bench.zeros(DataType.FP32, messages.count() * messages.elements());
     bench.run(new Dequantize(messages, values));
     return bench.read(values);
   }
 
   private static double[] roundTrip(Bench bench, BlockQuantizer quantizer, Buffer values) {
-    Messages message = room(bench, quantizer, 1, values.elements());
+    QuantizedSlices message = room(bench, quantizer, 1, values.elements());
     bench.run(new Quantize(values, message));
     return decoded(bench, message);
   }
@@ -112,7 +112,7 @@ class QuantizeTest {
   void aMessageIsCodesAndThenScales() {
     onCpu(
         bench -> {
-          Messages message = room(bench, INT4, 1, 5);
+          QuantizedSlices message = room(bench, INT4, 1, 5);
           bench.run(new Quantize(bench.floats(DataType.FP32, 7, -7, 0.5f, 1.5f, -2.5f), message));
           MemorySegment bytes = message.bytes().segment();
           assertThat(bytes.byteSize()).isEqualTo(32);
@@ -142,7 +142,7 @@ class QuantizeTest {
   void slicesGoOutColumnByColumn() {
     onCpu(
         bench -> {
-          Messages sent = room(bench, INT8, 8, 1);
+          QuantizedSlices sent = room(bench, INT8, 8, 1);
           bench.run(
               new Quantize(
                   bench.floats(DataType.FP32, 0, 1, 2, 3, 4, 5, 6, 7),
@@ -158,10 +158,10 @@ class QuantizeTest {
     onCpu(
         bench -> {
           int elements = 1501;
-          Messages terms = room(bench, INT8, 6, elements);
+          QuantizedSlices terms = room(bench, INT8, 6, elements);
           Buffer sums = bench.zeros(DataType.FP32, 2 * elements);
-          Messages apart = room(bench, INT4, 2, elements);
-          Messages fused = room(bench, INT4, 2, elements);
+          QuantizedSlices apart = room(bench, INT4, 2, elements);
+          QuantizedSlices fused = room(bench, INT4, 2, elements);
           bench.run(
               new Quantize(bench.random(DataType.FP16, 6 * elements, 1), terms),
               new Dequantize(terms, 3, sums, false),
@@ -183,7 +183,7 @@ class QuantizeTest {
     onCpu(
         bench -> {
           Buffer values = bench.floats(DataType.FP32, 7, 0.3f);
-          Messages sent = room(bench, INT4, 1, 2);
+          QuantizedSlices sent = room(bench, INT4, 1, 2);
           Buffer total = bench.zeros(DataType.FP32, 2);
           QuantizedOutput sendBuffer =
               new QuantizedOutput(sent, new ErrorFeedback(room(bench, INT8, 1, 2), null, 0));
@@ -219,7 +219,7 @@ class QuantizeTest {
   void theCarriedErrorIsScaledAndThenAveraged() {
     onCpu(
         bench -> {
-          Messages errors = room(bench, INT8, 1, 2);
+          QuantizedSlices errors = room(bench, INT8, 1, 2);
           QuantizedOutput sendBuffer =
               new QuantizedOutput(
                   room(bench, INT4, 1, 2),

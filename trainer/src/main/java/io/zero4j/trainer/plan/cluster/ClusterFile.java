@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 final class ClusterFile {
   static final String KIND = "device.kind";
   private static final String PRESET = "preset";
-  private static final Map<String, Measure> MEASURES = Figure.measures();
+  private static final Map<String, UnitOfMeasure> MEASURES = Figure.measures();
 
   private final String source;
   private final Map<String, SyntaxNode> leaves = new LinkedHashMap<>();
@@ -92,7 +92,7 @@ final class ClusterFile {
   }
 
   private void take(String key, String place, String text) {
-    Measure measure = MEASURES.get(key);
+    UnitOfMeasure measure = MEASURES.get(key);
     if (key.equals(PRESET)) {
       if (!Cluster.PRESETS.contains(text)) {
         throw new BadInputException(place + ": " + text + " is not known; " + presets());

@@ -8,35 +8,35 @@ import java.util.Map;
 
 /** A figure of a cluster file. {@code docs/planning.md} says what each means. */
 public enum Figure {
-  DEVICES_PER_NODE("devices_per_node", Measure.COUNT),
-  MEMORY("device.memory", Measure.SIZE),
-  RESERVED("device.reserved", Measure.SIZE),
-  MULTIPROCESSORS("device.multiprocessors", Measure.COUNT),
-  COMPUTE_CAPABILITY("device.compute_capability", Measure.FACTOR),
-  FP32_SLOWDOWN("device.fp32_slowdown", Measure.FACTOR),
-  OP_OVERHEAD("device.op_overhead", Measure.TIME),
-  MATRIX("device.matrix", Measure.ARITHMETIC),
-  ATTENTION("device.attention", Measure.ARITHMETIC),
-  ELEMENTWISE("device.elementwise", Measure.BANDWIDTH),
-  UPDATE("device.update", Measure.BANDWIDTH),
-  HOST_MEMORY("host.memory", Measure.SIZE),
-  HOST_CORES("host.cores", Measure.COUNT),
-  LAUNCH("host.launch", Measure.TIME),
-  REPLAY("host.replay", Measure.TIME),
-  HOST_UPDATE("host.update", Measure.BANDWIDTH),
-  NCCL_RESERVED("nccl.reserved", Measure.SIZE),
-  NVLS_PER_PEER("nccl.nvls_per_peer", Measure.SIZE),
-  BANDWIDTH_PER_SM("nccl.bandwidth_per_sm", Measure.BANDWIDTH),
-  INSIDE_BANDWIDTH("inside_node.bandwidth", Measure.BANDWIDTH),
-  INSIDE_LATENCY("inside_node.latency", Measure.TIME),
-  BETWEEN_BANDWIDTH("between_nodes.bandwidth", Measure.BANDWIDTH),
-  BETWEEN_LATENCY("between_nodes.latency", Measure.TIME),
-  OVERSUBSCRIPTION("between_nodes.oversubscription", Measure.FACTOR),
-  PCIE_BANDWIDTH("pcie.bandwidth", Measure.BANDWIDTH),
-  PCIE_LATENCY("pcie.latency", Measure.TIME),
-  DISK_READ("disk.read", Measure.BANDWIDTH),
-  DISK_WRITE("disk.write", Measure.BANDWIDTH),
-  DISK_LATENCY("disk.latency", Measure.TIME);
+  DEVICES_PER_NODE("devices_per_node", UnitOfMeasure.COUNT),
+  MEMORY("device.memory", UnitOfMeasure.SIZE),
+  RESERVED("device.reserved", UnitOfMeasure.SIZE),
+  MULTIPROCESSORS("device.multiprocessors", UnitOfMeasure.COUNT),
+  COMPUTE_CAPABILITY("device.compute_capability", UnitOfMeasure.FACTOR),
+  FP32_SLOWDOWN("device.fp32_slowdown", UnitOfMeasure.FACTOR),
+  OP_OVERHEAD("device.op_overhead", UnitOfMeasure.TIME),
+  MATRIX("device.matrix", UnitOfMeasure.ARITHMETIC),
+  ATTENTION("device.attention", UnitOfMeasure.ARITHMETIC),
+  ELEMENTWISE("device.elementwise", UnitOfMeasure.BANDWIDTH),
+  UPDATE("device.update", UnitOfMeasure.BANDWIDTH),
+  HOST_MEMORY("host.memory", UnitOfMeasure.SIZE),
+  HOST_CORES("host.cores", UnitOfMeasure.COUNT),
+  LAUNCH("host.launch", UnitOfMeasure.TIME),
+  REPLAY("host.replay", UnitOfMeasure.TIME),
+  HOST_UPDATE("host.update", UnitOfMeasure.BANDWIDTH),
+  NCCL_RESERVED("nccl.reserved", UnitOfMeasure.SIZE),
+  NVLS_PER_PEER("nccl.nvls_per_peer", UnitOfMeasure.SIZE),
+  BANDWIDTH_PER_SM("nccl.bandwidth_per_sm", UnitOfMeasure.BANDWIDTH),
+  INSIDE_BANDWIDTH("inside_node.bandwidth", UnitOfMeasure.BANDWIDTH),
+  INSIDE_LATENCY("inside_node.latency", UnitOfMeasure.TIME),
+  BETWEEN_BANDWIDTH("between_nodes.bandwidth", UnitOfMeasure.BANDWIDTH),
+  BETWEEN_LATENCY("between_nodes.latency", UnitOfMeasure.TIME),
+  OVERSUBSCRIPTION("between_nodes.oversubscription", UnitOfMeasure.FACTOR),
+  PCIE_BANDWIDTH("pcie.bandwidth", UnitOfMeasure.BANDWIDTH),
+  PCIE_LATENCY("pcie.latency", UnitOfMeasure.TIME),
+  DISK_READ("disk.read", UnitOfMeasure.BANDWIDTH),
+  DISK_WRITE("disk.write", UnitOfMeasure.BANDWIDTH),
+  DISK_LATENCY("disk.latency", UnitOfMeasure.TIME);
 
   /** The figures that each kind of collective may have its own of. */
   static final List<Figure> OF_LINKS =
@@ -47,9 +47,9 @@ public enum Figure {
       Map.of(COMPUTE_CAPABILITY, 9.0, HOST_CORES, 16.0, NVLS_PER_PEER, 0.0);
 
   private final String key;
-  private final Measure measure;
+  private final UnitOfMeasure measure;
 
-  Figure(String key, Measure measure) {
+  Figure(String key, UnitOfMeasure measure) {
     this.key = key;
     this.measure = measure;
   }
@@ -64,8 +64,8 @@ public enum Figure {
   }
 
   /** Every key of a file that holds an amount. */
-  static Map<String, Measure> measures() {
-    Map<String, Measure> measures = new LinkedHashMap<>();
+  static Map<String, UnitOfMeasure> measures() {
+    Map<String, UnitOfMeasure> measures = new LinkedHashMap<>();
     Arrays.stream(values()).forEach(figure -> measures.put(figure.key, figure.measure));
     for (Transfer.Kind kind : Transfer.Kind.values()) {
       OF_LINKS.forEach(figure -> measures.put(figure.key(kind), figure.measure));

@@ -40,7 +40,7 @@ public final class ClusterFit {
             .orElse(base.get(Figure.OP_OVERHEAD));
     Map<Figure, List<Span>> byRate = new EnumMap<>(Figure.class);
     for (Span span : spans) {
-      Work work = span.work();
+      OpWork work = span.work();
       Figure rate = Costs.RATES.get(work.kind());
       if (rate != null
           && (work.kind().part != StepProfile.Part.OFFLOAD

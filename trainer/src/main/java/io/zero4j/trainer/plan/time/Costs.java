@@ -25,17 +25,17 @@ record Costs(Network network, double slowdown, Map<Transfer.Kind, Network.Limits
   private static final double TF32_SLOWDOWN = 2;
 
   /** The figure that gives the rate of each kind of work, collectives aside. */
-  static final Map<Work.Kind, Figure> RATES =
+  static final Map<OpWork.Kind, Figure> RATES =
       Map.of(
-          Work.Kind.MATRIX, Figure.MATRIX,
-          Work.Kind.ATTENTION, Figure.ATTENTION,
-          Work.Kind.ELEMENTWISE, Figure.ELEMENTWISE,
-          Work.Kind.UPDATE, Figure.UPDATE,
-          Work.Kind.COPY_IN, Figure.PCIE_BANDWIDTH,
-          Work.Kind.COPY_OUT, Figure.PCIE_BANDWIDTH,
-          Work.Kind.HOST, Figure.HOST_UPDATE,
-          Work.Kind.DISK_READ, Figure.DISK_READ,
-          Work.Kind.DISK_WRITE, Figure.DISK_WRITE);
+          OpWork.Kind.MATRIX, Figure.MATRIX,
+          OpWork.Kind.ATTENTION, Figure.ATTENTION,
+          OpWork.Kind.ELEMENTWISE, Figure.ELEMENTWISE,
+          OpWork.Kind.UPDATE, Figure.UPDATE,
+          OpWork.Kind.COPY_IN, Figure.PCIE_BANDWIDTH,
+          OpWork.Kind.COPY_OUT, Figure.PCIE_BANDWIDTH,
+          OpWork.Kind.HOST, Figure.HOST_UPDATE,
+          OpWork.Kind.DISK_READ, Figure.DISK_READ,
+          OpWork.Kind.DISK_WRITE, Figure.DISK_WRITE);
 
   static Costs of(TrainingJob job, Network network, SmBudget.Fixed budget) {
     double inFp32 = network.cluster().get(Figure.FP32_SLOWDOWN);
@@ -83,7 +83,7 @@ record Costs(Network network, double slowdown, Map<Transfer.Kind, Network.Limits
     return network.cluster();
   }
 
-  Cost of(Work work) {
+  Cost of(OpWork work) {
     if (work.call().isPresent()) {
       Network.Limits own = limits.get(work.call().get().kind());
       return own == null ? Cost.waiting(0) : network.cost(work.call().get(), own);

@@ -61,7 +61,7 @@ public final class RunTrace {
         streams.put(event.path("tid").asInt(), args.path("name").asText());
       } else {
         double start = event.path("ts").asDouble() / 1e6;
-        Work work = work(streams.getOrDefault(event.path("tid").asInt(), ""), event);
+        OpWork work = work(streams.getOrDefault(event.path("tid").asInt(), ""), event);
         Span span = new Span(work, start, start + event.path("dur").asDouble() / 1e6);
         long step = args.path("step").asLong();
         steps.computeIfAbsent(step, _ -> new ArrayList<>()).add(span);
@@ -70,16 +70,16 @@ public final class RunTrace {
     }
   }
 
-  private static Work work(String stream, JsonNode event) {
+  private static OpWork work(String stream, JsonNode event) {
     JsonNode args = event.path("args");
     if (!args.has("kind")) {
-      return Work.of(
+      return OpWork.of(
           stream,
           event.path("name").asText(),
           args.path("bytes").asLong(),
           args.path("flops").asLong());
     }
-    return Work.of(
+    return OpWork.of(
         new CollectiveShape(
             Transfer.Kind.valueOf(args.path("kind").asText().toUpperCase(Locale.ROOT)),
             args.path("size").asLong(),

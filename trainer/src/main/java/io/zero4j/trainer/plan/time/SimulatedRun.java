@@ -25,7 +25,7 @@ public final class SimulatedRun {
    */
   private static final int SHORT_ACCUMULATION = 3;
 
-  private record Take(Tape tape, Traffic traffic) {}
+  private record Take(TaskGraph taskGraph, Traffic traffic) {}
 
   private final TrainingJob job;
   private final int ranksPerNode;
@@ -90,15 +90,15 @@ public final class SimulatedRun {
   }
 
   private Take take(TrainingJob played) {
-    Tape tape = new Tape();
+    TaskGraph taskGraph = new TaskGraph();
     try (RankLocation location =
-            DryRunDevice.location(played.ranks(), ranksPerNode, tape).withCores(cores);
+            DryRunDevice.location(played.ranks(), ranksPerNode, taskGraph).withCores(cores);
         RankTrainer trainer = DryRun.trainer(played, location)) {
       for (int step = 0; step < STEPS; step++) {
         trainer.step();
-        tape.stepEnded();
+        taskGraph.stepEnded();
       }
-      return new Take(tape, trainer.engine().diagnostics().traffic());
+      return new Take(taskGraph, trainer.engine().diagnostics().traffic());
     }
   }
 
@@ -131,7 +131,9 @@ public final class SimulatedRun {
   }
 
   private StepProfile simulate(Costs costs) {
-    StepProfile step = Simulation.lastStep(shorter.tape(), costs);
-    return repeats == 0 ? step : step.extended(Simulation.lastStep(longer.tape(), costs), repeats);
+    StepProfile step = Simulation.lastStep(shorter.taskGraph(), costs);
+    return repeats == 0
+        ? step
+        : step.extended(Simulation.lastStep(longer.taskGraph(), costs), repeats);
   }
 }

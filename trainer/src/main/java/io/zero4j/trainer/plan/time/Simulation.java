@@ -7,9 +7,9 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * Plays a tape in simulated time. A task starts when those that it waits for have ended. Tasks that
- * run at once share their resource equally, and collectives slow compute by the SMs that they hold.
- * All ranks are taken to run in step.
+ * Plays a task graph in simulated time. A task starts when those that it waits for have ended.
+ * Tasks that run at once share their resource equally, and collectives slow compute by the SMs that
+ * they hold. All ranks are taken to run in step.
  */
 final class Simulation {
   private static final class Running {
@@ -29,9 +29,9 @@ final class Simulation {
   /** What rounding may leave of a phase that is over. */
   private static final double NO_SECONDS = 1e-13;
 
-  private final List<Tape.Task> tasks;
+  private final List<TaskGraph.Task> tasks;
   private final Costs costs;
-  private final Map<Work, Cost> known = new HashMap<>();
+  private final Map<OpWork, Cost> known = new HashMap<>();
   private final List<List<Integer>> followers = new ArrayList<>();
   private final int[] waits;
   private final double[] starts;
@@ -39,7 +39,7 @@ final class Simulation {
   private final List<Running> running = new ArrayList<>();
   private double now;
 
-  private Simulation(List<Tape.Task> tasks, Costs costs) {
+  private Simulation(List<TaskGraph.Task> tasks, Costs costs) {
     this.tasks = tasks;
     this.costs = costs;
     waits = new int[tasks.size()];
@@ -57,27 +57,27 @@ final class Simulation {
     }
   }
 
-  /** The last step of a tape that has at least two. */
-  static StepProfile lastStep(Tape tape, Costs costs) {
-    Simulation simulation = new Simulation(tape.tasks(), costs);
+  /** The last step of a task graph that has at least two. */
+  static StepProfile lastStep(TaskGraph taskGraph, Costs costs) {
+    Simulation simulation = new Simulation(taskGraph.tasks(), costs);
     while (!simulation.running.isEmpty()) {
       simulation.advance();
     }
     List<Span> spans = new ArrayList<>();
-    for (int task = 0; task < tape.tasks().size(); task++) {
-      Work work = tape.tasks().get(task).work();
+    for (int task = 0; task < taskGraph.tasks().size(); task++) {
+      OpWork work = taskGraph.tasks().get(task).work();
       if (work != null) {
         spans.add(new Span(work, simulation.starts[task], simulation.ends[task]));
       }
     }
-    List<Integer> stepEnds = tape.stepEnds().reversed();
+    List<Integer> stepEnds = taskGraph.stepEnds().reversed();
     return StepProfile.of(
         spans, simulation.ends[stepEnds.get(1)], simulation.ends[stepEnds.get(0)]);
   }
 
   private void start(int number) {
-    Tape.Task task = tasks.get(number);
-    Work work = task.work();
+    TaskGraph.Task task = tasks.get(number);
+    OpWork work = task.work();
     Figure time = task.hostTime();
     Cost cost =
         work != null

@@ -1,7 +1,7 @@
 package io.zero4j.trainer.plan.time;
 
 /** When an op ran, or is predicted to, in seconds. */
-record Span(Work work, double start, double end) {
+record Span(OpWork work, double start, double end) {
   double seconds() {
     return end - start;
   }

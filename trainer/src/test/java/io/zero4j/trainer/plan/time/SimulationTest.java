@@ -43,8 +43,8 @@ class SimulationTest {
           .with(Figure.INSIDE_BANDWIDTH, GB)
           .with(Figure.MULTIPROCESSORS, 1 << 20);
 
-  private final Tape tape = new Tape();
-  private final RankLocation location = DryRunDevice.location(2, 2, tape);
+  private final TaskGraph taskGraph = new TaskGraph();
+  private final RankLocation location = DryRunDevice.location(2, 2, taskGraph);
   private final Stream compute = location.device().newStream("compute", false);
   private final Stream gather = location.device().newStream("gather", true);
   private final Stream reduce = location.device().newStream("reduce", true);
@@ -60,12 +60,12 @@ class SimulationTest {
   }
 
   private StepProfile play(Cluster cluster, Runnable step) {
-    tape.stepEnded();
+    taskGraph.stepEnded();
     step.run();
     List.of(compute, gather, reduce).forEach(Stream::synchronize);
-    tape.stepEnded();
+    taskGraph.stepEnded();
     return Simulation.lastStep(
-        tape,
+        taskGraph,
         new Costs(
             new Network(cluster, 2), 1, Map.of(Transfer.Kind.ALL_REDUCE, Network.Limits.NONE)));
   }

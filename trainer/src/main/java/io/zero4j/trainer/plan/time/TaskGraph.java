@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * and events leave nothing but those waits. The host is a chain of tasks too, so that it can fall
  * behind the device.
  */
-public final class Tape implements DryRunDevice.Listener {
+public final class TaskGraph implements DryRunDevice.Listener {
   /**
    * An op, or something that the host does.
    *
@@ -25,7 +25,7 @@ public final class Tape implements DryRunDevice.Listener {
    * @param hostTime what the host spends; null for an op, or if it only waits
    * @param after the numbers of the tasks that must end first
    */
-  record Task(@Nullable Work work, @Nullable Figure hostTime, List<Integer> after) {}
+  record Task(@Nullable OpWork work, @Nullable Figure hostTime, List<Integer> after) {}
 
   private final List<Task> tasks = new ArrayList<>();
   private final List<Integer> stepEnds = new ArrayList<>();
@@ -69,7 +69,7 @@ public final class Tape implements DryRunDevice.Listener {
     List<Integer> tail = streams.getOrDefault(command.stream(), List.of());
     switch (command) {
       case Command.Run(Stream stream, Op op) ->
-          streams.put(stream, add(new Task(Work.of(stream.name(), op), null, both(tail, host))));
+          streams.put(stream, add(new Task(OpWork.of(stream.name(), op), null, both(tail, host))));
       case Command.Signal(_, Event event) -> events.put(event, tail);
       case Command.Await(Stream stream, Event event) ->
           streams.put(stream, both(tail, events.getOrDefault(event, List.of())));

@@ -13,7 +13,7 @@ import java.util.Optional;
  * What a run does beside its steps: the log, held-out losses, the plot and a generated sample. All
  * ranks make the same calls, and rank 0 alone writes and speaks.
  */
-final class Observer {
+final class RunReporter {
   private final TrainingRun run;
   private final Job job;
   private final RankTrainer trainer;
@@ -24,7 +24,8 @@ final class Observer {
   /**
    * Starts after {@code stepsDone}. A new run begins with the held-out loss of its first weights.
    */
-  Observer(TrainingRun run, Optional<StepLogger> stepLogger, RankTrainer trainer, long stepsDone) {
+  RunReporter(
+      TrainingRun run, Optional<StepLogger> stepLogger, RankTrainer trainer, long stepsDone) {
     this.run = run;
     this.trainer = trainer;
     job = run.job().config().job();

@@ -17,7 +17,7 @@ import java.util.Optional;
  * @param bytes see {@link Op#bytesTouched}
  * @param call present for a collective
  */
-record Work(Kind kind, long bytes, long flops, Optional<CollectiveShape> call) {
+record OpWork(Kind kind, long bytes, long flops, Optional<CollectiveShape> call) {
   /** Ops of one kind share one rate. */
   enum Kind {
     MATRIX(StepProfile.Part.COMPUTE),
@@ -61,22 +61,22 @@ record Work(Kind kind, long bytes, long flops, Optional<CollectiveShape> call) {
           Update.class.getSimpleName(),
           Kind.UPDATE);
 
-  static Work of(String stream, Op op) {
+  static OpWork of(String stream, Op op) {
     return op instanceof Collective collective
         ? of(CollectiveShape.of(collective))
         : of(stream, op.name(), op.bytesTouched(), op.flops());
   }
 
-  static Work of(String stream, String name, long bytes, long flops) {
+  static OpWork of(String stream, String name, long bytes, long flops) {
     if (name.equals(Gemm.FP8_NAME)) {
-      return new Work(Kind.MATRIX, bytes, Math.round(flops / FP8_SPEEDUP), Optional.empty());
+      return new OpWork(Kind.MATRIX, bytes, Math.round(flops / FP8_SPEEDUP), Optional.empty());
     }
     Kind kind = BY_STREAM.getOrDefault(stream, BY_NAME.getOrDefault(name, Kind.ELEMENTWISE));
-    return new Work(kind, bytes, flops, Optional.empty());
+    return new OpWork(kind, bytes, flops, Optional.empty());
   }
 
-  static Work of(CollectiveShape call) {
-    return new Work(Kind.COLLECTIVE, call.bytes(), 0, Optional.of(call));
+  static OpWork of(CollectiveShape call) {
+    return new OpWork(Kind.COLLECTIVE, call.bytes(), 0, Optional.of(call));
   }
 
   /** What its rate counts. A transfer touches each byte twice, and moves it once. */

@@ -19,7 +19,7 @@ import static org.bytedeco.cuda.global.cudart.cudaSetDevice;
  * @param multicast whether it lies behind an NVSwitch that can run NVLS
  * @param shared whether other ranks may be running on it
  */
-record Card(
+record GpuInfo(
     int ordinal,
     String name,
     String architecture,
@@ -27,7 +27,7 @@ record Card(
     boolean multicast,
     boolean shared) {
   /** Makes a GPU's primary context current on this thread. */
-  static Card select(int ordinal, boolean shared) {
+  static GpuInfo select(int ordinal, boolean shared) {
     Status.cuda(cudaSetDevice(ordinal), "cudaSetDevice(" + ordinal + ")");
     int[] device = {0};
     byte[] name = new byte[256];
@@ -37,7 +37,7 @@ record Card(
     Status.driver(
         cuDeviceGetAttribute(multicast, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, device[0]),
         "cuDeviceGetAttribute");
-    return new Card(
+    return new GpuInfo(
         ordinal,
         Pointers.text(name),
         "sm_"

@@ -8,7 +8,7 @@ import java.lang.foreign.ValueLayout;
  * An MPI communicator with the only memory that its collectives touch. A collective that has been
  * given up cannot be cancelled, so it must never hold an address in an engine's arena.
  */
-record Channel(
+record MpiChannel(
     MemorySegment handle,
     Arena arena,
     MemorySegment out,
@@ -20,10 +20,10 @@ record Channel(
   private static final long ALIGNMENT_BYTES = 64;
 
   @SuppressWarnings("MustBeClosedChecker") // The arena lives until close().
-  static Channel of(MemorySegment handle, int members) {
+  static MpiChannel of(MemorySegment handle, int members) {
     Arena arena = Arena.ofShared();
     long bytes = Math.max(LEAST_BYTES, members * LEAST_BYTES_PER_MEMBER);
-    return new Channel(
+    return new MpiChannel(
         handle,
         arena,
         arena.allocate(bytes, ALIGNMENT_BYTES),

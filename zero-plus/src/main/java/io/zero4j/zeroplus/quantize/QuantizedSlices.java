@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param elements in each slice
  * @param bytes starts on a multiple of 16 bytes
  */
-public record Messages(BlockQuantizer quantizer, int count, long elements, Buffer bytes) {
+public record QuantizedSlices(BlockQuantizer quantizer, int count, long elements, Buffer bytes) {
   private static final int THREADS = 128;
   private static final int TILES_PER_BLOCK = THREADS / 32;
   private static final int TILES_PER_TASK = 32;
@@ -28,7 +28,7 @@ public record Messages(BlockQuantizer quantizer, int count, long elements, Buffe
     void run(int slice, long first, int count, Scratch scratch);
   }
 
-  public Messages {
+  public QuantizedSlices {
     if (bytes.type() != DataType.UINT8
         || bytes.bytes() != count * quantizer.bytes(elements)
         || bytes.offsetBytes() % 16 != 0) {
@@ -38,15 +38,16 @@ public record Messages(BlockQuantizer quantizer, int count, long elements, Buffe
   }
 
   /** Messages at the start of {@code room}, which may be larger. */
-  public static Messages in(Buffer room, BlockQuantizer quantizer, int count, long elements) {
-    return new Messages(
+  public static QuantizedSlices in(
+      Buffer room, BlockQuantizer quantizer, int count, long elements) {
+    return new QuantizedSlices(
         quantizer, count, elements, room.slice(0, count * quantizer.bytes(elements)));
   }
 
   /** One of the messages. */
-  public Messages get(int index) {
+  public QuantizedSlices get(int index) {
     long each = quantizer.bytes(elements);
-    return new Messages(quantizer, 1, elements, bytes.slice(index * each, each));
+    return new QuantizedSlices(quantizer, 1, elements, bytes.slice(index * each, each));
   }
 
   /** The scales of message number {@code index}, one fp32 for each block. */
@@ -109,7 +110,8 @@ public record Messages(BlockQuantizer quantizer, int count, long elements, Buffe
   }
 
   Kernel kernel(String entry) {
-    return Kernel.of(Messages.class, "codes.cu", entry).with("BLOCK", quantizer.blockElements());
+    return Kernel.of(QuantizedSlices.class, "codes.cu", entry)
+        .with("BLOCK", quantizer.blockElements());
   }
 
   /** Sets a kernel to read these messages as that many terms of a sum. */

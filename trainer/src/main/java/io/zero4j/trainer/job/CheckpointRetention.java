@@ -9,7 +9,7 @@ import java.util.OptionalInt;
  * Removes old checkpoints once a newer one is both whole and known to train. Rank 0 hears the one
  * from the thread that saves, and the other from the next step, in either order.
  */
-final class Retention {
+final class CheckpointRetention {
   private final CheckpointFolder folder;
   private final OptionalInt keep;
   private final JobInputs inputs;
@@ -17,7 +17,7 @@ final class Retention {
   private long sound;
   private long pruned;
 
-  Retention(CheckpointFolder folder, OptionalInt keep, JobInputs inputs) {
+  CheckpointRetention(CheckpointFolder folder, OptionalInt keep, JobInputs inputs) {
     this.folder = folder;
     this.keep = keep;
     this.inputs = inputs;

@@ -25,7 +25,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-class MoverTest {
+class StateTransfersTest {
   private static final int ELEMENTS = 11_111;
 
   @TempDir Path folder;
@@ -55,9 +55,10 @@ class MoverTest {
                   ? files.reserve(folder, Category.OPTIMIZER, DataType.FP32, ELEMENTS)
                   : arena.reserve(Category.OPTIMIZER, DataType.FP32, ELEMENTS));
       Buffer passing = arena.reserve(Category.BUFFERS, DataType.FP32, ELEMENTS);
-      Mover mover = new Mover(new AtOnce(workers), files, workers, Mover.TILE_GRAIN, 0);
-      mover.expectOnDevice(List.of(state));
-      mover.reserve(arena);
+      StateTransfers transfers =
+          new StateTransfers(new AtOnce(workers), files, workers, StateTransfers.TILE_GRAIN, 0);
+      transfers.expectOnDevice(List.of(state));
+      transfers.reserve(arena);
       arena.commit(device);
       files.open();
 
@@ -70,9 +71,9 @@ class MoverTest {
           expected[i] = round * ELEMENTS + i;
         }
         passing.write(0, expected, first, count);
-        mover.put(passing.slice(0, count), state.slice(first, count));
+        transfers.put(passing.slice(0, count), state.slice(first, count));
         int from = random.nextInt(first + 1);
-        mover.fetch(state.slice(from, ELEMENTS - from), passing.slice(0, ELEMENTS - from));
+        transfers.fetch(state.slice(from, ELEMENTS - from), passing.slice(0, ELEMENTS - from));
         assertThat(passing.slice(0, ELEMENTS - from).segment().toArray(ValueLayout.JAVA_FLOAT))
             .isEqualTo(Arrays.copyOfRange(expected, from, ELEMENTS));
       }

@@ -20,7 +20,7 @@ import java.util.List;
  * Brings state to the device or the host, and back, in as many hops as that takes. Each hop is an
  * op on the lane of its direction, so read-ahead and write-behind come from the schedule.
  */
-final class Mover {
+final class StateTransfers {
   /**
    * State within reach of a processor.
    *
@@ -53,7 +53,8 @@ final class Mover {
   private final RingBuffer deviceRing = new RingBuffer(Placement.DEVICE);
   private final RingBuffer hostRing = new RingBuffer(Placement.PINNED);
 
-  Mover(Lanes lanes, SwapFiles files, Workers workers, long tileElements, int tilesInFlight) {
+  StateTransfers(
+      Lanes lanes, SwapFiles files, Workers workers, long tileElements, int tilesInFlight) {
     this.lanes = lanes;
     this.files = files;
     this.workers = workers;

@@ -8,9 +8,10 @@ import java.lang.foreign.MemorySegment;
  * @param stride the elements between the starts of two stored rows
  * @param transposed whether the block is the transpose of what is stored
  */
-public record Panel(MemorySegment memory, int rows, int columns, int stride, boolean transposed) {
+public record MatrixBlock(
+    MemorySegment memory, int rows, int columns, int stride, boolean transposed) {
   /** Native code trusts these sizes, so they are checked here. */
-  public Panel {
+  public MatrixBlock {
     long storedRows = transposed ? columns : rows;
     long storedColumns = transposed ? rows : columns;
     if (Math.min(rows, columns) < 1
@@ -22,13 +23,13 @@ public record Panel(MemorySegment memory, int rows, int columns, int stride, boo
   }
 
   /** Consecutive rows of a dense matrix in an array. */
-  public static Panel of(float[] values, int firstRow, int rows, int columns) {
+  public static MatrixBlock of(float[] values, int firstRow, int rows, int columns) {
     MemorySegment memory =
         MemorySegment.ofArray(values).asSlice((long) firstRow * columns * Float.BYTES);
-    return new Panel(memory, rows, columns, columns, false);
+    return new MatrixBlock(memory, rows, columns, columns, false);
   }
 
-  public Panel transpose() {
-    return new Panel(memory, columns, rows, stride, !transposed);
+  public MatrixBlock transpose() {
+    return new MatrixBlock(memory, columns, rows, stride, !transposed);
   }
 }

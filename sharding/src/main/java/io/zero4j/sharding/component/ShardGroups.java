@@ -8,7 +8,7 @@ import java.util.HashMap;
 import java.util.Map;
 
 /** The ranks that one lane talks to. Stage 0 is the case of shard groups of one. */
-public final class Groups implements AutoCloseable {
+public final class ShardGroups implements AutoCloseable {
   /**
    * A shard group as a grid, for collectives in two hops.
    *
@@ -22,7 +22,7 @@ public final class Groups implements AutoCloseable {
   private final Communicator world;
   private final Grid ofWorld;
 
-  private Groups(Communicator world, Layout layout) {
+  private ShardGroups(Communicator world, Layout layout) {
     this.world = world;
     this.ofWorld = cut(part(world, world.size() / layout.parts(), layout.parts()), layout.shards());
   }
@@ -31,8 +31,8 @@ public final class Groups implements AutoCloseable {
    * Cuts the ranks that hold this one's part of a layout into shard groups. All ranks call this
    * together.
    */
-  public static Groups of(Communicator world, Layout layout) {
-    return new Groups(world, layout);
+  public static ShardGroups of(Communicator world, Layout layout) {
+    return new ShardGroups(world, layout);
   }
 
   public Communicator world() {

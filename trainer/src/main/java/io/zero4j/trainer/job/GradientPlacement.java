@@ -7,7 +7,7 @@ import java.util.Map;
  * Gives a GPU's spare memory to the sums of an offloading job's gradients, which otherwise cross to
  * the host and back for every micro-batch. It changes no result.
  */
-public final class GradientRoom {
+public final class GradientPlacement {
   private static final String RATIO = "zero_optimization.offload_optimizer.gradient_ratio";
 
   /** Coarse, so that a plan and a run mostly agree although their free memory differs a little. */
@@ -18,7 +18,7 @@ public final class GradientRoom {
 
   private static final long LEAST_SPARE_BYTES = 1L << 30;
 
-  private GradientRoom() {}
+  private GradientPlacement() {}
 
   /** Whether the job offloads accumulated gradients, and leaves open how many. */
   public static boolean isOpen(TrainingJob job) {

@@ -12,7 +12,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 
 /** Keeps several blocking requests in flight, with a thread for each. */
-final class Requests implements AutoCloseable {
+final class IoQueue implements AutoCloseable {
   /** One request, by its number. */
   @FunctionalInterface
   interface Request {
@@ -22,7 +22,7 @@ final class Requests implements AutoCloseable {
   private final Duration timeout;
   private final ExecutorService threads;
 
-  Requests(String name, DiskSettings settings) {
+  IoQueue(String name, DiskSettings settings) {
     timeout = settings.timeout();
     threads =
         Executors.newFixedThreadPool(

@@ -10,7 +10,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** A kind of amount, and the units that it may be written in. Values are in bytes and seconds. */
-public enum Measure {
+public enum UnitOfMeasure {
   COUNT(Map.of()),
   FACTOR(Map.of()),
   SIZE(
@@ -28,7 +28,7 @@ public enum Measure {
   @SuppressWarnings("ImmutableEnumChecker") // Map.of is immutable.
   private final Map<String, Double> units;
 
-  Measure(Map<String, Double> units) {
+  UnitOfMeasure(Map<String, Double> units) {
     this.units = units;
   }
 
