@@ -38,7 +38,7 @@ public final class HostMemory {
 
   static long freeBytes(Path root) {
     long available =
-        number(root.resolve("proc/meminfo"), "MemAvailable:")
+        number(lines(root.resolve("proc/meminfo")), "MemAvailable:")
             .map(kib -> kib * 1024)
             .orElse(Long.MAX_VALUE);
     for (String line : lines(root.resolve("proc/self/cgroup"))) {
@@ -56,23 +56,23 @@ public final class HostMemory {
     return available;
   }
 
-  /**
-   * Reads version 2 of control groups, then version 1. The page cache can be taken back, but not
-   * the part of it that is shared memory or a tmpfs.
-   */
+  /** Reads version 2 of control groups, then version 1. */
   private static long leftIn(Path group) {
-    Path stat = group.resolve("memory.stat");
-    long used =
-        number(stat, "anon ").or(() -> number(stat, "total_rss ")).orElse(0L)
-            + number(stat, "total_shmem ").or(() -> number(stat, "shmem ")).orElse(0L);
-    return number(group.resolve("memory.max"), "")
-        .or(() -> number(group.resolve("memory.limit_in_bytes"), ""))
-        .map(limit -> Math.max(0, limit - used))
+    return number(lines(group.resolve("memory.max")), "")
+        .or(() -> number(lines(group.resolve("memory.limit_in_bytes")), ""))
+        .map(limit -> Math.max(0, limit - usedIn(group)))
         .orElse(Long.MAX_VALUE);
   }
 
-  private static Optional<Long> number(Path file, String label) {
-    return lines(file).stream()
+  /** The page cache can be taken back, but not the part of it that is shared memory or a tmpfs. */
+  private static long usedIn(Path group) {
+    List<String> stat = lines(group.resolve("memory.stat"));
+    return number(stat, "anon ").or(() -> number(stat, "total_rss ")).orElse(0L)
+        + number(stat, "total_shmem ").or(() -> number(stat, "shmem ")).orElse(0L);
+  }
+
+  private static Optional<Long> number(List<String> lines, String label) {
+    return lines.stream()
         .filter(line -> line.startsWith(label))
         .map(line -> line.substring(label.length()).replace("kB", "").strip())
         .filter(text -> text.matches("\\d{1,18}"))
