@@ -136,6 +136,8 @@ class ResumeTest {
             "train",
             JOB,
             FIXTURE.resolve("loco.json"),
+            // One micro-batch, or the second would get the feedback of the first.
+            "--set train_micro_batch_size_per_gpu=2",
             "--device cpu --ranks 2 --set train.steps=4 --set train.export=false --output",
             output,
             Invocation.set("train.resume", FIXTURE.resolve(checkpoint)),
