@@ -191,7 +191,8 @@ class PlanCommandTest {
     String job = LARGE + " --set model.preset=gpt2-124m --ranks 2";
     Path config = folder.resolve("best.json");
     JsonNode before = plan(job, "--gpu-memory 3GiB --write", config);
-    JsonNode after = plan(LARGE, config, "--set model.preset=gpt2-124m --ranks 2 --gpu-memory 3GiB");
+    JsonNode after =
+        plan(LARGE, config, "--set model.preset=gpt2-124m --ranks 2 --gpu-memory 3GiB");
     assertThat(after.path("fits").asBoolean()).isTrue();
     assertThat(before.path("fits").asBoolean()).isFalse();
     assertThat(after.path("memory_bytes")).isEqualTo(before.at("/recommended/memory_bytes"));

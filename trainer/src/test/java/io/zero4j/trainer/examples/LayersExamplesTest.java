@@ -49,6 +49,7 @@ class LayersExamplesTest {
     Zero.spawn(2, rank -> assertThat(Mlp.train(rank)).isLessThan(0.1));
   }
 
+  @Tag("launcher") // Long enough to repay the optimizing compiler.
   @Test
   void theEncoderLearnsAtStageThreeOnFourRanksWithTheLossesOfOne() {
     double[] expected = firstLossesOnOneCpuRank();
