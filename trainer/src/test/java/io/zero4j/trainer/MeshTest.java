@@ -222,6 +222,8 @@ class MeshTest {
         .refused("4 attention heads", "from 1, 2, 4");
     Invocation.of("plan", job, "--ranks 8", TENSOR + 2 + SEQUENCE + 4)
         .refused("sequence_parallel_size is 4", "of each tensor rank", "from 1, 2");
+    Invocation.of("plan", job, "--ranks 4 --set data.sequence_length=14", TENSOR + 2 + SEQUENCE + 2)
+        .refused("data.sequence_length is 14", "a multiple of 4, such as 12");
     Invocation.of("plan", job, "--ranks 2", EXPERT + 2).refused("a model with experts");
     Invocation.of("plan", job, "--ranks 4 --set runtime.ranks_per_node=2", TENSOR + 4)
         .refused("within a node of 2");

@@ -60,9 +60,21 @@ record SplitLimits(
   /** Refuses a mesh that does not divide them, or sequences of {@code length}. */
   void require(Mesh mesh, int length) {
     int tensor = mesh.tensor();
-    require(TENSOR, tensor, heads, size -> tensorMisfit(size, length));
-    require(SEQUENCE, mesh.sequence(), heads, size -> sequenceMisfit(tensor, size, length));
+    require(TENSOR, tensor, heads, this::tensorMisfit);
+    require(SEQUENCE, mesh.sequence(), heads, size -> sequenceMisfit(tensor, size));
     require(EXPERT, mesh.expert(), Math.max(1, experts), size -> expertMisfit(tensor, size));
+    int sharers = mesh.tokenAxis().size();
+    if (length % sharers != 0) {
+      throw new BadInputException(
+          "data.sequence_length is %d, which the %d ranks of %s x %s cannot divide: use a multiple of %d, such as %d"
+              .formatted(
+                  length,
+                  sharers,
+                  TENSOR,
+                  SEQUENCE,
+                  sharers,
+                  Math.max(1, length / sharers) * sharers));
+    }
   }
 
   private static void require(
@@ -82,7 +94,7 @@ record SplitLimits(
     }
   }
 
-  private Optional<String> tensorMisfit(int size, int length) {
+  private Optional<String> tensorMisfit(int size) {
     return undivided(size, heads, "the %d attention heads")
         .or(() -> keyMisfit(size, keyHeads, keysApart, "the %d key and value heads"))
         .or(
@@ -90,11 +102,10 @@ record SplitLimits(
                 innerWidths.stream()
                     .flatMap(width -> undivided(size, width, "the MLP's width of %d").stream())
                     .findFirst())
-        .or(() -> undivided(size, experts, "the %d experts"))
-        .or(() -> undivided(size, length, "data.sequence_length, %d"));
+        .or(() -> undivided(size, experts, "the %d experts"));
   }
 
-  private Optional<String> sequenceMisfit(int tensor, int size, int length) {
+  private Optional<String> sequenceMisfit(int tensor, int size) {
     String each = tensor > 1 ? " of each tensor rank" : "";
     return undivided(size, heads / tensor, "the %d attention heads" + each)
         .or(
@@ -103,8 +114,7 @@ record SplitLimits(
                     size,
                     Math.ceilDiv(keyHeads, tensor),
                     true,
-                    "the %d key and value heads" + each))
-        .or(() -> undivided(size, length / tensor, "the %d tokens of data.sequence_length" + each));
+                    "the %d key and value heads" + each));
   }
 
   private Optional<String> expertMisfit(int tensor, int size) {

@@ -110,8 +110,13 @@ public final class Fp8Rewrite {
       if (base.isPadded()
           || weight.shape().stream().anyMatch(size -> size % Fp8Tensor.GRAIN != 0)) {
         throw new BadInputException(
-            "%s cannot run in FP8, which needs sizes that are multiples of %d and no padding: switch fp8.enabled off"
-                .formatted(weight, Fp8Tensor.GRAIN));
+            "%s cannot run in FP8, which needs sizes that are multiples of %d and no padding: switch fp8.enabled off%s"
+                .formatted(
+                    weight,
+                    Fp8Tensor.GRAIN,
+                    weight.parts().size() > 1
+                        ? ", or lower tensor_parallel.autotp_size, of which this is one part"
+                        : ""));
       }
     }
     if (value.node() instanceof QuantizedLinear(_, List<Parameter> codes)) {
