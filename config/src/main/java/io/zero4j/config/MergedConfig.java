@@ -1,5 +1,6 @@
 package io.zero4j.config;
 
+import io.zero4j.runtime.BadInputException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
