@@ -411,6 +411,10 @@
                 <excludes>
                   <exclude>@io.zero4j.runtime.Internal</exclude>
                 </excludes>
+                <!-- Private classes implement those of internal packages, which come and go. -->
+                <ignoreMissingClassesByRegularExpressions>
+                  <ignoreMissingClassesByRegularExpression>io\.zero4j\.\w+\.[a-z]\w*\..*</ignoreMissingClassesByRegularExpression>
+                </ignoreMissingClassesByRegularExpressions>
                 <onlyModified>true</onlyModified>
                 <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
                 <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
