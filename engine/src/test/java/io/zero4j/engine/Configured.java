@@ -8,7 +8,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
-/** Trials whose seams come from a config. */
+/** Trials whose components come from a config. */
 final class Configured {
   private Configured() {}
 

@@ -93,7 +93,7 @@ public final class Batches {
     if (!(dealt instanceof Dealt<?> own)) {
       throw new BadInputException("Batches.augmented takes the result of Batches.split or deal");
     }
-    own.dealer.allowAugmentation();
+    own.sampler.allowAugmentation();
     return dealt;
   }
 
@@ -175,22 +175,22 @@ public final class Batches {
 
   /** What the two kinds of iterator share. */
   abstract static class Dealt<T> implements Iterator<T> {
-    private final BatchSampler<T> dealer;
+    private final BatchSampler<T> sampler;
     private final Runnable resetSource;
 
-    Dealt(BatchSampler<T> dealer, Runnable resetSource) {
-      this.dealer = dealer;
+    Dealt(BatchSampler<T> sampler, Runnable resetSource) {
+      this.sampler = sampler;
       this.resetSource = resetSource;
     }
 
     @Override
     public boolean hasNext() {
-      return dealer.hasNext();
+      return sampler.hasNext();
     }
 
     @Override
     public T next() {
-      return dealer.next();
+      return sampler.next();
     }
 
     public T next(int rows) {
@@ -205,15 +205,15 @@ public final class Batches {
 
     public void reset() {
       resetSource.run();
-      dealer.reset();
+      sampler.reset();
     }
   }
 
   private static final class Single extends Dealt<DataSet> implements DataSetIterator {
     private final DataSetIterator source;
 
-    Single(DataSetIterator source, BatchSampler<DataSet> dealer) {
-      super(dealer, source::reset);
+    Single(DataSetIterator source, BatchSampler<DataSet> sampler) {
+      super(sampler, source::reset);
       this.source = source;
     }
 
@@ -256,8 +256,8 @@ public final class Batches {
   private static final class Multiple extends Dealt<MultiDataSet> implements MultiDataSetIterator {
     private final MultiDataSetIterator source;
 
-    Multiple(MultiDataSetIterator source, BatchSampler<MultiDataSet> dealer) {
-      super(dealer, source::reset);
+    Multiple(MultiDataSetIterator source, BatchSampler<MultiDataSet> sampler) {
+      super(sampler, source::reset);
       this.source = source;
     }
 

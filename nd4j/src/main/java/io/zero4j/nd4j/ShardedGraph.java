@@ -44,7 +44,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
     super(source.configuration());
     Dl4jGraph host = new Dl4jGraph(this, super::computeGradientAndScore);
     sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
-    solver = sharded.fitting().solver();
+    solver = sharded.fitLoop().solver();
     sharded.closingOnFailure(host::wire);
   }
 
@@ -113,7 +113,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
    * @param own rank 0's is kept; no key may start with {@code nd4j.}
    */
   public void saveCheckpoint(Path folder, Map<String, String> own) {
-    sharded.fitting().steps().save(folder, own);
+    sharded.fitLoop().steps().save(folder, own);
   }
 
   /**
@@ -124,7 +124,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
    *     updater
    */
   public Map<String, String> loadCheckpoint(Path folder) {
-    return sharded.fitting().steps().load(folder);
+    return sharded.fitLoop().steps().load(folder);
   }
 
   /**
@@ -139,7 +139,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
       INDArray @Nullable [] labels,
       INDArray @Nullable [] inputMasks,
       INDArray @Nullable [] labelMasks) {
-    sharded.fitting().fitBatch(new RankBatch(inputs, labels, inputMasks, labelMasks));
+    sharded.fitLoop().fitBatch(new RankBatch(inputs, labels, inputMasks, labelMasks));
   }
 
   private void fitAsPlain(RankBatch batch) {
@@ -149,14 +149,14 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   /** Fits an epoch, which ends when no rank has batches left. */
   @Override
   public synchronized void fit(DataSetIterator batches) {
-    sharded.fitting().fitEpoch(batches, this::fit);
+    sharded.fitLoop().fitEpoch(batches, this::fit);
     incrementEpochCount();
   }
 
   /** Fits an epoch, which ends when no rank has batches left. */
   @Override
   public synchronized void fit(MultiDataSetIterator batches) {
-    sharded.fitting().fitEpoch(batches, this::fit);
+    sharded.fitLoop().fitEpoch(batches, this::fit);
     incrementEpochCount();
   }
 
@@ -164,19 +164,19 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   @Override
   @SuppressWarnings({"unchecked", "rawtypes"})
   public <T extends IEvaluation> T[] doEvaluation(MultiDataSetIterator batches, T... evaluations) {
-    return sharded.fitting().evaluate(() -> super.doEvaluation(batches, evaluations));
+    return sharded.fitLoop().evaluate(() -> super.doEvaluation(batches, evaluations));
   }
 
   @Override
   @SuppressWarnings("rawtypes")
   public <T extends IEvaluation> Map<Integer, T[]> evaluate(
       MultiDataSetIterator batches, Map<Integer, T[]> evaluations) {
-    return sharded.fitting().evaluate(() -> super.evaluate(batches, evaluations));
+    return sharded.fitLoop().evaluate(() -> super.evaluate(batches, evaluations));
   }
 
   @Override
   public INDArray[] output(MultiDataSetIterator batches) {
-    return sharded.fitting().evaluate(() -> super.output(batches));
+    return sharded.fitLoop().evaluate(() -> super.output(batches));
   }
 
   @Override
@@ -195,7 +195,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
             batch.getFeaturesMaskArrays(),
             batch.getLabelsMaskArrays());
     return sharded
-        .fitting()
+        .fitLoop()
         .predictions()
         .score(training, arrays, () -> super.score(batch, training));
   }
@@ -213,7 +213,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
       MemoryWorkspace workspace) {
     boolean plain = !train && clearsInputs && Arrays.equals(vertices, getOutputLayerIndices());
     return sharded
-        .fitting()
+        .fitLoop()
         .predictions()
         .outputs(
             new Predictions.Call(this, type, plain),
@@ -269,22 +269,22 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
 
   @Override
   public void setLearningRate(double rate) {
-    sharded.setRate(rate, layers);
+    sharded.setLearningRate(rate, layers);
   }
 
   @Override
   public void setLearningRate(ISchedule schedule) {
-    sharded.setRate(schedule, layers);
+    sharded.setLearningRate(schedule, layers);
   }
 
   @Override
   public void setLearningRate(String layer, double rate) {
-    sharded.setRate(rate, getLayer(layer));
+    sharded.setLearningRate(rate, getLayer(layer));
   }
 
   @Override
   public void setLearningRate(String layer, ISchedule schedule) {
-    sharded.setRate(schedule, getLayer(layer));
+    sharded.setLearningRate(schedule, getLayer(layer));
   }
 
   @Override
@@ -300,7 +300,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   /** That of the last step, for which it waits. */
   @Override
   public double score() {
-    sharded.fitting().settleScore();
+    sharded.fitLoop().settleScore();
     return super.score();
   }
 

@@ -62,9 +62,9 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     super(source.configuration());
     Dl4jNetwork host = new Dl4jNetwork(this, super::computeGradientAndScore, this::show);
     sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
-    predictions = sharded.fitting().predictions();
+    predictions = sharded.fitLoop().predictions();
     layers = host.makeLayers(layerMap);
-    solver = sharded.fitting().solver();
+    solver = sharded.fitLoop().solver();
     init();
     initCalled = true;
   }
@@ -139,7 +139,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
    * @param own rank 0's is kept; no key may start with {@code nd4j.}
    */
   public void saveCheckpoint(Path folder, Map<String, String> own) {
-    sharded.fitting().steps().save(folder, own);
+    sharded.fitLoop().steps().save(folder, own);
   }
 
   /**
@@ -150,7 +150,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
    *     updater
    */
   public Map<String, String> loadCheckpoint(Path folder) {
-    return sharded.fitting().steps().load(folder);
+    return sharded.fitLoop().steps().load(folder);
   }
 
   /**
@@ -165,7 +165,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
       @Nullable INDArray labels,
       @Nullable INDArray featuresMask,
       @Nullable INDArray labelsMask) {
-    sharded.fitting().fitBatch(RankBatch.of(features, labels, featuresMask, labelsMask));
+    sharded.fitLoop().fitBatch(RankBatch.of(features, labels, featuresMask, labelsMask));
   }
 
   private void fitAsPlain(RankBatch batch) {
@@ -177,20 +177,20 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   /** Fits a batch with one array of features and one of labels, or an empty one. */
   @Override
   public void fit(MultiDataSet batch) {
-    sharded.fitting().fitBatch(RankBatch.ofNetwork(batch));
+    sharded.fitLoop().fitBatch(RankBatch.ofNetwork(batch));
   }
 
   /** Fits an epoch, which ends when no rank has batches left. */
   @Override
   public void fit(DataSetIterator batches) {
-    sharded.fitting().fitEpoch(batches, this::fit);
+    sharded.fitLoop().fitEpoch(batches, this::fit);
     incrementEpochCount();
   }
 
   /** Fits an epoch, which ends when no rank has batches left. */
   @Override
   public void fit(MultiDataSetIterator batches) {
-    sharded.fitting().fitEpoch(batches, this::fit);
+    sharded.fitLoop().fitEpoch(batches, this::fit);
     incrementEpochCount();
   }
 
@@ -198,12 +198,12 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   @Override
   @SuppressWarnings({"unchecked", "rawtypes"})
   public <T extends IEvaluation> T[] doEvaluation(DataSetIterator batches, T... evaluations) {
-    return sharded.fitting().evaluate(() -> super.doEvaluation(batches, evaluations));
+    return sharded.fitLoop().evaluate(() -> super.doEvaluation(batches, evaluations));
   }
 
   @Override
   public INDArray output(DataSetIterator batches, boolean train) {
-    return sharded.fitting().evaluate(() -> super.output(batches, train));
+    return sharded.fitLoop().evaluate(() -> super.output(batches, train));
   }
 
   @Override
@@ -234,7 +234,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
 
   @Override
   public INDArray scoreExamples(DataSetIterator batches, boolean withPenalty) {
-    return sharded.fitting().evaluate(() -> super.scoreExamples(batches, withPenalty));
+    return sharded.fitLoop().evaluate(() -> super.scoreExamples(batches, withPenalty));
   }
 
   /** A copy of all weights. An edit that all ranks make to it before the next update is kept. */
@@ -270,22 +270,22 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
 
   @Override
   public void setLearningRate(double rate) {
-    sharded.setRate(rate, layers);
+    sharded.setLearningRate(rate, layers);
   }
 
   @Override
   public void setLearningRate(ISchedule schedule) {
-    sharded.setRate(schedule, layers);
+    sharded.setLearningRate(schedule, layers);
   }
 
   @Override
   public void setLearningRate(int layer, double rate) {
-    sharded.setRate(rate, getLayer(layer));
+    sharded.setLearningRate(rate, getLayer(layer));
   }
 
   @Override
   public void setLearningRate(int layer, ISchedule schedule) {
-    sharded.setRate(schedule, getLayer(layer));
+    sharded.setLearningRate(schedule, getLayer(layer));
   }
 
   @Override
@@ -296,7 +296,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   @Override
   public void clear() {
     super.clear();
-    solver = sharded.fitting().solver();
+    solver = sharded.fitLoop().solver();
   }
 
   /** What it trains with: {@code "zero4j"} or {@code "nd4j"}, as in {@code runtime.kernels}. */
@@ -307,7 +307,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   /** That of the last step, for which it waits. */
   @Override
   public double score() {
-    sharded.fitting().settleScore();
+    sharded.fitLoop().settleScore();
     return super.score();
   }
 

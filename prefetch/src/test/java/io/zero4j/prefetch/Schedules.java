@@ -19,7 +19,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Function;
 
-/** Settings and seams for the tests. */
+/** Settings and components for the tests. */
 final class Schedules {
   private Schedules() {}
 

@@ -42,7 +42,7 @@ public final class FitLoop implements StepCounter.Client {
   private final Shards shards;
   private final PassState pass;
   private final StepCounter steps;
-  private final BatchValidation trial;
+  private final BatchValidation validation;
   private final LearningRates rates;
   private final Consumer<RankBatch> stockFit;
 
@@ -72,7 +72,7 @@ public final class FitLoop implements StepCounter.Client {
     mergesBatches =
         shards.accumulation() > 1
             && host.parts().stream().anyMatch(ParameterizedLayer::usesBatchStatistics);
-    trial =
+    validation =
         new BatchValidation(
             host,
             shards.rank(),
@@ -133,9 +133,9 @@ public final class FitLoop implements StepCounter.Client {
   private void check(RankBatch batch) {
     host.requireOwnMasks(batch);
     if (lowered == null) {
-      trial.run(batch);
+      validation.run(batch);
     } else {
-      lowered.check(batch, () -> predictions.leavingToNd4j(() -> trial.run(batch)));
+      lowered.check(batch, () -> predictions.leavingToNd4j(() -> validation.run(batch)));
     }
   }
 

@@ -86,20 +86,20 @@ final class LoweredModel {
   /**
    * Settles whether {@link #fit} takes the batch.
    *
-   * @param trial throws DL4J's own complaint, and is run if the lowering has one
+   * @param validation throws DL4J's own complaint, and is run if the lowering has one
    * @throws BadInputException if neither it nor ND4J's kernels may
    */
-  void check(RankBatch batch, Runnable trial) {
+  void check(RankBatch batch, Runnable validation) {
     declines = false;
     if (listensInsidePasses() && shards.kernels() == KernelChoice.EITHER) {
-      trial.run();
+      validation.run();
       declines = true;
       return;
     }
     try {
       segmentsOf(batch).forEach(segment -> training.check(segment.asDataSet()));
     } catch (BadInputException | IllegalArgumentException misfit) {
-      trial.run();
+      validation.run();
       if (shards.kernels() == KernelChoice.ZERO4J) {
         throw new BadInputException(
             "no rank has fitted this batch, because that of rank %d (%d rows: %s) cannot be lowered: %s"

@@ -57,7 +57,7 @@ public final class ModelCopies<M extends Model> {
   }
 
   private void fill(BaseMultiLayerUpdater<?> updater) {
-    UpdaterState.each(shards.blocks(), updater, shards.contents()::readMoment);
+    UpdaterState.each(shards.blocks(), updater, shards.fullState()::readMoment);
   }
 
   /** All weights, as a copy whose edits are written back. */
@@ -121,7 +121,7 @@ public final class ModelCopies<M extends Model> {
       }
     } finally {
       if (!shards.isClosed()) {
-        shards.contents().endSave();
+        shards.fullState().endSave();
       }
     }
   }

@@ -105,7 +105,7 @@ public final class ParameterizedLayer {
               ? null
               : new TensorRule(
                   whole,
-                  () -> recipe(key),
+                  () -> updateSpec(key),
                   !sample.updaterDivideByMinibatch(key),
                   constraints.map(all -> all.getOrDefault(key, List.of())));
       tensors.put(key, new Tensor(whole, entry.getValue(), end, rule));
@@ -118,7 +118,7 @@ public final class ParameterizedLayer {
     }
   }
 
-  private UpdateSpec recipe(String key) {
+  private UpdateSpec updateSpec(String key) {
     if (config.isPretrainParam(key)) {
       // Only pretraining changes it, and its gradient here is zero.
       return UpdateSpec.of(new NoOp());

@@ -57,11 +57,11 @@ public final class Predictions {
     return training ? stock.get() : predict(batch, LoweredInference::score, stock);
   }
 
-  /** Runs something that wants DL4J's own verdict on a batch. */
-  void leavingToNd4j(Runnable trial) {
+  /** Runs something that wants DL4J's own check of a batch. */
+  void leavingToNd4j(Runnable validation) {
     bypassed = true;
     try {
-      trial.run();
+      validation.run();
     } finally {
       bypassed = false;
     }

@@ -29,7 +29,7 @@ import org.nd4j.linalg.schedule.ISchedule;
 public final class ShardedModel<M extends Model> implements AutoCloseable {
   private final Shards shards;
   private final PassState pass;
-  private final FitLoop fitting;
+  private final FitLoop fitLoop;
   private final ModelCopies<M> export;
   private final Runnable closer = this::close;
 
@@ -67,7 +67,7 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
             kernels,
             host.parts().stream().anyMatch(ParameterizedLayer::usesBatchStatistics));
     pass = new PassState(blocks);
-    fitting = shards.closingOnFailure(() -> new FitLoop(host, shards, pass, stockFit));
+    fitLoop = shards.closingOnFailure(() -> new FitLoop(host, shards, pass, stockFit));
     export = new ModelCopies<>(host, shards);
     shards.closingOnFailure(
         () -> {
@@ -84,22 +84,22 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
   }
 
   private void start(Dl4jModel<M> host, ModelSource<?> source) {
-    FullState contents = shards.contents();
+    FullState fullState = shards.fullState();
     INDArray given = source.weights();
     if (given == null || shards.rank().index() > 0) {
       shards.seed(host.model().conf().getSeed());
     }
     if (given == null) {
-      host.drawOrder().forEach(part -> contents.start(part.block(), part::initialize));
+      host.drawOrder().forEach(part -> fullState.start(part.block(), part::initialize));
     } else {
       shards
           .weightCopies()
           .eachIn(
               FlatArrays.vector(given, elements()),
-              (block, values) -> contents.start(block, weights -> weights.assign(values)));
+              (block, values) -> fullState.start(block, weights -> weights.assign(values)));
     }
     if (source.updater() != null) {
-      UpdaterState.each(shards.blocks(), source.updater(), contents::writeMoment);
+      UpdaterState.each(shards.blocks(), source.updater(), fullState::writeMoment);
     }
   }
 
@@ -109,8 +109,8 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
   }
 
   /** Its training and evaluation. */
-  public FitLoop fitting() {
-    return fitting;
+  public FitLoop fitLoop() {
+    return fitLoop;
   }
 
   /** The word of {@code runtime.kernels} for what it trains with. */
@@ -144,23 +144,23 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
   }
 
   /** Gives these layers a fixed learning rate, from the next step on. */
-  public void setRate(double rate, Layer... layers) {
-    setRate(rate, null, layers);
+  public void setLearningRate(double rate, Layer... layers) {
+    setLearningRate(rate, null, layers);
   }
 
   /** Gives these layers a schedule, from the next step on. */
-  public void setRate(ISchedule schedule, Layer... layers) {
-    setRate(Double.NaN, schedule, layers);
+  public void setLearningRate(ISchedule schedule, Layer... layers) {
+    setLearningRate(Double.NaN, schedule, layers);
   }
 
-  private void setRate(double rate, @Nullable ISchedule schedule, Layer[] layers) {
+  private void setLearningRate(double rate, @Nullable ISchedule schedule, Layer[] layers) {
     shards.requireOpen();
     if (shards.usesConfigOptimizer()) {
       throw Supported.refusal(
           "setLearningRate with the config's optimizer", "use the config's scheduler");
     }
     for (Layer layer : layers) {
-      fitting.rates().set(layer, rate, schedule);
+      fitLoop.rates().set(layer, rate, schedule);
     }
   }
 
@@ -184,7 +184,7 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
     if (!shards.isClosed()) {
       try (pass;
           shards) {
-        fitting.settleScore();
+        fitLoop.settleScore();
         shards.closeKeepingState();
       } finally {
         // One by one, since ND4J's call for all of them also forces a garbage collection.

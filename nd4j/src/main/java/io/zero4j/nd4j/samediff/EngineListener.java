@@ -41,7 +41,7 @@ public final class EngineListener extends BaseListener
   private final ShardedTrainingConfig training;
   private final Variables variables;
   private final Shards shards;
-  private final LossReduction joining;
+  private final LossReduction reduction;
   private final GradientQueue gradientQueue;
   private final StepCounter steps;
   private final @Nullable LoweredFit lowered;
@@ -68,21 +68,22 @@ public final class EngineListener extends BaseListener
     SameDiff differentiated = GradientFunctions.prepare(graph, rank);
     training =
         new ShardedTrainingConfig(graph.getTrainingConfig(), this::listen, () -> steps().inPass());
-    variables = new Variables(graph, training::recipe, () -> inSession, config, rank);
+    variables = new Variables(graph, training::updateSpec, () -> inSession, config, rank);
     shards = variables.shards();
     // One batch in a step gives the same update, whatever it is weighed by.
-    joining =
+    reduction =
         shards.splitsBatches()
             ? shards.closingOnFailure(() -> LossForm.of(graph, stated))
             : LossReduction.of(Objects.requireNonNullElse(stated, Averaging.NONE));
     sharesJvm = shards.closingOnFailure(() -> SourceCheck.sharesJvm(rank));
     gradientQueue = new GradientQueue(shards);
     steps =
-        new StepCounter(shards, this, joining.averagesGradients(), graph.getLossVariables().size());
+        new StepCounter(
+            shards, this, reduction.averagesGradients(), graph.getLossVariables().size());
     lowered =
         shards.kernels() == KernelChoice.ND4J
             ? null
-            : shards.closingOnFailure(() -> new LoweredFit(graph, shards, steps, joining));
+            : shards.closingOnFailure(() -> new LoweredFit(graph, shards, steps, reduction));
     gradients = lowered == null ? differentiated : GradientFunctions.hollowOut(graph);
     shards.closingOnFailure(this::install);
     rank.leftOpen().add(closer);
@@ -90,7 +91,7 @@ public final class EngineListener extends BaseListener
 
   private void install() {
     if (graph.isInitializedTraining()) {
-      variables.importState(training.recipe().updater());
+      variables.importState(training.updateSpec().updater());
     }
     variables.install(graph);
     if (lowered == null) {
@@ -199,7 +200,7 @@ public final class EngineListener extends BaseListener
     if (inEpoch && sharesJvm) {
       SourceCheck.of(shards.rank()).requireDealt();
     }
-    count = joining.averaging().count(batch);
+    count = reduction.averaging().count(batch);
     variables.installUpdaters(updateListeners::before);
     if (lowered != null) {
       waiting = batch;
@@ -256,7 +257,7 @@ public final class EngineListener extends BaseListener
     updateListeners.requireUnchanged(variable.getName(), gradient);
     // A mean over nothing has no gradient, whatever SameDiff made of it.
     if (count > 0) {
-      gradientQueue.add(leased.tensor(), gradient, joining.averagesGradients() ? count : 1);
+      gradientQueue.add(leased.tensor(), gradient, reduction.averagesGradients() ? count : 1);
     }
 
     List<String> readers =
@@ -338,7 +339,7 @@ public final class EngineListener extends BaseListener
     variables.installUpdaters(updateListeners::before);
     training.countUpdate(losses != null);
     for (int i = 0; losses != null && i < figures.length; i++) {
-      losses[i] = figures[i] / (joining.averagesLosses() ? total : 1);
+      losses[i] = figures[i] / (reduction.averagesLosses() ? total : 1);
     }
   }
 

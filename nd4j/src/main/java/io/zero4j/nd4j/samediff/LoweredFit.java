@@ -44,7 +44,7 @@ final class LoweredFit {
   private final SameDiff graph;
   private final Shards shards;
   private final StepCounter steps;
-  private final LossReduction joining;
+  private final LossReduction reduction;
   private final List<String> names;
   private final Buffer sums;
   private final Buffer sumsOnHost;
@@ -64,11 +64,11 @@ final class LoweredFit {
   private double countOfStep;
 
   /** All ranks call this together. */
-  LoweredFit(SameDiff graph, Shards shards, StepCounter steps, LossReduction joining) {
+  LoweredFit(SameDiff graph, Shards shards, StepCounter steps, LossReduction reduction) {
     this.graph = graph;
     this.shards = shards;
     this.steps = steps;
-    this.joining = joining;
+    this.reduction = reduction;
     names = List.copyOf(graph.getLossVariables());
     losses = new double[names.size()];
     ofEpoch = new double[names.size() + 1];
@@ -82,7 +82,7 @@ final class LoweredFit {
             graph,
             shards.units().stream().map(unit -> unit.parameters().getFirst()).toList(),
             sums,
-            joining.averagesGradients());
+            reduction.averagesGradients());
     Passes passes = new Passes(model, shards, false);
     training = new LoweredTraining(passes, shards, steps, 0);
     session = new LoweredSession(graph, model, new LoweredInference(passes, shards));
@@ -155,9 +155,9 @@ final class LoweredFit {
 
   /** The engine always divides, so a sum's gradient is first multiplied by the step's batches. */
   private MultiDataSet weighed(Map<String, INDArray> arrays, double count) {
-    float ofLoss = count == 0 ? 0 : joining.averagesLosses() ? (float) count : 1;
+    float ofLoss = count == 0 ? 0 : reduction.averagesLosses() ? (float) count : 1;
     float ofGradient =
-        joining.averagesGradients()
+        reduction.averagesGradients()
             ? (float) count
             : Math.min(ofLoss, 1) * shards.rank().count() * shards.microBatches();
     return model.batch(arrays, names, ofGradient, ofLoss);
@@ -199,7 +199,7 @@ final class LoweredFit {
     countOfStep = 0;
     double[] totals = sumOverRanks(mine);
     double count = totals[losses.length];
-    Arrays.setAll(losses, i -> totals[i] / (joining.averagesLosses() ? count : 1));
+    Arrays.setAll(losses, i -> totals[i] / (reduction.averagesLosses() ? count : 1));
     Arrays.setAll(ofEpoch, i -> ofEpoch[i] + (i < losses.length ? losses[i] : 1));
     if (result.skipped() && count > 0 && shards.rank().index() == 0) {
       UserWarnings.warn(

@@ -57,7 +57,7 @@ final class ShardedTrainingConfig extends TrainingConfig {
     to.setValidationEvaluationLabels(from.getValidationEvaluationLabels());
   }
 
-  UpdateSpec recipe() {
+  UpdateSpec updateSpec() {
     return new UpdateSpec(
         ownUpdater, List.copyOf(ownRegularization), GradientNormalization.None, 0, !isMinimize());
   }

@@ -41,7 +41,7 @@ import org.nd4j.linalg.learning.config.IUpdater;
 /** A graph's trainable variables in an engine, one block each. */
 final class Variables {
   private final SameDiff graph;
-  private final Supplier<UpdateSpec> recipe;
+  private final Supplier<UpdateSpec> updateSpec;
   private final Shards shards;
   private final Map<String, LeasedVariable> byName = new LinkedHashMap<>();
   private boolean hasUpdaters;
@@ -49,18 +49,19 @@ final class Variables {
 
   Variables(
       SameDiff graph,
-      Supplier<UpdateSpec> recipe,
+      Supplier<UpdateSpec> updateSpec,
       BooleanSupplier inSession,
       ZeroConfig config,
       Rank rank) {
     this.graph = graph;
-    this.recipe = recipe;
+    this.updateSpec = updateSpec;
     List<TensorGroup> blocks = new ArrayList<>();
     WrapperSettings asked = config.forWrapper(Context.library(rank.count(), rank.onGpu()));
     Dataflow flow = new Dataflow(graph, graph.getLossVariables());
     for (SDVariable variable : inOrderOfUse(graph, flow)) {
       String name = variable.name();
-      TensorRule rule = variable.getGradient() == null ? null : new TensorRule(name, recipe, false);
+      TensorRule rule =
+          variable.getGradient() == null ? null : new TensorRule(name, updateSpec, false);
       blocks.add(
           new TensorGroup(name, List.of(Tensor.denseLike(name, variable.getArr(), 0, rule))));
     }
@@ -78,7 +79,7 @@ final class Variables {
         () -> {
           for (TensorGroup block : blocks) {
             shards
-                .contents()
+                .fullState()
                 .start(
                     block,
                     weights ->
@@ -170,7 +171,7 @@ final class Variables {
             .forEach((key, view) -> view.assign(trained.getState().get(key)));
         for (int moment = 0; moment < moments(variable); moment++) {
           shards
-              .contents()
+              .fullState()
               .writeMoment(
                   variable.block(), variable.tensor(), moment, moment(state, variable, moment));
         }
@@ -199,10 +200,10 @@ final class Variables {
   private Map<String, INDArray> stateOf(String name) {
     LeasedVariable variable = byName.get(name);
     if (variable != null && variable.tensor().rule().isPresent()) {
-      return exportState(variable, variable.tensor().rule().get().checkedRecipe().updater());
+      return exportState(variable, variable.tensor().rule().get().checkedSpec().updater());
     }
     // The loss does not reach it, so it is as it began.
-    IUpdater updater = recipe.get().updater();
+    IUpdater updater = updateSpec.get().updater();
     INDArray values = graph.getArrForVarName(name);
     long size = updater.stateSize(values.length());
     return size == 0 ? Map.of() : over(FlatArrays.allocate(size), values, updater, true).getState();
@@ -220,7 +221,7 @@ final class Variables {
     INDArray state = FlatArrays.allocate(moments(variable) * variable.tensor().elements());
     for (int moment = 0; moment < moments(variable); moment++) {
       shards
-          .contents()
+          .fullState()
           .readMoment(variable.block(), variable.tensor(), moment, moment(state, variable, moment));
     }
     return over(state, variable.standIn(), updater, false).getState();

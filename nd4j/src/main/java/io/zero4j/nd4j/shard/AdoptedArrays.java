@@ -78,7 +78,7 @@ public final class AdoptedArrays implements AutoCloseable {
         () -> {
           for (TensorGroup block : blocks) {
             shards
-                .contents()
+                .fullState()
                 .start(
                     block,
                     weights ->
@@ -236,7 +236,7 @@ public final class AdoptedArrays implements AutoCloseable {
   public INDArray get(String name) {
     Adopted found = find(name);
     try (TemporaryArray weights = new TemporaryArray(found.block.elements())) {
-      shards.contents().read(found.block, weights.array());
+      shards.fullState().read(found.block, weights.array());
       return copy(found.tensor, weights.array());
     }
   }

@@ -9,7 +9,7 @@ import java.util.Arrays;
  * @param item the tensor of a read, or how many statistics there are to sum
  * @param moment that of a read, unless it is of the weights
  */
-record AnnouncedCall(RankAction act, int model, int unit, int item, int moment) {
+record AnnouncedCall(RankAction action, int model, int unit, int item, int moment) {
   /** In place of a unit, an item or a moment. */
   static final int NONE = -1;
 
@@ -23,13 +23,13 @@ record AnnouncedCall(RankAction act, int model, int unit, int item, int moment) 
   }
 
   double[] numbers() {
-    return new double[] {act.ordinal(), model, unit, item, moment};
+    return new double[] {action.ordinal(), model, unit, item, moment};
   }
 
   /** Whether a rank that says this can go on beside one that says {@code lead}. */
   boolean suits(AnnouncedCall lead) {
     boolean sameModel =
-        model == lead.model || !(lead.act.isTraining() || lead.act == RankAction.CLOSE);
-    return act.isIdle() ? act.follows(lead.act) && sameModel : equals(lead);
+        model == lead.model || !(lead.action.isTraining() || lead.action == RankAction.CLOSE);
+    return action.isIdle() ? action.follows(lead.action) && sameModel : equals(lead);
   }
 }

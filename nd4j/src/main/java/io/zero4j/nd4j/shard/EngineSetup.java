@@ -85,7 +85,7 @@ final class EngineSetup {
   }
 
   private static boolean areBlank(List<TensorRule> rules) {
-    return rules.stream().allMatch(rule -> rule.recipe().isBlank());
+    return rules.stream().allMatch(rule -> rule.updateSpec().isBlank());
   }
 
   boolean usesConfigOptimizer() {
@@ -134,7 +134,8 @@ final class EngineSetup {
         usesConfigOptimizer
             ? config.sharding()
             : config.sharding(
-                new Optimizer(HostRule.perGroup(moments), new OwnRate(weightRules.getFirst()), 0));
+                new Optimizer(
+                    HostRule.perGroup(moments), new OwnLearningRate(weightRules.getFirst()), 0));
     DataType type = asked.precision().compute();
     if (type == DataType.FP16 || (type != DataType.FP32 && kernels == KernelChoice.ND4J)) {
       throw Supported.dataType("the config", type);
@@ -179,10 +180,10 @@ final class EngineSetup {
   }
 
   /** Lets a step's result report the learning rate of the model's first tensor. */
-  private record OwnRate(TensorRule first) implements LearningRateSchedule {
+  private record OwnLearningRate(TensorRule first) implements LearningRateSchedule {
     @Override
     public double at(long update) {
-      return first.latestRate();
+      return first.latestLearningRate();
     }
   }
 }

@@ -105,7 +105,7 @@ final class FinalState {
           for (int moment = AnnouncedCall.NONE; moment < moments(tensor); moment++) {
             long start = start(tensor, moment);
             shards
-                .contents()
+                .fullState()
                 .read(
                     block,
                     tensor,

@@ -95,7 +95,7 @@ public final class FullState {
   }
 
   private void write(Tensor tensor, Quantity quantity, INDArray from) {
-    shards.link().broadcast("values of " + tensor.name(), from);
+    shards.collectives().broadcast("values of " + tensor.name(), from);
     MemorySegment memory = FlatArrays.memory(from);
     shards
         .engine()

@@ -62,7 +62,7 @@ final class Lockstep {
     }
 
     private boolean isEndedBy(AnnouncedCall release) {
-      return release.equals(intent(RankAction.RELEASE, unit));
+      return release.equals(announced(RankAction.RELEASE, unit));
     }
 
     @Override
@@ -79,7 +79,7 @@ final class Lockstep {
   private final Rank rank;
   private final Engine engine;
   private final List<Unit> units;
-  private final HostCollectives link;
+  private final HostCollectives collectives;
 
   /** Whether leases need peers. Where they do not, ranks may take different ones. */
   private final boolean gathers;
@@ -96,22 +96,23 @@ final class Lockstep {
   /** Whether whole weights that last have yet to be gathered, after a program's step. */
   private boolean stale;
 
-  Lockstep(Rank rank, Engine engine, List<Unit> units, HostCollectives link, boolean gathers) {
+  Lockstep(
+      Rank rank, Engine engine, List<Unit> units, HostCollectives collectives, boolean gathers) {
     this.rank = rank;
     this.engine = engine;
     this.units = units;
-    this.link = link;
+    this.collectives = collectives;
     this.gathers = gathers;
     mirrorsPasses = gathers;
     models.open.put(model, this);
   }
 
-  private AnnouncedCall intent(RankAction act, int unit) {
-    return new AnnouncedCall(act, model, unit, NONE, NONE);
+  private AnnouncedCall announced(RankAction action, int unit) {
+    return new AnnouncedCall(action, model, unit, NONE, NONE);
   }
 
-  private Lockstep subjectOf(AnnouncedCall intent) {
-    Lockstep subject = models.open.get(intent.model());
+  private Lockstep subjectOf(AnnouncedCall announced) {
+    Lockstep subject = models.open.get(announced.model());
     if (subject == null) {
       throw new RunFailedException(
           rank + " has closed a model that another rank still uses: close it on all ranks alike");
@@ -171,26 +172,26 @@ final class Lockstep {
   }
 
   private double[] sumStatistics(double[] mine) {
-    return link.sum("statistics of the batch", mine);
+    return collectives.sum("statistics of the batch", mine);
   }
 
   /** Reads a tensor's exact weights, or a moment, as soon as the other ranks can serve that. */
   void read(int unit, int tensor, int moment, WeightSink sink) {
-    AnnouncedCall intent = new AnnouncedCall(RankAction.READ, model, unit, tensor, moment);
-    exchange(intent);
-    read(intent, sink);
+    AnnouncedCall announced = new AnnouncedCall(RankAction.READ, model, unit, tensor, moment);
+    exchange(announced);
+    read(announced, sink);
   }
 
-  private void read(AnnouncedCall intent, WeightSink sink) {
-    if (intent.unit() == NONE) {
+  private void read(AnnouncedCall announced, WeightSink sink) {
+    if (announced.unit() == NONE) {
       gatherIfStale();
       return;
     }
     engine
         .state()
         .read(
-            units.get(intent.unit()).parameters().get(intent.item()),
-            intent.moment() == NONE ? Quantity.WEIGHTS : Quantity.moment(intent.moment()),
+            units.get(announced.unit()).parameters().get(announced.item()),
+            announced.moment() == NONE ? Quantity.WEIGHTS : Quantity.moment(announced.moment()),
             sink);
   }
 
@@ -205,8 +206,8 @@ final class Lockstep {
   }
 
   /** Makes sure that all ranks are about to do this. */
-  void meet(RankAction act, int unit) {
-    exchange(intent(act, unit));
+  void meet(RankAction action, int unit) {
+    exchange(announced(action, unit));
   }
 
   void beginPass() {
@@ -271,10 +272,10 @@ final class Lockstep {
     List<Held> held = new ArrayList<>();
     RankAction endOfPass = mirrorsPasses ? RankAction.END_OF_PASS : RankAction.TRAIN;
     while (true) {
-      AnnouncedCall lead = exchange(intent(idle, NONE));
-      switch (lead.act()) {
+      AnnouncedCall lead = exchange(announced(idle, NONE));
+      switch (lead.action()) {
         case FORWARD, BACKWARD, GRADIENTS ->
-            held.addFirst(subjectOf(lead).take(lead.act(), lead.unit()));
+            held.addFirst(subjectOf(lead).take(lead.action(), lead.unit()));
         case STATISTICS -> sumStatistics(new double[lead.item()]);
         case RELEASE ->
             held.stream()
@@ -286,11 +287,11 @@ final class Lockstep {
                       each.lease.close();
                     });
         default -> {
-          if (lead.act() == idle
-              || lead.act() == endOfPass
-              || lead.act() == RankAction.PROGRAM
-              || lead.act() == RankAction.REFUSED) {
-            return lead.act();
+          if (lead.action() == idle
+              || lead.action() == endOfPass
+              || lead.action() == RankAction.PROGRAM
+              || lead.action() == RankAction.REFUSED) {
+            return lead.action();
           }
         }
       }
@@ -311,25 +312,25 @@ final class Lockstep {
     while (true) {
       List<double[]> said = share(mine);
       List<AnnouncedCall> all = said.stream().map(AnnouncedCall::of).toList();
-      AnnouncedCall lead = Collections.min(all, Comparator.comparing(AnnouncedCall::act));
-      someIdle = all.stream().anyMatch(intent -> intent.act().isIdle());
-      if (lead.act() == RankAction.READ
-          || (lead.act() == RankAction.SAVE && lead.equals(all.getFirst()))) {
+      AnnouncedCall lead = Collections.min(all, Comparator.comparing(AnnouncedCall::action));
+      someIdle = all.stream().anyMatch(announced -> announced.action().isIdle());
+      if (lead.action() == RankAction.READ
+          || (lead.action() == RankAction.SAVE && lead.equals(all.getFirst()))) {
         if (lead.equals(mine)) {
           readAlone = !all.stream().allMatch(mine::equals);
           return lead;
         }
-        if (lead.act() == RankAction.READ) {
+        if (lead.action() == RankAction.READ) {
           subjectOf(lead).read(lead, (_, _) -> {});
         }
-      } else if (all.stream().allMatch(intent -> intent.suits(lead))) {
+      } else if (all.stream().allMatch(announced -> announced.suits(lead))) {
         meetings++;
-        if (lead.act() == RankAction.TRAIN) {
+        if (lead.action() == RankAction.TRAIN) {
           subjectOf(lead).gatherIfStale();
         }
-        if (lead.act() == RankAction.TRAIN
-            || lead.act() == RankAction.PROGRAM
-            || (lead.act().isIdle() && lead.act() != RankAction.REFUSED)) {
+        if (lead.action() == RankAction.TRAIN
+            || lead.action() == RankAction.PROGRAM
+            || (lead.action().isIdle() && lead.action() != RankAction.REFUSED)) {
           SourceCheck.of(rank)
               .compare(
                   said.stream()
@@ -337,8 +338,8 @@ final class Lockstep {
                       .toList());
         }
         return lead;
-      } else if (mine.act() == RankAction.CLOSE
-          || all.stream().noneMatch(i -> i.act() == RankAction.CLOSE)) {
+      } else if (mine.action() == RankAction.CLOSE
+          || all.stream().noneMatch(i -> i.action() == RankAction.CLOSE)) {
         throw outOfStep(all, lead);
       }
       // A rank that closes early has usually failed. The next message then fails with its cause.
@@ -347,7 +348,7 @@ final class Lockstep {
 
   private RunFailedException outOfStep(List<AnnouncedCall> all, AnnouncedCall lead) {
     AnnouncedCall other =
-        all.stream().filter(intent -> !intent.suits(lead)).findFirst().orElseThrow();
+        all.stream().filter(announced -> !announced.suits(lead)).findFirst().orElseThrow();
     return new RunFailedException(
         "the ranks are out of step: rank %d %s while rank %d %s%s."
                 .formatted(
@@ -365,7 +366,7 @@ final class Lockstep {
                 Arrays.stream(mine.numbers()), Arrays.stream(SourceCheck.of(rank).numbers()))
             .toArray();
     try {
-      return List.of(link.announce(numbers));
+      return List.of(collectives.announce(numbers));
     } catch (RunFailedException alone) {
       throw new RunFailedException(
           "rank %d %s, which needs all ranks (%s)"
@@ -374,8 +375,8 @@ final class Lockstep {
     }
   }
 
-  private String describe(AnnouncedCall intent) {
-    return intent.act().words()
-        + (intent.unit() == NONE ? "" : subjectOf(intent).units.get(intent.unit()).name());
+  private String describe(AnnouncedCall announced) {
+    return announced.action().words()
+        + (announced.unit() == NONE ? "" : subjectOf(announced).units.get(announced.unit()).name());
   }
 }

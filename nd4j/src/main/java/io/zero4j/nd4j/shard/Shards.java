@@ -43,10 +43,10 @@ public final class Shards implements AutoCloseable {
   private final boolean usesConfigOptimizer;
   private final ShardingSettings settings;
   private final Engine engine;
-  private final HostCollectives link;
+  private final HostCollectives collectives;
   private final Lockstep lockstep;
   private final WeightCopies weightCopies = new WeightCopies(this);
-  private final FullState contents = new FullState(this);
+  private final FullState fullState = new FullState(this);
   private final KernelChoice kernels;
   private final int accumulation;
   private final boolean traces;
@@ -145,14 +145,15 @@ public final class Shards implements AutoCloseable {
       afterEngine.add(hostWeights::close);
     }
     engine = EngineFactory.open(rank.location(), units, resolved, settings, arena, 1);
-    link = new HostCollectives(engine, rank, room);
-    lockstep = new Lockstep(rank, engine, units, link, releasesWeights() && rank.count() > 1);
+    collectives = new HostCollectives(engine, rank, room);
+    lockstep =
+        new Lockstep(rank, engine, units, collectives, releasesWeights() && rank.count() > 1);
     if (rank.index() == 0) {
       UserWarnings.repeatIfUnheard(resolved.report().warnings());
       UserWarnings.repeatIfUnheard(engine.diagnostics().warnings());
     }
     closingOnFailure(
-        () -> blocks.forEach(block -> block.tensors().forEach(contents::startMoments)));
+        () -> blocks.forEach(block -> block.tensors().forEach(fullState::startMoments)));
   }
 
   /** Runs the rest of a wrapper's construction, and frees the engine if that fails. */
@@ -196,8 +197,8 @@ public final class Shards implements AutoCloseable {
   }
 
   /** Its whole weights and moments. */
-  public FullState contents() {
-    return contents;
+  public FullState fullState() {
+    return fullState;
   }
 
   /** The copies of its weights that the user holds. */
@@ -341,8 +342,8 @@ public final class Shards implements AutoCloseable {
     return lockstep;
   }
 
-  HostCollectives link() {
-    return link;
+  HostCollectives collectives() {
+    return collectives;
   }
 
   int number(TensorGroup block) {

@@ -90,13 +90,13 @@ public final class StepCounter {
   /**
    * Waits until every rank with rows has tried its batch, before anything is changed.
    *
-   * @param trial may take forward leases
+   * @param validation may take forward leases
    * @throws BadInputException on all ranks, if a trial throws one
    */
-  public void admit(Runnable trial) {
+  public void admit(Runnable validation) {
     requireBetweenPasses();
     try {
-      trial.run();
+      validation.run();
     } catch (BadInputException refused) {
       shards.lockstep().refuse(String.valueOf(refused.getMessage()));
       throw refused;
@@ -244,7 +244,7 @@ public final class StepCounter {
   }
 
   private void step() {
-    double[] totals = shards.link().sum("rows and loss of the step", sums);
+    double[] totals = shards.collectives().sum("rows and loss of the step", sums);
     Arrays.fill(sums, 0);
     microBatches = 0;
     decide(totals[0]);

@@ -72,7 +72,7 @@ public final class WeightCopies {
     shards.requireReadable();
     writeBack();
     INDArray all = FlatArrays.allocate(elements());
-    eachIn(all, shards.contents()::read);
+    eachIn(all, shards.fullState()::read);
     return all;
   }
 
@@ -99,7 +99,7 @@ public final class WeightCopies {
   }
 
   private void read(TensorGroup block, INDArray into) {
-    shards.contents().read(block, into);
+    shards.fullState().read(block, into);
     if (shards.readsMasters() && shards.lockstep().readAlone()) {
       readAlone.put(block, shards.lockstep().meetings());
     } else {
@@ -119,7 +119,7 @@ public final class WeightCopies {
   public void edit(TensorGroup block, Consumer<INDArray> change) {
     writeBack(block);
     try (TemporaryArray values = new TemporaryArray(block.elements())) {
-      shards.contents().read(block, values.array());
+      shards.fullState().read(block, values.array());
       change.accept(values.array());
       write(block, values.array());
     }
@@ -148,7 +148,7 @@ public final class WeightCopies {
   }
 
   private void write(TensorGroup block, INDArray values) {
-    shards.contents().write(block, values);
+    shards.fullState().write(block, values);
     for (Loan loan : open.getOrDefault(block, List.of())) {
       FlatArrays.copy(values, loan.values);
       loan.checksum = FlatArrays.checksum(loan.values);

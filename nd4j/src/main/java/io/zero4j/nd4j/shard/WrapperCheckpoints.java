@@ -82,7 +82,7 @@ final class WrapperCheckpoints {
                           rule ->
                               kinds.put(
                                   UPDATER + tensor.name(),
-                                  rule.recipe().updater().getClass().getSimpleName())));
+                                  rule.updateSpec().updater().getClass().getSimpleName())));
     }
     return kinds;
   }

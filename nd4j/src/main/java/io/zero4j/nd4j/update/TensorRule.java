@@ -20,7 +20,7 @@ import org.nd4j.linalg.learning.config.NoOp;
  */
 public final class TensorRule implements GroupRule {
   private final String name;
-  private final Supplier<UpdateSpec> recipe;
+  private final Supplier<UpdateSpec> updateSpec;
   private final boolean statistic;
   private final int moments;
   private final Optional<List<WeightConstraint>> constraints;
@@ -29,27 +29,27 @@ public final class TensorRule implements GroupRule {
   private GradientScaling scaling;
 
   /** A rule without constraints. */
-  public TensorRule(String name, Supplier<UpdateSpec> recipe, boolean statistic) {
-    this(name, recipe, statistic, Optional.of(List.of()));
+  public TensorRule(String name, Supplier<UpdateSpec> updateSpec, boolean statistic) {
+    this(name, updateSpec, statistic, Optional.of(List.of()));
   }
 
   /**
-   * Checks the recipe.
+   * Checks the spec.
    *
    * @param statistic whether the "gradient" is the change of a running statistic, times the rows
    * @param constraints empty if they are left to DL4J
-   * @throws BadInputException if the recipe needs the whole tensor in one place
+   * @throws BadInputException if the spec needs the whole tensor in one place
    */
   public TensorRule(
       String name,
-      Supplier<UpdateSpec> recipe,
+      Supplier<UpdateSpec> updateSpec,
       boolean statistic,
       Optional<List<WeightConstraint>> constraints) {
     this.constraints = constraints;
     this.name = name;
-    this.recipe = recipe;
+    this.updateSpec = updateSpec;
     this.statistic = statistic;
-    UpdateSpec first = recipe.get();
+    UpdateSpec first = updateSpec.get();
     Updaters.requireShardable(first.updater(), name);
     moments = Updaters.moments(first.updater());
     latest = TensorUpdate.of(name, first, 0, 0);
@@ -63,7 +63,7 @@ public final class TensorRule implements GroupRule {
 
   /** The first value of each moment. */
   public float[] initialMoments() {
-    return Updaters.initialMoments(recipe.get().updater());
+    return Updaters.initialMoments(updateSpec.get().updater());
   }
 
   /** Whether its tensor is a running statistic, and no weight. */
@@ -71,9 +71,9 @@ public final class TensorRule implements GroupRule {
     return statistic;
   }
 
-  /** The recipe as it is now. */
-  public UpdateSpec recipe() {
-    return recipe.get();
+  /** The spec as it is now. */
+  public UpdateSpec updateSpec() {
+    return updateSpec.get();
   }
 
   /** A line for each thing in these rules that only ND4J can run. */
@@ -82,7 +82,7 @@ public final class TensorRule implements GroupRule {
     for (TensorRule rule : rules) {
       if (rule.latest.rule() instanceof HostRule) {
         firstTensors.putIfAbsent(
-            "the updater " + rule.recipe().updater().getClass().getName(), rule.name);
+            "the updater " + rule.updateSpec().updater().getClass().getName(), rule.name);
       }
       if (rule.constraints.isEmpty()) {
         firstTensors.putIfAbsent(
@@ -103,8 +103,8 @@ public final class TensorRule implements GroupRule {
   /** An equal updater would not do, since setLearningRate changes only the weights' own. */
   @SuppressWarnings("ReferenceEquality")
   private boolean updatesAs(TensorRule other) {
-    UpdateSpec mine = recipe();
-    UpdateSpec theirs = other.recipe();
+    UpdateSpec mine = updateSpec();
+    UpdateSpec theirs = other.updateSpec();
     return (mine.updater() == theirs.updater() || mine.updater().getClass() == NoOp.class)
         && mine.equals(theirs)
         && statistic == other.statistic
@@ -118,7 +118,7 @@ public final class TensorRule implements GroupRule {
    */
   public static void decide(List<TensorRule> layer, double rows, int iteration, int epoch) {
     for (TensorRule rule : layer) {
-      UpdateSpec now = rule.checkedRecipe();
+      UpdateSpec now = rule.checkedSpec();
       rule.latest = TensorUpdate.of(rule.name, now, iteration, epoch);
       rule.scaling =
           new GradientScaling(
@@ -129,9 +129,9 @@ public final class TensorRule implements GroupRule {
     }
   }
 
-  /** The recipe, unless its updater no longer suits the state that the engine holds. */
-  public UpdateSpec checkedRecipe() {
-    UpdateSpec now = recipe.get();
+  /** The spec, unless its updater no longer suits the state that the engine holds. */
+  public UpdateSpec checkedSpec() {
+    UpdateSpec now = updateSpec.get();
     if (Updaters.moments(now.updater()) != moments) {
       throw new BadInputException(
           "the updater of "
@@ -145,7 +145,7 @@ public final class TensorRule implements GroupRule {
           "the gradient normalization of %s has become %s: consolidate, and wrap again"
               .formatted(name, now.normalization()));
     }
-    if (leader != this && (now.normsEachTensor() || !now.equals(leader.recipe()))) {
+    if (leader != this && (now.normsEachTensor() || !now.equals(leader.updateSpec()))) {
       throw new BadInputException(
           "%s and %s were updated alike, and no longer are: consolidate, and wrap again"
               .formatted(leader.name, name));
@@ -154,7 +154,7 @@ public final class TensorRule implements GroupRule {
   }
 
   /** The learning rate of the update that was fixed last. */
-  public double latestRate() {
+  public double latestLearningRate() {
     return latest.rate();
   }
 
@@ -185,7 +185,7 @@ public final class TensorRule implements GroupRule {
 
   @Override
   public String toString() {
-    IUpdater updater = recipe.get().updater();
+    IUpdater updater = updateSpec.get().updater();
     return updater.getClass().getSimpleName()
         + (updater.hasLearningRate() ? " from rate " + updater.getLearningRate(0, 0) : "");
   }

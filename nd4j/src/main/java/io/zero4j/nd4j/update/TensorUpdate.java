@@ -41,22 +41,22 @@ record TensorUpdate(UpdateRule rule, List<Double> coefficients, double rate) {
     }
   }
 
-  static TensorUpdate of(String tensor, UpdateSpec recipe, int iteration, int epoch) {
-    IUpdater updater = recipe.updater();
+  static TensorUpdate of(String tensor, UpdateSpec updateSpec, int iteration, int epoch) {
+    IUpdater updater = updateSpec.updater();
     double rate = updater.hasLearningRate() ? updater.getLearningRate(iteration, epoch) : 1;
-    Penalties penalties = Penalties.of(tensor, recipe.regularization(), rate, iteration, epoch);
-    double sign = recipe.ascends() ? -1 : 1;
+    Penalties penalties = Penalties.of(tensor, updateSpec.regularization(), rate, iteration, epoch);
+    double sign = updateSpec.ascends() ? -1 : 1;
     double decay = sign * penalties.decay();
     StockUpdater stock = stock(updater, sign, rate, iteration, epoch).orElse(null);
     if (stock == null) {
-      float[] around = {recipe.bound(), penalties.l1(), penalties.l2(), (float) decay};
+      float[] around = {updateSpec.bound(), penalties.l1(), penalties.l2(), (float) decay};
       HostRule.Body body =
           new CustomUpdater(updater.clone(), around, (float) sign, iteration, epoch);
       return new TensorUpdate(new HostRule(Updaters.moments(updater), body), List.of(), rate);
     }
     if (stock.rule == Nd4jRule.ADAM
-        && recipe.bound() == Float.POSITIVE_INFINITY
-        && recipe.regularization().stream().noneMatch(L1Regularization.class::isInstance)) {
+        && updateSpec.bound() == Float.POSITIVE_INFINITY
+        && updateSpec.regularization().stream().noneMatch(L1Regularization.class::isInstance)) {
       // The engine's own Adam can do this much, and is faster on a CPU.
       return new TensorUpdate(
           new io.zero4j.sharding.optim.Adam(stock.beta1, stock.beta2, stock.epsilon, true, true),
@@ -66,7 +66,7 @@ record TensorUpdate(UpdateRule rule, List<Double> coefficients, double rate) {
     return new TensorUpdate(
         stock.rule,
         list(
-            recipe.bound(),
+            updateSpec.bound(),
             penalties.l1(),
             penalties.l2(),
             decay,

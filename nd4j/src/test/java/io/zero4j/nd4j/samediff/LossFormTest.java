@@ -163,10 +163,10 @@ class LossFormTest {
   /** What the ranks do with the answer must give the loss and the gradient of one batch. */
   private static void assertJoinsRightly(Case each, @Nullable Averaging stated) {
     SameDiffRepairs.apply();
-    LossReduction joining = LossForm.of(each.graph(), stated);
+    LossReduction reduction = LossForm.of(each.graph(), stated);
     SameDiff sd = each.graph();
-    assertAddsUp(rows -> loss(sd, rows), joining.averagesLosses());
-    assertAddsUp(rows -> gradient(sd, rows), joining.averagesGradients());
+    assertAddsUp(rows -> loss(sd, rows), reduction.averagesLosses());
+    assertAddsUp(rows -> gradient(sd, rows), reduction.averagesGradients());
   }
 
   @ParameterizedTest

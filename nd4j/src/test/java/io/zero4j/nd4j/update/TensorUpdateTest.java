@@ -33,12 +33,12 @@ class TensorUpdateTest {
     INDArray state = Nd4j.zeros(DataType.FLOAT, (long) kept * COUNT);
     GradientUpdater<?> theirs = updater.instantiate(state, true);
     INDArray expected = Nd4j.zeros(DataType.FLOAT, COUNT);
-    UpdateSpec recipe = new UpdateSpec(updater, List.of(), GradientNormalization.None, 0, true);
+    UpdateSpec updateSpec = new UpdateSpec(updater, List.of(), GradientNormalization.None, 0, true);
     float[] weights = new float[COUNT];
     float[][] moments = new float[UpdateRule.MOST_MOMENTS][COUNT];
     for (int step = 0; step < 3; step++) {
       INDArray gradient = Nd4j.arange(COUNT).castTo(DataType.FLOAT).subi(2.5 - step);
-      TensorUpdate update = TensorUpdate.of("w", recipe, step, 0);
+      TensorUpdate update = TensorUpdate.of("w", updateSpec, step, 0);
       float[] table = new float[update.coefficients().size()];
       IntStream.range(0, table.length)
           .forEach(i -> table[i] = update.coefficients().get(i).floatValue());

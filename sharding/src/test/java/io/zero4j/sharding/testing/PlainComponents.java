@@ -15,7 +15,7 @@ import java.time.Duration;
 public class PlainComponents implements ComponentFactory {
   @Override
   public String describe() {
-    return "the plain seams";
+    return "the plain components";
   }
 
   @Override
