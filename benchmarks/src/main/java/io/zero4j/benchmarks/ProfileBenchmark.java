@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.runtime.device.RankLocation;
+import io.zero4j.runtime.op.Gemm;
 import io.zero4j.trainer.JobFiles;
 import io.zero4j.trainer.data.RandomTokens;
 import io.zero4j.trainer.job.RankTrainer;
@@ -27,6 +28,10 @@ import picocli.CommandLine.Mixin;
     })
 final class ProfileBenchmark extends Benchmark {
   private static final int STEPS = 8;
+
+  /** The tensor cores' nominal rates. */
+  private static final int FP8_OVER_BF16 = 2;
+
   private static final Map<String, Object> ONE_BY_ONE =
       Map.of(
           "runtime.trace",
@@ -115,12 +120,13 @@ final class ProfileBenchmark extends Benchmark {
     Map<String, Row> rows = new HashMap<>();
     for (JsonNode event : trace.path("traceEvents")) {
       if (event.at("/args/step").asInt() == STEPS) {
-        double forFlops = 1e6 * event.at("/args/flops").asDouble() / roofline.flopsPerSecond();
+        String op = event.path("name").asText();
+        double rate = roofline.flopsPerSecond() * (op.equals(Gemm.FP8_NAME) ? FP8_OVER_BF16 : 1);
+        double forFlops = 1e6 * event.at("/args/flops").asDouble() / rate;
         double forBytes =
             1e6
                 * (event.at("/args/bytes").asDouble() + event.at("/args/reread_bytes").asDouble())
                 / roofline.bytesPerSecond();
-        String op = event.path("name").asText();
         rows.merge(
             op,
             new Row(
