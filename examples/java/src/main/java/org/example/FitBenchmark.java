@@ -7,6 +7,7 @@ import io.zero4j.nd4j.ShardedGraph;
 import io.zero4j.nd4j.ShardedNetwork;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -27,6 +28,7 @@ import org.deeplearning4j.nn.conf.layers.RnnOutputLayer;
 import org.deeplearning4j.nn.conf.layers.SubsamplingLayer;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.deeplearning4j.nn.weights.WeightInit;
+import org.deeplearning4j.optimize.api.BaseTrainingListener;
 import org.nd4j.linalg.activations.Activation;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
@@ -91,13 +93,21 @@ public final class FitBenchmark {
   private static void time(Model net, Consumer<DataSetIterator> fit, DataSet batch, int steps) {
     train(net, fit, batch, 1);
     double firstStep = ManagementFactory.getRuntimeMXBean().getUptime() / 1e3;
-    train(net, fit, batch, Math.max(5, steps / 3));
-    long start = System.nanoTime();
-    train(net, fit, batch, steps);
+    // The host runs only a few steps ahead, so once it has got there it keeps the device's pace.
+    List<Long> ends = new ArrayList<>();
+    net.setListeners(
+        new BaseTrainingListener() {
+          @Override
+          public void iterationDone(Model model, int iteration, int epoch) {
+            ends.add(System.nanoTime());
+          }
+        });
+    int warmUp = Math.max(8, steps / 3);
+    train(net, fit, batch, warmUp + steps);
     System.out.printf(
         Locale.ROOT,
         "{\"step_ms\": %.3f, \"first_step_s\": %.1f, \"score\": %.4f}%n",
-        (System.nanoTime() - start) / 1e6 / steps,
+        (ends.getLast() - ends.get(warmUp - 1)) / 1e6 / steps,
         firstStep,
         net.score());
   }
