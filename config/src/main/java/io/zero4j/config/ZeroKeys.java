@@ -36,7 +36,7 @@ final class ZeroKeys {
         applied(
             ZERO + "overlap_comm",
             FLAG,
-            "Overlap reductions with backward and, at stages 1 and 2, all-gathers with forward; on a single rank, run updates and weight gradients beside other ops. By default only at stage 3, with offloading or with gradient compression"),
+            "Overlap reductions with backward and, at stages 1 and 2, all-gathers with forward; on a single rank, run updates and weight gradients beside other ops. By default only at stage 3, with offloading, with gradient compression, or for a lowered ND4J model on a single GPU"),
         applied(
                 ZERO + "reduce_bucket_size",
                 SIZE,

@@ -212,6 +212,11 @@ public final class Zero {
    */
   public static Engine engine(List<Unit> units, ZeroConfig config, Rank rank) {
     ResolvedConfig resolved = rank.resolve(config);
+    if (resolved.prefetch().trace() && rank.index() == 0) {
+      LoggerFactory.getLogger(Zero.class)
+          .warn(
+              "runtime.trace writes no file for Zero.engine: profile a loop of your own with Nsight Systems");
+    }
     return EngineFactory.open(rank.location(), units, resolved, new MemoryArena(), 1);
   }
 }

@@ -189,6 +189,21 @@ class LoweredCallsTest {
   }
 
   @Test
+  void closingWritesTheTraceThatWasAskedFor() throws IOException {
+    Path file = Path.of("trace.json");
+    try {
+      Zero.spawn(
+          2,
+          rank ->
+              ShardedNetwork.of(small(), Lowered.config(1).set("runtime.trace", true).build(), rank)
+                  .fit(Batches.split(Nets.iterator(Nets.vectors()), rank)));
+      assertThat(file).content().contains("\"Gemm\"", "rank 0", "rank 1");
+    } finally {
+      Files.deleteIfExists(file);
+    }
+  }
+
+  @Test
   void bf16KeepsExactMasters() {
     MultiLayerConfiguration conf =
         Nets.flat(Nets.defaults().updater(new Sgd(0.1)), Nets.dense(8).build(), Nets.output());

@@ -2,6 +2,7 @@ package io.zero4j.nd4j;
 
 import static java.util.Map.entry;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.Zero;
@@ -253,6 +254,46 @@ class LoweredImagesTest {
             new GlobalPoolingLayer.Builder(type).build());
     Lowered.assertMatchesPlainFit(
         classifier(InputType.recurrent(Nets.IN, Nets.TIME), layers), sequences(true));
+  }
+
+  /** Images of a word in each column, with a mask over the columns. */
+  private static List<DataSet> sentences() {
+    Random random = new Random(2);
+    List<DataSet> batches = Nets.vectors();
+    for (DataSet each : batches) {
+      int rows = each.numExamples();
+      each.setFeatures(Nets.normal(random, rows, 1, 3, 24));
+      each.setFeaturesMaskArray(RandomJob.lengths(rows, 24, random).reshape(rows, 1, 1, 24));
+    }
+    return batches;
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"MAX", "AVG"})
+  void windowsPoolAMaskOverImages(PoolingType type) {
+    List<Layer> layers =
+        List.of(
+            new ConvolutionLayer.Builder(3, 3).nOut(4).build(),
+            new SubsamplingLayer.Builder(PoolingType.AVG).kernelSize(1, 2).stride(1, 2).build(),
+            new GlobalPoolingLayer.Builder(type).build());
+    Lowered.assertMatchesPlainFit(
+        classifier(InputType.convolutional(3, 24, 1), layers), sentences());
+  }
+
+  @Test
+  void noOtherLayerMistakesAMaskOverImages() {
+    MultiLayerConfiguration conf =
+        classifier(
+            InputType.convolutional(3, 24, 1),
+            List.of(
+                new ConvolutionLayer.Builder(3, 3).nOut(4).build(),
+                new BatchNormalization.Builder().build(),
+                new GlobalPoolingLayer.Builder(PoolingType.MAX).build()));
+    Zero.Body body =
+        rank ->
+            ShardedNetwork.of(conf, Lowered.config(0).build(), rank).fit(sentences().getFirst());
+    assertThatThrownBy(() -> Zero.spawn(1, body))
+        .hasMessageContainingAll("layer 1", "a mask over images");
   }
 
   @Test
