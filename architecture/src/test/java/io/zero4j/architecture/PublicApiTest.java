@@ -60,7 +60,7 @@ class PublicApiTest {
   void aLeakIsFoundUnlessItsMemberIsInternal() {
     assertThat(leaks(Classes.OFFENDERS))
         .containsExactly(
-            "io.zero4j.engine.Leak.sites() names io.zero4j.runtime.device.RankLocation");
+            "io.zero4j.engine.Leak.locations() names io.zero4j.runtime.device.RankLocation");
   }
 
   private static Stream<JavaClass> api(JavaClasses classes) {
