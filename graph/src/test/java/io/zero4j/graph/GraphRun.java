@@ -6,6 +6,7 @@ import io.zero4j.graph.compile.InputLayout;
 import io.zero4j.graph.testing.HostBatch;
 import io.zero4j.graph.testing.RandomGraphs;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.memory.Category;
 import java.util.List;
 import java.util.TreeMap;
 import java.util.stream.LongStream;
@@ -27,6 +28,10 @@ final class GraphRun extends HostBatch {
             RandomGraphs.examples(new TreeMap<>(layout.shapes())), LongStream.range(0, BATCH)),
         compiled.input());
     layout.writeKeys(compiled.input(), BATCH, 1, 0);
+  }
+
+  long activationBytes() {
+    return arena.footprint().deviceBytes(Category.ACTIVATIONS);
   }
 
   double train() {

@@ -86,6 +86,25 @@ class RewritesTest {
   }
 
   @Test
+  void aBlockKeepsItsInputAndItsActivationsInputOrWhenRecomputedItsInputAlone() {
+    long row = 3 * 64 * Float.BYTES;
+    assertThat(activationBytes(9, false) - activationBytes(8, false)).isEqualTo(row * (16 + 64));
+    assertThat(activationBytes(9, true) - activationBytes(8, true)).isEqualTo(row * 16);
+  }
+
+  private static long activationBytes(int blocks, boolean recompute) {
+    Layers net = Layers.seeded(1);
+    Value x = net.input("x", 64, 16);
+    for (int i = 0; i < blocks; i++) {
+      Layers block = net.block("b" + i);
+      x = block.linear("down", block.linear("up", x, 64).gelu(), 16);
+    }
+    try (GraphRun run = new GraphRun(Model.of(x, x), recompute)) {
+      return run.activationBytes();
+    }
+  }
+
+  @Test
   void anAdaptedLayerComputesItsMergedWeight() {
     Layers net = Layers.of(1, RandomGraphs::withoutZeros);
     Value y = net.withLora(Lora.of(4, 6).rankStabilized()).linear("dense", net.input("x", 5), 7);

@@ -22,6 +22,7 @@ import io.zero4j.sharding.testing.Trial;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -53,6 +54,15 @@ class ShapesTest {
   @EveryStage
   void tiedWeightsGetBothGradientsAndOneUpdate(int stage) {
     new Trial(Toy.tied(), stage, 3).accumulation(2).assertMatches();
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 3})
+  void persistentKeptAndPooledBucketsOfOneModelMatch(int ranks) {
+    new Trial(Toy.chain(10, 500, 20, 400, 300, 200), 3, ranks)
+        .buckets(new BucketPolicy(0, 100, Long.MAX_VALUE, 500, Long.MAX_VALUE))
+        .accumulation(2)
+        .assertMatches();
   }
 
   @Test
@@ -176,6 +186,7 @@ class ShapesTest {
         });
   }
 
+  @Tag("launcher") // The vector loops compute their own offsets.
   @Test
   void theLastElementOfAShardOverTwoGibibytesIsUpdatedAndRead() {
     long size = (1L << 29) + 3;

@@ -48,6 +48,19 @@ class MemoryPlannerTest {
     }
   }
 
+  @Test
+  void whatIsAliveAtThePeakHasNoGapsAndTheRestFitsAroundIt() {
+    // Placed in the order of time, the first would leave a hole that the third does not fit.
+    MemoryPlanner plan =
+        new MemoryPlanner(
+            List.of(
+                lifetime(1, 0, 1, Lane.COMPUTE),
+                lifetime(2, 0, 5, Lane.COMPUTE),
+                lifetime(4, 3, 3, Lane.COMPUTE),
+                lifetime(3, 5, 6, Lane.COMPUTE)));
+    assertThat(plan.bytes()).isEqualTo(6 << 10);
+  }
+
   @ParameterizedTest
   @CsvSource({"COMPUTE, 8, true", "ASIDE, 8, false", "ASIDE, 5, true"})
   void whatRanAsideIsReusedOnlyWhereThereIsNoOtherRoom(Lane lane, int peak, boolean reused) {

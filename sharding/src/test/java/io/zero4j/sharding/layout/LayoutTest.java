@@ -104,6 +104,7 @@ class LayoutTest {
   void bucketsWithinTheReuseDistanceAreKeptWhileTheLiveLimitAllows() {
     assertThat(layout(blocks(8, 128), 2, new BucketPolicy(0, 0, 0, 5 * 128, ALL)).keptElements())
         .isEqualTo(3 * 128);
+    assertThat(layout(blocks(8, 128), 2, new BucketPolicy(0, 0, 0, 0, ALL)).keptElements()).isZero();
     assertThat(layout(blocks(8, 128), 2, new BucketPolicy(0, 0, 0, ALL, 4 * 128)).keptElements())
         .isEqualTo(2 * 128);
   }
