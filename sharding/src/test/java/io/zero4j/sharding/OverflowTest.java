@@ -8,6 +8,7 @@ import io.zero4j.runtime.RunFailedException;
 import io.zero4j.sharding.optim.Adam;
 import io.zero4j.sharding.settings.LossScaling;
 import io.zero4j.sharding.testing.EveryStage;
+import io.zero4j.sharding.testing.PlainComponents;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
 import java.util.List;
@@ -88,6 +89,18 @@ class OverflowTest {
         .steps(6)
         .precision(Trial.mixed(DataType.FP16, new LossScaling(16, 1, 1, false, 1)))
         .assertMatches();
+  }
+
+  @Test
+  void theExpectedTokensInTheLossFactorCancelFromTheFirstStepOn() {
+    Trial trial =
+        new Trial(toy, 2, 2)
+            .precision(Trial.mixed(DataType.FP16, new LossScaling(64, 1, 1, false, 1)));
+    trial.opener(
+        (location, arena) ->
+            Engine.open(location, toy.units(), trial.settings(), new PlainComponents(), arena, 8));
+    trial.assertMatches();
+    assertThat(trial.program()).isEqualTo(trial.loop());
   }
 
   @Test

@@ -18,6 +18,7 @@ import io.zero4j.sharding.settings.Precision;
 import io.zero4j.sharding.testing.EveryStage;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
+import io.zero4j.sharding.ParameterGroup;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
@@ -83,6 +84,20 @@ class LayoutTest {
   }
 
   @Test
+  void eachShardKnowsWhichOfItsElementsAreOfWhichGroup() {
+    ParameterGroup usual = ParameterGroup.DEFAULT;
+    ParameterGroup quick = usual.withRateFactor(3);
+    Segment segment =
+        Segment.of(List.of(Toy.parameter("a", 300), Toy.parameter("b", 100).inGroup(quick)), 3, 1);
+    // Shards of 192, with b from 320 to 420 and its padding up to 448.
+    assertThat(IntStream.range(0, 3).mapToObj(segment::ranges))
+        .containsExactly(
+            List.of(new Segment.Range(usual, 0, 192)),
+            List.of(new Segment.Range(usual, 0, 128), new Segment.Range(quick, 128, 64)),
+            List.of(new Segment.Range(quick, 0, 64)));
+  }
+
+  @Test
   void smallUnitsMergeUpToTheLimitButLeaveBucketsToOverlap() {
     assertThat(layout(blocks(64, 100), 2, new BucketPolicy(0, 0, 0, 0, ALL)).buckets()).hasSize(64);
     assertThat(layout(blocks(64, 100), 2, new BucketPolicy(450, 0, 0, 0, ALL)).buckets())
@@ -94,7 +109,7 @@ class LayoutTest {
   @Test
   void smallUnitsPersistUpToTheModelsThreshold() {
     assertThat(
-            layout(Toy.chain(10, 500, 10, 10), 2, new BucketPolicy(0, 100, 30, 0, ALL)).buckets())
+            layout(Toy.chain(10, 500, 10, 10), 2, new BucketPolicy(0, 10, 30, 0, ALL)).buckets())
         .extracting(Bucket::residence)
         .containsExactly(
             Residence.PERSISTENT, Residence.POOLED, Residence.PERSISTENT, Residence.POOLED);
