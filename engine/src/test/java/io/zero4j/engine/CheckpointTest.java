@@ -3,6 +3,8 @@ package io.zero4j.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
@@ -15,6 +17,8 @@ import io.zero4j.sharding.program.Program;
 import io.zero4j.sharding.store.Quantity;
 import io.zero4j.sharding.testing.Toy;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -280,6 +284,24 @@ class CheckpointTest {
               .hasMessageContainingAll(name, words);
           return assertThat(state(engine, 2)).isEqualTo(before);
         });
+  }
+
+  @Test
+  void aRanksFileIsOneThatSafetensorsReads() throws IOException {
+    Path checkpoint = folder.resolve("saved");
+    saved(2, "z.stage=3", checkpoint);
+    byte[] file = Files.readAllBytes(checkpoint.resolve("rank-1.safetensors"));
+    int header = (int) ByteBuffer.wrap(file).order(ByteOrder.LITTLE_ENDIAN).getLong();
+    long end = 0;
+    for (JsonNode tensor : new ObjectMapper().readTree(file, Long.BYTES, header)) {
+      if (tensor.has("dtype")) {
+        assertThat(tensor.get("dtype").asText()).isEqualTo("F32");
+        assertThat(tensor.at("/data_offsets/0").asLong()).isEqualTo(end);
+        end += Float.BYTES * tensor.at("/shape/0").asLong();
+        assertThat(tensor.at("/data_offsets/1").asLong()).isEqualTo(end);
+      }
+    }
+    assertThat(Long.BYTES + header + end).isEqualTo(file.length);
   }
 
   @Test

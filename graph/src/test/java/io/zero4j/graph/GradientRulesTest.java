@@ -65,7 +65,8 @@ class GradientRulesTest {
           entry("RMS norm around zero", (net, x, _) -> net.rmsNorm("it", x, 1e-5, 1)),
           entry(
               "a norm whose reader is in the next block",
-              (net, x, _) -> net.block("b").linear("it", net.block("a").layerNorm("norm", x, 1e-5), 5)),
+              (net, x, _) ->
+                  net.block("b").linear("it", net.block("a").layerNorm("norm", x, 1e-5), 5)),
           entry("geglu", (_, x, y) -> x.geglu(y)),
           entry("scale", (_, x, _) -> x.times(-1.7)),
           entry("adapters", GradientRulesTest::adapted),

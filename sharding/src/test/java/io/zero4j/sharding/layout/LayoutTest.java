@@ -9,6 +9,7 @@ import io.zero4j.runtime.dry.DryRunDevice;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.sharding.Engine;
+import io.zero4j.sharding.ParameterGroup;
 import io.zero4j.sharding.layout.Bucket.Residence;
 import io.zero4j.sharding.optim.Adam;
 import io.zero4j.sharding.optim.LearningRateSchedule;
@@ -18,7 +19,6 @@ import io.zero4j.sharding.settings.Precision;
 import io.zero4j.sharding.testing.EveryStage;
 import io.zero4j.sharding.testing.Toy;
 import io.zero4j.sharding.testing.Trial;
-import io.zero4j.sharding.ParameterGroup;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
@@ -108,8 +108,7 @@ class LayoutTest {
 
   @Test
   void smallUnitsPersistUpToTheModelsThreshold() {
-    assertThat(
-            layout(Toy.chain(10, 500, 10, 10), 2, new BucketPolicy(0, 10, 30, 0, ALL)).buckets())
+    assertThat(layout(Toy.chain(10, 500, 10, 10), 2, new BucketPolicy(0, 10, 30, 0, ALL)).buckets())
         .extracting(Bucket::residence)
         .containsExactly(
             Residence.PERSISTENT, Residence.POOLED, Residence.PERSISTENT, Residence.POOLED);
@@ -119,7 +118,8 @@ class LayoutTest {
   void bucketsWithinTheReuseDistanceAreKeptWhileTheLiveLimitAllows() {
     assertThat(layout(blocks(8, 128), 2, new BucketPolicy(0, 0, 0, 5 * 128, ALL)).keptElements())
         .isEqualTo(3 * 128);
-    assertThat(layout(blocks(8, 128), 2, new BucketPolicy(0, 0, 0, 0, ALL)).keptElements()).isZero();
+    assertThat(layout(blocks(8, 128), 2, new BucketPolicy(0, 0, 0, 0, ALL)).keptElements())
+        .isZero();
     assertThat(layout(blocks(8, 128), 2, new BucketPolicy(0, 0, 0, ALL, 4 * 128)).keptElements())
         .isEqualTo(2 * 128);
   }
