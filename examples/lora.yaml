@@ -10,7 +10,8 @@ model:
   # The shape of that base, with fresh weights, until model.path replaces it.
   config: {model_type: llama, vocab_size: 256, max_position_embeddings: 128, num_hidden_layers: 2,
            num_attention_heads: 4, num_key_value_heads: 2, hidden_size: 64, intermediate_size: 128}
-  lora: {r: 16, lora_alpha: 32, target_modules: all-linear}
+  # A base this small cannot learn the answers through a frozen head. A real one needs no modules_to_save.
+  lora: {r: 16, lora_alpha: 32, target_modules: all-linear, modules_to_save: [lm_head]}
 data:
   path: currencies.jsonl
   prompt: [instruction, input]
