@@ -26,6 +26,12 @@
       <artifactId>zero4j-cuda</artifactId>
       <version>0.1.0-SNAPSHOT</version>
     </dependency>
+    <dependency>
+      <!-- Any SLF4J binding will do. Without one, DL4J's listeners print nothing. -->
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>2.0.17</version>
+    </dependency>
   </dependencies>
 
   <build>
