@@ -228,12 +228,12 @@ public record Layout(List<Bucket> buckets, int shards, int parts, List<Unit> mod
 
   /** How the units fell into buckets, in a sentence for people. */
   public String note() {
-    return buckets().stream().mapToInt(bucket -> bucket.units().size()).sum()
-        + " units lie in "
-        + buckets().size()
-        + " buckets, of which "
-        + buckets().stream().filter(bucket -> !bucket.isPooled()).count()
-        + " stay gathered"
+    int units = buckets().stream().mapToInt(bucket -> bucket.units().size()).sum();
+    long resident = buckets().stream().filter(bucket -> !bucket.isPooled()).count();
+    return (units == 1 ? "1 unit lies in " : units + " units lie in ")
+        + (buckets().size() == 1 ? "1 bucket" : buckets().size() + " buckets")
+        + ", of which "
+        + (resident == 1 ? "1 stays gathered" : resident + " stay gathered")
         + (parts > 1 ? ", for the weights that " + parts + " ranks divide" : "");
   }
 }
