@@ -94,6 +94,23 @@ final class SameDiffOps {
                           y.std(true, 2),
                           sd.squaredNorm(y, 2))
                       .mul(0.2)),
+          entry("uncorrected std", (_, x, y) -> x.std(false, 2).mul(y.mean(2))),
+          entry(
+              "integers",
+              (sd, x, y) -> {
+                SDVariable ids = sd.getVariable("in").castTo(DataType.INT32);
+                SDVariable flags =
+                    sd.math()
+                        .mergeAdd(
+                            ids.mul(2.5).add(0.5).castTo(DataType.FLOAT),
+                            ids.gt(-0.5).castTo(DataType.FLOAT),
+                            ids.castTo(DataType.BOOL)
+                                .castTo(DataType.INT32)
+                                .eq(1)
+                                .castTo(DataType.FLOAT),
+                            sd.oneHot(ids, 2).sum(2));
+                return x.sum(1, 2).add(y.sum(1, 2)).mul(flags.mean(1)).mul(0.1);
+              }),
           entry(
               "softmaxes",
               (sd, x, y) ->

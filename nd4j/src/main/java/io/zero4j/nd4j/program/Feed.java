@@ -86,6 +86,19 @@ public sealed interface Feed {
     }
   }
 
+  /** The same without their fractions, as a cast to integers leaves them. */
+  record Truncated(FromBatch source) implements Feed {
+    @Override
+    public void write(@Nullable MultiDataSet batch, Buffer into) {
+      source.write(batch, into);
+      MemorySegment memory = into.segment();
+      for (long i = 0; i < into.elements(); i++) {
+        float number = memory.getAtIndex(ValueLayout.JAVA_FLOAT, i);
+        memory.setAtIndex(ValueLayout.JAVA_FLOAT, i, (float) (long) number);
+      }
+    }
+  }
+
   /** Numbers that the host makes from the number of real rows. They stand at the input's start. */
   record Constants(IntFunction<float[]> source) implements Feed {
     @Override

@@ -9,11 +9,29 @@ import io.zero4j.graph.op.Nonlinearity;
 import io.zero4j.graph.op.Nonlinearity.Kind;
 import io.zero4j.graph.tensor.ScalarFunction;
 import java.util.Map;
+import java.util.Set;
 import org.nd4j.linalg.api.buffer.DataType;
 
 /** Arithmetic, comparisons and activations. */
 final class ElementwiseOps {
+  private static final Set<String> QUOTIENTS =
+      Set.of("divide", "reversedivide", "div_scalar", "rdiv_scalar");
+
   private ElementwiseOps() {}
+
+  /** Every value is held as floating point, which neither drops a remainder nor wraps around. */
+  static void requireExactIntegers(OpCall call) {
+    DataType type = call.resultType();
+    String name = call.op().getOp().opName();
+    if (type.isIntType()) {
+      OpCall.require(
+          !QUOTIENTS.contains(name) && !(name.equals("pow") && call.scalar() < 0),
+          "a quotient of integers: cast them to FLOAT first");
+      OpCall.require(
+          type == DataType.INT32 || type == DataType.INT64 || OpTable.onlyMoves(name),
+          "a result in " + type + ": use INT32");
+    }
+  }
 
   static void addTo(OpTable table) {
     addArithmetic(table);
@@ -75,12 +93,12 @@ final class ElementwiseOps {
             "add_scalar", ScalarFunction.SHIFT,
             "pow", ScalarFunction.POWER,
             "greaterthan_scalar", ScalarFunction.ABOVE,
-            "lessthan_scalar", ScalarFunction.BELOW)
+            "lessthan_scalar", ScalarFunction.BELOW,
+            "equals_scalar", ScalarFunction.EQUALS,
+            "notequals_scalar", ScalarFunction.DIFFERS)
         .forEach(
             (name, function) ->
                 table.add(name, call -> call.each(function, call.scalar(), call.exactly(0))));
-    table.add("equals_scalar", ElementwiseOps::equalsScalar);
-    table.add("notequals_scalar", call -> call.each(ScalarFunction.EQUALS, 0, equalsScalar(call)));
     table.add(
         "sub_scalar", call -> call.each(ScalarFunction.SHIFT, -call.scalar(), call.exactly(0)));
     table.add(
@@ -90,15 +108,6 @@ final class ElementwiseOps {
     table.add(
         "rdiv_scalar",
         call -> call.each(ScalarFunction.POWER, -1, call.input(0)).times(call.scalar()));
-  }
-
-  /** Ids are compared as the batch has them, since 16 bits do not tell large ones apart. */
-  private static Value equalsScalar(OpCall call) {
-    Translation graph = call.graph();
-    String input = call.nameOf(0);
-    return graph.typeOf(input).isIntType() && graph.comesWithBatch(input)
-        ? call.each(ScalarFunction.IS_ID, call.scalar(), graph.floats(input, graph.sizesOf(input)))
-        : call.each(ScalarFunction.EQUALS, call.scalar(), call.exactly(0));
   }
 
   private static Value scaled(OpCall call, double factor) {
@@ -134,10 +143,9 @@ final class ElementwiseOps {
     return call.each(node, call.input(0));
   }
 
-  /** Every value is held as floating point, whatever its type. */
   private static Value cast(OpCall call) {
     DataType from = call.op().getOp().arg(0).dataType();
-    DataType to = call.graph().typeOf(call.op().getOutputsOfOp().getFirst());
+    DataType to = call.resultType();
     if (to == DataType.BOOL) {
       return call.each(ScalarFunction.DIFFERS, 0, call.exactly(0));
     }

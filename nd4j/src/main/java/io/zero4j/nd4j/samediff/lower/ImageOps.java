@@ -52,12 +52,22 @@ final class ImageOps {
   private static WindowAxis window(OpCall call, Value images, int axis, int kernel) {
     int size = sizes(images).get(1 + axis);
     int stride = call.integer(2 + axis, 1);
+    int stated = call.integer(axis, 0);
+    OpCall.require(
+        stated <= 0 || stated == kernel,
+        "a filter of size " + kernel + " under a config of " + stated);
     int padding = call.integer(4 + axis, 0);
     int dilation = call.integer(6 + axis, 1);
     OpCall.require(call.integer(PADDING_MODE, 0) < 2, "causal padding");
-    return call.integer(PADDING_MODE, 0) == 1
-        ? WindowAxis.same(size, kernel, stride, dilation)
-        : WindowAxis.padded(size, kernel, stride, dilation, padding, padding);
+    if (call.integer(PADDING_MODE, 0) == 0) {
+      return WindowAxis.padded(size, kernel, stride, dilation, padding, padding);
+    }
+    WindowAxis same = WindowAxis.same(size, kernel, stride, dilation);
+    // ND4J would pad by a negative amount.
+    OpCall.require(
+        same.at(same.output() - 1, kernel - 1) + same.padding() >= size - 2,
+        "SAME padding under a stride that crops the image: use VALID");
+    return same;
   }
 
   private static Value convolution(OpCall call, boolean depthwise) {
@@ -67,6 +77,9 @@ final class ImageOps {
     int inputs = images.shape().width();
     OpCall.require(Reshaping.rank(weights) == 4, "a filter of other than four axes");
     List<Integer> stored = sizes(weights);
+    OpCall.require(
+        !depthwise || (call.integer(WEIGHTS_FORMAT, 0) == 0 && stored.get(2) == inputs),
+        "a depthwise filter that is not [height, width, channels, multiplier]");
     AxisPermutation layout =
         new AxisPermutation(
             depthwise

@@ -63,6 +63,7 @@ final class LossOps {
     if (weights.shape().elements() == terms.shape().elements()) {
       weights = Reshaping.reshape(weights, Reshaping.sizes(terms));
     }
+    OpCall.require(spreadsOver(weights, terms), "weights " + weights + " for the losses " + terms);
     LossReduce reduce = ((BaseLoss) call.op().getOp()).getLossReduce();
     if (reduce == LossReduce.NONE || reduce == LossReduce.SUM) {
       Value weighted = call.each(MULTIPLY, terms, weights);
@@ -71,6 +72,18 @@ final class LossOps {
     // Weights that broadcast have the same mean afterwards.
     Value counted = reduce == LossReduce.MEAN_BY_WEIGHT ? weights : call.each(DIFFERS, 0, weights);
     return mean(call, call.each(MULTIPLY, terms, call.each(PER, weights, mean(call, counted))));
+  }
+
+  /** ND4J takes one weight, or weights with an axis for each of the terms'. */
+  private static boolean spreadsOver(Value weights, Value terms) {
+    List<Integer> sizes = Reshaping.sizes(weights);
+    return weights.shape().elements() == 1
+        || (sizes.size() == rank(terms)
+            && Reshaping.range(sizes.size()).stream()
+                .allMatch(
+                    axis ->
+                        sizes.get(axis) == 1
+                            || sizes.get(axis).equals(Reshaping.sizes(terms).get(axis))));
   }
 
   private static Value mean(OpCall call, Value value) {
@@ -107,7 +120,9 @@ final class LossOps {
     int last = Reshaping.axis(-1, rank(logits));
     Value labels = smoothed(call, Reshaping.sizes(logits).get(Math.min(1, last)));
     Value terms = call.each(MULTIPLY, call.apply(new LogSoftmax(last), logits), labels);
-    return ShapeOps.withoutAxes(call.apply(Reduce.sum(List.of(last), -1), terms), List.of(last));
+    Value losses = call.apply(Reduce.sum(List.of(last), -1), terms);
+    // ND4J gives a matrix's losses as a column, which matters to whatever broadcasts with them.
+    return last == 1 ? losses : ShapeOps.withoutAxes(losses, List.of(last));
   }
 
   private static Value sparseCrossEntropy(OpCall call) {

@@ -11,6 +11,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.nd4j.autodiff.samediff.internal.SameDiffOp;
+import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.ops.DynamicCustomOp;
 import org.nd4j.linalg.api.ops.ScalarOp;
 
@@ -87,9 +88,15 @@ record OpCall(Translation graph, SameDiffOp op, int output, Layers layers) {
     return index < flags.length ? flags[index] : otherwise;
   }
 
+  /** ND4J casts it to the input's type. */
   double scalar() {
     require(inputs() == 1, "a scalar that is a variable");
-    return ((ScalarOp) op.getOp()).scalar().getDouble(0);
+    double scalar = ((ScalarOp) op.getOp()).scalar().getDouble(0);
+    return graph.typeOf(nameOf(0)).isIntType() ? (double) (long) scalar : scalar;
+  }
+
+  DataType resultType() {
+    return graph.typeOf(op.getOutputsOfOp().get(output));
   }
 
   private DynamicCustomOp custom() {

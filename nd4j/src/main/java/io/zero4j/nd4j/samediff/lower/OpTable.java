@@ -4,6 +4,7 @@ import io.zero4j.graph.Value;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
 
@@ -13,9 +14,12 @@ public final class OpTable {
 
   private final Map<String, Function<OpCall, Value>> byName = new TreeMap<>();
 
+  private final Set<String> moves;
+
   private OpTable() {
-    ElementwiseOps.addTo(this);
     ShapeOps.addTo(this);
+    moves = Set.copyOf(byName.keySet());
+    ElementwiseOps.addTo(this);
     ReductionOps.addTo(this);
     ProductOps.addTo(this);
     ImageOps.addTo(this);
@@ -28,6 +32,11 @@ public final class OpTable {
 
   static Optional<Function<OpCall, Value>> find(String name) {
     return Optional.ofNullable(ALL.byName.get(name));
+  }
+
+  /** Whether an op does no arithmetic. */
+  static boolean onlyMoves(String name) {
+    return ALL.moves.contains(name);
   }
 
   /** In alphabetical order, for the manual. */

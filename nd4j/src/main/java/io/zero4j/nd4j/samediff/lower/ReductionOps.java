@@ -69,9 +69,11 @@ final class ReductionOps {
     }
 
     Value variance() {
-      // ND4J trains on a copy of the graph, in which every variance is the corrected one.
-      boolean corrected = call.graph().training || ((Variance) call.op().getOp()).isBiasCorrected();
-      return sum(call.each(SQUARE, centred()), 1.0 / (count() - (corrected ? 1 : 0)));
+      // ND4J trains on a copy of the graph, in which every var is corrected. A std stays as it is.
+      Variance op = (Variance) call.op().getOp();
+      boolean corrected =
+          op.isBiasCorrected() || (call.graph().training && op.opName().equals("var"));
+      return sum(call.each(SQUARE, centred()), 1.0 / Math.max(1, count() - (corrected ? 1 : 0)));
     }
 
     Value standardized() {

@@ -218,7 +218,7 @@ final class ShapeOps {
     Value hot =
         call.each(
             ScalarFunction.SAME,
-            call.graph().floats(call.nameOf(0), sizes),
+            call.graph().wholeNumbers(call.nameOf(0), sizes),
             call.constants(Shape.of(depth), classes));
     double off = call.number(1, 0);
     double rise = call.number(0, 1) - off;

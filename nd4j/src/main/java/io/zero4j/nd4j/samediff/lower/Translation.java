@@ -86,6 +86,7 @@ final class Translation {
     SameDiffOp op = flow.makerOf(name).orElseThrow();
     OpCall call = new OpCall(this, op, op.getOutputsOfOp().indexOf(name), layers.in(name));
     try {
+      ElementwiseOps.requireExactIntegers(call);
       return OpTable.find(op.getOp().opName())
           .orElseThrow(() -> new BadInputException("zero4j has no kernels for it"))
           .apply(call);
@@ -96,6 +97,10 @@ final class Translation {
 
   /** The same in fp32, if it comes from the host. */
   Value exactly(String name) {
+    if (typeOf(name).isIntType() && comesWithBatch(name)) {
+      // 16 bits do not tell large ids apart.
+      return wholeNumbers(name, sizesOf(name));
+    }
     return flow.isFixed(name) || flow.variable(name).isPlaceHolder()
         ? given(name, Shape.Kind.FLOATS)
         : value(name);
@@ -118,16 +123,22 @@ final class Translation {
   }
 
   /** The same in fp32, and in other sizes. */
-  Value floats(String name, List<Integer> sizes) {
-    return fromBatch(origin(name), Shape.Kind.FLOATS, 0, sizes);
+  Value wholeNumbers(String name, List<Integer> sizes) {
+    String placeholder = origin(name);
+    Shape shape = shape(Shape.Kind.FLOATS, 0, sizes);
+    return declare(
+        "%s as whole numbers %s".formatted(placeholder, shape),
+        shape,
+        new Feed.Truncated(new Feed.FromBatch(sourceOf(placeholder).array, shape)));
   }
 
   /** Whether a variable is a placeholder's numbers, but for a cast or a reshape. */
-  boolean comesWithBatch(String name) {
+  private boolean comesWithBatch(String name) {
     return flow.makerOf(name)
         .map(
             op ->
                 KEEP_IDS.contains(op.getOp().opName())
+                    && typeOf(name) != DataType.BOOL
                     && comesWithBatch(Dataflow.inputsOf(op).getFirst()))
         .orElseGet(() -> flow.variable(name).isPlaceHolder());
   }
