@@ -9,6 +9,7 @@ import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.samediff.lower.OpTable;
 import java.io.IOException;
+import java.lang.reflect.Field;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -16,6 +17,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.BinaryOperator;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -28,10 +31,17 @@ import org.nd4j.autodiff.listeners.Listener;
 import org.nd4j.autodiff.listeners.Loss;
 import org.nd4j.autodiff.listeners.Operation;
 import org.nd4j.autodiff.listeners.records.History;
+import org.nd4j.autodiff.loss.LossReduce;
+import org.nd4j.autodiff.samediff.SDVariable;
 import org.nd4j.autodiff.samediff.SameDiff;
 import org.nd4j.autodiff.samediff.VariableType;
 import org.nd4j.evaluation.classification.Evaluation;
+import org.nd4j.linalg.api.buffer.DataType;
+import org.nd4j.linalg.api.buffer.factory.DataBufferFactory;
 import org.nd4j.linalg.api.ndarray.INDArray;
+import org.nd4j.linalg.api.ops.impl.layers.convolution.config.Conv2DConfig;
+import org.nd4j.linalg.api.ops.impl.layers.convolution.config.PaddingMode;
+import org.nd4j.linalg.cpu.nativecpu.buffer.DefaultDataBufferFactory;
 import org.nd4j.linalg.dataset.DataSet;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
 import org.nd4j.linalg.factory.Nd4j;
@@ -195,6 +205,85 @@ class LoweredSameDiffTest {
                 Zero.spawn(
                     1, rank -> ShardedSameDiff.of(sd, Lowered.config(0).build(), rank).close()))
         .hasMessageContainingAll("the op sin that makes wave", "the op cumsum that makes running");
+  }
+
+  @Test
+  void whatNd4jComputesOtherwiseOrNotAtAllIsRefused() {
+    assertRefused(
+        (x, y) -> y.mul(x.castTo(DataType.INT32).div(2).castTo(DataType.FLOAT)),
+        "a quotient of integers");
+    assertRefused(
+        (x, y) -> y.mul(x.castTo(DataType.UINT8).castTo(DataType.FLOAT)), "a result in UBYTE");
+    assertRefused(
+        (x, y) -> convolved(x, y.mean().reshape(1, 1, 1, 1), 1, 3), "crops the image: use VALID");
+    assertRefused(
+        (x, y) -> convolved(x, y.mean().reshape(1, 1, 1, 1), 2, 1),
+        "a filter of size 1 under a config of 2");
+    assertRefused(
+        (x, y) ->
+            x.getSameDiff().loss().meanSquaredError(x, y, x.getSameDiff().constant(Nd4j.ones(3))),
+        "for the losses");
+  }
+
+  private static SDVariable convolved(SDVariable x, SDVariable filter, int kernel, int stride) {
+    Conv2DConfig config =
+        Conv2DConfig.builder().kH(1).kW(kernel).sW(stride).paddingMode(PaddingMode.SAME).build();
+    return x.getSameDiff().cnn().conv2d(x.reshape(-1, 1, 2, 3), filter, config);
+  }
+
+  private static void assertRefused(BinaryOperator<SDVariable> op, String reason) {
+    onOneRank(
+        SameDiffGraphs.withOp(op),
+        sd ->
+            assertThatThrownBy(() -> sd.fit(Nets.vectors().getFirst()))
+                .hasMessageContaining(reason));
+  }
+
+  private static void onOneRank(SameDiff sd, Consumer<SameDiff> use) {
+    Zero.spawn(
+        1,
+        rank -> {
+          try (ShardedSameDiff _ = ShardedSameDiff.of(sd, Lowered.config(0).build(), rank)) {
+            use.accept(sd);
+          }
+        });
+  }
+
+  @Test
+  void unreducedCrossEntropyIsAColumn() {
+    Supplier<SameDiff> graph =
+        () ->
+            SameDiffGraphs.withLoss(
+                (out, labels) ->
+                    out.getSameDiff()
+                        .loss()
+                        .softmaxCrossEntropy("each", labels, out, null, LossReduce.NONE, 0));
+    DataSet batch = Nets.vectors().getFirst();
+    Map<String, INDArray> arrays = Map.of("in", batch.getFeatures(), "labels", batch.getLabels());
+    INDArray expected = graph.get().outputSingle(arrays, "each");
+    onOneRank(
+        graph.get(),
+        sd -> {
+          INDArray losses = sd.outputSingle(arrays, "each");
+          assertThat(losses.shape()).isEqualTo(expected.shape());
+          Lowered.assertClose("losses", losses, expected, TOLERANCE);
+        });
+  }
+
+  @Test
+  void nd4jKeepsItsOwnFactoryOfBuffers() throws ReflectiveOperationException {
+    // Another test may have put the check of ND4J's route there.
+    Field installed = Nd4j.class.getDeclaredField("DATA_BUFFER_FACTORY_INSTANCE");
+    installed.setAccessible(true);
+    DataBufferFactory before = Nd4j.getDataBufferFactory();
+    DataBufferFactory stock = new DefaultDataBufferFactory();
+    installed.set(null, stock);
+    try {
+      assertMatches(ShardedSameDiffTest::graph, Nets.vectors().subList(0, 1), 1, null);
+      assertThat(Nd4j.getDataBufferFactory()).isSameAs(stock);
+    } finally {
+      installed.set(null, before);
+    }
   }
 
   private static void assertMatches(

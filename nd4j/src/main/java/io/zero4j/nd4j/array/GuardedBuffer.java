@@ -3,6 +3,7 @@ package io.zero4j.nd4j.array;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import java.lang.reflect.Field;
+import java.lang.reflect.Proxy;
 import org.bytedeco.javacpp.FloatPointer;
 import org.bytedeco.javacpp.Pointer;
 import org.bytedeco.javacpp.indexer.FloatRawIndexer;
@@ -18,10 +19,6 @@ import org.nd4j.nativeblas.OpaqueDataBuffer;
  */
 public final class GuardedBuffer extends FloatBuffer {
   private static final long serialVersionUID = 1;
-
-  static {
-    guardViews();
-  }
 
   /** What a buffer and its views go by. */
   private static final class Guard {
@@ -61,6 +58,7 @@ public final class GuardedBuffer extends FloatBuffer {
 
   /** Views memory, and allows its use. */
   public GuardedBuffer(long address, long elements) {
+    guardViews();
     FloatPointer memory = FlatArrays.pointer(address, elements);
     Guard own = new Guard();
     guard = own;
@@ -78,8 +76,11 @@ public final class GuardedBuffer extends FloatBuffer {
    * without asking the array's. Only its factory of buffers sees all of those, and that has no
    * setter.
    */
-  private static void guardViews() {
+  private static synchronized void guardViews() {
     DataBufferFactory stock = Nd4j.getDataBufferFactory();
+    if (Proxy.isProxyClass(stock.getClass())) {
+      return;
+    }
     Proxies.Handler guarding =
         call ->
             call.name().equals("create")

@@ -343,7 +343,10 @@ public final class FitLoop implements StepCounter.Client {
     tell(listener -> listener.iterationDone(model, iteration(), epoch()));
     shards.endListening();
     BaseOptimizer.incrementIterationCount(model, 1);
-    BaseOptimizer.applyConstraints(model);
+    if (lowered == null) {
+      // A lowered model has only constraints that the engine has applied.
+      BaseOptimizer.applyConstraints(model);
+    }
   }
 
   private void tell(Consumer<TrainingListener> event) {

@@ -291,7 +291,7 @@ public final class EngineListener extends BaseListener
   @Override
   public ListenerResponse epochEnd(SameDiff running, At at, LossCurve curve, long millis) {
     // Until the next epoch there may be validation, whose gaps are no steps.
-    EmptyBatches.skipWithin(SameDiff.class);
+    EmptyBatches.skip();
     steps.endData();
     if (lowered != null) {
       lowered.endEpoch(curve);

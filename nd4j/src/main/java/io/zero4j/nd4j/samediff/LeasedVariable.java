@@ -3,6 +3,7 @@ package io.zero4j.nd4j.samediff;
 import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.array.GuardedBuffer;
 import io.zero4j.nd4j.array.Proxies;
+import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Tensor;
 import io.zero4j.nd4j.shard.TensorGroup;
@@ -52,10 +53,15 @@ final class LeasedVariable {
   private final TensorGroup block;
   private final BooleanSupplier inSession;
 
-  /** Over the engine's memory, which at stage 3 holds other values outside a lease. */
+  /**
+   * Over the engine's memory, which at stage 3 holds other values outside a lease. A lowered graph
+   * asks it for its shape alone.
+   */
   private final INDArray view;
 
-  private final GuardedBuffer memory;
+  /** Null in a lowered graph, whose views never leave this class. */
+  private final @Nullable GuardedBuffer memory;
+
   private final INDArray standIn;
   private @Nullable INDArray gathered;
   private @Nullable Runnable inPlaceOfUpdate;
@@ -65,9 +71,12 @@ final class LeasedVariable {
     this.block = block;
     this.inSession = inSession;
     try (Shards.Leased leased = shards.forward(block)) {
-      memory = new GuardedBuffer(leased.weightsAddress(), block.elements());
+      memory =
+          shards.kernels() == KernelChoice.ND4J
+              ? new GuardedBuffer(leased.weightsAddress(), block.elements())
+              : null;
+      view = tensor().over(memory == null ? leased.weights() : FlatArrays.over(memory));
     }
-    view = tensor().over(FlatArrays.over(memory));
     view.setCloseable(false);
     standIn = Proxies.of(INDArray.class, view, this::handle);
   }
@@ -108,7 +117,7 @@ final class LeasedVariable {
 
   private INDArray values() {
     shards.requireOpen();
-    if (!inSession.getAsBoolean()) {
+    if (memory == null || !inSession.getAsBoolean()) {
       return tensor().over(shards.weightCopies().of(block));
     }
     if (!shards.releasesWeights()) {
@@ -135,9 +144,11 @@ final class LeasedVariable {
 
   /** Makes views that a listener or an output has kept fail, since their memory is to be freed. */
   void close() {
-    memory.refuse(
-        block.name()
-            + " is freed, because its graph's wrapper is closed: use consolidate() before");
+    if (memory != null) {
+      memory.refuse(
+          block.name()
+              + " is freed, because its graph's wrapper is closed: use consolidate() before");
+    }
   }
 
   @SuppressWarnings("ReferenceEquality")

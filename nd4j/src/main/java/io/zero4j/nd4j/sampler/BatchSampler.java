@@ -71,9 +71,9 @@ public final class BatchSampler<T> implements Iterator<T> {
 
   @Override
   public boolean hasNext() {
-    EmptyBatches.Listener listener = EmptyBatches.listener().orElse(null);
     while (ahead == null) {
       if (gapAhead) {
+        EmptyBatches.Listener listener = EmptyBatches.listener().orElse(null);
         if (listener == null) {
           return true;
         }
@@ -83,8 +83,8 @@ public final class BatchSampler<T> implements Iterator<T> {
       }
       if (!source.hasNext()) {
         check.ended(identity, position.nextTurn());
-        if (listener != null && sawGap && !sawRows) {
-          listener.nothingButGaps();
+        if (sawGap && !sawRows) {
+          EmptyBatches.listener().ifPresent(EmptyBatches.Listener::nothingButGaps);
         }
         return false;
       }

@@ -48,6 +48,11 @@ public final class EmptyBatches {
     LISTENER.set(listener);
   }
 
+  /** Hides gaps from every loop on this thread, until another listener is set. */
+  public static void skip() {
+    tell(() -> {});
+  }
+
   /** Hides gaps from the loops of a class that tells nobody when one of them throws. */
   public static void skipWithin(Class<?> looper) {
     tell(new Skipping(looper));
@@ -56,7 +61,7 @@ public final class EmptyBatches {
   /** Runs a loop that sees no gaps. */
   public static <T> T skippedIn(Supplier<T> loop) {
     Listener before = LISTENER.get();
-    tell(() -> {});
+    skip();
     try {
       return loop.get();
     } finally {
