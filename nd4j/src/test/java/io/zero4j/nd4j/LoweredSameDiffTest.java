@@ -250,6 +250,23 @@ class LoweredSameDiffTest {
   }
 
   @Test
+  void bf16TellsLargeIdsApart() {
+    SameDiff sd = SameDiffGraphs.withOp(SDVariable::mul);
+    SDVariable ids = sd.getVariable("in").castTo(DataType.INT32);
+    ids.gt(1000).castTo(DataType.FLOAT).add("flags", ids.neq(1002).castTo(DataType.FLOAT).mul(2));
+    INDArray in = Nd4j.createFromArray(999f, 1000.5f, 1001, 1002, 1003).reshape(1, -1);
+    Zero.spawn(
+        1,
+        rank -> {
+          try (ShardedSameDiff _ =
+              ShardedSameDiff.of(sd, Nets.config(0).set("bf16.enabled", true).build(), rank)) {
+            assertThat(sd.outputSingle(Map.of("in", in), "flags").toFloatVector())
+                .containsExactly(2, 2, 3, 1, 3);
+          }
+        });
+  }
+
+  @Test
   void unreducedCrossEntropyIsAColumn() {
     Supplier<SameDiff> graph =
         () ->
