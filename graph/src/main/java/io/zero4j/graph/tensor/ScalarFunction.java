@@ -86,8 +86,6 @@ public enum ScalarFunction {
   DIFFERS(new Term("a != k", (a, _, _, k) -> a != k ? 1 : 0), Slopes.ZERO),
   ABOVE(new Term("a > k", (a, _, _, k) -> a > k ? 1 : 0), Slopes.ZERO),
   BELOW(new Term("a < k", (a, _, _, k) -> a < k ? 1 : 0), Slopes.ZERO),
-  /** Whether the whole part equals it. */
-  IS_ID(new Term("truncf(a) == k", (a, _, _, k) -> a - a % 1 == k ? 1 : 0), Slopes.ZERO),
   SAME(new Term("a == b", (a, b, _, _) -> a == b ? 1 : 0), Slopes.ZERO, Slopes.ZERO);
 
   /** What the constants share, which cannot name static fields of their own class. */
