@@ -31,6 +31,18 @@ run_class() (
 
 tests_under_way=()
 
+# Waits for one of the slots that the consoles of all parts share, and keeps it until this shell ends.
+take_slot() {
+  local slot
+  while true; do
+    for slot in "$console_slots"/*; do
+      exec 9<"$slot"
+      flock -n 9 && return
+    done
+    sleep 1
+  done
+}
+
 # start_tests NAME COMMAND...: starts JUnit's console in the background, with NAME.log for its output.
 # Slow tests get JVMs of their own: one for each pattern of CLASS#METHOD in `apart`, and one for the rest.
 start_tests() {
@@ -43,7 +55,7 @@ start_tests() {
 }
 
 start_console() {
-  ("${@:2}" --disable-ansi-colors >"$1.log" 2>&1 && echo 0 || echo $?) >"$1.status" &
+  (take_slot && "${@:2}" --disable-ansi-colors >"$1.log" 2>&1 && echo 0 || echo $?) >"$1.status" &
   tests_under_way+=("$1")
 }
 

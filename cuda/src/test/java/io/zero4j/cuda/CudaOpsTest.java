@@ -1,7 +1,7 @@
 package io.zero4j.cuda;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.within;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
@@ -211,7 +211,8 @@ class CudaOpsTest {
         double[] replayed = bench.read(gradient);
         bench.run(new Clear(gradient), ops.getFirst(), ops.getLast());
         // The query gradient's sum has no fixed order, so it may round the other way.
-        assertThat(bench.read(gradient)).containsExactly(replayed, within(0.04));
+        // AssertJ's containsExactly would take minutes: it is quadratic.
+        assertArrayEquals(replayed, bench.read(gradient), 0.04);
       }
     }
   }
