@@ -36,7 +36,9 @@ public final class TextClassifier {
       """
       {"train_batch_size": 32, "gradient_clipping": 1.0,
        "zero_optimization": {"stage": 3, "stage3_param_persistence_threshold": 0},
-       "optimizer": {"type": "AdamW", "params": {"lr": 0.01, "betas": [0.9, 0.95]}}}
+       "optimizer": {"type": "AdamW", "params": {"lr": 0.005, "betas": [0.9, 0.95]}},
+       "scheduler": {"type": "WarmupDecayLR",
+                     "params": {"warmup_num_steps": 10, "total_num_steps": 100}}}
       """;
 
   private TextClassifier() {}
@@ -99,7 +101,7 @@ public final class TextClassifier {
     try (Rank rank = Zero.join();
         ModelTrainer trainer =
             Zero.trainer(model(), reviews(false), ZeroConfig.parse(CONFIG), rank)) {
-      while (trainer.epochs() < 10) {
+      for (int step = 0; step < 100; step++) {
         trainer.step();
       }
       double loss = trainer.evaluate(reviews(true));

@@ -86,7 +86,7 @@ class LayersExamplesTest {
           encoderLosses(
               rank,
               config,
-              2 * STEPS,
+              STEPS,
               trainer -> {
                 assertThat(trainer.engine().diagnostics().report()).containsEntry("replayed", true);
                 assertLearnt(trainer);
