@@ -204,6 +204,24 @@ class LoweredCallsTest {
   }
 
   @Test
+  void aTraceReplacesNoFile() throws IOException {
+    Path theirs = Files.writeString(Path.of("trace.json"), "mine");
+    Path ours = Path.of("trace.json-2");
+    try {
+      Zero.spawn(
+          1,
+          rank ->
+              ShardedNetwork.of(small(), Lowered.config(1).set("runtime.trace", true).build(), rank)
+                  .fit(Nets.vectors().getFirst()));
+      assertThat(theirs).hasContent("mine");
+      assertThat(ours).content().contains("\"Gemm\"");
+    } finally {
+      Files.deleteIfExists(theirs);
+      Files.deleteIfExists(ours);
+    }
+  }
+
+  @Test
   void bf16KeepsExactMasters() {
     MultiLayerConfiguration conf =
         Nets.flat(Nets.defaults().updater(new Sgd(0.1)), Nets.dense(8).build(), Nets.output());

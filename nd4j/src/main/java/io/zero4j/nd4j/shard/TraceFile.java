@@ -1,5 +1,6 @@
 package io.zero4j.nd4j.shard;
 
+import io.zero4j.runtime.file.OwnedFiles;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -13,7 +14,7 @@ final class TraceFile {
   static void write(Shards shards) {
     String trace = shards.engine().diagnostics().trace();
     if (shards.rank().index() == 0) {
-      Path file = Path.of("trace.json").toAbsolutePath();
+      Path file = OwnedFiles.freeName(Path.of("trace.json").toAbsolutePath());
       try {
         Files.writeString(file, trace);
         LoggerFactory.getLogger(TraceFile.class).info("The last steps are traced in {}", file);
