@@ -43,7 +43,7 @@ import org.nd4j.linalg.lossfunctions.LossFunctions.LossFunction;
  */
 public final class FitBenchmark {
   private static final List<String> NETWORKS =
-      List.of("resnet50", "mlp", "short-mlp", "lstm", "lenet", "plain-lenet");
+      List.of("resnet50", "mlp", "lstm", "lenet", "plain-lenet");
   private static final int WIDTH = 8192;
   private static final int CLASSES = 1000;
   private static final int CHARACTERS = 128;
@@ -78,8 +78,7 @@ public final class FitBenchmark {
       } else {
         MultiLayerConfiguration conf =
             switch (name) {
-              case "mlp" -> mlp(24);
-              case "short-mlp" -> mlp(3);
+              case "mlp" -> mlp();
               case "lstm" -> lstm();
               default -> lenet();
             };
@@ -125,7 +124,7 @@ public final class FitBenchmark {
       case "resnet50" ->
           new DataSet(
               Nd4j.randn(rows, 3, ResNet50.SIZE, ResNet50.SIZE), oneHot(rows, ResNet50.CLASSES));
-      case "mlp", "short-mlp" -> new DataSet(Nd4j.randn(rows, WIDTH), oneHot(rows, CLASSES));
+      case "mlp" -> new DataSet(Nd4j.randn(rows, WIDTH), oneHot(rows, CLASSES));
       case "lstm" ->
           new DataSet(
               Nd4j.randn(rows, CHARACTERS, LENGTH),
@@ -162,9 +161,9 @@ public final class FitBenchmark {
         .build();
   }
 
-  private static MultiLayerConfiguration mlp(int depth) {
+  private static MultiLayerConfiguration mlp() {
     NeuralNetConfiguration.ListBuilder layers = layers(Activation.RELU, WeightInit.RELU_UNIFORM);
-    for (int i = 0; i < depth; i++) {
+    for (int i = 0; i < 24; i++) {
       layers.layer(new DenseLayer.Builder().nOut(WIDTH).build());
     }
     return layers.layer(classes(CLASSES)).setInputType(InputType.feedForward(WIDTH)).build();
