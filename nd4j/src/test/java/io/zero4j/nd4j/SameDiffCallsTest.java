@@ -21,6 +21,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.nd4j.autodiff.listeners.At;
 import org.nd4j.autodiff.listeners.BaseListener;
 import org.nd4j.autodiff.listeners.Loss;
@@ -220,6 +221,27 @@ class SameDiffCallsTest {
         (sd, rank) -> {
           assertThatThrownBy(() -> sd.evaluate(share(rank), "absent", new Evaluation()))
               .hasMessageContaining("absent");
+          assertThat(share(rank)).toIterable().hasSize(5);
+        });
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aFailedFitHidesNoEmptyBatchFromALaterLoop(boolean inValidation) {
+    onWrapped(
+        1,
+        3,
+        (sd, rank) -> {
+          DataSetIterator unreadable = whole();
+          unreadable.setPreProcessor(
+              batch -> {
+                if (batch.getFeatures().size(0) == 2) {
+                  throw new IllegalStateException("unreadable");
+                }
+              });
+          DataSetIterator failing = Batches.split(unreadable, rank);
+          assertThatThrownBy(() -> sd.fit(inValidation ? share(rank) : failing, 1, failing, 1))
+              .hasMessageContaining("unreadable");
           assertThat(share(rank)).toIterable().hasSize(5);
         });
   }

@@ -146,7 +146,7 @@ public final class EngineListener extends BaseListener
     inSession = lowered == null && operation != Operation.TRAINING;
     if (operation == Operation.EVALUATION || operation == Operation.INFERENCE) {
       gapsBeforeEvaluation = EmptyBatches.listener().orElse(null);
-      EmptyBatches.skipWithin(SameDiff.class);
+      EmptyBatches.skipWhile(SameDiffLoops::isEvaluating);
     }
   }
 
@@ -291,13 +291,18 @@ public final class EngineListener extends BaseListener
   @Override
   public ListenerResponse epochEnd(SameDiff running, At at, LossCurve curve, long millis) {
     // Until the next epoch there may be validation, whose gaps are no steps.
-    EmptyBatches.skip();
+    EmptyBatches.skipWhile(this::isInLoop);
     steps.endData();
     if (lowered != null) {
       lowered.endEpoch(curve);
     }
     amidBatches = false;
     return ListenerResponse.CONTINUE;
+  }
+
+  @Override
+  public boolean isInLoop() {
+    return SameDiffLoops.isFitting(graph);
   }
 
   @Override

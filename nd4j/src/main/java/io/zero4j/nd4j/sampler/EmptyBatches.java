@@ -1,6 +1,7 @@
 package io.zero4j.nd4j.sampler;
 
 import java.util.Optional;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -23,14 +24,13 @@ public final class EmptyBatches {
     }
   }
 
-  private record Skipping(Class<?> looper) implements Listener {
+  private record Skipping(BooleanSupplier looping) implements Listener {
     @Override
     public void gap() {}
 
     @Override
     public boolean isInLoop() {
-      return StackWalker.getInstance()
-          .walk(frames -> frames.anyMatch(frame -> frame.getClassName().equals(looper.getName())));
+      return looping.getAsBoolean();
     }
   }
 
@@ -48,20 +48,15 @@ public final class EmptyBatches {
     LISTENER.set(listener);
   }
 
-  /** Hides gaps from every loop on this thread, until another listener is set. */
-  public static void skip() {
-    tell(() -> {});
-  }
-
-  /** Hides gaps from the loops of a class that tells nobody when one of them throws. */
-  public static void skipWithin(Class<?> looper) {
-    tell(new Skipping(looper));
+  /** Hides gaps from a loop that tells nobody when it throws, for as long as it runs. */
+  public static void skipWhile(BooleanSupplier looping) {
+    tell(new Skipping(looping));
   }
 
   /** Runs a loop that sees no gaps. */
   public static <T> T skippedIn(Supplier<T> loop) {
     Listener before = LISTENER.get();
-    skip();
+    tell(() -> {});
     try {
       return loop.get();
     } finally {
