@@ -61,6 +61,27 @@ class DesignRulesTest {
               .because("all else must run without a GPU"),
           onlyIn("org\\.(nd4j|deeplearning4j)\\..*", "io.zero4j.nd4j..")
               .because("only the wrappers' users have these libraries"),
+          onlyIn("java\\.lang\\.reflect\\.Proxy", "io.zero4j.nd4j.standin")
+              .because("only ND4J's own code has to be shown one thing for another"),
+          noClasses()
+              .that()
+              .resideOutsideOfPackages("io.zero4j.nd4j", "io.zero4j.nd4j.standin")
+              .and()
+              .haveNameNotMatching(
+                  "io\\.zero4j\\.nd4j\\.(dl4j\\.(ShardedModel|FitLoop)|samediff\\.LeasedVariable)")
+              .should()
+              .dependOnClassesThat()
+              .resideInAPackage("io.zero4j.nd4j.standin")
+              .because("lowering needs no stand-in, so only what serves both routes knows of them"),
+          noClasses()
+              .that()
+              .haveNameNotMatching(
+                  "io\\.zero4j\\.nd4j\\.(dl4j\\.SerializerGuard|samediff\\.SameDiffLoops)")
+              .should()
+              .dependOnClassesThat()
+              .belongToAnyOf(StackWalker.class)
+              .because(
+                  "a call means the same whoever makes it, unless a file or a batch would be lost"),
           onlyIn("picocli\\..*", "io.zero4j.trainer..", "io.zero4j.benchmarks..")
               .because("a library has no command line"),
           onlyIn(

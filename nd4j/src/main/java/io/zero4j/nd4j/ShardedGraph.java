@@ -17,12 +17,10 @@ import java.util.Map;
 import org.deeplearning4j.nn.api.FwdPassType;
 import org.deeplearning4j.nn.conf.ComputationGraphConfiguration;
 import org.deeplearning4j.nn.conf.inputs.InputType;
-import org.deeplearning4j.nn.gradient.Gradient;
 import org.deeplearning4j.nn.graph.ComputationGraph;
 import org.deeplearning4j.nn.updater.graph.ComputationGraphUpdater;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.evaluation.IEvaluation;
-import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.memory.MemoryWorkspace;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
@@ -34,7 +32,7 @@ import org.nd4j.linalg.schedule.ISchedule;
  * A {@link ComputationGraph} whose training state is sharded over ranks. All that is said of {@link
  * ShardedNetwork} holds for it.
  */
-public final class ShardedGraph extends ComputationGraph implements AutoCloseable {
+public final class ShardedGraph extends AbstractShardedGraph implements AutoCloseable {
   private static final long serialVersionUID = 1;
 
   private final transient ShardedModel<ComputationGraph> sharded;
@@ -42,10 +40,10 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   private ShardedGraph(
       ModelSource<ComputationGraphConfiguration> source, ZeroConfig config, Rank rank) {
     super(source.configuration());
-    Dl4jGraph host = new Dl4jGraph(this, super::computeGradientAndScore);
-    sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
+    Dl4jGraph host = new Dl4jGraph(this, this::backpropagate, () -> layers);
+    sharded = new ShardedModel<>(host, source, this::fitAsPlain, standIns, config, rank);
     solver = sharded.fitLoop().solver();
-    sharded.closingOnFailure(host::wire);
+    sharded.wire(host::wire);
   }
 
   /**
@@ -139,6 +137,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
       INDArray @Nullable [] labels,
       INDArray @Nullable [] inputMasks,
       INDArray @Nullable [] labelMasks) {
+    requireSameLayers();
     sharded.fitLoop().fitBatch(new RankBatch(inputs, labels, inputMasks, labelMasks));
   }
 
@@ -216,7 +215,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
         .fitLoop()
         .predictions()
         .outputs(
-            new Predictions.Call(this, type, plain),
+            new Predictions.Call(type, plain),
             new RankBatch(features, null, masks, labelMasks),
             () ->
                 super.outputOfLayersDetached(
@@ -234,6 +233,7 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
   @Override
   public INDArray scoreExamples(MultiDataSet batch, boolean withPenalty) {
     ShardedModel.requireRows(batch.getFeatures() == null ? null : batch.getFeatures(0));
+    standIns.install();
     return super.scoreExamples(batch, withPenalty);
   }
 
@@ -304,62 +304,10 @@ public final class ShardedGraph extends ComputationGraph implements AutoCloseabl
     return super.score();
   }
 
-  /** Does nothing: gradients live in the engine. */
-  @Override
-  public void initGradientsView() {}
-
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
-  @Override
-  public void computeGradientAndScore() {
-    throw ShardedModel.refusal("computeGradientAndScore");
-  }
-
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
-  @Override
-  public Gradient gradient() {
-    throw ShardedModel.refusal("gradient");
-  }
-
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
-  @Override
-  public Gradient getGradient() {
-    return gradient();
-  }
-
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
-  @Override
-  public INDArray getFlattenedGradients() {
-    throw ShardedModel.refusal("getFlattenedGradients");
-  }
-
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
-  @Override
-  public INDArray getGradientsViewArray() {
-    throw ShardedModel.refusal("getGradientsViewArray");
-  }
-
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
-  @Override
-  public void pretrain(MultiDataSetIterator batches, int epochs) {
-    throw ShardedModel.refusal("pretrain");
-  }
-
   /** A plain copy, as early stopping keeps in memory. */
   @Override
   public ComputationGraph clone() {
     return sharded.export().copy();
-  }
-
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
-  @Override
-  public ComputationGraph convertDataType(DataType type) {
-    throw ShardedModel.refusal("convertDataType");
-  }
-
-  /** Throws {@link BadInputException}: call it on the result of {@link #consolidate()}. */
-  @Override
-  public String memoryInfo(int batch, InputType... inputs) {
-    throw ShardedModel.refusal("memoryInfo");
   }
 
   private Object writeReplace() {

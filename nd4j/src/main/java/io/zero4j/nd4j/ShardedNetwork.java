@@ -14,16 +14,12 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.deeplearning4j.nn.api.FwdPassType;
-import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.Updater;
 import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.deeplearning4j.nn.conf.inputs.InputType;
-import org.deeplearning4j.nn.gradient.Gradient;
 import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.jspecify.annotations.Nullable;
-import org.nd4j.common.primitives.Pair;
 import org.nd4j.evaluation.IEvaluation;
-import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.memory.MemoryWorkspace;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.DataSet;
@@ -51,7 +47,7 @@ import org.nd4j.linalg.schedule.ISchedule;
  * written back. Calls that need whole gradients throw {@link BadInputException}. {@code
  * docs/wrappers.md} has the details.
  */
-public final class ShardedNetwork extends MultiLayerNetwork implements AutoCloseable {
+public final class ShardedNetwork extends AbstractShardedNetwork implements AutoCloseable {
   private static final long serialVersionUID = 1;
 
   private final transient ShardedModel<MultiLayerNetwork> sharded;
@@ -60,13 +56,16 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
   private ShardedNetwork(
       ModelSource<MultiLayerConfiguration> source, ZeroConfig config, Rank rank) {
     super(source.configuration());
-    Dl4jNetwork host = new Dl4jNetwork(this, super::computeGradientAndScore, this::show);
-    sharded = new ShardedModel<>(host, source, this::fitAsPlain, config, rank);
+    Dl4jNetwork host = new Dl4jNetwork(this, this::backpropagate, this::show);
+    sharded = new ShardedModel<>(host, source, this::fitAsPlain, standIns, config, rank);
     predictions = sharded.fitLoop().predictions();
-    layers = host.makeLayers(layerMap);
     solver = sharded.fitLoop().solver();
-    init();
-    initCalled = true;
+    sharded.wire(
+        () -> {
+          layers = host.makeLayers(layerMap);
+          init();
+          initCalled = true;
+        });
   }
 
   private void show(DataSet batch) {
@@ -221,7 +220,7 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
       INDArray labelsMask,
       MemoryWorkspace room) {
     return predictions.output(
-        new Predictions.Call(this, type, !train && Dl4jNetwork.endsPlainly(this, layer)),
+        new Predictions.Call(type, !train && Dl4jNetwork.endsPlainly(layers, layer)),
         RankBatch.of(features, null, mask, labelsMask),
         () -> super.outputOfLayerDetached(train, type, layer, features, mask, labelsMask, room));
   }
@@ -311,65 +310,10 @@ public final class ShardedNetwork extends MultiLayerNetwork implements AutoClose
     return super.score();
   }
 
-  /** Does nothing: gradients live in the engine. */
-  @Override
-  public void initGradientsView() {}
-
-  @Override
-  public void computeGradientAndScore() {
-    throw ShardedModel.refusal("computeGradientAndScore");
-  }
-
-  @Override
-  public Pair<Gradient, INDArray> calculateGradients(
-      INDArray features, INDArray labels, INDArray featuresMask, INDArray labelsMask) {
-    throw ShardedModel.refusal("calculateGradients");
-  }
-
-  @Override
-  public Gradient gradient() {
-    throw ShardedModel.refusal("gradient");
-  }
-
-  @Override
-  public Gradient getGradient() {
-    return gradient();
-  }
-
-  @Override
-  public INDArray getFlattenedGradients() {
-    throw ShardedModel.refusal("getFlattenedGradients");
-  }
-
-  @Override
-  public INDArray getGradientsViewArray() {
-    throw ShardedModel.refusal("getGradientsViewArray");
-  }
-
-  @Override
-  public void pretrainLayer(int layer, INDArray features) {
-    throw ShardedModel.refusal("pretrain");
-  }
-
-  @Override
-  public void setLayers(Layer[] replacements) {
-    throw ShardedModel.refusal("setLayers");
-  }
-
   /** A plain copy, as early stopping keeps in memory. */
   @Override
   public MultiLayerNetwork clone() {
     return sharded.export().copy();
-  }
-
-  @Override
-  public MultiLayerNetwork convertDataType(DataType type) {
-    throw ShardedModel.refusal("convertDataType");
-  }
-
-  @Override
-  public String memoryInfo(int batch, InputType input) {
-    throw ShardedModel.refusal("memoryInfo");
   }
 
   private Object writeReplace() {

@@ -2,12 +2,12 @@ package io.zero4j.nd4j;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.nd4j.shard.AdoptedArrays;
 import io.zero4j.nd4j.shard.GradientQueue;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.StepCounter;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.nd4j.shard.Tensor;
+import io.zero4j.nd4j.standin.AdoptedArrays;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.StepResult;
 import java.nio.file.Path;

@@ -31,7 +31,8 @@ public final class FlatArrays {
     return array;
   }
 
-  static FloatPointer pointer(long start, long elements) {
+  /** Points at memory that it does not own. */
+  public static FloatPointer pointer(long start, long elements) {
     return new FloatPointer() {
       {
         address = start;

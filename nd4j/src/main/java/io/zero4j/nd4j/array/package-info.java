@@ -1,4 +1,4 @@
-/** ND4J arrays over memory that ND4J does not own, and stand-ins for its objects. */
+/** ND4J arrays over memory that ND4J does not own. */
 @Internal
 @NullMarked
 package io.zero4j.nd4j.array;

@@ -1,7 +1,6 @@
 package io.zero4j.nd4j.dl4j;
 
 import io.zero4j.nd4j.lower.Topology;
-import io.zero4j.nd4j.shard.Supported;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
@@ -11,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.layers.IOutputLayer;
@@ -33,15 +33,16 @@ import org.nd4j.linalg.factory.Nd4j;
 public final class Dl4jGraph implements Dl4jModel<ComputationGraph> {
   private final ComputationGraph graph;
   private final Runnable backpropagation;
+  private final Supplier<Layer[]> layers;
 
   /** By vertex index, in topological order. */
   private final Map<Integer, ParameterizedLayer> parts = new LinkedHashMap<>();
 
   private final List<String> order = new ArrayList<>();
-  private Layer[] wired = new Layer[0];
 
-  /** Checks a graph that has no vertices yet. The function does what only a subclass can. */
-  public Dl4jGraph(ComputationGraph graph, Runnable backpropagation) {
+  /** Checks a graph that has no vertices yet. The functions do what only a subclass can. */
+  public Dl4jGraph(ComputationGraph graph, Runnable backpropagation, Supplier<Layer[]> layers) {
+    this.layers = layers;
     this.graph = graph;
     this.backpropagation = backpropagation;
     Configurations.requireSupported(graph.conf(), configuration().getDataType());
@@ -66,28 +67,15 @@ public final class Dl4jGraph implements Dl4jModel<ComputationGraph> {
     }
   }
 
-  /** Has DL4J wire the graph around the parts' stand-ins. */
+  /** Has DL4J wire the graph around the parts' instances. */
   public void wire() {
     Map<String, GraphVertex> vertices = configuration().getVertices();
     Map<String, GraphVertex> originals = new LinkedHashMap<>(vertices);
     for (ParameterizedLayer part : parts.values()) {
-      vertices.compute(part.name(), (_, vertex) -> new ExistingVertex(vertex, part.standIn()));
+      vertices.compute(part.name(), (_, vertex) -> new ExistingVertex(vertex, part.instance()));
     }
     graph.init();
     vertices.putAll(originals);
-    wired = graph.getLayers().clone();
-  }
-
-  @Override
-  @SuppressWarnings("ReferenceEquality")
-  public void requireSameLayers() {
-    for (int index = 0; index < wired.length; index++) {
-      if (graph.getLayer(index) != wired[index]) {
-        throw Supported.refusal(
-            "freezing or replacing a layer (as TransferLearningHelper does)",
-            "do that on the result of consolidate(), and wrap it again");
-      }
-    }
   }
 
   @Override
@@ -112,7 +100,7 @@ public final class Dl4jGraph implements Dl4jModel<ComputationGraph> {
 
   @Override
   public List<Layer> layers() {
-    return List.of(graph.getLayers());
+    return List.of(layers.get());
   }
 
   @Override
@@ -127,7 +115,7 @@ public final class Dl4jGraph implements Dl4jModel<ComputationGraph> {
 
   @Override
   public boolean needsLabels() {
-    return Arrays.stream(graph.getLayers())
+    return Arrays.stream(layers.get())
         .allMatch(layer -> !(layer instanceof IOutputLayer output) || output.needsLabels());
   }
 

@@ -32,7 +32,7 @@ public sealed interface Dl4jModel<M extends Model> permits Dl4jNetwork, Dl4jGrap
   /** The same, in the order in which DL4J initializes them. */
   List<ParameterizedLayer> drawOrder();
 
-  /** Its layers, as it uses them. */
+  /** The layers that it holds, whose weights are not to be used through them. */
   List<Layer> layers();
 
   /** Its layers and vertices, for lowering. */
@@ -79,11 +79,6 @@ public sealed interface Dl4jModel<M extends Model> permits Dl4jNetwork, Dl4jGrap
    * makes of its own.
    */
   BaseMultiLayerUpdater<?> readOnlyUpdaterFor(M plain, UnaryOperator<@Nullable INDArray> shown);
-
-  /**
-   * Refuses a model whose layers were exchanged after wrapping, where no call could refuse that.
-   */
-  default void requireSameLayers() {}
 
   /** Refuses a batch that DL4J would fit under masks that came another way, and forgets those. */
   default void requireOwnMasks(RankBatch batch) {}

@@ -30,6 +30,7 @@ public final class Dl4jNetwork implements Dl4jModel<MultiLayerNetwork> {
   private final MultiLayerNetwork network;
   private final Runnable backpropagation;
   private final Consumer<DataSet> show;
+  private final Layer[] layers;
 
   /** By layer index. */
   private final Map<Integer, ParameterizedLayer> parts = new TreeMap<>();
@@ -39,6 +40,7 @@ public final class Dl4jNetwork implements Dl4jModel<MultiLayerNetwork> {
     this.network = network;
     this.backpropagation = backpropagation;
     this.show = show;
+    layers = new Layer[network.getnLayers()];
     Configurations.requireSupported(network.conf(), configuration().getDataType());
     boolean reached = true;
     for (int i = network.getnLayers() - 1; i >= 0; i--) {
@@ -65,12 +67,11 @@ public final class Dl4jNetwork implements Dl4jModel<MultiLayerNetwork> {
         .instantiate(conf, listeners(), index, weights, initialize, DataType.FLOAT);
   }
 
-  /** What the network is to use as its layers, which it also enters by name. */
+  /** The array in which the network is to hold its layers, which it also enters by name. */
   public Layer[] makeLayers(Map<String, Layer> byName) {
-    Layer[] layers = new Layer[network.getnLayers()];
     for (int index = 0; index < layers.length; index++) {
       ParameterizedLayer part = parts.get(index);
-      layers[index] = part == null ? make(index, null, false) : (Layer) part.standIn();
+      layers[index] = part == null ? make(index, null, false) : (Layer) part.instance();
       byName.put(configuration().getConf(index).getLayer().getLayerName(), layers[index]);
     }
     return layers;
@@ -80,17 +81,17 @@ public final class Dl4jNetwork implements Dl4jModel<MultiLayerNetwork> {
    * Whether this layer is the last, and {@code setLayerMaskArrays} has left no mask for the next
    * call.
    */
-  public static boolean endsPlainly(MultiLayerNetwork network, int last) {
-    return last == network.getnLayers() - 1 && !holdsMasks(network);
+  public static boolean endsPlainly(Layer[] layers, int last) {
+    return last == layers.length - 1 && !holdsMasks(layers);
   }
 
-  private static boolean holdsMasks(MultiLayerNetwork network) {
-    return Arrays.stream(network.getLayers()).anyMatch(layer -> layer.getMaskArray() != null);
+  private static boolean holdsMasks(Layer[] layers) {
+    return Arrays.stream(layers).anyMatch(layer -> layer.getMaskArray() != null);
   }
 
   @Override
   public void requireOwnMasks(RankBatch batch) {
-    if (batch.featuresMasks() == null && batch.labelsMasks() == null && holdsMasks(network)) {
+    if (batch.featuresMasks() == null && batch.labelsMasks() == null && holdsMasks(layers)) {
       network.clearLayerMaskArrays();
       throw Supported.refusal("fit under the masks of setLayerMaskArrays", "pass them to fit");
     }
@@ -118,7 +119,7 @@ public final class Dl4jNetwork implements Dl4jModel<MultiLayerNetwork> {
 
   @Override
   public List<Layer> layers() {
-    return List.of(network.getLayers());
+    return List.of(layers);
   }
 
   @Override

@@ -6,6 +6,8 @@ import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.StepCounter;
 import io.zero4j.nd4j.shard.Supported;
+import io.zero4j.nd4j.standin.PassState;
+import io.zero4j.nd4j.standin.StandIns;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.StepResult;
 import java.util.ArrayList;
@@ -41,6 +43,7 @@ public final class FitLoop implements StepCounter.Client {
   private final Model model;
   private final Shards shards;
   private final PassState pass;
+  private final StandIns standIns;
   private final StepCounter steps;
   private final BatchValidation validation;
   private final LearningRates rates;
@@ -54,18 +57,26 @@ public final class FitLoop implements StepCounter.Client {
   private final Predictions predictions;
   private boolean hadRows;
 
-  FitLoop(Dl4jModel<?> host, Shards shards, PassState pass, Consumer<RankBatch> stockFit) {
+  FitLoop(
+      Dl4jModel<?> host,
+      Shards shards,
+      PassState pass,
+      StandIns standIns,
+      Consumer<RankBatch> stockFit) {
     this.host = host;
     this.model = host.model();
     this.shards = shards;
     this.pass = pass;
+    this.standIns = standIns;
     this.stockFit = stockFit;
     steps = new StepCounter(shards, this, averages(), FIGURES);
     rates = new LearningRates(host);
     lowered = shards.kernels() == KernelChoice.ND4J ? null : new LoweredModel(host, shards, steps);
     predictions =
         new Predictions(
+            host,
             shards,
+            standIns::install,
             lowered != null && shards.kernels() == KernelChoice.ZERO4J
                 ? lowered.inference()
                 : null);
@@ -118,7 +129,6 @@ public final class FitLoop implements StepCounter.Client {
   /** Fits one batch with DL4J's own code, or sits it out if it has no rows. */
   public void fitBatch(RankBatch batch) {
     shards.requireOpen();
-    host.requireSameLayers();
     if (mergesBatches) {
       hold(batch);
       return;
@@ -141,6 +151,7 @@ public final class FitLoop implements StepCounter.Client {
 
   private void fitAdmitted(RankBatch batch) {
     if (batch.rows() > 0 && (lowered == null || !lowered.fit(batch))) {
+      standIns.install();
       stockFit.accept(batch);
     }
     if (host.truncatesTime()) {

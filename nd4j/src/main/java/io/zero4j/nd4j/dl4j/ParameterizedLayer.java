@@ -9,7 +9,6 @@ import io.zero4j.nd4j.shard.TensorGroup;
 import io.zero4j.nd4j.update.LayerConstraints;
 import io.zero4j.nd4j.update.TensorRule;
 import io.zero4j.nd4j.update.UpdateSpec;
-import io.zero4j.runtime.BadInputException;
 import io.zero4j.sharding.optim.WeightConstraint;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -46,7 +45,7 @@ public final class ParameterizedLayer {
   private final TensorGroup block;
   private final boolean constrained;
   private final boolean usesBatchStatistics;
-  private @Nullable Trainable standIn;
+  private @Nullable Trainable instance;
 
   /** That of the latest instance, which is the one that {@code setLearningRate} changes. */
   private TrainingConfig config;
@@ -148,21 +147,17 @@ public final class ParameterizedLayer {
     maker.make(weights, true);
   }
 
-  /** The instance that will do the work. */
-  Trainable instantiate(INDArray weights) {
-    Trainable instance = maker.make(weights, false);
+  /** Makes the model's instance, over the memory that holds its weights while they are on lease. */
+  void instantiate(Shards shards) {
+    try (Shards.Leased leased = shards.forward(block)) {
+      instance = maker.make(leased.weights(), false);
+    }
     config = instance.getConfig();
-    return instance;
   }
 
-  /** Makes the stand-in, over the engine's memory. */
-  void putOnLease(Shards shards, PassState pass) {
-    standIn = new LeasedLayer(this, shards, pass).standIn();
-  }
-
-  /** What the model uses in place of the layer or vertex. */
-  Trainable standIn() {
-    return Objects.requireNonNull(standIn);
+  /** DL4J's own layer or vertex. */
+  Trainable instance() {
+    return Objects.requireNonNull(instance);
   }
 
   String name() {
@@ -186,14 +181,5 @@ public final class ParameterizedLayer {
   /** By the layer's own keys, such as W. */
   Map<String, Tensor> tensors() {
     return tensors;
-  }
-
-  Tensor tensor(String key) {
-    Tensor tensor = tensors.get(key);
-    if (tensor == null) {
-      throw new BadInputException(
-          block.name() + " has no parameter " + key + ": it has " + tensors.keySet());
-    }
-    return tensor;
   }
 }

@@ -7,19 +7,23 @@ import io.zero4j.runtime.BadInputException;
 import java.util.function.BiFunction;
 import java.util.function.Supplier;
 import org.deeplearning4j.nn.api.FwdPassType;
-import org.deeplearning4j.nn.api.Model;
 import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 import org.nd4j.linalg.dataset.api.MultiDataSet;
 
 /** Outputs and scores, on zero4j's kernels where the model must use those. */
 public final class Predictions {
+  private final Dl4jModel<?> host;
   private final Shards shards;
+  private final Runnable beforeNd4j;
   private final @Nullable LoweredInference lowered;
   private boolean warned;
   private boolean bypassed;
 
-  Predictions(Shards shards, @Nullable LoweredInference lowered) {
+  Predictions(
+      Dl4jModel<?> host, Shards shards, Runnable beforeNd4j, @Nullable LoweredInference lowered) {
+    this.host = host;
+    this.beforeNd4j = beforeNd4j;
     this.shards = shards;
     this.lowered = lowered;
   }
@@ -29,7 +33,7 @@ public final class Predictions {
    *
    * @param plain whether all are, as in inference, with no mask left in the layers
    */
-  public record Call(Model model, FwdPassType type, boolean plain) {}
+  public record Call(FwdPassType type, boolean plain) {}
 
   /**
    * All outputs.
@@ -38,12 +42,11 @@ public final class Predictions {
    */
   public INDArray[] outputs(Call call, RankBatch batch, Supplier<INDArray[]> stock) {
     if (call.plain && call.type == FwdPassType.RNN_TIMESTEP) {
-      return predict(
-          batch, (passes, rows) -> RecurrentStates.timeStep(call.model, passes, rows), stock);
+      return predict(batch, (passes, rows) -> RecurrentStates.timeStep(host, passes, rows), stock);
     }
     return call.plain && call.type == FwdPassType.STANDARD
         ? predict(batch, LoweredInference::outputs, stock)
-        : stock.get();
+        : onNd4j(stock);
   }
 
   /** The same for a network, which has one. */
@@ -54,7 +57,7 @@ public final class Predictions {
   /** The mean loss, with the regularization terms. */
   public double score(boolean training, RankBatch batch, Supplier<Double> stock) {
     ShardedModel.requireRows(batch.rows() == 0 ? null : batch);
-    return training ? stock.get() : predict(batch, LoweredInference::score, stock);
+    return training ? onNd4j(stock) : predict(batch, LoweredInference::score, stock);
   }
 
   /** Runs something that wants DL4J's own check of a batch. */
@@ -67,12 +70,17 @@ public final class Predictions {
     }
   }
 
+  private <T> T onNd4j(Supplier<T> stock) {
+    beforeNd4j.run();
+    return stock.get();
+  }
+
   private <T> T predict(
       RankBatch batch,
       BiFunction<LoweredInference, MultiDataSet, Supplier<T>> planner,
       Supplier<T> stock) {
     if (lowered == null || bypassed || batch.rows() == 0) {
-      return stock.get();
+      return onNd4j(stock);
     }
     shards.requireOpen();
     shards.weightCopies().writeBack();
@@ -81,7 +89,7 @@ public final class Predictions {
       planned = planner.apply(lowered, batch.asDataSet());
     } catch (BadInputException | IllegalArgumentException misfit) {
       // DL4J has the words for a batch that does not suit the model at all.
-      T result = stock.get();
+      T result = onNd4j(stock);
       if (!warned) {
         warned = true;
         UserWarnings.warn(

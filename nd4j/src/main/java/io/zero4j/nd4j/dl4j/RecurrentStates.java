@@ -8,15 +8,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.deeplearning4j.nn.api.Layer;
-import org.deeplearning4j.nn.api.Model;
 import org.deeplearning4j.nn.api.layers.RecurrentLayer;
 import org.deeplearning4j.nn.conf.layers.AbstractLSTM;
 import org.deeplearning4j.nn.conf.layers.BaseRecurrentLayer;
 import org.deeplearning4j.nn.conf.layers.misc.FrozenLayer;
 import org.deeplearning4j.nn.conf.layers.wrapper.BaseWrapperLayer;
-import org.deeplearning4j.nn.graph.ComputationGraph;
 import org.deeplearning4j.nn.layers.recurrent.LSTM;
-import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.nd4j.linalg.api.buffer.DataType;
 import org.nd4j.linalg.api.memory.MemoryWorkspace;
 import org.nd4j.linalg.api.ndarray.INDArray;
@@ -39,27 +36,23 @@ final class RecurrentStates {
    * @throws BadInputException if that cannot be lowered
    */
   static Supplier<INDArray[]> timeStep(
-      Model model, LoweredInference inference, MultiDataSet batch) {
+      Dl4jModel<?> host, LoweredInference inference, MultiDataSet batch) {
     Map<String, INDArray> states = new HashMap<>();
     List<Runnable> stores = new ArrayList<>();
-    Layer[] layers =
-        model instanceof MultiLayerNetwork network
-            ? network.getLayers()
-            : ((ComputationGraph) model).getLayers();
-    for (int index = 0; index < layers.length; index++) {
-      org.deeplearning4j.nn.conf.layers.Layer conf = layers[index].conf().getLayer();
+    List<Layer> layers = host.layers();
+    for (int index = 0; index < layers.size(); index++) {
+      org.deeplearning4j.nn.conf.layers.Layer conf = layers.get(index).conf().getLayer();
       if (conf instanceof BaseWrapperLayer || conf instanceof FrozenLayer) {
         throw new BadInputException(
             "rnnTimeStep is not lowered through a " + conf.getClass().getSimpleName());
       }
       if (conf instanceof BaseRecurrentLayer recurrent) {
-        if (!(layers[index] instanceof RecurrentLayer layer)) {
+        if (!(layers.get(index) instanceof RecurrentLayer layer)) {
           throw new BadInputException("rnnTimeStep is not lowered through a frozen layer");
         }
         INDArray state = stateOf(layer, recurrent, batch.getFeatures(0).size(0));
         states.put(
-            model instanceof MultiLayerNetwork ? Integer.toString(index) : conf.getLayerName(),
-            state);
+            host instanceof Dl4jNetwork ? Integer.toString(index) : conf.getLayerName(), state);
         stores.add(() -> store(state, layer));
       }
     }

@@ -30,7 +30,10 @@ final class SerializerGuard {
   private @Nullable MemorySegment updaterState;
   private boolean repeats;
 
-  /** Whether the serializer is who called the model. */
+  /**
+   * Whether the serializer is who called the model. It calls the same {@code params()} as the user,
+   * who must get the present weights or the failure, so only the stack tells the two apart.
+   */
   static boolean isAsking() {
     return StackWalker.getInstance()
         .walk(

@@ -11,6 +11,9 @@ import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
 import io.zero4j.nd4j.shard.TensorGroup;
+import io.zero4j.nd4j.standin.LeasedLayer;
+import io.zero4j.nd4j.standin.PassState;
+import io.zero4j.nd4j.standin.StandIns;
 import io.zero4j.runtime.BadInputException;
 import java.util.List;
 import java.util.function.Consumer;
@@ -28,13 +31,14 @@ import org.nd4j.linalg.schedule.ISchedule;
  */
 public final class ShardedModel<M extends Model> implements AutoCloseable {
   private final Shards shards;
+  private final StandIns standIns;
   private final PassState pass;
   private final FitLoop fitLoop;
   private final ModelCopies<M> export;
   private final Runnable closer = this::close;
 
   /**
-   * Makes the engine, and each part's stand-in. All ranks call this together.
+   * Makes the engine, and each part's instance. All ranks call this together.
    *
    * @param stockFit runs DL4J's own {@code fit}
    */
@@ -42,8 +46,10 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
       Dl4jModel<M> host,
       ModelSource<?> source,
       Consumer<RankBatch> stockFit,
+      StandIns standIns,
       ZeroConfig config,
       Rank rank) {
+    this.standIns = standIns;
     List<TensorGroup> blocks = host.parts().stream().map(ParameterizedLayer::block).toList();
     KernelChoice kernels =
         KernelChoice.of(
@@ -67,7 +73,7 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
             kernels,
             host.parts().stream().anyMatch(ParameterizedLayer::usesBatchStatistics));
     pass = new PassState(blocks);
-    fitLoop = shards.closingOnFailure(() -> new FitLoop(host, shards, pass, stockFit));
+    fitLoop = shards.closingOnFailure(() -> new FitLoop(host, shards, pass, standIns, stockFit));
     export = new ModelCopies<>(host, shards);
     shards.closingOnFailure(
         () -> {
@@ -77,7 +83,7 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
                 "set gradient_accumulation_steps to 1");
           }
           start(host, source);
-          host.parts().forEach(part -> part.putOnLease(shards, pass));
+          host.parts().forEach(this::instantiate);
         });
     // A rank that just ends must still serve one that is saving.
     rank.leftOpen().add(closer);
@@ -103,9 +109,25 @@ public final class ShardedModel<M extends Model> implements AutoCloseable {
     }
   }
 
-  /** See {@link Shards#closingOnFailure}. */
-  public void closingOnFailure(Runnable construction) {
-    shards.closingOnFailure(construction);
+  private void instantiate(ParameterizedLayer part) {
+    part.instantiate(shards);
+    LeasedLayer.Weights weights =
+        new LeasedLayer.Weights(
+            part.block(), part.tensors(), part.isConstrained(), part.usesBatchStatistics());
+    standIns.add(new LeasedLayer(part.instance(), weights, shards, pass));
+  }
+
+  /**
+   * Ends the construction with what gives the model its layers, and frees the engine on failure.
+   */
+  public void wire(Runnable wiring) {
+    shards.closingOnFailure(
+        () -> {
+          wiring.run();
+          if (shards.kernels() == KernelChoice.ND4J) {
+            standIns.install();
+          }
+        });
   }
 
   /** Its training and evaluation. */

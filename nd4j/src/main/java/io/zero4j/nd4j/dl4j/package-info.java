@@ -1,4 +1,6 @@
-/** DL4J layers whose weights are on lease, and the training step of a network made of them. */
+/**
+ * A DL4J network or graph whose weights lie in an engine: its training step, and its plain copies.
+ */
 @Internal
 @NullMarked
 package io.zero4j.nd4j.dl4j;

@@ -1,12 +1,12 @@
 package io.zero4j.nd4j.samediff;
 
 import io.zero4j.nd4j.array.FlatArrays;
-import io.zero4j.nd4j.array.GuardedBuffer;
-import io.zero4j.nd4j.array.Proxies;
 import io.zero4j.nd4j.shard.KernelChoice;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Tensor;
 import io.zero4j.nd4j.shard.TensorGroup;
+import io.zero4j.nd4j.standin.GuardedBuffer;
+import io.zero4j.nd4j.standin.Proxies;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -14,7 +14,9 @@ import org.nd4j.linalg.api.ndarray.INDArray;
 
 /**
  * What a graph holds in place of a variable's array. It knows its shape, and fetches its values
- * when somebody needs them: an op for as long as it runs, the user as a loan.
+ * when somebody needs them: an op for as long as it runs, the user as a loan. A lowered graph has
+ * it too: SameDiff asks a variable's array for its shape and gives that array to the user, and any
+ * other would hold the whole weights or go stale.
  */
 final class LeasedVariable {
   private static final Set<String> SHAPE_ALONE =

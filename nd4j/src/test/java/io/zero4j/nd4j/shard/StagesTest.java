@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.engine.Zero;
 import io.zero4j.engine.ZeroConfig;
+import io.zero4j.nd4j.standin.AdoptedArrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.stream.IntStream;

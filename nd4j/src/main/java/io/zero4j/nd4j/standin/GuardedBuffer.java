@@ -1,5 +1,6 @@
-package io.zero4j.nd4j.array;
+package io.zero4j.nd4j.standin;
 
+import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import java.lang.reflect.Field;

@@ -1,4 +1,4 @@
-package io.zero4j.nd4j.dl4j;
+package io.zero4j.nd4j.standin;
 
 import io.zero4j.nd4j.array.FlatArrays;
 import io.zero4j.nd4j.array.TemporaryArray;
@@ -11,14 +11,14 @@ import org.jspecify.annotations.Nullable;
 import org.nd4j.linalg.api.ndarray.INDArray;
 
 /** What the layers of a network share during one training pass. */
-final class PassState implements AutoCloseable {
+public final class PassState implements AutoCloseable {
   private final long largestFrozenElements;
   private final Map<TensorGroup, Double> penalties = new HashMap<>();
   private @Nullable TemporaryArray discarded;
   private int rows;
   private boolean reachedBackward;
 
-  PassState(List<TensorGroup> blocks) {
+  public PassState(List<TensorGroup> blocks) {
     largestFrozenElements =
         blocks.stream()
             .filter(TensorGroup::isFrozen)
@@ -27,12 +27,12 @@ final class PassState implements AutoCloseable {
             .orElse(0);
   }
 
-  void begin(int rowsOfBatch) {
+  public void begin(int rowsOfBatch) {
     rows = rowsOfBatch;
     reachedBackward = false;
   }
 
-  void end() {
+  public void end() {
     rows = 0;
     penalties.clear();
   }
@@ -49,7 +49,7 @@ final class PassState implements AutoCloseable {
     reachedBackward = true;
   }
 
-  boolean reachedBackward() {
+  public boolean reachedBackward() {
     return reachedBackward;
   }
 

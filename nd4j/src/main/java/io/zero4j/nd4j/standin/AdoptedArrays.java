@@ -1,10 +1,12 @@
-package io.zero4j.nd4j.shard;
+package io.zero4j.nd4j.standin;
 
 import io.zero4j.engine.Rank;
 import io.zero4j.engine.ZeroConfig;
 import io.zero4j.nd4j.array.FlatArrays;
-import io.zero4j.nd4j.array.GuardedBuffer;
 import io.zero4j.nd4j.array.TemporaryArray;
+import io.zero4j.nd4j.shard.Shards;
+import io.zero4j.nd4j.shard.Tensor;
+import io.zero4j.nd4j.shard.TensorGroup;
 import io.zero4j.nd4j.update.TensorRule;
 import io.zero4j.nd4j.update.UpdateSpec;
 import io.zero4j.runtime.BadInputException;

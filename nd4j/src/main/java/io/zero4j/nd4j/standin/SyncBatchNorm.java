@@ -1,4 +1,4 @@
-package io.zero4j.nd4j.dl4j;
+package io.zero4j.nd4j.standin;
 
 import static org.deeplearning4j.nn.params.BatchNormalizationParamInitializer.BETA;
 import static org.deeplearning4j.nn.params.BatchNormalizationParamInitializer.GAMMA;
@@ -38,12 +38,13 @@ final class SyncBatchNorm extends BatchNormalization {
 
   private double[] variance = {};
 
-  /** Takes the place of a layer that has just been made. */
+  /** Takes the place of a layer that is not amid a pass. */
   SyncBatchNorm(BatchNormalization stock, PassState pass, UnaryOperator<double[]> sumOverRanks) {
     super(stock.conf(), DataType.FLOAT);
     this.pass = pass;
     this.sumOverRanks = sumOverRanks;
     setIndex(stock.getIndex());
+    setListeners(stock.getListeners());
     setParamsViewArray(stock.params());
     setParamTable(stock.paramTable());
   }

@@ -1,7 +1,6 @@
-package io.zero4j.nd4j.dl4j;
+package io.zero4j.nd4j.standin;
 
 import io.zero4j.nd4j.array.FlatArrays;
-import io.zero4j.nd4j.array.Proxies;
 import io.zero4j.nd4j.array.TemporaryArray;
 import io.zero4j.nd4j.shard.Shards;
 import io.zero4j.nd4j.shard.Supported;
@@ -14,6 +13,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import org.deeplearning4j.nn.api.Layer;
 import org.deeplearning4j.nn.api.Trainable;
 import org.deeplearning4j.nn.gradient.Gradient;
@@ -34,33 +34,56 @@ import org.nd4j.linalg.factory.Nd4j;
  * Puts a lease around everything that a layer or vertex does with its weights. The layer's views
  * never move: they point at the engine's memory, which holds its values while it is on lease.
  */
-final class LeasedLayer {
-  private final ParameterizedLayer part;
+public final class LeasedLayer {
+  /**
+   * What is known of a layer's weights.
+   *
+   * @param tensors by the layer's own keys, such as W
+   * @param constrained whether it has constraints that the engine leaves to DL4J
+   * @param batchStatistics whether it is a batch norm that sums over the batch
+   */
+  public record Weights(
+      TensorGroup block,
+      Map<String, Tensor> tensors,
+      boolean constrained,
+      boolean batchStatistics) {}
+
+  private final Trainable original;
+  private final Weights layout;
   private final TensorGroup block;
   private final Shards shards;
   private final PassState pass;
-  private final Trainable real;
+  private final @Nullable UnaryOperator<double[]> sumOverRanks;
+  private @Nullable Trainable standIn;
   private @Nullable INDArray gradients;
 
-  LeasedLayer(ParameterizedLayer part, Shards shards, PassState pass) {
-    this.part = part;
-    this.block = part.block();
+  /**
+   * Makes no stand-in yet. All ranks call this together.
+   *
+   * @param made DL4J's own layer or vertex, over the engine's memory
+   */
+  public LeasedLayer(Trainable made, Weights layout, Shards shards, PassState pass) {
+    original = made instanceof LayerVertex vertex ? vertex.getLayer() : made;
+    this.layout = layout;
+    this.block = layout.block;
     this.shards = shards;
     this.pass = pass;
-    try (Shards.Leased leased = shards.forward(block)) {
-      Trainable stock = part.instantiate(leased.weights());
-      real = part.usesBatchStatistics() && shards.rank().count() > 1 ? synced(stock) : stock;
-    }
+    sumOverRanks =
+        layout.batchStatistics && shards.rank().count() > 1 ? shards.sumOverRanks(block) : null;
+  }
+
+  /** The layer, or the vertex if it has none. */
+  Trainable original() {
+    return original;
   }
 
   /** Puts a {@link SyncBatchNorm} in place of the batch norm that this is, or wraps. */
-  private Trainable synced(Trainable stock) {
+  private Trainable synced(Trainable stock, UnaryOperator<double[]> sums) {
     switch (stock) {
-      case LayerVertex vertex -> vertex.setLayer((Layer) synced(vertex.getLayer()));
       case BaseWrapperLayer wrapper ->
-          wrapper.setUnderlying((Layer) synced(wrapper.getUnderlying()));
+          wrapper.setUnderlying((Layer) synced(wrapper.getUnderlying(), sums));
       case BatchNormalization norm when norm.getClass() == BatchNormalization.class -> {
-        return new SyncBatchNorm(norm, pass, shards.sumOverRanks(block));
+        return new SyncBatchNorm(norm, pass, sums);
       }
       default ->
           throw Supported.refusal(
@@ -70,17 +93,18 @@ final class LeasedLayer {
     return stock;
   }
 
-  /** What the network gets in place of the layer or vertex. It is asked for once. */
+  /** What is used in place of the original. */
   Trainable standIn() {
-    if (real instanceof LayerVertex vertex) {
-      vertex.setLayer(standIn(vertex.getLayer()));
-      return vertex;
+    if (standIn == null) {
+      Trainable real = sumOverRanks == null ? original : synced(original, sumOverRanks);
+      standIn = real instanceof GraphVertex vertex ? standIn(vertex) : standIn((Layer) real);
     }
-    if (real instanceof GraphVertex vertex) {
-      GraphVertex proxy = proxy(GraphVertex.class, vertex);
-      return vertex instanceof FrozenVertex ? new FrozenVertex(proxy) : proxy;
-    }
-    return standIn((Layer) real);
+    return standIn;
+  }
+
+  private GraphVertex standIn(GraphVertex vertex) {
+    GraphVertex proxy = proxy(GraphVertex.class, vertex);
+    return vertex instanceof FrozenVertex ? new FrozenVertex(proxy) : proxy;
   }
 
   /** DL4J tells frozen layers and wrappers by their classes, so those must stay. */
@@ -221,21 +245,20 @@ final class LeasedLayer {
   private Object backpropagate(Trainable target, Proxies.Call call, INDArray written) {
     Pair<?, ?> result = (Pair<?, ?>) Objects.requireNonNull(call.passTo(target));
     Set<String> reported = ((Gradient) result.getFirst()).gradientForVariable().keySet();
-    part.tensors()
-        .forEach(
-            (key, tensor) -> {
-              if (!reported.contains(key) || target.getConfig().isPretrainParam(key)) {
-                tensor.slice(written).assign(0);
-              } else if (tensor.rule().orElseThrow().isStatistic()) {
-                tensor.slice(written).muli(pass.rows());
-              }
-            });
+    layout.tensors.forEach(
+        (key, tensor) -> {
+          if (!reported.contains(key) || target.getConfig().isPretrainParam(key)) {
+            tensor.slice(written).assign(0);
+          } else if (tensor.rule().orElseThrow().isStatistic()) {
+            tensor.slice(written).muli(pass.rows());
+          }
+        });
     return result;
   }
 
   /** A constraint needs whole tensors, and the exact ones: gathered weights may be quantized. */
   private void constrain(Trainable target, Proxies.Call call) {
-    if (part.isConstrained()) {
+    if (layout.constrained) {
       shards
           .weightCopies()
           .edit(
@@ -250,14 +273,23 @@ final class LeasedLayer {
     }
   }
 
+  private Tensor tensor(String key) {
+    Tensor tensor = layout.tensors.get(key);
+    if (tensor == null) {
+      throw new BadInputException(
+          block.name() + " has no parameter " + key + ": it has " + layout.tensors.keySet());
+    }
+    return tensor;
+  }
+
   private INDArray lent(String key) {
-    return part.tensor(key).in(shards.weightCopies().of(block));
+    return tensor(key).in(shards.weightCopies().of(block));
   }
 
   private Map<String, INDArray> table(Map<?, ?> keys) {
     INDArray weights = shards.weightCopies().of(block);
     Map<String, INDArray> table = new LinkedHashMap<>();
-    keys.keySet().forEach(key -> table.put((String) key, part.tensor((String) key).in(weights)));
+    keys.keySet().forEach(key -> table.put((String) key, tensor((String) key).in(weights)));
     return table;
   }
 
@@ -275,7 +307,7 @@ final class LeasedLayer {
   }
 
   private void assign(String key, INDArray values, INDArray weights) {
-    Tensor tensor = part.tensor(key);
+    Tensor tensor = tensor(key);
     tensor.in(weights).assign(tensor.shaped(values));
   }
 }

@@ -1,4 +1,4 @@
-package io.zero4j.nd4j.array;
+package io.zero4j.nd4j.standin;
 
 import io.zero4j.runtime.RunFailedException;
 import java.lang.reflect.InvocationHandler;
@@ -23,7 +23,7 @@ public final class Proxies {
   }
 
   /** One call of a proxy. */
-  public record Call(Object proxy, Method method, List<@Nullable Object> arguments) {
+  public record Call(Method method, List<@Nullable Object> arguments) {
     public String name() {
       return method.getName();
     }
@@ -67,7 +67,7 @@ public final class Proxies {
     public @Nullable Object invoke(
         Object proxy, Method method, @Nullable Object @Nullable [] arguments) {
       Call call =
-          new Call(proxy, method, arguments == null ? new ArrayList<>() : Arrays.asList(arguments));
+          new Call(method, arguments == null ? new ArrayList<>() : Arrays.asList(arguments));
       return switch (call.name()) {
         case "hashCode" -> System.identityHashCode(proxy);
         case "equals" -> proxy == call.arguments().getFirst();
