@@ -2,6 +2,9 @@
 
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 
+# What a launcher puts before `java`.
+prefix=()
+
 # launch MORE_CLASS_PATH ARGUMENT...: replaces this shell with the JVM.
 launch() {
   local java=$root/jre/bin/java jars=$root/lib own=() options
@@ -28,5 +31,5 @@ launch() {
   fi
 
   read -rd '' -a options <<<"${ZERO4J_JAVA_OPTS:-}" || true
-  exec "$java" "@$root/bin/jvm.options" "${own[@]}" "${options[@]}" -cp "$jars/*${1:+:$1}" "${@:2}"
+  exec "${prefix[@]}" "$java" "@$root/bin/jvm.options" "${own[@]}" "${options[@]}" -cp "$jars/*${1:+:$1}" "${@:2}"
 }

@@ -72,8 +72,8 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <!-- These tests get the Vector API as a user's program does. -->
-          <argLine>"@${root}/bin/jvm.options" --add-modules=jdk.incubator.vector</argLine>
+          <!-- These tests compare the Vector API's loops with the plain ones. -->
+          <argLine>"@${root}/bin/jvm.options"</argLine>
         </configuration>
       </plugin>
       <plugin>

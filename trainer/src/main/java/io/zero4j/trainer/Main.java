@@ -3,6 +3,7 @@ package io.zero4j.trainer;
 import io.zero4j.runtime.Internal;
 import io.zero4j.runtime.host.UserHome;
 import io.zero4j.trainer.launch.Failure;
+import io.zero4j.trainer.launch.QuietStart;
 import io.zero4j.trainer.launch.RankProcesses;
 import io.zero4j.trainer.launch.Termination;
 import java.io.PrintWriter;
@@ -53,6 +54,7 @@ public final class Main {
   private Main() {}
 
   public static void main(String[] arguments) {
+    QuietStart.end();
     RankProcesses.child().ifPresent(RankProcesses.Child::dieWithParent);
     Termination.exitAfter(() -> run(commandLine(arguments), arguments));
   }

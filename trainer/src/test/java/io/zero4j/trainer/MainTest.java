@@ -3,6 +3,7 @@ package io.zero4j.trainer;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.zero4j.trainer.launch.QuietStart;
 import io.zero4j.trainer.launch.RankProcesses;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -55,6 +56,47 @@ class MainTest {
     assertThat(output(launched("--version"))).startsWith("zero4j ").hasLineCount(1);
   }
 
+  @ParameterizedTest
+  @CsvSource({
+    "-Xmx1k, heap",
+    "--add-modules=absent, Module absent not found",
+    "org.example.Absent, Could not find or load main class"
+  })
+  void aJvmThatCannotStartSaysWhy(String option, String cause) throws Exception {
+    List<String> command = launched("--version");
+    command.add(command.size() - 2, option);
+    Process process = new ProcessBuilder(command).start();
+    assertThat(new String(process.getErrorStream().readAllBytes(), UTF_8))
+        .contains(cause)
+        .doesNotContain("incubator");
+    assertThat(process.waitFor()).isEqualTo(1);
+  }
+
+  @Test
+  void aJobAndItsChildGetTheRealStandardErrorAndNoNotice(@TempDir Path folder) throws Exception {
+    Path log = folder.resolve("log");
+    List<String> command = launched();
+    command.set(command.size() - 1, ErrorTarget.class.getName());
+    Process process = new ProcessBuilder(command).redirectError(log.toFile()).start();
+    assertThat(process.waitFor()).isZero();
+    String real = log.toRealPath().toString();
+    assertThat(Files.readAllLines(log)).containsExactly(real, real);
+  }
+
+  /** Says on standard error where that leads, and has one rank do the same. */
+  static final class ErrorTarget {
+    private ErrorTarget() {}
+
+    static void main() throws Exception {
+      QuietStart.end();
+      System.err.println(Files.readSymbolicLink(Path.of("/proc/self/fd/2")));
+      if (RankProcesses.child().isEmpty()) {
+        RankProcesses.run(ErrorTarget.class, List.of(), 1, Path.of(""), false);
+      }
+      System.exit(0);
+    }
+  }
+
   @Test
   void theLauncherRefusesAnAbsentCudaFolder(@TempDir Path bundle) throws Exception {
     String variable = "ZERO4J_CUDA_LIBS=" + bundle.resolve("absent");
@@ -91,7 +133,7 @@ class MainTest {
   /** The launcher of a bundle whose JVM is a line of shell. */
   private static String launcher(Path bundle, String java) throws Exception {
     Path bin = Files.createDirectory(bundle.resolve("bin"));
-    for (String name : List.of("zero4j", "launch.sh")) {
+    for (String name : List.of("zero4j", "launch.sh", "quiet-java")) {
       Files.copy(Path.of("..", "bin", name), bin.resolve(name));
     }
     Path script = Files.createDirectories(bundle.resolve("jre/bin")).resolve("java");
@@ -105,6 +147,7 @@ class MainTest {
     List<String> command =
         new ArrayList<>(
             List.of(
+                Path.of("..", "bin", "quiet-java").toAbsolutePath().toString(),
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "@" + Path.of("..", "bin", "jvm.options"),
                 "-cp",

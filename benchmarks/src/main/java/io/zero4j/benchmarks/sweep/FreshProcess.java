@@ -4,6 +4,7 @@ import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.trainer.Main;
 import io.zero4j.trainer.launch.Failure;
+import io.zero4j.trainer.launch.QuietStart;
 import io.zero4j.trainer.launch.RankProcesses;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -35,6 +36,7 @@ record FreshProcess(String launcher, Duration timeout) {
       // Open MPI rewrites the arguments of a program that is called java.
       command.add("env");
     }
+    command.addAll(QuietStart.prefix());
     command.addAll(RankProcesses.javaLikeThis());
     command.add(Main.class.getName());
     command.addAll(words);

@@ -5,7 +5,10 @@ package io.zero4j.runtime.host;
  * that module, and plain loops where it does not. Within one JVM, equal inputs give equal bits.
  */
 public final class Simd {
-  static final ScalarLoops LOOPS = VectorModule.load() ? new VectorLoops() : new ScalarLoops();
+  static final ScalarLoops LOOPS =
+      ModuleLayer.boot().findModule("jdk.incubator.vector").isPresent()
+          ? new VectorLoops()
+          : new ScalarLoops();
 
   private Simd() {}
 

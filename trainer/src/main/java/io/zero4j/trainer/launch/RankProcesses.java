@@ -103,6 +103,7 @@ public final class RankProcesses {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+    command.removeIf(QuietStart::added);
     command.addAll(List.of("-cp", System.getProperty("java.class.path")));
     return command;
   }
@@ -111,7 +112,7 @@ public final class RankProcesses {
       int rank, int ranks, Class<?> main, List<String> arguments, List<String> properties)
       throws IOException {
     List<String> command = javaLikeThis();
-
+    command.addAll(0, QuietStart.prefix());
     command.add("-D" + FOLDER + "=" + folder.path());
     command.addAll(properties);
     if (rank > 0) {
