@@ -19,8 +19,8 @@ import java.util.List;
 final class CyclicSchedules {
   private static final String RANGE = PARAMS + "lr_range_test_";
   private static final String CYCLE = PARAMS + "cycle_";
-  static final String FIRST_RATE = RANGE + "min_lr";
-  static final String TOP_RATE = CYCLE + "max_lr";
+  private static final String FIRST_RATE = RANGE + "min_lr";
+  private static final String TOP_RATE = CYCLE + "max_lr";
   private static final String MOMENTUM = CYCLE + "momentum";
   private static final ValueType BETA =
       ValueType.number("a number from 0 to below 1", x -> x >= 0 && x < 1);
@@ -85,26 +85,29 @@ final class CyclicSchedules {
             .only(cycling));
   }
 
-  static LearningRateSchedule rangeTest(Values values) {
+  static Schedules.Resolved rangeTest(Values values) {
     allowOnly(values, rangeKeys());
-    return new LearningRateSchedule.RangeTest(
-        Schedules.learningRate(values, FIRST_RATE),
-        values.whole(RANGE + "step_size"),
-        values.number(RANGE + "step_rate"),
-        values.flag(RANGE + "staircase"));
+    double first = Schedules.learningRate(values, FIRST_RATE);
+    return new Schedules.Resolved(
+        new LearningRateSchedule.RangeTest(
+            first,
+            values.whole(RANGE + "step_size"),
+            values.number(RANGE + "step_rate"),
+            values.flag(RANGE + "staircase")),
+        first);
   }
 
-  static LearningRateSchedule oneCycle(Values values) {
+  static Schedules.Resolved oneCycle(Values values) {
     allowOnly(values, cycleKeys());
     String low = CYCLE + "min_lr";
     if (!values.has(low) && !values.isRefused(low)) {
       values.refuse(Schedules.TYPE, "OneCycle needs " + low + "; give a number");
     }
-    return new LearningRateSchedule.OneCycle(
-        values.number(low),
-        Schedules.peak(values, low, TOP_RATE),
-        values.number(PARAMS + "decay_lr_rate"),
-        cycle(values));
+    double peak = Schedules.peak(values, low, TOP_RATE);
+    return new Schedules.Resolved(
+        new LearningRateSchedule.OneCycle(
+            values.number(low), peak, values.number(PARAMS + "decay_lr_rate"), cycle(values)),
+        peak);
   }
 
   /** The optimizer's rule under the schedule, which may move its momentum. */

@@ -47,12 +47,16 @@ final class Optimizers {
           case "muon" -> adamBesideMuon(values);
           default -> adam(values, !type.equals("adam"));
         };
+    UpdateRule cycled = CyclicSchedules.withMomentum(values, rule);
+    Schedules.Resolved scheduled = Schedules.resolve(values);
     return Optional.of(
         new Optimizer(
-            CyclicSchedules.withMomentum(values, rule),
-            Schedules.resolve(values),
+            cycled,
+            scheduled.schedule(),
             values.number(PARAMS + "weight_decay"),
-            type.equals("muon") ? Optional.of(muon(values)) : Optional.empty()));
+            type.equals("muon")
+                ? Optional.of(muon(values, scheduled.learningRate()))
+                : Optional.empty()));
   }
 
   private static UpdateRule adamBesideMuon(Values values) {
@@ -66,9 +70,8 @@ final class Optimizers {
         true);
   }
 
-  private static Muon muon(Values values) {
+  private static Muon muon(Values values, double learningRate) {
     String own = PARAMS + "muon_lr";
-    double learningRate = Schedules.rateInForce(values);
     values.fill(own, learningRate);
     if (learningRate == 0 && values.number(own) > 0) {
       values.refuse(own, "it is applied as a multiple of lr, which is 0; set lr above 0");

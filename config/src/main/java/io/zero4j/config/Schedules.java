@@ -18,27 +18,41 @@ final class Schedules {
 
   private Schedules() {}
 
-  static LearningRateSchedule resolve(Values values) {
+  /**
+   * A schedule.
+   *
+   * @param learningRate what it took as its {@link #learningRate}: its own param, or the
+   *     optimizer's
+   */
+  record Resolved(LearningRateSchedule schedule, double learningRate) {}
+
+  static Resolved resolve(Values values) {
     double learningRate = values.number(Optimizers.LEARNING_RATE);
     return switch (values.word(TYPE)) {
       case "warmuplr" -> {
         allowRampAnd(values, "warmup_min_lr", "warmup_max_lr");
-        yield new LearningRateSchedule.Warmup(
-            values.number(LOW), peak(values, LOW, HIGH), ramp(values));
+        double peak = peak(values, LOW, HIGH);
+        yield new Resolved(
+            new LearningRateSchedule.Warmup(values.number(LOW), peak, ramp(values)), peak);
       }
       case "warmupdecaylr" -> {
         allowRampAnd(values, "warmup_min_lr", "warmup_max_lr", "total_num_steps");
-        yield new LearningRateSchedule.WarmupDecay(
-            values.number(LOW), peak(values, LOW, HIGH), ramp(values), total(values));
+        double peak = peak(values, LOW, HIGH);
+        yield new Resolved(
+            new LearningRateSchedule.WarmupDecay(
+                values.number(LOW), peak, ramp(values), total(values)),
+            peak);
       }
       case "warmupcosinelr" -> {
         allowRampAnd(values, "warmup_min_ratio", "cos_min_ratio", "total_num_steps");
-        yield new LearningRateSchedule.WarmupCosine(
-            learningRate,
-            values.number(PARAMS + "warmup_min_ratio"),
-            values.number(PARAMS + "cos_min_ratio"),
-            ramp(values),
-            total(values));
+        yield new Resolved(
+            new LearningRateSchedule.WarmupCosine(
+                learningRate,
+                values.number(PARAMS + "warmup_min_ratio"),
+                values.number(PARAMS + "cos_min_ratio"),
+                ramp(values),
+                total(values)),
+            learningRate);
       }
       case "warmupstabledecaylr" -> stableDecay(values);
       case "lrrangetest" -> CyclicSchedules.rangeTest(values);
@@ -47,7 +61,7 @@ final class Schedules {
         if (values.under(PARAMS).stream().anyMatch(param -> !param.isNull())) {
           values.refuse(TYPE, "missing, but scheduler.params needs it; name one, such as WarmupLR");
         }
-        yield new LearningRateSchedule.Constant(learningRate);
+        yield new Resolved(new LearningRateSchedule.Constant(learningRate), learningRate);
       }
     };
   }
@@ -62,31 +76,14 @@ final class Schedules {
     if (Double.compare(values.number(param), optimizers) == 0) {
       return optimizers;
     }
-    if (givesWay(values, param)) {
+    if (values.has(Optimizers.LEARNING_RATE)
+        && values.layer(Optimizers.LEARNING_RATE) > values.layer(param)) {
       values.ignore(param, "it gives way to the later " + Optimizers.LEARNING_RATE);
       return optimizers;
     }
     values.ignore(Optimizers.LEARNING_RATE, "the scheduler takes " + param + " in its place");
     values.note("Rate: %s is %s, and takes the place of lr".formatted(param, values.number(param)));
     return values.number(param);
-  }
-
-  private static boolean givesWay(Values values, String param) {
-    return values.has(Optimizers.LEARNING_RATE)
-        && values.layer(Optimizers.LEARNING_RATE) > values.layer(param);
-  }
-
-  /** What a resolved schedule took as its {@link #learningRate}. */
-  static double rateInForce(Values values) {
-    String param =
-        switch (values.word(TYPE)) {
-          case "warmuplr", "warmupdecaylr", "warmupstabledecaylr" -> HIGH;
-          case "lrrangetest" -> CyclicSchedules.FIRST_RATE;
-          case "onecycle" -> CyclicSchedules.TOP_RATE;
-          default -> Optimizers.LEARNING_RATE;
-        };
-    return values.number(
-        values.has(param) && !givesWay(values, param) ? param : Optimizers.LEARNING_RATE);
   }
 
   /** The {@link #learningRate} at the top of a schedule that starts from the param {@code low}. */
@@ -109,7 +106,7 @@ final class Schedules {
             .toArray(String[]::new));
   }
 
-  private static LearningRateSchedule stableDecay(Values values) {
+  private static Resolved stableDecay(Values values) {
     allowRampAnd(values, "warmup_min_lr", "warmup_max_lr", "decay_ratio", "total_num_steps");
     long total = total(values);
     Ramp ramp = ramp(values);
@@ -118,10 +115,11 @@ final class Schedules {
       values.note(
           "warning: the decay starts before the warm-up reaches the full rate: shorten one of them");
     }
-    return new LearningRateSchedule.WarmupStableDecay(
-        new LearningRateSchedule.Warmup(values.number(LOW), peak(values, LOW, HIGH), ramp),
-        decay,
-        total);
+    double peak = peak(values, LOW, HIGH);
+    return new Resolved(
+        new LearningRateSchedule.WarmupStableDecay(
+            new LearningRateSchedule.Warmup(values.number(LOW), peak, ramp), decay, total),
+        peak);
   }
 
   /** In decimal, so that 0.07 of 100 steps are not 8. */

@@ -49,6 +49,8 @@ class StateTypesTest {
   @ValueSource(
       strings = {
         "type: \"WarmupLR\", params: {warmup_max_lr: 0.125}",
+        "type: \"WarmupDecayLR\", params: {warmup_max_lr: 0.125, total_num_steps: 5000}",
+        "type: \"WarmupStableDecayLR\", params: {warmup_max_lr: 0.125, total_num_steps: 5000}",
         "type: \"LRRangeTest\", params: {lr_range_test_min_lr: 0.125}",
         "type: \"OneCycle\", params: {cycle_min_lr: 0.01, cycle_max_lr: 0.125}"
       })
