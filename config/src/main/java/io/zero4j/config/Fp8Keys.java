@@ -2,6 +2,7 @@ package io.zero4j.config;
 
 import io.zero4j.graph.compile.Fp8Mode;
 import io.zero4j.offload.OffloadSettings;
+import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.zeroplus.ZeroPlusSettings;
 import java.util.List;
 
@@ -39,7 +40,8 @@ final class Fp8Keys {
     } else if (values.context().gpu() && !values.context().fp8()) {
       values.refuse(
           ENABLED,
-          "this GPU has no FP8, which needs compute capability 8.9, as in an L4, an RTX 4090 or an H100; set it to false");
+          "this GPU has no FP8, which needs compute capability %s, as in an L4, an RTX 4090 or an H100; set it to false"
+              .formatted(GpuBackend.FP8_CAPABILITY));
     } else if (LoraKeys.quantizesBase(values)) {
       values.refuse(ENABLED, "model.quantize keeps the base in 4 bits; keep one of the two");
     } else if (zeroPlus.weights().quantized() || zeroPlus.weights().frozenQuantized()) {

@@ -11,7 +11,6 @@ import java.util.List;
 /** NVIDIA GPUs. The presets' natives are loaded only once the driver has shown a GPU. */
 public final class CudaBackend implements GpuBackend {
   private static final int AMPERE = 80;
-  private static final int ADA = 89;
 
   @Override
   public int gpuCount() {
@@ -30,7 +29,8 @@ public final class CudaBackend implements GpuBackend {
 
   @Override
   public boolean hasFp8() {
-    return Driver.get().cards().stream().allMatch(card -> card.capability() >= ADA);
+    return Driver.get().cards().stream()
+        .allMatch(card -> card.capability() / 10.0 >= FP8_CAPABILITY);
   }
 
   @Override

@@ -11,6 +11,9 @@ import java.util.ServiceLoader;
 
 /** The GPU back end, found through {@link ServiceLoader}. Creating one loads no native code. */
 public interface GpuBackend {
+  /** The least compute capability that has FP8 GEMMs, which is Ada's. */
+  double FP8_CAPABILITY = 8.9;
+
   /** The environment variable that, set to 1, lets ranks share one GPU for testing. */
   String SHARE_GPU = "ZERO4J_SHARE_GPU";
 
@@ -59,7 +62,7 @@ public interface GpuBackend {
   /** False if a visible GPU is older than Ampere, and so has no bf16 arithmetic. */
   boolean hasBf16();
 
-  /** False if a visible GPU is older than Ada, and so has no FP8 GEMMs. */
+  /** False if a visible GPU is below {@link #FP8_CAPABILITY}. */
   boolean hasFp8();
 
   /** The driver and each library, found or not. Never throws. */

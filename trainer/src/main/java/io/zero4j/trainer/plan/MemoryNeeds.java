@@ -6,6 +6,7 @@ import io.zero4j.runtime.comm.Communicator;
 import io.zero4j.runtime.comm.ForwardingCommunicator;
 import io.zero4j.runtime.comm.Group;
 import io.zero4j.runtime.comm.NcclFeature;
+import io.zero4j.runtime.device.GpuBackend;
 import io.zero4j.runtime.device.RankLocation;
 import io.zero4j.runtime.dry.DryRunDevice;
 import io.zero4j.runtime.memory.Footprint;
@@ -33,8 +34,6 @@ public record MemoryNeeds(Cluster cluster, DryRun laidOut, long fixedBytes, long
   /** For the system, the JVMs and the data. */
   private static final double HOST_HEADROOM = 0.1;
 
-  private static final double FP8_CAPABILITY = 8.9;
-
   /** Notes the group of each communicator that is made. */
   private record GroupRecorder(Communicator inner, List<Group> groups)
       implements ForwardingCommunicator {
@@ -51,10 +50,13 @@ public record MemoryNeeds(Cluster cluster, DryRun laidOut, long fixedBytes, long
   static MemoryNeeds of(TrainingJob job, Cluster cluster) {
     if (job.resolved().fp8() != Fp8Mode.OFF
         && cluster.isGpu()
-        && cluster.get(Figure.COMPUTE_CAPABILITY) < FP8_CAPABILITY) {
+        && cluster.get(Figure.COMPUTE_CAPABILITY) < GpuBackend.FP8_CAPABILITY) {
       throw new BadInputException(
           "fp8.enabled needs compute capability %s, and the GPUs of %s have %s: set it to false"
-              .formatted(FP8_CAPABILITY, cluster.name(), cluster.get(Figure.COMPUTE_CAPABILITY)));
+              .formatted(
+                  GpuBackend.FP8_CAPABILITY,
+                  cluster.name(),
+                  cluster.get(Figure.COMPUTE_CAPABILITY)));
     }
     int ranksPerNode = Plan.ranksPerNode(job, cluster);
     List<Group> groups = new ArrayList<>();
