@@ -59,29 +59,6 @@
         <version>3.8.1</version>
         <executions>
           <execution>
-            <!-- The report inlines one file of a 9 MB WebJar, so the jar is no dependency. -->
-            <id>echarts</id>
-            <phase>generate-resources</phase>
-            <goals>
-              <goal>unpack</goal>
-            </goals>
-            <configuration>
-              <artifactItems>
-                <artifactItem>
-                  <groupId>org.webjars.npm</groupId>
-                  <artifactId>echarts</artifactId>
-                  <version>5.3.1</version>
-                  <overWrite>true</overWrite>
-                  <includes>**/dist/echarts.common.min.js,**/LICENSE*,**/NOTICE</includes>
-                  <fileMappers>
-                    <fileMapper implementation="org.codehaus.plexus.components.io.filemappers.FlattenFileMapper"/>
-                  </fileMappers>
-                </artifactItem>
-              </artifactItems>
-              <outputDirectory>${project.build.outputDirectory}/io/zero4j/benchmarks/report/echarts</outputDirectory>
-            </configuration>
-          </execution>
-          <execution>
             <!-- Bound to no phase: bin/jmh runs it, and no other build sees JMH. -->
             <id>jmh</id>
             <configuration>

@@ -86,8 +86,8 @@ class BenchCommandTest {
     assertThat(Files.readAllLines(folder.resolve("tradeoff.csv")).get(1))
         .startsWith("\"stage 3, no graphs\",graphs,2,ok,");
     assertThat(Files.readString(folder.resolve("report.html")))
-        .contains("stage 3, no graphs", "Apache Software Foundation")
-        .doesNotContain("<script src", "<link");
+        .contains("stage 3, no graphs", "<svg", "Step time by part")
+        .doesNotContain("<script", "<link");
   }
 
   @Test

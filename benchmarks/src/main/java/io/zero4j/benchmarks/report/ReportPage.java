@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.zero4j.runtime.BadInputException;
+import io.zero4j.trainer.chart.Markup;
 import io.zero4j.trainer.output.JsonText;
 import java.io.IOException;
 import java.io.InputStream;
@@ -14,11 +15,27 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
-/** One HTML page that holds its data and its plotting library, Apache ECharts. */
+/** One HTML page of charts and a table, which needs no other file and runs no script. */
 public final class ReportPage {
   private static final List<String> TABLES = List.of("tradeoff", "loss", "collectives", "scaling");
   private static final ObjectMapper JSON = new ObjectMapper();
+
+  private static final List<Section> SECTIONS =
+      List.of(
+          new Section("tradeoff", TrafficCharts::memory),
+          new Section("loss", TrafficCharts::loss),
+          new Section("tradeoff", SpeedCharts::stepTime),
+          new Section("collectives", SpeedCharts::bandwidth),
+          new Section("scaling", SpeedCharts::scaling),
+          new Section("tradeoff", RunsTable::of));
+
+  /** A part of the page, which is left out if its table is missing or has nothing for it. */
+  private record Section(String table, Function<JsonNode, Optional<Markup>> draw) {}
 
   private ReportPage() {}
 
@@ -42,16 +59,27 @@ public final class ReportPage {
     if (data.at("/tradeoff/rows") instanceof ArrayNode rows) {
       markBest(rows, data.at("/tradeoff/ranks").asInt());
     }
-    // No text in the data may end its script element.
-    String scripts =
-        String.join(
-            "</script>\n<script>",
-            resource("echarts/echarts.common.min.js"),
-            "const data = " + data.toString().replace("<", "\\u003c") + ";",
-            resource("report.js"));
+    Markup body =
+        new Markup("body")
+            .add(Markup.of("h1", "zero4j benchmarks"))
+            .add(Markup.of("p", machine(data.elements().next())));
+    for (Section section : SECTIONS) {
+      Optional.ofNullable(data.get(section.table)).flatMap(section.draw).ifPresent(body::add);
+    }
     Path page = folder.resolve("report.html");
-    JsonText.save(page, resource("report.html").replace("/* scripts */", scripts));
+    JsonText.save(page, template().replace("<body></body>", body.toString()));
     return page;
+  }
+
+  private static String machine(JsonNode table) {
+    Stream<String> device =
+        table.findValuesAsText("device_name").stream().limit(1).map(name -> "device: " + name);
+    Stream<String> facts =
+        table
+            .path("machine")
+            .propertyStream()
+            .map(fact -> fact.getKey().replace('_', ' ') + ": " + fact.getValue().asText());
+    return Stream.concat(device, facts).collect(Collectors.joining(" · "));
   }
 
   private static JsonNode read(Path file) {
@@ -85,9 +113,9 @@ public final class ReportPage {
     return memory <= 0 && traffic <= 0 && (memory < 0 || traffic < 0);
   }
 
-  private static String resource(String name) {
-    try (InputStream in = ReportPage.class.getResourceAsStream(name)) {
-      return new String(Objects.requireNonNull(in, name).readAllBytes(), StandardCharsets.UTF_8);
+  private static String template() {
+    try (InputStream in = ReportPage.class.getResourceAsStream("report.html")) {
+      return new String(Objects.requireNonNull(in).readAllBytes(), StandardCharsets.UTF_8);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
