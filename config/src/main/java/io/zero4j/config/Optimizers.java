@@ -30,7 +30,7 @@ final class Optimizers {
     if (values.isAuto(LEARNING_RATE)) {
       values.fill(LEARNING_RATE, TRANSFORMERS_LEARNING_RATE);
       values.note(
-          "Rate: lr is \"auto\" with no earlier value, which means 5e-5, as in Transformers");
+          "Learning rate: lr is \"auto\" with no earlier value, which means 5e-5, as in Transformers");
     }
     values.fill(PARAMS + "eps", type.equals("adagrad") ? 1e-10 : 1e-8);
     values.fill(MOMENTUM, type.equals("muon") ? 0.95 : 0.0);
