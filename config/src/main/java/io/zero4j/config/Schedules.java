@@ -82,7 +82,9 @@ final class Schedules {
       return optimizers;
     }
     values.ignore(Optimizers.LEARNING_RATE, "the scheduler takes " + param + " in its place");
-    values.note("Learning rate: %s is %s, and takes the place of lr".formatted(param, values.number(param)));
+    values.note(
+        "Learning rate: %s is %s, and takes the place of lr"
+            .formatted(param, values.number(param)));
     return values.number(param);
   }
 

@@ -54,7 +54,7 @@ class BudgetTest {
 
   private Trial budgeted(SmBudget budget) {
     return new Trial(Toy.tied(), 3, 2)
-        .componentFactory(Schedules.of(Schedules.budgeted(Graphs.ON, budget)))
+        .componentFactory(TestSchedules.of(TestSchedules.budgeted(Graphs.ON, budget)))
         .location(
             location -> {
               List<String> mine =

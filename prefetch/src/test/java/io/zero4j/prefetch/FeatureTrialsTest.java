@@ -70,7 +70,7 @@ class FeatureTrialsTest {
 
   private static Trial with(SmBudget budget, Set<NcclFeature> asked) {
     return new Trial(Toy.tied(), 3, 2)
-        .componentFactory(Schedules.of(Schedules.budgeted(Graphs.ON, budget)))
+        .componentFactory(TestSchedules.of(TestSchedules.budgeted(Graphs.ON, budget)))
         .location(
             location ->
                 new RankLocation(location.device(), new FakeNccl(location.world(), asked), 2));

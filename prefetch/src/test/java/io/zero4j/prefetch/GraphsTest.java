@@ -38,7 +38,7 @@ class GraphsTest {
 
   private Trial watched(Trial trial) {
     return trial
-        .componentFactory(Schedules.of(Schedules.overlapped(Graphs.ON)))
+        .componentFactory(TestSchedules.of(TestSchedules.overlapped(Graphs.ON)))
         .location(
             location ->
                 location.world().rank() == 0
@@ -50,9 +50,10 @@ class GraphsTest {
   void replayFollowsRateScaleInputAndOverflow(int stage) {
     for (int accumulation : new int[] {1, 4}) {
       calls.clear();
-      History plain = Schedules.changing(stage, 2, accumulation).loop();
+      History plain = TestSchedules.changing(stage, 2, accumulation).loop();
       assertThat(plain.norms().get(3)).isNaN();
-      assertThat(watched(Schedules.changing(stage, 2, accumulation)).program()).isEqualTo(plain);
+      assertThat(watched(TestSchedules.changing(stage, 2, accumulation)).program())
+          .isEqualTo(plain);
       assertThat(Collections.frequency(calls, "capture")).isEqualTo(Math.min(accumulation, 3));
       assertThat(Collections.frequency(calls, "replay")).isEqualTo(6 * accumulation);
     }
@@ -122,10 +123,10 @@ class GraphsTest {
 
   @EveryStage
   void aLoneRankUpdatesOnceWhateverComesBetweenItsSteps(int stage) {
-    History plain = Schedules.changing(stage, 1, 1).loop();
+    History plain = TestSchedules.changing(stage, 1, 1).loop();
     List<Unit> units = Toy.tied().units();
     for (int leased = 0; leased <= units.size(); leased++) {
-      Trial trial = watched(Schedules.changing(stage, 1, 1));
+      Trial trial = watched(TestSchedules.changing(stage, 1, 1));
       List<Unit> evaluated = trial.toy().units().subList(0, leased);
       assertThat(trial.program((engine, _) -> evaluated.forEach(u -> engine.forward(u).close())))
           .isEqualTo(plain);
@@ -134,8 +135,8 @@ class GraphsTest {
 
   @Test
   void aLoneRankMayAccumulateOrHaveOneBucket() {
-    assertThat(watched(Schedules.changing(3, 1, 4)).program())
-        .isEqualTo(Schedules.changing(3, 1, 4).loop());
+    assertThat(watched(TestSchedules.changing(3, 1, 4)).program())
+        .isEqualTo(TestSchedules.changing(3, 1, 4).loop());
     Trial single = watched(new Trial(Toy.chain(100), 3, 1)).steps(5);
     single.program().assertMatches(single.reference(), 2e-5);
   }
@@ -169,8 +170,8 @@ class GraphsTest {
   }
 
   private void writeWeightsAfterCapture(int stage, int ranks, int unit) {
-    Trial plain = Schedules.changing(stage, ranks, 1);
-    Trial replayed = watched(Schedules.changing(stage, ranks, 1));
+    Trial plain = TestSchedules.changing(stage, ranks, 1);
+    Trial replayed = watched(TestSchedules.changing(stage, ranks, 1));
     Function<Trial, History> run =
         trial ->
             trial.program(
@@ -276,7 +277,7 @@ class GraphsTest {
     Function<Graphs, Trial> failing =
         mode ->
             new Trial(Toy.tied(), 3, 1)
-                .componentFactory(Schedules.of(Schedules.overlapped(mode)))
+                .componentFactory(TestSchedules.of(TestSchedules.overlapped(mode)))
                 .location(
                     location -> {
                       List<String> log = new ArrayList<>();

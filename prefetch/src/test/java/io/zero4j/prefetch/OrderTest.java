@@ -38,7 +38,7 @@ class OrderTest {
 
   private static Trial prefetched(Toy toy, int stage) {
     return new Trial(toy, stage, 3)
-        .componentFactory(Schedules.of(Schedules.overlapped(Graphs.AUTO)));
+        .componentFactory(TestSchedules.of(TestSchedules.overlapped(Graphs.AUTO)));
   }
 
   private static Toy.Sample shuffled(Toy.Sample sample, List<Integer> stepAndRank) {
@@ -234,7 +234,7 @@ class OrderTest {
             new Trial(Toy.chain(sizes), 3, 2)
                 .buckets(new BucketPolicy(0, 0, 0, 0, live))
                 .componentFactory(
-                    Schedules.of(
+                    TestSchedules.of(
                         new PrefetchSettings(
                             true,
                             prefetch,

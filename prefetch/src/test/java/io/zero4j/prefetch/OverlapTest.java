@@ -46,11 +46,11 @@ class OverlapTest {
 
   @EveryStage
   void delaysOnAnyStreamChangeNoBit(int stage) {
-    History plain = Schedules.changing(stage, 3, 2).steps(5).loop();
+    History plain = TestSchedules.changing(stage, 3, 2).steps(5).loop();
     Trial trial =
-        Schedules.changing(stage, 3, 2)
+        TestSchedules.changing(stage, 3, 2)
             .steps(5)
-            .componentFactory(Schedules.of(Schedules.overlapped(Graphs.ON)));
+            .componentFactory(TestSchedules.of(TestSchedules.overlapped(Graphs.ON)));
     assertThat(trial.location(delaying("gather", "reduce", "copy in")).program()).isEqualTo(plain);
     assertThat(trial.location(delaying("compute")).program()).isEqualTo(plain);
     assertThat(trial.location(delaying("gather", "reduce")).loop()).isEqualTo(plain);
@@ -73,7 +73,7 @@ class OverlapTest {
     AtomicInteger overlapped = new AtomicInteger();
     new Trial(Toy.chain(99, 99, 99, 99), stage, 2)
         .steps(2)
-        .componentFactory(Schedules.of(Schedules.overlapped(Graphs.ON)))
+        .componentFactory(TestSchedules.of(TestSchedules.overlapped(Graphs.ON)))
         .location(
             location -> {
               CompletableFuture<Boolean> computed = new CompletableFuture<>();
@@ -113,7 +113,7 @@ class OverlapTest {
         new Trial(Toy.chain(9, 999, 9, 999, 9), 3, 2)
             .steps(2)
             .buckets(new BucketPolicy(0, 10, Long.MAX_VALUE, 0, Long.MAX_VALUE))
-            .componentFactory(Schedules.of(Schedules.overlapped(Graphs.OFF)))
+            .componentFactory(TestSchedules.of(TestSchedules.overlapped(Graphs.OFF)))
             .location(
                 location ->
                     location.world().rank() == 0
@@ -133,7 +133,7 @@ class OverlapTest {
             true, 1, Graphs.OFF, SmBudget.UNLIMITED, false, false, PrefetchSettings.CommsLog.OFF);
     new Trial(Toy.chain(99, 99, 99, 99), 3, 2)
         .steps(2)
-        .componentFactory(Schedules.of(tiny))
+        .componentFactory(TestSchedules.of(tiny))
         .location(
             location ->
                 location.world().rank() == 0 ? Meddler.around(location, List::of, calls) : location)

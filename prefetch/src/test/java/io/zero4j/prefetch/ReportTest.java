@@ -30,7 +30,7 @@ class ReportTest {
         new Trial(Toy.chain(64, 64, 64, 64), 3, 2)
             .steps(5)
             .accumulation(4)
-            .componentFactory(Schedules.of(settings));
+            .componentFactory(TestSchedules.of(settings));
     trial
         .program(
             (engine, step) -> {

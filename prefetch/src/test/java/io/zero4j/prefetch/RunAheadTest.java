@@ -44,7 +44,7 @@ class RunAheadTest {
 
   private Trial trial(Graphs graphs, int ranks, LossScaling scaling) {
     return new Trial(toy, 3, ranks)
-        .componentFactory(Schedules.of(Schedules.overlapped(graphs)))
+        .componentFactory(TestSchedules.of(TestSchedules.overlapped(graphs)))
         .precision(Trial.mixed(DataType.FP16, scaling))
         .optimizer(new Adam(0.9, 0.95, 1e-8, true, true), update -> 0.001 * update, 0.1);
   }

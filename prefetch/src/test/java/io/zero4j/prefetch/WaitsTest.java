@@ -42,7 +42,7 @@ class WaitsTest {
     Trial trial =
         new Trial(toy, stage, 2)
             .accumulation(accumulation)
-            .componentFactory(Schedules.of(Schedules.overlapped(Graphs.ON)));
+            .componentFactory(TestSchedules.of(TestSchedules.overlapped(Graphs.ON)));
     List<String> waits = new ArrayList<>();
     Map<Event, String> recorders = new HashMap<>();
     RankLocation dry = DryRunDevice.location(2, 2);

@@ -7,11 +7,11 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 
 /** Writes the key tables of {@code docs/config.md} from the table of keys. */
-final class Reference {
+final class ConfigReference {
   static final String MARK =
-      "<!-- The rest of this page is generated from the table of keys; see ReferenceTest. -->";
+      "<!-- The rest of this page is generated from the table of keys; see ConfigReferenceTest. -->";
 
-  private Reference() {}
+  private ConfigReference() {}
 
   static String markdown() {
     StringBuilder page = new StringBuilder(MARK + "\n");

@@ -36,7 +36,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Saving and loading through the public API, where it meets every other feature. */
-class CheckpointTest {
+class SaveAndLoadTest {
   private static final String BASE =
       """
       optimizer: {type: "AdamW", params: {lr: 0.05, weight_decay: 0.1}}

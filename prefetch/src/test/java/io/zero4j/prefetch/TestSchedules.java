@@ -20,8 +20,8 @@ import java.util.Set;
 import java.util.function.Function;
 
 /** Settings and components for the tests. */
-final class Schedules {
-  private Schedules() {}
+final class TestSchedules {
+  private TestSchedules() {}
 
   static PrefetchSettings overlapped(Graphs graphs) {
     return budgeted(graphs, SmBudget.UNLIMITED);

@@ -8,13 +8,14 @@ import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-class ReferenceTest {
+class ConfigReferenceTest {
   private static final Path PAGE = Path.of("..", "docs", "config.md");
 
   @Test
   void theReferenceIsCurrent() throws IOException {
     String page = Files.readString(PAGE);
-    String current = page.substring(0, page.indexOf(Reference.MARK)) + Reference.markdown();
+    String current =
+        page.substring(0, page.indexOf(ConfigReference.MARK)) + ConfigReference.markdown();
     if ("1".equals(System.getenv("ZERO4J_WRITE_DOCS"))) {
       Files.writeString(PAGE, current);
     }
