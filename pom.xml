@@ -207,7 +207,7 @@
         <version>3.6.1</version>
         <configuration>
           <jvm>${jdk.home}/bin/java</jvm>
-          <argLine>"@${root}/bin/jvm.options" -Xms384m</argLine>
+          <argLine>"@${root}/bin/jvm.options" --add-modules=jdk.incubator.vector -Xms384m</argLine>
           <forkedProcessTimeoutInSeconds>600</forkedProcessTimeoutInSeconds>
           <systemPropertyVariables>
             <jqwik.database>${project.build.directory}/jqwik-database</jqwik.database>
@@ -361,7 +361,7 @@
                   <goal>test</goal>
                 </goals>
                 <configuration>
-                  <argLine>"@${root}/bin/jvm.options" -Xms384m</argLine>
+                  <argLine>"@${root}/bin/jvm.options" --add-modules=jdk.incubator.vector -Xms384m</argLine>
                   <groups>launcher</groups>
                   <reportNameSuffix>launcher</reportNameSuffix>
                 </configuration>

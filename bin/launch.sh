@@ -2,8 +2,9 @@
 
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 
-# What a launcher puts before `java`.
+# A launcher may change these: what stands before `java`, and the Vector API for the CPU's loops.
 prefix=()
+modules=(--add-modules=jdk.incubator.vector)
 
 # launch MORE_CLASS_PATH ARGUMENT...: replaces this shell with the JVM.
 launch() {
@@ -31,5 +32,5 @@ launch() {
   fi
 
   read -rd '' -a options <<<"${ZERO4J_JAVA_OPTS:-}" || true
-  exec "${prefix[@]}" "$java" "@$root/bin/jvm.options" "${own[@]}" "${options[@]}" -cp "$jars/*${1:+:$1}" "${@:2}"
+  exec "${prefix[@]}" "$java" "@$root/bin/jvm.options" "${modules[@]}" "${own[@]}" "${options[@]}" -cp "$jars/*${1:+:$1}" "${@:2}"
 }

@@ -73,7 +73,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <!-- These tests compare the Vector API's loops with the plain ones. -->
-          <argLine>"@${root}/bin/jvm.options"</argLine>
+          <argLine>"@${root}/bin/jvm.options" --add-modules=jdk.incubator.vector</argLine>
         </configuration>
       </plugin>
       <plugin>

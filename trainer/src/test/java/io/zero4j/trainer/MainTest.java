@@ -97,6 +97,15 @@ class MainTest {
     }
   }
 
+  @ParameterizedTest
+  @CsvSource({"train, true", "bench, true", "doctor, true", "check, false", "--version, false"})
+  void aCommandThatRunsAModelGetsTheVectorApiQuietly(
+      String command, boolean gets, @TempDir Path bundle) throws Exception {
+    String options = output(List.of("bash", launcher(bundle, "echo \"$@\""), command));
+    assertThat(options.contains("--add-modules=jdk.incubator.vector")).as(options).isEqualTo(gets);
+    assertThat(options.contains("-Dzero4j.quiet.stderr=")).as(options).isEqualTo(gets);
+  }
+
   @Test
   void theLauncherRefusesAnAbsentCudaFolder(@TempDir Path bundle) throws Exception {
     String variable = "ZERO4J_CUDA_LIBS=" + bundle.resolve("absent");
@@ -150,6 +159,7 @@ class MainTest {
                 Path.of("..", "bin", "quiet-java").toAbsolutePath().toString(),
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "@" + Path.of("..", "bin", "jvm.options"),
+                "--add-modules=jdk.incubator.vector",
                 "-cp",
                 System.getProperty("java.class.path"),
                 Main.class.getName()));
