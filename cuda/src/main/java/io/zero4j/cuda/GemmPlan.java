@@ -4,6 +4,8 @@ import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_EPILOGUE_BIAS;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_EPILOGUE_DEFAULT;
+import static org.bytedeco.cuda.global.cublas.CUBLASLT_EPILOGUE_RELU;
+import static org.bytedeco.cuda.global.cublas.CUBLASLT_EPILOGUE_RELU_BIAS;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_DESC_A_SCALE_POINTER;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_DESC_BIAS_POINTER;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_DESC_B_SCALE_POINTER;
@@ -123,10 +125,7 @@ final class GemmPlan implements AutoCloseable {
         CUBLASLT_MATMUL_DESC_TRANSB,
         shape.b().transposed() ? CUBLAS_OP_T : CUBLAS_OP_N,
         Integer.BYTES);
-    set(
-        CUBLASLT_MATMUL_DESC_EPILOGUE,
-        shape.bias() ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT,
-        Integer.BYTES);
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue(shape), Integer.BYTES);
     // Forward leaves its sums in the tensor cores' shorter accumulators. Gradients do not.
     if (shape.fp8().equals(List.of(Fp8Format.E4M3, Fp8Format.E4M3))) {
       set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1, Byte.BYTES);
@@ -135,6 +134,13 @@ final class GemmPlan implements AutoCloseable {
 
   GemmShape shape() {
     return shape;
+  }
+
+  private static int epilogue(GemmShape shape) {
+    if (shape.relu()) {
+      return shape.bias() ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
+    }
+    return shape.bias() ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT;
   }
 
   private static int code(Fp8Format format) {

@@ -24,6 +24,7 @@ record GemmShape(
     Operand c,
     Operand d,
     boolean bias,
+    boolean relu,
     Addend addend,
     List<Fp8Format> fp8) {
   /** No algorithm asks for more, so operands that differ beyond it share a plan. */
@@ -79,6 +80,7 @@ record GemmShape(
         // The bias is read as the result is written, and has no alignment setting of its own.
         Operand.of(Matrix.of(result, columns), bias == null ? 0 : bias.address()),
         bias != null,
+        gemm.relu(),
         addend == null
             ? Addend.NONE
             : addend.address() == result.address() ? Addend.RESULT : Addend.OTHER,

@@ -9,12 +9,14 @@ import io.zero4j.runtime.op.Gemm;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.Launch;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.bytedeco.cuda.cublas.cublasLtContext;
 import org.bytedeco.cuda.cublas.cublasLtMatmulAlgo_t;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -31,7 +33,7 @@ final class Gemms implements AutoCloseable {
   private final cublasLtContext library = new cublasLtContext();
   private final List<GemmPlan> plans = new ArrayList<>();
 
-  /** Empty for a shape whose bias or addend no algorithm can add. */
+  /** Empty for a shape whose bias, addend or ReLU no algorithm can apply. */
   private final Map<GemmShape, Optional<Choice>> choices = new HashMap<>();
 
   Gemms(KernelLauncher kernels, GemmTuner tuner, boolean allowTf32) {
@@ -46,7 +48,7 @@ final class Gemms implements AutoCloseable {
       return () -> {};
     }
     if (gemm.left().columns() == 0) {
-      return addends(gemm, stream);
+      return inParts(gemm, stream);
     }
     GemmPlan.Operands operands = GemmPlan.Operands.of(gemm, stream);
     Optional<Choice> choice =
@@ -55,13 +57,22 @@ final class Gemms implements AutoCloseable {
     if (choice.isPresent()) {
       return () -> choice.get().plan().multiply(choice.get().algorithm(), operands, stream);
     }
-    Runnable start = addends(gemm, stream);
-    Runnable accumulate =
-        prepare(new Gemm(gemm.left(), gemm.right(), gemm.result(), null, gemm.result()), stream);
-    return () -> {
-      start.run();
-      accumulate.run();
-    };
+    return inParts(gemm, stream);
+  }
+
+  /** Leaves only the product itself to the library. */
+  private Runnable inParts(Gemm gemm, CudaStream stream) {
+    Buffer result = gemm.result();
+    List<Runnable> parts = new ArrayList<>();
+    parts.add(
+        overResult("addends", gemm, stream, gemm.bias(), gemm.addend(), gemm.right().columns()));
+    if (gemm.left().columns() > 0) {
+      parts.add(prepare(new Gemm(gemm.left(), gemm.right(), result, null, result), stream));
+    }
+    if (gemm.relu()) {
+      parts.add(overResult("rectify", gemm, stream));
+    }
+    return () -> parts.forEach(Runnable::run);
   }
 
   private Optional<Choice> choose(
@@ -72,28 +83,23 @@ final class Gemms implements AutoCloseable {
       return Optional.of(new Choice(plan, tuner.choose(plan, gemm, operands, stream)));
     } catch (RunFailedException e) {
       stream.device().watchdog().check();
-      if (!shape.bias() && shape.addend() != GemmShape.Addend.OTHER) {
+      if (!shape.bias() && !shape.relu() && shape.addend() != GemmShape.Addend.OTHER) {
         throw new RunFailedException(e.getMessage() + ", for " + shape, e);
       }
-      LOG.info("A kernel of zero4j's adds the bias and addend of {}: {}", shape, e.getMessage());
+      LOG.info("Kernels of zero4j's apply the epilogue of {}: {}", shape, e.getMessage());
       return Optional.empty();
     }
   }
 
-  /** Sets the result to the bias plus the addend. */
-  private Runnable addends(Gemm gemm, CudaStream stream) {
+  private Runnable overResult(
+      String entry, Gemm gemm, CudaStream stream, @Nullable Object... more) {
     Buffer result = gemm.result();
+    List<@Nullable Object> arguments = new ArrayList<>(List.of(result, result.elements()));
+    arguments.addAll(Arrays.asList(more));
     Launch launch =
-        Kernel.of(Gemms.class, "addends.cu", "addends")
+        Kernel.of(Gemms.class, "epilogue.cu", entry)
             .with("ELEMENT", result.type())
-            .launch(
-                Math.ceilDiv(result.elements(), THREADS),
-                THREADS,
-                result,
-                gemm.bias(),
-                gemm.addend(),
-                result.elements(),
-                gemm.right().columns());
+            .launch(Math.ceilDiv(result.elements(), THREADS), THREADS, arguments.toArray());
     return kernels.prepare(List.of(launch), stream);
   }
 

@@ -92,9 +92,30 @@ class CudaOpsTest {
         ops.add(new Gemm(left, right, result, bias, null));
         ops.add(new Gemm(left, right, result, null, residual));
         ops.add(new Gemm(left, right, result, bias, residual));
+        ops.add(new Gemm(left, right, result).withRelu());
+        ops.add(new Gemm(left, right, result, bias, residual).withRelu());
       }
     }
     return ops;
+  }
+
+  /** Otherwise a diverged model would give plausible outputs. */
+  @ParameterizedTest
+  @CsvSource({"FP32, 5", "BF16, 5", "FP32, 256", "BF16, 256", "FP16, 256", "BF16, 1024"})
+  void aNanPassesThroughAProductsRelu(DataType type, int size) {
+    KernelOracle.check(
+        KernelOracle.tolerance(type),
+        bench -> {
+          float[] values = new float[size * size];
+          values[size + 1] = Float.NaN;
+          return new Gemm(
+                  Matrix.of(bench.floats(type, values), size),
+                  Matrix.of(bench.random(type, (long) size * size, 1), size).transpose(),
+                  bench.zeros(type, (long) size * size),
+                  bench.random(type, size, 2),
+                  null)
+              .withRelu();
+        });
   }
 
   @Test

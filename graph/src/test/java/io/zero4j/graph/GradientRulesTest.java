@@ -20,7 +20,9 @@ import io.zero4j.graph.op.Criterion;
 import io.zero4j.graph.op.ExpertChoice;
 import io.zero4j.graph.op.Frequencies;
 import io.zero4j.graph.op.Nonlinearity;
+import io.zero4j.graph.rewrite.Rewrites;
 import io.zero4j.graph.testing.RandomGraphs;
+import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.Initializer;
 import io.zero4j.sharding.Parameter;
 import java.io.IOException;
@@ -100,6 +102,7 @@ class GradientRulesTest {
                       true)),
           entry("gelu", (_, x, _) -> x.gelu()),
           entry("swiglu", (_, x, y) -> x.swiglu(y)),
+          entry("a linear layer's relu", (net, x, y) -> net.linear("it", x, 8).relu().times(y)),
           entry("relu", (net, x, _) -> x.sigmoid().times(net.input("signs", 4, 8)).relu()),
           entry("tanh", (_, x, _) -> x.tanh()),
           entry("sigmoid", (_, x, _) -> x.sigmoid()),
@@ -212,7 +215,10 @@ class GradientRulesTest {
   void everyNodeHasACase() throws IOException {
     Set<String> tried =
         CASES.keySet().stream()
-            .flatMap(name -> modelOf(name).loss().values().stream())
+            .map(GradientRulesTest::modelOf)
+            .flatMap(
+                model ->
+                    Rewrites.last(model.loss(), model.units(), DataType.FP32).values().stream())
             .map(value -> value.node().getClass().getSimpleName())
             .collect(Collectors.toSet());
     Pattern node = Pattern.compile("public (?:record|enum) (\\w+)[^{]* implements");
@@ -223,6 +229,7 @@ class GradientRulesTest {
       }
       all.remove("LoadBalancing"); // It needs a language model, and ExpertsTest has its case.
       all.remove("CountedCrossEntropy"); // The compiler makes it, and RewritesTest has its case.
+      all.remove("LoraMlp"); // LoraMlpTest compares it with the layers that it fuses.
       all.remove("WeightPenalty"); // It has no gradient.
       // Rounding to FP8 leaves no slope, so Fp8ModelTest compares their gradients with bf16's.
       all.removeAll(List.of("Fp8Linear", "Fp8Mlp"));

@@ -18,8 +18,13 @@ final class GraphRun extends HostBatch {
   final CompiledModel compiled;
 
   GraphRun(Model model, boolean recompute) {
+    this(model, model.loss(), recompute);
+  }
+
+  /** With a rewritten loss. */
+  GraphRun(Model model, Dag loss, boolean recompute) {
     CompiledModel.Options options = new CompiledModel.Options(DataType.FP32, BATCH, recompute);
-    compiled = new CompiledModel(model.loss(), List.of(), model.units(), options, arena);
+    compiled = new CompiledModel(loss, List.of(), model.units(), options, arena);
     start(model.units().all(), DataType.FP32);
     InputLayout layout = compiled.layout();
     Collator collator = new Collator(layout, model.loss(), DataType.FP32);

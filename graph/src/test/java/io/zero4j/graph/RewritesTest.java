@@ -133,6 +133,20 @@ class RewritesTest {
   }
 
   @Test
+  void aReluRidesInItsLayersGemmAndItsGradientSumsThatOfTheBias() {
+    Layers net = Layers.seeded(1);
+    Value x = net.block("a").linear("dense", net.input("x", 8), 8).relu();
+    x = net.block("b").linear("dense", x, 8);
+    try (GraphRun run = new GraphRun(Model.of(x, x), false)) {
+      assertThat(
+              run.compiled.ops().stream()
+                  .filter(row -> row.block().equals("a"))
+                  .map(row -> row.name()))
+          .containsExactly("Gemm", "ReluBackward", "Gemm", "FinishSums");
+    }
+  }
+
+  @Test
   void frozenLayersBeforeAllTrainedOnesHaveNoBackward() {
     Layers net = Layers.seeded(1);
     Value x = net.block("a").frozen().linear("dense", net.input("x", 8), 8).relu();

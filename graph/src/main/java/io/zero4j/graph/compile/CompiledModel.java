@@ -8,6 +8,7 @@ import io.zero4j.graph.node.LinearCrossEntropy;
 import io.zero4j.graph.rewrite.ActivationCheckpointing;
 import io.zero4j.graph.rewrite.ActivationPolicy;
 import io.zero4j.graph.rewrite.Fp8Rewrite;
+import io.zero4j.graph.rewrite.Rewrites;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.memory.Category;
@@ -50,10 +51,11 @@ public final class CompiledModel {
    */
   public CompiledModel(
       Dag described, List<Dag> outputs, Units units, Options options, MemoryArena arena) {
-    Dag loss =
+    Dag rounded =
         options.fp8 == Fp8Mode.OFF
             ? described
             : Fp8Rewrite.apply(described, units, options.fp8 == Fp8Mode.CACHED_WEIGHTS, arena);
+    Dag loss = Rewrites.last(rounded, units, options.type);
     this.units = units;
     type = options.type;
     layout =

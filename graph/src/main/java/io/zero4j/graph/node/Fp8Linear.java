@@ -66,12 +66,21 @@ public record Fp8Linear(
   }
 
   void forward(ForwardContext context, Fp8Source source, Buffer result, @Nullable Buffer residual) {
-    Fp8Tensor input = keepsInput && isTrained() ? keptInput(context) : input(context);
-    input = input.withRows(bytes(context));
-    cast(context, source, input, guesses.slice(0, 1));
-    Matrix weight = weights.matrix(context, storedWidth(), base.transposed());
+    Fp8Cast input = inputCast(context, source);
+    context.launch(input);
+    Matrix weight = weight(context, false);
     Buffer bias = base.biases().isEmpty() ? null : context.weights(base.biases());
-    context.launch(new Gemm(input.matrix(), weight.transpose(), result, bias, residual));
+    context.launch(new Gemm(input.target().matrix(), weight, result, bias, residual));
+  }
+
+  Fp8Cast inputCast(NodeContext context, Fp8Source source) {
+    Fp8Tensor input = keepsInput && isTrained() ? keptInput(context) : input(context);
+    return cast(context, source, input.withRows(bytes(context)), guesses.slice(0, 1));
+  }
+
+  /** The right operand of forward's GEMM, or of that for the input's gradient. */
+  Matrix weight(NodeContext context, boolean backward) {
+    return weights.matrix(context, storedWidth(), base.transposed() != backward).transpose();
   }
 
   @Override
@@ -89,6 +98,12 @@ public record Fp8Linear(
   }
 
   Fp8Tensor castGradient(BackwardContext context, Fp8Source source) {
+    Fp8Cast cast = gradientCast(context, source);
+    context.launch(cast);
+    return cast.target();
+  }
+
+  Fp8Cast gradientCast(NodeContext context, Fp8Source source) {
     Fp8Tensor gradient =
         new Fp8Tensor(
                 Fp8Format.E5M2,
@@ -97,8 +112,7 @@ public record Fp8Linear(
                 context.scratch(DataType.FP32, 1))
             .withRows(bytes(context));
     gradient = isTrained() ? gradient.withColumns(bytes(context)) : gradient;
-    cast(context, source, gradient, guesses.slice(1, 1));
-    return gradient;
+    return cast(context, source, gradient, guesses.slice(1, 1));
   }
 
   /** Makes the gradients of the weights, of the norm's and of input 0. */
@@ -124,9 +138,9 @@ public record Fp8Linear(
   }
 
   void inputGradient(BackwardContext context, Fp8Tensor gradient, Accumulator sum) {
-    Matrix weight = weights.matrix(context, storedWidth(), !base.transposed());
+    Matrix weight = weight(context, true);
     Buffer earlier = sum.adds() ? sum.buffer() : null;
-    context.launch(new Gemm(gradient.matrix(), weight.transpose(), sum.buffer(), null, earlier));
+    context.launch(new Gemm(gradient.matrix(), weight, sum.buffer(), null, earlier));
   }
 
   /** Asks for the input only if the weights are trained. */
@@ -176,8 +190,8 @@ public record Fp8Linear(
     return count -> context.scratch(DataType.UINT8, count);
   }
 
-  static void cast(NodeContext context, Fp8Source source, Fp8Tensor target, Buffer guess) {
+  static Fp8Cast cast(NodeContext context, Fp8Source source, Fp8Tensor target, Buffer guess) {
     Buffer maxima = context.scratch(DataType.INT32, Fp8Cast.Search.WORDS);
-    context.launch(new Fp8Cast(source, target, new Fp8Cast.Search(guess, maxima)));
+    return new Fp8Cast(source, target, new Fp8Cast.Search(guess, maxima));
   }
 }

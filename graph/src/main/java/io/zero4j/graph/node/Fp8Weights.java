@@ -32,7 +32,7 @@ public sealed interface Fp8Weights {
               Fp8Format.E4M3, exact.elements() / width, width, context.scratch(DataType.FP32, 1));
       LongFunction<Buffer> bytes = Fp8Linear.bytes(context);
       Fp8Tensor cast = transposed ? empty.withColumns(bytes) : empty.withRows(bytes);
-      Fp8Linear.cast(context, new Fp8Source.Plain(exact), cast, guess);
+      context.launch(Fp8Linear.cast(context, new Fp8Source.Plain(exact), cast, guess));
       return transposed ? cast.transposed() : cast.matrix();
     }
   }
@@ -45,7 +45,8 @@ public sealed interface Fp8Weights {
     @Override
     public Matrix matrix(NodeContext context, int width, boolean transposed) {
       if (context instanceof ForwardContext) {
-        Fp8Linear.cast(context, new Fp8Source.Plain(context.weights(stack)), copies, guess);
+        context.launch(
+            Fp8Linear.cast(context, new Fp8Source.Plain(context.weights(stack)), copies, guess));
       }
       return transposed ? copies.transposed() : copies.matrix();
     }

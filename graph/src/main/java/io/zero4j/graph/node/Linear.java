@@ -52,24 +52,24 @@ public record Linear(List<Parameter> weights, List<Parameter> biases, boolean tr
 
   @Override
   public void forward(ForwardContext context) {
-    forward(context, context.weights(weights));
+    context.launch(gemm(context, context.weights(weights)));
   }
 
-  void forward(ForwardContext context, Buffer stored) {
+  Gemm gemm(ForwardContext context, Buffer stored) {
     Matrix input = Matrix.of(context.input(0), inputs());
     Matrix weight = weight(stored);
     Buffer bias = biases.isEmpty() ? null : context.weights(biases);
     Buffer residual = context.inputCount() > 1 ? context.input(1) : null;
-    context.launch(new Gemm(input, weight, context.output(), bias, residual));
+    return new Gemm(input, weight, context.output(), bias, residual);
   }
 
   @Override
   public void backward(BackwardContext context) {
-    backward(context, () -> context.weights(weights));
+    backward(context, context.outputGradient(), () -> context.weights(weights));
   }
 
-  void backward(BackwardContext context, Supplier<Buffer> stored) {
-    Matrix incoming = Matrix.of(context.outputGradient(), outputs());
+  void backward(BackwardContext context, Buffer gradient, Supplier<Buffer> stored) {
+    Matrix incoming = Matrix.of(gradient, outputs());
     context.biasGradient(biases, incoming.buffer());
     context.withInput(0, input -> weightGradient(context, Matrix.of(input, inputs()), incoming));
     if (context.needsGradient(0)) {
@@ -105,7 +105,7 @@ public record Linear(List<Parameter> weights, List<Parameter> biases, boolean tr
   }
 
   /** The weights, as inputs by outputs. */
-  private Matrix weight(Buffer all) {
+  Matrix weight(Buffer all) {
     Matrix stored = Matrix.of(unpadded(all), transposed ? outputs() : inputs());
     return transposed ? stored : stored.transpose();
   }

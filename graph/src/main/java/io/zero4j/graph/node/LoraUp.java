@@ -11,6 +11,7 @@ import io.zero4j.runtime.op.Gemm;
 import io.zero4j.runtime.op.Matrix;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The second half of adapters of one rank and scale, plus a second input as the residual if there
@@ -40,8 +41,23 @@ public record LoraUp(List<Part> parts, int outputs) implements Node {
         * parts.stream().mapToLong(part -> part.adapter.outputs()).sum();
   }
 
+  /** The first, whose rank and scale are those of all. */
+  public LoraAdapter adapter() {
+    return parts.getFirst().adapter;
+  }
+
+  /** Whether every output has an adapter, and each adapter as many outputs. */
+  public boolean adaptsEqualParts() {
+    return parts.stream().allMatch(part -> part.adapter.outputs() * parts.size() == outputs);
+  }
+
   @Override
   public void forward(ForwardContext context) {
+    Buffer residual = context.inputCount() > 1 ? context.input(1) : null;
+    forward(context, context.input(0), context.output(), residual);
+  }
+
+  void forward(ForwardContext context, Buffer input, Buffer output, @Nullable Buffer residual) {
     Matrix diagonal = diagonal(context);
     context.launch(
         new BlockDiagonal(
@@ -49,25 +65,25 @@ public record LoraUp(List<Part> parts, int outputs) implements Node {
             context.weights(parameters()),
             diagonal.buffer(),
             BlockDiagonal.Direction.SPREAD));
-    Buffer residual = context.inputCount() > 1 ? context.input(1) : null;
     context.launch(
-        new Gemm(
-            Matrix.of(context.input(0), width()),
-            diagonal.transpose(),
-            context.output(),
-            null,
-            residual));
+        new Gemm(Matrix.of(input, width()), diagonal.transpose(), output, null, residual));
   }
 
   @Override
   public void backward(BackwardContext context) {
+    backward(context, context.input(0), context.inputGradient(0));
+    if (context.inputCount() > 1) {
+      context.addInputGradient(1, context.outputGradient());
+    }
+  }
+
+  void backward(BackwardContext context, Buffer input, Buffer inputGradient) {
     Matrix incoming = Matrix.of(context.outputGradient(), outputs);
     context.gradient(
         parameters(),
         gradient -> {
           Buffer whole = context.scratch(context.type(), (long) outputs * width());
-          context.launchAside(
-              new Gemm(incoming.transpose(), Matrix.of(context.input(0), width()), whole));
+          context.launchAside(new Gemm(incoming.transpose(), Matrix.of(input, width()), whole));
           context.launchAside(
               new BlockDiagonal(
                   blocks(),
@@ -75,10 +91,7 @@ public record LoraUp(List<Part> parts, int outputs) implements Node {
                   whole,
                   gradient.add() ? BlockDiagonal.Direction.ADD : BlockDiagonal.Direction.COLLECT));
         });
-    context.launch(new Gemm(incoming, diagonal(context), context.inputGradient(0)));
-    if (context.inputCount() > 1) {
-      context.addInputGradient(1, incoming.buffer());
-    }
+    context.launch(new Gemm(incoming, diagonal(context), inputGradient));
   }
 
   private Matrix diagonal(NodeContext context) {
@@ -86,15 +99,14 @@ public record LoraUp(List<Part> parts, int outputs) implements Node {
   }
 
   private BlockDiagonal.Blocks blocks() {
-    LoraAdapter any = parts.getFirst().adapter;
     return new BlockDiagonal.Blocks(
         parts.stream().map(Part::firstOutput).toList(),
         parts.stream().map(part -> part.adapter.outputs()).toList(),
-        any.rank(),
-        any.scale());
+        adapter().rank(),
+        adapter().scale());
   }
 
   private int width() {
-    return parts.size() * parts.getFirst().adapter.rank();
+    return parts.size() * adapter().rank();
   }
 }

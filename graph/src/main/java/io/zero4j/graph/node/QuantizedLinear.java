@@ -36,15 +36,15 @@ public record QuantizedLinear(Linear base, List<Parameter> codes) implements Nod
 
   @Override
   public void forward(ForwardContext context) {
-    base.forward(context, decoded(context));
+    context.launch(base.gemm(context, decoded(context)));
   }
 
   @Override
   public void backward(BackwardContext context) {
-    base.backward(context, () -> decoded(context));
+    base.backward(context, context.outputGradient(), () -> decoded(context));
   }
 
-  private Buffer decoded(NodeContext context) {
+  Buffer decoded(NodeContext context) {
     return decoded(context, base.weights(), codes);
   }
 

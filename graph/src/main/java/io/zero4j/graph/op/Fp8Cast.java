@@ -8,6 +8,7 @@ import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
@@ -57,6 +58,19 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
   @Override
   public void declare(Accesses accesses) {
     source.declare(accesses);
+    declareTarget(accesses);
+  }
+
+  /** For an op that writes a result or, given its cast, only needs it as room for a Java body. */
+  static void declareResult(Accesses accesses, Buffer result, @Nullable Fp8Cast cast) {
+    if (cast == null) {
+      accesses.writes(result);
+    } else {
+      cast.declareTarget(accesses.scratch(result));
+    }
+  }
+
+  private void declareTarget(Accesses accesses) {
     accesses.writes(target.byRows(), target.byColumns());
     if (search == null) {
       accesses.reads(target.scale());
@@ -94,13 +108,23 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
 
   @Override
   public List<Launch> launches() {
-    return search == null
-        ? List.of(launch(Stage.KNOWN))
-        : List.of(launch(Stage.GUESS), launch(Stage.CHECK));
+    return stagesOf(this).stream().map(this::launch).toList();
   }
 
+  /** For each launch of a kernel that may cast, the arguments of its {@code Fp8Search}. */
   @SuppressWarnings("EnumOrdinal")
-  private Launch launch(Stage stage) {
+  static List<List<@Nullable Object>> stagesOf(@Nullable Fp8Cast cast) {
+    if (cast == null || cast.search == null) {
+      Buffer scale = cast == null ? null : cast.target.scale();
+      return List.of(Arrays.asList(Stage.KNOWN.ordinal(), scale, null, null));
+    }
+    Buffer scale = cast.target.scale();
+    return List.of(
+        Arrays.asList(Stage.GUESS.ordinal(), scale, cast.search.guess, cast.search.maxima),
+        Arrays.asList(Stage.CHECK.ordinal(), scale, cast.search.guess, cast.search.maxima));
+  }
+
+  private Launch launch(List<@Nullable Object> stage) {
     Fp8Source.Form form = source.form(target.width());
     boolean byRow = source instanceof Fp8Source.Normalized;
     long pieces =
@@ -108,10 +132,7 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
             ? target.rows()
             : Math.ceilDiv(target.rows(), TILE) * Math.ceilDiv(form.width(), TILE);
     int threads = byRow && form.width() <= WIDEST_FOR_HALF_BLOCK ? THREADS / 2 : THREADS;
-    List<@Nullable Object> arguments = new ArrayList<>();
-    arguments.addAll(List.of(stage.ordinal(), target.scale()));
-    arguments.add(search == null ? null : search.guess);
-    arguments.add(search == null ? null : search.maxima);
+    List<@Nullable Object> arguments = new ArrayList<>(stage);
     arguments.add(target.byRows());
     arguments.add(target.byColumns());
     arguments.add(target.rows());

@@ -49,11 +49,18 @@ public record SwigluBackward(SwigluForward forward, Buffer outputGradient) imple
   /** Leaves the gradients of a row's halves in {@code x} and {@code y}, beside its output. */
   void row(long row, float[] x, float[] y, float[] outputs, float[] slopes) {
     int width = forward.width();
-    float linear = forward.gelu() ? GeluForward.LINEAR : 1;
-    float cubic = forward.gelu() ? GeluForward.CUBIC : 0;
-    forward.read(row, x, y, outputs);
+    forward.read(row, x, y);
     outputGradient.read(row * width, slopes, 0, width);
-    for (int i = 0; i < width; i++) {
+    apply(x, y, outputs, slopes, width, forward.gelu());
+  }
+
+  /** The same for values that were read already. */
+  static void apply(
+      float[] x, float[] y, float[] outputs, float[] slopes, int count, boolean gelu) {
+    float linear = gelu ? GeluForward.LINEAR : 1;
+    float cubic = gelu ? GeluForward.CUBIC : 0;
+    SwigluForward.gate(x, outputs, count, gelu);
+    for (int i = 0; i < count; i++) {
       float gate = outputs[i];
       float silu = x[i] * gate;
       outputs[i] = silu * y[i];

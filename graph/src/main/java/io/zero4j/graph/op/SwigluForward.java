@@ -49,25 +49,32 @@ public record SwigluForward(Buffer input, int width, boolean gelu, Buffer output
   float[] row(long row, Scratch scratch) {
     float[] x = scratch.floats(0, width);
     float[] y = scratch.floats(1, width);
-    float[] gates = scratch.floats(2, width);
-    read(row, x, y, gates);
-    GeluForward.multiply(x, gates, width);
-    GeluForward.multiply(x, y, width);
+    read(row, x, y);
+    apply(x, y, scratch.floats(2, width), width, gelu);
     return x;
   }
 
-  /** Reads a row's halves, and makes the gate of the first. */
-  void read(long row, float[] x, float[] y, float[] gates) {
+  void read(long row, float[] x, float[] y) {
     input.read(2 * row * width, x, 0, width);
     input.read((2 * row + 1) * width, y, 0, width);
+  }
+
+  /** Leaves the outputs in {@code x}. */
+  static void apply(float[] x, float[] y, float[] gates, int count, boolean gelu) {
+    gate(x, gates, count, gelu);
+    GeluForward.multiply(x, gates, count);
+    GeluForward.multiply(x, y, count);
+  }
+
+  static void gate(float[] x, float[] gates, int count, boolean gelu) {
     if (gelu) {
-      GeluForward.gate(x, gates, width);
+      GeluForward.gate(x, gates, count);
       return;
     }
-    for (int i = 0; i < width; i++) {
+    for (int i = 0; i < count; i++) {
       gates[i] = -x[i];
     }
-    GeluForward.logisticOfNegated(gates, width);
+    GeluForward.logisticOfNegated(gates, count);
   }
 
   @Override

@@ -1,4 +1,4 @@
-// The first stage of column sums, and GELU, whose backward pass makes such sums on its way.
+// The first stage of column sums, and GELU and ReLU, whose backward passes make such sums on their way.
 #include "prelude.cuh"
 
 #ifndef T
@@ -54,15 +54,11 @@ sum_columns(const T* matrix, float* partial, long long rows, long long height, i
   write_sums(partial, sums, width);
 }
 
-// GELU is x * gate(x), and the gate is the logistic function of LINEAR * x + CUBIC * x^3.
-constexpr float LINEAR = 1.5957691216057308f;
-constexpr float CUBIC = LINEAR * 0.044715f;
-
 INLINE float gate(float x) {
-  if (sizeof(T) == 4) return 1 / (1 + expf(-x * (LINEAR + CUBIC * x * x)));
+  if (sizeof(T) == 4) return glu_gate<true, true>(x);
   // The hardware's tanh has 11 bits, as many as a 16-bit result can show.
   float tanh;
-  asm("tanh.approx.f32 %0, %1;" : "=f"(tanh) : "f"(x * (LINEAR / 2 + CUBIC / 2 * (x * x))));
+  asm("tanh.approx.f32 %0, %1;" : "=f"(tanh) : "f"(x * (GELU_LINEAR / 2 + GELU_CUBIC / 2 * (x * x))));
   return 0.5f + 0.5f * tanh;
 }
 
@@ -105,7 +101,7 @@ gelu_backward(const T* input, T* output, T* gradient, float* partial, long long 
       for (int i = 0; i < PACK; i++) {
         float x = inputs[k][i], open = gate(x);
         y[i] = x * open;
-        slopes[i] = incoming[k][i] * (open + y[i] * (1 - open) * (LINEAR + 3 * CUBIC * (x * x)));
+        slopes[i] = incoming[k][i] * (open + y[i] * (1 - open) * (GELU_LINEAR + 3 * GELU_CUBIC * (x * x)));
         sums[i] += slopes[i];
       }
       long long at = (row + k * WARPS) * width + slab.column;
@@ -113,6 +109,32 @@ gelu_backward(const T* input, T* output, T* gradient, float* partial, long long 
         store(output + at, y);
         store(gradient + at, slopes);
       }
+    }
+  }
+  write_sums(partial, sums, width);
+}
+
+KERNEL void __launch_bounds__(THREADS, 3)
+relu_backward(const T* output, T* gradient, float* partial, long long rows, long long height, int width) {
+  Slab slab(rows, height, width);
+  float sums[PACK] = {};
+#pragma unroll 1
+  for (long long row = slab.first_row; row < slab.end_row; row += ROWS_IN_FLIGHT * WARPS) {
+    Raw<T, PACK> outputs[ROWS_IN_FLIGHT] = {}, incoming[ROWS_IN_FLIGHT] = {};
+#pragma unroll
+    for (int k = 0; k < ROWS_IN_FLIGHT; k++) {
+      long long at = (row + k * WARPS) * width + slab.column;
+      if (row + k * WARPS < slab.end_row) {
+        outputs[k].fetch(output + at);
+        incoming[k].fetch(gradient + at);
+      }
+    }
+#pragma unroll
+    for (int k = 0; k < ROWS_IN_FLIGHT; k++) {
+      float slopes[PACK];
+#pragma unroll
+      for (int i = 0; i < PACK; i++) sums[i] += slopes[i] = outputs[k][i] > 0 ? incoming[k][i] : 0;
+      if (row + k * WARPS < slab.end_row) store(gradient + (row + k * WARPS) * width + slab.column, slopes);
     }
   }
   write_sums(partial, sums, width);

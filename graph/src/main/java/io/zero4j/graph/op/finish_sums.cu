@@ -41,3 +41,20 @@ finish_sums(JOB(0), JOB(1), JOB(2), JOB(3), JOB(4), JOB(5), JOB(6), JOB(7)) {
   for (int other = 1; other < WARPS; other++) sum += of_warp[other][lane];
   job.to[column] = narrow<T>(job.add ? sum + widen(job.to[column]) : sum);
 }
+
+// One sum with columns enough to fill the GPU: a thread takes four of them through all slabs.
+KERNEL void __launch_bounds__(128) finish_wide_sum(const float* from, T* to, int slabs, int width, int add) {
+  long long column = thread_index() * 4;
+  if (column >= width) return;
+  float sums[4] = {}, values[4];
+#pragma unroll 16
+  for (int slab = 0; slab < slabs; slab++) {
+    load(values, from + (long long)slab * width + column);
+#pragma unroll
+    for (int i = 0; i < 4; i++) sums[i] += values[i];
+  }
+  if (add) load(values, to + column);
+#pragma unroll
+  for (int i = 0; i < 4; i++) sums[i] += add ? values[i] : 0;
+  store(to + column, sums);
+}

@@ -15,45 +15,6 @@
 #define THREADS 256
 #endif
 
-enum Stage { GUESS, CHECK, KNOWN };
-
-struct Largest { INLINE unsigned operator()(unsigned a, unsigned b) const { return max(a, b); } };
-
-// `maxima` has a word for each block, and then the guess that they all used.
-struct Search {
-  int stage;
-  float *scale, *guess;
-  unsigned* maxima;
-
-  // Gives the factor for this launch's values, or false if the codes are right already.
-  INLINE bool begin(float& factor) const {
-    if (stage != CHECK) {
-      factor = 1 / (stage == GUESS ? *guess : *scale);
-      return true;
-    }
-    unsigned maximum = 0;
-    for (int i = threadIdx.x; i < gridDim.x; i += THREADS) maximum = max(maximum, maxima[i]);
-    float right = fp8_scale<E5M2>(block_reduce(maximum, Largest(), 0u));
-    if (thread_index() == 0) *scale = *guess = right;
-    factor = 1 / right;
-    return __float_as_uint(right) != maxima[gridDim.x];
-  }
-
-  INLINE void end(unsigned maximum) const {
-    if (stage != GUESS) return;
-    maximum = block_reduce(maximum, Largest(), 0u);
-    if (threadIdx.x == 0) maxima[blockIdx.x] = maximum;
-    if (thread_index() == 0) maxima[gridDim.x] = __float_as_uint(*guess);
-  }
-};
-
-template <bool e5m2> INLINE uint2 encode(const float (&x)[8], float factor, unsigned& maximum) {
-#pragma unroll
-  for (int i = 0; i < 8; i++) maximum = max(maximum, magnitude_bits(x[i]));
-  return {to_fp8<e5m2>(x[0] * factor, x[1] * factor, x[2] * factor, x[3] * factor),
-          to_fp8<e5m2>(x[4] * factor, x[5] * factor, x[6] * factor, x[7] * factor)};
-}
-
 #if SOURCE == NORMALIZED
 
 // A block holds one row at a time in its registers: ITEMS packs in each thread. VARIANT is a layer norm.
@@ -66,7 +27,7 @@ KERNEL void __launch_bounds__(THREADS, ITEMS > 4 ? 2 : 1024 / THREADS)
 fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char* by_rows, unsigned char*,
          long long rows, const bf16* __restrict__ input, const bf16* gain, const bf16* bias,
          float* statistics, float epsilon) {
-  Search search{stage, scale, guess, maxima};
+  Fp8Search<E5M2> search{stage, scale, guess, maxima};
   float factor;
   if (!search.begin(factor)) return;
   unsigned maximum = 0;
@@ -102,7 +63,7 @@ fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char*
       if (VARIANT) load(biases, bias + column_of(k));
 #pragma unroll
       for (int i = 0; i < 8; i++) y[i] = (x[k][i] - mean) * inverse * y[i] + biases[i];
-      *reinterpret_cast<uint2*>(by_rows + row * WIDTH + column_of(k)) = encode<E5M2>(y, factor, maximum);
+      *reinterpret_cast<uint2*>(by_rows + row * WIDTH + column_of(k)) = to_fp8<E5M2>(y, factor, maximum);
     }
   }
   search.end(maximum);
@@ -149,12 +110,7 @@ struct Patch {
   }
 };
 
-// As in swiglu.cu. VARIANT is GELU.
-constexpr float LINEAR = 1.5957691216057308f;
-constexpr float CUBIC = LINEAR * 0.044715f;
-INLINE float gate_of(float x) { return __fdividef(1, 1 + __expf(VARIANT ? -x * (LINEAR + CUBIC * x * x) : -x)); }
-
-// For a gated unit, WIDTH is that of its output. Its gradient is twice as wide, and comes with `output` by columns.
+// For a gated unit, WIDTH is that of its output, and VARIANT is GELU. Its gradient is twice as wide, and comes with `output` by columns.
 KERNEL void __launch_bounds__(THREADS, SOURCE == GATED_GRADIENT ? 2 : SOURCE == GATED ? 3 : 4)
 fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char* by_rows, unsigned char* by_columns,
          long long rows, const bf16* __restrict__ input
@@ -162,7 +118,7 @@ fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char*
          , const bf16* __restrict__ incoming, const float* output_scale, unsigned char* output
 #endif
 ) {
-  Search search{stage, scale, guess, maxima};
+  Fp8Search<E5M2> search{stage, scale, guess, maxima};
   float factor;
   if (!search.begin(factor)) return;
   unsigned maximum = 0;
@@ -194,29 +150,28 @@ fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char*
       y.fetch(input + at + row * WIDTH + WIDTH);
 #if SOURCE == GATED
 #pragma unroll
-      for (int i = 0; i < 8; i++) values[i] = x[i] * gate_of(x[i]) * y[i];
+      for (int i = 0; i < 8; i++) values[i] = x[i] * glu_gate<VARIANT>(x[i]) * y[i];
 #else
       Raw<bf16, 8> slopes;
       slopes.fetch(incoming + at);
       float of_y[8], results[8];
 #pragma unroll
       for (int i = 0; i < 8; i++) {
-        float gate = gate_of(x[i]), silu = x[i] * gate;
-        float inner_slope = VARIANT ? LINEAR + 3 * CUBIC * x[i] * x[i] : 1.0f;
+        float gate = glu_gate<VARIANT>(x[i]), silu = x[i] * gate;
         results[i] = silu * y[i];
-        values[i] = slopes[i] * y[i] * (gate + silu * (1 - gate) * inner_slope);
+        values[i] = slopes[i] * y[i] * glu_slope<VARIANT>(x[i], gate);
         of_y[i] = slopes[i] * silu;
       }
       unsigned unused = 0;
-      outputs[k] = encode<false>(results, output_factor, unused);
-      of_up[k] = encode<E5M2>(of_y, factor, maximum);
+      outputs[k] = to_fp8<false>(results, output_factor, unused);
+      of_up[k] = to_fp8<E5M2>(of_y, factor, maximum);
 #endif
 #endif
-      codes[k] = encode<E5M2>(values, factor, maximum);
+      codes[k] = to_fp8<E5M2>(values, factor, maximum);
 #endif
     }
 #if SOURCE == GATED_GRADIENT
-    if (stage != CHECK) patch.write(outputs, nullptr, output, WIDTH);
+    if (stage != search.CHECK) patch.write(outputs, nullptr, output, WIDTH);
     patch.write(codes, by_rows, by_columns, 2 * WIDTH);
     patch.column += WIDTH;
     patch.write(of_up, by_rows, by_columns, 2 * WIDTH);

@@ -11,6 +11,8 @@ import io.zero4j.graph.node.Fp8Mlp;
 import io.zero4j.graph.node.GatedLinearUnit;
 import io.zero4j.graph.node.Gelu;
 import io.zero4j.graph.node.Linear;
+import io.zero4j.graph.node.LinearRelu;
+import io.zero4j.graph.node.LoraMlp;
 import io.zero4j.graph.node.LoraUp;
 import io.zero4j.graph.node.Norm;
 import io.zero4j.graph.node.QuantizedLinear;
@@ -27,6 +29,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /**
  * Runs each MLP on one tile of tokens after another, and again tile by tile in backward, so that
@@ -36,16 +39,11 @@ import java.util.Set;
 final class MlpTiling {
   private static final Set<Class<?>> LINEAR =
       Set.of(Linear.class, QuantizedLinear.class, Fp8Linear.class);
+  private static final Set<Class<?>> FUSED = Set.of(Fp8Mlp.class, LoraMlp.class, LinearRelu.class);
   private static final Set<Class<?>> ACTIVATIONS =
       Set.of(GatedLinearUnit.class, Gelu.class, Activation.class);
   private static final Set<Class<?>> OTHERS_BY_TOKEN =
-      Set.of(
-          Fp8Mlp.class,
-          LoraUp.class,
-          Norm.class,
-          RandomDropout.class,
-          Arithmetic.class,
-          Scale.class);
+      Set.of(LoraUp.class, Norm.class, RandomDropout.class, Arithmetic.class, Scale.class);
 
   private final Map<Value, Value> replacements = new HashMap<>();
   private final List<List<Value>> segments = new ArrayList<>();
@@ -163,13 +161,14 @@ final class MlpTiling {
     return !value.block().isEmpty()
         && (mask == null || mask.isOneRun())
         && value.shape().sizes().size() > 1
-        && (LINEAR.contains(kind) || ACTIVATIONS.contains(kind) || OTHERS_BY_TOKEN.contains(kind));
+        && Stream.of(LINEAR, ACTIVATIONS, FUSED, OTHERS_BY_TOKEN)
+            .anyMatch(kinds -> kinds.contains(kind));
   }
 
   private static boolean isMlp(List<Value> run) {
     Set<Class<?>> kinds = new HashSet<>();
     run.forEach(value -> kinds.add(kindOf(value)));
-    return kinds.contains(Fp8Mlp.class)
+    return !Collections.disjoint(kinds, FUSED)
         || (!Collections.disjoint(kinds, LINEAR) && !Collections.disjoint(kinds, ACTIVATIONS));
   }
 

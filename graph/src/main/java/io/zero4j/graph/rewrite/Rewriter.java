@@ -45,11 +45,16 @@ public final class Rewriter {
     return Dag.of(Objects.requireNonNull(replacements.get(graph.result())));
   }
 
+  /** How many inputs of other values this one is. */
+  public int uses(Value input) {
+    return uses.getOrDefault(input, 1);
+  }
+
   /**
    * The node of an input, if it is of that kind and can be fused away because nothing else uses it.
    */
   public <N extends Node> Optional<N> absorbable(Value input, Class<N> kind) {
-    return kind.isInstance(input.node()) && uses.getOrDefault(input, 1) == 1
+    return kind.isInstance(input.node()) && uses(input) == 1
         ? Optional.of(kind.cast(input.node()))
         : Optional.empty();
   }

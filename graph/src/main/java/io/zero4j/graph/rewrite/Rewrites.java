@@ -1,6 +1,8 @@
 package io.zero4j.graph.rewrite;
 
 import io.zero4j.graph.Dag;
+import io.zero4j.graph.Units;
+import io.zero4j.runtime.DataType;
 import java.util.List;
 
 /** The order of the rewrites that every model gets. */
@@ -12,6 +14,7 @@ public final class Rewrites {
   private static final Rewriter.Rule EXPERTS = new ExpertAdapters();
   private static final Rewriter.Rule CODES = new QuantizedBase();
   private static final Rewriter.Rule LOSS = new LossFusion();
+  private static final Rewriter.Rule RELUS = new LinearReluFusion();
 
   private Rewrites() {}
 
@@ -24,6 +27,14 @@ public final class Rewrites {
             Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS)),
             List.of(ADAPTERS, EXPERTS, CODES, LOSS))
         : Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS, RECTIFIERS, LOSS));
+  }
+
+  /**
+   * The fusions that come last, since a split or FP8 would not know their nodes for linear layers.
+   */
+  public static Dag last(Dag graph, Units units, DataType type) {
+    return Rewriter.rewrite(
+        graph, type == DataType.BF16 ? List.of(RELUS, new LoraMlpFusion(units)) : List.of(RELUS));
   }
 
   /** Only what changes the mathematics: the oracle of the fusions. */

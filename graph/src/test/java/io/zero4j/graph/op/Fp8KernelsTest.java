@@ -26,12 +26,12 @@ import org.junit.jupiter.params.provider.CsvSource;
 class Fp8KernelsTest {
   private static final int OTHER_WIDTH = 48;
 
-  private static LongFunction<Buffer> bytes(Bench bench) {
+  static LongFunction<Buffer> bytes(Bench bench) {
     // Whatever a kernel leaves out then shows.
     return count -> bench.random(BF16, count / 2, count).as(DataType.UINT8);
   }
 
-  private static Fp8Cast cast(Bench bench, Fp8Source source, Fp8Tensor target) {
+  static Fp8Cast cast(Bench bench, Fp8Source source, Fp8Tensor target) {
     return new Fp8Cast(
         source,
         target,
@@ -172,7 +172,7 @@ class Fp8KernelsTest {
                     bench.zeros(BF16, 48 * 80))));
   }
 
-  private static Op byRows(Bench bench, Fp8Tensor left) {
+  static Op byRows(Bench bench, Fp8Tensor left) {
     return new Gemm(
         left.matrix(),
         random(bench, E4M3, OTHER_WIDTH, left.width()).matrix().transpose(),

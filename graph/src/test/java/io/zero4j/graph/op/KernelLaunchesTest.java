@@ -59,7 +59,7 @@ class KernelLaunchesTest {
     "BF16, 300, 6400",
     "FP16, 300, 4800"
   })
-  void geluAndColumnSums(DataType type, int rows, int width) {
+  void activationsAndColumnSums(DataType type, int rows, int width) {
     KernelOracle.checkAll(
         KernelOracle.tolerance(type),
         bench -> {
@@ -78,6 +78,7 @@ class KernelLaunchesTest {
               forward,
               new Clear(forward.output()),
               new GeluBackward(forward, operands.matrix(), ofGelu),
+              new ReluBackward(operands.matrix(), operands.matrix(), operands.sums(3)),
               new SumColumns(narrow.matrix(), plain),
               new FinishSums(sums));
         });

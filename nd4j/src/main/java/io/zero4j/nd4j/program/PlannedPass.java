@@ -33,7 +33,7 @@ final class PlannedPass {
     this.request = request;
     LoweredGraph lowered = model.lower(request);
     Dag described = Dag.of(lowered.result());
-    Dag fused = Rewrites.standard(described);
+    Dag fused = Rewrites.last(Rewrites.standard(described), units, type);
     Dag dag = keepsOrder(fused, units) ? fused : described;
     outputs = lowered.outputs();
     layout = new InputLayout(request.rows(), List.of(dag));

@@ -11,9 +11,15 @@ import org.jspecify.annotations.Nullable;
  * @param result row-major, {@code left.rows()} by {@code right.columns()}
  * @param bias one value for each column
  * @param addend shaped like the result: the result itself, to accumulate, or a residual
+ * @param relu whether negative results become zero
  */
 public record Gemm(
-    Matrix left, Matrix right, Buffer result, @Nullable Buffer bias, @Nullable Buffer addend)
+    Matrix left,
+    Matrix right,
+    Buffer result,
+    @Nullable Buffer bias,
+    @Nullable Buffer addend,
+    boolean relu)
     implements HostOp {
   public static final String FP8_NAME = "Fp8Gemm";
 
@@ -27,8 +33,17 @@ public record Gemm(
     }
   }
 
+  public Gemm(
+      Matrix left, Matrix right, Buffer result, @Nullable Buffer bias, @Nullable Buffer addend) {
+    this(left, right, result, bias, addend, false);
+  }
+
   public Gemm(Matrix left, Matrix right, Buffer result) {
     this(left, right, result, null, null);
+  }
+
+  public Gemm withRelu() {
+    return new Gemm(left, right, result, bias, addend, true);
   }
 
   @Override

@@ -86,14 +86,29 @@ final class HostGemm {
       boolean started = accumulates || start(gemm, rows, columns, scratch, inPlace);
       MatrixBlock sums = panel(Matrix.of(result, stride), rows, columns, scratch, SUMS);
       sum(gemm, rows, columns, sums, started, scratch);
+      float[] values = scratch.floats(ROW, width);
+      for (int row = 0; gemm.relu() && row < rows.count; row++) {
+        result.read(corner + row * stride, values, 0, width);
+        rectify(values, width);
+        inPlace.set(row, values);
+      }
       return;
     }
     float[] sums = scratch.floats(SUMS, rows.count * width);
     Rows inScratch = (row, values) -> System.arraycopy(values, 0, sums, row * width, width);
     boolean started = start(gemm, rows, columns, scratch, inScratch);
     sum(gemm, rows, columns, MatrixBlock.of(sums, 0, rows.count, width), started, scratch);
+    if (gemm.relu()) {
+      rectify(sums, rows.count * width);
+    }
     for (int row = 0; row < rows.count; row++) {
       result.write(corner + row * stride, sums, row * width, width);
+    }
+  }
+
+  private static void rectify(float[] values, int count) {
+    for (int i = 0; i < count; i++) {
+      values[i] = Math.max(values[i], 0);
     }
   }
 

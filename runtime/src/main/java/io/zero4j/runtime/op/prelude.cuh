@@ -142,6 +142,45 @@ template <bool e5m2> INLINE float fp8_scale(unsigned maximum) {
   return __int_as_float(maximum >= 0x7f800000 ? 0x7fc00000 : (least + STEP - 1) / STEP * STEP << 23);
 }
 
+// Eight values times a factor. Their largest magnitude_bits goes into `maximum`.
+template <bool e5m2> INLINE uint2 to_fp8(const float (&x)[8], float factor, unsigned& maximum) {
+#pragma unroll
+  for (int i = 0; i < 8; i++) maximum = max(maximum, magnitude_bits(x[i]));
+  return {to_fp8<e5m2>(x[0] * factor, x[1] * factor, x[2] * factor, x[3] * factor),
+          to_fp8<e5m2>(x[4] * factor, x[5] * factor, x[6] * factor, x[7] * factor)};
+}
+
+// How a kernel that casts finds its scale: see Fp8Cast. `maxima` has a word for each block, and then the guess that they all used.
+template <bool e5m2> struct Fp8Search {
+  enum Stage { GUESS, CHECK, KNOWN };
+  struct Largest { INLINE unsigned operator()(unsigned a, unsigned b) const { return max(a, b); } };
+
+  int stage;
+  float *scale, *guess;
+  unsigned* maxima;
+
+  // Gives the factor for this launch's values, or false if the codes are right already.
+  INLINE bool begin(float& factor) const {
+    if (stage != CHECK) {
+      factor = 1 / (stage == GUESS ? *guess : *scale);
+      return true;
+    }
+    unsigned maximum = 0;
+    for (int i = threadIdx.x; i < gridDim.x; i += blockDim.x) maximum = max(maximum, maxima[i]);
+    float right = fp8_scale<e5m2>(block_reduce(maximum, Largest(), 0u));
+    if (thread_index() == 0) *scale = *guess = right;
+    factor = 1 / right;
+    return __float_as_uint(right) != maxima[gridDim.x];
+  }
+
+  INLINE void end(unsigned maximum) const {
+    if (stage != GUESS) return;
+    maximum = block_reduce(maximum, Largest(), 0u);
+    if (threadIdx.x == 0) maxima[blockIdx.x] = maximum;
+    if (thread_index() == 0) maxima[gridDim.x] = __float_as_uint(*guess);
+  }
+};
+
 template <int N> INLINE void from_e4m3(float (&values)[N], uint2 codes, float scale) {
 #pragma unroll
   for (int i = 0; i < N; i += 2) {
@@ -151,6 +190,19 @@ template <int N> INLINE void from_e4m3(float (&values)[N], uint2 codes, float sc
     values[i] = unpack(fp16(), halves, 0) * scale;
     values[i + 1] = unpack(fp16(), halves, 1) * scale;
   }
+}
+
+// SiLU and GELU are both x times a gate: the logistic function of x, or of a cubic.
+constexpr float GELU_LINEAR = 1.5957691216057308f, GELU_CUBIC = GELU_LINEAR * 0.044715f;
+
+template <bool gelu, bool exact = false> INLINE float glu_gate(float x) {
+  float inner = gelu ? x * (GELU_LINEAR + GELU_CUBIC * x * x) : x;
+  return exact ? 1 / (1 + expf(-inner)) : __fdividef(1, 1 + __expf(-inner));
+}
+
+// The derivative of x times its gate.
+template <bool gelu> INLINE float glu_slope(float x, float gate) {
+  return gate + x * gate * (1 - gate) * (gelu ? GELU_LINEAR + 3 * GELU_CUBIC * x * x : 1.0f);
 }
 
 // Counted.bits: value number `index` of the SplitMix64 generator seeded with `key`.

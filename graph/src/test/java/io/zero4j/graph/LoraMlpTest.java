@@ -1,0 +1,93 @@
+package io.zero4j.graph;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+import static org.assertj.core.api.Assertions.withinPercentage;
+
+import io.zero4j.graph.node.LoraMlp;
+import io.zero4j.graph.rewrite.Rewrites;
+import io.zero4j.graph.testing.RandomGraphs;
+import io.zero4j.runtime.DataType;
+import io.zero4j.sharding.Parameter;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+
+class LoraMlpTest {
+  private static final int WIDTH = 16;
+
+  /** Three blocks, of which the first has no gradient for its input and the last no residual. */
+  private static Model model(Lora lora, int hidden, boolean gelu, boolean oneAdapter) {
+    Layers net = Layers.of(1, RandomGraphs::withoutZeros).withLora(lora);
+    Value x = net.input("x", 50, WIDTH);
+    for (int i = 0; i < 3; i++) {
+      Layers block = net.block("b" + i);
+      Value input = x.tanh();
+      Value both = oneAdapter ? block.linear("both", input, 2 * hidden, false) : null;
+      Value gate =
+          oneAdapter ? both.slice(1, 0, hidden) : block.linear("gate", input, hidden, false);
+      Value up =
+          oneAdapter ? both.slice(1, hidden, hidden) : block.linear("up", input, hidden, false);
+      Value branch = block.linear("down", gelu ? gate.geglu(up) : gate.swiglu(up), WIDTH, false);
+      x = i < 2 ? x.plus(branch) : branch;
+    }
+    return Model.of(x, x.times(x));
+  }
+
+  private static Dag fused(Model model) {
+    return Rewrites.last(model.loss(), model.units(), DataType.BF16);
+  }
+
+  private static long fusedMlps(Dag graph) {
+    return graph.values().stream().filter(value -> value.node() instanceof LoraMlp).count();
+  }
+
+  /** Run in fp32, where a wrong term cannot hide in the rounding. */
+  @ParameterizedTest
+  @CsvSource({
+    "16, 264, false, false, false, false",
+    "2, 24, true, true, false, true",
+    "8, 64, false, false, true, true"
+  })
+  void theFusedMlpHasTheLossAndGradientsOfItsLayers(
+      int rank, int hidden, boolean gelu, boolean oneAdapter, boolean nf4, boolean recompute) {
+    Lora lora = Lora.of(rank, 3);
+    Model model = model(nf4 ? lora.overNf4() : lora, hidden, gelu, oneAdapter);
+    Dag fused = fused(model);
+    assertThat(fusedMlps(fused)).isEqualTo(3);
+    assertThat(fused.flops()).isEqualTo(model.loss().flops());
+    try (GraphRun expected = new GraphRun(model, false);
+        GraphRun actual = new GraphRun(model, fused, recompute)) {
+      for (int microBatch = 0; microBatch < 2; microBatch++) {
+        assertThat(actual.train()).isCloseTo(expected.train(), withinPercentage(1e-3));
+      }
+      for (Parameter parameter :
+          model.parameters().stream().filter(each -> !each.isFrozen()).toList()) {
+        float[] wanted = expected.gradientOf(parameter);
+        double size =
+            IntStream.range(0, wanted.length).mapToDouble(i -> Math.abs(wanted[i])).max().orElse(0);
+        assertThat(size).isPositive();
+        assertThat(actual.gradientOf(parameter))
+            .as(parameter.name())
+            .containsExactly(wanted, within(1e-4f * (float) size));
+      }
+    }
+  }
+
+  static Stream<Lora> others() {
+    return Stream.of(
+        Lora.of(32, 32),
+        Lora.of(3, 3),
+        Lora.of(8, 8).withDropout(0.1),
+        Lora.of(8, 8).on(name -> !name.endsWith("gate")),
+        Lora.of(8, 8).on(name -> !name.endsWith("down")));
+  }
+
+  @ParameterizedTest
+  @MethodSource("others")
+  void adaptersThatTheKernelsDoNotServeStayGemms(Lora lora) {
+    assertThat(fusedMlps(fused(model(lora, 32, false, false)))).isZero();
+  }
+}
