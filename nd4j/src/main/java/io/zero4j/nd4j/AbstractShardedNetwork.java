@@ -29,6 +29,9 @@ public abstract sealed class AbstractShardedNetwork extends MultiLayerNetwork
 
   final transient StandIns standIns = new StandIns(this::exchangeLayers);
 
+  /** The layers as they were when a caller could first exchange one. */
+  private transient Layer[] exposed = new Layer[0];
+
   AbstractShardedNetwork(MultiLayerConfiguration conf) {
     super(conf);
   }
@@ -40,6 +43,7 @@ public abstract sealed class AbstractShardedNetwork extends MultiLayerNetwork
   private void exchangeLayers() {
     Arrays.setAll(layers, this::getLayer);
     layerMap.replaceAll((name, _) -> getLayer(name));
+    exposed = layers.clone();
   }
 
   @Override
@@ -159,6 +163,8 @@ public abstract sealed class AbstractShardedNetwork extends MultiLayerNetwork
 
   @Override
   public void setLayers(Layer[] replacements) {
+    // TransferLearningHelper has by now frozen layers in the array that getLayers gave it.
+    System.arraycopy(exposed, 0, layers, 0, exposed.length);
     throw ShardedModel.refusal("setLayers");
   }
 

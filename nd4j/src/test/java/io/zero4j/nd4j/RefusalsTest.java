@@ -16,6 +16,7 @@ import org.deeplearning4j.nn.conf.MultiLayerConfiguration;
 import org.deeplearning4j.nn.conf.NeuralNetConfiguration;
 import org.deeplearning4j.nn.conf.inputs.InputType;
 import org.deeplearning4j.nn.conf.ocnn.OCNNOutputLayer;
+import org.deeplearning4j.nn.multilayer.MultiLayerNetwork;
 import org.deeplearning4j.nn.transferlearning.TransferLearningHelper;
 import org.junit.jupiter.api.Test;
 import org.nd4j.linalg.activations.Activation;
@@ -108,6 +109,22 @@ class RefusalsTest {
             assertRefused(() -> lossOfAnEmptyBatch().calculateScore(graph), "without rows");
             new TransferLearningHelper(graph, "stem");
             assertRefused(() -> graph.fit(Nets.vectors().getFirst()), "TransferLearningHelper");
+          }
+        });
+  }
+
+  @Test
+  void aRefusedTransferLearningHelperFreezesNothing() {
+    DataSet batch = Nets.vectors().getFirst();
+    MultiLayerNetwork plain = Nets.plain(Nets.mlp());
+    plain.fit(batch);
+    Zero.spawn(
+        1,
+        rank -> {
+          try (ShardedNetwork net = ShardedNetwork.of(Nets.mlp(), Nets.stage(1), rank)) {
+            assertRefused(() -> new TransferLearningHelper(net, 1), "setLayers");
+            net.fit(batch);
+            Nets.assertClose(net.params(), plain.params());
           }
         });
   }
