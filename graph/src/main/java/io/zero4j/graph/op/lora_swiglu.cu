@@ -43,6 +43,7 @@ INLINE void copy_async(void* to, const void* from, bool inside) {
 }
 INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 INLINE void await_oldest_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 1) : "memory"); }
+INLINE void await_all_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 // A block's part of the matrix, and the first of a thread's 8 columns.
 struct Place {
@@ -262,6 +263,7 @@ lora_swiglu_forward(int fp8_stage, float* fp8_scale, float* guess, unsigned* max
     from_output.project(sums[0], outputs);
     shared.write_sum(sums, projected + place.strip * rows * RANK, place, row, 1);
   }
+  await_all_copies();
   result.end();
 }
 #endif
@@ -332,6 +334,7 @@ lora_swiglu_backward(int fp8_stage, float* fp8_scale, float* guess, unsigned* ma
   of_to_x.write(of_up + 2LL * place.slab * WIDTH * RANK, place, scale);
   of_to_y.write(of_up + (2LL * place.slab + 1) * WIDTH * RANK, place, scale);
   of_from_output.write(of_down + (long long)place.slab * WIDTH * RANK, place, 1);
+  await_all_copies();
   result.end();
 }
 #endif

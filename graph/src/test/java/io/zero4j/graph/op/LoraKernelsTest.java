@@ -56,7 +56,12 @@ class LoraKernelsTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"37, 264, 16, 2, false", "1, 8, 2, 1, true", "330, 1032, 8, 2, false"})
+  @CsvSource({
+    "37, 264, 16, 2, false",
+    "1, 8, 2, 1, true",
+    "330, 1032, 8, 2, false",
+    "650, 264, 6, 1, true"
+  })
   void bothWays(int rows, int width, int rank, int adapters, boolean gelu) {
     KernelOracle.checkAll(
         KernelOracle.tolerance(BF16),
