@@ -47,12 +47,14 @@ final class Attentions implements AutoCloseable {
   }
 
   private final KernelLauncher kernels;
+  private final CudnnPlanner planner;
   private final Map<Key, Optional<CudnnPlan>> plans = new HashMap<>();
   private final Set<String> reasonsGiven = new HashSet<>();
   private final List<Long> constants = new ArrayList<>();
   private @Nullable Cudnn library;
 
-  Attentions(KernelLauncher kernels) {
+  Attentions(KernelLauncher kernels, CudnnPlanner planner) {
+    this.planner = planner;
     this.kernels = kernels;
   }
 
@@ -101,7 +103,7 @@ final class Attentions implements AutoCloseable {
       return plain("cuDNN " + Library.CUDNN.version() + " is older than 9.6");
     }
     try {
-      CudnnGraph graph = new CudnnGraph(library);
+      CudnnGraph graph = new CudnnGraph(library, planner);
       AttentionGraphs graphs =
           new AttentionGraphs(graph, key.shape(), key.type(), key.dropoutRate(), key.packed());
       return Optional.of(

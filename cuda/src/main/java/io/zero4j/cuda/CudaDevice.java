@@ -65,7 +65,7 @@ final class CudaDevice implements Device {
             kernels,
             new GemmTuner(card, DiskCache.ofUser("gemms"), this::synchronize),
             options.allowTf32());
-    attentions = new Attentions(kernels);
+    attentions = new Attentions(kernels, new CudnnPlanner(card, DiskCache.ofUser("attention")));
     convolutions = new Convolutions(card, DiskCache.ofUser("convolutions"), options.allowTf32());
   }
 

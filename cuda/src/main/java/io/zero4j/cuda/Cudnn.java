@@ -1,9 +1,12 @@
 package io.zero4j.cuda;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_BACKEND_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_BOOLEAN;
+import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_CHAR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_DOUBLE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_HANDLE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_INT64;
@@ -24,6 +27,7 @@ import java.lang.foreign.ValueLayout;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.UUID;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.cuda.cudnn.cudnnBackendDescriptor_t;
 import org.bytedeco.cuda.cudnn.cudnnContext;
@@ -91,6 +95,9 @@ final class Cudnn implements AutoCloseable {
     private final cudnnBackendDescriptor_t raw = new cudnnBackendDescriptor_t();
     private final int type;
 
+    /** All that was set, but addresses. */
+    private final List<String> attributes = new ArrayList<>();
+
     private Descriptor(int type) {
       this.type = type;
       Status.cudnn(
@@ -98,18 +105,22 @@ final class Cudnn implements AutoCloseable {
     }
 
     Descriptor code(int name, int valueType, int value) {
+      attributes.add(name + "=" + value);
       return set(name, valueType, 1, memory.allocateFrom(JAVA_INT, value));
     }
 
     Descriptor flag(int name, boolean on) {
+      attributes.add(name + "=" + on);
       return set(name, CUDNN_TYPE_BOOLEAN, 1, memory.allocateFrom(JAVA_LONG, on ? 1L : 0L));
     }
 
     Descriptor longs(int name, long... values) {
+      attributes.add(name + "=" + Arrays.toString(values));
       return words(name, CUDNN_TYPE_INT64, values);
     }
 
     Descriptor number(int name, double value) {
+      attributes.add(name + "=" + value);
       return words(name, CUDNN_TYPE_DOUBLE, Double.doubleToRawLongBits(value));
     }
 
@@ -118,7 +129,13 @@ final class Cudnn implements AutoCloseable {
     }
 
     Descriptor refer(int name, Descriptor... others) {
+      attributes.add(name + "=" + Arrays.stream(others).map(Descriptor::fingerprint).toList());
       return words(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, addresses(others));
+    }
+
+    Descriptor text(int name, byte[] characters) {
+      return set(
+          name, CUDNN_TYPE_CHAR, characters.length, memory.allocateFrom(JAVA_BYTE, characters));
     }
 
     Descriptor handle(int name) {
@@ -130,10 +147,26 @@ final class Cudnn implements AutoCloseable {
       return this;
     }
 
+    /** Equal, in any process, for descriptors that were described alike. */
+    String fingerprint() {
+      return UUID.nameUUIDFromBytes(
+              (type + " " + attributes.stream().sorted().toList()).getBytes(UTF_8))
+          .toString();
+    }
+
     long getLong(int name) {
       MemorySegment value = memory.allocate(JAVA_LONG);
       get(name, CUDNN_TYPE_INT64, 1, value);
       return value.get(JAVA_LONG, 0);
+    }
+
+    byte[] getText(int name) {
+      int length = Math.toIntExact(get(name, CUDNN_TYPE_CHAR, 0, MemorySegment.NULL));
+      try (Arena arena = Arena.ofConfined()) {
+        MemorySegment characters = arena.allocate(length);
+        get(name, CUDNN_TYPE_CHAR, length, characters);
+        return characters.toArray(JAVA_BYTE);
+      }
     }
 
     /** The values of an attribute that lists at most {@code most} constants of an enum. */

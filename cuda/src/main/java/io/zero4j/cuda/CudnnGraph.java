@@ -1,10 +1,5 @@
 package io.zero4j.cuda;
 
-import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_ENGINEHEUR_MODE;
-import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH;
-import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_ENGINEHEUR_RESULTS;
-import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG;
-import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_EXECUTION_PLAN_HANDLE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_MATMUL_COMP_TYPE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATIONGRAPH_HANDLE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_OPERATIONGRAPH_OPS;
@@ -40,9 +35,6 @@ import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_IS_BY_VALUE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_IS_VIRTUAL;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_STRIDES;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_ATTR_TENSOR_UNIQUE_ID;
-import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_ENGINECFG_DESCRIPTOR;
-import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR;
-import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_MATMUL_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR;
@@ -57,7 +49,6 @@ import static org.bytedeco.cuda.global.cudnn.CUDNN_BACKEND_TENSOR_DESCRIPTOR;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_BOOLEAN;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_FLOAT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_DATA_INT32;
-import static org.bytedeco.cuda.global.cudnn.CUDNN_HEUR_MODE_A;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_ADD;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_BINARY_SELECT;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_CMP_GE;
@@ -67,14 +58,12 @@ import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_GEN_INDEX;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_POINTWISE_LOGICAL_AND;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_RNG_DISTRIBUTION_BERNOULLI;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_DATA_TYPE;
-import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_HEUR_MODE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_POINTWISE_MODE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_REDUCTION_OPERATOR_TYPE;
 import static org.bytedeco.cuda.global.cudnn.CUDNN_TYPE_RNG_DISTRIBUTION;
 
 import io.zero4j.cuda.Cudnn.Descriptor;
 import io.zero4j.cuda.CudnnPlan.Place;
-import io.zero4j.runtime.RunFailedException;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -86,7 +75,6 @@ import org.jspecify.annotations.Nullable;
  * output.
  */
 final class CudnnGraph {
-  private static final int MOST_ENGINES = 16;
   private static final int NO_AXIS = -1;
 
   /** A tensor's four sizes, or its four strides in elements. */
@@ -108,11 +96,13 @@ final class CudnnGraph {
   record Tensor(Descriptor descriptor, Axes sizes) {}
 
   private final Cudnn library;
+  private final CudnnPlanner planner;
   private final List<Descriptor> operations = new ArrayList<>();
   private final Map<Long, Place> placeOfTensor = new LinkedHashMap<>();
   private long lastId;
 
-  CudnnGraph(Cudnn library) {
+  CudnnGraph(Cudnn library, CudnnPlanner planner) {
+    this.planner = planner;
     this.library = library;
     library.leaveClosedStream();
   }
@@ -334,11 +324,7 @@ final class CudnnGraph {
     return output;
   }
 
-  /**
-   * Takes the first engine that the heuristics offer and that can be built.
-   *
-   * @throws RunFailedException if there is none
-   */
+  /** See {@link CudnnPlanner#plan}. */
   CudnnPlan plan() {
     Descriptor graph =
         library
@@ -346,28 +332,6 @@ final class CudnnGraph {
             .refer(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations.toArray(Descriptor[]::new))
             .handle(CUDNN_ATTR_OPERATIONGRAPH_HANDLE)
             .finish();
-    List<Descriptor> engines =
-        library
-            .describe(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
-            .refer(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
-            .code(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, CUDNN_HEUR_MODE_A)
-            .finish()
-            .getDescriptors(
-                CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, MOST_ENGINES);
-    RunFailedException refusal = new RunFailedException("its heuristics offer none");
-    for (Descriptor engine : engines) {
-      try {
-        Descriptor plan =
-            library
-                .describe(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
-                .handle(CUDNN_ATTR_EXECUTION_PLAN_HANDLE)
-                .refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine)
-                .finish();
-        return new CudnnPlan(library, plan, placeOfTensor);
-      } catch (RunFailedException e) {
-        refusal = e;
-      }
-    }
-    throw refusal;
+    return new CudnnPlan(library, planner.plan(library, graph), placeOfTensor);
   }
 }

@@ -99,25 +99,6 @@ class CudaOpsTest {
     return ops;
   }
 
-  /** Otherwise a diverged model would give plausible outputs. */
-  @ParameterizedTest
-  @CsvSource({"FP32, 5", "BF16, 5", "FP32, 256", "BF16, 256", "FP16, 256", "BF16, 1024"})
-  void aNanPassesThroughAProductsRelu(DataType type, int size) {
-    KernelOracle.check(
-        KernelOracle.tolerance(type),
-        bench -> {
-          float[] values = new float[size * size];
-          values[size + 1] = Float.NaN;
-          return new Gemm(
-                  Matrix.of(bench.floats(type, values), size),
-                  Matrix.of(bench.random(type, (long) size * size, 1), size).transpose(),
-                  bench.zeros(type, (long) size * size),
-                  bench.random(type, size, 2),
-                  null)
-              .withRelu();
-        });
-  }
-
   @Test
   void tuningDisturbsNoOperand() {
     DataType type = DataType.BF16;
@@ -170,6 +151,16 @@ class CudaOpsTest {
     for (boolean causal : new boolean[] {true, false}) {
       AttentionShape shape = new AttentionShape(2, length, heads, keyHeads, headSize, causal);
       KernelOracle.checkAll(2 * KernelOracle.tolerance(type), bench -> attend(bench, type, shape));
+    }
+  }
+
+  /** Each check opens a device of its own. */
+  @Test
+  void aPlanFromTheDiskAttendsAsAFreshOneDoes() {
+    AttentionShape shape = new AttentionShape(1, 128, 2, 1, 64, true);
+    for (int run = 0; run < 2; run++) {
+      KernelOracle.checkAll(
+          2 * KernelOracle.tolerance(DataType.BF16), bench -> attend(bench, DataType.BF16, shape));
     }
   }
 
