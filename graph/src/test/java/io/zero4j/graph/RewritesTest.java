@@ -4,8 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 import static org.assertj.core.api.Assertions.withinPercentage;
 
+import io.zero4j.graph.compile.CompiledGraph;
+import io.zero4j.graph.compile.InputLayout;
 import io.zero4j.graph.rewrite.Rewrites;
 import io.zero4j.graph.testing.RandomGraphs;
+import io.zero4j.runtime.DataType;
 import io.zero4j.sharding.Parameter;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -143,6 +146,28 @@ class RewritesTest {
                   .filter(row -> row.block().equals("a"))
                   .map(row -> row.name()))
           .containsExactly("Gemm", "ReluBackward", "Gemm", "FinishSums");
+    }
+  }
+
+  /** A GEMM's ReLU may hide a NaN, which only a weight gradient would then show. */
+  @Test
+  void withoutAWeightGradientAReluIsAnOpOfItsOwn() {
+    Layers net = Layers.seeded(1);
+    Value x = net.block("a").frozen().linear("dense", net.input("x", 8), 8).relu();
+    x = net.block("b").linear("dense", x, 8).relu();
+    Model model = Model.of(x, x);
+    Dag fused = Rewrites.last(model.loss(), model.units(), DataType.FP32);
+    InputLayout layout = new InputLayout(3, List.of(fused));
+    for (boolean training : List.of(true, false)) {
+      assertThat(
+              new CompiledGraph(fused, model.units(), DataType.FP32, layout, training)
+                  .ops().stream()
+                      .filter(row -> row.pass().equals("forward") && row.layer().contains("relu"))
+                      .map(row -> row.block() + " " + row.name()))
+          .containsExactlyElementsOf(
+              training
+                  ? List.of("a Pointwise", "b Gemm")
+                  : List.of("a Pointwise", "b Gemm", "b Pointwise"));
     }
   }
 

@@ -42,7 +42,10 @@ public record Norm(Gain gain, @Nullable Parameter bias, float epsilon) implement
       BackwardContext context, Buffer incoming, Buffer output, BackwardContext.Accumulator sum) {
     NormBackward.Sums sums =
         NormBackward.Sums.allocate(
-            Shapes.floats(context), rows(context), Math.toIntExact(gain.weight().elements()));
+            Shapes.floats(context),
+            rows(context),
+            Math.toIntExact(gain.weight().elements()),
+            bias != null);
     context.launch(new NormBackward(op(context, output), incoming, sum.buffer(), sum.adds(), sums));
     // On a residual stream that is the gradient of the bias which ends this norm's branch.
     Buffer residual = sum.earlier();

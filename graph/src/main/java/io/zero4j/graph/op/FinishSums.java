@@ -21,7 +21,7 @@ public record FinishSums(List<Sum> sums) implements KernelOp {
   private static final int WIDE = 16_384;
 
   private static final int WIDE_PACK = 4;
-  private static final int WIDE_THREADS = 128;
+  private static final int WIDE_THREADS = 256;
 
   /** Partial sums, and the vector that their total is written or added to. */
   public record Sum(PartialSums from, Buffer to, boolean add) {
@@ -82,7 +82,7 @@ public record FinishSums(List<Sum> sums) implements KernelOp {
     return Kernel.of(FinishSums.class, "finish_sums.cu", "finish_wide_sum")
         .with("T", sum.to.type())
         .launch(
-            Math.ceilDiv(width, WIDE_PACK * WIDE_THREADS),
+            Math.ceilDiv(width, WIDE_PACK * KernelLaunches.WARP),
             WIDE_THREADS,
             sum.from.buffer(),
             sum.to,

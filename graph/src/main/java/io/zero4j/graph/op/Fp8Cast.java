@@ -25,8 +25,8 @@ import org.jspecify.annotations.Nullable;
  */
 public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search search)
     implements KernelOp {
-  /** Two rounds of the blocks that a large GPU holds at once. */
-  private static final int MOST_BLOCKS = 1056;
+  /** What a large GPU holds at once. A search pays for each block again in its second launch. */
+  private static final int MOST_THREADS = 135_168;
 
   private static final int THREADS = 256;
   private static final int WIDEST_FOR_HALF_BLOCK = 4096;
@@ -40,7 +40,7 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
    * @param maxima {@link #WORDS} of INT32
    */
   public record Search(Buffer guess, Buffer maxima) {
-    public static final int WORDS = MOST_BLOCKS + 1;
+    public static final int WORDS = MOST_THREADS / (THREADS / 2) + 1;
   }
 
   /** In the kernel's order. */
@@ -138,7 +138,10 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
     arguments.add(target.rows());
     arguments.addAll(form.arguments());
     // Every block gets the same number of pieces, or nearly.
-    long blocks = Math.ceilDiv(pieces, Math.ceilDiv(pieces, MOST_BLOCKS));
+    long blocks =
+        search == null
+            ? pieces
+            : Math.ceilDiv(pieces, Math.ceilDiv(pieces, MOST_THREADS / threads));
     return Kernel.of(Fp8Cast.class, "fp8.cu", "fp8_cast")
         .with("SOURCE", form.macro())
         .with("WIDTH", form.width())

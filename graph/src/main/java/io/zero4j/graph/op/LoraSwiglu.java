@@ -37,7 +37,7 @@ public record LoraSwiglu(
   private static final int PACK = 8;
   private static final int ROWS_PER_STEP = 16;
   private static final int LEAST_HEIGHT = 64;
-  private static final int STAGES = Integer.getInteger("lora.stages", 2);
+  private static final int STAGES = 2;
 
   /** Work on the part of the matrix that a thread block takes. */
   @FunctionalInterface
@@ -144,24 +144,39 @@ public record LoraSwiglu(
             .with("RANK", rank())
             .with("ADAPTERS", adapters())
             .with("GELU", gelu)
-            .with("STAGES", STAGES)
             .with("FP8", cast != null);
+    if (cast != null && strips() * slabs >= Fp8Cast.Search.WORDS) {
+      throw new IllegalArgumentException("too many blocks to find a scale with, in " + this);
+    }
     List<Launch> launches = new ArrayList<>();
     for (List<@Nullable Object> search : Fp8Cast.stagesOf(cast)) {
       List<@Nullable Object> arguments = new ArrayList<>(search);
       arguments.add(cast == null ? result : cast.target().byRows());
-      arguments.addAll(List.of(input, lowRank, up, down, scale, rows(), height(slabs)));
+      arguments.addAll(
+          List.of(
+              input,
+              lowRank,
+              up,
+              down,
+              scale,
+              Math.toIntExact(rows()),
+              Math.toIntExact(height(slabs))));
       arguments.addAll(List.of(others));
       launches.add(
           kernel
               .launch((long) strips() * slabs, THREADS, arguments.toArray())
-              .withSharedBytes(backward ? sharedBytes(3, adapters()) : sharedBytes(2, 1)));
+              .withSharedBytes(
+                  backward
+                      ? sharedBytes(3, adapters() + 1, adapters())
+                      : sharedBytes(2, adapters(), 1)));
     }
     return launches;
   }
 
-  /** The size of the kernel's {@code Shared}. */
-  private static int sharedBytes(int tiles, int adapters) {
-    return 16 * THREADS * (2 * STAGES * tiles + 4 * adapters);
+  /** The size of the kernel's {@code Shared}. The least that a card with bf16 allows is 99 KiB. */
+  private static int sharedBytes(int tiles, int thins, int adapters) {
+    return 16
+        * (THREADS * (2 * STAGES * tiles + 4 * adapters)
+            + KernelLaunches.WARP * (STAGES + 2) * thins);
   }
 }

@@ -19,7 +19,7 @@ public record LoraSwigluBackward(
     LoraSwiglu unit, Buffer ofOutput, Buffer ofProjected, @Nullable Fp8Cast cast, Sums sums)
     implements KernelOp {
   /** Three rounds of those that a large GPU holds at once. */
-  private static final int MOST_BLOCKS = Integer.getInteger("lora.backward", 396);
+  private static final int MOST_BLOCKS = 396;
 
   /** The shares of the gradients: each strip's for the first, and each slab's for the weights. */
   public record Sums(PartialSums lowRank, PartialSums up, PartialSums down) {

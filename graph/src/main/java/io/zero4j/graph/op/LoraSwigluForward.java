@@ -19,7 +19,7 @@ public record LoraSwigluForward(
     LoraSwiglu unit, Buffer output, @Nullable Fp8Cast cast, PartialSums projected)
     implements KernelOp {
   /** Two rounds of those that a large GPU holds at once. */
-  private static final int MOST_BLOCKS = Integer.getInteger("lora.forward", 528);
+  private static final int MOST_BLOCKS = 528;
 
   public LoraSwigluForward {
     KernelLaunches.checkSize(2 * output.elements(), unit.input());

@@ -34,6 +34,9 @@ public record NormBackward(
     /** The columns whose sums fit one SM's registers. */
     private static final int RESIDENT_COLUMNS = 6144;
 
+    /** An RMS norm has fewer sums, so that two rows of up to this width fit. */
+    private static final int WIDEST_PAIR = 4096;
+
     private static final int MOST_RESIDENT_BLOCKS = 8;
     private static final int LEAST_HEIGHT = 4;
 
@@ -42,8 +45,11 @@ public record NormBackward(
     }
 
     /** Takes room from a source of fp32 buffers. */
-    public static Sums allocate(LongFunction<Buffer> floats, long rows, int width) {
-      int atOnce = MULTIPROCESSORS * Math.clamp(RESIDENT_COLUMNS / width, 1, MOST_RESIDENT_BLOCKS);
+    public static Sums allocate(
+        LongFunction<Buffer> floats, long rows, int width, boolean centered) {
+      int least = !centered && width <= WIDEST_PAIR ? 2 : 1;
+      int atOnce =
+          MULTIPROCESSORS * Math.clamp(RESIDENT_COLUMNS / width, least, MOST_RESIDENT_BLOCKS);
       long slabs = Math.ceilDiv(rows, Math.max(LEAST_HEIGHT, Math.ceilDiv(rows, atOnce)));
       return new Sums(
           new PartialSums(floats.apply(slabs * width), width),

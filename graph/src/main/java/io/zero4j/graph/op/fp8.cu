@@ -111,7 +111,7 @@ struct Patch {
 };
 
 // For a gated unit, WIDTH is that of its output, and VARIANT is GELU. Its gradient is twice as wide, and comes with `output` by columns.
-KERNEL void __launch_bounds__(THREADS, SOURCE == GATED_GRADIENT ? 2 : SOURCE == GATED ? 3 : 4)
+KERNEL void __launch_bounds__(THREADS, SOURCE == GATED_GRADIENT ? 2 : 4)
 fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char* by_rows, unsigned char* by_columns,
          long long rows, const bf16* __restrict__ input
 #if SOURCE == GATED_GRADIENT

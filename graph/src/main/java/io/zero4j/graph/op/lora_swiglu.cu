@@ -9,11 +9,10 @@
 #define GELU 0
 #define FP8 1
 #endif
-#ifndef STAGES
-#define STAGES 2
-#endif
 
 constexpr int WARPS = 8, THREADS = 32 * WARPS, STRIP = 32 * WARPS, STRIPS = (WIDTH + STRIP - 1) / STRIP, STEP = 16;
+// The steps whose operands are on their way to shared memory.
+constexpr int STAGES = 2;
 
 // Of an 8 x 8 matrix, tensor cores want two neighbours in each lane: in row `group`, from column 2 * `pair` on.
 INLINE int group() { return threadIdx.x % 32 / 4; }
@@ -37,9 +36,14 @@ INLINE void multiply(float (&sums)[4], unsigned a0, unsigned a1, unsigned a2, un
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
 }
 
-INLINE void copy_async(void* to, const void* from, bool inside) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"((unsigned)__cvta_generic_to_shared(to)),
-               "l"(from), "r"(inside ? 16 : 0) : "memory");
+// Copies one V, or writes zeros.
+template <class V> INLINE void copy_async(V* to, const bf16* from, bool inside) {
+  unsigned address = __cvta_generic_to_shared(to), bytes = inside ? sizeof(V) : 0;
+  if constexpr (sizeof(V) == 16) {
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(bytes) : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address), "l"(from), "r"(bytes) : "memory");
+  }
 }
 INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 INLINE void await_oldest_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 1) : "memory"); }
@@ -47,15 +51,16 @@ INLINE void await_all_copies() { asm volatile("cp.async.wait_all;" ::: "memory")
 
 // A block's part of the matrix, and the first of a thread's 8 columns.
 struct Place {
-  int strip, slab, column;
-  long long first_row, end_row;
+  int strip, slab, column, first_row, end_row, steps;
 
-  INLINE Place(long long rows, long long height) : strip(blockIdx.x % STRIPS), slab(blockIdx.x / STRIPS) {
+  INLINE Place(int rows, int height) : strip(blockIdx.x % STRIPS), slab(blockIdx.x / STRIPS) {
     column = strip * STRIP + threadIdx.x / 32 * 32 + pair() * 8;
-    first_row = slab * height;
+    first_row = min(rows, slab * height);
     end_row = min(rows, first_row + height);
+    steps = (end_row - first_row + STEP - 1) / STEP;
   }
-  INLINE bool holds(long long row) const { return row < end_row && column < WIDTH; }
+  INLINE int row(int step, int half) const { return first_row + step * STEP + 8 * half + group(); }
+  INLINE bool holds(int row) const { return row < end_row && (WIDTH % STRIP == 0 || column < WIDTH); }
 };
 
 // A warp's 16 x 32 values. A thread has 8 neighbours in each of two rows, 8 apart, so that it moves 16 bytes at once.
@@ -71,18 +76,7 @@ struct Tile {
 };
 
 // 16 rows of a low-rank matrix, padded with zeros to rank 16, as a left operand.
-struct Thin {
-  unsigned words[4];
-
-  INLINE void fetch(const bf16* matrix, int stride, long long first_row, long long end_row) {
-#pragma unroll
-    for (int i = 0; i < 4; i++) {
-      long long row = first_row + group() + i % 2 * 8;
-      int rank = 2 * pair() + i / 2 * 8;
-      words[i] = row < end_row && rank < RANK ? *reinterpret_cast<const unsigned*>(matrix + row * stride + rank) : 0;
-    }
-  }
-};
+struct alignas(16) Thin { unsigned words[4]; };
 
 // An adapter's weights for a warp's columns: 8 x 8 matrices of columns by ranks, in the order of a tile's.
 template <int column_stride, int rank_stride> struct Weights {
@@ -142,46 +136,62 @@ template <int column_stride, int rank_stride> struct Gradient {
   }
 };
 
-// Shared memory. Each thread has slots of its own for the tiles that are on their way, so those need no barrier.
-template <int tiles, int adapters> struct Shared {
-  uint4 slots[STAGES][tiles][2][THREADS];
+// Shared memory. A step has one barrier, which publishes its thin matrices and the projections of the step before.
+// Its tiles need none, since each thread takes what it fetched itself. Plain loads would wait behind all these copies.
+template <int tiles, int thins, int adapters> struct Shared {
+  uint4 tile_slots[STAGES][tiles][2][THREADS];
+  Thin thin_slots[STAGES + 2][thins][32];
   float4 projections[2][WARPS][adapters * 2][32];
 
-  INLINE void fetch(int stage, int tile, const bf16* matrix, int stride, const Place& place, long long first_row) {
+  INLINE void fetch_tile(int step, int tile, const bf16* matrix, int stride, const Place& place) {
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-      long long row = first_row + group() + 8 * half;
+      int row = place.row(step, half);
       bool inside = place.holds(row);
-      copy_async(&slots[stage][tile][half][threadIdx.x], inside ? matrix + row * stride + place.column : matrix, inside);
+      copy_async(&tile_slots[step % STAGES][tile][half][threadIdx.x],
+                 matrix + (long long)(inside ? row : 0) * stride + min(place.column, WIDTH - 8), inside);
     }
   }
 
-  INLINE Tile take(int stage, int tile) const {
+  INLINE void fetch_thin(int step, int thin, const bf16* matrix, int stride, const Place& place) {
+    int word = threadIdx.x / 32, row = place.row(step, word % 2), rank = word / 2 * 8 + 2 * pair();
+    bool inside = row < place.end_row && rank < RANK;
+    if (word >= 4) return;
+    copy_async(&thin_slots[step % (STAGES + 2)][thin][threadIdx.x % 32].words[word],
+               matrix + (inside ? (long long)row * stride + rank : 0), inside);
+  }
+
+  INLINE Tile tile(int step, int which) const {
     Tile taken;
 #pragma unroll
-    for (int half = 0; half < 2; half++) *reinterpret_cast<uint4*>(taken.words[half]) = slots[stage][tile][half][threadIdx.x];
+    for (int half = 0; half < 2; half++) {
+      *reinterpret_cast<uint4*>(taken.words[half]) = tile_slots[step % STAGES][which][half][threadIdx.x];
+    }
     return taken;
   }
 
-  // Writes the sum of all warps' projections. Steps alternate between two places, which saves a barrier.
-  INLINE void write_sum(const float (&own)[adapters][2][4], float* matrix, const Place& place, long long first_row, float scale) {
-    auto& turn = projections[first_row / STEP % 2];
+  INLINE Thin thin(int step, int which) const { return thin_slots[step % (STAGES + 2)][which][threadIdx.x % 32]; }
+
+  INLINE void offer(int step, const float (&own)[adapters][2][4]) {
 #pragma unroll
     for (int i = 0; i < adapters * 2; i++) {
       const float* sums = own[i / 2][i % 2];
-      turn[threadIdx.x / 32][i][threadIdx.x % 32] = {sums[0], sums[1], sums[2], sums[3]};
+      projections[step & 1][threadIdx.x / 32][i][threadIdx.x % 32] = {sums[0], sums[1], sums[2], sums[3]};
     }
-    __syncthreads();
+  }
+
+  // Writes the sum of what all warps offered, if there was such a step.
+  INLINE void write_sum(int step, float* matrix, const Place& place, float scale) const {
     int part = threadIdx.x / 64, lane = threadIdx.x % 64 / 2, rank = part % 2 * 8 + lane % 4 * 2;
-    long long row = first_row + lane / 4 + threadIdx.x % 2 * 8;
-    if (part >= adapters * 2 || rank >= RANK || row >= place.end_row) return;
+    int row = place.first_row + step * STEP + lane / 4 + threadIdx.x % 2 * 8;
+    if (step < 0 || part >= adapters * 2 || rank >= RANK || row >= place.end_row) return;
     float2 total = {};
 #pragma unroll
     for (int warp = 0; warp < WARPS; warp++) {
-      float2 share = reinterpret_cast<const float2*>(turn[warp])[threadIdx.x];
+      float2 share = reinterpret_cast<const float2*>(projections[step & 1][warp])[threadIdx.x];
       total = {total.x + share.x, total.y + share.y};
     }
-    *reinterpret_cast<float2*>(matrix + (row * adapters + part / 2) * RANK + rank) = {scale * total.x, scale * total.y};
+    *reinterpret_cast<float2*>(matrix + ((long long)row * adapters + part / 2) * RANK + rank) = {scale * total.x, scale * total.y};
   }
 };
 
@@ -196,10 +206,11 @@ template <bool e5m2> struct Result {
   INLINE bool begin() { return !FP8 || search.begin(factor); }
   INLINE void end() const { if (FP8) search.end(maximum); }
 
-  INLINE void write(const Tile& tile, const Place& place, long long first_row, int offset) {
+  INLINE void write(const Tile& tile, const Place& place, int step, int offset) {
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-      long long row = first_row + group() + 8 * half, at = row * stride + offset + place.column;
+      int row = place.row(step, half);
+      long long at = (long long)row * stride + offset + place.column;
       if (!place.holds(row)) continue;
 #if FP8
       float values[8];
@@ -220,35 +231,32 @@ extern __shared__ uint4 memory[];
 #if !defined(BACKWARD) || !BACKWARD
 KERNEL void __launch_bounds__(THREADS, 2)
 lora_swiglu_forward(int fp8_stage, float* fp8_scale, float* guess, unsigned* maxima, void* output, const bf16* input,
-                    const bf16* low_rank, const bf16* up, const bf16* down, float scale, long long rows, long long height,
+                    const bf16* low_rank, const bf16* up, const bf16* down, float scale, int rows, int height,
                     float* projected) {
   Result<false> result{output, WIDTH, {fp8_stage, fp8_scale, guess, maxima}};
   if (!result.begin()) return;
-  auto& shared = *reinterpret_cast<Shared<2, 1>*>(memory);
+  auto& shared = *reinterpret_cast<Shared<2, ADAPTERS, 1>*>(memory);
   Place place(rows, height);
-  Thin next[ADAPTERS];
-  auto fetch_tiles = [&](int stage, long long row) {
-    shared.fetch(stage, 0, input, 2 * WIDTH, place, row);
-    shared.fetch(stage, 1, input + WIDTH, 2 * WIDTH, place, row);
+  auto fetch = [&](int step) {
+    shared.fetch_tile(step, 0, input, 2 * WIDTH, place);
+    shared.fetch_tile(step, 1, input + WIDTH, 2 * WIDTH, place);
+#pragma unroll
+    for (int i = 0; i < ADAPTERS; i++) shared.fetch_thin(step, i, low_rank + i * RANK, ADAPTERS * RANK, place);
     commit_copies();
   };
-  auto fetch_thin = [&](long long row) {
-#pragma unroll
-    for (int i = 0; i < ADAPTERS; i++) next[i].fetch(low_rank + i * RANK, ADAPTERS * RANK, row, place.end_row);
-  };
-  for (int stage = 0; stage < STAGES; stage++) fetch_tiles(stage, place.first_row + stage * STEP);
-  fetch_thin(place.first_row);
+  for (int step = 0; step < STAGES; step++) fetch(step);
   UpWeights to_x(up, place), to_y(up + WIDTH * RANK, place);
   DownWeights from_output(down, place);
+  projected += (long long)place.strip * rows * RANK;
 
-  int stage = 0;
 #pragma unroll 1
-  for (long long row = place.first_row; row < place.end_row; row += STEP, stage = (stage + 1) % STAGES) {
-    Thin thin_x = next[0], thin_y = next[ADAPTERS - 1];
+  for (int step = 0; step < place.steps; step++) {
     await_oldest_copies();
-    Tile xs = shared.take(stage, 0), ys = shared.take(stage, 1), outputs;
-    fetch_thin(row + STEP);
-    fetch_tiles(stage, row + STAGES * STEP);
+    Tile xs = shared.tile(step, 0), ys = shared.tile(step, 1), outputs;
+    fetch(step + STAGES);
+    __syncthreads();
+    Thin thin_x = shared.thin(step, 0), thin_y = shared.thin(step, ADAPTERS - 1);
+    shared.write_sum(step - 1, projected, place, 1);
 #pragma unroll
     for (int j = 0; j < 4; j++) {
       float x[4], y[4];
@@ -258,12 +266,14 @@ lora_swiglu_forward(int fp8_stage, float* fp8_scale, float* guess, unsigned* max
       for (int i = 0; i < 4; i++) y[i] *= x[i] * glu_gate<GELU>(x[i]);
       outputs.set(j, y);
     }
-    result.write(outputs, place, row, 0);
+    result.write(outputs, place, step, 0);
     float sums[1][2][4] = {};
     from_output.project(sums[0], outputs);
-    shared.write_sum(sums, projected + place.strip * rows * RANK, place, row, 1);
+    shared.offer(step, sums);
   }
   await_all_copies();
+  __syncthreads();
+  shared.write_sum(place.steps - 1, projected, place, 1);
   result.end();
 }
 #endif
@@ -271,39 +281,36 @@ lora_swiglu_forward(int fp8_stage, float* fp8_scale, float* guess, unsigned* max
 #if !defined(BACKWARD) || BACKWARD
 KERNEL void __launch_bounds__(THREADS)
 lora_swiglu_backward(int fp8_stage, float* fp8_scale, float* guess, unsigned* maxima, void* of_input, const bf16* input,
-                     const bf16* low_rank, const bf16* up, const bf16* down, float scale, long long rows, long long height,
+                     const bf16* low_rank, const bf16* up, const bf16* down, float scale, int rows, int height,
                      const bf16* of_output, const bf16* of_projected, float* of_low_rank, float* of_up, float* of_down) {
   Result<true> result{of_input, 2 * WIDTH, {fp8_stage, fp8_scale, guess, maxima}};
   if (!result.begin()) return;
-  auto& shared = *reinterpret_cast<Shared<3, ADAPTERS>*>(memory);
+  auto& shared = *reinterpret_cast<Shared<3, ADAPTERS + 1, ADAPTERS>*>(memory);
   Place place(rows, height);
-  Thin next[ADAPTERS + 1];
-  auto fetch_tiles = [&](int stage, long long row) {
-    shared.fetch(stage, 0, input, 2 * WIDTH, place, row);
-    shared.fetch(stage, 1, input + WIDTH, 2 * WIDTH, place, row);
-    shared.fetch(stage, 2, of_output, WIDTH, place, row);
+  auto fetch = [&](int step) {
+    shared.fetch_tile(step, 0, input, 2 * WIDTH, place);
+    shared.fetch_tile(step, 1, input + WIDTH, 2 * WIDTH, place);
+    shared.fetch_tile(step, 2, of_output, WIDTH, place);
+#pragma unroll
+    for (int i = 0; i < ADAPTERS; i++) shared.fetch_thin(step, i, low_rank + i * RANK, ADAPTERS * RANK, place);
+    shared.fetch_thin(step, ADAPTERS, of_projected, RANK, place);
     commit_copies();
   };
-  auto fetch_thin = [&](long long row) {
-#pragma unroll
-    for (int i = 0; i < ADAPTERS; i++) next[i].fetch(low_rank + i * RANK, ADAPTERS * RANK, row, place.end_row);
-    next[ADAPTERS].fetch(of_projected, RANK, row, place.end_row);
-  };
-  for (int stage = 0; stage < STAGES; stage++) fetch_tiles(stage, place.first_row + stage * STEP);
-  fetch_thin(place.first_row);
+  for (int step = 0; step < STAGES; step++) fetch(step);
   UpWeights to_x(up, place), to_y(up + WIDTH * RANK, place);
   DownWeights from_output(down, place);
   Gradient<RANK, 1> of_to_x, of_to_y;
   Gradient<1, WIDTH> of_from_output;
+  of_low_rank += (long long)place.strip * rows * ADAPTERS * RANK;
 
-  int stage = 0;
 #pragma unroll 1
-  for (long long row = place.first_row; row < place.end_row; row += STEP, stage = (stage + 1) % STAGES) {
-    Thin thin_x = next[0], thin_y = next[ADAPTERS - 1], thin_slopes = next[ADAPTERS];
+  for (int step = 0; step < place.steps; step++) {
     await_oldest_copies();
-    Tile xs = shared.take(stage, 0), ys = shared.take(stage, 1), incoming = shared.take(stage, 2), outputs, of_x, of_y;
-    fetch_thin(row + STEP);
-    fetch_tiles(stage, row + STAGES * STEP);
+    Tile xs = shared.tile(step, 0), ys = shared.tile(step, 1), incoming = shared.tile(step, 2), outputs, of_x, of_y;
+    fetch(step + STAGES);
+    __syncthreads();
+    Thin thin_x = shared.thin(step, 0), thin_y = shared.thin(step, ADAPTERS - 1), thin_slopes = shared.thin(step, ADAPTERS);
+    shared.write_sum(step - 1, of_low_rank, place, scale);
 #pragma unroll
     for (int j = 0; j < 4; j++) {
       float x[4], y[4], slopes[4], output[4];
@@ -321,20 +328,22 @@ lora_swiglu_backward(int fp8_stage, float* fp8_scale, float* guess, unsigned* ma
       of_x.set(j, x);
       of_y.set(j, y);
     }
-    result.write(of_x, place, row, 0);
-    result.write(of_y, place, row, WIDTH);
+    result.write(of_x, place, step, 0);
+    result.write(of_y, place, step, WIDTH);
     of_to_x.add(thin_x, of_x);
     of_to_y.add(thin_y, of_y);
     of_from_output.add(thin_slopes, outputs);
     float sums[ADAPTERS][2][4] = {};
     to_x.project(sums[0], of_x);
     to_y.project(sums[ADAPTERS - 1], of_y);
-    shared.write_sum(sums, of_low_rank + place.strip * rows * ADAPTERS * RANK, place, row, scale);
+    shared.offer(step, sums);
   }
+  await_all_copies();
+  __syncthreads();
+  shared.write_sum(place.steps - 1, of_low_rank, place, scale);
   of_to_x.write(of_up + 2LL * place.slab * WIDTH * RANK, place, scale);
   of_to_y.write(of_up + (2LL * place.slab + 1) * WIDTH * RANK, place, scale);
   of_from_output.write(of_down + (long long)place.slab * WIDTH * RANK, place, 1);
-  await_all_copies();
   result.end();
 }
 #endif

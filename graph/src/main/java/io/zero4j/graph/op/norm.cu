@@ -86,8 +86,11 @@ norm_forward(const T* input, const T* gain, const T* bias, T* output, float* sta
 #endif
 
 #if !defined(BACKWARD) || BACKWARD
-// As many blocks share an SM as leave about 80 registers to each pack of a thread.
-KERNEL void __launch_bounds__(THREADS, ITEMS > 1 ? 1 : THREADS < 96 ? 8 : 768 / THREADS)
+// As many blocks share an SM as leave about 80 registers to each pack of a thread. An RMS norm makes do with 64
+// where a block would otherwise be alone.
+constexpr int RESIDENT = ITEMS > 1 ? 1 : THREADS < 96 ? 8 : !CENTERED && THREADS > 384 ? 1024 / THREADS : 768 / THREADS;
+
+KERNEL void __launch_bounds__(THREADS, RESIDENT)
 norm_backward(const T* input, const T* gain, const T* bias, T* output, const float* statistics,
               const T* output_gradient, T* input_gradient, float* gain_partial, float* bias_partial,
               float* residual_partial, long long rows, long long height, int width, int add) {

@@ -4,8 +4,9 @@ import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Activation;
 import io.zero4j.graph.node.Linear;
 import io.zero4j.graph.node.LinearRelu;
+import io.zero4j.sharding.Parameter;
 
-/** Has a linear layer's GEMM apply the ReLU that follows it. */
+/** Has a trained linear layer's GEMM apply the ReLU that follows it: see {@link LinearRelu}. */
 final class LinearReluFusion implements Rewriter.Rule {
   @Override
   public Value apply(Value value, Rewriter graph) {
@@ -15,6 +16,10 @@ final class LinearReluFusion implements Rewriter.Rule {
     Value before = value.inputs().getFirst();
     return graph
         .absorbable(before, Linear.class)
+        .filter(
+            layer ->
+                before.inputs().size() == 1
+                    && layer.weights().stream().noneMatch(Parameter::isFrozen))
         .map(layer -> before.absorbing(value, new LinearRelu(layer), before.inputs()))
         .orElse(value);
   }

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * @param result row-major, {@code left.rows()} by {@code right.columns()}
  * @param bias one value for each column
  * @param addend shaped like the result: the result itself, to accumulate, or a residual
- * @param relu whether negative results become zero
+ * @param relu whether negative results become zero; on a GPU a NaN may, too
  */
 public record Gemm(
     Matrix left,

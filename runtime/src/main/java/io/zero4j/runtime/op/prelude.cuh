@@ -197,7 +197,12 @@ constexpr float GELU_LINEAR = 1.5957691216057308f, GELU_CUBIC = GELU_LINEAR * 0.
 
 template <bool gelu, bool exact = false> INLINE float glu_gate(float x) {
   float inner = gelu ? x * (GELU_LINEAR + GELU_CUBIC * x * x) : x;
-  return exact ? 1 / (1 + expf(-inner)) : __fdividef(1, 1 + __expf(-inner));
+  if (exact) return 1 / (1 + expf(-inner));
+  // Unlike __expf, this spends nothing on subnormal powers, which the 1 swallows anyway.
+  float power, gate;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(inner * -1.4426950408889634f));
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(gate) : "f"(1 + power));
+  return gate;
 }
 
 // The derivative of x times its gate.
