@@ -5,16 +5,21 @@ import io.zero4j.runtime.op.CompoundOp;
 import io.zero4j.runtime.op.Launch;
 import java.util.List;
 
-/** Runs a compound op as one persistent kernel if the card can hold it, or else part by part. */
+/** Runs a compound op as one kernel if it has one for this card, or else part by part. */
 final class CompoundOps {
   private CompoundOps() {}
 
   static Runnable prepare(
       CompoundOp op, KernelLauncher kernels, CudaStream stream, boolean replayed) {
     CudaDevice device = stream.device();
+    GpuInfo card = device.card();
+    List<Launch> fused = card.isHopper() ? op.launchesOnHopper(card.multiprocessors()) : List.of();
+    if (!fused.isEmpty()) {
+      return kernels.prepare(fused, stream);
+    }
     List<Runnable> calls =
         op.persistentForms().stream()
-            .filter(form -> fits(form.launch(), device.card()))
+            .filter(form -> fits(form.launch(), card))
             .findFirst()
             .map(
                 form ->

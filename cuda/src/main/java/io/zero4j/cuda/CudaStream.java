@@ -16,6 +16,7 @@ import io.zero4j.runtime.device.Stream;
 import io.zero4j.runtime.memory.Category;
 import io.zero4j.runtime.memory.MemoryArena;
 import io.zero4j.runtime.memory.Placement;
+import io.zero4j.runtime.op.Launch;
 import io.zero4j.runtime.op.Op;
 import java.util.ArrayList;
 import java.util.List;
@@ -35,6 +36,7 @@ final class CudaStream implements Stream {
   private final MemoryArena mailboxes = new MemoryArena();
   private @Nullable HostCalls hostCalls;
   private long workspaceBytes;
+  private long counters;
   private boolean closed;
 
   CudaStream(CudaDevice device, String name, CUstream_st handle, boolean owned) {
@@ -88,12 +90,21 @@ final class CudaStream implements Stream {
    * The address of at least {@code bytes}. An outgrown workspace stays, since graphs may use it.
    */
   long workspace(long bytes) {
-    if (workspaces.isEmpty() || bytes > workspaceBytes) {
+    if (workspaceBytes == 0 || bytes > workspaceBytes) {
       long size = Math.max(bytes, WORKSPACE_BYTES);
       workspaces.add(CudaMemory.malloc(size));
       workspaceBytes = size;
     }
     return workspaces.getLast();
+  }
+
+  /** The address of this stream's {@link Launch.Counters}. */
+  long counters() {
+    if (counters == 0) {
+      counters = CudaMemory.constant(new int[Launch.Counters.WORDS]);
+      workspaces.addFirst(counters);
+    }
+    return counters;
   }
 
   /** What runs this stream's host tasks. It starts with the first of them. */

@@ -126,8 +126,7 @@ final class GemmPlan implements AutoCloseable {
         shape.b().transposed() ? CUBLAS_OP_T : CUBLAS_OP_N,
         Integer.BYTES);
     set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue(shape), Integer.BYTES);
-    // Forward leaves its sums in the tensor cores' shorter accumulators. Gradients do not.
-    if (shape.fp8().equals(List.of(Fp8Format.E4M3, Fp8Format.E4M3))) {
+    if (shape.fastAccumulation()) {
       set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, 1, Byte.BYTES);
     }
   }

@@ -26,7 +26,8 @@ record GemmShape(
     boolean bias,
     boolean relu,
     Addend addend,
-    List<Fp8Format> fp8) {
+    List<Fp8Format> fp8,
+    boolean fastAccumulation) {
   /** No algorithm asks for more, so operands that differ beyond it share a plan. */
   private static final int FULL_ALIGNMENT_BYTES = 16;
 
@@ -84,6 +85,7 @@ record GemmShape(
         addend == null
             ? Addend.NONE
             : addend.address() == result.address() ? Addend.RESULT : Addend.OTHER,
-        fp8);
+        fp8,
+        !fp8.isEmpty() && !gemm.overTokens());
   }
 }

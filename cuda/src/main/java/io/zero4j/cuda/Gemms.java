@@ -67,7 +67,10 @@ final class Gemms implements AutoCloseable {
     parts.add(
         overResult("addends", gemm, stream, gemm.bias(), gemm.addend(), gemm.right().columns()));
     if (gemm.left().columns() > 0) {
-      parts.add(prepare(new Gemm(gemm.left(), gemm.right(), result, null, result), stream));
+      parts.add(
+          prepare(
+              new Gemm(gemm.left(), gemm.right(), result, null, result, false, gemm.overTokens()),
+              stream));
     }
     if (gemm.relu()) {
       parts.add(overResult("rectify", gemm, stream));

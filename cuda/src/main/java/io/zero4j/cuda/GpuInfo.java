@@ -53,6 +53,10 @@ record GpuInfo(
     Status.freed(cudaSetDevice(ordinal), "cudaSetDevice");
   }
 
+  boolean isHopper() {
+    return architecture.equals("sm_90");
+  }
+
   /** Whether a persistent kernel can have a multiprocessor for each of its blocks. */
   boolean holds(long blocks, int sharedBytes) {
     return blocks <= multiprocessors

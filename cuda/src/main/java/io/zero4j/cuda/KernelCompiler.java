@@ -57,9 +57,9 @@ final class KernelCompiler {
               program,
               new BytePointer(Pointers.at(arena.allocateFrom(source.text()))),
               new BytePointer(Pointers.at(arena.allocateFrom(source.file()))),
-              1,
-              strings(arena, List.of(source.prelude())),
-              strings(arena, List.of(KernelSource.PRELUDE))),
+              source.headers().size(),
+              strings(arena, List.copyOf(source.headers().values())),
+              strings(arena, List.copyOf(source.headers().keySet()))),
           "nvrtcCreateProgram");
       try {
         int status =

@@ -1,8 +1,5 @@
 package io.zero4j.cuda;
 
-import static java.lang.foreign.ValueLayout.JAVA_DOUBLE;
-import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
-import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.bytedeco.cuda.global.cudart.CUDA_ERROR_INVALID_VALUE;
 import static org.bytedeco.cuda.global.cudart.CUDA_SUCCESS;
@@ -15,7 +12,6 @@ import static org.bytedeco.cuda.global.cudart.cuModuleGetFunction;
 import static org.bytedeco.cuda.global.cudart.cuModuleLoadData;
 import static org.bytedeco.cuda.global.cudart.cuModuleUnload;
 
-import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.Launch;
 import java.lang.foreign.Arena;
@@ -26,15 +22,12 @@ import java.util.List;
 import java.util.Map;
 import org.bytedeco.cuda.cudart.CUfunc_st;
 import org.bytedeco.cuda.cudart.CUmod_st;
-import org.bytedeco.javacpp.Pointer;
 import org.bytedeco.javacpp.PointerPointer;
 import org.bytedeco.javacpp.SizeTPointer;
 import org.jspecify.annotations.Nullable;
 
 /** Loads our own kernels, once each, and launches them. */
 final class KernelLauncher implements AutoCloseable {
-  private static final int MOST_ARGUMENTS = 256;
-
   private record File(
       Class<?> owner, String name, Map<String, String> macros, @Nullable String text) {}
 
@@ -48,21 +41,10 @@ final class KernelLauncher implements AutoCloseable {
   private final KernelCompiler compiler;
   private final Map<File, CUmod_st> modules = new HashMap<>();
   private final Map<Kernel, Entry> entries = new HashMap<>();
-
-  /**
-   * Eight bytes for each argument, then a pointer to each. A launch copies them, so all share it.
-   */
-  private final MemorySegment block = Arena.ofAuto().allocate(JAVA_LONG, 2 * MOST_ARGUMENTS);
-
-  private final PointerPointer<Pointer> arguments =
-      new PointerPointer<>(Pointers.at(block.asSlice((long) Long.BYTES * MOST_ARGUMENTS)));
+  private final KernelArguments arguments = new KernelArguments();
 
   KernelLauncher(KernelCompiler compiler) {
     this.compiler = compiler;
-    for (int i = 0; i < MOST_ARGUMENTS; i++) {
-      block.setAtIndex(
-          JAVA_LONG, MOST_ARGUMENTS + (long) i, block.address() + (long) Long.BYTES * i);
-    }
   }
 
   Runnable prepare(List<Launch> launches, CudaStream stream) {
@@ -70,7 +52,8 @@ final class KernelLauncher implements AutoCloseable {
     for (Launch launch : launches) {
       if (launch.blocksX() != 0 && launch.blocksY() != 0) {
         CUfunc_st function = functionFor(launch);
-        calls.add(() -> launch(launch, function, stream));
+        long counters = countersFor(launch, stream);
+        calls.add(() -> launch(launch, function, counters, stream));
       }
     }
     return () -> calls.forEach(Runnable::run);
@@ -79,23 +62,26 @@ final class KernelLauncher implements AutoCloseable {
   /** A launch whose blocks all start together. */
   Runnable prepareCooperative(Launch launch, CudaStream stream) {
     CUfunc_st function = functionFor(launch);
-    return () -> {
-      setArguments(launch);
-      check(
-          cuLaunchCooperativeKernel(
-              function,
-              launch.blocksX(),
-              launch.blocksY(),
-              1,
-              launch.threads(),
-              1,
-              1,
-              launch.sharedBytes(),
-              stream.handle(),
-              arguments),
-          "cuLaunchCooperativeKernel",
-          launch);
-    };
+    long counters = countersFor(launch, stream);
+    return () ->
+        check(
+            cuLaunchCooperativeKernel(
+                function,
+                launch.blocksX(),
+                launch.blocksY(),
+                1,
+                launch.threads(),
+                1,
+                1,
+                launch.sharedBytes(),
+                stream.handle(),
+                arguments.of(launch.arguments(), counters)),
+            "cuLaunchCooperativeKernel",
+            launch);
+  }
+
+  private static long countersFor(Launch launch, CudaStream stream) {
+    return launch.arguments().contains(Launch.Counters.OF_STREAM) ? stream.counters() : 0;
   }
 
   private CUfunc_st functionFor(Launch launch) {
@@ -117,7 +103,7 @@ final class KernelLauncher implements AutoCloseable {
     try (Arena arena = Arena.ofConfined()) {
       SizeTPointer offset = new SizeTPointer(Pointers.at(arena.allocate(JAVA_LONG)));
       MemorySegment size = arena.allocate(JAVA_LONG);
-      for (int i = 0; i < MOST_ARGUMENTS; i++) {
+      for (int i = 0; i < KernelArguments.MOST; i++) {
         int status =
             cuFuncGetParamInfo(entry.function, i, offset, new SizeTPointer(Pointers.at(size)));
         if (status == CUDA_ERROR_INVALID_VALUE) {
@@ -143,11 +129,7 @@ final class KernelLauncher implements AutoCloseable {
 
   /** The driver would read a wrong argument without complaint. */
   private static void checkArguments(Launch launch, List<Integer> parameterBytes) {
-    List<Integer> given = new ArrayList<>(launch.arguments().size());
-    for (Object argument : launch.arguments()) {
-      given.add(
-          argument instanceof Integer || argument instanceof Float ? Integer.BYTES : Long.BYTES);
-    }
+    List<Integer> given = launch.arguments().stream().map(KernelArguments::bytesOf).toList();
     if (!given.equals(parameterBytes)) {
       throw new IllegalArgumentException(
           describe(launch.kernel())
@@ -174,26 +156,7 @@ final class KernelLauncher implements AutoCloseable {
     }
   }
 
-  private void setArguments(Launch launch) {
-    long at = 0;
-    for (Object argument : launch.arguments()) {
-      switch (argument) {
-        case null -> block.set(JAVA_LONG, at, 0);
-        case Buffer buffer -> block.set(JAVA_LONG, at, buffer.address());
-        case Integer value -> block.set(JAVA_INT, at, value);
-        case Long value -> block.set(JAVA_LONG, at, value);
-        case Float value -> block.set(JAVA_FLOAT, at, value);
-        case Double value -> block.set(JAVA_DOUBLE, at, value);
-        default ->
-            throw new IllegalArgumentException(
-                describe(launch.kernel()) + " cannot take a " + argument.getClass().getName());
-      }
-      at += Long.BYTES;
-    }
-  }
-
-  private void launch(Launch launch, CUfunc_st function, CudaStream stream) {
-    setArguments(launch);
+  private void launch(Launch launch, CUfunc_st function, long counters, CudaStream stream) {
     int status =
         cuLaunchKernel(
             function,
@@ -205,7 +168,7 @@ final class KernelLauncher implements AutoCloseable {
             1,
             launch.sharedBytes(),
             stream.handle(),
-            arguments,
+            arguments.of(launch.arguments(), counters),
             (PointerPointer<?>) null);
     check(status, "cuLaunchKernel", launch);
   }

@@ -8,12 +8,16 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.regex.Pattern;
 
 /** All that NVRTC is given for one kernel file. */
-record KernelSource(String file, String text, String prelude, List<String> options) {
-  static final String PRELUDE = "prelude.cuh";
+record KernelSource(
+    String file, String text, SortedMap<String, String> headers, List<String> options) {
+  private static final Pattern INCLUDE = Pattern.compile("#include \"(\\w+\\.cuh)\"");
 
   static KernelSource of(Kernel kernel, String architecture) {
     // The code is for this very card, so it may use what only Hopper has.
@@ -27,12 +31,24 @@ record KernelSource(String file, String text, String prelude, List<String> optio
         .append(
             Objects.requireNonNullElseGet(
                 kernel.text(), () -> read(kernel.owner(), kernel.file())));
-    return new KernelSource(kernel.file(), text.toString(), read(Kernel.class, PRELUDE), options);
+    SortedMap<String, String> headers = new TreeMap<>();
+    addHeaders(kernel.owner(), text.toString(), headers);
+    return new KernelSource(kernel.file(), text.toString(), headers, options);
+  }
+
+  private static void addHeaders(Class<?> owner, String text, Map<String, String> headers) {
+    for (String name : INCLUDE.matcher(text).results().map(match -> match.group(1)).toList()) {
+      String header = read(Kernel.class.getResource(name) == null ? owner : Kernel.class, name);
+      if (headers.put(name, header) == null) {
+        addHeaders(owner, header, headers);
+      }
+    }
   }
 
   /** All that the compiled code depends on. */
   List<String> cacheKey(String compilerVersion) {
-    List<String> key = new ArrayList<>(List.of(compilerVersion, file, text, prelude));
+    List<String> key = new ArrayList<>(List.of(compilerVersion, file, text));
+    key.addAll(headers.values());
     key.addAll(options);
     return key;
   }

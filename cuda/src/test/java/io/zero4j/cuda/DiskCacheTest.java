@@ -77,8 +77,12 @@ class DiskCacheTest {
     Kernel kernel = Kernel.of(Convert.class, "convert.cu", "convert").with("WIDTH", 4);
     KernelSource source = KernelSource.of(kernel, "sm_90");
     assertThat(source.text()).contains("#define WIDTH 4\n", "void convert(");
-    assertThat(source.prelude()).contains("struct bf16");
+    assertThat(source.headers().get("prelude.cuh")).contains("struct bf16");
     assertThat(source.cacheKey("13.1"))
-        .contains("13.1", source.text(), source.prelude(), "--gpu-architecture=sm_90a");
+        .contains(
+            "13.1",
+            source.text(),
+            source.headers().get("prelude.cuh"),
+            "--gpu-architecture=sm_90a");
   }
 }

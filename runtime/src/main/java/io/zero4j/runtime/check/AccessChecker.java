@@ -5,9 +5,11 @@ import io.zero4j.runtime.Region;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.op.Accesses;
+import io.zero4j.runtime.op.CompoundOp;
 import io.zero4j.runtime.op.HostOp;
 import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
+import io.zero4j.runtime.op.TensorMap;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.List;
@@ -27,6 +29,7 @@ public final class AccessChecker {
   /** A constant, so that the compiler drops the checks where they are off. */
   public static final boolean ENABLED = Boolean.getBoolean(PROPERTY);
 
+  private static final int SOME_MULTIPROCESSORS = 132;
   private static final ScopedValue<AccessChecker> RUNNING = ScopedValue.newInstance();
 
   private record Declared(Region region, long start, long end, boolean writable) {}
@@ -55,6 +58,8 @@ public final class AccessChecker {
     AccessChecker checker = new AccessChecker(op);
     if (op instanceof KernelOp kernels && kernels.hasKernel()) {
       kernels.launches().forEach(checker::requireArguments);
+    } else if (op instanceof CompoundOp compound) {
+      compound.launchesOnHopper(SOME_MULTIPROCESSORS).forEach(checker::requireArguments);
     }
     ScopedValue.where(RUNNING, checker).run(() -> op.run(workers));
   }
@@ -86,7 +91,7 @@ public final class AccessChecker {
 
   private void requireArguments(Launch launch) {
     for (Object argument : launch.arguments()) {
-      if (argument instanceof Buffer buffer) {
+      if ((argument instanceof TensorMap map ? map.buffer() : argument) instanceof Buffer buffer) {
         require(buffer, false, "gives its kernel " + launch.kernel().entry());
       }
     }

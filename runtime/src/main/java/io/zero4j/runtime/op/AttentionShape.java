@@ -62,10 +62,10 @@ public record AttentionShape(
   }
 
   /**
-   * The fp32 scratch of {@link AttentionBackward}: a query gradient, then a sum, for each query.
+   * The fp32 scratch of {@link AttentionBackward}: a query gradient, then two sums, for each query.
    */
   public long backwardScratchElements() {
-    return queries() * (headSize + 1);
+    return queries() * (headSize + 2);
   }
 
   /** The operations of one GEMM over the scores, without those that are masked. */

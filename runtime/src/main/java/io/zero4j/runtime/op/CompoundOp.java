@@ -5,8 +5,8 @@ import io.zero4j.runtime.host.Workers;
 import java.util.List;
 
 /**
- * Many small ops in a row, such as the time steps of a recurrent layer, which planning and
- * scheduling take as one.
+ * Ops in a row, such as the time steps of a recurrent layer, which planning and scheduling take as
+ * one, and which some GPUs run as one kernel.
  */
 public interface CompoundOp extends HostOp {
   /**
@@ -21,7 +21,14 @@ public interface CompoundOp extends HostOp {
   List<HostOp> parts();
 
   /** Kernels that each do the work of all the parts. A GPU runs the first that fits it, if any. */
-  List<Persistent> persistentForms();
+  default List<Persistent> persistentForms() {
+    return List.of();
+  }
+
+  /** The same for a Hopper GPU of this size, which runs them in order; empty to run the parts. */
+  default List<Launch> launchesOnHopper(int multiprocessors) {
+    return List.of();
+  }
 
   @Override
   default void run(Workers workers) {

@@ -12,6 +12,8 @@ import org.jspecify.annotations.Nullable;
  * @param bias one value for each column
  * @param addend shaped like the result: the result itself, to accumulate, or a residual
  * @param relu whether negative results become zero; on a GPU a NaN may, too
+ * @param overTokens whether the sum runs over tokens. Only then does a GPU keep FP8's products from
+ *     its tensor cores' faster sums of 14 bits, which lose terms in a long sum of one sign
  */
 public record Gemm(
     Matrix left,
@@ -19,7 +21,8 @@ public record Gemm(
     Buffer result,
     @Nullable Buffer bias,
     @Nullable Buffer addend,
-    boolean relu)
+    boolean relu,
+    boolean overTokens)
     implements HostOp {
   public static final String FP8_NAME = "Fp8Gemm";
 
@@ -35,7 +38,7 @@ public record Gemm(
 
   public Gemm(
       Matrix left, Matrix right, Buffer result, @Nullable Buffer bias, @Nullable Buffer addend) {
-    this(left, right, result, bias, addend, false);
+    this(left, right, result, bias, addend, false, false);
   }
 
   public Gemm(Matrix left, Matrix right, Buffer result) {
@@ -43,7 +46,16 @@ public record Gemm(
   }
 
   public Gemm withRelu() {
-    return new Gemm(left, right, result, bias, addend, true);
+    return new Gemm(left, right, result, bias, addend, true, overTokens);
+  }
+
+  public Gemm summedOverTokens() {
+    return new Gemm(left, right, result, bias, addend, relu, true);
+  }
+
+  /** The same product, added to something else. */
+  public Gemm withAddend(@Nullable Buffer other) {
+    return new Gemm(left, right, result, bias, other, relu, overTokens);
   }
 
   @Override

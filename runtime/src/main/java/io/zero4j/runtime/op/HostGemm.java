@@ -9,7 +9,6 @@ import io.zero4j.runtime.host.Simd;
 import io.zero4j.runtime.host.Workers;
 import io.zero4j.runtime.memory.Sizes;
 import java.lang.foreign.MemorySegment;
-import java.lang.foreign.ValueLayout;
 import java.util.Arrays;
 
 /** The Java body of {@link Gemm}: each worker takes a piece of the result and sums it in fp32. */
@@ -167,18 +166,8 @@ final class HostGemm {
     }
     float[] widened = scratch.floats(slot, rows.count * columns.count);
     for (int row = 0; row < rows.count; row++) {
-      read(matrix, first + row * matrix.stride(), widened, row * columns.count, columns.count);
+      matrix.read(first + row * matrix.stride(), widened, row * columns.count, columns.count);
     }
     return MatrixBlock.of(widened, 0, rows.count, columns.count);
-  }
-
-  private static void read(Matrix matrix, long first, float[] into, int at, int count) {
-    Matrix.Scaled fp8 = matrix.fp8();
-    if (fp8 == null) {
-      matrix.buffer().read(first, into, at, count);
-    } else {
-      float scale = fp8.scale().segment().get(ValueLayout.JAVA_FLOAT, 0);
-      fp8.format().decode(matrix.buffer().slice(first, count).segment(), scale, into, at);
-    }
   }
 }

@@ -8,8 +8,9 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An {@code extern "C"} kernel. Its file may include {@code "prelude.cuh"} and nothing else, and
- * gives each macro a default so that it compiles as it stands.
+ * An {@code extern "C"} kernel. Its file may include only headers that lie beside it or beside this
+ * class, such as {@code "prelude.cuh"}, and gives each macro a default so that it compiles as it
+ * stands.
  *
  * @param owner a class in the package that holds the file
  * @param macros what the file is compiled with, such as element types

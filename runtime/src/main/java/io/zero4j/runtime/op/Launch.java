@@ -8,8 +8,9 @@ import org.jspecify.annotations.Nullable;
  * One kernel launch. A launch of no blocks does nothing.
  *
  * @param sharedBytes dynamic shared memory for each block
- * @param arguments a {@link Buffer} or null for each pointer; otherwise {@code Integer}, {@code
- *     Long}, {@code Float} or {@code Double}, exactly as the kernel declares them
+ * @param arguments a {@link Buffer}, {@link Counters} or null for each pointer; otherwise {@code
+ *     Integer}, {@code Long}, {@code Float}, {@code Double} or {@link TensorMap}, exactly as the
+ *     kernel declares them
  */
 public record Launch(
     Kernel kernel,
@@ -18,6 +19,13 @@ public record Launch(
     int threads,
     int sharedBytes,
     List<@Nullable Object> arguments) {
+  /** Words by which a kernel's blocks share out work. It finds them zero, and leaves them so. */
+  public enum Counters {
+    OF_STREAM;
+
+    public static final int WORDS = 1024;
+  }
+
   public Launch withBlocksY(long blocks) {
     return new Launch(kernel, blocksX, Math.toIntExact(blocks), threads, sharedBytes, arguments);
   }

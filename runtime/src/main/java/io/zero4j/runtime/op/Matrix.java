@@ -1,6 +1,7 @@
 package io.zero4j.runtime.op;
 
 import io.zero4j.runtime.Buffer;
+import java.lang.foreign.ValueLayout;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,6 +41,16 @@ public record Matrix(
   /** Null unless it is in FP8. */
   public @Nullable Buffer scale() {
     return fp8 == null ? null : fp8.scale;
+  }
+
+  /** Puts the values of consecutive stored elements into an array. */
+  public void read(long first, float[] into, int at, int count) {
+    if (fp8 == null) {
+      buffer.read(first, into, at, count);
+    } else {
+      float scale = fp8.scale.segment().get(ValueLayout.JAVA_FLOAT, 0);
+      fp8.format.decode(buffer.slice(first, count).segment(), scale, into, at);
+    }
   }
 
   /** The elements between the starts of two stored rows. */

@@ -34,6 +34,13 @@ template <> INLINE bf16 narrow<bf16>(float x) {
   return y;
 }
 
+// Two values in bf16, the first in the low half. It needs sm_80 or later.
+INLINE unsigned rounded_pair(float low, float high) {
+  unsigned word;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+  return word;
+}
+
 // N elements that move in accesses of up to 16 bytes. They must start on a multiple of N.
 template <class E, int N> struct alignas(sizeof(E) * N < 16 ? sizeof(E) * N : 16) Pack { E at[N]; };
 
@@ -145,41 +152,14 @@ template <bool e5m2> INLINE float fp8_scale(unsigned maximum) {
 // Eight values times a factor. Their largest magnitude_bits goes into `maximum`.
 template <bool e5m2> INLINE uint2 to_fp8(const float (&x)[8], float factor, unsigned& maximum) {
 #pragma unroll
-  for (int i = 0; i < 8; i++) maximum = max(maximum, magnitude_bits(x[i]));
+  for (int i = 0; i < 8; i++) {
+    float largest;
+    asm("max.NaN.f32 %0, %1, %2;" : "=f"(largest) : "f"(__uint_as_float(maximum)), "f"(fabsf(x[i])));
+    maximum = __float_as_uint(largest);
+  }
   return {to_fp8<e5m2>(x[0] * factor, x[1] * factor, x[2] * factor, x[3] * factor),
           to_fp8<e5m2>(x[4] * factor, x[5] * factor, x[6] * factor, x[7] * factor)};
 }
-
-// How a kernel that casts finds its scale: see Fp8Cast. `maxima` has a word for each block, and then the guess that they all used.
-template <bool e5m2> struct Fp8Search {
-  enum Stage { GUESS, CHECK, KNOWN };
-  struct Largest { INLINE unsigned operator()(unsigned a, unsigned b) const { return max(a, b); } };
-
-  int stage;
-  float *scale, *guess;
-  unsigned* maxima;
-
-  // Gives the factor for this launch's values, or false if the codes are right already.
-  INLINE bool begin(float& factor) const {
-    if (stage != CHECK) {
-      factor = 1 / (stage == GUESS ? *guess : *scale);
-      return true;
-    }
-    unsigned maximum = 0;
-    for (int i = threadIdx.x; i < gridDim.x; i += blockDim.x) maximum = max(maximum, maxima[i]);
-    float right = fp8_scale<e5m2>(block_reduce(maximum, Largest(), 0u));
-    if (thread_index() == 0) *scale = *guess = right;
-    factor = 1 / right;
-    return __float_as_uint(right) != maxima[gridDim.x];
-  }
-
-  INLINE void end(unsigned maximum) const {
-    if (stage != GUESS) return;
-    maximum = block_reduce(maximum, Largest(), 0u);
-    if (threadIdx.x == 0) maxima[blockIdx.x] = maximum;
-    if (thread_index() == 0) maxima[gridDim.x] = __float_as_uint(*guess);
-  }
-};
 
 template <int N> INLINE void from_e4m3(float (&values)[N], uint2 codes, float scale) {
 #pragma unroll
@@ -192,16 +172,21 @@ template <int N> INLINE void from_e4m3(float (&values)[N], uint2 codes, float sc
   }
 }
 
+// Unlike __expf, this spends nothing on subnormal powers, which become zero.
+INLINE float fast_exp2(float x) {
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+  return power;
+}
+
 // SiLU and GELU are both x times a gate: the logistic function of x, or of a cubic.
 constexpr float GELU_LINEAR = 1.5957691216057308f, GELU_CUBIC = GELU_LINEAR * 0.044715f;
 
 template <bool gelu, bool exact = false> INLINE float glu_gate(float x) {
   float inner = gelu ? x * (GELU_LINEAR + GELU_CUBIC * x * x) : x;
   if (exact) return 1 / (1 + expf(-inner));
-  // Unlike __expf, this spends nothing on subnormal powers, which the 1 swallows anyway.
-  float power, gate;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(inner * -1.4426950408889634f));
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(gate) : "f"(1 + power));
+  float gate;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(gate) : "f"(1 + fast_exp2(inner * -1.4426950408889634f)));
   return gate;
 }
 
