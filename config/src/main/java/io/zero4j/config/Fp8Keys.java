@@ -21,7 +21,7 @@ final class Fp8Keys {
         Key.applied(
                 CACHE,
                 ValueType.FLAG,
-                "Cast weights once a step, into 2 more bytes each, and not at each use. On unless weights are sharded or offloaded")
+                "Cast weights once a step, into 1 more byte each, and not at each use. On unless weights are sharded or offloaded")
             .only(KeyCondition.on(ENABLED))
             .only(
                 new KeyCondition(

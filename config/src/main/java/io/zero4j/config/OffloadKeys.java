@@ -30,7 +30,7 @@ final class OffloadKeys {
   private static final String PIPELINED = "reads, updates and writes always overlap";
   private static final int MOST_IN_FLIGHT = 1024;
 
-  private static final KeyCondition ANY_OFFLOAD =
+  static final KeyCondition ANY_OFFLOAD =
       new KeyCondition("with offloading", values -> isOn(values, OPTIMIZER) || isOn(values, PARAM));
   private static final KeyCondition ANY_DISK =
       new KeyCondition(

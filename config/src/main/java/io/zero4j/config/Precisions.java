@@ -13,9 +13,18 @@ final class Precisions {
   static final String ACCUMULATION = "data_types.grad_accum_dtype";
   static final String BF16_MASTERS = "bf16.bf16_master_weights_and_grads";
   static final String BF16_MOMENTS = "bf16.bf16_optimizer_states";
+  static final String SPLIT_MASTERS = "bf16.split_masters";
   static final String AUTOCAST = "torch_autocast.enabled";
   static final String AUTOCAST_TYPE = "torch_autocast.dtype";
   static final String WIRE = "communication_data_type";
+
+  static final KeyCondition MASTERS_BESIDE_WEIGHTS =
+      new KeyCondition(
+          "with bf16 over fp32 masters, and without offloading",
+          values ->
+              values.flag(BF16)
+                  && !values.flag(BF16_MASTERS)
+                  && !OffloadKeys.ANY_OFFLOAD.isMet().test(values));
 
   private Precisions() {}
 
@@ -67,8 +76,11 @@ final class Precisions {
       values.ignore(BF16_MOMENTS, "AdamW8bit keeps its moments in 8 bits");
       moments = DataType.UINT8;
     }
-    StateTypes types = new StateTypes(masters, moments, values.whole("train.seed"));
-    return types.isRounded() ? types : StateTypes.FP32;
+    values.fill(
+        SPLIT_MASTERS, values.flag(Fp8Keys.ENABLED) && MASTERS_BESIDE_WEIGHTS.isMet().test(values));
+    boolean split = values.flag(SPLIT_MASTERS);
+    StateTypes types = new StateTypes(masters, moments, values.whole("train.seed"), split);
+    return types.isRounded() ? types : new StateTypes(masters, moments, 0, split);
   }
 
   private static String describe(DataType compute, StateTypes state) {
@@ -108,7 +120,7 @@ final class Precisions {
             all.accumulation(),
             all.wire(),
             all.lossScaling(),
-            new StateTypes(state.masters(), DataType.FP32, state.seed()),
+            new StateTypes(state.masters(), DataType.FP32, state.seed(), state.splitsMasters()),
             all.tiled());
   }
 

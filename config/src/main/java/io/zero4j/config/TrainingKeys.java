@@ -243,6 +243,12 @@ final class TrainingKeys {
                     "Keep no fp32 masters: the weights are rounded stochastically, and gradients are summed in bf16")
                 .orElse("false")
                 .only(KeyCondition.on(Precisions.BF16))),
+        applied(
+                Precisions.SPLIT_MASTERS,
+                FLAG,
+                "Keep fp32 masters as their bf16 weights and 16 more bits, which is exact and saves 2 bytes each. On under FP8")
+            .only(Precisions.MASTERS_BESIDE_WEIGHTS)
+            .only(KeyCondition.GRAPH),
         bf16(
             applied(
                     Precisions.BF16_MOMENTS,

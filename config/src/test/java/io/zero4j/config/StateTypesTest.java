@@ -39,6 +39,26 @@ class StateTypesTest {
     assertThat(settings(text).precision().state()).isEqualTo(StateTypes.FP32);
   }
 
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          bf16: {enabled: true}                                                            | false
+          bf16: {enabled: true, split_masters: true}                                       | true
+          bf16: {split_masters: true}                                                      | false
+          bf16: {enabled: true}, fp8: {enabled: true}                                      | true
+          bf16: {enabled: true, split_masters: false}, fp8: {enabled: true}                | false
+          bf16: {enabled: true, bf16_master_weights_and_grads: true}, fp8: {enabled: true} | false
+          """)
+  void mastersAreSplitIfAskedOrUnderFp8(String text, boolean split) {
+    ShardingSettings settings =
+        Configs.of("train_batch_size: 1, optimizer: {type: \"AdamW\"}, " + text)
+            .resolve(Context.ownModel(1, false))
+            .sharding();
+    assertThat(settings.precision().state().splitsMasters()).isEqualTo(split);
+  }
+
   @Test
   void muonsRateIsAMultipleOfTheScheduledOne() {
     String text = "optimizer: {type: \"Muon\", params: {lr: 0.25, muon_lr: 0.5}}";

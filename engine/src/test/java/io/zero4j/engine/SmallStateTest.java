@@ -129,6 +129,15 @@ class SmallStateTest {
         .isEqualTo(trial(state, 0, 1).loop().weights());
   }
 
+  /** No master of so short a run meets a tie, where its weight would differ. */
+  @Test
+  void splitMastersAreThoseOfFp32OnAnyRanksAndThroughCheckpoints() {
+    StateTypes split = new StateTypes(DataType.FP32, DataType.FP32, 0, true);
+    List<Double> whole = trial(StateTypes.FP32, 0, 1).loop().weights();
+    assertThat(trial(split, 3, 2).loop().weights()).isEqualTo(whole);
+    assertThat(resumed(trial(split, 1, 4), trial(split, 2, 2))).isEqualTo(whole);
+  }
+
   @Test
   void aRunGoesOnWithAnotherKindOfState() {
     StateTypes quantized = new StateTypes(DataType.FP32, DataType.UINT8, 0);

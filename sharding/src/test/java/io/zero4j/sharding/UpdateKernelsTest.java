@@ -10,6 +10,7 @@ import io.zero4j.sharding.optim.AddGradients;
 import io.zero4j.sharding.optim.MuonMomentum;
 import io.zero4j.sharding.optim.Nd4jRule;
 import io.zero4j.sharding.optim.QuantizedMoment;
+import io.zero4j.sharding.optim.SplitMasters;
 import io.zero4j.sharding.optim.StochasticRounding;
 import io.zero4j.sharding.optim.Update;
 import io.zero4j.sharding.optim.UpdateRule;
@@ -69,6 +70,42 @@ class UpdateKernelsTest {
         bench ->
             threeUpdates(
                 bench, new Adam(0.9, 0.95, 1e-8, true, true), gradients, weights, elements));
+  }
+
+  /** The remainders are compared within the masters, since a last bit may change them all. */
+  @ParameterizedTest
+  @ValueSource(ints = {4100, 1001})
+  void splitMasters(int elements) {
+    KernelOracle.check(
+        1e-5,
+        bench -> {
+          SplitMasters masters =
+              new SplitMasters(
+                  bench.zeros(DataType.BF16, elements), bench.zeros(DataType.BF16, elements));
+          bench.run(new SplitMasters.Move(masters, bench.random(DataType.FP32, elements, 1), true));
+          for (Op op :
+              threeUpdates(
+                  bench,
+                  new Adam(0.9, 0.95, 1e-8, true, true),
+                  DataType.BF16,
+                  DataType.BF16,
+                  elements)) {
+            Update whole = (Update) op;
+            Update.State state = whole.state();
+            bench.run(
+                new Update(
+                    whole.rule(),
+                    whole.gradientFactor(),
+                    whole.coefficients(),
+                    new Update.State(
+                        state.gradients(),
+                        masters.remainders(),
+                        state.moments(),
+                        masters.weights(),
+                        true)));
+          }
+          return new SplitMasters.Move(masters, bench.zeros(DataType.FP32, elements), false);
+        });
   }
 
   @ParameterizedTest

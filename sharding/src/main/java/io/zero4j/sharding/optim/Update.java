@@ -40,8 +40,14 @@ public record Update(
    *
    * @param moments a buffer of bytes holds a {@link QuantizedMoment}
    * @param weights the masters in the training precision, or the masters themselves
+   * @param split whether {@code masters} holds only the remainders of {@link SplitMasters}
    */
-  public record State(Buffer gradients, Buffer masters, List<Buffer> moments, Buffer weights) {
+  public record State(
+      Buffer gradients, Buffer masters, List<Buffer> moments, Buffer weights, boolean split) {
+    public State(Buffer gradients, Buffer masters, List<Buffer> moments, Buffer weights) {
+      this(gradients, masters, moments, weights, false);
+    }
+
     public boolean isMixed() {
       return !weights.equals(masters);
     }
@@ -68,7 +74,8 @@ public record Update(
 
   @Override
   public long rereadBytes() {
-    return state.quantities().stream().mapToLong(Buffer::bytes).sum();
+    return state.quantities().stream().mapToLong(Buffer::bytes).sum()
+        + (state.split ? state.weights.bytes() : 0);
   }
 
   @Override
@@ -85,7 +92,9 @@ public record Update(
     Workers.Tile tile = throughArrays(table, factor);
     workers.tiles(
         state.masters.elements(),
-        Simd.isVectorized() && rounding == null ? inPlace(table, factor, tile) : tile);
+        Simd.isVectorized() && rounding == null && !state.split
+            ? inPlace(table, factor, tile)
+            : tile);
   }
 
   /** Only gradients and rounded weights, whose types vary, pass through an array. */
@@ -105,13 +114,18 @@ public record Update(
 
   /** The plain loops. */
   Workers.Tile throughArrays(float[] table, float factor) {
+    SplitMasters split = state.split ? new SplitMasters(state.weights, state.masters) : null;
     return (first, count, scratch) -> {
       float[] gradients = scratch.floats(0, count);
       float[] weights = scratch.floats(1, count);
       float[][] moments = new float[UpdateRule.MOST_MOMENTS][];
       Arrays.setAll(moments, i -> scratch.floats(2 + i, count));
       state.gradients.read(first, gradients, 0, count);
-      state.masters.read(first, weights, 0, count);
+      if (split != null) {
+        split.read(first, weights, count);
+      } else {
+        state.masters.read(first, weights, 0, count);
+      }
       for (int i = 0; i < rule.moments(); i++) {
         Buffer moment = state.moments.get(i);
         if (moment.type() == DataType.UINT8) {
@@ -128,6 +142,10 @@ public record Update(
       int[] bits = rounding == null ? null : rounding.bits(first, count, scratch);
       for (int i = 0; i < rule.moments(); i++) {
         store(state.moments.get(i), 1 + i, first, moments[i], count, bits);
+      }
+      if (split != null) {
+        split.write(first, weights, count);
+        return;
       }
       store(state.masters, 0, first, weights, count, bits);
       if (state.isMixed()) {
@@ -158,7 +176,7 @@ public record Update(
     if (moments == DataType.UINT8) {
       return QuantizedMoment.WIDTH;
     }
-    int most = 16 / state.masters.type().bytes();
+    int most = 16 / (state.split ? Float.BYTES : state.masters.type().bytes());
     return Launch.packWidth(
         rounding == null ? most : rounding.packWidth(most),
         state.gradients,
@@ -179,7 +197,7 @@ public record Update(
             .with("RULE", rule.kernelName())
             .with("MOMENTS", rule.moments())
             .with("GRADIENT", state.gradients.type())
-            .with("MASTER", state.masters.type())
+            .with("MASTER", state.split ? "Remainder" : state.masters.type().kernelName())
             .with("MOMENT", moments)
             .with("WEIGHT", state.weights.type())
             .with("WIDTH", width);

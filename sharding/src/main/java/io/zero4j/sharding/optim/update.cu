@@ -11,6 +11,9 @@
 #define WEIGHT bf16
 #define WIDTH 4
 #endif
+#ifndef VALUE
+#define VALUE float
+#endif
 
 // Each rule's fields are the coefficients of the Java class of that name, in order.
 
@@ -165,6 +168,54 @@ INLINE void store_state(unsigned char* blocks, long long at, float (&from)[4], i
   if ((at & 63) == 0) block[0] = largest << 20;
 }
 
+// SplitMasters: a master is its weight plus this.
+struct Remainder { short bits; };
+
+template <class E> constexpr bool IS_ROUNDED = sizeof(E) < 4;
+template <> constexpr bool IS_ROUNDED<Remainder> = false;
+
+template <int N, class E, class W> INLINE void load_masters(float (&to)[N], const E* masters, const W*, long long at) {
+  load(to, masters + at);
+}
+
+template <int N> INLINE void load_masters(float (&to)[N], const Remainder* remainders, const bf16* weights, long long at) {
+  Pack<Remainder, N> low = *reinterpret_cast<const Pack<Remainder, N>*>(remainders + at);
+  load(to, weights + at);
+#pragma unroll
+  for (int i = 0; i < N; i++) to[i] = __int_as_float(__float_as_int(to[i]) + low.at[i].bits);
+}
+
+template <int N, class E, class W> INLINE void store_masters(E* masters, W* weights, long long at, float (&from)[N], const Noise<N>& noise) {
+  store_state(masters, at, from, 0, noise);
+  if (weights) store(weights + at, from);
+}
+
+template <int N> INLINE void store_masters(Remainder* remainders, bf16* weights, long long at, float (&from)[N], const Noise<N>&) {
+  Pack<bf16, N> high;
+  Pack<Remainder, N> low;
+#pragma unroll
+  for (int i = 0; i < N; i++) {
+    unsigned bits = from[i] == from[i] ? __float_as_uint(from[i]) : 0x7fc00000;
+    high.at[i].bits = (bits + 0x8000) >> 16;
+    low.at[i].bits = bits;
+  }
+  *reinterpret_cast<Pack<bf16, N>*>(weights + at) = high;
+  *reinterpret_cast<Pack<Remainder, N>*>(remainders + at) = low;
+}
+
+KERNEL void move_masters(bf16* weights, Remainder* remainders, VALUE* values, long long elements, int splits) {
+  long long at = thread_index();
+  if (at >= elements) return;
+  float master[1];
+  if (splits) {
+    load(master, values + at);
+    store_masters(remainders, weights, at, master, {});
+  } else {
+    load_masters(master, remainders, weights, at);
+    store(values + at, master);
+  }
+}
+
 KERNEL void update(const float* __restrict__ gradient_factor, const RULE* __restrict__ coefficients,
                    const GRADIENT* __restrict__ gradients, MASTER* __restrict__ masters,
                    MOMENT* __restrict__ firsts, MOMENT* __restrict__ seconds, MOMENT* __restrict__ thirds,
@@ -175,20 +226,19 @@ KERNEL void update(const float* __restrict__ gradient_factor, const RULE* __rest
   if (at >= elements || factor == 0) return;
   float gradient[WIDTH], weight[WIDTH], first[WIDTH] = {}, second[WIDTH] = {}, third[WIDTH] = {};
   load(gradient, gradients + at);
-  load(weight, masters + at);
+  load_masters(weight, masters, weights, at);
   if (MOMENTS > 0) load_state(first, firsts, at, 1);
   if (MOMENTS > 1) load_state(second, seconds, at, 2);
   if (MOMENTS > 2) load_state(third, thirds, at, 3);
   Noise<WIDTH> noise;
-  if (sizeof(MASTER) < 4 || sizeof(MOMENT) < 4) noise.count(number, key, first_index + at);
+  if (IS_ROUNDED<MASTER> || IS_ROUNDED<MOMENT>) noise.count(number, key, first_index + at);
   RULE rule = *coefficients;
 #pragma unroll
   for (int i = 0; i < WIDTH; i++) rule.apply(factor * gradient[i], weight[i], first[i], second[i], third[i]);
-  store_state(masters, at, weight, 0, noise);
+  store_masters(masters, weights, at, weight, noise);
   if (MOMENTS > 0) store_state(firsts, at, first, 1, noise);
   if (MOMENTS > 1) store_state(seconds, at, second, 2, noise);
   if (MOMENTS > 2) store_state(thirds, at, third, 3, noise);
-  if (weights) store(weights + at, weight);
 }
 
 KERNEL void muon_momentum(const float* __restrict__ gradient_factor, float decay, const GRADIENT* __restrict__ gradients,

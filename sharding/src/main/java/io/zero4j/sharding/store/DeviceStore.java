@@ -6,6 +6,7 @@ import io.zero4j.runtime.op.Convert;
 import io.zero4j.sharding.component.Wiring;
 import io.zero4j.sharding.layout.Segment;
 import io.zero4j.sharding.optim.OptimizerGroups;
+import io.zero4j.sharding.optim.SplitMasters;
 import io.zero4j.sharding.optim.Update;
 import io.zero4j.sharding.optim.UpdateInputs;
 import io.zero4j.sharding.schedule.Lane;
@@ -45,11 +46,16 @@ public final class DeviceStore implements Store {
     StateLayout layout = new StateLayout(wiring, groups, segment);
     Function<Quantity, Buffer> state =
         each -> wiring.arena().reserve(Category.OPTIMIZER, layout.type(each), layout.length(each));
+    boolean split = wiring.precision().state().splitsMasters();
     Buffer masters =
-        weights.type() == layout.type(Quantity.WEIGHTS) ? weights : state.apply(Quantity.WEIGHTS);
+        split
+            ? wiring.arena().reserve(Category.OPTIMIZER, weights.type(), elements)
+            : weights.type() == layout.type(Quantity.WEIGHTS)
+                ? weights
+                : state.apply(Quantity.WEIGHTS);
     List<Buffer> moments = layout.moments().stream().map(state).toList();
     return new Trained(
-        wiring.lanes(), layout, new Update.State(gradients, masters, moments, weights));
+        wiring.lanes(), layout, new Update.State(gradients, masters, moments, weights, split));
   }
 
   private Buffer weights(Segment segment, @Nullable Buffer home) {
@@ -105,6 +111,36 @@ public final class DeviceStore implements Store {
     Trained(Lanes lanes, StateLayout layout, Update.State state) {
       super(lanes, layout, state.weights(), state.quantities());
       this.state = state;
+    }
+
+    @Override
+    public void read(Quantity quantity, long first, Buffer to) {
+      if (isSplit(quantity)) {
+        moveMasters(first, to, false);
+      } else {
+        super.read(quantity, first, to);
+      }
+    }
+
+    @Override
+    public void write(Quantity quantity, long first, Buffer from) {
+      if (isSplit(quantity)) {
+        moveMasters(first, from, true);
+      } else {
+        super.write(quantity, first, from);
+      }
+    }
+
+    private boolean isSplit(Quantity quantity) {
+      return state.split() && quantity.equals(Quantity.WEIGHTS);
+    }
+
+    private void moveMasters(long first, Buffer values, boolean splits) {
+      SplitMasters part =
+          new SplitMasters(
+              state.weights().slice(first, values.elements()),
+              state.masters().slice(first, values.elements()));
+      lanes.issue(Lane.GATHER, new SplitMasters.Move(part, values, splits));
     }
 
     @Override

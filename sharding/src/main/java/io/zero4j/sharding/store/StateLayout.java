@@ -176,7 +176,8 @@ public final class StateLayout {
                 tile.gradients().slice(start - origin, end - start),
                 tile.masters().slice(start - origin, end - start),
                 used,
-                tile.weights().slice(start - origin, end - start));
+                tile.weights().slice(start - origin, end - start),
+                tile.split());
         updates.add(
             inputs.update(
                 run.group,
