@@ -121,7 +121,8 @@ final class ProfileBenchmark extends Benchmark {
     for (JsonNode event : trace.path("traceEvents")) {
       if (event.at("/args/step").asInt() == STEPS) {
         String op = event.path("name").asText();
-        double rate = roofline.flopsPerSecond() * (op.equals(Gemm.FP8_NAME) ? FP8_OVER_BF16 : 1);
+        double rate =
+            roofline.flopsPerSecond() * (op.startsWith(Gemm.FP8_NAME) ? FP8_OVER_BF16 : 1);
         double forFlops = 1e6 * event.at("/args/flops").asDouble() / rate;
         double forBytes =
             1e6

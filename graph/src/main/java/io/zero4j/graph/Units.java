@@ -107,7 +107,7 @@ public final class Units {
     return homes.containsKey(parameter);
   }
 
-  boolean areInOneUnit(List<Parameter> parameters) {
+  public boolean areInOneUnit(List<Parameter> parameters) {
     return parameters.stream().map(this::unitOf).distinct().count() <= 1;
   }
 

@@ -4,7 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 import static org.assertj.core.api.Assertions.withinPercentage;
 
-import io.zero4j.graph.node.LoraMlp;
+import io.zero4j.graph.node.Bf16Mlp;
+import io.zero4j.graph.node.LoraUp;
 import io.zero4j.graph.rewrite.Rewrites;
 import io.zero4j.graph.testing.RandomGraphs;
 import io.zero4j.runtime.DataType;
@@ -15,12 +16,14 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
-class LoraMlpTest {
+/** Adapters within their layers, and gated units within their GEMMs. */
+class FusedLayersTest {
   private static final int WIDTH = 16;
 
   /** Three blocks, of which the first has no gradient for its input and the last no residual. */
   private static Model model(Lora lora, int hidden, boolean gelu, boolean oneAdapter) {
-    Layers net = Layers.of(1, RandomGraphs::withoutZeros).withLora(lora);
+    Layers plain = Layers.of(1, RandomGraphs::withoutZeros);
+    Layers net = lora == null ? plain : plain.withLora(lora);
     Value x = net.input("x", 50, WIDTH);
     for (int i = 0; i < 3; i++) {
       Layers block = net.block("b" + i);
@@ -37,26 +40,38 @@ class LoraMlpTest {
   }
 
   private static Dag fused(Model model) {
-    return Rewrites.last(model.loss(), model.units(), DataType.BF16);
+    Dag adapted = Rewrites.fuseAdapters(model.loss(), model.units(), DataType.BF16);
+    return Rewrites.last(adapted, model.units(), DataType.BF16);
   }
 
-  private static long fusedMlps(Dag graph) {
-    return graph.values().stream().filter(value -> value.node() instanceof LoraMlp).count();
+  private static long count(Dag graph, Class<? extends Node> kind) {
+    return graph.values().stream().filter(value -> kind.isInstance(value.node())).count();
   }
 
-  /** Run in fp32, where a wrong term cannot hide in the rounding. */
+  /** Run in fp32, where a wrong term cannot hide in the rounding. Rank 0 trains all weights. */
   @ParameterizedTest
   @CsvSource({
-    "16, 264, false, false, false, false",
-    "2, 24, true, true, false, true",
-    "8, 64, false, false, true, true"
+    "0, '', 40, false, false, false, false",
+    "0, '', 24, true, true, false, true",
+    "16, '', 264, false, false, false, false",
+    "8, '', 24, true, true, false, true",
+    "64, '', 64, false, false, true, true",
+    "8, gate, 32, false, false, false, false",
+    "8, down, 32, false, false, false, false"
   })
   void theFusedMlpHasTheLossAndGradientsOfItsLayers(
-      int rank, int hidden, boolean gelu, boolean oneAdapter, boolean nf4, boolean recompute) {
-    Lora lora = Lora.of(rank, 3);
+      int rank,
+      String without,
+      int hidden,
+      boolean gelu,
+      boolean oneAdapter,
+      boolean nf4,
+      boolean recompute) {
+    Lora lora = rank == 0 ? null : Lora.of(rank, 3).on(name -> !name.endsWith("." + without));
     Model model = model(nf4 ? lora.overNf4() : lora, hidden, gelu, oneAdapter);
     Dag fused = fused(model);
-    assertThat(fusedMlps(fused)).isEqualTo(3);
+    assertThat(count(fused, Bf16Mlp.class)).isEqualTo(3);
+    assertThat(count(fused, LoraUp.class)).isZero();
     assertThat(fused.flops()).isEqualTo(model.loss().flops());
     try (GraphRun expected = new GraphRun(model, false);
         GraphRun actual = new GraphRun(model, fused, recompute)) {
@@ -77,17 +92,12 @@ class LoraMlpTest {
   }
 
   static Stream<Lora> others() {
-    return Stream.of(
-        Lora.of(32, 32),
-        Lora.of(3, 3),
-        Lora.of(8, 8).withDropout(0.1),
-        Lora.of(8, 8).on(name -> !name.endsWith("gate")),
-        Lora.of(8, 8).on(name -> !name.endsWith("down")));
+    return Stream.of(Lora.of(72, 32), Lora.of(4, 3), Lora.of(8, 8).withDropout(0.1));
   }
 
   @ParameterizedTest
   @MethodSource("others")
   void adaptersThatTheKernelsDoNotServeStayGemms(Lora lora) {
-    assertThat(fusedMlps(fused(model(lora, 32, false, false)))).isZero();
+    assertThat(count(fused(model(lora, 32, false, false)), LoraUp.class)).isEqualTo(6);
   }
 }

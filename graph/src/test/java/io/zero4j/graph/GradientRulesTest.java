@@ -229,7 +229,8 @@ class GradientRulesTest {
       }
       all.remove("LoadBalancing"); // It needs a language model, and ExpertsTest has its case.
       all.remove("CountedCrossEntropy"); // The compiler makes it, and RewritesTest has its case.
-      all.remove("LoraMlp"); // LoraMlpTest compares it with the layers that it fuses.
+      // FusedLayersTest compares these with the layers that they fuse.
+      all.removeAll(List.of("Bf16Linear", "Bf16Mlp"));
       all.remove("WeightPenalty"); // It has no gradient.
       // Rounding to FP8 leaves no slope, so Fp8ModelTest compares their gradients with bf16's.
       all.removeAll(List.of("Fp8Linear", "Fp8Mlp"));

@@ -96,9 +96,9 @@ class ActivationPolicyTest {
       before = pass.memory().bytes();
       ops = pass.ops();
     }
-    assertThat(ops.stream().filter(row -> row.name().equals("SwigluBackward"))).hasSize(6 * 8);
-    // The gated unit's backward kernel writes its output again, so none runs a second time.
-    assertThat(ops.stream().filter(row -> row.name().equals("SwigluForward"))).hasSize(6 * 8);
+    assertThat(ops.stream().filter(row -> row.name().equals("GemmGatedGradient"))).hasSize(6 * 8);
+    // Tiles within a recomputed block run once in forward and once in backward, and no third time.
+    assertThat(ops.stream().filter(row -> row.name().equals("GemmGated"))).hasSize(2 * 6 * 8);
     assertThat(ops.stream().map(OpListing.Row::lane).filter(lane -> lane.startsWith("copy")))
         .hasSize(2 * 5);
   }

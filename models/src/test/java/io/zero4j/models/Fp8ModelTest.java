@@ -58,9 +58,9 @@ class Fp8ModelTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"proj", "q_proj", "down_proj"})
-  void soAreAnAdaptersOverABaseThatIsKeptInFp8(String layers) {
-    Lora lora = Lora.of(4, 8).on(name -> name.endsWith(layers));
+  @CsvSource({"proj, 4", "proj, 16", "v_proj, 8", "down_proj, 8"})
+  void soAreAnAdaptersOverABaseThatIsKeptInFp8(String layers, int rank) {
+    Lora lora = Lora.of(rank, 8).on(name -> name.endsWith(layers));
     LanguageModel exact =
         Models.fromSource(LLAMA, RandomGraphs::withoutZeros, ModelOptions.of(1).with(lora));
     LanguageModel stored =
@@ -119,7 +119,7 @@ class Fp8ModelTest {
             .ops();
     assertThat(ops.stream().filter(row -> row.block().equals("layers.1")).map(OpListing.Row::name))
         .containsSubsequence(
-            "Fp8CastNormalized", "Fp8CastNormalized", "Fp8CastGated", "Fp8CastGatedGradient")
+            "Fp8CastNormalized", "Fp8CastNormalized", "Fp8GemmGated", "Fp8GemmGatedGradient")
         .doesNotContain("NormForward", "SwigluForward", "SwigluBackward", "Copy", "Pointwise");
   }
 

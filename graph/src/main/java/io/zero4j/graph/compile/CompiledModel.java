@@ -51,10 +51,11 @@ public final class CompiledModel {
    */
   public CompiledModel(
       Dag described, List<Dag> outputs, Units units, Options options, MemoryArena arena) {
+    Dag adapted = Rewrites.fuseAdapters(described, units, options.type);
     Dag rounded =
         options.fp8 == Fp8Mode.OFF
-            ? described
-            : Fp8Rewrite.apply(described, units, options.fp8 == Fp8Mode.CACHED_WEIGHTS, arena);
+            ? adapted
+            : Fp8Rewrite.apply(adapted, units, options.fp8 == Fp8Mode.CACHED_WEIGHTS, arena);
     Dag loss = Rewrites.last(rounded, units, options.type);
     this.units = units;
     type = options.type;

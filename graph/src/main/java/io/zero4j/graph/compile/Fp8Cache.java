@@ -5,7 +5,6 @@ import io.zero4j.graph.Node;
 import io.zero4j.graph.node.Fp8Linear;
 import io.zero4j.graph.node.Fp8Mlp;
 import io.zero4j.graph.node.Fp8Weights;
-import io.zero4j.graph.node.LoraMlp;
 import io.zero4j.graph.op.Fp8Cast;
 import io.zero4j.graph.op.Fp8Tensor;
 import io.zero4j.runtime.op.Op;
@@ -25,12 +24,9 @@ final class Fp8Cache {
     if (node instanceof Fp8Mlp mlp) {
       add(mlp.up());
       add(mlp.down());
-    } else if (node instanceof LoraMlp mlp) {
-      add(mlp.up().node());
-      add(mlp.down().node());
     } else if (node instanceof Fp8Linear layer
         && layer.weights() instanceof Fp8Weights.Cached cached) {
-      copies.add(cached.copies());
+      copies.add(cached.copy());
     }
   }
 

@@ -5,6 +5,6 @@ public enum Fp8Mode {
   OFF,
   /** For each GEMM, which takes no lasting memory. */
   CAST_AT_USE,
-  /** Once a step, into copies in both layouts. */
+  /** Once a step, into a lasting copy. */
   CACHED_WEIGHTS
 }

@@ -9,6 +9,8 @@ import io.zero4j.graph.Shape;
 import io.zero4j.graph.op.Fp8Cast;
 import io.zero4j.graph.op.Fp8Source;
 import io.zero4j.graph.op.Fp8Tensor;
+import io.zero4j.graph.op.FusedGemm;
+import io.zero4j.graph.op.LowRankTerm;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.Fp8Format;
@@ -25,13 +27,21 @@ import org.jspecify.annotations.Nullable;
  * A {@link Linear} whose three GEMMs take FP8 operands, and give bf16.
  *
  * @param norm what the input passes through on its way to FP8
- * @param keepsInput whether forward keeps an FP8 copy of the input for the weight gradient; if not,
- *     backward writes the input again
+ * @param keepsInput whether forward keeps an FP8 copy of the input for the weights' gradients; if
+ *     not, backward writes the input again
  * @param guesses two lasting fp32, for the scales of the input and of the output's gradient
  */
 public record Fp8Linear(
-    Linear base, Fp8Weights weights, @Nullable Norm norm, boolean keepsInput, Buffer guesses)
+    Linear base,
+    Fp8Weights weights,
+    @Nullable FusedAdapters adapters,
+    @Nullable Norm norm,
+    boolean keepsInput,
+    Buffer guesses)
     implements Node {
+  /** The output's gradient, and what the adapters add to the input's. */
+  record OutputGradient(Fp8Tensor values, @Nullable LowRankTerm ofAdapters) {}
+
   @Override
   public Shape shape(List<Shape> inputs) {
     return base.shape(inputs);
@@ -40,47 +50,63 @@ public record Fp8Linear(
   @Override
   public List<Parameter> parameters() {
     return Stream.of(
-            weights.stack(), base.biases(), norm == null ? List.<Parameter>of() : norm.parameters())
+            weights.stack(),
+            base.biases(),
+            adapters == null ? List.<Parameter>of() : adapters.parameters(),
+            norm == null ? List.<Parameter>of() : norm.parameters())
         .flatMap(List::stream)
         .toList();
   }
 
   @Override
   public long flops(List<Shape> inputs) {
-    return base.flops(inputs);
+    return base.flops(inputs)
+        + (adapters == null ? 0 : adapters.flops(inputs.getFirst().elements() / base.inputs()));
+  }
+
+  /** The same for a node that writes the input again itself. */
+  public Fp8Linear keepingNoInput() {
+    return new Fp8Linear(base, weights, adapters, norm, false, guesses);
   }
 
   @Override
   public void forward(ForwardContext context) {
     Buffer residual = context.inputCount() > 1 ? context.input(1) : null;
-    forward(context, source(context), context.output(), residual);
+    context.launch(gemm(context, castInput(context), context.output(), residual).simplified());
   }
 
   /** Input 0, through the norm. */
-  Fp8Source source(NodeContext context) {
+  Fp8Tensor castInput(ForwardContext context) {
     Buffer input = context.input(0);
-    return norm == null
-        ? new Fp8Source.Plain(input)
-        : new Fp8Source.Normalized(
-            norm.op(context, context.scratch(context.type(), input.elements())));
-  }
-
-  void forward(ForwardContext context, Fp8Source source, Buffer result, @Nullable Buffer residual) {
-    Fp8Cast input = inputCast(context, source);
-    context.launch(input);
-    Matrix weight = weight(context, false);
-    Buffer bias = base.biases().isEmpty() ? null : context.weights(base.biases());
-    context.launch(new Gemm(input.target().matrix(), weight, result, bias, residual));
+    Fp8Source source =
+        norm == null
+            ? new Fp8Source.Plain(input)
+            : new Fp8Source.Normalized(
+                norm.op(context, context.scratch(context.type(), input.elements())));
+    Fp8Cast cast = inputCast(context, source);
+    context.launch(cast);
+    return cast.target();
   }
 
   Fp8Cast inputCast(NodeContext context, Fp8Source source) {
-    Fp8Tensor input = keepsInput && isTrained() ? keptInput(context) : input(context);
-    return cast(context, source, input.withRows(bytes(context)), guesses.slice(0, 1));
+    Fp8Tensor input = keepsInput ? keptInput(context) : input(context);
+    input = input.byRows() == null ? input.withRows(bytes(context)) : input;
+    return cast(context, source, input, guesses.slice(0, 1));
   }
 
-  /** The right operand of forward's GEMM, or of that for the input's gradient. */
-  Matrix weight(NodeContext context, boolean backward) {
-    return weights.matrix(context, storedWidth(), base.transposed() != backward).transpose();
+  /** Launches what must come before the GEMM. */
+  FusedGemm gemm(
+      ForwardContext context, Fp8Tensor input, Buffer result, @Nullable Buffer residual) {
+    LowRankTerm term = adapters == null ? null : adapters.forward(context, input.matrix());
+    Fp8Weights.Operand weight = weight(context, false);
+    Buffer bias = base.biases().isEmpty() ? null : context.weights(base.biases());
+    Gemm gemm = new Gemm(input.matrix(), weight.matrix().transpose(), result, bias, residual);
+    return new FusedGemm(weight.transposition(), gemm, term, null);
+  }
+
+  private Fp8Weights.Operand weight(NodeContext context, boolean backward) {
+    int storedWidth = Math.toIntExact(base.weights().getFirst().shape().getLast());
+    return weights.operand(context, storedWidth, base.transposed() != backward);
   }
 
   @Override
@@ -92,22 +118,18 @@ public record Fp8Linear(
   }
 
   /** Also makes the gradient of the bias, which takes the exact values. */
-  Fp8Tensor castOutputGradient(BackwardContext context) {
+  OutputGradient castOutputGradient(BackwardContext context) {
     context.biasGradient(base.biases(), context.outputGradient());
-    return castGradient(context, new Fp8Source.Plain(context.outputGradient()));
-  }
-
-  Fp8Tensor castGradient(BackwardContext context, Fp8Source source) {
-    Fp8Cast cast = gradientCast(context, source);
+    Fp8Cast cast = gradientCast(context, new Fp8Source.Plain(context.outputGradient()));
     context.launch(cast);
-    return cast.target();
+    return take(context, cast.target());
   }
 
   Fp8Cast gradientCast(NodeContext context, Fp8Source source) {
     Fp8Tensor gradient =
         new Fp8Tensor(
                 Fp8Format.E5M2,
-                rows(context),
+                Shapes.rows(context),
                 Math.toIntExact(base.outputs()),
                 context.scratch(DataType.FP32, 1))
             .withRows(bytes(context));
@@ -115,75 +137,94 @@ public record Fp8Linear(
     return cast(context, source, gradient, guesses.slice(1, 1));
   }
 
+  /** Makes the adapters' gradients that do not need the input. */
+  OutputGradient take(BackwardContext context, Fp8Tensor values) {
+    return new OutputGradient(
+        values, adapters == null ? null : adapters.backward(context, values.matrix()));
+  }
+
   /** Makes the gradients of the weights, of the norm's and of input 0. */
-  void backward(BackwardContext context, Fp8Tensor gradient, Supplier<Accumulator> inputGradient) {
+  void backward(BackwardContext context, OutputGradient gradient, Supplier<Accumulator> ofInput) {
+    if (keepsInput) {
+      weightGradients(context, keptInput(context), gradient);
+    }
     if (norm != null) {
       long elements = context.input(0).elements();
-      Buffer normalized = context.scratch(context.type(), elements);
+      Buffer normalized = keepsInput ? null : context.scratch(context.type(), elements);
       Buffer itsGradient = context.scratch(context.type(), elements);
-      inputGradient(context, gradient, new Accumulator(itsGradient, null));
-      norm.backward(context, itsGradient, normalized, inputGradient.get());
-      weightGradient(context, () -> castAgain(context, normalized), gradient);
+      context.launch(
+          inputGradient(context, gradient, new Accumulator(itsGradient, null)).simplified());
+      norm.backward(context, itsGradient, normalized, ofInput.get());
+      if (normalized != null) {
+        weightGradients(context, castAgain(context, normalized), gradient);
+      }
       return;
     }
-    if (keepsInput) {
-      weightGradient(context, () -> keptInput(context), gradient);
-    } else {
-      context.withInput(
-          0, input -> weightGradient(context, () -> castAgain(context, input), gradient));
+    if (!keepsInput) {
+      context.withInput(0, input -> weightGradients(context, castAgain(context, input), gradient));
     }
     if (context.needsGradient(0)) {
-      inputGradient(context, gradient, inputGradient.get());
+      context.launch(inputGradient(context, gradient, ofInput.get()).simplified());
     }
   }
 
-  void inputGradient(BackwardContext context, Fp8Tensor gradient, Accumulator sum) {
-    Matrix weight = weight(context, true);
+  FusedGemm inputGradient(BackwardContext context, OutputGradient gradient, Accumulator sum) {
+    Fp8Weights.Operand weight = weight(context, true);
     Buffer earlier = sum.adds() ? sum.buffer() : null;
-    context.launch(new Gemm(gradient.matrix(), weight, sum.buffer(), null, earlier));
+    Gemm gemm =
+        new Gemm(
+            gradient.values.matrix(), weight.matrix().transpose(), sum.buffer(), null, earlier);
+    return new FusedGemm(weight.transposition(), gemm, gradient.ofAdapters, null);
   }
 
-  /** Asks for the input only if the weights are trained. */
-  void weightGradient(BackwardContext context, Supplier<Fp8Tensor> input, Fp8Tensor gradient) {
+  /** The input is from {@link #inputForGradients}. */
+  void weightGradients(BackwardContext context, Fp8Tensor input, OutputGradient gradient) {
     context.gradient(
         weights.stack(),
         to -> {
-          Matrix inputs = input.get().transposed();
-          Matrix outputs = gradient.transposed();
+          Matrix left = (base.transposed() ? input : gradient.values).transposed();
+          Matrix right = (base.transposed() ? gradient.values : input).transposed().transpose();
           Buffer earlier = to.add() ? to.buffer() : null;
-          context.launchAside(
-              base.transposed()
-                  ? new Gemm(inputs, outputs.transpose(), to.buffer(), null, earlier)
-                  : new Gemm(outputs, inputs.transpose(), to.buffer(), null, earlier));
+          context.launchAside(new Gemm(left, right, to.buffer(), null, earlier).summedOverTokens());
         });
+    if (adapters != null && gradient.ofAdapters != null) {
+      adapters.downGradient(context, input.matrix(), gradient.ofAdapters);
+    }
+  }
+
+  /** Room for the input's codes: by columns for trained weights, and by rows for adapters. */
+  Fp8Tensor inputForGradients(NodeContext context, LongFunction<Buffer> bytes) {
+    return layouts(input(context), bytes, bytes);
+  }
+
+  private Fp8Tensor keptInput(NodeContext context) {
+    return layouts(
+        input(context),
+        count -> context.saved("FP8 input", DataType.UINT8, count),
+        count -> context.saved("FP8 input by columns", DataType.UINT8, count));
+  }
+
+  private Fp8Tensor layouts(
+      Fp8Tensor input, LongFunction<Buffer> rows, LongFunction<Buffer> columns) {
+    Fp8Tensor adapted = adapters == null ? input : input.withRows(rows);
+    return isTrained() ? adapted.withColumns(columns) : adapted;
   }
 
   private Fp8Tensor castAgain(BackwardContext context, Buffer exact) {
-    Fp8Tensor input = input(context).withColumns(bytes(context));
+    Fp8Tensor input = inputForGradients(context, bytes(context));
     context.launchAside(new Fp8Cast(new Fp8Source.Plain(exact), input, null));
     return input;
   }
 
   /** The input's scale, which forward saves, without codes. */
-  Fp8Tensor input(NodeContext context) {
+  private Fp8Tensor input(NodeContext context) {
     Buffer scale = context.saved("scale for " + base.weights().getFirst().name(), DataType.FP32, 1);
-    return new Fp8Tensor(Fp8Format.E4M3, rows(context), Math.toIntExact(base.inputs()), scale);
+    return new Fp8Tensor(
+        Fp8Format.E4M3, Shapes.rows(context), Math.toIntExact(base.inputs()), scale);
   }
 
-  private Fp8Tensor keptInput(NodeContext context) {
-    return input(context).withColumns(count -> context.saved("FP8 input", DataType.UINT8, count));
-  }
-
-  boolean isTrained() {
+  private boolean isTrained() {
     return !weights.stack().stream().allMatch(Parameter::isFrozen);
-  }
-
-  private int storedWidth() {
-    return Math.toIntExact(base.weights().getFirst().shape().getLast());
-  }
-
-  static long rows(NodeContext context) {
-    return context.input(0).elements() / context.inputShape(0).width();
   }
 
   static LongFunction<Buffer> bytes(NodeContext context) {
@@ -191,7 +232,7 @@ public record Fp8Linear(
   }
 
   static Fp8Cast cast(NodeContext context, Fp8Source source, Fp8Tensor target, Buffer guess) {
-    Buffer maxima = context.scratch(DataType.INT32, Fp8Cast.Search.WORDS);
-    return new Fp8Cast(source, target, new Fp8Cast.Search(guess, maxima));
+    Buffer findings = context.scratch(DataType.INT32, Fp8Cast.Search.WORDS);
+    return new Fp8Cast(source, target, new Fp8Cast.Search(guess, findings));
   }
 }

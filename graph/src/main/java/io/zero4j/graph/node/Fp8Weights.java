@@ -13,6 +13,7 @@ import io.zero4j.runtime.op.Matrix;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
 import java.util.function.LongFunction;
+import org.jspecify.annotations.Nullable;
 
 /** Where an {@link Fp8Linear} gets its weights in FP8. */
 public sealed interface Fp8Weights {
@@ -20,12 +21,30 @@ public sealed interface Fp8Weights {
   List<Parameter> stack();
 
   /** The stacked matrix of this {@code width}, or a transposed copy of it. */
-  Matrix matrix(NodeContext context, int width, boolean transposed);
+  Operand operand(NodeContext context, int width, boolean transposed);
+
+  /**
+   * A GEMM's weights.
+   *
+   * @param transposition what must fill them, which is left to the GEMM
+   */
+  record Operand(Matrix matrix, @Nullable Fp8Cast transposition) {
+    static Operand of(NodeContext context, Fp8Tensor stored, boolean transposed) {
+      if (!transposed) {
+        return new Operand(stored.matrix(), null);
+      }
+      Fp8Tensor turned =
+          new Fp8Tensor(stored.format(), stored.rows(), stored.width(), stored.scale())
+              .withColumns(Fp8Linear.bytes(context));
+      return new Operand(
+          turned.transposed(), new Fp8Cast(new Fp8Source.Codes(stored), turned, null));
+    }
+  }
 
   /** Cast anew for each GEMM, which keeps nothing. */
   record CastAtUse(List<Parameter> stack, Buffer guess) implements Fp8Weights {
     @Override
-    public Matrix matrix(NodeContext context, int width, boolean transposed) {
+    public Operand operand(NodeContext context, int width, boolean transposed) {
       Buffer exact = context.weights(stack);
       Fp8Tensor empty =
           new Fp8Tensor(
@@ -33,29 +52,29 @@ public sealed interface Fp8Weights {
       LongFunction<Buffer> bytes = Fp8Linear.bytes(context);
       Fp8Tensor cast = transposed ? empty.withColumns(bytes) : empty.withRows(bytes);
       context.launch(Fp8Linear.cast(context, new Fp8Source.Plain(exact), cast, guess));
-      return transposed ? cast.transposed() : cast.matrix();
+      return new Operand(transposed ? cast.transposed() : cast.matrix(), null);
     }
   }
 
   /**
-   * Both layouts in lasting memory. Every forward rule asks for the {@link Fp8Cast} that fills
+   * Codes by rows in lasting memory. Every forward rule asks for the {@link Fp8Cast} that fills
    * them, and {@code Fp8Cache} lets the first of a step through.
    */
-  record Cached(List<Parameter> stack, Fp8Tensor copies, Buffer guess) implements Fp8Weights {
+  record Cached(List<Parameter> stack, Fp8Tensor copy, Buffer guess) implements Fp8Weights {
     @Override
-    public Matrix matrix(NodeContext context, int width, boolean transposed) {
+    public Operand operand(NodeContext context, int width, boolean transposed) {
       if (context instanceof ForwardContext) {
         context.launch(
-            Fp8Linear.cast(context, new Fp8Source.Plain(context.weights(stack)), copies, guess));
+            Fp8Linear.cast(context, new Fp8Source.Plain(context.weights(stack)), copy, guess));
       }
-      return transposed ? copies.transposed() : copies.matrix();
+      return Operand.of(context, copy, transposed);
     }
   }
 
   /** A frozen base that the engine holds in FP8. */
   record Stored(List<Parameter> stack, Fp8Codes.SharedScale scale) implements Fp8Weights {
     @Override
-    public Matrix matrix(NodeContext context, int width, boolean transposed) {
+    public Operand operand(NodeContext context, int width, boolean transposed) {
       Buffer onDevice =
           context.shared(
               scale,
@@ -66,13 +85,7 @@ public sealed interface Fp8Weights {
               });
       Buffer codes = context.weights(stack).as(DataType.UINT8);
       Fp8Tensor empty = new Fp8Tensor(Fp8Format.E4M3, codes.elements() / width, width, onDevice);
-      Fp8Tensor stored = empty.withRows(_ -> codes);
-      if (!transposed) {
-        return stored.matrix();
-      }
-      Fp8Tensor turned = empty.withColumns(Fp8Linear.bytes(context));
-      context.launch(new Fp8Cast(new Fp8Source.Codes(stored), turned, null));
-      return turned.transposed();
+      return Operand.of(context, empty.withRows(_ -> codes), transposed);
     }
   }
 }

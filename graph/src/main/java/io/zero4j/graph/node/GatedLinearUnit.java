@@ -32,6 +32,17 @@ public record GatedLinearUnit(boolean gelu) implements Rematerializing {
     context.addInputGradient(0, inputThenGradient);
   }
 
+  /** Within a {@link GatedMlp}, which keeps its input and not its output. */
+  SwigluForward between(NodeContext context, Linear down) {
+    int width = Math.toIntExact(down.inputs());
+    long elements = Shapes.rows(context) * width;
+    return new SwigluForward(
+        context.saved("gate and up", context.type(), 2 * elements),
+        width,
+        gelu,
+        context.scratch(context.type(), elements));
+  }
+
   private static int width(NodeContext context) {
     return context.inputShape(0).width() / 2;
   }

@@ -88,7 +88,7 @@ public record Linear(List<Parameter> weights, List<Parameter> biases, boolean tr
   }
 
   /** Runs aside, since nothing in backward reads its result. */
-  private void weightGradient(BackwardContext context, Matrix input, Matrix incoming) {
+  void weightGradient(BackwardContext context, Matrix input, Matrix incoming) {
     context.gradient(
         weights,
         gradient -> {

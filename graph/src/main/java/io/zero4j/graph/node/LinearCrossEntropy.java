@@ -20,6 +20,10 @@ import java.util.List;
  */
 public record LinearCrossEntropy(Parameter table, Softmaxes softmaxes) implements Loss {
   private static final int MOST_ROWS = 8192;
+
+  /** Past this many classes chunks are half as high, since their logits would set the peak. */
+  private static final int MANY_CLASSES = 65_536;
+
   private static final int TILE = 128;
 
   /** What makes losses of a chunk's logits. */
@@ -110,9 +114,9 @@ public record LinearCrossEntropy(Parameter table, Softmaxes softmaxes) implement
 
   private void tally(NodeContext context, Buffer inputs, Buffer labels, Chunk backward) {
     long tokens = labels.elements();
+    int limit = table.shape().getFirst() > MANY_CLASSES ? MOST_ROWS / 2 : MOST_ROWS;
     long most =
-        Math.min(
-            tokens, Sizes.roundUp(Math.ceilDiv(tokens, Math.ceilDiv(tokens, MOST_ROWS)), TILE));
+        Math.min(tokens, Sizes.roundUp(Math.ceilDiv(tokens, Math.ceilDiv(tokens, limit)), TILE));
     Matrix weight = weight(context);
     Buffer scratch = context.scratch(context.type(), most * weight.rows());
     Buffer losses = context.scratch(DataType.FP32, tokens);

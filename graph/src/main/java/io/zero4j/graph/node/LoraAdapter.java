@@ -13,7 +13,7 @@ public record LoraAdapter(Parameter down, Parameter up, float scale, DropoutSite
     return Math.toIntExact(down.shape().getFirst());
   }
 
-  int outputs() {
+  public int outputs() {
     return Math.toIntExact(up.shape().getFirst());
   }
 

@@ -11,7 +11,6 @@ import io.zero4j.runtime.op.Gemm;
 import io.zero4j.runtime.op.Matrix;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The second half of adapters of one rank and scale, plus a second input as the residual if there
@@ -46,18 +45,9 @@ public record LoraUp(List<Part> parts, int outputs) implements Node {
     return parts.getFirst().adapter;
   }
 
-  /** Whether every output has an adapter, and each adapter as many outputs. */
-  public boolean adaptsEqualParts() {
-    return parts.stream().allMatch(part -> part.adapter.outputs() * parts.size() == outputs);
-  }
-
   @Override
   public void forward(ForwardContext context) {
     Buffer residual = context.inputCount() > 1 ? context.input(1) : null;
-    forward(context, context.input(0), context.output(), residual);
-  }
-
-  void forward(ForwardContext context, Buffer input, Buffer output, @Nullable Buffer residual) {
     Matrix diagonal = diagonal(context);
     context.launch(
         new BlockDiagonal(
@@ -66,18 +56,17 @@ public record LoraUp(List<Part> parts, int outputs) implements Node {
             diagonal.buffer(),
             BlockDiagonal.Direction.SPREAD));
     context.launch(
-        new Gemm(Matrix.of(input, width()), diagonal.transpose(), output, null, residual));
+        new Gemm(
+            Matrix.of(context.input(0), width()),
+            diagonal.transpose(),
+            context.output(),
+            null,
+            residual));
   }
 
   @Override
   public void backward(BackwardContext context) {
-    backward(context, context.input(0), context.inputGradient(0));
-    if (context.inputCount() > 1) {
-      context.addInputGradient(1, context.outputGradient());
-    }
-  }
-
-  void backward(BackwardContext context, Buffer input, Buffer inputGradient) {
+    Buffer input = context.input(0);
     Matrix incoming = Matrix.of(context.outputGradient(), outputs);
     context.gradient(
         parameters(),
@@ -91,14 +80,17 @@ public record LoraUp(List<Part> parts, int outputs) implements Node {
                   whole,
                   gradient.add() ? BlockDiagonal.Direction.ADD : BlockDiagonal.Direction.COLLECT));
         });
-    context.launch(new Gemm(incoming, diagonal(context), inputGradient));
+    context.launch(new Gemm(incoming, diagonal(context), context.inputGradient(0)));
+    if (context.inputCount() > 1) {
+      context.addInputGradient(1, context.outputGradient());
+    }
   }
 
   private Matrix diagonal(NodeContext context) {
     return Matrix.of(context.saved("diagonal", context.type(), (long) outputs * width()), width());
   }
 
-  private BlockDiagonal.Blocks blocks() {
+  BlockDiagonal.Blocks blocks() {
     return new BlockDiagonal.Blocks(
         parts.stream().map(Part::firstOutput).toList(),
         parts.stream().map(part -> part.adapter.outputs()).toList(),

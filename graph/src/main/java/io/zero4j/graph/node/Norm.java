@@ -37,16 +37,25 @@ public record Norm(Gain gain, @Nullable Parameter bias, float epsilon) implement
         context, context.outputGradient(), context.rematerializedOutput(), context.accumulator(0));
   }
 
-  /** Also for a node that has fused this one, and has its input as the first. */
+  /**
+   * Also for a node that has fused this one, and has its input as the first. It may not need the
+   * output again.
+   */
   void backward(
-      BackwardContext context, Buffer incoming, Buffer output, BackwardContext.Accumulator sum) {
+      BackwardContext context,
+      Buffer incoming,
+      @Nullable Buffer output,
+      BackwardContext.Accumulator sum) {
     NormBackward.Sums sums =
         NormBackward.Sums.allocate(
             Shapes.floats(context),
             rows(context),
             Math.toIntExact(gain.weight().elements()),
             bias != null);
-    context.launch(new NormBackward(op(context, output), incoming, sum.buffer(), sum.adds(), sums));
+    NormForward forward =
+        op(context, output == null ? context.scratch(context.type(), incoming.elements()) : output);
+    context.launch(
+        new NormBackward(forward, output != null, incoming, sum.buffer(), sum.adds(), sums));
     // On a residual stream that is the gradient of the bias which ends this norm's branch.
     Buffer residual = sum.earlier();
     if (residual != null) {

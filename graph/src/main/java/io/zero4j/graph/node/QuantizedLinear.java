@@ -44,7 +44,7 @@ public record QuantizedLinear(Linear base, List<Parameter> codes) implements Nod
     base.backward(context, context.outputGradient(), () -> decoded(context));
   }
 
-  Buffer decoded(NodeContext context) {
+  private Buffer decoded(NodeContext context) {
     return decoded(context, base.weights(), codes);
   }
 

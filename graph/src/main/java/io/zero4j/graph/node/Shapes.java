@@ -34,4 +34,9 @@ final class Shapes {
   static LongFunction<Buffer> floats(NodeContext context) {
     return elements -> context.scratch(DataType.FP32, elements);
   }
+
+  /** The rows of input 0, over all samples. */
+  static long rows(NodeContext context) {
+    return context.input(0).elements() / context.inputShape(0).width();
+  }
 }

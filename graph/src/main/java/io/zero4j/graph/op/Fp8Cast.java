@@ -37,10 +37,10 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
    * The memory for finding a scale.
    *
    * @param guess one fp32 that nothing else uses between two runs of this cast
-   * @param maxima {@link #WORDS} of INT32
+   * @param findings {@link #WORDS} of INT32
    */
-  public record Search(Buffer guess, Buffer maxima) {
-    public static final int WORDS = MOST_THREADS / (THREADS / 2) + 1;
+  public record Search(Buffer guess, Buffer findings) {
+    public static final int WORDS = MOST_THREADS / (THREADS / 2) + 2;
   }
 
   /** In the kernel's order. */
@@ -58,24 +58,11 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
   @Override
   public void declare(Accesses accesses) {
     source.declare(accesses);
-    declareTarget(accesses);
-  }
-
-  /** For an op that writes a result or, given its cast, only needs it as room for a Java body. */
-  static void declareResult(Accesses accesses, Buffer result, @Nullable Fp8Cast cast) {
-    if (cast == null) {
-      accesses.writes(result);
-    } else {
-      cast.declareTarget(accesses.scratch(result));
-    }
-  }
-
-  private void declareTarget(Accesses accesses) {
     accesses.writes(target.byRows(), target.byColumns());
     if (search == null) {
       accesses.reads(target.scale());
     } else {
-      accesses.writes(target.scale()).scratch(search.guess, search.maxima);
+      accesses.writes(target.scale()).scratch(search.guess, search.findings);
     }
   }
 
@@ -120,8 +107,8 @@ public record Fp8Cast(Fp8Source source, Fp8Tensor target, @Nullable Search searc
     }
     Buffer scale = cast.target.scale();
     return List.of(
-        Arrays.asList(Stage.GUESS.ordinal(), scale, cast.search.guess, cast.search.maxima),
-        Arrays.asList(Stage.CHECK.ordinal(), scale, cast.search.guess, cast.search.maxima));
+        Arrays.asList(Stage.GUESS.ordinal(), scale, cast.search.guess, cast.search.findings),
+        Arrays.asList(Stage.CHECK.ordinal(), scale, cast.search.guess, cast.search.findings));
   }
 
   private Launch launch(List<@Nullable Object> stage) {

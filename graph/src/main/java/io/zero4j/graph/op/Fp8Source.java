@@ -3,6 +3,7 @@ package io.zero4j.graph.op;
 import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.host.Scratch;
 import io.zero4j.runtime.op.Accesses;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -58,8 +59,7 @@ public sealed interface Fp8Source {
     @Override
     public float[] row(long row, int width, Scratch scratch) {
       float[] into = scratch.floats(0, width);
-      Buffer codes = tensor.matrix().buffer().slice(row * width, width);
-      tensor.format().decode(codes.segment(), tensor.readScale(), into, 0);
+      tensor.matrix().read(row * width, into, 0, width);
       return into;
     }
   }
@@ -107,27 +107,28 @@ public sealed interface Fp8Source {
   /**
    * The gradient of a gated unit's input, which is left as it is.
    *
-   * @param output where the unit's output is written again: in E4M3, by columns, at a known scale
+   * @param output where the unit's output is written again: in E4M3, at a known scale
    */
   record GatedGradient(SwigluBackward unit, @Nullable Fp8Tensor output) implements Fp8Source {
     @Override
     public Form form(int targetWidth) {
-      return new Form(
-          "GATED_GRADIENT",
-          unit.forward().width(),
-          unit.forward().gelu(),
-          Arrays.asList(
-              unit.forward().input(),
-              unit.outputGradient(),
-              output == null ? null : output.scale(),
-              output == null ? null : output.byColumns()));
+      List<@Nullable Object> arguments =
+          new ArrayList<>(List.of(unit.forward().input(), unit.outputGradient()));
+      arguments.addAll(outputArguments());
+      return new Form("GATED_GRADIENT", unit.forward().width(), unit.forward().gelu(), arguments);
+    }
+
+    List<@Nullable Object> outputArguments() {
+      return output == null
+          ? Arrays.asList(null, null, null)
+          : Arrays.asList(output.scale(), output.byRows(), output.byColumns());
     }
 
     @Override
     public void declare(Accesses accesses) {
       accesses.reads(unit.forward().input(), unit.outputGradient());
       if (output != null) {
-        accesses.reads(output.scale()).writes(output.byColumns());
+        accesses.reads(output.scale()).writes(output.byRows(), output.byColumns());
       }
     }
 

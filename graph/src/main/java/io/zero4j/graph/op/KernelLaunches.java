@@ -4,6 +4,7 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.Kernel;
 import io.zero4j.runtime.op.Launch;
+import io.zero4j.runtime.op.Matrix;
 import java.util.List;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -33,6 +34,12 @@ final class KernelLaunches {
   /** The threads, in whole warps, that cover {@code items} when each takes {@code each}. */
   static int threads(int items, int each) {
     return Math.ceilDiv(items, each * WARP) * WARP;
+  }
+
+  /** The text of a macro that tells FP8's formats from bf16. */
+  static String format(Matrix matrix) {
+    Matrix.Scaled fp8 = matrix.fp8();
+    return fp8 == null ? "BF16" : fp8.format().name();
   }
 
   /** The text of a macro that fills an array. */

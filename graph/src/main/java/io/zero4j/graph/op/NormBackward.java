@@ -9,15 +9,21 @@ import io.zero4j.runtime.op.KernelOp;
 import io.zero4j.runtime.op.Launch;
 import java.util.List;
 import java.util.function.LongFunction;
+import org.jspecify.annotations.Nullable;
 
 /**
- * The backward pass of a norm, in one pass over memory. It also writes the norm's output again,
- * which therefore need not be kept.
+ * The backward pass of a norm, in one pass over memory.
  *
+ * @param writesOutput whether it writes the norm's output again, which then need not be kept
  * @param add whether to add to {@code inputGradient}, as on a residual stream
  */
 public record NormBackward(
-    NormForward forward, Buffer outputGradient, Buffer inputGradient, boolean add, Sums sums)
+    NormForward forward,
+    boolean writesOutput,
+    Buffer outputGradient,
+    Buffer inputGradient,
+    boolean add,
+    Sums sums)
     implements KernelOp {
   /**
    * The partial column sums that the pass makes, all in the same slabs.
@@ -63,16 +69,16 @@ public record NormBackward(
     KernelLaunches.checkSize(sums.gain.width(), forward.gain());
   }
 
+  private @Nullable Buffer output() {
+    return writesOutput ? forward.output() : null;
+  }
+
   @Override
   public void declare(Accesses accesses) {
     accesses.reads(
         forward.input(), forward.gain(), forward.bias(), forward.statistics(), outputGradient);
     accesses.writes(
-        forward.output(),
-        inputGradient,
-        sums.gain.buffer(),
-        sums.bias.buffer(),
-        sums.residual.buffer());
+        output(), inputGradient, sums.gain.buffer(), sums.bias.buffer(), sums.residual.buffer());
   }
 
   @Override
@@ -114,8 +120,10 @@ public record NormBackward(
         Simd.add(earlier, 0, slopes, 0, width);
       }
       inputGradient.write(at, slopes, 0, width);
-      NormForward.applyWeights(normal, gains, biases, width);
-      forward.output().write(at, normal, 0, width);
+      if (writesOutput) {
+        NormForward.applyWeights(normal, gains, biases, width);
+        forward.output().write(at, normal, 0, width);
+      }
     }
     sums.gain.write(slab, gainSums);
     if (forward.bias() != null) {
@@ -152,7 +160,7 @@ public record NormBackward(
             forward.input(),
             forward.gain(),
             forward.bias(),
-            forward.output(),
+            output(),
             outputGradient,
             inputGradient,
             gainSums,
@@ -169,7 +177,7 @@ public record NormBackward(
                 forward.input(),
                 forward.gain(),
                 forward.bias(),
-                forward.output(),
+                output(),
                 forward.statistics(),
                 outputGradient,
                 inputGradient,

@@ -1,5 +1,6 @@
 // Casts to FP8, fused with the work that makes the values. Fp8Cast tells how the scale is found.
-#include "prelude.cuh"
+#include "fp8.cuh"
+#include "swiglu.cuh"
 
 #define PLAIN 0
 #define NORMALIZED 1
@@ -24,10 +25,10 @@ INLINE int column_of(int item) { return (item * THREADS + threadIdx.x) * 8; }
 INLINE float sum_over_row(float x) { return block_reduce(x, Sum(), 0.0f); }
 
 KERNEL void __launch_bounds__(THREADS, ITEMS > 4 ? 2 : 1024 / THREADS)
-fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char* by_rows, unsigned char*,
+fp8_cast(int stage, float* scale, float* guess, void* findings, unsigned char* by_rows, unsigned char*,
          long long rows, const bf16* __restrict__ input, const bf16* gain, const bf16* bias,
          float* statistics, float epsilon) {
-  Fp8Search<E5M2> search{stage, scale, guess, maxima};
+  Fp8Search<E5M2> search{stage, scale, guess, findings};
   float factor;
   if (!search.begin(factor)) return;
   unsigned maximum = 0;
@@ -71,54 +72,19 @@ fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char*
 
 #else
 
-// A thread takes 8 x 8 values, and transposes their codes in its registers. A warp is 8 threads across and 4 down, so
-// that both layouts are written in whole sectors, and a block is 2 warps across and 4 down.
+// A block is 2 warps of patches across, and 4 down.
 constexpr int TILE = 128;
 constexpr int TILES_ACROSS = (WIDTH + TILE - 1) / TILE;
 
-INLINE uint4 transposed(unsigned a, unsigned b, unsigned c, unsigned d) {
-  unsigned ab_low = __byte_perm(a, b, 0x5140), ab_high = __byte_perm(a, b, 0x7362);
-  unsigned cd_low = __byte_perm(c, d, 0x5140), cd_high = __byte_perm(c, d, 0x7362);
-  return {__byte_perm(ab_low, cd_low, 0x5410), __byte_perm(ab_low, cd_low, 0x7632),
-          __byte_perm(ab_high, cd_high, 0x5410), __byte_perm(ab_high, cd_high, 0x7632)};
-}
-
-struct Patch {
-  long long row, rows;
-  int column;
-
-  INLINE long long padded_rows() const { return (rows + 15) / 16 * 16; }
-
-  INLINE void write(uint2 (&codes)[8], unsigned char* by_rows, unsigned char* by_columns, int width) const {
-#pragma unroll
-    for (int k = 0; k < 8; k++) {
-      if (row + k >= rows) codes[k] = {0, 0};
-      else if (by_rows) *reinterpret_cast<uint2*>(by_rows + (row + k) * width + column) = codes[k];
-    }
-    if (!by_columns) return;
-#pragma unroll
-    for (int half = 0; half < 2; half++) {
-      auto word = [&](int k) { return half ? codes[k].y : codes[k].x; };
-      uint4 top = transposed(word(0), word(1), word(2), word(3));
-      uint4 bottom = transposed(word(4), word(5), word(6), word(7));
-      uint2 columns[4] = {{top.x, bottom.x}, {top.y, bottom.y}, {top.z, bottom.z}, {top.w, bottom.w}};
-#pragma unroll
-      for (int i = 0; i < 4; i++) {
-        *reinterpret_cast<uint2*>(by_columns + (column + 4 * half + i) * padded_rows() + row) = columns[i];
-      }
-    }
-  }
-};
-
-// For a gated unit, WIDTH is that of its output, and VARIANT is GELU. Its gradient is twice as wide, and comes with `output` by columns.
+// For a gated unit, WIDTH is that of its output, and VARIANT is GELU. Its gradient is twice as wide, and comes with that output again.
 KERNEL void __launch_bounds__(THREADS, SOURCE == GATED_GRADIENT ? 2 : 4)
-fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char* by_rows, unsigned char* by_columns,
+fp8_cast(int stage, float* scale, float* guess, void* findings, unsigned char* by_rows, unsigned char* by_columns,
          long long rows, const bf16* __restrict__ input
 #if SOURCE == GATED_GRADIENT
-         , const bf16* __restrict__ incoming, const float* output_scale, unsigned char* output
+         , const bf16* __restrict__ incoming, const float* output_scale, unsigned char* output, unsigned char* output_by_columns
 #endif
 ) {
-  Fp8Search<E5M2> search{stage, scale, guess, maxima};
+  Fp8Search<E5M2> search{stage, scale, guess, findings};
   float factor;
   if (!search.begin(factor)) return;
   unsigned maximum = 0;
@@ -132,7 +98,7 @@ fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char*
     uint2 codes[8];
 #if SOURCE == GATED_GRADIENT
     uint2 of_up[8], outputs[8];
-    float output_factor = output ? 1 / *output_scale : 0;
+    float output_factor = output_scale ? 1 / *output_scale : 0;
 #endif
 #pragma unroll
     for (int k = 0; k < 8; k++) {
@@ -140,38 +106,31 @@ fp8_cast(int stage, float* scale, float* guess, unsigned* maxima, unsigned char*
       long long row = min(patch.row + k, rows - 1), at = row * WIDTH + patch.column;
 #if SOURCE == CODES
       codes[k] = *reinterpret_cast<const uint2*>(reinterpret_cast<const unsigned char*>(input) + at);
-#else
+#elif SOURCE == PLAIN
       float values[8];
-#if SOURCE == PLAIN
       load(values, input + at);
+      codes[k] = to_fp8<E5M2>(values, factor, maximum);
 #else
       Raw<bf16, 8> x, y;
       x.fetch(input + at + row * WIDTH);
       y.fetch(input + at + row * WIDTH + WIDTH);
 #if SOURCE == GATED
-#pragma unroll
-      for (int i = 0; i < 8; i++) values[i] = x[i] * glu_gate<VARIANT>(x[i]) * y[i];
+      float values[8];
+      gated<VARIANT>(values, x, y);
+      codes[k] = to_fp8<E5M2>(values, factor, maximum);
 #else
       Raw<bf16, 8> slopes;
       slopes.fetch(incoming + at);
-      float of_y[8], results[8];
-#pragma unroll
-      for (int i = 0; i < 8; i++) {
-        float gate = glu_gate<VARIANT>(x[i]), silu = x[i] * gate;
-        results[i] = silu * y[i];
-        values[i] = slopes[i] * y[i] * glu_slope<VARIANT>(x[i], gate);
-        of_y[i] = slopes[i] * silu;
-      }
+      GatedGradient<8> values = gated_gradient<VARIANT>(x, y, slopes);
       unsigned unused = 0;
-      outputs[k] = to_fp8<false>(results, output_factor, unused);
-      of_up[k] = to_fp8<E5M2>(of_y, factor, maximum);
+      outputs[k] = to_fp8<false>(values.output, output_factor, unused);
+      codes[k] = to_fp8<E5M2>(values.of_gate, factor, maximum);
+      of_up[k] = to_fp8<E5M2>(values.of_up, factor, maximum);
 #endif
-#endif
-      codes[k] = to_fp8<E5M2>(values, factor, maximum);
 #endif
     }
 #if SOURCE == GATED_GRADIENT
-    if (stage != search.CHECK) patch.write(outputs, nullptr, output, WIDTH);
+    if (stage != search.CHECK) patch.write(outputs, output, output_by_columns, WIDTH);
     patch.write(codes, by_rows, by_columns, 2 * WIDTH);
     patch.column += WIDTH;
     patch.write(of_up, by_rows, by_columns, 2 * WIDTH);

@@ -132,7 +132,7 @@ norm_backward(const T* input, const T* gain, const T* bias, T* output, const flo
         gain_sums[k][i] += incoming[k][i] * normal[k][i];
         bias_sums[k][i] += incoming[k][i];
       }
-      if (column_of(k) < width) store(output + row * width + column_of(k), y);
+      if (output && column_of(k) < width) store(output + row * width + column_of(k), y);
     }
     if (done + 1 < count) fetch_inputs(row + 1);
     sum_over_row(totals, done % 2);

@@ -1,5 +1,5 @@
 // A thread takes one pack of the output, and the packs of both halves of the input that make it.
-#include "prelude.cuh"
+#include "swiglu.cuh"
 
 #ifndef T
 #define T bf16
@@ -17,8 +17,7 @@ KERNEL void __launch_bounds__(256) swiglu_forward(const T* input, T* output, lon
   x.fetch(input + in_input(at));
   y.fetch(input + in_input(at) + WIDTH);
   float result[PACK];
-#pragma unroll
-  for (int i = 0; i < PACK; i++) result[i] = x[i] * glu_gate<GELU, sizeof(T) == 4>(x[i]) * y[i];
+  gated<GELU>(result, x, y);
   store(output + at, result);
 }
 
@@ -29,15 +28,8 @@ KERNEL void __launch_bounds__(256) swiglu_backward(T* input, T* output, const T*
   x.fetch(input + in_input(at));
   y.fetch(input + in_input(at) + WIDTH);
   slopes.fetch(gradient + at);
-  float result[PACK], of_x[PACK], of_y[PACK];
-#pragma unroll
-  for (int i = 0; i < PACK; i++) {
-    float gate = glu_gate<GELU, sizeof(T) == 4>(x[i]), silu = x[i] * gate;
-    result[i] = silu * y[i];
-    of_x[i] = slopes[i] * y[i] * glu_slope<GELU>(x[i], gate);
-    of_y[i] = slopes[i] * silu;
-  }
-  store(output + at, result);
-  store(input + in_input(at), of_x);
-  store(input + in_input(at) + WIDTH, of_y);
+  GatedGradient<PACK> result = gated_gradient<GELU>(x, y, slopes);
+  store(output + at, result.output);
+  store(input + in_input(at), result.of_gate);
+  store(input + in_input(at) + WIDTH, result.of_up);
 }

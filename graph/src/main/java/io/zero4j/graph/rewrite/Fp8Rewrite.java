@@ -3,14 +3,12 @@ package io.zero4j.graph.rewrite;
 import io.zero4j.graph.Dag;
 import io.zero4j.graph.Units;
 import io.zero4j.graph.Value;
+import io.zero4j.graph.node.Bf16Linear;
 import io.zero4j.graph.node.Fp8Linear;
-import io.zero4j.graph.node.Fp8Mlp;
 import io.zero4j.graph.node.Fp8Weights;
-import io.zero4j.graph.node.GatedLinearUnit;
 import io.zero4j.graph.node.GroupedLinear;
 import io.zero4j.graph.node.Linear;
 import io.zero4j.graph.node.Norm;
-import io.zero4j.graph.node.QuantizedLinear;
 import io.zero4j.graph.node.Rematerializing;
 import io.zero4j.graph.op.Fp8Codes;
 import io.zero4j.graph.op.Fp8Tensor;
@@ -28,8 +26,8 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Runs the blocks' linear layers in FP8, but not their adapters. A norm or a gated unit that feeds
- * only such a layer is fused into the cast of its input.
+ * Runs the blocks' linear layers in FP8, but not their adapters' weights. A norm that feeds only
+ * such a layer is fused into the cast of its input.
  */
 public final class Fp8Rewrite {
   private final Units units;
@@ -56,7 +54,7 @@ public final class Fp8Rewrite {
       throw new BadInputException("the model's experts cannot run in FP8: switch fp8.enabled off");
     }
     Fp8Rewrite rewrite = new Fp8Rewrite(units, cachesWeights, arena);
-    return Rewriter.rewrite(graph, List.of(rewrite::convert, rewrite::fuseMlp));
+    return Rewriter.rewrite(graph, List.of(rewrite::convert));
   }
 
   /** The parameters that the rewritten graph would only ever use rounded to FP8. */
@@ -64,7 +62,8 @@ public final class Fp8Rewrite {
     Set<Parameter> rounded = new HashSet<>();
     Set<Parameter> exact = new HashSet<>();
     for (Value value : graph.values()) {
-      List<Parameter> weights = layerOf(value).map(Linear::weights).orElse(List.of());
+      List<Parameter> weights =
+          layerOf(value).map(layer -> layer.base().weights()).orElse(List.of());
       value
           .node()
           .parameters()
@@ -74,20 +73,16 @@ public final class Fp8Rewrite {
     return rounded;
   }
 
-  private static Optional<Linear> layerOf(Value value) {
+  private static Optional<Bf16Linear> layerOf(Value value) {
     if (value.block().isEmpty() || value.name().endsWith("." + LoraRewrite.DOWN)) {
       return Optional.empty();
     }
-    return switch (value.node()) {
-      case Linear linear -> Optional.of(linear);
-      case QuantizedLinear quantized -> Optional.of(quantized.base());
-      default -> Optional.empty();
-    };
+    return Bf16Linear.of(value.node());
   }
 
   private Value convert(Value value, Rewriter rewriter) {
-    Linear base = layerOf(value).orElse(null);
-    if (base == null) {
+    Bf16Linear exact = layerOf(value).orElse(null);
+    if (exact == null) {
       return value;
     }
     List<Value> inputs = new ArrayList<>(value.inputs());
@@ -95,17 +90,20 @@ public final class Fp8Rewrite {
     Optional<Norm> norm =
         rewriter.absorbable(input, Norm.class).filter(_ -> liesBeside(input, value));
     norm.ifPresent(_ -> inputs.set(0, input.inputs().getFirst()));
+    // Adapters read the codes that forward makes anyway, and trained weights need others.
+    boolean needsColumns = !exact.base().weights().stream().allMatch(Parameter::isFrozen);
     Fp8Linear layer =
         new Fp8Linear(
-            base,
-            weightsOf(value, base),
+            exact.base(),
+            weightsOf(value, exact.base(), exact.codes()),
+            exact.adapters(),
             norm.orElse(null),
-            !(input.node() instanceof Rematerializing),
+            !(needsColumns && input.node() instanceof Rematerializing),
             reserve(DataType.FP32, 2));
     return value.with(layer, inputs);
   }
 
-  private Fp8Weights weightsOf(Value value, Linear base) {
+  private Fp8Weights weightsOf(Value value, Linear base, List<Parameter> codes) {
     for (Parameter weight : base.weights()) {
       if (base.isPadded()
           || weight.shape().stream().anyMatch(size -> size % Fp8Tensor.GRAIN != 0)) {
@@ -119,7 +117,7 @@ public final class Fp8Rewrite {
                         : ""));
       }
     }
-    if (value.node() instanceof QuantizedLinear(_, List<Parameter> codes)) {
+    if (!codes.isEmpty()) {
       if (codes.getFirst().initializer() instanceof Fp8Codes stored) {
         return new Fp8Weights.Stored(codes, stored.scale());
       }
@@ -133,39 +131,10 @@ public final class Fp8Rewrite {
     }
     long rows = base.weights().stream().mapToLong(weight -> weight.shape().getFirst()).sum();
     int width = Math.toIntExact(base.weights().getFirst().shape().getLast());
-    Fp8Tensor copies =
+    Fp8Tensor copy =
         new Fp8Tensor(Fp8Format.E4M3, rows, width, reserve(DataType.FP32, 1))
-            .withRows(count -> reserve(DataType.UINT8, count))
-            .withColumns(count -> reserve(DataType.UINT8, count));
-    return new Fp8Weights.Cached(base.weights(), copies, guess);
-  }
-
-  private Value fuseMlp(Value value, Rewriter rewriter) {
-    if (!(value.node() instanceof Fp8Linear down) || down.norm() != null) {
-      return value;
-    }
-    Value hidden = value.inputs().getFirst();
-    Optional<GatedLinearUnit> unit = rewriter.absorbable(hidden, GatedLinearUnit.class);
-    if (unit.isEmpty()) {
-      return value;
-    }
-    Value wide = hidden.inputs().getFirst();
-    Optional<Fp8Linear> up =
-        rewriter
-            .absorbable(wide, Fp8Linear.class)
-            .filter(layer -> layer.base().biases().isEmpty() && wide.inputs().size() == 1)
-            .filter(layer -> !layer.base().weights().contains(down.base().weights().getFirst()))
-            .filter(_ -> liesBeside(wide, value));
-    if (up.isEmpty()) {
-      return value;
-    }
-    List<Value> inputs = new ArrayList<>(value.inputs());
-    inputs.set(0, wide.inputs().getFirst());
-    boolean addsInput = inputs.size() > 1 && inputs.getFirst().equals(inputs.getLast());
-    return wide.fusing(
-        List.of(value),
-        new Fp8Mlp(up.get(), unit.get(), down, addsInput),
-        addsInput ? inputs.subList(0, 1) : inputs);
+            .withRows(count -> reserve(DataType.UINT8, count));
+    return new Fp8Weights.Cached(base.weights(), copy, guess);
   }
 
   /** Whether one node could do the work of both, under one lease. */

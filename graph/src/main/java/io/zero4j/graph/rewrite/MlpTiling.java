@@ -5,6 +5,8 @@ import io.zero4j.graph.Node;
 import io.zero4j.graph.Value;
 import io.zero4j.graph.node.Activation;
 import io.zero4j.graph.node.Arithmetic;
+import io.zero4j.graph.node.Bf16Linear;
+import io.zero4j.graph.node.Bf16Mlp;
 import io.zero4j.graph.node.DropoutSite;
 import io.zero4j.graph.node.Fp8Linear;
 import io.zero4j.graph.node.Fp8Mlp;
@@ -12,7 +14,6 @@ import io.zero4j.graph.node.GatedLinearUnit;
 import io.zero4j.graph.node.Gelu;
 import io.zero4j.graph.node.Linear;
 import io.zero4j.graph.node.LinearRelu;
-import io.zero4j.graph.node.LoraMlp;
 import io.zero4j.graph.node.LoraUp;
 import io.zero4j.graph.node.Norm;
 import io.zero4j.graph.node.QuantizedLinear;
@@ -38,8 +39,8 @@ import java.util.stream.Stream;
  */
 final class MlpTiling {
   private static final Set<Class<?>> LINEAR =
-      Set.of(Linear.class, QuantizedLinear.class, Fp8Linear.class);
-  private static final Set<Class<?>> FUSED = Set.of(Fp8Mlp.class, LoraMlp.class, LinearRelu.class);
+      Set.of(Linear.class, QuantizedLinear.class, Bf16Linear.class, Fp8Linear.class);
+  private static final Set<Class<?>> FUSED = Set.of(Fp8Mlp.class, Bf16Mlp.class, LinearRelu.class);
   private static final Set<Class<?>> ACTIVATIONS =
       Set.of(GatedLinearUnit.class, Gelu.class, Activation.class);
   private static final Set<Class<?>> OTHERS_BY_TOKEN =

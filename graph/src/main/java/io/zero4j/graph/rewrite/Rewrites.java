@@ -29,12 +29,19 @@ public final class Rewrites {
         : Rewriter.rewrite(graph, List.of(CONCATS, RESIDUALS, RECTIFIERS, LOSS));
   }
 
+  /** Fuses adapters into their layers, which a split must have seen apart, and FP8 must not. */
+  public static Dag fuseAdapters(Dag graph, Units units, DataType type) {
+    return type == DataType.BF16 && graph.result().modelHasLora()
+        ? Rewriter.rewrite(graph, List.of(new AdapterFusion(units)))
+        : graph;
+  }
+
   /**
    * The fusions that come last, since a split or FP8 would not know their nodes for linear layers.
    */
   public static Dag last(Dag graph, Units units, DataType type) {
     return Rewriter.rewrite(
-        graph, type == DataType.BF16 ? List.of(RELUS, new LoraMlpFusion(units)) : List.of(RELUS));
+        graph, type == DataType.BF16 ? List.of(RELUS, new GatedMlpFusion(units)) : List.of(RELUS));
   }
 
   /** Only what changes the mathematics: the oracle of the fusions. */

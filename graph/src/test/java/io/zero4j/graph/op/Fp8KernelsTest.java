@@ -9,6 +9,7 @@ import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.op.Fp8Format;
 import io.zero4j.runtime.op.Gemm;
+import io.zero4j.runtime.op.Matrix;
 import io.zero4j.runtime.op.Op;
 import io.zero4j.runtime.testing.Bench;
 import io.zero4j.runtime.testing.KernelOracle;
@@ -32,11 +33,19 @@ class Fp8KernelsTest {
   }
 
   static Fp8Cast cast(Bench bench, Fp8Source source, Fp8Tensor target) {
-    return new Fp8Cast(
-        source,
-        target,
-        new Fp8Cast.Search(
-            bench.zeros(FP32, 1), bench.zeros(DataType.INT32, Fp8Cast.Search.WORDS)));
+    return new Fp8Cast(source, target, search(bench));
+  }
+
+  static Fp8Cast.Search search(Bench bench) {
+    return new Fp8Cast.Search(
+        bench.zeros(FP32, 1), bench.zeros(DataType.INT32, Fp8Cast.Search.WORDS));
+  }
+
+  /** Random values in "BF16" or a format of FP8. */
+  static Matrix matrix(Bench bench, String format, int rows, int width) {
+    return format.equals("BF16")
+        ? Matrix.of(bench.random(BF16, (long) rows * width, 7), width)
+        : random(bench, Fp8Format.valueOf(format), rows, width).matrix();
   }
 
   private static Fp8Tensor tensor(Bench bench, Fp8Format format, int rows, int width) {
@@ -103,11 +112,12 @@ class Fp8KernelsTest {
                   results.rows(1),
                   results.matrix()),
               new Gemm(
-                  left.transposed(),
-                  random(bench, ofRight, rows, width).transposed().transpose(),
-                  sum,
-                  null,
-                  sum));
+                      left.transposed(),
+                      random(bench, ofRight, rows, width).transposed().transpose(),
+                      sum,
+                      null,
+                      sum)
+                  .summedOverTokens());
         });
   }
 
@@ -134,7 +144,9 @@ class Fp8KernelsTest {
               new Fp8Tensor(E4M3, rows, width, bench.zeros(FP32, 1)).withRows(bytes(bench));
           Fp8Tensor gated = tensor(bench, E4M3, rows, width);
           Fp8Tensor again =
-              new Fp8Tensor(E4M3, rows, width, gated.scale()).withColumns(bytes(bench));
+              new Fp8Tensor(E4M3, rows, width, gated.scale())
+                  .withRows(bytes(bench))
+                  .withColumns(bytes(bench));
           Fp8Tensor gradient = tensor(bench, E5M2, rows, 2 * width);
           bench.run(
               cast(bench, new Fp8Source.Normalized(norm), normalized),
@@ -152,6 +164,7 @@ class Fp8KernelsTest {
               byRows(bench, normalized),
               byRows(bench, gated),
               byRows(bench, gradient),
+              byRows(bench, again),
               byColumns(bench, again),
               byColumns(bench, gradient));
         });
@@ -179,7 +192,7 @@ class Fp8KernelsTest {
         bench.zeros(BF16, left.rows() * OTHER_WIDTH));
   }
 
-  private static Op byColumns(Bench bench, Fp8Tensor left) {
+  static Op byColumns(Bench bench, Fp8Tensor left) {
     return new Gemm(
         left.transposed(),
         random(bench, E4M3, (int) left.rows(), OTHER_WIDTH).transposed().transpose(),

@@ -53,7 +53,8 @@ class JavaBodiesTest {
     double[] earlier = bench.read(residual);
     NormBackward.Sums sums = operands.normSums(5);
     bench.run(
-        new Clear(forward.output()), new NormBackward(forward, incoming, residual, true, sums));
+        new Clear(forward.output()),
+        new NormBackward(forward, true, incoming, residual, true, sums));
     assertClose(forward.output(), i -> y[i]);
     assertClose(residual, i -> earlier[i] + slope(v -> normalize(v, gain, bias), x, i, slopes));
     assertClose(
@@ -61,7 +62,7 @@ class JavaBodiesTest {
     assertClose(finish(operands, sums.bias()), i -> columnSum(slopes, i));
     assertClose(finish(operands, sums.residual()), i -> columnSum(earlier, i));
 
-    bench.run(new NormBackward(forward, incoming, residual, false, sums));
+    bench.run(new NormBackward(forward, true, incoming, residual, false, sums));
     assertClose(residual, i -> slope(v -> normalize(v, gain, bias), x, i, slopes));
   }
 

@@ -40,8 +40,8 @@ class KernelLaunchesTest {
           return List.of(
               forward,
               new Clear(forward.output()),
-              new NormBackward(forward, operands.matrix(), operands.matrix(), false, sums),
-              new NormBackward(forward, operands.matrix(), operands.matrix(), true, sums),
+              new NormBackward(forward, false, operands.matrix(), operands.matrix(), false, sums),
+              new NormBackward(forward, true, operands.matrix(), operands.matrix(), true, sums),
               new FinishSums(
                   List.of(
                       operands.sum(sums.gain(), false),
@@ -187,7 +187,7 @@ class KernelLaunchesTest {
               forward,
               new Copy(forward.output(), operands.matrix()),
               new Clear(forward.output()),
-              new NormBackward(forward, operands.matrix(), operands.matrix(), true, sums));
+              new NormBackward(forward, true, operands.matrix(), operands.matrix(), true, sums));
         });
   }
 

@@ -50,8 +50,6 @@ record OpWork(Kind kind, long bytes, long flops, Optional<CollectiveShape> call)
           Lane.DISK_WRITE.toString(), Kind.DISK_WRITE);
   private static final Map<String, Kind> BY_NAME =
       Map.of(
-          Gemm.class.getSimpleName(),
-          Kind.MATRIX,
           GroupedGemm.class.getSimpleName(),
           Kind.MATRIX,
           AttentionForward.class.getSimpleName(),
@@ -68,8 +66,11 @@ record OpWork(Kind kind, long bytes, long flops, Optional<CollectiveShape> call)
   }
 
   static OpWork of(String stream, String name, long bytes, long flops) {
-    if (name.equals(Gemm.FP8_NAME)) {
+    if (name.startsWith(Gemm.FP8_NAME)) {
       return new OpWork(Kind.MATRIX, bytes, Math.round(flops / FP8_SPEEDUP), Optional.empty());
+    }
+    if (name.startsWith(Gemm.class.getSimpleName())) {
+      return new OpWork(Kind.MATRIX, bytes, flops, Optional.empty());
     }
     Kind kind = BY_STREAM.getOrDefault(stream, BY_NAME.getOrDefault(name, Kind.ELEMENTWISE));
     return new OpWork(kind, bytes, flops, Optional.empty());

@@ -1,0 +1,226 @@
+package io.zero4j.graph.op;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.op.Gemm;
+import io.zero4j.runtime.op.Kernel;
+import io.zero4j.runtime.op.Launch;
+import io.zero4j.runtime.op.Matrix;
+import io.zero4j.runtime.op.TensorMap;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** How {@code fused_gemm.cu} runs a {@link FusedGemm}, and whether it can. */
+final class FusedGemmKernel {
+  private static final int THREADS = 384;
+  private static final int SHARED_BYTES = 209 * 1024;
+
+  /** The side of what a cluster of two blocks makes at once. */
+  private static final int TILE = 256;
+
+  private static final int WEIGHT_BOX_ROWS = 64;
+  private static final int STEP_BYTES = 128;
+
+  /** The inputs that may stay in the cache while all weights pass by. */
+  private static final long BAND_BYTES = 26L << 20;
+
+  private static final int LEAST_BAND = 8;
+
+  /** Idle steps in the last wave of tiles that cost no more than the launches which are saved. */
+  private static final int FEW_STEPS = 16;
+
+  private static final double MOST_IDLE_SHARE = 0.15;
+
+  private final FusedGemm op;
+  private final Gemm gemm;
+  private final int clusters;
+
+  /** As stored, if they are transposed on the way. */
+  private final Matrix weights;
+
+  private final @Nullable Fp8Cast cast;
+  private final @Nullable SwigluForward gated;
+
+  FusedGemmKernel(FusedGemm op, int multiprocessors) {
+    this.op = op;
+    gemm = op.gemm();
+    clusters = multiprocessors / 2;
+    weights =
+        op.transposition() instanceof Fp8Cast(Fp8Source.Codes(Fp8Tensor stored), _, _)
+            ? stored.matrix()
+            : gemm.right();
+    cast = op.unit() instanceof Fp8Cast each ? each : null;
+    gated =
+        switch (cast == null ? op.unit() : cast.source()) {
+          case SwigluForward unit -> unit;
+          case SwigluBackward unit -> unit.forward();
+          case Fp8Source.Gated(SwigluForward unit) -> unit;
+          case Fp8Source.GatedGradient(SwigluBackward unit, _) -> unit.forward();
+          case null, default -> null;
+        };
+  }
+
+  boolean suits() {
+    return gemm.result().type() == DataType.BF16
+        && !gemm.relu()
+        && !gemm.left().transposed()
+        && isAligned()
+        && suitsAdapters()
+        && suitsUnit()
+        && fillsGpu();
+  }
+
+  private boolean isAligned() {
+    long[] offsets = {gemm.right().columns() * Short.BYTES};
+    op.declare(
+        (buffer, _) -> offsets[0] |= buffer.type() == DataType.FP32 ? 0 : buffer.offsetBytes());
+    return offsets[0] % TensorMap.ALIGNMENT_BYTES == 0
+        && maps().stream().allMatch(TensorMap::isAligned);
+  }
+
+  /** A box of weights must belong to one adapter. */
+  private boolean suitsAdapters() {
+    LowRankTerm term = op.lowRank();
+    if (term == null) {
+      return true;
+    }
+    AdapterWeights adapters = term.adapters();
+    return adapters.byRank() == isAcross()
+        && (term.diagonal() == null
+            || Stream.of(adapters.firsts(), adapters.counts(), List.of(width()))
+                .flatMap(List::stream)
+                .allMatch(edge -> edge % WEIGHT_BOX_ROWS == 0));
+  }
+
+  private boolean suitsUnit() {
+    if (gated == null) {
+      return true;
+    }
+    return gemm.bias() == null
+        && gemm.addend() == null
+        && width() % 8 == 0
+        && (op.feedsGradient()
+            ? gemm.left().rows() % Fp8Tensor.GRAIN == 0
+            : !isAcross() && (cast == null || cast.target().byColumns() == null));
+  }
+
+  /** Otherwise the library's smaller tiles are better. */
+  private boolean fillsGpu() {
+    double waves = (double) tiles() / clusters;
+    double idle = Math.ceil(waves) - waves;
+    return idle <= MOST_IDLE_SHARE * waves || idle * depthBytes() <= FEW_STEPS * STEP_BYTES;
+  }
+
+  private boolean isAcross() {
+    return !weights.transposed();
+  }
+
+  private int width() {
+    return gated == null ? Math.toIntExact(gemm.right().columns()) : gated.width();
+  }
+
+  private long depthBytes() {
+    return gemm.left().columns() * gemm.left().buffer().type().bytes();
+  }
+
+  private long tiles() {
+    return Math.ceilDiv(gemm.left().rows(), TILE) * Math.ceilDiv(gemm.right().columns(), TILE);
+  }
+
+  /** Equal bands, in tiles. */
+  private int band() {
+    long down = Math.ceilDiv(gemm.left().rows(), TILE);
+    long most = Math.max(LEAST_BAND, BAND_BYTES / (TILE * depthBytes()));
+    return (int) Math.ceilDiv(down, Math.ceilDiv(down, most));
+  }
+
+  /** Those of the adapters are not used without any. */
+  private List<TensorMap> maps() {
+    TensorMap ofWeights = TensorMap.of(weights, WEIGHT_BOX_ROWS);
+    TensorMap ofInputs = TensorMap.of(gemm.left(), TILE / 2);
+    if (!(op.lowRank() instanceof LowRankTerm(Buffer values, AdapterWeights adapters, _))) {
+      return List.of(ofWeights, ofInputs, ofWeights, ofInputs);
+    }
+    int row = adapters.byRank() ? adapters.counts().getFirst() : adapters.rank();
+    return List.of(
+        ofWeights,
+        ofInputs,
+        new TensorMap(adapters.values(), row, WEIGHT_BOX_ROWS),
+        new TensorMap(values, adapters.ranks(), TILE / 2));
+  }
+
+  List<Launch> launches() {
+    Kernel kernel =
+        Kernel.of(FusedGemm.class, "fused_gemm.cu", "fused_gemm")
+            .with("INPUTS", KernelLaunches.format(gemm.left()))
+            .with("ACROSS", isAcross());
+    if (op.lowRank() instanceof LowRankTerm(_, AdapterWeights adapters, Buffer diagonal)
+        && diagonal != null) {
+      kernel = adapters.describe(kernel);
+    }
+    if (gated == null) {
+      return List.of(
+          launch(
+              kernel.with("EPILOGUE", "STORE"),
+              Arrays.asList(gemm.result(), gemm.bias(), gemm.addend())));
+    }
+    kernel = kernel.with("GELU", gated.gelu());
+    return op.feedsGradient() ? gateGradient(kernel, gated) : gate(kernel, gated);
+  }
+
+  /** A wrong guess of the scale is put right from gate and up, by the cast's own kernel. */
+  private List<Launch> gate(Kernel kernel, SwigluForward unit) {
+    List<@Nullable Object> arguments = new ArrayList<>(Fp8Cast.stagesOf(cast).getFirst());
+    Collections.addAll(
+        arguments, unit.input(), cast == null ? unit.output() : cast.target().byRows());
+    return Stream.concat(
+            Stream.of(launch(kernel.with("EPILOGUE", "GATE"), arguments)),
+            cast == null ? Stream.empty() : cast.launches().stream().skip(1))
+        .toList();
+  }
+
+  /** Here a wrong guess repeats the GEMM, which E5M2's coarse scales make rare. */
+  private List<Launch> gateGradient(Kernel kernel, SwigluForward unit) {
+    List<@Nullable Object> results = new ArrayList<>();
+    boolean byColumns = false;
+    if (cast instanceof Fp8Cast(Fp8Source.GatedGradient source, Fp8Tensor target, _)) {
+      Collections.addAll(results, unit.input(), target.byRows(), target.byColumns());
+      results.addAll(source.outputArguments());
+      byColumns = target.byColumns() != null || results.getLast() != null;
+    } else {
+      Collections.addAll(results, unit.input(), null, null, null, unit.output(), null);
+    }
+    List<Launch> launches = new ArrayList<>();
+    for (List<@Nullable Object> stage : Fp8Cast.stagesOf(cast)) {
+      List<@Nullable Object> arguments = new ArrayList<>(stage);
+      arguments.addAll(results);
+      launches.add(
+          launch(
+              kernel.with("EPILOGUE", "GATE_GRADIENT").with("BY_COLUMNS", byColumns), arguments));
+    }
+    return launches;
+  }
+
+  private Launch launch(Kernel kernel, List<@Nullable Object> ofEpilogue) {
+    List<@Nullable Object> arguments = new ArrayList<>(maps());
+    Collections.addAll(
+        arguments,
+        weights.scale(),
+        gemm.left().scale(),
+        Launch.Counters.OF_STREAM,
+        Math.toIntExact(gemm.left().rows()),
+        width(),
+        Math.toIntExact(gemm.left().columns()),
+        op.lowRank() == null ? 0 : Objects.requireNonNull(op.lowRank()).adapters().ranks(),
+        band());
+    arguments.addAll(ofEpilogue);
+    return kernel
+        .launch(2 * Math.min(clusters, tiles()), THREADS, arguments.toArray())
+        .withSharedBytes(SHARED_BYTES);
+  }
+}

@@ -1,0 +1,70 @@
+package io.zero4j.graph.op;
+
+import io.zero4j.runtime.memory.Sizes;
+import io.zero4j.runtime.op.Launch;
+import io.zero4j.runtime.op.Matrix;
+import java.util.Collections;
+
+/**
+ * How a {@link LowRankGemm} is cut into thread blocks. Its result is too small to fill a GPU, so
+ * the sum is split too.
+ *
+ * @param tiles of the result's long side, for the largest adapter
+ * @param group the ranks of a block
+ * @param slices the groups of all adapters
+ * @param span the terms of the sum that a block takes
+ */
+record LowRankGrid(long tiles, int group, int slices, long span, int splits) {
+  static final int TILE = 128;
+
+  private static final int MMA_RANKS = 16;
+  private static final int LARGEST_GROUP = 48;
+  private static final int STAGES = 3;
+  private static final int STEP_BYTES = 128;
+  private static final int LEAST_STEPS = 4;
+  private static final int MOST_SPLITS = 16;
+
+  /** Those of a large GPU. */
+  private static final long MULTIPROCESSORS = 132;
+
+  private static final int SHARED_BYTES_OF_MULTIPROCESSOR = 224 * 1024;
+
+  /** With as many splits as run at once. */
+  static LowRankGrid of(boolean gradient, Matrix wide, AdapterWeights adapters) {
+    int groups = Math.ceilDiv(adapters.rank(), LARGEST_GROUP);
+    int group = (int) Sizes.roundUp(Math.ceilDiv(adapters.rank(), groups), MMA_RANKS);
+    int slices = groups * adapters.counts().size();
+    long widest = Collections.max(adapters.counts());
+    long tiles = Math.ceilDiv(gradient ? widest : wide.rows(), TILE);
+    long depth = gradient ? wide.rows() : widest;
+    int step = wide.fp8() == null ? STEP_BYTES / Short.BYTES : STEP_BYTES;
+    for (long splits = Math.min(MOST_SPLITS, depth / step / LEAST_STEPS); splits > 1; splits--) {
+      long span = Sizes.roundUp(Math.ceilDiv(depth, splits), step);
+      LowRankGrid grid =
+          new LowRankGrid(tiles, group, slices, span, (int) Math.ceilDiv(depth, span));
+      long busy =
+          adapters.counts().stream()
+              .mapToLong(
+                  count ->
+                      gradient
+                          ? Math.ceilDiv(count, TILE) * (long) grid.splits
+                          : tiles * Math.ceilDiv(count, span))
+              .sum();
+      if (groups * busy <= MULTIPROCESSORS * (SHARED_BYTES_OF_MULTIPROCESSOR / grid.sharedBytes())
+          && tiles * slices <= Launch.Counters.WORDS) {
+        return grid;
+      }
+    }
+    return new LowRankGrid(tiles, group, slices, depth, 1);
+  }
+
+  /** The fp32 in which the splits meet. */
+  long partials() {
+    return splits == 1 ? 1 : tiles * slices * splits * TILE * group;
+  }
+
+  /** Room for the largest form of the kernel's stages. */
+  int sharedBytes() {
+    return STAGES * TILE * (STEP_BYTES + 16 + 2 * group + 16);
+  }
+}

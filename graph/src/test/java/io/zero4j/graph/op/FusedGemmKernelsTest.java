@@ -1,0 +1,184 @@
+package io.zero4j.graph.op;
+
+import static io.zero4j.runtime.DataType.BF16;
+import static io.zero4j.runtime.DataType.FP32;
+import static io.zero4j.runtime.op.Fp8Format.E4M3;
+import static io.zero4j.runtime.op.Fp8Format.E5M2;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.op.Gemm;
+import io.zero4j.runtime.op.Matrix;
+import io.zero4j.runtime.op.Op;
+import io.zero4j.runtime.testing.Bench;
+import io.zero4j.runtime.testing.KernelOracle;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.SplittableRandom;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** A GEMM with the work around it, against its parts' Java bodies. Only Hopper fuses them. */
+@Tag("gpu")
+@Tag("nvidia-kernels")
+class FusedGemmKernelsTest {
+  private static final int MULTIPROCESSORS = 132;
+
+  /** Values whose sums over {@code terms} are near 1, where a gated unit bends. */
+  private static Buffer small(Bench bench, long elements, int terms) {
+    SplittableRandom random = new SplittableRandom(elements);
+    float[] values = new float[(int) elements];
+    for (int i = 0; i < values.length; i++) {
+      values[i] = (float) (random.nextGaussian() / Math.sqrt(terms));
+    }
+    return bench.floats(BF16, values);
+  }
+
+  /** A layer's GEMM in forward, or with {@code across} in backward. */
+  private record Layer(String format, boolean across, int rows, int depth, int rank) {
+    FusedGemm gemm(Bench bench, int width, Buffer bias, Buffer addend) {
+      Matrix inputs = Fp8KernelsTest.matrix(bench, format, rows, depth);
+      Buffer exact = small(bench, (long) width * depth, depth);
+      Matrix stored = Matrix.of(exact, across ? width : depth);
+      Matrix weights = across ? stored : stored.transpose();
+      Fp8Cast transposition = null;
+      if (inputs.fp8() != null) {
+        Fp8Tensor empty =
+            new Fp8Tensor(E4M3, stored.rows(), (int) stored.columns(), bench.zeros(FP32, 1));
+        Fp8Tensor codes = empty.withRows(Fp8KernelsTest.bytes(bench));
+        bench.run(Fp8KernelsTest.cast(bench, new Fp8Source.Plain(exact), codes));
+        Fp8Tensor turned = empty.withColumns(Fp8KernelsTest.bytes(bench));
+        transposition = across ? new Fp8Cast(new Fp8Source.Codes(codes), turned, null) : null;
+        weights = (across ? turned.transposed() : codes.matrix()).transpose();
+      }
+      Buffer result = bench.random(BF16, (long) rows * width, 1);
+      return new FusedGemm(
+          transposition, new Gemm(inputs, weights, result, bias, addend), term(bench, width), null);
+    }
+
+    private LowRankTerm term(Bench bench, int width) {
+      if (rank == 0) {
+        return null;
+      }
+      AdapterWeights adapters =
+          across
+              ? LoraKernelsTest.downs(bench, width, rank)
+              : LoraKernelsTest.ups(bench, width, rank, 64);
+      return LowRankTerm.of(
+          small(bench, (long) rows * adapters.ranks(), rank),
+          adapters,
+          width,
+          count -> bench.random(BF16, count, 2));
+    }
+  }
+
+  private static FusedGemm fused(FusedGemm op) {
+    assertThat(op.launchesOnHopper(MULTIPROCESSORS)).as("launches of one kernel").isNotEmpty();
+    return op;
+  }
+
+  /** The largest has several tiles for each cluster, and more ranks than one step takes. */
+  @ParameterizedTest
+  @CsvSource({
+    "BF16, false, 1, 256, 8, 8",
+    "BF16, true, 300, 408, 328, 24",
+    "E4M3, false, 300, 448, 336, 40",
+    "E5M2, true, 37, 400, 336, 0",
+    "E5M2, true, 3000, 3088, 144, 88"
+  })
+  void withAdaptersBiasAndAddend(
+      String format, boolean across, int rows, int width, int depth, int rank) {
+    Layer layer = new Layer(format, across, rows, depth, rank);
+    KernelOracle.checkAll(
+        KernelOracle.tolerance(BF16),
+        bench ->
+            List.of(
+                fused(layer.gemm(bench, width, null, null)),
+                fused(
+                    layer.gemm(
+                        bench,
+                        width,
+                        bench.random(BF16, width, 3),
+                        bench.random(BF16, (long) rows * width, 4)))));
+  }
+
+  @Test
+  void adaptersWhoseEdgesSplitABoxRunInParts() {
+    KernelOracle.check(
+        KernelOracle.tolerance(BF16),
+        bench -> {
+          FusedGemm op = new Layer("E4M3", false, 50, 32, 8).gemm(bench, 208, null, null);
+          assertThat(op.launchesOnHopper(MULTIPROCESSORS)).isEmpty();
+          return op;
+        });
+  }
+
+  @ParameterizedTest
+  @CsvSource({"48, 8, 8, 0, true", "304, 192, 328, 16, false", "2320, 2056, 72, 0, false"})
+  void withAGatedUnitBothWays(int rows, int width, int depth, int rank, boolean gelu) {
+    KernelOracle.checkAll(
+        2 * KernelOracle.tolerance(BF16),
+        bench -> {
+          FusedGemm up =
+              new Layer("BF16", false, rows, depth, rank).gemm(bench, 2 * width, null, null);
+          FusedGemm down =
+              new Layer("BF16", true, rows, depth, rank).gemm(bench, width, null, null);
+          Operands operands = new Operands(bench, BF16, rows, width);
+          SwigluForward again =
+              new SwigluForward(operands.rows(2L * rows), width, gelu, operands.matrix());
+          return List.of(
+              fused(up.into(new SwigluForward(up.gemm().result(), width, gelu, operands.matrix()))),
+              fused(down.into(new SwigluBackward(again, down.gemm().result()))));
+        });
+  }
+
+  /**
+   * Each runs with a wrong guess, and then into other codes with the right one. A last bit of a
+   * value may tip its code, so the codes are compared through GEMMs.
+   */
+  @ParameterizedTest
+  @CsvSource({"48, 16, 16, 0, true", "304, 192, 336, 16, false", "2320, 2064, 80, 0, false"})
+  void withAGatedUnitThatWritesFp8(int rows, int width, int depth, int rank, boolean gelu) {
+    KernelOracle.checkAll(
+        3 * KernelOracle.tolerance(BF16),
+        bench -> {
+          FusedGemm up =
+              new Layer("E4M3", false, rows, depth, rank).gemm(bench, 2 * width, null, null);
+          FusedGemm down =
+              new Layer("E5M2", true, rows, depth, rank).gemm(bench, width, null, null);
+          SwigluForward unit =
+              new SwigluForward(
+                  up.gemm().result(), width, gelu, bench.zeros(BF16, (long) rows * width));
+          Fp8Cast.Search ofOutput = Fp8KernelsTest.search(bench);
+          Fp8Cast.Search ofGradient = Fp8KernelsTest.search(bench);
+          List<Op> readers = new ArrayList<>();
+          for (int run = 0; run < 2; run++) {
+            Fp8Tensor output =
+                codes(bench, new Fp8Tensor(E4M3, rows, width, bench.zeros(FP32, 1)), false);
+            Fp8Tensor again =
+                codes(bench, new Fp8Tensor(E4M3, rows, width, output.scale()), rank == 0);
+            Fp8Tensor gradient =
+                codes(bench, new Fp8Tensor(E5M2, rows, 2 * width, bench.zeros(FP32, 1)), rank == 0);
+            Fp8Source slopes =
+                new Fp8Source.GatedGradient(new SwigluBackward(unit, down.gemm().result()), again);
+            bench.run(
+                fused(up.into(new Fp8Cast(new Fp8Source.Gated(unit), output, ofOutput))),
+                fused(down.into(new Fp8Cast(slopes, gradient, ofGradient))));
+            for (Fp8Tensor each : List.of(output, again, gradient)) {
+              readers.add(Fp8KernelsTest.byRows(bench, each));
+              if (each.byColumns() != null) {
+                readers.add(Fp8KernelsTest.byColumns(bench, each));
+              }
+            }
+          }
+          return readers;
+        });
+  }
+
+  private static Fp8Tensor codes(Bench bench, Fp8Tensor empty, boolean byColumns) {
+    Fp8Tensor byRows = empty.withRows(Fp8KernelsTest.bytes(bench));
+    return byColumns ? byRows.withColumns(Fp8KernelsTest.bytes(bench)) : byRows;
+  }
+}
