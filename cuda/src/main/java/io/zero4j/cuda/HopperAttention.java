@@ -23,7 +23,7 @@ record HopperAttention(AttentionBackward op, int multiprocessors) {
   private static final int THREADS_FOR_TILE = 256;
 
   /** By how much the longest piece of work may pass a multiprocessor's share of all. */
-  private static final double MOST_IMBALANCE = 1.15;
+  private static final double MOST_IMBALANCE = 1.5;
 
   /** A piece of so many steps takes no longer than a few launches. */
   private static final int FEW_STEPS = 16;

@@ -187,11 +187,15 @@ final class FusedGemmKernel {
   /** Here a wrong guess repeats the GEMM, which E5M2's coarse scales make rare. */
   private List<Launch> gateGradient(Kernel kernel, SwigluForward unit) {
     List<@Nullable Object> results = new ArrayList<>();
-    boolean byColumns = false;
+    Kernel form = kernel.with("EPILOGUE", "GATE_GRADIENT");
     if (cast instanceof Fp8Cast(Fp8Source.GatedGradient source, Fp8Tensor target, _)) {
       Collections.addAll(results, unit.input(), target.byRows(), target.byColumns());
       results.addAll(source.outputArguments());
-      byColumns = target.byColumns() != null || results.getLast() != null;
+      Fp8Tensor output = source.output();
+      form =
+          form.with("BY_COLUMNS", target.byColumns() != null)
+              .with("OUTPUT_BY_ROWS", output != null && output.byRows() != null)
+              .with("OUTPUT_BY_COLUMNS", output != null && output.byColumns() != null);
     } else {
       Collections.addAll(results, unit.input(), null, null, null, unit.output(), null);
     }
@@ -199,9 +203,7 @@ final class FusedGemmKernel {
     for (List<@Nullable Object> stage : Fp8Cast.stagesOf(cast)) {
       List<@Nullable Object> arguments = new ArrayList<>(stage);
       arguments.addAll(results);
-      launches.add(
-          launch(
-              kernel.with("EPILOGUE", "GATE_GRADIENT").with("BY_COLUMNS", byColumns), arguments));
+      launches.add(launch(form, arguments));
     }
     return launches;
   }

@@ -21,6 +21,13 @@
 #define EPILOGUE GATE_GRADIENT
 #define GELU 0
 #define BY_COLUMNS 1
+#define OUTPUT_BY_COLUMNS 1
+#endif
+#ifndef OUTPUT_BY_ROWS
+#define OUTPUT_BY_ROWS 0
+#endif
+#ifndef AHEAD
+#define AHEAD 2
 #endif
 
 constexpr int TOKENS = 256, FEATURES = 128, STAGES = 3, MULTIPLIERS = 8, FINISHERS = 3, BOX_BYTES = 64 * LINE;
@@ -226,18 +233,19 @@ struct Multiplier {
 
 INLINE int finisher() { return threadIdx.x - 32 * MULTIPLIERS; }
 
-// The compiler would split a plain store of these.
-INLINE void put(bf16* to, const unsigned (&words)[4]) {
-#if STREAMING
-  __stcs(reinterpret_cast<uint4*>(to), {words[0], words[1], words[2], words[3]});
-#else
-  __stwb(reinterpret_cast<uint4*>(to), {words[0], words[1], words[2], words[3]});
-#endif
+// Stores under a condition. The compiler would make branches of these, and split the wide one.
+INLINE void put(bool inside, void* to, uint2 codes) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.v2.b32 [%1], {%2, %3}; }" ::"r"((int)inside), "l"(to), "r"(codes.x), "r"(codes.y) : "memory");
 }
 
-INLINE void put(bf16* to, const float (&x)[8]) {
+INLINE void put(bool inside, bf16* to, const unsigned (&words)[4]) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.v4.b32 [%1], {%2, %3, %4, %5}; }"
+               ::"r"((int)inside), "l"(to), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
+}
+
+INLINE void put(bool inside, bf16* to, const float (&x)[8]) {
   unsigned words[] = {rounded_pair(x[0], x[1]), rounded_pair(x[2], x[3]), rounded_pair(x[4], x[5]), rounded_pair(x[6], x[7])};
-  put(to, words);
+  put(inside, to, words);
 }
 
 // An epilogue's `prepare` runs while its tile is multiplied, and `finish` after. It has no other warps to hide the wait
@@ -320,12 +328,12 @@ struct Epilogue {
     for (int token = finisher() / 8; token < min(TOKENS, tiles.rows - tiles.first_token); token += 4 * FINISHERS) {
       long long start = (long long)(tiles.first_token + token) * tiles.width;
       Raw<bf16, 8> x = shared.pack(token, chunk), y = shared.pack(token, 8 + chunk);
-      put(gate_and_up + 2 * start + feature, x.words.at);
-      put(gate_and_up + 2 * start + tiles.width + feature, y.words.at);
+      put(true, gate_and_up + 2 * start + feature, x.words.at);
+      put(true, gate_and_up + 2 * start + tiles.width + feature, y.words.at);
       float values[8];
       gated<GELU>(values, x, y);
       if (FP8) *reinterpret_cast<uint2*>(static_cast<char*>(output) + start + feature) = to_fp8<false>(values, factor, maximum);
-      else put(static_cast<bf16*>(output) + start + feature, values);
+      else put(true, static_cast<bf16*>(output) + start + feature, values);
     }
   }
 };
@@ -362,7 +370,7 @@ struct Epilogue {
     bool inside;
 
     INLINE Place(const Tiles& tiles, int part) : token(part / 2 * 32 + finisher() % 32 / 8 * 8), chunk(part % 2 * 8 + finisher() % 8) {
-      inside = token < TOKENS && tiles.first_token + token < tiles.rows && tiles.first_feature + 8 * chunk < tiles.width;
+      inside = tiles.first_token + token < tiles.rows && tiles.first_feature + 8 * chunk < tiles.width;
       row = inside ? tiles.first_token + token : 0;
       column = inside ? tiles.first_feature + 8 * chunk : 0;
     }
@@ -372,13 +380,8 @@ struct Epilogue {
   template <class E> INLINE static E* half_row(E* corner, unsigned width, int index) { return corner + (unsigned long long)width * index; }
 
   INLINE void fetch(int k, const bf16* corner, unsigned width) {
-#if STREAMING
-    *reinterpret_cast<uint4*>(x + k) = __ldcs(reinterpret_cast<const uint4*>(half_row(corner, width, 2 * k)));
-    *reinterpret_cast<uint4*>(y + k) = __ldcs(reinterpret_cast<const uint4*>(half_row(corner, width, 2 * k + 1)));
-#else
     x[k].fetch(half_row(corner, width, 2 * k));
     y[k].fetch(half_row(corner, width, 2 * k + 1));
-#endif
   }
 
   INLINE void prepare(const Tiles& tiles) {
@@ -389,35 +392,45 @@ struct Epilogue {
 
   INLINE void finish(Shared& shared, const Tiles& tiles) {
     unsigned width = tiles.width, rows = tiles.rows, unused = 0;
+    Raw<bf16, 8> slopes[AHEAD];
+    Place next(tiles, finisher() / 32);
+#pragma unroll
+    for (int k = 0; k < AHEAD; k++) slopes[k] = shared.pack(next.token + k, next.chunk);
 #pragma unroll 1
     for (int part = finisher() / 32; part < 16; part += FINISHERS) {
-      Place place(tiles, part);
-      const bf16* next = Place(tiles, part + FINISHERS).in(gate_and_up, 2 * width);
+      Place place = next;
+      next = Place(tiles, min(part + FINISHERS, 15));
+      const bf16* coming = next.in(gate_and_up, 2 * width);
       uint2 of_gate[8], of_up[8], outputs[8];
       unsigned largest = 0;
 #pragma unroll
       for (int k = 0; k < 8; k++) {
-        GatedGradient<8> values = gated_gradient<GELU>(x[k], y[k], shared.pack(place.token + k, place.chunk));
-        if (part + FINISHERS < 16) fetch(k, next, width);
+        GatedGradient<8> values = gated_gradient<GELU>(x[k], y[k], slopes[k % AHEAD]);
+        slopes[k % AHEAD] = k + AHEAD < 8 ? shared.pack(place.token + k + AHEAD, place.chunk) : shared.pack(next.token + k + AHEAD - 8, next.chunk);
+        if (part + FINISHERS < 16) fetch(k, coming, width);
         if constexpr (FP8) {
           outputs[k] = to_fp8<false>(values.output, output_factor, unused);
           of_gate[k] = to_fp8<true>(values.of_gate, factor, largest);
           of_up[k] = to_fp8<true>(values.of_up, factor, largest);
-          if (place.inside) *reinterpret_cast<uint2*>(half_row(place.in(by_rows, 2 * width), width, 2 * k)) = of_gate[k];
-          if (place.inside) *reinterpret_cast<uint2*>(half_row(place.in(by_rows, 2 * width), width, 2 * k + 1)) = of_up[k];
-          if (place.inside && output) *reinterpret_cast<uint2*>(half_row(place.in(output, width), width, k)) = outputs[k];
-        } else if (place.inside) {
-          put(half_row(place.in(gate_and_up, 2 * width), width, 2 * k), values.of_gate);
-          put(half_row(place.in(gate_and_up, 2 * width), width, 2 * k + 1), values.of_up);
-          put(half_row(place.in(reinterpret_cast<bf16*>(output), width), width, k), values.output);
+          put(place.inside, half_row(place.in(by_rows, 2 * width), width, 2 * k), of_gate[k]);
+          put(place.inside, half_row(place.in(by_rows, 2 * width), width, 2 * k + 1), of_up[k]);
+          if (OUTPUT_BY_ROWS) put(place.inside, half_row(place.in(output, width), width, k), outputs[k]);
+        } else {
+          put(place.inside, half_row(place.in(gate_and_up, 2 * width), width, 2 * k), values.of_gate);
+          put(place.inside, half_row(place.in(gate_and_up, 2 * width), width, 2 * k + 1), values.of_up);
+          put(place.inside, half_row(place.in(reinterpret_cast<bf16*>(output), width), width, k), values.output);
         }
       }
       if (!place.inside) continue;
       maximum = max(maximum, largest);
       unsigned long long corner = (unsigned long long)rows * place.column + place.row;
-      if (BY_COLUMNS && output_by_columns) write_transposed(outputs, output_by_columns + corner, rows);
-      if (BY_COLUMNS && by_columns) write_transposed(of_gate, by_columns + corner, rows);
-      if (BY_COLUMNS && by_columns) write_transposed(of_up, by_columns + corner + (unsigned long long)rows * width, rows);
+#if OUTPUT_BY_COLUMNS
+      write_transposed(outputs, output_by_columns + corner, rows);
+#endif
+#if BY_COLUMNS
+      write_transposed(of_gate, by_columns + corner, rows);
+      write_transposed(of_up, by_columns + corner + (unsigned long long)rows * width, rows);
+#endif
     }
   }
 };

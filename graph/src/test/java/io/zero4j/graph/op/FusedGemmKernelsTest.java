@@ -7,6 +7,7 @@ import static io.zero4j.runtime.op.Fp8Format.E5M2;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.zero4j.runtime.Buffer;
+import io.zero4j.runtime.op.Fp8Format;
 import io.zero4j.runtime.op.Gemm;
 import io.zero4j.runtime.op.Matrix;
 import io.zero4j.runtime.op.Op;
@@ -26,30 +27,41 @@ import org.junit.jupiter.params.provider.CsvSource;
 class FusedGemmKernelsTest {
   private static final int MULTIPROCESSORS = 132;
 
-  /** Values whose sums over {@code terms} are near 1, where a gated unit bends. */
-  private static Buffer small(Bench bench, long elements, int terms) {
+  /**
+   * Zeros and one magnitude in both signs. Their sums are exact in bf16, so that both devices give
+   * a gated unit the same input, and nothing tips a code but the last bits of its gate.
+   */
+  private static Buffer ternary(Bench bench, long elements, float magnitude) {
     SplittableRandom random = new SplittableRandom(elements);
     float[] values = new float[(int) elements];
     for (int i = 0; i < values.length; i++) {
-      values[i] = (float) (random.nextGaussian() / Math.sqrt(terms));
+      values[i] = magnitude * random.nextInt(-1, 2);
     }
     return bench.floats(BF16, values);
+  }
+
+  private static Fp8Tensor inFp8(Bench bench, Matrix exact, Fp8Format format) {
+    Fp8Tensor codes =
+        new Fp8Tensor(format, exact.rows(), (int) exact.columns(), bench.zeros(FP32, 1))
+            .withRows(Fp8KernelsTest.bytes(bench));
+    bench.run(Fp8KernelsTest.cast(bench, new Fp8Source.Plain(exact.buffer()), codes));
+    return codes;
   }
 
   /** A layer's GEMM in forward, or with {@code across} in backward. */
   private record Layer(String format, boolean across, int rows, int depth, int rank) {
     FusedGemm gemm(Bench bench, int width, Buffer bias, Buffer addend) {
-      Matrix inputs = Fp8KernelsTest.matrix(bench, format, rows, depth);
-      Buffer exact = small(bench, (long) width * depth, depth);
-      Matrix stored = Matrix.of(exact, across ? width : depth);
+      Matrix inputs = Matrix.of(ternary(bench, (long) rows * depth, 1), depth);
+      Matrix stored =
+          Matrix.of(ternary(bench, (long) width * depth, 0.125f), across ? width : depth);
       Matrix weights = across ? stored : stored.transpose();
       Fp8Cast transposition = null;
-      if (inputs.fp8() != null) {
-        Fp8Tensor empty =
-            new Fp8Tensor(E4M3, stored.rows(), (int) stored.columns(), bench.zeros(FP32, 1));
-        Fp8Tensor codes = empty.withRows(Fp8KernelsTest.bytes(bench));
-        bench.run(Fp8KernelsTest.cast(bench, new Fp8Source.Plain(exact), codes));
-        Fp8Tensor turned = empty.withColumns(Fp8KernelsTest.bytes(bench));
+      if (!format.equals("BF16")) {
+        inputs = inFp8(bench, inputs, Fp8Format.valueOf(format)).matrix();
+        Fp8Tensor codes = inFp8(bench, stored, E4M3);
+        Fp8Tensor turned =
+            new Fp8Tensor(E4M3, codes.rows(), codes.width(), codes.scale())
+                .withColumns(Fp8KernelsTest.bytes(bench));
         transposition = across ? new Fp8Cast(new Fp8Source.Codes(codes), turned, null) : null;
         weights = (across ? turned.transposed() : codes.matrix()).transpose();
       }
@@ -64,10 +76,10 @@ class FusedGemmKernelsTest {
       }
       AdapterWeights adapters =
           across
-              ? LoraKernelsTest.downs(bench, width, rank)
-              : LoraKernelsTest.ups(bench, width, rank, 64);
+              ? AdapterWeights.down(ternary(bench, (long) width * rank, 1), width)
+              : LoraKernelsTest.ups(ternary(bench, (width - 64L) * rank, 1), width, 64);
       return LowRankTerm.of(
-          small(bench, (long) rows * adapters.ranks(), rank),
+          ternary(bench, (long) rows * adapters.ranks(), 0.25f),
           adapters,
           width,
           count -> bench.random(BF16, count, 2));
@@ -119,7 +131,7 @@ class FusedGemmKernelsTest {
   @CsvSource({"48, 8, 8, 0, true", "304, 192, 328, 16, false", "2320, 2056, 72, 0, false"})
   void withAGatedUnitBothWays(int rows, int width, int depth, int rank, boolean gelu) {
     KernelOracle.checkAll(
-        2 * KernelOracle.tolerance(BF16),
+        KernelOracle.tolerance(BF16),
         bench -> {
           FusedGemm up =
               new Layer("BF16", false, rows, depth, rank).gemm(bench, 2 * width, null, null);
@@ -142,7 +154,7 @@ class FusedGemmKernelsTest {
   @CsvSource({"48, 16, 16, 0, true", "304, 192, 336, 16, false", "2320, 2064, 80, 0, false"})
   void withAGatedUnitThatWritesFp8(int rows, int width, int depth, int rank, boolean gelu) {
     KernelOracle.checkAll(
-        3 * KernelOracle.tolerance(BF16),
+        KernelOracle.tolerance(BF16),
         bench -> {
           FusedGemm up =
               new Layer("E4M3", false, rows, depth, rank).gemm(bench, 2 * width, null, null);

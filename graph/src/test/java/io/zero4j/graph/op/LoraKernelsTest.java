@@ -4,9 +4,9 @@ import static io.zero4j.runtime.DataType.BF16;
 import static io.zero4j.runtime.DataType.FP32;
 
 import io.zero4j.graph.op.LowRankGemm.Product;
+import io.zero4j.runtime.Buffer;
 import io.zero4j.runtime.op.Matrix;
 import io.zero4j.runtime.op.Op;
-import io.zero4j.runtime.testing.Bench;
 import io.zero4j.runtime.testing.KernelOracle;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,24 +17,21 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** The adapters' GEMMs over wide matrices, against their Java body. */
 @Tag("gpu")
 class LoraKernelsTest {
-  /** Two adapters of different sizes, with columns between them that have none. */
-  static AdapterWeights ups(Bench bench, int width, int rank, int gap) {
-    List<Integer> counts = List.of(width - 3 * gap, 2 * gap);
-    return new AdapterWeights(
-        bench.random(BF16, (long) (width - gap) * rank, 3),
-        List.of(0, width - 2 * gap),
-        counts,
-        rank,
-        false);
-  }
+  private static final int GAP = 16;
 
-  static AdapterWeights downs(Bench bench, int width, int rank) {
-    return AdapterWeights.down(bench.random(BF16, (long) width * rank, 4), width);
+  /** Two adapters of different sizes, with columns between them that have none. */
+  static AdapterWeights ups(Buffer values, int width, int gap) {
+    return new AdapterWeights(
+        values,
+        List.of(0, width - 2 * gap),
+        List.of(width - 3 * gap, 2 * gap),
+        (int) (values.elements() / (width - gap)),
+        false);
   }
 
   @ParameterizedTest
   @CsvSource({
-    "BF16, 1, 32, 8",
+    "BF16, 1, 56, 8",
     "BF16, 1100, 1352, 48",
     "E4M3, 37, 144, 24",
     "E4M3, 1700, 2064, 64",
@@ -48,8 +45,8 @@ class LoraKernelsTest {
           List<Op> ops = new ArrayList<>();
           for (AdapterWeights adapters :
               List.of(
-                  downs(bench, width, rank),
-                  ups(bench, width, rank, width % 16 == 0 && width > 48 ? 16 : 8))) {
+                  AdapterWeights.down(bench.random(BF16, (long) width * rank, 4), width),
+                  ups(bench.random(BF16, (long) (width - GAP) * rank, 3), width, GAP))) {
             for (Product product : Product.values()) {
               ops.add(
                   LowRankGemm.of(
