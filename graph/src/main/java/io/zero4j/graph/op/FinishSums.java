@@ -17,12 +17,6 @@ public record FinishSums(List<Sum> sums) implements KernelOp {
   private static final int SUMS_PER_LAUNCH = 8;
   private static final int THREADS = 512;
 
-  /** From this width on, the columns alone fill a GPU. */
-  private static final int WIDE = 16_384;
-
-  private static final int WIDE_PACK = 4;
-  private static final int WIDE_THREADS = 256;
-
   /** Partial sums, and the vector that their total is written or added to. */
   public record Sum(PartialSums from, Buffer to, boolean add) {
     public Sum {
@@ -32,10 +26,6 @@ public record FinishSums(List<Sum> sums) implements KernelOp {
 
   public FinishSums {
     sums = List.copyOf(sums);
-  }
-
-  public static FinishSums of(PartialSums from, Buffer to, boolean add) {
-    return new FinishSums(List.of(new Sum(from, to, add)));
   }
 
   @Override
@@ -65,30 +55,10 @@ public record FinishSums(List<Sum> sums) implements KernelOp {
 
   @Override
   public List<Launch> launches() {
-    Sum first = sums.getFirst();
-    if (sums.size() == 1
-        && first.from.width() >= WIDE
-        && Launch.packWidth(WIDE_PACK, first.from.buffer(), first.to) == WIDE_PACK) {
-      return List.of(launchWide(first));
-    }
     return sums.stream()
         .gather(Gatherers.windowFixed(SUMS_PER_LAUNCH))
         .map(FinishSums::launch)
         .toList();
-  }
-
-  private static Launch launchWide(Sum sum) {
-    int width = sum.from.width();
-    return Kernel.of(FinishSums.class, "finish_sums.cu", "finish_wide_sum")
-        .with("T", sum.to.type())
-        .launch(
-            Math.ceilDiv(width, WIDE_PACK * KernelLaunches.WARP),
-            WIDE_THREADS,
-            sum.from.buffer(),
-            sum.to,
-            sum.from.slabs(),
-            width,
-            sum.add ? 1 : 0);
   }
 
   private static Launch launch(List<Sum> some) {

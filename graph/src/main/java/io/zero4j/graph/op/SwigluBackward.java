@@ -51,16 +51,11 @@ public record SwigluBackward(SwigluForward forward, Buffer outputGradient) imple
     int width = forward.width();
     forward.read(row, x, y);
     outputGradient.read(row * width, slopes, 0, width);
-    apply(x, y, outputs, slopes, width, forward.gelu());
-  }
-
-  /** The same for values that were read already. */
-  static void apply(
-      float[] x, float[] y, float[] outputs, float[] slopes, int count, boolean gelu) {
+    boolean gelu = forward.gelu();
     float linear = gelu ? GeluForward.LINEAR : 1;
     float cubic = gelu ? GeluForward.CUBIC : 0;
-    SwigluForward.gate(x, outputs, count, gelu);
-    for (int i = 0; i < count; i++) {
+    SwigluForward.gate(x, outputs, width, gelu);
+    for (int i = 0; i < width; i++) {
       float gate = outputs[i];
       float silu = x[i] * gate;
       outputs[i] = silu * y[i];

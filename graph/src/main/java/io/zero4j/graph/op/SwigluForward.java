@@ -50,20 +50,16 @@ public record SwigluForward(Buffer input, int width, boolean gelu, Buffer output
     float[] x = scratch.floats(0, width);
     float[] y = scratch.floats(1, width);
     read(row, x, y);
-    apply(x, y, scratch.floats(2, width), width, gelu);
+    float[] gates = scratch.floats(2, width);
+    gate(x, gates, width, gelu);
+    GeluForward.multiply(x, gates, width);
+    GeluForward.multiply(x, y, width);
     return x;
   }
 
   void read(long row, float[] x, float[] y) {
     input.read(2 * row * width, x, 0, width);
     input.read((2 * row + 1) * width, y, 0, width);
-  }
-
-  /** Leaves the outputs in {@code x}. */
-  static void apply(float[] x, float[] y, float[] gates, int count, boolean gelu) {
-    gate(x, gates, count, gelu);
-    GeluForward.multiply(x, gates, count);
-    GeluForward.multiply(x, y, count);
   }
 
   static void gate(float[] x, float[] gates, int count, boolean gelu) {

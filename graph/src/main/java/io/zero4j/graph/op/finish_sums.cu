@@ -41,30 +41,3 @@ finish_sums(JOB(0), JOB(1), JOB(2), JOB(3), JOB(4), JOB(5), JOB(6), JOB(7)) {
   for (int other = 1; other < WARPS; other++) sum += of_warp[other][lane];
   job.to[column] = narrow<T>(job.add ? sum + widen(job.to[column]) : sum);
 }
-
-// One sum with columns enough to fill the GPU when a thread takes four of them.
-constexpr int WIDE_WARPS = 8;
-
-KERNEL void __launch_bounds__(32 * WIDE_WARPS) finish_wide_sum(const float* from, T* to, int slabs, int width, int add) {
-  __shared__ Pack<float, 4> of_warp[WIDE_WARPS][32];
-  int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-  long long column = (blockIdx.x * 32LL + lane) * 4;
-  float sums[4] = {}, values[4] = {};
-#pragma unroll 4
-  for (int slab = warp; slab < slabs; slab += WIDE_WARPS) {
-    if (column < width) load(values, from + (long long)slab * width + column);
-#pragma unroll
-    for (int i = 0; i < 4; i++) sums[i] += values[i];
-  }
-  store(of_warp[warp][lane].at, sums);
-  __syncthreads();
-  if (warp > 0 || column >= width) return;
-  if (add) load(values, to + column);
-#pragma unroll
-  for (int i = 0; i < 4; i++) {
-#pragma unroll
-    for (int other = 1; other < WIDE_WARPS; other++) sums[i] += of_warp[other][lane].at[i];
-    sums[i] += add ? values[i] : 0;
-  }
-  store(to + column, sums);
-}
