@@ -113,7 +113,8 @@ class RecomputationTest {
   void aPlanOffersToDropTheCopiesInFp8BeforeRecomputing() {
     String options =
         "--set model.config.hidden_size=4096 --set model.config.intermediate_size=12288 --set model.config.num_hidden_layers=6"
-            + " --set gradient_accumulation_steps=1 --set model.config.vocab_size=16384 --set bf16.enabled=true --set fp8.enabled=true --cluster l4 --ranks 1";
+            + " --set gradient_accumulation_steps=1 --set model.config.vocab_size=16384 --set bf16.enabled=true --set fp8.enabled=true"
+            + " --set bf16.split_masters=false --cluster l4 --ranks 1";
     assertThat(Invocation.of("plan", folder.resolve("job.yaml"), options).succeeded().out())
         .contains("It does not fit", "GiB with --set fp8.cache_weights=false.");
     Invocation.of("plan", folder.resolve("job.yaml"), options.replace("l4", "a100"))
