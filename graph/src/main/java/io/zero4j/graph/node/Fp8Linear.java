@@ -27,8 +27,8 @@ import org.jspecify.annotations.Nullable;
  * A {@link Linear} whose three GEMMs take FP8 operands, and give bf16.
  *
  * @param norm what the input passes through on its way to FP8
- * @param keepsInput whether forward keeps an FP8 copy of the input for the weights' gradients; if
- *     not, backward writes the input again
+ * @param keepsInput whether forward keeps a transposed copy of the input for the weight gradient;
+ *     if not, backward writes the input again. Adapters always keep its codes by rows
  * @param guesses two lasting fp32, for the scales of the input and of the output's gradient
  */
 public record Fp8Linear(
@@ -64,11 +64,6 @@ public record Fp8Linear(
         + (adapters == null ? 0 : adapters.flops(inputs.getFirst().elements() / base.inputs()));
   }
 
-  /** The same for a node that writes the input again itself. */
-  public Fp8Linear keepingNoInput() {
-    return new Fp8Linear(base, weights, adapters, norm, false, guesses);
-  }
-
   @Override
   public void forward(ForwardContext context) {
     Buffer residual = context.inputCount() > 1 ? context.input(1) : null;
@@ -89,8 +84,8 @@ public record Fp8Linear(
   }
 
   Fp8Cast inputCast(NodeContext context, Fp8Source source) {
-    Fp8Tensor input = keepsInput ? keptInput(context) : input(context);
-    input = input.byRows() == null ? input.withRows(bytes(context)) : input;
+    Fp8Tensor input = keepsInput && isTrained() ? keptColumns(context) : input(context);
+    input = adapters == null ? input.withRows(bytes(context)) : keptRows(context, input);
     return cast(context, source, input, guesses.slice(0, 1));
   }
 
@@ -137,31 +132,33 @@ public record Fp8Linear(
     return cast(context, source, gradient, guesses.slice(1, 1));
   }
 
-  /** Makes the adapters' gradients that do not need the input. */
+  /** Makes the adapters' gradients. */
   OutputGradient take(BackwardContext context, Fp8Tensor values) {
-    return new OutputGradient(
-        values, adapters == null ? null : adapters.backward(context, values.matrix()));
+    if (adapters == null) {
+      return new OutputGradient(values, null);
+    }
+    LowRankTerm share = adapters.backward(context, values.matrix());
+    adapters.downGradient(context, keptRows(context, input(context)).matrix(), share);
+    return new OutputGradient(values, share);
   }
 
   /** Makes the gradients of the weights, of the norm's and of input 0. */
   void backward(BackwardContext context, OutputGradient gradient, Supplier<Accumulator> ofInput) {
-    if (keepsInput) {
-      weightGradients(context, keptInput(context), gradient);
-    }
     if (norm != null) {
       long elements = context.input(0).elements();
-      Buffer normalized = keepsInput ? null : context.scratch(context.type(), elements);
+      Buffer normalized = context.scratch(context.type(), elements);
       Buffer itsGradient = context.scratch(context.type(), elements);
       context.launch(
           inputGradient(context, gradient, new Accumulator(itsGradient, null)).simplified());
-      norm.backward(context, itsGradient, normalized, ofInput.get());
-      if (normalized != null) {
-        weightGradients(context, castAgain(context, normalized), gradient);
-      }
+      norm.backward(context, itsGradient, isTrained() ? normalized : null, ofInput.get());
+      weightGradient(context, () -> castAgain(context, normalized), gradient);
       return;
     }
-    if (!keepsInput) {
-      context.withInput(0, input -> weightGradients(context, castAgain(context, input), gradient));
+    if (keepsInput) {
+      weightGradient(context, () -> keptColumns(context), gradient);
+    } else {
+      context.withInput(
+          0, input -> weightGradient(context, () -> castAgain(context, input), gradient));
     }
     if (context.needsGradient(0)) {
       context.launch(inputGradient(context, gradient, ofInput.get()).simplified());
@@ -177,53 +174,47 @@ public record Fp8Linear(
     return new FusedGemm(weight.transposition(), gemm, gradient.ofAdapters, null);
   }
 
-  /** The input is from {@link #inputForGradients}. */
-  void weightGradients(BackwardContext context, Fp8Tensor input, OutputGradient gradient) {
+  /** Asks for the input only if the weights are trained. */
+  void weightGradient(BackwardContext context, Supplier<Fp8Tensor> input, OutputGradient gradient) {
     context.gradient(
         weights.stack(),
         to -> {
-          Matrix left = (base.transposed() ? input : gradient.values).transposed();
-          Matrix right = (base.transposed() ? gradient.values : input).transposed().transpose();
+          Matrix inputs = input.get().transposed();
+          Matrix outputs = gradient.values.transposed();
           Buffer earlier = to.add() ? to.buffer() : null;
-          context.launchAside(new Gemm(left, right, to.buffer(), null, earlier).summedOverTokens());
+          Gemm gemm =
+              base.transposed()
+                  ? new Gemm(inputs, outputs.transpose(), to.buffer(), null, earlier)
+                  : new Gemm(outputs, inputs.transpose(), to.buffer(), null, earlier);
+          context.launchAside(gemm.summedOverTokens());
         });
-    if (adapters != null && gradient.ofAdapters != null) {
-      adapters.downGradient(context, input.matrix(), gradient.ofAdapters);
-    }
-  }
-
-  /** Room for the input's codes: by columns for trained weights, and by rows for adapters. */
-  Fp8Tensor inputForGradients(NodeContext context, LongFunction<Buffer> bytes) {
-    return layouts(input(context), bytes, bytes);
-  }
-
-  private Fp8Tensor keptInput(NodeContext context) {
-    return layouts(
-        input(context),
-        count -> context.saved("FP8 input", DataType.UINT8, count),
-        count -> context.saved("FP8 input by columns", DataType.UINT8, count));
-  }
-
-  private Fp8Tensor layouts(
-      Fp8Tensor input, LongFunction<Buffer> rows, LongFunction<Buffer> columns) {
-    Fp8Tensor adapted = adapters == null ? input : input.withRows(rows);
-    return isTrained() ? adapted.withColumns(columns) : adapted;
   }
 
   private Fp8Tensor castAgain(BackwardContext context, Buffer exact) {
-    Fp8Tensor input = inputForGradients(context, bytes(context));
+    Fp8Tensor input = input(context).withColumns(bytes(context));
     context.launchAside(new Fp8Cast(new Fp8Source.Plain(exact), input, null));
     return input;
   }
 
+  private Fp8Tensor keptColumns(NodeContext context) {
+    return input(context).withColumns(count -> context.saved("FP8 input", DataType.UINT8, count));
+  }
+
+  private Fp8Tensor keptRows(NodeContext context, Fp8Tensor input) {
+    return input.withRows(
+        count ->
+            context.saved(
+                "FP8 input of " + base.weights().getFirst().name(), DataType.UINT8, count));
+  }
+
   /** The input's scale, which forward saves, without codes. */
-  private Fp8Tensor input(NodeContext context) {
+  Fp8Tensor input(NodeContext context) {
     Buffer scale = context.saved("scale for " + base.weights().getFirst().name(), DataType.FP32, 1);
     return new Fp8Tensor(
         Fp8Format.E4M3, Shapes.rows(context), Math.toIntExact(base.inputs()), scale);
   }
 
-  private boolean isTrained() {
+  boolean isTrained() {
     return !weights.stack().stream().allMatch(Parameter::isFrozen);
   }
 

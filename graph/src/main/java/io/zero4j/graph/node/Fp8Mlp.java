@@ -9,6 +9,7 @@ import io.zero4j.graph.op.Fp8Tensor;
 import io.zero4j.graph.op.SwigluBackward;
 import io.zero4j.graph.op.SwigluForward;
 import io.zero4j.runtime.Buffer;
+import java.util.Objects;
 
 /**
  * A {@link GatedMlp} in FP8, plus a second input as the residual if there is one. The unit writes
@@ -34,13 +35,14 @@ public record Fp8Mlp(Fp8Linear up, GatedLinearUnit unit, Fp8Linear down, boolean
     SwigluForward gated = unit.between(context, down.base());
     Fp8Linear.OutputGradient incoming = down.castOutputGradient(context);
     Buffer ofHidden = context.scratch(context.type(), gated.output().elements());
-    Fp8Tensor hidden = down.inputForGradients(context, Fp8Linear.bytes(context));
+    Fp8Tensor hidden =
+        down.isTrained() ? down.input(context).withColumns(Fp8Linear.bytes(context)) : null;
     Fp8Cast ofGateAndUp =
         up.gradientCast(
             context, new Fp8Source.GatedGradient(new SwigluBackward(gated, ofHidden), hidden));
     context.launch(
         down.inputGradient(context, incoming, new Accumulator(ofHidden, null)).into(ofGateAndUp));
-    down.weightGradients(context, hidden, incoming);
+    down.weightGradient(context, () -> Objects.requireNonNull(hidden), incoming);
     up.backward(context, up.take(context, ofGateAndUp.target()), () -> inputGradient(context));
     if (context.inputCount() > 1) {
       context.addInputGradient(1, context.outputGradient());

@@ -107,7 +107,7 @@ public sealed interface Fp8Source {
   /**
    * The gradient of a gated unit's input, which is left as it is.
    *
-   * @param output where the unit's output is written again: in E4M3, at a known scale
+   * @param output where the unit's output is written again: in E4M3, by columns, at a known scale
    */
   record GatedGradient(SwigluBackward unit, @Nullable Fp8Tensor output) implements Fp8Source {
     @Override
@@ -120,15 +120,15 @@ public sealed interface Fp8Source {
 
     List<@Nullable Object> outputArguments() {
       return output == null
-          ? Arrays.asList(null, null, null)
-          : Arrays.asList(output.scale(), output.byRows(), output.byColumns());
+          ? Arrays.asList(null, null)
+          : Arrays.asList(output.scale(), output.byColumns());
     }
 
     @Override
     public void declare(Accesses accesses) {
       accesses.reads(unit.forward().input(), unit.outputGradient());
       if (output != null) {
-        accesses.reads(output.scale()).writes(output.byRows(), output.byColumns());
+        accesses.reads(output.scale()).writes(output.byColumns());
       }
     }
 

@@ -187,18 +187,20 @@ final class FusedGemmKernel {
   /** Here a wrong guess repeats the GEMM, which E5M2's coarse scales make rare. */
   private List<Launch> gateGradient(Kernel kernel, SwigluForward unit) {
     List<@Nullable Object> results = new ArrayList<>();
-    Kernel form = kernel.with("EPILOGUE", "GATE_GRADIENT");
+    Fp8Tensor output = null;
     if (cast instanceof Fp8Cast(Fp8Source.GatedGradient source, Fp8Tensor target, _)) {
+      output = source.output();
       Collections.addAll(results, unit.input(), target.byRows(), target.byColumns());
       results.addAll(source.outputArguments());
-      Fp8Tensor output = source.output();
-      form =
-          form.with("BY_COLUMNS", target.byColumns() != null)
-              .with("OUTPUT_BY_ROWS", output != null && output.byRows() != null)
-              .with("OUTPUT_BY_COLUMNS", output != null && output.byColumns() != null);
     } else {
-      Collections.addAll(results, unit.input(), null, null, null, unit.output(), null);
+      Collections.addAll(results, unit.input(), null, null, null, unit.output());
     }
+    Kernel form =
+        kernel
+            .with("EPILOGUE", "GATE_GRADIENT")
+            .with("WIDTH", unit.width())
+            .with("OUTPUT_BY_COLUMNS", output != null)
+            .with("BY_COLUMNS", cast != null && cast.target().byColumns() != null);
     List<Launch> launches = new ArrayList<>();
     for (List<@Nullable Object> stage : Fp8Cast.stagesOf(cast)) {
       List<@Nullable Object> arguments = new ArrayList<>(stage);

@@ -19,15 +19,12 @@ record LowRankGrid(long tiles, int group, int slices, long span, int splits) {
 
   private static final int MMA_RANKS = 16;
   private static final int LARGEST_GROUP = 48;
-  private static final int STAGES = 3;
   private static final int STEP_BYTES = 128;
-  private static final int LEAST_STEPS = 4;
+  private static final int LEAST_STEPS = 8;
   private static final int MOST_SPLITS = 16;
 
-  /** Those of a large GPU. */
-  private static final long MULTIPROCESSORS = 132;
-
-  private static final int SHARED_BYTES_OF_MULTIPROCESSOR = 224 * 1024;
+  /** What a large GPU runs at once. */
+  private static final int MOST_BLOCKS = 264;
 
   /** With as many splits as run at once. */
   static LowRankGrid of(boolean gradient, Matrix wide, AdapterWeights adapters) {
@@ -50,8 +47,7 @@ record LowRankGrid(long tiles, int group, int slices, long span, int splits) {
                           ? Math.ceilDiv(count, TILE) * (long) grid.splits
                           : tiles * Math.ceilDiv(count, span))
               .sum();
-      if (groups * busy <= MULTIPROCESSORS * (SHARED_BYTES_OF_MULTIPROCESSOR / grid.sharedBytes())
-          && tiles * slices <= Launch.Counters.WORDS) {
+      if (groups * busy <= MOST_BLOCKS && tiles * slices <= Launch.Counters.WORDS) {
         return grid;
       }
     }
@@ -63,8 +59,8 @@ record LowRankGrid(long tiles, int group, int slices, long span, int splits) {
     return splits == 1 ? 1 : tiles * slices * splits * TILE * group;
   }
 
-  /** Room for the largest form of the kernel's stages. */
+  /** The kernel's stages, within the 99 KiB that every card with bf16 has. */
   int sharedBytes() {
-    return STAGES * TILE * (STEP_BYTES + 16 + 2 * group + 16);
+    return (group < LARGEST_GROUP ? 4 : 3) * TILE * (STEP_BYTES + Short.BYTES * group);
   }
 }

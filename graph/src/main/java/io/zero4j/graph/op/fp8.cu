@@ -76,12 +76,12 @@ fp8_cast(int stage, float* scale, float* guess, void* findings, unsigned char* b
 constexpr int TILE = 128;
 constexpr int TILES_ACROSS = (WIDTH + TILE - 1) / TILE;
 
-// For a gated unit, WIDTH is that of its output, and VARIANT is GELU. Its gradient is twice as wide, and comes with that output again.
+// For a gated unit, WIDTH is that of its output, and VARIANT is GELU. Its gradient is twice as wide, and comes with `output` by columns.
 KERNEL void __launch_bounds__(THREADS, SOURCE == GATED_GRADIENT ? 2 : 4)
 fp8_cast(int stage, float* scale, float* guess, void* findings, unsigned char* by_rows, unsigned char* by_columns,
          long long rows, const bf16* __restrict__ input
 #if SOURCE == GATED_GRADIENT
-         , const bf16* __restrict__ incoming, const float* output_scale, unsigned char* output, unsigned char* output_by_columns
+         , const bf16* __restrict__ incoming, const float* output_scale, unsigned char* output
 #endif
 ) {
   Fp8Search<E5M2> search{stage, scale, guess, findings};
@@ -98,7 +98,7 @@ fp8_cast(int stage, float* scale, float* guess, void* findings, unsigned char* b
     uint2 codes[8];
 #if SOURCE == GATED_GRADIENT
     uint2 of_up[8], outputs[8];
-    float output_factor = output_scale ? 1 / *output_scale : 0;
+    float output_factor = output ? 1 / *output_scale : 0;
 #endif
 #pragma unroll
     for (int k = 0; k < 8; k++) {
@@ -130,7 +130,7 @@ fp8_cast(int stage, float* scale, float* guess, void* findings, unsigned char* b
 #endif
     }
 #if SOURCE == GATED_GRADIENT
-    if (stage != search.CHECK) patch.write(outputs, output, output_by_columns, WIDTH);
+    if (stage != search.CHECK) patch.write(outputs, nullptr, output, WIDTH);
     patch.write(codes, by_rows, by_columns, 2 * WIDTH);
     patch.column += WIDTH;
     patch.write(of_up, by_rows, by_columns, 2 * WIDTH);

@@ -20,14 +20,10 @@
 #define ACROSS 1
 #define EPILOGUE GATE_GRADIENT
 #define GELU 0
-#define BY_COLUMNS 1
+// For a GATE_GRADIENT: the unit's width, and in FP8 whether the layers after and before it have weights to train.
+#define WIDTH 8192
 #define OUTPUT_BY_COLUMNS 1
-#endif
-#ifndef OUTPUT_BY_ROWS
-#define OUTPUT_BY_ROWS 0
-#endif
-#ifndef AHEAD
-#define AHEAD 2
+#define BY_COLUMNS 1
 #endif
 
 constexpr int TOKENS = 256, FEATURES = 128, STAGES = 3, MULTIPLIERS = 8, FINISHERS = 3, BOX_BYTES = 64 * LINE;
@@ -340,24 +336,25 @@ struct Epilogue {
 
 #else
 
-// In bf16, the gradient replaces `gate_and_up`. The unit's output is written again, if it has a place.
+// In bf16, the gradient replaces `gate_and_up`. The unit's output is written again, in FP8 only by columns.
 #define EPILOGUE_PARAMETERS int stage, float* scale, float* guess, void* findings, bf16* gate_and_up, unsigned char* by_rows, \
-    unsigned char* by_columns, const float* output_scale, unsigned char* output, unsigned char* output_by_columns
-#define EPILOGUE_ARGUMENTS {stage, scale, guess, findings}, gate_and_up, by_rows, by_columns, output_scale, output, output_by_columns
+    unsigned char* by_columns, const float* output_scale, void* output
+#define EPILOGUE_ARGUMENTS {stage, scale, guess, findings}, gate_and_up, by_rows, by_columns, output_scale, output
 
 // A warp's part is 32 tokens by 64 features, in patches of 8 x 8. The rows are a multiple of 16.
+// Beside wgmma a warp issues an instruction in about four cycles, so their number bounds this.
 struct Epilogue {
   Fp8Search<true> search;
   bf16* gate_and_up;
   unsigned char *by_rows, *by_columns;
   const float* output_scale;
-  unsigned char *output, *output_by_columns;
+  void* output;
   float factor, output_factor;
   unsigned maximum;
   Raw<bf16, 8> x[8], y[8];
 
   INLINE bool begin() {
-    output_factor = output_scale ? 1 / *output_scale : 0;
+    if (OUTPUT_BY_COLUMNS) output_factor = 1 / *output_scale;
     return !FP8 || search.begin(factor);
   }
   INLINE void end() const {
@@ -370,67 +367,53 @@ struct Epilogue {
     bool inside;
 
     INLINE Place(const Tiles& tiles, int part) : token(part / 2 * 32 + finisher() % 32 / 8 * 8), chunk(part % 2 * 8 + finisher() % 8) {
-      inside = tiles.first_token + token < tiles.rows && tiles.first_feature + 8 * chunk < tiles.width;
+      inside = tiles.first_token + token < tiles.rows && tiles.first_feature + 8 * chunk < WIDTH;
       row = inside ? tiles.first_token + token : 0;
       column = inside ? tiles.first_feature + 8 * chunk : 0;
     }
-    template <class E> INLINE E* in(E* matrix, unsigned stride) const { return matrix + (unsigned long long)stride * row + column; }
+    template <class E> INLINE E* in(E* matrix, long long stride) const { return matrix + stride * row + column; }
   };
 
-  template <class E> INLINE static E* half_row(E* corner, unsigned width, int index) { return corner + (unsigned long long)width * index; }
-
-  INLINE void fetch(int k, const bf16* corner, unsigned width) {
-    x[k].fetch(half_row(corner, width, 2 * k));
-    y[k].fetch(half_row(corner, width, 2 * k + 1));
+  INLINE void fetch(int k, const bf16* corner) {
+    x[k].fetch(corner + 2 * k * WIDTH);
+    y[k].fetch(corner + 2 * k * WIDTH + WIDTH);
   }
 
   INLINE void prepare(const Tiles& tiles) {
-    const bf16* corner = Place(tiles, finisher() / 32).in(gate_and_up, 2 * tiles.width);
+    const bf16* corner = Place(tiles, finisher() / 32).in(gate_and_up, 2 * WIDTH);
 #pragma unroll
-    for (int k = 0; k < 8; k++) fetch(k, corner, tiles.width);
+    for (int k = 0; k < 8; k++) fetch(k, corner);
   }
 
   INLINE void finish(Shared& shared, const Tiles& tiles) {
-    unsigned width = tiles.width, rows = tiles.rows, unused = 0;
-    Raw<bf16, 8> slopes[AHEAD];
-    Place next(tiles, finisher() / 32);
-#pragma unroll
-    for (int k = 0; k < AHEAD; k++) slopes[k] = shared.pack(next.token + k, next.chunk);
 #pragma unroll 1
     for (int part = finisher() / 32; part < 16; part += FINISHERS) {
-      Place place = next;
-      next = Place(tiles, min(part + FINISHERS, 15));
-      const bf16* coming = next.in(gate_and_up, 2 * width);
+      Place place(tiles, part);
+      const bf16* next = Place(tiles, part + FINISHERS).in(gate_and_up, 2 * WIDTH);
       uint2 of_gate[8], of_up[8], outputs[8];
-      unsigned largest = 0;
+      unsigned largest = 0, unused = 0;
 #pragma unroll
       for (int k = 0; k < 8; k++) {
-        GatedGradient<8> values = gated_gradient<GELU>(x[k], y[k], slopes[k % AHEAD]);
-        slopes[k % AHEAD] = k + AHEAD < 8 ? shared.pack(place.token + k + AHEAD, place.chunk) : shared.pack(next.token + k + AHEAD - 8, next.chunk);
-        if (part + FINISHERS < 16) fetch(k, coming, width);
+        GatedGradient<8> values = gated_gradient<GELU>(x[k], y[k], shared.pack(place.token + k, place.chunk));
+        if (part + FINISHERS < 16) fetch(k, next);
         if constexpr (FP8) {
           outputs[k] = to_fp8<false>(values.output, output_factor, unused);
           of_gate[k] = to_fp8<true>(values.of_gate, factor, largest);
           of_up[k] = to_fp8<true>(values.of_up, factor, largest);
-          put(place.inside, half_row(place.in(by_rows, 2 * width), width, 2 * k), of_gate[k]);
-          put(place.inside, half_row(place.in(by_rows, 2 * width), width, 2 * k + 1), of_up[k]);
-          if (OUTPUT_BY_ROWS) put(place.inside, half_row(place.in(output, width), width, k), outputs[k]);
+          put(place.inside, place.in(by_rows, 2 * WIDTH) + 2 * k * WIDTH, of_gate[k]);
+          put(place.inside, place.in(by_rows, 2 * WIDTH) + 2 * k * WIDTH + WIDTH, of_up[k]);
         } else {
-          put(place.inside, half_row(place.in(gate_and_up, 2 * width), width, 2 * k), values.of_gate);
-          put(place.inside, half_row(place.in(gate_and_up, 2 * width), width, 2 * k + 1), values.of_up);
-          put(place.inside, half_row(place.in(reinterpret_cast<bf16*>(output), width), width, k), values.output);
+          put(place.inside, place.in(gate_and_up, 2 * WIDTH) + 2 * k * WIDTH, values.of_gate);
+          put(place.inside, place.in(gate_and_up, 2 * WIDTH) + 2 * k * WIDTH + WIDTH, values.of_up);
+          put(place.inside, place.in(static_cast<bf16*>(output), WIDTH) + k * WIDTH, values.output);
         }
       }
       if (!place.inside) continue;
       maximum = max(maximum, largest);
-      unsigned long long corner = (unsigned long long)rows * place.column + place.row;
-#if OUTPUT_BY_COLUMNS
-      write_transposed(outputs, output_by_columns + corner, rows);
-#endif
-#if BY_COLUMNS
-      write_transposed(of_gate, by_columns + corner, rows);
-      write_transposed(of_up, by_columns + corner + (unsigned long long)rows * width, rows);
-#endif
+      long long rows = tiles.rows, corner = rows * place.column + place.row;
+      if (OUTPUT_BY_COLUMNS) write_transposed(outputs, static_cast<unsigned char*>(output) + corner, rows);
+      if (BY_COLUMNS) write_transposed(of_gate, by_columns + corner, rows);
+      if (BY_COLUMNS) write_transposed(of_up, by_columns + corner + rows * WIDTH, rows);
     }
   }
 };

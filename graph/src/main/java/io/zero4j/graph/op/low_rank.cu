@@ -20,13 +20,18 @@
 #endif
 
 constexpr bool FP8 = FORMAT != BF16;
-constexpr int THREADS = 128, TILE = 128, STAGES = 3, BYTES = FP8 ? 1 : 2, STEP = 128 / BYTES, GROUPS = (RANK + GROUP - 1) / GROUP;
+constexpr int THREADS = 128, TILE = 128, STAGES = GROUP > 32 ? 3 : 4, BYTES = FP8 ? 1 : 2, STEP = 128 / BYTES, GROUPS = (RANK + GROUP - 1) / GROUP;
 // Whether the narrow matrix's rows run along the sum.
 constexpr bool ALONG = BY_RANK && !GRADIENT;
 
-// A copy of a block of a matrix, padded so that its rows start in different banks.
-template <int rows, int row_bytes, int padding = 16> struct Panel {
-  char bytes[rows][row_bytes + padding];
+// A copy of a block of a matrix. Pieces of 16 bytes trade places within 128, so that those of a column lie in different banks.
+template <int rows, int row_bytes> struct Panel {
+  alignas(128) char bytes[rows * row_bytes];
+
+  INLINE const char* at(int row, int byte) const {
+    unsigned offset = row * row_bytes + byte;
+    return bytes + (offset ^ (row_bytes < 128 ? offset / 128 : row) % 8 * 16);
+  }
 
   // What lies past `height` rows or `width` bytes becomes zero.
   INLINE void fetch(const void* corner, int stride_bytes, int height, int width) {
@@ -41,7 +46,7 @@ template <int rows, int row_bytes, int padding = 16> struct Panel {
     }
   }
 
-  INLINE unsigned address(int row, int byte) const { return __cvta_generic_to_shared(&bytes[row][byte]); }
+  INLINE unsigned address(int row, int byte) const { return __cvta_generic_to_shared(at(row, byte)); }
 
   // Four 8 x 8 matrices of 16-bit elements. Lane i names row i % 8 of matrix i / 8.
   template <bool transposed> INLINE void load(unsigned (&words)[4], int row, int chunk) const {
@@ -68,7 +73,7 @@ template <int low, int high> INLINE unsigned widened(unsigned codes) {
 // and in a gradient a lane's two rows are neighbours, which otherwise lie 8 apart.
 struct Stage {
   Panel<GRADIENT ? STEP : TILE, (GRADIENT ? TILE : STEP) * BYTES> wide;
-  Panel<ALONG ? GROUP : STEP, (ALONG ? STEP : GROUP) * 2, ALONG && FP8 ? 32 : 16> narrow;
+  Panel<ALONG ? GROUP : STEP, (ALONG ? STEP : GROUP) * 2> narrow;
 
   // mma's left operands for a warp's two halves, over the 16 terms from 16 k on.
   INLINE void load_wide(unsigned (&halves)[2][4], int k) const {
@@ -99,7 +104,7 @@ struct Stage {
     } else if constexpr (FP8) {
 #pragma unroll
       for (int half = 0; half < 2; half++) {
-        uint2 four = *reinterpret_cast<const uint2*>(&narrow.bytes[16 * n + 8 * half + lane / 4][32 * k + lane % 4 * 8]);
+        uint2 four = *reinterpret_cast<const uint2*>(narrow.at(16 * n + 8 * half + lane / 4, 32 * k + lane % 4 * 8));
         words[2 * half] = four.x, words[2 * half + 1] = four.y;
       }
     } else {
@@ -136,10 +141,10 @@ INLINE bool meet(Sums& sums, float4* partials, unsigned* arrivals, int split, in
   float4* own = reinterpret_cast<float4*>(sums);
 #pragma unroll
   for (int i = 0; i < QUADS; i++) partials[(split * QUADS + i) * THREADS + threadIdx.x] = own[i], own[i] = {};
-  __threadfence();
   __syncthreads();
-  if (!__syncthreads_or(threadIdx.x == 0 && atomicInc(arrivals, splits - 1) == splits - 1)) return false;
-  __threadfence();
+  unsigned earlier = 0;
+  if (threadIdx.x == 0) asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(earlier) : "l"(arrivals), "r"(splits - 1) : "memory");
+  if (!__syncthreads_or(earlier == splits - 1)) return false;
 #pragma unroll 4
   for (int other = 0; other < splits; other++) {
 #pragma unroll
@@ -151,10 +156,10 @@ INLINE bool meet(Sums& sums, float4* partials, unsigned* arrivals, int split, in
   return true;
 }
 
-extern __shared__ uint4 memory[];
+extern __shared__ __align__(128) char memory[];
 
 // The grid is tiles times splits, by adapters times groups of ranks. Blocks past the end of a smaller adapter do nothing.
-KERNEL void __launch_bounds__(THREADS)
+KERNEL void __launch_bounds__(THREADS, 2)
 low_rank_gemm(const char* wide, const float* wide_scale, bf16* weights, bf16* low_rank, float4* partials, unsigned* arrivals,
               int rows, int tiles, int span, float scale, int adds) {
   constexpr int firsts[] = {FIRSTS}, counts[] = {COUNTS}, ADAPTERS = sizeof(counts) / sizeof(int), RANKS = ADAPTERS * RANK;

@@ -90,15 +90,13 @@ public final class Fp8Rewrite {
     Optional<Norm> norm =
         rewriter.absorbable(input, Norm.class).filter(_ -> liesBeside(input, value));
     norm.ifPresent(_ -> inputs.set(0, input.inputs().getFirst()));
-    // Adapters read the codes that forward makes anyway, and trained weights need others.
-    boolean needsColumns = !exact.base().weights().stream().allMatch(Parameter::isFrozen);
     Fp8Linear layer =
         new Fp8Linear(
             exact.base(),
             weightsOf(value, exact.base(), exact.codes()),
             exact.adapters(),
             norm.orElse(null),
-            !(needsColumns && input.node() instanceof Rematerializing),
+            !(input.node() instanceof Rematerializing),
             reserve(DataType.FP32, 2));
     return value.with(layer, inputs);
   }

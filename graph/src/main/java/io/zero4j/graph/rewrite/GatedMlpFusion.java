@@ -49,7 +49,7 @@ record GatedMlpFusion(Units units) implements Rewriter.Rule {
       Node first, GatedLinearUnit unit, Node second, boolean addsInput) {
     if (first instanceof Fp8Linear up && second instanceof Fp8Linear down) {
       return down.norm() == null && suit(up.base(), down.base())
-          ? Optional.of(new Fp8Mlp(up, unit, down.keepingNoInput(), addsInput))
+          ? Optional.of(new Fp8Mlp(up, unit, down, addsInput))
           : Optional.empty();
     }
     return Bf16Linear.of(first)

@@ -144,9 +144,7 @@ class Fp8KernelsTest {
               new Fp8Tensor(E4M3, rows, width, bench.zeros(FP32, 1)).withRows(bytes(bench));
           Fp8Tensor gated = tensor(bench, E4M3, rows, width);
           Fp8Tensor again =
-              new Fp8Tensor(E4M3, rows, width, gated.scale())
-                  .withRows(bytes(bench))
-                  .withColumns(bytes(bench));
+              new Fp8Tensor(E4M3, rows, width, gated.scale()).withColumns(bytes(bench));
           Fp8Tensor gradient = tensor(bench, E5M2, rows, 2 * width);
           bench.run(
               cast(bench, new Fp8Source.Normalized(norm), normalized),
@@ -164,7 +162,6 @@ class Fp8KernelsTest {
               byRows(bench, normalized),
               byRows(bench, gated),
               byRows(bench, gradient),
-              byRows(bench, again),
               byColumns(bench, again),
               byColumns(bench, gradient));
         });

@@ -170,7 +170,10 @@ class FusedGemmKernelsTest {
             Fp8Tensor output =
                 codes(bench, new Fp8Tensor(E4M3, rows, width, bench.zeros(FP32, 1)), false);
             Fp8Tensor again =
-                codes(bench, new Fp8Tensor(E4M3, rows, width, output.scale()), rank == 0);
+                rank > 0
+                    ? null
+                    : new Fp8Tensor(E4M3, rows, width, output.scale())
+                        .withColumns(Fp8KernelsTest.bytes(bench));
             Fp8Tensor gradient =
                 codes(bench, new Fp8Tensor(E5M2, rows, 2 * width, bench.zeros(FP32, 1)), rank == 0);
             Fp8Source slopes =
@@ -178,11 +181,11 @@ class FusedGemmKernelsTest {
             bench.run(
                 fused(up.into(new Fp8Cast(new Fp8Source.Gated(unit), output, ofOutput))),
                 fused(down.into(new Fp8Cast(slopes, gradient, ofGradient))));
-            for (Fp8Tensor each : List.of(output, again, gradient)) {
-              readers.add(Fp8KernelsTest.byRows(bench, each));
-              if (each.byColumns() != null) {
-                readers.add(Fp8KernelsTest.byColumns(bench, each));
-              }
+            readers.add(Fp8KernelsTest.byRows(bench, output));
+            readers.add(Fp8KernelsTest.byRows(bench, gradient));
+            if (again != null) {
+              readers.add(Fp8KernelsTest.byColumns(bench, again));
+              readers.add(Fp8KernelsTest.byColumns(bench, gradient));
             }
           }
           return readers;

@@ -34,8 +34,8 @@ class LoraKernelsTest {
     "BF16, 1, 56, 8",
     "BF16, 1100, 1352, 48",
     "E4M3, 37, 144, 24",
-    "E4M3, 1700, 2064, 64",
-    "E5M2, 1300, 1552, 16"
+    "E4M3, 2100, 2064, 64",
+    "E5M2, 2300, 3088, 16"
   })
   void everyProductOfBothSides(String format, int rows, int width, int rank) {
     KernelOracle.checkAll(

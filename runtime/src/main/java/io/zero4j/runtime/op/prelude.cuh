@@ -192,7 +192,8 @@ template <bool gelu, bool exact = false> INLINE float glu_gate(float x) {
 
 // The derivative of x times its gate.
 template <bool gelu> INLINE float glu_slope(float x, float gate) {
-  return gate + x * gate * (1 - gate) * (gelu ? GELU_LINEAR + 3 * GELU_CUBIC * x * x : 1.0f);
+  float value = x * gate;
+  return gate + fmaf(-value, gate, value) * (gelu ? GELU_LINEAR + 3 * GELU_CUBIC * x * x : 1.0f);
 }
 
 // Counted.bits: value number `index` of the SplitMix64 generator seeded with `key`.
