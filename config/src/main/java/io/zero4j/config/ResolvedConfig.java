@@ -3,6 +3,7 @@ package io.zero4j.config;
 import static io.zero4j.config.ZeroKeys.ZERO;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.graph.compile.Fp8Mode;
 import io.zero4j.graph.rewrite.ActivationPolicy;
 import io.zero4j.offload.OffloadSettings;
@@ -151,6 +152,17 @@ public final class ResolvedConfig {
 
   public ActivationPolicy activations() {
     return Recomputation.policy(values);
+  }
+
+  /** How a model's graph is compiled. It needs the batch sizes. */
+  public CompiledModel.Options graphOptions() {
+    Context context = values.context();
+    return new CompiledModel.Options(
+        precision.compute(),
+        batch.orElseThrow().micro(),
+        activations(),
+        fp8,
+        !context.gpu() || context.bf16());
   }
 
   /** The node size, which divides the ranks; empty for the real one. */

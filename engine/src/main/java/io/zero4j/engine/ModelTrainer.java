@@ -77,11 +77,7 @@ public final class ModelTrainer implements AutoCloseable {
     MemoryArena arena = new MemoryArena();
     compiled =
         new CompiledModel(
-            model.loss(),
-            List.of(output),
-            model.units(),
-            new CompiledModel.Options(type, rows, config.activations(), config.fp8()),
-            arena);
+            model.loss(), List.of(output), model.units(), config.graphOptions(), arena);
     forLoss = new Collator(compiled.layout(), model.loss(), type);
     forOutput = new Collator(compiled.layout(), output, type);
     inference = compiled.inference(output);

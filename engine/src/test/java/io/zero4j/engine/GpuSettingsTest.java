@@ -5,14 +5,21 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.zero4j.config.Context;
 import io.zero4j.config.ResolvedConfig;
+import io.zero4j.graph.Layers;
+import io.zero4j.graph.Lora;
+import io.zero4j.graph.Model;
+import io.zero4j.graph.Value;
+import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.DataType;
+import io.zero4j.runtime.memory.MemoryArena;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a config comes to on a card that this machine does not have. */
 class GpuSettingsTest {
@@ -47,6 +54,21 @@ class GpuSettingsTest {
     ResolvedConfig turing = resolve(false, auto);
     assertThat(turing.sharding().precision().compute()).isEqualTo(DataType.FP32);
     assertThat(turing.report().notes()).anyMatch(note -> note.contains("set fp16.enabled"));
+  }
+
+  /** Their kernel does not compile for an older card. */
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void adaptersAreFusedOnlyOnACardWithBf16(boolean hasBf16) {
+    Layers net = Layers.seeded(1).withLora(Lora.of(8, 8));
+    Value y = net.block("block").linear("layer", net.input("x", 16), 16, false);
+    Model model = Model.of(y, y.times(y));
+    CompiledModel.Options options =
+        resolve(hasBf16, Map.of("bf16.enabled", true, "train_batch_size", 2)).graphOptions();
+    CompiledModel compiled =
+        new CompiledModel(model.loss(), List.of(), model.units(), options, new MemoryArena());
+    assertThat(compiled.ops().stream().anyMatch(op -> op.name().equals("LowRankGemm")))
+        .isEqualTo(hasBf16);
   }
 
   @Test

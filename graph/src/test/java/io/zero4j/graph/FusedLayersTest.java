@@ -20,20 +20,23 @@ import org.junit.jupiter.params.provider.MethodSource;
 class FusedLayersTest {
   private static final int WIDTH = 16;
 
-  /** Three blocks, of which the first has no gradient for its input and the last no residual. */
+  /**
+   * Three blocks. The first has no gradient for its input; the second has a bias, and its input is
+   * its residual; the last has no residual.
+   */
   private static Model model(Lora lora, int hidden, boolean gelu, boolean oneAdapter) {
     Layers plain = Layers.of(1, RandomGraphs::withoutZeros);
     Layers net = lora == null ? plain : plain.withLora(lora);
     Value x = net.input("x", 50, WIDTH);
     for (int i = 0; i < 3; i++) {
       Layers block = net.block("b" + i);
-      Value input = x.tanh();
+      Value input = i == 1 ? x : x.tanh();
       Value both = oneAdapter ? block.linear("both", input, 2 * hidden, false) : null;
       Value gate =
           oneAdapter ? both.slice(1, 0, hidden) : block.linear("gate", input, hidden, false);
       Value up =
           oneAdapter ? both.slice(1, hidden, hidden) : block.linear("up", input, hidden, false);
-      Value branch = block.linear("down", gelu ? gate.geglu(up) : gate.swiglu(up), WIDTH, false);
+      Value branch = block.linear("down", gelu ? gate.geglu(up) : gate.swiglu(up), WIDTH, i == 1);
       x = i < 2 ? x.plus(branch) : branch;
     }
     return Model.of(x, x.times(x));

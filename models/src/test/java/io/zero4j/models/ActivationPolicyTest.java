@@ -39,7 +39,7 @@ class ActivationPolicyTest {
   }
 
   private static CompiledModel.Options options(DataType type, int batch, ActivationPolicy policy) {
-    return new CompiledModel.Options(type, batch, policy, Fp8Mode.OFF);
+    return new CompiledModel.Options(type, batch, policy, Fp8Mode.OFF, true);
   }
 
   @ParameterizedTest

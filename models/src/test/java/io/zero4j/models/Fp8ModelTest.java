@@ -37,7 +37,7 @@ class Fp8ModelTest {
 
   private static CompiledModel.Options options(Fp8Mode fp8, boolean recompute) {
     return new CompiledModel.Options(
-        DataType.BF16, BATCH, ActivationPolicy.recomputing(recompute), fp8);
+        DataType.BF16, BATCH, ActivationPolicy.recomputing(recompute), fp8, true);
   }
 
   private static PlainRun run(LanguageModel model, Fp8Mode fp8, boolean recompute) {

@@ -27,11 +27,13 @@ public final class CompiledModel {
    *
    * @param type of weights and activations
    * @param batch the samples in a micro-batch
+   * @param fusesAdapters false for a GPU without bf16 tensor cores, which their kernel needs
    */
-  public record Options(DataType type, int batch, ActivationPolicy activations, Fp8Mode fp8) {
+  public record Options(
+      DataType type, int batch, ActivationPolicy activations, Fp8Mode fp8, boolean fusesAdapters) {
     /** Without FP8, and with all blocks recomputed or none. */
     public Options(DataType type, int batch, boolean recompute) {
-      this(type, batch, ActivationPolicy.recomputing(recompute), Fp8Mode.OFF);
+      this(type, batch, ActivationPolicy.recomputing(recompute), Fp8Mode.OFF, true);
     }
   }
 
@@ -51,7 +53,8 @@ public final class CompiledModel {
    */
   public CompiledModel(
       Dag described, List<Dag> outputs, Units units, Options options, MemoryArena arena) {
-    Dag adapted = Rewrites.fuseAdapters(described, units, options.type);
+    Dag adapted =
+        options.fusesAdapters ? Rewrites.fuseAdapters(described, units, options.type) : described;
     Dag rounded =
         options.fp8 == Fp8Mode.OFF
             ? adapted

@@ -160,9 +160,16 @@ public record LowRankGemm(
     return lowRank.type() == DataType.BF16;
   }
 
+  /** The kernel copies pieces of 16 bytes, and takes every matrix but the wide one for bf16. */
+  private boolean fitsKernel() {
+    Buffer weights = adapters.values();
+    long offsets = wide.buffer().offsetBytes() | weights.offsetBytes() | lowRank.offsetBytes();
+    return hasKernel() && weights.type() == DataType.BF16 && offsets % (PACK * Short.BYTES) == 0;
+  }
+
   @Override
   public List<Launch> launches() {
-    if (!hasKernel()) {
+    if (!fitsKernel()) {
       throw new IllegalArgumentException("no kernel takes " + this);
     }
     LowRankGrid grid = LowRankGrid.of(isGradient(), wide, adapters);

@@ -5,7 +5,6 @@ import io.zero4j.config.Context;
 import io.zero4j.config.Job;
 import io.zero4j.config.ResolvedConfig;
 import io.zero4j.engine.ZeroConfig;
-import io.zero4j.graph.compile.CompiledModel;
 import io.zero4j.graph.compile.InputPipeline;
 import io.zero4j.models.ExportSettings;
 import io.zero4j.models.LanguageModel;
@@ -173,11 +172,7 @@ public record TrainingJob(
    */
   public TrainingPass pass(MemoryArena arena) {
     Job job = config.job();
-    return model.pass(
-        arena,
-        new CompiledModel.Options(type(), batch().micro(), resolved.activations(), resolved.fp8()),
-        sequenceLength(),
-        job.packs());
+    return model.pass(arena, resolved.graphOptions(), sequenceLength(), job.packs());
   }
 
   /** See {@link Corpus#open}. */
