@@ -86,7 +86,7 @@ final class Precisions {
   private static String describe(DataType compute, StateTypes state) {
     String masters =
         state.masters() != compute
-            ? " over fp32 masters"
+            ? state.splitsMasters() ? " over split fp32 masters" : " over fp32 masters"
             : compute == DataType.FP32 ? "" : " with no masters";
     String moments = state.moments() == DataType.UINT8 ? "8 bits" : state.moments().toString();
     return masters

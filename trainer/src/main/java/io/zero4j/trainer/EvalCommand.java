@@ -3,6 +3,7 @@ package io.zero4j.trainer;
 import io.zero4j.config.Job;
 import io.zero4j.config.LoraKeys;
 import io.zero4j.engine.ZeroConfig;
+import io.zero4j.graph.compile.Fp8Mode;
 import io.zero4j.runtime.BadInputException;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.cluster.LaunchEnvironment;
@@ -106,7 +107,7 @@ final class EvalCommand extends ConsoleCommand {
             .formatted(
                 job.startingFolder().map(Path::toString).orElse("fresh weights"),
                 adapter,
-                job.type(),
+                job.resolved().fp8() == Fp8Mode.OFF ? job.type() : "FP8",
                 data.samples().heldOut().isPresent() ? "the held-out rows" : "all that was read"));
     err.flush();
   }
