@@ -11,7 +11,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
-import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -109,11 +108,12 @@ final class FusedGemmKernel {
             : !isAcross() && (cast == null || cast.target().byColumns() == null));
   }
 
-  /** Otherwise the library's smaller tiles are better. */
+  /** Otherwise the library's smaller tiles are better, the more so before a long epilogue. */
   private boolean fillsGpu() {
     double waves = (double) tiles() / clusters;
     double idle = Math.ceil(waves) - waves;
-    return idle <= MOST_IDLE_SHARE * waves || idle * depthBytes() <= FEW_STEPS * STEP_BYTES;
+    return idle <= MOST_IDLE_SHARE * waves
+        || (!op.feedsGradient() && idle * depthBytes() <= FEW_STEPS * STEP_BYTES);
   }
 
   private boolean isAcross() {
@@ -158,7 +158,8 @@ final class FusedGemmKernel {
     Kernel kernel =
         Kernel.of(FusedGemm.class, "fused_gemm.cu", "fused_gemm")
             .with("INPUTS", KernelLaunches.format(gemm.left()))
-            .with("ACROSS", isAcross());
+            .with("ACROSS", isAcross())
+            .with("WIDTH", width());
     if (op.lowRank() instanceof LowRankTerm(_, AdapterWeights adapters, Buffer diagonal)
         && diagonal != null) {
       kernel = adapters.describe(kernel);
@@ -166,7 +167,10 @@ final class FusedGemmKernel {
     if (gated == null) {
       return List.of(
           launch(
-              kernel.with("EPILOGUE", "STORE"),
+              kernel
+                  .with("EPILOGUE", "STORE")
+                  .with("BIAS", gemm.bias() != null)
+                  .with("ADDEND", gemm.addend() != null),
               Arrays.asList(gemm.result(), gemm.bias(), gemm.addend())));
     }
     kernel = kernel.with("GELU", gated.gelu());
@@ -198,7 +202,6 @@ final class FusedGemmKernel {
     Kernel form =
         kernel
             .with("EPILOGUE", "GATE_GRADIENT")
-            .with("WIDTH", unit.width())
             .with("OUTPUT_BY_COLUMNS", output != null)
             .with("BY_COLUMNS", cast != null && cast.target().byColumns() != null);
     List<Launch> launches = new ArrayList<>();
@@ -218,9 +221,8 @@ final class FusedGemmKernel {
         gemm.left().scale(),
         Launch.Counters.OF_STREAM,
         Math.toIntExact(gemm.left().rows()),
-        width(),
         Math.toIntExact(gemm.left().columns()),
-        op.lowRank() == null ? 0 : Objects.requireNonNull(op.lowRank()).adapters().ranks(),
+        op.lowRank() == null ? 0 : op.lowRank().adapters().ranks(),
         band());
     arguments.addAll(ofEpilogue);
     return kernel

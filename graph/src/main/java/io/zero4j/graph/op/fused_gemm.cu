@@ -18,10 +18,11 @@
 #define INPUTS E5M2
 // Whether the weights, and the adapters', have a row for each step of the sum, and not for each feature.
 #define ACROSS 1
+// The result's features, or the gated unit's.
+#define WIDTH 8192
 #define EPILOGUE GATE_GRADIENT
 #define GELU 0
-// For a GATE_GRADIENT: the unit's width, and in FP8 whether the layers after and before it have weights to train.
-#define WIDTH 8192
+// In FP8, whether the layers after and before the unit have weights to train.
 #define OUTPUT_BY_COLUMNS 1
 #define BY_COLUMNS 1
 #endif
@@ -40,10 +41,13 @@ struct Shared {
   unsigned numbers[8];
   Barrier drawn[8], full[STAGES], empty[STAGES], tile_full, tile_empty;
 
-  INLINE char* in_tile(int token, int chunk) { return tile + swizzled(token, chunk, FEATURES * sizeof(bf16)); }
-  INLINE Raw<bf16, 8> pack(int token, int chunk) {
+  // Tokens that are skipped in eights leave the swizzle as it is, so the compiler can make them an offset.
+  INLINE char* in_tile(int token, int chunk, int skipped) {
+    return tile + swizzled(token, chunk, FEATURES * sizeof(bf16)) + skipped * FEATURES * sizeof(bf16);
+  }
+  INLINE Raw<bf16, 8> pack(int token, int chunk, int skipped) {
     Raw<bf16, 8> values;
-    values.fetch(reinterpret_cast<bf16*>(in_tile(token, chunk)));
+    values.fetch(reinterpret_cast<bf16*>(in_tile(token, chunk, skipped)));
     return values;
   }
 };
@@ -52,11 +56,11 @@ struct Shared {
 // it costs little when other kernels keep some of them waiting. The tiles sweep the features back and forth, over a band
 // of tokens that stays in the cache.
 struct Tiles {
-  int rows, width, band;
+  int rows, band;
   int round = -1, first_token, first_feature;
 
   INLINE int down() const { return (rows + TOKENS - 1) / TOKENS; }
-  INLINE int across() const { return (width + 2 * TILE_WIDTH - 1) / (2 * TILE_WIDTH); }
+  INLINE static int across() { return (WIDTH + 2 * TILE_WIDTH - 1) / (2 * TILE_WIDTH); }
 
   // One thread of each block calls this before each `next`. Every cluster draws once in vain, and the counter ends at zero.
   INLINE void draw(Shared& shared, unsigned* counter) const {
@@ -106,7 +110,7 @@ INLINE void fetch(Shared& shared, Ring<STAGES>& ring, const TensorMap& weights, 
     broadcast_box(shared.inputs[ring.stage] + half * LINE, inputs, tiles.first_token + half, k, full);
 #pragma unroll
     for (int box = 0; box < 2; box++) {
-      int feature = tiles.first_feature + box * (EPILOGUE == GATE ? tiles.width : 64), column = k;
+      int feature = tiles.first_feature + box * (EPILOGUE == GATE ? WIDTH : 64), column = k;
       if (adapters) find_in_stack(feature, column, depth);
       char* to = shared.weights[ring.stage][box];
       if (!ACROSS) fetch_box(to, weights, feature, column, full);
@@ -215,11 +219,11 @@ struct Multiplier {
       if constexpr (PAIRED) {
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-          char* to = shared.in_tile(lane % 4 * 2 + i % 2, 2 * warp + lane / 16) + (token + i / 2 * 8) * FEATURES * sizeof(bf16);
+          char* to = shared.in_tile(lane % 4 * 2 + i % 2, 2 * warp + lane / 16, token + i / 2 * 8);
           reinterpret_cast<unsigned*>(to)[lane / 4 % 4] = rounded_pair(own[i / 2 * 4 + i % 2], own[i / 2 * 4 + i % 2 + 2]);
         }
       } else {
-        store_matrices<true>(shared.in_tile(lane / 16 * 8 + lane % 8, 2 * warp + lane / 8 % 2) + token * FEATURES * sizeof(bf16),
+        store_matrices<true>(shared.in_tile(lane / 16 * 8 + lane % 8, 2 * warp + lane / 8 % 2, token),
                              rounded_pair(own[0], own[1]), rounded_pair(own[2], own[3]), rounded_pair(own[4], own[5]), rounded_pair(own[6], own[7]));
       }
     }
@@ -244,55 +248,57 @@ INLINE void put(bool inside, bf16* to, const float (&x)[8]) {
   put(inside, to, words);
 }
 
-// An epilogue's `prepare` runs while its tile is multiplied, and `finish` after. It has no other warps to hide the wait
-// for memory, so it fetches its next part into the registers that the present one has just left.
+// An epilogue's `prepare` runs while its tile is multiplied, and `finish` after. Its warps issue an instruction in about
+// four cycles beside wgmma, so they must need few. Nor do others hide their wait for memory, so they fetch their next
+// part into the registers that the present one has just left.
 
 #if EPILOGUE == STORE
 
 #define EPILOGUE_PARAMETERS bf16* result, const bf16* bias, const bf16* addend
 #define EPILOGUE_ARGUMENTS result, bias, addend
 
+INLINE void add_to(Raw<bf16, 8>& sums, const Raw<bf16, 8>& terms) {
+#pragma unroll
+  for (int i = 0; i < 4; i++) asm("add.rn.bf16x2 %0, %0, %1;" : "+r"(sums.words.at[i]) : "r"(terms.words.at[i]));
+}
+
 // A warp's part is 32 tokens, two at a time.
 struct Epilogue {
   bf16* result;
   const bf16 *bias, *addend;
   Raw<bf16, 8> biases, addends[16];
+  // Of a lane's first token in the tile, and how many follow from there.
+  long long start;
+  int tokens;
 
   INLINE bool begin() { return true; }
   INLINE void end() {}
 
   INLINE static int chunk() { return finisher() % 16; }
   INLINE static int first_token() { return finisher() / 32 * 32 + finisher() / 16 % 2; }
-  INLINE static int tokens(const Tiles& tiles) {
-    return tiles.first_feature + 8 * chunk() < tiles.width ? min(TOKENS, tiles.rows - tiles.first_token) : 0;
-  }
-  INLINE static long long place(const Tiles& tiles, int token) {
-    return (long long)(tiles.first_token + token) * tiles.width + tiles.first_feature + 8 * chunk();
-  }
 
   INLINE void prepare(const Tiles& tiles) {
-    if (bias && tokens(tiles)) biases.fetch(bias + tiles.first_feature + 8 * chunk());
+    int feature = tiles.first_feature + 8 * chunk();
+    start = (long long)(tiles.first_token + first_token()) * WIDTH + feature;
+    tokens = feature < WIDTH ? min(TOKENS, tiles.rows - tiles.first_token) - first_token() : 0;
+    if (BIAS && tokens > 0) biases.fetch(bias + feature);
 #pragma unroll
     for (int k = 0; k < 16; k++) {
-      if (addend && first_token() + 2 * k < tokens(tiles)) addends[k].fetch(addend + place(tiles, first_token() + 2 * k));
+      if (ADDEND && 2 * k < tokens) addends[k].fetch(addend + start + 2 * k * WIDTH);
     }
   }
 
-  INLINE void finish(Shared& shared, const Tiles& tiles) {
+  INLINE void finish(Shared& shared, const Tiles&) {
+    constexpr int STRIDE = 32 * FINISHERS;
 #pragma unroll 1
-    for (int first = first_token(); first < tokens(tiles); first += 32 * FINISHERS) {
+    for (int first = first_token(); tokens > 0; first += STRIDE, tokens -= STRIDE, start += (long long)STRIDE * WIDTH) {
 #pragma unroll
       for (int k = 0; k < 16; k++) {
-        int token = first + 2 * k, next = token + 32 * FINISHERS;
-        Raw<bf16, 8> pack = shared.pack(token, chunk());
-        if (bias || addend) {
-#pragma unroll
-          for (int i = 0; i < 8; i += 2) {
-            pack.words.at[i / 2] = rounded_pair(pack[i] + biases[i] + addends[k][i], pack[i + 1] + biases[i + 1] + addends[k][i + 1]);
-          }
-        }
-        if (addend && next < tokens(tiles)) addends[k].fetch(addend + place(tiles, next));
-        if (token < tokens(tiles)) *reinterpret_cast<Raw<bf16, 8>*>(result + place(tiles, token)) = pack;
+        Raw<bf16, 8> pack = shared.pack(first % 2 + 2 * k % 8, chunk(), first / 32 * 32 + k / 4 * 8);
+        if (BIAS) add_to(pack, biases);
+        if (ADDEND) add_to(pack, addends[k]);
+        if (ADDEND && STRIDE + 2 * k < tokens) addends[k].fetch(addend + start + (STRIDE + 2LL * k) * WIDTH);
+        put(2 * k < tokens, result + start + 2 * k * WIDTH, pack.words.at);
       }
     }
   }
@@ -318,18 +324,23 @@ struct Epilogue {
   INLINE void prepare(const Tiles&) const {}
 
   INLINE void finish(Shared& shared, const Tiles& tiles) {
-    int chunk = finisher() % 8, feature = tiles.first_feature + 8 * chunk;
-    if (feature >= tiles.width) return;
-#pragma unroll 2
-    for (int token = finisher() / 8; token < min(TOKENS, tiles.rows - tiles.first_token); token += 4 * FINISHERS) {
-      long long start = (long long)(tiles.first_token + token) * tiles.width;
-      Raw<bf16, 8> x = shared.pack(token, chunk), y = shared.pack(token, 8 + chunk);
-      put(true, gate_and_up + 2 * start + feature, x.words.at);
-      put(true, gate_and_up + 2 * start + tiles.width + feature, y.words.at);
-      float values[8];
-      gated<GELU>(values, x, y);
-      if (FP8) *reinterpret_cast<uint2*>(static_cast<char*>(output) + start + feature) = to_fp8<false>(values, factor, maximum);
-      else put(true, static_cast<bf16*>(output) + start + feature, values);
+    int chunk = finisher() % 8, token = finisher() % 32 / 8, feature = tiles.first_feature + 8 * chunk;
+    int tokens = feature < WIDTH ? min(TOKENS, tiles.rows - tiles.first_token) - token : 0;
+    // A warp takes 8 tokens, four at a time. Those past the end are zero.
+#pragma unroll 1
+    for (int first = finisher() / 32 * 8; first < tokens; first += 8 * FINISHERS) {
+      long long start = (long long)(tiles.first_token + first + token) * WIDTH;
+#pragma unroll
+      for (int k = 0; k < 8; k += 4) {
+        bool inside = first + k < tokens;
+        Raw<bf16, 8> x = shared.pack(token + k, chunk, first), y = shared.pack(token + k, 8 + chunk, first);
+        put(inside, gate_and_up + 2 * start + feature + 2 * k * WIDTH, x.words.at);
+        put(inside, gate_and_up + 2 * start + feature + 2 * k * WIDTH + WIDTH, y.words.at);
+        float values[8];
+        gated<GELU>(values, x, y);
+        if (FP8) put(inside, static_cast<char*>(output) + start + feature + k * WIDTH, to_fp8<false>(values, factor, maximum));
+        else put(inside, static_cast<bf16*>(output) + start + feature + k * WIDTH, values);
+      }
     }
   }
 };
@@ -342,7 +353,6 @@ struct Epilogue {
 #define EPILOGUE_ARGUMENTS {stage, scale, guess, findings}, gate_and_up, by_rows, by_columns, output_scale, output
 
 // A warp's part is 32 tokens by 64 features, in patches of 8 x 8. The rows are a multiple of 16.
-// Beside wgmma a warp issues an instruction in about four cycles, so their number bounds this.
 struct Epilogue {
   Fp8Search<true> search;
   bf16* gate_and_up;
@@ -394,7 +404,7 @@ struct Epilogue {
       unsigned largest = 0, unused = 0;
 #pragma unroll
       for (int k = 0; k < 8; k++) {
-        GatedGradient<8> values = gated_gradient<GELU>(x[k], y[k], shared.pack(place.token + k, place.chunk));
+        GatedGradient<8> values = gated_gradient<GELU>(x[k], y[k], shared.pack(k, place.chunk, place.token));
         if (part + FINISHERS < 16) fetch(k, next);
         if constexpr (FP8) {
           outputs[k] = to_fp8<false>(values.output, output_factor, unused);
@@ -422,11 +432,11 @@ struct Epilogue {
 
 extern __shared__ __align__(1024) char memory[];
 
-// `width` counts the result's features, or the gated unit's. Without adapters, `ranks` is 0.
+// Without adapters, `ranks` is 0.
 KERNEL void __cluster_dims__(2, 1, 1) __launch_bounds__(32 * (MULTIPLIERS + FINISHERS + 1), 1)
 fused_gemm(const __grid_constant__ TensorMap weights, const __grid_constant__ TensorMap inputs,
            const __grid_constant__ TensorMap adapters, const __grid_constant__ TensorMap low_rank, const float* weight_scale,
-           const float* input_scale, unsigned* counter, int rows, int width, int depth, int ranks, int band, EPILOGUE_PARAMETERS) {
+           const float* input_scale, unsigned* counter, int rows, int depth, int ranks, int band, EPILOGUE_PARAMETERS) {
   Epilogue epilogue{EPILOGUE_ARGUMENTS};
   if (!epilogue.begin()) return;
   Shared& shared = *reinterpret_cast<Shared*>(memory);
@@ -438,7 +448,7 @@ fused_gemm(const __grid_constant__ TensorMap weights, const __grid_constant__ Te
   }
   sync_cluster();
 
-  Tiles tiles{rows, width, band};
+  Tiles tiles{rows, band};
   int warp = warp_index();
   if (warp < MULTIPLIERS) {
     take_registers<176>();

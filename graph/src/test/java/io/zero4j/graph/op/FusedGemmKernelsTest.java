@@ -128,7 +128,7 @@ class FusedGemmKernelsTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"48, 8, 8, 0, true", "304, 192, 328, 16, false", "2320, 2056, 72, 0, false"})
+  @CsvSource({"48, 16264, 8, 0, true", "304, 8128, 328, 16, false", "2320, 3080, 72, 0, false"})
   void withAGatedUnitBothWays(int rows, int width, int depth, int rank, boolean gelu) {
     KernelOracle.checkAll(
         KernelOracle.tolerance(BF16),
@@ -151,7 +151,7 @@ class FusedGemmKernelsTest {
    * value may tip its code, so the codes are compared through GEMMs.
    */
   @ParameterizedTest
-  @CsvSource({"48, 16, 16, 0, true", "304, 192, 336, 16, false", "2320, 2064, 80, 0, false"})
+  @CsvSource({"48, 16272, 16, 0, true", "304, 8128, 336, 16, false", "2320, 3088, 80, 0, false"})
   void withAGatedUnitThatWritesFp8(int rows, int width, int depth, int rank, boolean gelu) {
     KernelOracle.checkAll(
         KernelOracle.tolerance(BF16),
