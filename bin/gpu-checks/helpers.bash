@@ -23,6 +23,28 @@ follows_cpu() {
   python3 "$root/bin/gpu-checks/same_run.py" gpu cpu "$1"
 }
 
+# all_follow_cpu "NAME TOLERANCE RANKS KEY=VALUE..."...: trains each of these on the GPU at once, in a folder
+# of its name, and holds it to the CPU.
+all_follow_cpu() {
+  local each name tolerance ranks settings runs=() status=0
+  for each in "$@"; do
+    read -r name tolerance ranks settings <<<"$each"
+    mkdir "$name"
+    (
+      cd "$name"
+      read -ra settings <<<"--set ${settings// / --set }"
+      "$zero4j" train "$job" "${settings[@]}" --device cuda --ranks "$ranks" --output gpu
+      follows_cpu "$tolerance" "$ranks" "$job" "${settings[@]}"
+    ) >"$name.log" 2>&1 &
+    runs+=($!)
+  done
+  for each in "${runs[@]}"; do wait "$each" || status=$?; done
+  cat ./*.log
+  for each in "$@"; do printf '%s: %s; ' "${each%% *}" "$(tail -n 1 "${each%% *}.log")"; done
+  echo
+  return "$status"
+}
+
 # run_class CLASS ARGUMENT...: runs a main class of the tests or of examples/java, with DL4J.
 run_class() (
   source "$root/bin/launch.sh"
@@ -60,7 +82,7 @@ start_console() {
 }
 
 # cuDNN compiles a kernel for each shape that these try.
-readonly attention_tests='#attention #(packed|windowed)Attention #sixteenBitAttention'
+readonly attention_tests='#attention #(packed|windowed)Attention #sixteenBitAttention #hoppersOwn'
 
 # Waits for all of those. It fails if a test failed or was skipped, or if none ran.
 await_tests() {
