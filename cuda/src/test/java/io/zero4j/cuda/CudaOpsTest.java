@@ -154,12 +154,13 @@ class CudaOpsTest {
     }
   }
 
-  /** The last two have more pieces than a GPU has blocks, in one section and in several. */
+  /** The last three have more pieces than a GPU has blocks, in one section and in several. */
   @ParameterizedTest
   @CsvSource({
     "1, 128, 1, 1, 128",
     "2, 384, 4, 2, 128",
-    "3, 512, 4, 1, 64",
+    "2, 256, 14, 2, 64",
+    "1, 2048, 11, 11, 64",
     "5, 384, 20, 10, 128",
     "14, 384, 20, 20, 64"
   })

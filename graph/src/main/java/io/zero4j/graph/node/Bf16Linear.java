@@ -47,15 +47,14 @@ public record Bf16Linear(Linear base, List<Parameter> codes, @Nullable FusedAdap
     return Stream.of(
             codes.isEmpty() ? base.weights() : codes,
             base.biases(),
-            adapters == null ? List.<Parameter>of() : adapters.parameters())
+            FusedAdapters.parameters(adapters))
         .flatMap(List::stream)
         .toList();
   }
 
   @Override
   public long flops(List<Shape> inputs) {
-    return base.flops(inputs)
-        + (adapters == null ? 0 : adapters.flops(inputs.getFirst().elements() / base.inputs()));
+    return base.flops(inputs) + FusedAdapters.flops(adapters, inputs.getFirst());
   }
 
   @Override

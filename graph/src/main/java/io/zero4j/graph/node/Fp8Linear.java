@@ -52,7 +52,7 @@ public record Fp8Linear(
     return Stream.of(
             weights.stack(),
             base.biases(),
-            adapters == null ? List.<Parameter>of() : adapters.parameters(),
+            FusedAdapters.parameters(adapters),
             norm == null ? List.<Parameter>of() : norm.parameters())
         .flatMap(List::stream)
         .toList();
@@ -60,8 +60,7 @@ public record Fp8Linear(
 
   @Override
   public long flops(List<Shape> inputs) {
-    return base.flops(inputs)
-        + (adapters == null ? 0 : adapters.flops(inputs.getFirst().elements() / base.inputs()));
+    return base.flops(inputs) + FusedAdapters.flops(adapters, inputs.getFirst());
   }
 
   @Override

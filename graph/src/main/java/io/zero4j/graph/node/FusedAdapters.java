@@ -2,6 +2,7 @@ package io.zero4j.graph.node;
 
 import io.zero4j.graph.BackwardContext;
 import io.zero4j.graph.NodeContext;
+import io.zero4j.graph.Shape;
 import io.zero4j.graph.op.AdapterWeights;
 import io.zero4j.graph.op.LowRankGemm;
 import io.zero4j.graph.op.LowRankGemm.Product;
@@ -12,6 +13,7 @@ import io.zero4j.sharding.Lease;
 import io.zero4j.sharding.Parameter;
 import java.util.List;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The adapters of a layer whose node does their work. They read the operands of its GEMMs, in FP8
@@ -20,12 +22,17 @@ import java.util.stream.Stream;
  * @param down their stacked A's
  */
 public record FusedAdapters(Linear down, LoraUp up) {
-  List<Parameter> parameters() {
-    return Stream.concat(down.weights().stream(), up.parameters().stream()).toList();
+  /** None, for a layer without adapters. */
+  static List<Parameter> parameters(@Nullable FusedAdapters adapters) {
+    return adapters == null
+        ? List.of()
+        : Stream.concat(adapters.down.weights().stream(), adapters.up.parameters().stream())
+            .toList();
   }
 
-  long flops(long rows) {
-    return 2 * rows * parameters().stream().mapToLong(Parameter::elements).sum();
+  static long flops(@Nullable FusedAdapters adapters, Shape input) {
+    long weights = parameters(adapters).stream().mapToLong(Parameter::elements).sum();
+    return 2 * (input.elements() / input.width()) * weights;
   }
 
   /** Launches {@code scale * A x}, and returns that times B. */

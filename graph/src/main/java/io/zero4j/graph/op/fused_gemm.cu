@@ -4,11 +4,8 @@
 // The weights are wgmma's left operand, so they can pass through registers to be transposed.
 #include "fp8.cuh"
 #include "hopper.cuh"
+#include "operands.cuh"
 #include "swiglu.cuh"
-
-#define BF16 0
-#define E4M3 1
-#define E5M2 2
 
 #define STORE 0
 #define GATE 1
@@ -142,9 +139,7 @@ struct Multiplier {
   INLINE void transpose(Fragment& weights, int step) const {
     int quad = lane % 8 / 2, k = 32 * step + lane / 16 * 16 + 4 * quad + 2 * (lane / 8 % 2 ^ quad / 2) + lane % 2;
     unsigned words[4], order = lane % 4 < 2 ? 0x6420 : 0x2064;
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
-                 : "r"(shared_address(shared.weights[ring.stage][0] + swizzled(k, warp))) : "memory");
+    load_matrices<true>(words, shared.weights[ring.stage][0] + swizzled(k, warp));
 #pragma unroll
     for (int i = 0; i < 4; i++) weights[i] = __byte_perm(words[i & 2], words[i | 1], order + i % 2 * 0x1111);
   }

@@ -1,11 +1,7 @@
 // A wide matrix times a narrow one, at the speed of reading the wide one: see LowRankGemm.
 // A block takes 128 of the wide matrix's rows, or for a GRADIENT its columns, and one span of the sum. A warp has 32 of them.
 // The last block of a tile to finish adds up the spans, in their order.
-#include "prelude.cuh"
-
-#define BF16 0
-#define E4M3 1
-#define E5M2 2
+#include "operands.cuh"
 
 #ifndef FORMAT
 #define FORMAT E5M2
@@ -41,22 +37,13 @@ template <int rows, int row_bytes> struct Panel {
       int row = THREADS % CHUNKS ? (first + threadIdx.x) / CHUNKS : first / CHUNKS + threadIdx.x / CHUNKS;
       int byte = (THREADS % CHUNKS ? first + threadIdx.x : threadIdx.x) % CHUNKS * 16;
       bool inside = row < height && byte < width;
-      asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(address(row, byte)),
+      asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"((unsigned)__cvta_generic_to_shared(at(row, byte))),
                    "l"(static_cast<const char*>(corner) + (inside ? row * stride_bytes + byte : 0)), "r"(inside ? 16 : 0) : "memory");
     }
   }
 
-  INLINE unsigned address(int row, int byte) const { return __cvta_generic_to_shared(at(row, byte)); }
-
-  // Four 8 x 8 matrices of 16-bit elements. Lane i names row i % 8 of matrix i / 8.
   template <bool transposed> INLINE void load(unsigned (&words)[4], int row, int chunk) const {
-    if constexpr (transposed) {
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(address(row, 16 * chunk)) : "memory");
-    } else {
-      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(address(row, 16 * chunk)) : "memory");
-    }
+    load_matrices<transposed>(words, at(row, 16 * chunk));
   }
 };
 

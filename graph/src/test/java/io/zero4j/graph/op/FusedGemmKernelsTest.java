@@ -94,9 +94,10 @@ class FusedGemmKernelsTest {
   /** The largest has several tiles for each cluster, and more ranks than one step takes. */
   @ParameterizedTest
   @CsvSource({
-    "BF16, false, 1, 256, 8, 8",
+    "BF16, false, 1, 320, 8, 8",
     "BF16, true, 300, 408, 328, 24",
     "E4M3, false, 300, 448, 336, 40",
+    "E4M3, true, 300, 448, 336, 0",
     "E5M2, true, 37, 400, 336, 0",
     "E5M2, true, 3000, 3088, 144, 88"
   })
@@ -121,7 +122,7 @@ class FusedGemmKernelsTest {
     KernelOracle.check(
         KernelOracle.tolerance(BF16),
         bench -> {
-          FusedGemm op = new Layer("E4M3", false, 50, 32, 8).gemm(bench, 208, null, null);
+          FusedGemm op = new Layer("E4M3", false, 50, 32, 8).gemm(bench, 272, null, null);
           assertThat(op.launchesOnHopper(MULTIPROCESSORS)).isEmpty();
           return op;
         });
@@ -151,15 +152,20 @@ class FusedGemmKernelsTest {
    * value may tip its code, so the codes are compared through GEMMs.
    */
   @ParameterizedTest
-  @CsvSource({"48, 16272, 16, 0, true", "304, 8128, 336, 16, false", "2320, 3088, 80, 0, false"})
-  void withAGatedUnitThatWritesFp8(int rows, int width, int depth, int rank, boolean gelu) {
+  @CsvSource({
+    "48, 16272, 16, 0, true, false",
+    "304, 8128, 336, 16, false, true",
+    "2320, 3088, 80, 0, false, true"
+  })
+  void withAGatedUnitThatWritesFp8(
+      int rows, int width, int depth, int rank, boolean gelu, boolean transposes) {
     KernelOracle.checkAll(
         KernelOracle.tolerance(BF16),
         bench -> {
           FusedGemm up =
               new Layer("E4M3", false, rows, depth, rank).gemm(bench, 2 * width, null, null);
           FusedGemm down =
-              new Layer("E5M2", true, rows, depth, rank).gemm(bench, width, null, null);
+              new Layer("E5M2", transposes, rows, depth, rank).gemm(bench, width, null, null);
           SwigluForward unit =
               new SwigluForward(
                   up.gemm().result(), width, gelu, bench.zeros(BF16, (long) rows * width));

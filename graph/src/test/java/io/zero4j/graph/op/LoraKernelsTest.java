@@ -19,19 +19,19 @@ import org.junit.jupiter.params.provider.CsvSource;
 class LoraKernelsTest {
   private static final int GAP = 16;
 
-  /** Two adapters of different sizes, with columns between them that have none. */
+  /** Three adapters of different sizes, with columns between the first two that have none. */
   static AdapterWeights ups(Buffer values, int width, int gap) {
     return new AdapterWeights(
         values,
-        List.of(0, width - 2 * gap),
-        List.of(width - 3 * gap, 2 * gap),
+        List.of(0, width - 3 * gap, width - gap),
+        List.of(width - 4 * gap, 2 * gap, gap),
         (int) (values.elements() / (width - gap)),
         false);
   }
 
   @ParameterizedTest
   @CsvSource({
-    "BF16, 1, 56, 8",
+    "BF16, 1, 72, 8",
     "BF16, 1100, 1352, 48",
     "E4M3, 37, 144, 24",
     "E4M3, 2100, 2064, 64",
