@@ -91,7 +91,8 @@ await_tests() {
   for name in "${tests_under_way[@]}"; do
     printf '\n== %s: exit %s\n' "$name" "$(<"$name.status")"
     cat "$name.log"
-    if [[ $(<"$name.status") == 2 ]] && grep -Eq '^\[ +0 tests found' "$name.log"; then
+    # A selection may be empty. The console then exits with 2, and a sanitizer around it with 255.
+    if [[ $(<"$name.status") =~ ^(2|255)$ ]] && grep -Eq '^\[ +0 tests found' "$name.log"; then
       continue
     elif [[ $(<"$name.status") != 0 ]]; then
       bad+=("$name failed;")
