@@ -65,6 +65,11 @@ public interface BackwardContext extends NodeContext {
     public boolean adds() {
       return earlier != null;
     }
+
+    /** The addend of a GEMM whose result is {@code buffer}. */
+    public @Nullable Buffer addend() {
+      return adds() ? buffer : null;
+    }
   }
 
   /** See {@link MicroBatch#launchAside}. */

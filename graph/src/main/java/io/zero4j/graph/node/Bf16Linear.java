@@ -99,9 +99,8 @@ public record Bf16Linear(Linear base, List<Parameter> codes, @Nullable FusedAdap
   record OutputGradient(Matrix values, @Nullable LowRankTerm ofAdapters) {}
 
   FusedGemm inputGradient(BackwardContext context, OutputGradient gradient, Accumulator sum) {
-    Buffer earlier = sum.adds() ? sum.buffer() : null;
     return new FusedGemm(
-        new Gemm(gradient.values, weight(context).transpose(), sum.buffer(), null, earlier),
+        new Gemm(gradient.values, weight(context).transpose(), sum.buffer(), null, sum.addend()),
         gradient.ofAdapters);
   }
 

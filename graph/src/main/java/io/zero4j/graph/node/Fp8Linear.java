@@ -166,10 +166,13 @@ public record Fp8Linear(
 
   FusedGemm inputGradient(BackwardContext context, OutputGradient gradient, Accumulator sum) {
     Fp8Weights.Operand weight = weight(context, true);
-    Buffer earlier = sum.adds() ? sum.buffer() : null;
     Gemm gemm =
         new Gemm(
-            gradient.values.matrix(), weight.matrix().transpose(), sum.buffer(), null, earlier);
+            gradient.values.matrix(),
+            weight.matrix().transpose(),
+            sum.buffer(),
+            null,
+            sum.addend());
     return new FusedGemm(weight.transposition(), gemm, gradient.ofAdapters, null);
   }
 

@@ -87,7 +87,7 @@ public record GroupedLinear(ExpertChoice choice, List<Parameter> weights, List<P
               incoming,
               stored(context),
               sum.buffer(),
-              sum.adds() ? sum.buffer() : null));
+              sum.addend()));
     }
     if (context.inputCount() > 2) {
       context.addInputGradient(2, incoming);

@@ -75,12 +75,7 @@ public record Linear(List<Parameter> weights, List<Parameter> biases, boolean tr
     if (context.needsGradient(0)) {
       BackwardContext.Accumulator sum = context.accumulator(0);
       context.launch(
-          new Gemm(
-              incoming,
-              weight(stored.get()).transpose(),
-              sum.buffer(),
-              null,
-              sum.adds() ? sum.buffer() : null));
+          new Gemm(incoming, weight(stored.get()).transpose(), sum.buffer(), null, sum.addend()));
     }
     if (context.inputCount() > 1) {
       context.addInputGradient(1, incoming.buffer());

@@ -55,8 +55,7 @@ public record OutputLoss(Criterion criterion, boolean masked, boolean weighted) 
   }
 
   private void tally(NodeContext context, @Nullable Buffer gradient) {
-    Buffer losses =
-        context.scratch(DataType.FP32, context.input(0).elements() / context.inputShape(0).width());
+    Buffer losses = context.scratch(DataType.FP32, Shapes.rows(context));
     RowLoss.Targets targets =
         new RowLoss.Targets(
             context.input(1),
