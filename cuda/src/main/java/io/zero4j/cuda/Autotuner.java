@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.IntToDoubleFunction;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
@@ -70,6 +71,11 @@ final class Autotuner implements AutoCloseable {
 
   /** The index of the fastest way. They take turns, so that a drifting clock treats them alike. */
   Optional<Integer> winner() {
+    return winner(_ -> 1);
+  }
+
+  /** The same, with each way's time multiplied by the {@code handicap} of its index. */
+  Optional<Integer> winner(IntToDoubleFunction handicap) {
     if (trials.isEmpty()) {
       return Optional.empty();
     }
@@ -88,7 +94,11 @@ final class Autotuner implements AutoCloseable {
         spent += millis;
       }
     }
-    return timed().min(Comparator.comparingDouble(Trial::median)).map(Trial::index);
+    return timed()
+        .min(
+            Comparator.comparingDouble(
+                trial -> trial.median() * handicap.applyAsDouble(trial.index())))
+        .map(Trial::index);
   }
 
   private Stream<Trial> timed() {

@@ -2,6 +2,7 @@ package io.zero4j.cuda;
 
 import static java.lang.foreign.ValueLayout.JAVA_FLOAT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static org.bytedeco.cuda.global.cublas.CUBLASLT_ALGO_CONFIG_TILE_ID;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_EPILOGUE_BIAS;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_EPILOGUE_DEFAULT;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_EPILOGUE_RELU;
@@ -19,6 +20,8 @@ import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK;
+import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_TILE_128x256;
+import static org.bytedeco.cuda.global.cublas.CUBLASLT_MATMUL_TILE_256x128;
 import static org.bytedeco.cuda.global.cublas.CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
 import static org.bytedeco.cuda.global.cublas.CUBLAS_COMPUTE_32F;
 import static org.bytedeco.cuda.global.cublas.CUBLAS_COMPUTE_32F_FAST_TF32;
@@ -26,6 +29,7 @@ import static org.bytedeco.cuda.global.cublas.CUBLAS_OP_N;
 import static org.bytedeco.cuda.global.cublas.CUBLAS_OP_T;
 import static org.bytedeco.cuda.global.cublas.CUBLAS_STATUS_SUCCESS;
 import static org.bytedeco.cuda.global.cublas.cublasLtMatmul;
+import static org.bytedeco.cuda.global.cublas.cublasLtMatmulAlgoConfigGetAttribute;
 import static org.bytedeco.cuda.global.cublas.cublasLtMatmulAlgoGetHeuristic;
 import static org.bytedeco.cuda.global.cublas.cublasLtMatmulDescCreate;
 import static org.bytedeco.cuda.global.cublas.cublasLtMatmulDescDestroy;
@@ -56,8 +60,10 @@ import org.bytedeco.cuda.cublas.cublasLtMatmulDescOpaque_t;
 import org.bytedeco.cuda.cublas.cublasLtMatmulHeuristicResult_t;
 import org.bytedeco.cuda.cublas.cublasLtMatmulPreferenceOpaque_t;
 import org.bytedeco.cuda.cublas.cublasLtMatrixLayoutOpaque_t;
+import org.bytedeco.javacpp.IntPointer;
 import org.bytedeco.javacpp.Loader;
 import org.bytedeco.javacpp.Pointer;
+import org.bytedeco.javacpp.SizeTPointer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -232,6 +238,19 @@ final class GemmPlan implements AutoCloseable {
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES,
         shape.d().alignmentBytes(),
         Integer.BYTES);
+  }
+
+  /** Whether an algorithm's blocks make tiles of 128 x 256, either way up. */
+  static boolean hasWidestTile(cublasLtMatmulAlgo_t algorithm) {
+    try (IntPointer tile = new IntPointer(1L);
+        SizeTPointer written = new SizeTPointer(1L)) {
+      Status.cublas(
+          cublasLtMatmulAlgoConfigGetAttribute(
+              algorithm, CUBLASLT_ALGO_CONFIG_TILE_ID, tile, Integer.BYTES, written),
+          "cublasLtMatmulAlgoConfigGetAttribute");
+      return tile.get() == CUBLASLT_MATMUL_TILE_128x256
+          || tile.get() == CUBLASLT_MATMUL_TILE_256x128;
+    }
   }
 
   void multiply(cublasLtMatmulAlgo_t algorithm, Operands operands, CudaStream stream) {

@@ -1,5 +1,6 @@
 package io.zero4j.cuda;
 
+import io.zero4j.runtime.DataType;
 import io.zero4j.runtime.RunFailedException;
 import io.zero4j.runtime.op.Gemm;
 import java.util.ArrayList;
@@ -17,6 +18,11 @@ import org.slf4j.LoggerFactory;
 final class GemmTuner {
   private static final Logger LOG = LoggerFactory.getLogger(GemmTuner.class);
   private static final long LEAST_FLOPS = 1_000_000_000L;
+
+  /** GEMMs of this size hold Hopper at its power limit. */
+  private static final long POWER_BOUND_FLOPS = 900_000_000_000L;
+
+  private static final double OTHER_TILES_HANDICAP = 1.04;
 
   private final GpuInfo card;
   private final DiskCache cache;
@@ -86,11 +92,25 @@ final class GemmTuner {
           LOG.debug("Algorithm {} refuses {}: {}", i, plan.shape(), e.getMessage());
         }
       }
-      Optional<Integer> winner = autotuner.winner();
+      Optional<Integer> winner =
+          autotuner.winner(index -> handicap(plan.shape(), gemm, algorithms.get(index)));
       LOG.debug("{}: {}", plan.shape(), autotuner);
       return winner;
     } finally {
       CudaMemory.free(result.getAsLong());
     }
+  }
+
+  /**
+   * A race ends before the power limit lowers the clock. At that limit tiles of 128 x 256 are the
+   * fastest in bf16, even where others win the race by a few percent.
+   */
+  private double handicap(GemmShape shape, Gemm gemm, cublasLtMatmulAlgo_t algorithm) {
+    boolean powerBound =
+        card.isHopper()
+            && shape.type() == DataType.BF16
+            && shape.fp8().isEmpty()
+            && gemm.flops() >= POWER_BOUND_FLOPS;
+    return powerBound && !GemmPlan.hasWidestTile(algorithm) ? OTHER_TILES_HANDICAP : 1;
   }
 }
