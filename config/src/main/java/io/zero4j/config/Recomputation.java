@@ -77,7 +77,7 @@ final class Recomputation {
                         new KeyCondition(
                             "where blocks are recomputed",
                             values ->
-                                !values.has(KEY)
+                                undecided.isMet().test(values)
                                     || !partly.isMet().test(values)
                                     || values.count(BLOCKS) > 0))));
     for (String name : SWITCHES) {

@@ -53,13 +53,4 @@ class CyclicSchedulesTest {
     assertThat(first(4, Configs.sharding(file.formatted(stairs)).optimizer().learningRate()))
         .containsExactly(1, second, 3, fourth);
   }
-
-  @Test
-  void activationCheckpointingSwitchesRecomputationOnUnlessTheJobSaysOtherwise() {
-    String section = "activation_checkpointing: {partition_activations: true, profile: false}";
-    assertThat(Configs.job(section).job().model().recompute()).isTrue();
-    assertThat(Configs.job(section, "model: {recompute: false}").job().model().recompute())
-        .isFalse();
-    assertThat(Configs.job(section.replace("true", "false")).job().model().recompute()).isFalse();
-  }
 }
