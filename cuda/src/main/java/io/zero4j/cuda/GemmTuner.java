@@ -19,9 +19,10 @@ final class GemmTuner {
   private static final Logger LOG = LoggerFactory.getLogger(GemmTuner.class);
   private static final long LEAST_FLOPS = 1_000_000_000L;
 
-  /** GEMMs of this size hold Hopper at its power limit. */
+  /** About the smallest GEMM whose algorithms were compared at the power limit. */
   private static final long POWER_BOUND_FLOPS = 900_000_000_000L;
 
+  /** By how much another tile must beat that of 128 x 256. */
   private static final double OTHER_TILES_HANDICAP = 1.04;
 
   private final GpuInfo card;
