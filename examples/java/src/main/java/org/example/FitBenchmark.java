@@ -120,6 +120,7 @@ public final class FitBenchmark {
   }
 
   private static DataSet batch(String name, long rows) {
+    Nd4j.getRandom().setSeed(1);
     return switch (name) {
       case "resnet50" ->
           new DataSet(
